@@ -1,0 +1,128 @@
+//! The command line, as typed in a POSIX shell or in PowerShell.
+
+use std::ffi::OsString;
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use lab_protocol::{Error, Result};
+
+use crate::{Answer, Session, bench, daemon, ledger, selftest, study, tasks, usage};
+
+const EXAMPLES: &str = "\
+Examples:
+  lab selftest                     Do this project's guardrails stop anything?
+  lab checkpoint decision \"Retry only idempotent calls\" --file src/http.rs:40-62
+  lab inicio ELM-01 -dificultad 3  Start measuring a task; then lab build, lab run, lab fin
+  lab usage --by day               Tokens and cost, from the agents' own transcripts
+
+Exit codes: 0 fine; 1 the answer is no (red, failed, refused); 2 Lab could not do the job.";
+
+/// Evidence for people who run coding agents: whether the guardrails bite, what the agent believes
+/// about a change, and what a task cost.
+#[derive(Parser)]
+#[command(name = "lab", bin_name = "lab", version, after_help = EXAMPLES, max_term_width = 110)]
+pub struct Cli {
+    /// Print exactly one JSON value
+    #[arg(long, global = true)]
+    json: bool,
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    #[command(flatten)]
+    Selftest(selftest::Command),
+    #[command(flatten)]
+    Ledger(ledger::Command),
+    #[command(flatten)]
+    Tasks(tasks::Command),
+    #[command(flatten)]
+    Usage(usage::Command),
+    #[command(flatten)]
+    Bench(bench::Command),
+    #[command(flatten)]
+    Study(study::Command),
+    #[command(flatten)]
+    Daemon(daemon::Command),
+}
+
+pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
+    let grammar = Cli::command();
+    let args = with_double_dashes(&grammar, args);
+    let parsed = grammar
+        .no_binary_name(true)
+        .try_get_matches_from(args)
+        .and_then(|found| Cli::from_arg_matches(&found));
+    let cli = match parsed {
+        Ok(cli) => cli,
+        Err(error) if session.json && error.use_stderr() => {
+            let text = error.to_string();
+            let (message, hint) =
+                text.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&text, ""));
+            return Err(Error::invalid(message).hint(hint.trim()));
+        }
+        Err(error) => {
+            let _ = error.print();
+            return Ok(Answer::Code(if error.use_stderr() { 2 } else { 0 }));
+        }
+    };
+    session.json = cli.json;
+    match cli.command {
+        Command::Selftest(command) => selftest::run(command, session),
+        Command::Ledger(command) => ledger::run(command, session),
+        Command::Tasks(command) => tasks::run(command, session),
+        Command::Usage(command) => usage::run(command, session),
+        Command::Bench(command) => bench::run(command, session),
+        Command::Study(command) => study::run(command, session),
+        Command::Daemon(command) => daemon::run(command, session),
+    }
+}
+
+/// Rewrites PowerShell's `-dificultad 3`, `-Dificultad:3` and `-dificultad: 3` as `--dificultad`.
+/// Only the exact name of an option of the command is rewritten, so a user's text stays as it is.
+fn with_double_dashes(mut command: &clap::Command, args: Vec<OsString>) -> Vec<OsString> {
+    let mut options_ended = false;
+    let rewrite = |arg: OsString| {
+        let Some(text) = arg.to_str().filter(|_| !options_ended) else { return arg };
+        options_ended = text == "--";
+        if let Some(inner) = command.find_subcommand(text) {
+            command = inner;
+        }
+        let Some(option) = text.strip_prefix('-') else { return arg };
+        let (name, value) = option.split_once([':', '=']).unwrap_or((option, ""));
+        let options = command
+            .get_arguments()
+            .flat_map(|arg| arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default()));
+        match options.chain(["json", "help"]).find(|long| long.eq_ignore_ascii_case(name)) {
+            Some(long) if value.is_empty() => format!("--{long}").into(),
+            Some(long) => format!("--{long}={value}").into(),
+            None => arg,
+        }
+    };
+    args.into_iter().map(rewrite).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_grammar_is_consistent() {
+        Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn powershell_options_are_rewritten_and_text_is_not() {
+        let start = clap::Command::new("inicio").alias("start").arg(clap::Arg::new("d").long("dificultad"));
+        let grammar = clap::Command::new("lab").subcommand(start);
+        for (typed, meant) in [
+            ("inicio A -dificultad 3", "inicio A --dificultad 3"),
+            ("start A -Dificultad:3 -json", "start A --dificultad=3 --json"),
+            ("inicio A -dificultad: 3", "inicio A --dificultad 3"),
+            ("inicio -other:3 -- -dificultad", "inicio -other:3 -- -dificultad"),
+        ] {
+            let rewritten = with_double_dashes(&grammar, typed.split(' ').map(OsString::from).collect());
+            assert_eq!(rewritten.join(" ".as_ref()), meant);
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! What every command has at hand: the caller's context, the daemon, and the two forms of output.
+
+use std::io::Write;
+
+use lab_protocol::{Call, Context, Envelope, Error, ErrorKind, Home, Progress, Result};
+use serde::Serialize;
+use serde_json::{Value, json};
+
+use crate::connection::{self, Connection};
+use crate::{InProcess, output};
+
+pub struct Session {
+    /// `--json` was given.
+    pub json: bool,
+    /// Sent with every call.
+    pub context: Context,
+    pub in_process: InProcess,
+    connection: Option<Connection>,
+}
+
+impl Session {
+    pub fn new(json: bool, in_process: InProcess) -> Self {
+        Self { json, context: Context::capture(), in_process, connection: None }
+    }
+
+    /// A session with the same context and a connection of its own, for another thread.
+    pub fn fork(&self) -> Self {
+        Self { json: self.json, context: self.context.clone(), in_process: self.in_process, connection: None }
+    }
+
+    /// Calls the daemon, starting it if need be, and shows the call's progress on the terminal.
+    pub fn call<C: Call>(&mut self, call: &C) -> Result<C::Reply> {
+        let mut display = output::ProgressDisplay::new(self.json);
+        self.call_with(call, &mut |progress| display.show(progress))
+    }
+
+    pub fn call_with<C: Call>(&mut self, call: &C, progress: &mut dyn FnMut(Progress)) -> Result<C::Reply> {
+        let reply = self.call_raw(C::METHOD, serde_json::to_value(call)?, progress)?;
+        serde_json::from_str(reply.get()).map_err(|error| {
+            Error::failed(format!("cannot read the daemon's reply to {}: {error}", C::METHOD))
+                .hint("the daemon may be a newer release: upgrade this `lab`, or run `lab daemon stop`")
+        })
+    }
+
+    pub fn call_raw(
+        &mut self,
+        method: &str,
+        mut params: Value,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<Box<serde_json::value::RawValue>> {
+        let envelope = Envelope { request_id: None, context: Some(self.context.clone()), stream: true };
+        if let (Value::Object(params), Value::Object(envelope)) = (&mut params, json!(envelope)) {
+            for (name, value) in envelope {
+                params.entry(name).or_insert(value);
+            }
+        }
+        // A daemon that is on its way out begins nothing, so the call can safely go to its successor.
+        let mut tries = 0;
+        loop {
+            let mut connection = match self.connection.take() {
+                Some(connection) => connection,
+                None => connection::open(&Home::locate()?)?,
+            };
+            match connection.call(method, &params, progress) {
+                Err(error) if error.kind == ErrorKind::Stopping && tries < 100 => {
+                    tries += 1;
+                    std::thread::sleep(std::time::Duration::from_millis(tries * 2));
+                }
+                reply => {
+                    self.connection = connection.is_open().then_some(connection);
+                    return reply;
+                }
+            }
+        }
+    }
+
+    /// Prints a command's result: `value` under `--json`, and otherwise what `text` makes of it.
+    /// Colours (see [`output`]) are dropped where the output is no terminal.
+    pub fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        let text = if self.json { serde_json::to_string_pretty(value)? } else { text(value) };
+        let text = text.trim_end_matches('\n');
+        let written = match self.json {
+            true => writeln!(std::io::stdout(), "{text}"),
+            false if text.is_empty() => Ok(()),
+            false => writeln!(anstream::stdout(), "{text}"),
+        };
+        match written {
+            Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(error.into()),
+            _ => Ok(()),
+        }
+    }
+
+    pub fn fail(&self, error: &Error) {
+        if self.json {
+            let _ = self.show(&json!({"ok": false, "error": error}), |_| String::new());
+        }
+        let _ =
+            writeln!(anstream::stderr(), "{} {}", output::red("error:"), output::plain(&error.to_string()));
+    }
+}

@@ -1,0 +1,12 @@
+//! Tasks: builds, runs, causes and results.
+
+use lab_protocol::Result;
+
+use crate::{Answer, Session};
+
+#[derive(clap::Subcommand)]
+pub enum Command {}
+
+pub fn run(command: Command, _session: &mut Session) -> Result<Answer> {
+    match command {}
+}

@@ -1,0 +1,145 @@
+//! Turns typed handlers into jsonrpsee methods, and describes them in OpenRPC.
+
+use std::sync::Arc;
+
+use jsonrpsee::RpcModule;
+use jsonrpsee::types::{ErrorObjectOwned, Params};
+use lab_protocol::{Call, Envelope, Error, ErrorKind, Result};
+use schemars::{SchemaGenerator, generate::SchemaSettings};
+use serde_json::{Map, Value, json};
+
+use super::{Request, connection::Caller, replay::Key};
+use crate::{Daemon, usage};
+
+const ENVELOPE: [&str; 3] = ["request_id", "context", "stream"];
+
+pub struct Methods {
+    module: RpcModule<Daemon>,
+    descriptions: Vec<fn(&mut SchemaGenerator) -> Value>,
+}
+
+impl Methods {
+    pub(super) fn all(daemon: Arc<Daemon>) -> RpcModule<Daemon> {
+        let mut methods = Self { module: RpcModule::from_arc(daemon), descriptions: Vec::new() };
+        super::register(&mut methods);
+        let Self { mut module, descriptions } = methods;
+        module.register_method("rpc.discover", move |_, _, _| document(&descriptions)).expect("a new name");
+        module
+    }
+
+    /// Adds a method. Its handler runs on a thread of its own and may block.
+    pub fn add<C: Call>(&mut self, handler: fn(&Request, C) -> Result<C::Reply>) {
+        self.descriptions.push(describe::<C>);
+        let added = self.module.register_async_method(C::METHOD, move |params, daemon, _| async move {
+            let caller = Caller::current();
+            let work = daemon.life.begin_work().map_err(to_wire)?;
+            let answer = tokio::task::spawn_blocking(move || {
+                let _work = work;
+                answer(daemon, caller, &params, handler)
+            });
+            let panicked =
+                |_| Error::failed(format!("Lab has a bug: {} panicked", C::METHOD)).hint("see the log");
+            let answer = answer.await.map_err(panicked).flatten();
+            if let Err(error) = &answer
+                && error.kind == ErrorKind::Failed
+            {
+                // The message is the caller's alone: it can quote a user's file or a program's output.
+                tracing::warn!(method = C::METHOD, "a call failed");
+            }
+            answer.map_err(to_wire)
+        });
+        added.expect("each method has its own name");
+    }
+
+    /// Adds a method that never blocks, and so answers however busy the daemon is.
+    pub(super) fn add_instant<C: Call>(&mut self, handler: fn(&Daemon, C) -> C::Reply)
+    where
+        C::Reply: Clone,
+    {
+        self.descriptions.push(describe::<C>);
+        let added = self.module.register_method(C::METHOD, move |params, daemon, _| {
+            split(&params).and_then(|(_, own)| parse(own)).map(|call| handler(daemon, call)).map_err(to_wire)
+        });
+        added.expect("each method has its own name");
+    }
+}
+
+fn answer<C: Call>(
+    daemon: Arc<Daemon>,
+    caller: Caller,
+    params: &Params,
+    handler: fn(&Request, C) -> Result<C::Reply>,
+) -> Result<Box<serde_json::value::RawValue>> {
+    let (envelope, own) = split(params)?;
+    let key = envelope.request_id.map(|id| Key::claim(id, C::METHOD, own.clone())).transpose()?;
+    let call = parse(own)?;
+    if let Some(key) = &key
+        && let Some(reply) = daemon.store.read(|db| key.earlier_reply(db))?
+    {
+        return Ok(serde_json::value::to_raw_value(&reply)?);
+    }
+    let context = envelope.context.unwrap_or_default();
+    usage::notice(&daemon, &context);
+    let cancel =
+        if envelope.stream { caller.hung_up.child_token() } else { daemon.life.stopping.child_token() };
+    let request = Request { daemon, context, cancel, key, listener: envelope.stream.then_some(caller) };
+    Ok(serde_json::value::to_raw_value(&handler(&request, call)?)?)
+}
+
+/// Separates the parameters that every method takes from the method's own.
+fn split(params: &Params) -> Result<(Envelope, Value)> {
+    let mut own = match serde_json::from_str(params.as_str().unwrap_or("null")) {
+        Ok(Value::Object(own)) => own,
+        Ok(Value::Null) => Map::new(),
+        Ok(Value::Array(list)) if list.is_empty() => Map::new(),
+        Ok(_) => return Err(Error::invalid("parameters go by name").hint("send `params` as a JSON object")),
+        Err(error) => return Err(Error::invalid(format!("unreadable parameters: {error}"))),
+    };
+    let shared = ENVELOPE.iter().filter_map(|name| own.shift_remove_entry(*name)).collect();
+    let envelope = serde_json::from_value(Value::Object(shared))
+        .map_err(|error| Error::invalid(format!("bad request_id, context or stream: {error}")))?;
+    Ok((envelope, Value::Object(own)))
+}
+
+fn parse<C: Call>(own: Value) -> Result<C> {
+    serde_json::from_value(own).map_err(|error| {
+        Error::invalid(format!("bad parameters for {}: {error}", C::METHOD))
+            .hint("`lab rpc rpc.discover` lists every method's parameters")
+    })
+}
+
+fn to_wire(error: Error) -> ErrorObjectOwned {
+    ErrorObjectOwned::owned(error.kind.rpc_code(), error.message.clone(), Some(error))
+}
+
+fn describe<C: Call>(schemas: &mut SchemaGenerator) -> Value {
+    let own = C::json_schema(schemas).to_value();
+    let shared = <Envelope as schemars::JsonSchema>::json_schema(schemas).to_value();
+    let mut params = Vec::new();
+    for object in [&own, &shared] {
+        for (name, schema) in object["properties"].as_object().into_iter().flatten() {
+            let required = object["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+            params.push(json!({"name": name, "required": required, "schema": schema}));
+        }
+    }
+    params.sort_by_key(|param| param["required"] == false);
+    json!({
+        "name": C::METHOD,
+        "description": own["description"].as_str().unwrap_or_default(),
+        "paramStructure": "by-name",
+        "params": params,
+        "result": {"name": "reply", "schema": schemas.subschema_for::<C::Reply>()},
+    })
+}
+
+fn document(descriptions: &[fn(&mut SchemaGenerator) -> Value]) -> Value {
+    let settings = SchemaSettings::draft07().with(|s| s.definitions_path = "/components/schemas".into());
+    let mut schemas = settings.into_generator();
+    let methods: Vec<Value> = descriptions.iter().map(|describe| describe(&mut schemas)).collect();
+    json!({
+        "openrpc": "1.3.2",
+        "info": {"title": "Lab", "version": lab_protocol::VERSION, "license": {"name": env!("CARGO_PKG_LICENSE")}},
+        "methods": methods,
+        "components": {"schemas": schemas.take_definitions(true)},
+    })
+}

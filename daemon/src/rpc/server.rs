@@ -1,0 +1,121 @@
+//! The endpoint: open to this user alone, and put back if something deletes it.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use interprocess::local_socket::ListenerOptions;
+use interprocess::local_socket::tokio::{Listener, Stream, prelude::*};
+use lab_protocol::{Cause, Home, Result};
+use tokio::io::AsyncWriteExt;
+use tokio_util::{sync::CancellationToken, task::TaskTracker};
+
+use super::{Methods, connection};
+use crate::Daemon;
+
+/// Well under the 1,024 descriptors that a process usually gets.
+const MAX_CONNECTIONS: usize = 512;
+const UPKEEP: Duration = Duration::from_secs(2);
+/// How long the last replies get to reach their callers.
+const FAREWELL: Duration = Duration::from_secs(1);
+
+pub struct Server {
+    daemon: Arc<Daemon>,
+    listener: Listener,
+}
+
+impl Server {
+    /// The caller holds the daemon's lock, so whatever is at the endpoint is stale.
+    pub fn bind(daemon: Arc<Daemon>) -> Result<Self> {
+        Ok(Self { listener: listen(&daemon.home)?, daemon })
+    }
+
+    pub async fn serve(self) {
+        let Self { daemon, mut listener } = self;
+        let module = Arc::new(Methods::all(daemon.clone()));
+        let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
+        let mut upkeep = tokio::time::interval(UPKEEP);
+        upkeep.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let mut ended = std::pin::pin!(daemon.life.ended());
+        loop {
+            tokio::select! {
+                biased;
+                () = &mut ended => break,
+                _ = upkeep.tick() => {
+                    if !daemon.home.database().exists() {
+                        tracing::warn!("the database was removed");
+                        daemon.life.stop(false);
+                    } else if cfg!(unix) && !daemon.home.endpoint().exists() {
+                        match listen(&daemon.home) {
+                            Ok(again) => listener = again,
+                            Err(_) => daemon.life.stop(true),
+                        }
+                    }
+                }
+                accepted = listener.accept() => match accepted {
+                    Ok(stream) if !is_owner(&stream) => tracing::warn!("refused another user"),
+                    Ok(stream) if connections.len() >= MAX_CONNECTIONS => drop(tokio::spawn(turn_away(stream))),
+                    Ok(stream) => {
+                        let stopping = daemon.life.stopping.clone();
+                        connections.spawn(connection::serve(stream, module.clone(), stopping, closing.clone()));
+                    }
+                    Err(error) => {
+                        tracing::warn!(%error, "cannot accept a connection");
+                        tokio::time::sleep(Duration::from_millis(100)).await;
+                    }
+                },
+            }
+        }
+        drop(listener);
+        if cfg!(unix) {
+            let socket = daemon.home.endpoint();
+            let _ = std::fs::remove_file(&socket);
+            let _ = socket.parent().map(std::fs::remove_dir);
+        }
+        closing.cancel();
+        connections.close();
+        let _ = tokio::time::timeout(FAREWELL, connections.wait()).await;
+    }
+}
+
+async fn turn_away(mut stream: Stream) {
+    let message = format!("the daemon already has {MAX_CONNECTIONS} connections");
+    let line = connection::failure(&serde_json::Value::Null, 2, &message) + "\n";
+    let _ = tokio::time::timeout(FAREWELL, stream.write_all(line.as_bytes())).await;
+}
+
+fn listen(home: &Home) -> Result<Listener> {
+    let endpoint = home.endpoint();
+    let options =
+        ListenerOptions::new().name(home.endpoint_name().at("name", &endpoint)?).reclaim_name(false);
+    #[cfg(unix)]
+    {
+        lab_protocol::home::private_dir(endpoint.parent().unwrap_or(home.path()))?;
+        let _ = std::fs::remove_file(&endpoint);
+    }
+    #[cfg(windows)]
+    let options = {
+        use interprocess::os::windows::{
+            local_socket::ListenerOptionsExt, security_descriptor::SecurityDescriptor,
+        };
+        // Full access for this user and none for anyone else. `interprocess` refuses remote clients.
+        let rule = format!("D:P(A;;GA;;;{})", lab_protocol::windows::user_sid(std::process::id())?);
+        let rule = widestring::U16CString::from_str_truncate(rule);
+        options.security_descriptor(SecurityDescriptor::deserialize(&rule).at("protect", &endpoint)?)
+    };
+    let listener = options.create_tokio().at("listen on", &endpoint)?;
+    #[cfg(unix)]
+    std::fs::set_permissions(&endpoint, std::os::unix::fs::PermissionsExt::from_mode(0o600))
+        .at("protect", &endpoint)?;
+    Ok(listener)
+}
+
+#[cfg(unix)]
+fn is_owner(stream: &Stream) -> bool {
+    stream.peer_creds().is_ok_and(|peer| peer.euid() == Some(lab_protocol::home::user_id()))
+}
+
+/// The pipe's access list has already decided.
+#[cfg(windows)]
+fn is_owner(_: &Stream) -> bool {
+    true
+}

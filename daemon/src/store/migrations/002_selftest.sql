@@ -1,0 +1,1 @@
+-- Do the brakes of a harness bite?

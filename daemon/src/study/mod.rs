@@ -1,0 +1,5 @@
+//! Review studies.
+
+use crate::rpc::Methods;
+
+pub fn register(_methods: &mut Methods) {}

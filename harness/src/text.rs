@@ -1,0 +1,37 @@
+//! Text files that people write.
+
+use std::io::{self, Read};
+use std::path::Path;
+
+/// The largest file that Lab reads as a person's text.
+pub const MAX_BYTES: u64 = 16 << 20;
+
+/// UTF-8, or whatever a byte order mark announces, as PowerShell 5.1 writes one.
+pub fn decode(bytes: &[u8]) -> String {
+    encoding_rs::UTF_8.decode(bytes).0.into_owned()
+}
+
+/// The bytes of a regular file within the limit. A pipe or a device is refused, as it might never end.
+pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    if !path.metadata()?.is_file() {
+        return Err(io::Error::other("it is not a regular file"));
+    }
+    bounded(std::fs::File::open(path)?)
+}
+
+pub fn read_stdin() -> io::Result<String> {
+    bounded(io::stdin()).map(|bytes| decode(&bytes))
+}
+
+fn bounded(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
+    if bytes.len() as u64 > MAX_BYTES {
+        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
+    }
+    Ok(bytes)
+}
+
+pub fn read(path: &Path) -> io::Result<String> {
+    read_bytes(path).map(|bytes| decode(&bytes))
+}

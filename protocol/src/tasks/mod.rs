@@ -1,0 +1,1 @@
+//! Tasks: builds, runs, causes and results.
