@@ -1,5 +1,7 @@
 //! Token counts and their cost.
 
+pub mod span;
+
 use std::sync::Arc;
 
 use lab_protocol::Result;

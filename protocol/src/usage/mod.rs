@@ -1,1 +1,29 @@
 //! Token counts and their cost.
+
+mod span;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use span::*;
+
+/// Tokens, responses and cost, summed over some responses.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Totals {
+    pub input: u64,
+    pub cache_write: u64,
+    pub cache_read: u64,
+    pub output: u64,
+    pub responses: u64,
+    /// Null if any of the tokens have no price.
+    pub cost_usd: Option<f64>,
+    /// The cost of the tokens that have a price.
+    pub priced_cost_usd: f64,
+    pub unpriced_tokens: u64,
+}
+
+impl Totals {
+    pub fn tokens(&self) -> u64 {
+        self.input + self.cache_write + self.cache_read + self.output
+    }
+}

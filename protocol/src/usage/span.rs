@@ -1,0 +1,48 @@
+//! The responses that belong to one task.
+
+use jiff::Timestamp;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Totals;
+
+/// How responses were matched to a task.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Attribution {
+    /// The sessions that called the task's commands.
+    Session,
+    /// No session called, so every session in the project at that time.
+    Project,
+    /// No transcript was found: the tokens are unknown, not zero.
+    #[default]
+    Unknown,
+}
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SpanUsage {
+    pub totals: Totals,
+    /// The model that gave most of the responses, subagents aside.
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub attribution: Attribution,
+    /// The task is closed, and the response that closed it has been read.
+    pub settled: bool,
+    pub sessions: Vec<String>,
+    /// Tool calls that built or tested the project without `lab build` or `lab run`.
+    pub outside_builds: u64,
+    /// Tool calls that searched the API inventory or documentation.
+    pub reference_lookups: u64,
+    /// In order of time.
+    pub timeline: Vec<Moment>,
+}
+
+/// One response of a task.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Moment {
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub model: String,
+    pub subagent: bool,
+    pub totals: Totals,
+}
