@@ -1,5 +1,7 @@
 //! The ledger of checkpoints.
 
+pub mod secrets;
+
 use std::sync::Arc;
 
 use lab_protocol::Result;

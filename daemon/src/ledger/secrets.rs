@@ -1,0 +1,178 @@
+//! Takes credentials out of text before it is stored. It goes by shape and by name, never by
+//! entropy, since commit hashes and ids are what checkpoints are made of.
+
+use std::sync::LazyLock;
+
+use regex::{Captures, Regex};
+
+pub const MARK: &str = "[redacted]";
+
+/// Credentials that their issuers made recognisable.
+const ISSUED: &str = r"(?x)
+    -----BEGIN[A-Z0-9\ ]*PRIVATE\ KEY[A-Z\ ]*----- (?s:.*?) (?: -----END[A-Z0-9\ ]*----- | \z )
+  | https://hooks\.slack\.com/[A-Za-z0-9/_-]{20,}
+  | https://discord(?:app)?\.com/api/webhooks/[A-Za-z0-9/_-]{20,}
+  | (?-u:\b) (?:
+        sk-(?:ant|proj|svcacct|admin|or|live|test)-[A-Za-z0-9_-]{12,} | sk-[A-Za-z0-9]{20,}
+      | [sr]k_(?:live|test)_[A-Za-z0-9]{10,} | whsec_[A-Za-z0-9+/=]{20,}
+      | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_[A-Za-z0-9_]{20,} | gl(?:pat|rt|dt|ptt)-[A-Za-z0-9_-]{16,}
+      | xox[abeprs]-[A-Za-z0-9-]{10,} | xapp-[0-9]-[A-Za-z0-9-]{10,}
+      | (?:AKIA|ASIA)[A-Z0-9]{16}
+      | AIza[A-Za-z0-9_-]{30,} | ya29\.[A-Za-z0-9_.-]{20,} | GOCSPX-[A-Za-z0-9_-]{20,}
+      | (?:npm|hf|gsk|shpat|dop_v1)_[A-Za-z0-9]{30,} | xai-[A-Za-z0-9]{30,}
+      | pypi-AgE[A-Za-z0-9_-]{20,} | oy2[a-z0-9]{43} | dapi[0-9a-f]{32} | hvs\.[A-Za-z0-9_-]{24,}
+      | SG\.[A-Za-z0-9_-]{16,}\.[A-Za-z0-9_-]{16,} | AGE-SECRET-KEY-1[A-Z0-9]{40,}
+      | eyJ[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]{8,}\.[A-Za-z0-9_-]*
+    )";
+
+/// Places where whatever stands is a credential. Each alternative has one group: the credential.
+const PLACED: &str = r#"(?xi)
+    ://[^\s/:@]*: ([^\s/]+) @
+  | authorization["']?\s*[:=]\s*["']?(?:bearer|basic|token|negotiate)\s+ ([a-z0-9._~+/=-]{6,})
+  | (?-u:\b)bearer\s+ ([a-z0-9._~+/-]*[0-9][a-z0-9._~+/-]{7,}=* | [a-z0-9._~+/-]{20,}=*)
+  | [?&]sig= ([a-z0-9%+/=]{16,})
+  | (?-u:\b)curl\s[^|;\n]*?(?:-u|--user)[\s=]["']?[^\s:]+: ([^\s"']+)
+  | (?-u:\b)(?:mysql(?:dump)?\s[^|;\n]*?(?-i:-p) | sshpass\s+-p\s*) ([^\s-]\S*)
+  | ConvertTo-SecureString\s+(?:-String\s+)?["'] ([^"']+)
+"#;
+
+/// A name that announces a credential, what joins it to its value, and the value.
+const NAMED: &str = r#"(?xi)
+    (?<flag> (?:^|\s)--? )?
+    (?<name> [a-z0-9_.-]*
+        (?: (?<password> pass(?:word|wd|phrase) | [_.-]pass | pwd | contrase(?:ñ|n)a | 密码 | 口令 )
+          | secret | token | credentials? | 密钥 | 令牌
+          | (?:api|access|account|private|secret|auth|signing|encryption|master|licen[cs]e)[\ _.-]?key ) )
+    ["']? (?<joint> \s*(?::=|=>|=|:|：|是|为)\s* | \s+(?:is|was|es)\s+ | \s+ )
+    (?<value> "[^"\n]+" | '[^'\n]+' | [^\s"'`,;&=:，。；][^\s"'`,;&，。；]* )
+"#;
+
+/// `text` with each credential replaced by [`MARK`]. A second pass changes nothing.
+pub fn redact(text: &str) -> String {
+    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
+        [ISSUED, PLACED, NAMED].map(|pattern| Regex::new(pattern).expect("a valid pattern"))
+    });
+    let [issued, placed, named] = &*PATTERNS;
+    let text = issued.replace_all(text, MARK);
+    let mut text = placed
+        .replace_all(&text, |found: &Captures| {
+            let (whole, secret) = (found.get_match(), found.iter().skip(1).flatten().next());
+            match secret.filter(|secret| !is_reference(secret.as_str())) {
+                Some(secret) => {
+                    [&text[whole.start()..secret.start()], MARK, &text[secret.end()..whole.end()]].concat()
+                }
+                None => whole.as_str().to_owned(),
+            }
+        })
+        .into_owned();
+    // The search goes on from a harmless value, since that may be the next name: `the token password=…`.
+    let mut from = 0;
+    while let Some(found) = named.captures_at(&text, from) {
+        let value = found.name("value").expect("not optional").range();
+        from = value.start;
+        if names_a_secret(&found) {
+            text.replace_range(value, MARK);
+            from += MARK.len();
+        }
+    }
+    text
+}
+
+/// Tells `password=hunter2` from `unexpected token: identifier` and `the password is hashed`.
+fn names_a_secret(found: &Captures) -> bool {
+    let (name, joint, written) = (&found["name"], &found["joint"], &found["value"]);
+    let value = written.trim_matches(['"', '\'']).trim_end_matches(['.', ')']);
+    if is_reference(value) || ["PWD", "OLDPWD"].contains(&name) && value.starts_with('/') {
+        return false;
+    }
+    let is_password = found.name("password").is_some();
+    let length = value.chars().count();
+    let is_call = value.contains('(') && written.ends_with([')', '(']) || value.contains("::");
+    let mixed = value.is_ascii()
+        && value.contains(|c: char| c.is_ascii_digit())
+        && value.contains(|c: char| c.is_ascii_alphabetic());
+    let is_quoted = written.starts_with(['"', '\'']);
+    match joint.trim() {
+        "" if found.name("flag").is_some() => {
+            !value.starts_with('-') && (is_password && length >= 4 || mixed || length >= 16)
+        }
+        "=" if joint == "=" => !is_call && (is_password || length >= 6),
+        "=" | ":=" | "=>" | ":" | "：" if is_quoted => is_password || length >= 8,
+        "=" | ":=" | "=>" | ":" | "：" if is_password => {
+            !is_call
+                && (length >= 12 && value.is_ascii()
+                    || length >= 4 && value.contains(|c: char| c.is_ascii_digit()))
+        }
+        "" => mixed && !is_call && length >= if is_password { 7 } else { 20 },
+        _ => mixed && !is_call && length >= if is_password { 6 } else { 8 },
+    }
+}
+
+/// Stands for a value and is none: a variable, a placeholder, an empty value or the name of a hash.
+fn is_reference(value: &str) -> bool {
+    const WORDS: [&str; 9] =
+        ["null", "none", "nil", "true", "false", "undefined", "argon2", "argon2id", "sha256"];
+    let variable = value.strip_prefix('$').is_some_and(|name| {
+        name.starts_with(['{', '('])
+            || name.starts_with("env:")
+            || name.chars().all(|c| c.is_ascii_uppercase() || c == '_')
+    });
+    variable
+        || value.starts_with(MARK)
+        || [('<', '>'), ('%', '%'), ('{', '}')]
+            .iter()
+            .any(|&(open, close)| value.starts_with(open) && value.ends_with(close))
+        || value.chars().all(|c| "*.…".contains(c))
+        || WORDS.iter().any(|word| word.eq_ignore_ascii_case(value))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn credentials_go_and_the_words_around_them_stay() {
+        let tail = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8";
+        let issued =
+            ["sk-ant-api03-", "ghp_", "github_pat_", "glpat-", "xoxb-", "sk_live_", "AIza", "npm_", "hf_"];
+        for prefix in issued {
+            assert_eq!(redact(&format!("用{prefix}{tail} here")), "用[redacted] here");
+        }
+        for (text, stored) in [
+            (concat!("id AKIA", "IOSFODNN7EXAMPLE."), "id [redacted]."),
+            (concat!("a -----BEGIN RSA ", "PRIVATE KEY----- MIIE cut short"), "a [redacted]"),
+            ("postgres://app:p@ss@db/x", "postgres://app:[redacted]@db/x"),
+            ("-H 'Authorization: Basic YWxhZGRpbjpv'", "-H 'Authorization: Basic [redacted]'"),
+            ("Server=db;Password=letmein;Pooling=true", "Server=db;Password=[redacted];Pooling=true"),
+            ("AWS_SECRET_ACCESS_KEY=wJalr/K7MDENG make", "AWS_SECRET_ACCESS_KEY=[redacted] make"),
+            (r#"{"api_key": "abcdefghij"}"#, r#"{"api_key": [redacted]}"#),
+            ("deploy --token abc123 --fast", "deploy --token [redacted] --fast"),
+            ("the token password=abc", "the token password=[redacted]"),
+            ("the password is hunter2", "the password is [redacted]"),
+            ("la contraseña: gato1234", "la contraseña: [redacted]"),
+            ("密码是abc12345，别外传", "密码是[redacted]，别外传"),
+            ("curl -s -u bob:letmein https://x", "curl -s -u bob:[redacted] https://x"),
+        ] {
+            assert_eq!(redact(text), stored);
+            assert_eq!(redact(stored), stored);
+        }
+    }
+
+    #[test]
+    fn talk_about_credentials_stays() {
+        for text in [
+            "unexpected token: identifier",
+            "The password is hashed with argon2",
+            "max_tokens=100000 and token == expected",
+            "let token = lexer.next()",
+            "export API_KEY=$VAULT_KEY",
+            "fixed in 83f297a1c9d04b6e83f297a1c9d04b6e83f297a1 (sem-0b0e1c52-7d3a-4a8e-9a54-0c6f6f3f9d11)",
+            "task-scheduler-implementation-notes at http://localhost:8080/a@b",
+            "error CS1519: Invalid token 'int' in class",
+            "Token::Ident2024 and CancellationToken cancellationToken",
+            "Bearer tokens expire hourly",
+        ] {
+            assert_eq!(redact(text), text);
+        }
+    }
+}
