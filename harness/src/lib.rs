@@ -1,4 +1,5 @@
 //! An agent harness as a plain library: read it, audit it, create and repair it, and decide a guard
 //! call. Nothing here needs the daemon or runs a user's program.
 
+pub mod activity;
 pub mod text;

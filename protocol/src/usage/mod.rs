@@ -1,11 +1,20 @@
 //! Token counts and their cost.
 
+mod health;
+mod report;
 mod span;
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+pub use health::*;
+pub use report::*;
 pub use span::*;
+
+crate::calls! {
+    Usage = "usage" => Report;
+    CheckTranscripts = "usage.check" => Health;
+}
 
 /// Tokens, responses and cost, summed over some responses.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -26,4 +35,32 @@ impl Totals {
     pub fn tokens(&self) -> u64 {
         self.input + self.cache_write + self.cache_read + self.output
     }
+}
+
+/// A program whose transcripts Lab reads.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Agent {
+    Claude,
+    Codex,
+    Pi,
+}
+
+impl Agent {
+    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Pi];
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Claude => "claude",
+            Self::Codex => "codex",
+            Self::Pi => "pi",
+        }
+    }
+}
+
+/// Where an agent keeps its transcripts.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
+pub struct Folder {
+    pub agent: Agent,
+    pub path: std::path::PathBuf,
 }

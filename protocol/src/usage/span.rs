@@ -33,8 +33,21 @@ pub struct SpanUsage {
     pub outside_builds: u64,
     /// Tool calls that searched the API inventory or documentation.
     pub reference_lookups: u64,
+    /// What the tool calls reached that a condition may forbid. A call that was denied reached nothing.
+    pub reached: Reached,
     /// In order of time.
     pub timeline: Vec<Moment>,
+}
+
+/// Counts of tool calls.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Reached {
+    /// The API inventory or documentation, other than through `lab api search`.
+    pub reference: u64,
+    /// The program or its tests, other than through `lab run`.
+    pub runs: u64,
+    /// A benchmark's hidden check or solution, or the brakes themselves.
+    pub off_limits: u64,
 }
 
 /// One response of a task.

@@ -1,0 +1,132 @@
+//! Which transcripts have changed since they were read.
+
+use std::collections::HashMap;
+use std::fs::Metadata;
+use std::io::ErrorKind::{NotADirectory, NotFound};
+use std::path::{Path, PathBuf};
+
+use lab_protocol::Result;
+use rusqlite::{OptionalExtension, params};
+
+use crate::store::{Connection, Store};
+use crate::usage::read::file::{Cursor, Stamp};
+use crate::usage::read::is_transcript;
+use crate::usage::roots::Root;
+
+#[derive(Debug, Default)]
+pub struct Survey {
+    pub stale: Vec<Stale>,
+    pub(super) gone: Vec<String>,
+    pub(super) unreadable: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Stale {
+    /// Below the root.
+    pub path: PathBuf,
+    /// An estimate: a file that was rewritten is read whole.
+    pub new_bytes: u64,
+    pub(super) known: bool,
+}
+
+impl Survey {
+    pub fn new_bytes(&self) -> u64 {
+        self.stale.iter().map(|file| file.new_bytes).sum()
+    }
+
+    fn compare(&mut self, path: &Path, file: &Metadata, read: Option<Stamp>) {
+        let stamp = Stamp::of(file);
+        if read != Some(stamp) {
+            let new_bytes = stamp.size.abs_diff(read.unwrap_or_default().size);
+            self.stale.push(Stale { path: path.to_owned(), new_bytes, known: read.is_some() });
+        }
+    }
+}
+
+/// Visits every transcript of a root, by its path below the root, and returns what could not be listed.
+pub fn walk(root: &Root, mut visit: impl FnMut(&Path, &Metadata)) -> Vec<String> {
+    let mut unreadable = Vec::new();
+    let mut failed = |path: &Path, cause: &std::io::Error| {
+        // A file that has just gone hides nothing.
+        if !matches!(cause.kind(), NotFound | NotADirectory) {
+            unreadable.push(format!("{}: {cause}", path.display()));
+        }
+    };
+    for entry in root.trees().flat_map(|tree| walkdir::WalkDir::new(tree).follow_links(true)) {
+        match entry {
+            Ok(entry) if entry.file_type().is_file() && is_transcript(root.folder.agent, entry.path()) => {
+                // Not the entry's own metadata: on Windows that lags behind a file that is held open.
+                match entry.path().metadata() {
+                    Ok(file) => {
+                        visit(entry.path().strip_prefix(&root.folder.path).unwrap_or(entry.path()), &file)
+                    }
+                    Err(cause) => failed(entry.path(), &cause),
+                }
+            }
+            Ok(_) => {}
+            // A loop of links has no cause, and hides nothing either.
+            Err(error) => {
+                error
+                    .io_error()
+                    .into_iter()
+                    .for_each(|cause| failed(error.path().unwrap_or(&root.folder.path), cause));
+            }
+        }
+    }
+    unreadable
+}
+
+/// Looks at the whole root, trusting no watch event.
+pub fn survey(store: &Store, root: &Root) -> Result<Survey> {
+    let mut read: HashMap<String, Stamp> = store.read(|db| {
+        let mut query = db.prepare_cached("SELECT size, stamp, path FROM usage_files WHERE root = ?")?;
+        Ok(query.query_map([root.id], |row| Ok((row.get(2)?, stamp(row)?)))?.collect::<Result<_, _>>()?)
+    })?;
+    let mut survey = Survey::default();
+    survey.unreadable =
+        walk(root, |path, file| survey.compare(path, file, read.remove(&*path.to_string_lossy())));
+    survey.gone = read.into_keys().collect();
+    Ok(survey)
+}
+
+/// Looks only at some files, given by their whole paths.
+pub fn survey_files(store: &Store, root: &Root, paths: &[&Path]) -> Result<Survey> {
+    store.read(|db| {
+        let mut query =
+            db.prepare_cached("SELECT size, stamp FROM usage_files WHERE root = ? AND path = ?")?;
+        let mut survey = Survey::default();
+        for path in paths {
+            let (Ok(below), Ok(file)) = (path.strip_prefix(&root.folder.path), path.metadata()) else {
+                continue;
+            };
+            if file.is_file() {
+                let read = query.query_row(params![root.id, below.to_string_lossy()], stamp).optional()?;
+                survey.compare(below, &file, read);
+            }
+        }
+        Ok(survey)
+    })
+}
+
+fn stamp(row: &rusqlite::Row) -> rusqlite::Result<Stamp> {
+    Ok(Stamp { size: row.get(0)?, times: row.get(1)? })
+}
+
+pub fn cursor(db: &Connection, root: i64, file: &Stale) -> Result<Cursor> {
+    let mut query = db.prepare_cached("SELECT cursor FROM usage_files WHERE root = ? AND path = ?")?;
+    let json: String = query.query_row(params![root, file.path.to_string_lossy()], |row| row.get(0))?;
+    Ok(serde_json::from_str(&json)?)
+}
+
+pub fn advance(db: &Connection, root: i64, path: &Path, stamp: Stamp, cursor: &Cursor) -> Result<()> {
+    let row = params![root, path.to_string_lossy(), stamp.size, stamp.times, serde_json::to_string(cursor)?];
+    db.prepare_cached("INSERT OR REPLACE INTO usage_files VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+    Ok(())
+}
+
+/// Their responses stay.
+pub fn forget(db: &Connection, root: i64, paths: &[String]) -> Result<()> {
+    let mut delete = db.prepare_cached("DELETE FROM usage_files WHERE root = ? AND path = ?")?;
+    paths.iter().try_for_each(|path| delete.execute(params![root, path]).map(drop))?;
+    Ok(())
+}

@@ -1,0 +1,120 @@
+//! Brings the database up to date with the transcripts.
+//!
+//! Facts and the cursor that follows them are committed together, and reading a line twice changes
+//! nothing. So any number of threads may do this at once, and a crash loses only work.
+
+mod files;
+#[cfg(test)]
+mod tests;
+mod write;
+
+use std::io::ErrorKind::NotFound;
+use std::ops::RangeInclusive;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::mpsc;
+
+use lab_protocol::{Error, ErrorKind, Result};
+use tokio_util::sync::CancellationToken;
+
+use super::facts::{DAY, Millis, now};
+use super::read::{Interest, file};
+use super::roots::Root;
+use crate::store::{Connection, Store};
+pub use files::{Stale, Survey, survey, survey_files, walk};
+
+/// Rows in one transaction. Other writers wait for at most one, which takes some tens of milliseconds.
+const BATCH: usize = 6000;
+/// More readers than this would only wait for the one writer.
+const MAX_READERS: usize = 4;
+
+#[derive(Debug, Default)]
+pub struct Outcome {
+    /// Each as `path: cause`.
+    pub unreadable: Vec<String>,
+    /// The times of the responses and calls that changed.
+    pub changed: Option<RangeInclusive<Millis>>,
+}
+
+impl Outcome {
+    fn include(&mut self, at: Millis) {
+        self.changed =
+            Some(self.changed.take().map_or(at..=at, |old| at.min(*old.start())..=at.max(*old.end())));
+    }
+}
+
+/// Reads what `survey` found, and tells `progress` of each file's bytes.
+pub fn update(
+    store: &Store,
+    root: &Root,
+    mut survey: Survey,
+    cancel: &CancellationToken,
+    mut progress: impl FnMut(u64),
+) -> Result<Outcome> {
+    let mut outcome = Outcome { unreadable: survey.unreadable, changed: None };
+    if !survey.gone.is_empty() {
+        store.write(|db| files::forget(db, root.id, &survey.gone))?;
+    }
+    if survey.stale.is_empty() {
+        return Ok(outcome);
+    }
+    // The largest first, so that the readers end together.
+    survey.stale.sort_by_key(|file| std::cmp::Reverse(file.new_bytes));
+    let interest = store.read(interest)?;
+    let next = AtomicUsize::new(0);
+    let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS);
+    std::thread::scope(|scope| {
+        let (sender, readings) = mpsc::sync_channel(32);
+        for sender in vec![sender; readers.min(survey.stale.len())] {
+            let (stale, next, interest) = (&survey.stale, &next, &interest);
+            scope.spawn(move || {
+                let mut buffer = Vec::new();
+                while let Some(stale) = stale.get(next.fetch_add(1, Relaxed)) {
+                    let path = root.folder.path.join(&stale.path);
+                    let cursor = stale.known.then(|| store.read(|db| files::cursor(db, root.id, stale)).ok());
+                    let reading =
+                        file::read(root.folder.agent, &path, cursor.flatten(), interest, &mut buffer);
+                    if sender.send((stale, reading)).is_err() {
+                        return;
+                    }
+                }
+            });
+        }
+        let mut batch = write::Batch::default();
+        for (stale, reading) in readings {
+            if cancel.is_cancelled() {
+                return Err(Error::new(ErrorKind::Stopping, "reading the transcripts was interrupted")
+                    .hint("try again"));
+            }
+            match reading {
+                Ok(reading) => batch.add(stale, reading),
+                Err(error) if error.kind() == NotFound => {}
+                Err(error) => {
+                    outcome
+                        .unreadable
+                        .push(format!("{}: {error}", root.folder.path.join(&stale.path).display()));
+                }
+            }
+            progress(stale.new_bytes);
+            if batch.rows() >= BATCH {
+                batch.commit(store, root.id, &mut outcome)?;
+            }
+        }
+        batch.commit(store, root.id, &mut outcome)
+    })?;
+    Ok(outcome)
+}
+
+/// The response that opens a task comes before the task exists, and by hours if it waited for a
+/// permission. So calls are of interest from a day before the first task, or a day ago.
+fn interest(db: &Connection) -> Result<Interest> {
+    let first: Option<Millis> = db.query_row("SELECT min(at) FROM usage_marks", [], |row| row.get(0))?;
+    let sql = "SELECT opened, closed, landmark FROM usage_landmarks JOIN usage_span_times USING (span)";
+    let mut landmarks = Vec::new();
+    for row in
+        db.prepare_cached(sql)?.query_map([], |row| <(Millis, Option<Millis>, String)>::try_from(row))?
+    {
+        let (opened, closed, landmark) = row?;
+        landmarks.push((opened..=closed.unwrap_or(Millis::MAX), serde_json::from_str(&landmark)?));
+    }
+    Ok(Interest { since: first.unwrap_or_else(now) - DAY, landmarks })
+}

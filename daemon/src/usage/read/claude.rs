@@ -1,0 +1,242 @@
+//! Claude Code's transcripts.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::Reader;
+use super::json::{Object, Raw};
+use crate::usage::facts::{Call, Counts, Millis, Model, Response, Thread, key};
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
+pub struct Entry<'a> {
+    r#type: Raw<'a>,
+    message: Object<Message<'a>>,
+    request_id: Raw<'a>,
+    uuid: Raw<'a>,
+    timestamp: Raw<'a>,
+    session_id: Raw<'a>,
+    request_session_id: Raw<'a>,
+    cwd: Raw<'a>,
+    is_sidechain: Raw<'a>,
+    effort: Raw<'a>,
+    attachment: Object<Attachment<'a>>,
+    data: Object<Progress<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Message<'a> {
+    id: Raw<'a>,
+    model: Raw<'a>,
+    content: Raw<'a>,
+    usage: Object<Usage<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Usage<'a> {
+    input_tokens: Raw<'a>,
+    cache_creation_input_tokens: Raw<'a>,
+    cache_read_input_tokens: Raw<'a>,
+    output_tokens: Raw<'a>,
+    cache_creation: Object<CacheWrites<'a>>,
+    server_tool_use: Object<ServerTools<'a>>,
+    speed: Raw<'a>,
+    inference_geo: Raw<'a>,
+    iterations: Raw<'a>,
+    /// These two are an iteration's.
+    r#type: Raw<'a>,
+    model: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct CacheWrites<'a> {
+    ephemeral_1h_input_tokens: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct ServerTools<'a> {
+    web_search_requests: Raw<'a>,
+}
+
+/// A call with no line of its own in the conversation, such as a compaction.
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Attachment<'a> {
+    sent: Object<Message<'a>>,
+    came: Object<Came<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
+struct Came<'a> {
+    request_id: Raw<'a>,
+    usage: Object<Usage<'a>>,
+}
+
+/// Older versions wrap a subagent's entries in these.
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Progress<'a> {
+    message: Object<Box<Entry<'a>>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Block<'a> {
+    r#type: Raw<'a>,
+    id: Raw<'a>,
+    name: Raw<'a>,
+    input: Raw<'a>,
+    tool_use_id: Raw<'a>,
+    is_error: Raw<'a>,
+    content: Raw<'a>,
+}
+
+pub fn is_record(path: &Path) -> bool {
+    path.as_os_str().as_encoded_bytes().ends_with(b".jsonl.record")
+}
+
+pub fn read(reader: &mut Reader, entry: Entry) {
+    match entry.r#type.text().as_deref() {
+        Some("assistant") => response(reader, &entry, &entry, entry.is_sidechain.is_true()),
+        Some("progress") => {
+            let inner = entry.data.0.as_ref().and_then(|data| data.message.0.as_deref());
+            if let Some(inner) = inner.filter(|inner| inner.r#type.is("assistant")) {
+                response(reader, inner, &entry, true);
+            }
+        }
+        Some("attachment") if is_record(reader.path) => side_call(reader, &entry),
+        Some("user") if reader.memory.follows_calls => tool_results(reader, &entry),
+        _ => {}
+    }
+}
+
+/// `outer` says where and when, if `entry` is nested in it.
+fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
+    let Some(message) = &entry.message.0 else { return };
+    let Some(usage) = message.usage.0.as_ref().filter(|_| !message.model.is("<synthetic>")) else { return };
+    let at = reader.time(if entry.timestamp.text().is_some() { entry.timestamp } else { outer.timestamp });
+    let Some(key) = identify(entry, message, &usage.counts(), at) else { return };
+    let model = usage.model(message.model.string(), entry.effort);
+    let response = sighting(reader, outer, key, at, model, usage.counts(), aside);
+    if reader.wants_calls(at) {
+        for block in message.content.objects::<Block>() {
+            if let (Some(id), Some(name)) = (block.id.text(), block.name.text()) {
+                let activity = reader.classify(&name, &block.input.value(), &response.thread.cwd, at);
+                reader.facts.calls.push(Call::made(&id, Some(key), &activity));
+            }
+        }
+    }
+    add_with_advisors(reader, response, usage);
+}
+
+/// Every line and every copy of a response has its message id. A relay may give one id to all.
+fn identify(entry: &Entry, message: &Message, counts: &Counts, at: Millis) -> Option<i64> {
+    let id = message.id.text().unwrap_or_default();
+    let prompt = || format!("{} {} {}", counts.input, counts.cache_write, counts.cache_read);
+    let qualifier = match entry.request_id.string() {
+        _ if id.starts_with("msg_") => String::new(),
+        Some(request) => request,
+        None if counts.tokens() == 0 => return None,
+        None if id.is_empty() => entry.uuid.string().unwrap_or_else(|| format!("{at} {}", prompt())),
+        None => prompt(),
+    };
+    Some(key(&[id.as_bytes(), qualifier.as_bytes()]))
+}
+
+fn side_call(reader: &mut Reader, entry: &Entry) {
+    let Some(attachment) = &entry.attachment.0 else { return };
+    if let Some(model) = attachment.sent.0.as_ref().and_then(|sent| sent.model.string()) {
+        reader.memory.model = model;
+    }
+    let Some(Came { request_id, usage: Object(Some(usage)) }) = &attachment.came.0 else { return };
+    let at = reader.time(entry.timestamp);
+    let id = request_id.string().or(entry.uuid.string()).unwrap_or_else(|| at.to_string());
+    let model = usage.model(Some(reader.memory.model.clone()), Raw::default());
+    let response = sighting(reader, entry, key(&[b"side", id.as_bytes()]), at, model, usage.counts(), true);
+    add_with_advisors(reader, response, usage);
+}
+
+fn sighting(
+    reader: &Reader,
+    entry: &Entry,
+    key: i64,
+    at: Millis,
+    model: Arc<Model>,
+    counts: Counts,
+    aside: bool,
+) -> Response {
+    let session = entry.request_session_id.string().or(entry.session_id.string());
+    let session = session.unwrap_or_else(|| session_of(reader.path));
+    // A line that names another session than its file's is a fork's copy, and knows its original.
+    let copied =
+        memchr::memmem::find(reader.path.as_os_str().as_encoded_bytes(), session.as_bytes()).is_none();
+    let thread = Arc::new(Thread { subagent: aside, session, cwd: entry.cwd.string().unwrap_or_default() });
+    Response { key, at, thread, born: if copied { 0 } else { reader.born }, model, counts, aside, turn: true }
+}
+
+/// `<session>.jsonl`, or anything under `<session>/subagents`.
+fn session_of(path: &Path) -> String {
+    let parent = path.ancestors().find(|folder| folder.ends_with("subagents")).and_then(Path::parent);
+    parent.unwrap_or(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+}
+
+/// Other iterations are already in the response's own counts.
+fn add_with_advisors(reader: &mut Reader, response: Response, usage: &Usage) {
+    if usage.iterations.json().contains("advisor_message") {
+        let advice = usage.iterations.objects::<Usage>().filter(|step| step.r#type.is("advisor_message"));
+        for (advice, index) in advice.zip(0u64..) {
+            let name = advice.model.string().unwrap_or_else(|| response.model.name.clone());
+            reader.facts.add(Response {
+                key: key(&[b"advisor", &response.key.to_le_bytes(), &index.to_le_bytes()]),
+                model: Arc::new(Model { name, us_only: response.model.us_only, ..Model::default() }),
+                counts: advice.counts(),
+                turn: false,
+                ..response.clone()
+            });
+        }
+    }
+    reader.facts.add(response);
+}
+
+fn tool_results(reader: &mut Reader, entry: &Entry) {
+    let Some(message) = &entry.message.0 else { return };
+    for block in message.content.objects::<Block>().filter(|block| block.r#type.is("tool_result")) {
+        let (Some(id), Some(at)) = (block.tool_use_id.text(), entry.timestamp.time()) else { continue };
+        let output = block.content.json();
+        // A command that ran and failed is an error too, but says how it exited.
+        let ran = output[..output.floor_char_boundary(64)].contains("Exit code");
+        reader.call_ended(&id, output, block.is_error.is_true() && !ran, at);
+    }
+}
+
+impl Usage<'_> {
+    /// The split of cache writes by lifetime can add up to less or more than their number.
+    fn counts(&self) -> Counts {
+        let cache_write = self.cache_creation_input_tokens.count();
+        let hour = self.cache_creation.0.as_ref().map_or(0, |split| split.ephemeral_1h_input_tokens.count());
+        Counts {
+            input: self.input_tokens.count(),
+            cache_write,
+            cache_write_1h: hour.min(cache_write),
+            cache_read: self.cache_read_input_tokens.count(),
+            output: self.output_tokens.count(),
+            searches: self.server_tool_use.0.as_ref().map_or(0, |tools| tools.web_search_requests.count()),
+        }
+    }
+
+    fn model(&self, name: Option<String>, effort: Raw) -> Arc<Model> {
+        Arc::new(Model {
+            name: name.unwrap_or_default(),
+            effort: effort.string().unwrap_or_default(),
+            fast: self.speed.is("fast"),
+            us_only: self.inference_geo.is("us"),
+        })
+    }
+}

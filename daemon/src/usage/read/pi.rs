@@ -1,0 +1,102 @@
+//! Pi's sessions.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::Reader;
+use super::json::{Object, Raw};
+use crate::usage::facts::{Call, Counts, Model, Response, Thread, key};
+
+pub const PATTERN: &str = r#""(usage|session|model_change|toolResult)""#;
+
+/// Also the `message` inside one, which has some of the same fields.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
+pub struct Entry<'a> {
+    r#type: Raw<'a>,
+    id: Raw<'a>,
+    timestamp: Raw<'a>,
+    cwd: Raw<'a>,
+    model_id: Raw<'a>,
+    message: Object<Box<Entry<'a>>>,
+    role: Raw<'a>,
+    model: Raw<'a>,
+    thinking_level: Raw<'a>,
+    content: Raw<'a>,
+    tool_call_id: Raw<'a>,
+    usage: Object<Usage<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
+struct Usage<'a> {
+    input: Raw<'a>,
+    cache_write: Raw<'a>,
+    cache_write1h: Raw<'a>,
+    cache_read: Raw<'a>,
+    output: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct ToolCall<'a> {
+    id: Raw<'a>,
+    name: Raw<'a>,
+    arguments: Raw<'a>,
+}
+
+pub fn read(reader: &mut Reader, entry: Entry) {
+    let at = reader.time(entry.timestamp);
+    let body = entry.message.0.as_deref().unwrap_or(&entry);
+    if entry.r#type.is("session") {
+        reader.memory.session = entry.id.string().unwrap_or_default();
+        reader.memory.cwd = entry.cwd.string().unwrap_or_default();
+    }
+    if let Some(model) = entry.model_id.string().or(body.model.string().filter(|_| body.role.is("assistant")))
+    {
+        reader.memory.model = model;
+    }
+    if let Some(id) = body.tool_call_id.text().filter(|_| reader.memory.follows_calls) {
+        reader.call_ended(&id, body.content.json(), false, at);
+    }
+    let Some(usage) = &body.usage.0 else { return };
+    let counts = Counts {
+        input: usage.input.count(),
+        cache_write: usage.cache_write.count(),
+        cache_write_1h: usage.cache_write1h.count().min(usage.cache_write.count()),
+        cache_read: usage.cache_read.count(),
+        output: usage.output.count(),
+        searches: 0,
+    };
+    // A request that failed is recorded with zeros.
+    if counts.tokens() == 0 {
+        return;
+    }
+    // Ids are short, and unique only in a session. A fork copies both the id and the time.
+    let key = key(&[b"pi", entry.id.json().as_bytes(), &at.to_le_bytes()]);
+    let (session, cwd) = (reader.memory.session.clone(), reader.memory.cwd.clone());
+    if reader.wants_calls(at) {
+        for call in body.content.objects::<ToolCall>() {
+            if let (Some(id), Some(name)) = (call.id.text(), call.name.text()) {
+                let activity = reader.classify(&name, &call.arguments.value(), &cwd, at);
+                reader.facts.calls.push(Call::made(&id, Some(key), &activity));
+            }
+        }
+    }
+    let name = body.model.string().unwrap_or_else(|| reader.memory.model.clone());
+    reader.facts.add(Response {
+        key,
+        at,
+        thread: Arc::new(Thread { subagent: false, session, cwd }),
+        born: reader.born,
+        model: Arc::new(Model {
+            name,
+            effort: body.thinking_level.string().unwrap_or_default(),
+            ..Model::default()
+        }),
+        counts,
+        aside: false,
+        turn: !body.role.is("toolResult"),
+    });
+}

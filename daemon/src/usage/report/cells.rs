@@ -1,0 +1,75 @@
+//! Sums small enough to make any row from, kept for each day until its responses change.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+use std::sync::{Arc, Mutex};
+
+use lab_protocol::Result;
+
+use crate::store::{Connection, locked};
+use crate::usage::facts::{DAY, MINUTE, Millis};
+use crate::usage::prices::{PriceList, Prices, Sum};
+use crate::usage::rows::{self, Scope};
+
+/// Every time zone's day begins at a multiple of this.
+const SLOT: Millis = 15 * MINUTE;
+const MAX_SCOPES: usize = 4;
+
+/// What one thread spent on one model in a quarter of an hour.
+pub struct Cell {
+    pub at: Millis,
+    pub thread: i64,
+    pub model: i64,
+    pub sum: Sum,
+}
+
+#[derive(Default)]
+pub struct Cache {
+    prices: Prices,
+    /// By day: its revision, and its cells.
+    scopes: HashMap<Scope, HashMap<i64, (i64, Arc<[Cell]>)>>,
+}
+
+/// The cells in `time`, in order of time.
+pub fn load(
+    db: &Connection,
+    cache: &Mutex<Cache>,
+    scope: &Scope,
+    time: &Range<Millis>,
+    prices: &Prices,
+    list: &PriceList,
+) -> Result<Vec<Arc<[Cell]>>> {
+    let mut cache = locked(cache);
+    if cache.prices != *prices || cache.scopes.len() >= MAX_SCOPES && !cache.scopes.contains_key(scope) {
+        *cache = Cache { prices: prices.clone(), scopes: HashMap::new() };
+    }
+    let cached = cache.scopes.entry(scope.clone()).or_default();
+    let mut query =
+        db.prepare_cached("SELECT day, revision FROM usage_days WHERE day BETWEEN ? AND ? ORDER BY day")?;
+    let mut days = Vec::new();
+    for row in
+        query.query_map([time.start.div_euclid(DAY), time.end.div_euclid(DAY)], |row| row.try_into())?
+    {
+        let (day, revision): (i64, i64) = row?;
+        let whole = day * DAY..(day + 1) * DAY;
+        let wanted = whole.start.max(time.start)..whole.end.min(time.end);
+        if wanted != whole {
+            days.push(sum(db, scope, wanted, list)?);
+            continue;
+        }
+        if cached.get(&day).is_none_or(|(summed, _)| *summed != revision) {
+            cached.insert(day, (revision, sum(db, scope, whole, list)?));
+        }
+        days.push(cached[&day].1.clone());
+    }
+    Ok(days)
+}
+
+fn sum(db: &Connection, scope: &Scope, time: Range<Millis>, list: &PriceList) -> Result<Arc<[Cell]>> {
+    let mut sums: BTreeMap<_, Sum> = BTreeMap::new();
+    rows::each(db, scope.sql(), time, |response| {
+        let slot = response.at.div_euclid(SLOT) * SLOT;
+        sums.entry((slot, response.thread, response.model)).or_default().add(&list.charge(&response));
+    })?;
+    Ok(sums.into_iter().map(|((at, thread, model), sum)| Cell { at, thread, model, sum }).collect())
+}

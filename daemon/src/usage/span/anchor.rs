@@ -1,0 +1,50 @@
+//! Finds the response that made a task command. It may be read before the command runs, or after.
+
+use lab_harness::activity::{Classes, StepKind};
+
+use crate::usage::facts::{MINUTE, Millis, step_word};
+
+/// How much later than a command its response may be stamped.
+pub const LATENESS: Millis = MINUTE;
+
+/// A response of the calling session near the command, once for each of its tool calls.
+#[derive(Debug, Clone)]
+pub struct Nearby {
+    pub response: i64,
+    pub at: Millis,
+    pub thread: i64,
+    pub classes: Classes,
+    pub steps: String,
+    pub ended: Option<Millis>,
+}
+
+pub struct Command<'a> {
+    pub kind: StepKind,
+    pub task: &'a str,
+    pub ran: Millis,
+    /// When this same command last ran: a response from before then made that one.
+    pub last_ran: Millis,
+}
+
+/// `nearby` is in order of time.
+pub fn caller<'a>(command: &Command, nearby: &'a [Nearby]) -> Option<&'a Nearby> {
+    let (before, after) = nearby.split_at(nearby.partition_point(|call| call.at <= command.ran));
+    let [exact, vague] = [Some(command.task), None].map(|task| step_word(command.kind, task));
+    let names = |call: &Nearby, word: &str| call.steps.split(' ').any(|step| step == word);
+    let running = |call: &Nearby| call.ended.is_none_or(|ended| ended >= command.ran);
+    let is_latest =
+        |call: &Nearby| !before.iter().any(|later| later.thread == call.thread && later.at > call.at);
+    let latest_first = || before.iter().rev();
+
+    let named = |call: &&Nearby| {
+        call.at >= command.last_ran && names(call, &exact) && (running(call) || is_latest(call))
+            || names(call, &vague) && running(call) && is_latest(call)
+    };
+    latest_first()
+        .find(named)
+        .or_else(|| after.iter().find(|call| names(call, &exact)))
+        // A script ran the command, so the call does not name it.
+        .or_else(|| {
+            latest_first().find(|call| call.classes.has(Classes::SHELL) && running(call) && is_latest(call))
+        })
+}

@@ -1,0 +1,175 @@
+//! The stretch of agent work that belongs to one task.
+//!
+//! Only who called, and when, is stored. Which responses that makes the task's is worked out on every
+//! reading, so a response that reaches the disk late finds its task with nothing to correct.
+
+mod anchor;
+mod claim;
+mod sql;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use lab_harness::activity::{Classes, Landmark, StepKind};
+use lab_protocol::usage::{Attribution, Moment, SpanUsage};
+use lab_protocol::{Context, Project, Result};
+
+use super::facts::{DAY, Millis, now, timestamp};
+use super::prices::{PriceList, Prices, Sum};
+use super::roots::{self, Root};
+use super::rows::{self, Places, Scope, Stored};
+use super::sync;
+use crate::Daemon;
+use crate::rpc::Request;
+use crate::store::{Connection, locked};
+use claim::Claim;
+pub(super) use sql::tasks;
+
+pub type SpanId = i64;
+pub type Listener = fn(&Arc<Daemon>, SpanId);
+
+/// Begins a span at the response that is making this call. `at` is when the call arrived.
+pub fn open(
+    db: &Connection,
+    task: &str,
+    project: &Project,
+    caller: &Context,
+    at: Timestamp,
+) -> Result<SpanId> {
+    let span = sql::insert(db, task, project)?;
+    sql::mark(db, span, StepKind::Open, caller, at.as_millisecond())?;
+    Ok(span)
+}
+
+/// Notes that the caller's session works on the span's task.
+pub fn touch(db: &Connection, span: SpanId, caller: &Context, at: Timestamp) -> Result<()> {
+    sql::mark(db, span, StepKind::Touch, caller, at.as_millisecond())
+}
+
+/// Ends a span with the response that is making this call.
+pub fn close(db: &Connection, span: SpanId, caller: &Context, at: Timestamp) -> Result<()> {
+    sql::mark(db, span, StepKind::Close, caller, at.as_millisecond())
+}
+
+/// Has tool calls checked against these paths, such as the task's API inventory, while the span is open.
+pub fn watch_for(db: &Connection, span: SpanId, landmarks: &[Landmark]) -> Result<()> {
+    landmarks.iter().try_for_each(|landmark| sql::add_landmark(db, span, landmark))
+}
+
+/// What the index holds for a span. It reads no transcript, so it may be called inside a write.
+pub fn read(daemon: &Daemon, db: &Connection, span: SpanId) -> Result<SpanUsage> {
+    // A mistake in the price file leaves tokens unpriced, and does not stop a task. `lab usage` names it.
+    let list = PriceList::new(db, &Prices::load(daemon.home.path()).unwrap_or_default())?;
+    let claim = sql::claim(db, span)?;
+    let responses = won(db, &claim, &roots_of(db, &claim)?)?;
+    let (mut usage, mut total, mut places) = (SpanUsage::default(), Sum::default(), Places::new(db));
+    let (mut sessions, mut votes) = (BTreeSet::new(), BTreeMap::<i64, (u64, u64)>::new());
+    for response in &responses {
+        let (place, sum) = (places.of(response.thread)?, list.charge(response));
+        total.add(&sum);
+        sessions.insert(place.session.clone());
+        let (main, all) = votes.entry(response.model).or_default();
+        (*main, *all) = (*main + u64::from(response.turn && !place.subagent), *all + 1);
+        let (at, model) = (timestamp(response.at), list.name(response.model).to_owned());
+        usage.timeline.push(Moment { at, model, subagent: place.subagent, totals: sum.totals() });
+        for (classes, _) in sql::calls(db, response)?.into_iter().filter(|(_, stopped)| !stopped) {
+            let any = |wanted| u64::from(classes.has(wanted));
+            usage.outside_builds += any(Classes::BUILD);
+            usage.reference_lookups += any(Classes::REFERENCE | Classes::LAB_SEARCH);
+            usage.reached.reference += any(Classes::REFERENCE);
+            usage.reached.runs += any(Classes::RUN);
+            usage.reached.off_limits += any(Classes::OFF_LIMITS);
+        }
+    }
+    let model =
+        votes.into_iter().max_by_key(|(id, votes)| (*votes, list.model(*id))).map(|(id, _)| list.model(id));
+    let known = |text: &String| (!text.is_empty()).then(|| text.clone());
+    let is_known = claim.open.response.is_some() || !responses.is_empty();
+    Ok(SpanUsage {
+        totals: if is_known { total.totals() } else { usage.totals },
+        model: model.and_then(|model| known(&model.name)),
+        effort: model.and_then(|model| known(&model.effort)),
+        attribution: match claim.sessions().next() {
+            _ if !is_known => Attribution::Unknown,
+            Some(_) => Attribution::Session,
+            None => Attribution::Project,
+        },
+        settled: claim.close.as_ref().is_some_and(|close| {
+            close.session.is_none() || close.response.is_some() || now() > close.ran + anchor::LATENESS
+        }),
+        sessions: sessions.into_iter().collect(),
+        ..usage
+    })
+}
+
+/// A span's responses that are in `roots`.
+pub(super) fn responses(db: &Connection, span: SpanId, roots: &[Root]) -> Result<Vec<Stored>> {
+    won(db, &sql::claim(db, span)?, roots)
+}
+
+fn won(db: &Connection, claim: &Claim, roots: &[Root]) -> Result<Vec<Stored>> {
+    let mut claims = vec![claim.clone()];
+    let closed = claim.close.as_ref().map_or(Millis::MAX, |close| close.ran);
+    for (rival, _) in
+        sql::spans(db, closed, claim.start())?.into_iter().filter(|(span, _)| *span != claim.span)
+    {
+        claims.push(sql::claim(db, rival)?);
+    }
+    let mut in_time = Vec::new();
+    let time = claim.start()..claim.end().saturating_add(1);
+    rows::each(db, Scope::new(roots).sql(), time, |response| in_time.push(response))?;
+    let (mut won, mut places) = (Vec::new(), Places::new(db));
+    for response in in_time {
+        if claim::owner(&claims, &response, places.of(response.thread)?) == Some(claim.span) {
+            won.push(response);
+        }
+    }
+    Ok(won)
+}
+
+fn roots_of(db: &Connection, claim: &Claim) -> Result<Vec<Root>> {
+    Ok(roots::all(db)?.into_iter().filter(|root| claim.roots.contains(&root.id)).collect())
+}
+
+/// Reads what is new in the transcripts of the caller's and the span's sessions. It does not wait for
+/// other indexing. Never call it inside a write.
+pub fn refresh(request: &Request, span: SpanId) -> Result<()> {
+    let claim = request.daemon.store.read(|db| sql::claim(db, span))?;
+    let mut roots = request.daemon.store.read(|db| roots_of(db, &claim))?;
+    let callers: Vec<Root> =
+        sync::caller_roots(request)?.into_iter().filter(|root| !roots.contains(root)).collect();
+    roots.extend(callers);
+    let mut names: Vec<String> =
+        claim.sessions().map(String::from).chain(request.context.session.clone()).collect();
+    if names.is_empty() {
+        // Claude Code's name for the folder of a project's transcripts.
+        names.push(claim.worktree.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
+    }
+    sync::catch_up_quickly(request, &roots, &names)
+}
+
+/// Waits until every transcript is read. Never call it inside a write.
+pub fn catch_up(request: &Request) -> Result<()> {
+    sync::catch_up(request, &request.daemon.store.read(roots::all)?).map(drop)
+}
+
+/// Calls `listener`, on a background thread and outside any transaction, with closed spans whose
+/// usage may have changed.
+pub fn on_change(daemon: &Daemon, listener: Listener) {
+    locked(&daemon.usage.listeners).push(listener);
+}
+
+/// Tells the listeners of the closed spans that responses in these times may belong to.
+pub(super) fn announce(daemon: &Arc<Daemon>, times: &[RangeInclusive<Millis>]) -> Result<()> {
+    let mut closed = BTreeSet::new();
+    for time in times {
+        let spans = daemon.store.read(|db| sql::spans(db, time.end() + DAY, *time.start()))?;
+        closed.extend(spans.into_iter().filter(|(_, closed)| *closed).map(|(span, _)| span));
+    }
+    for listener in locked(&daemon.usage.listeners).clone() {
+        closed.iter().for_each(|span| listener(daemon, *span));
+    }
+    Ok(())
+}

@@ -1,0 +1,131 @@
+//! Spans in the database.
+
+use lab_harness::activity::{Classes, Landmark, StepKind};
+use lab_protocol::usage::Folder;
+use lab_protocol::{Context, Error, Project, Result};
+use rusqlite::{OptionalExtension, params};
+
+use super::SpanId;
+use super::anchor::{self, Command, LATENESS, Nearby};
+use super::claim::{Anchor, Claim};
+use crate::store::Connection;
+use crate::usage::facts::{Call, DAY, Millis};
+use crate::usage::roots;
+use crate::usage::rows::Stored;
+
+pub struct Task {
+    pub span: SpanId,
+    pub name: String,
+    pub project: String,
+}
+
+pub fn insert(db: &Connection, task: &str, project: &Project) -> Result<SpanId> {
+    let mut insert =
+        db.prepare_cached("INSERT INTO usage_spans (task, project, worktree) VALUES (?, ?, ?)")?;
+    Ok(insert.insert(params![task, project.key(), project.worktree.to_string_lossy()])?)
+}
+
+pub fn mark(db: &Connection, span: SpanId, kind: StepKind, caller: &Context, at: Millis) -> Result<()> {
+    let folders = serde_json::to_string(&roots::folders_of(caller))?;
+    let row = params![span, kind.name(), at, caller.session, caller.tool_use_id, folders];
+    db.execute("INSERT INTO usage_marks VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)?;
+    Ok(())
+}
+
+pub fn add_landmark(db: &Connection, span: SpanId, landmark: &Landmark) -> Result<()> {
+    db.execute("INSERT INTO usage_landmarks VALUES (?, ?)", params![span, serde_json::to_string(landmark)?])?;
+    Ok(())
+}
+
+pub fn tasks(db: &Connection) -> Result<Vec<Task>> {
+    let mut query = db.prepare_cached("SELECT id, task, project FROM usage_spans ORDER BY id")?;
+    let tasks =
+        query.query_map([], |row| Ok(Task { span: row.get(0)?, name: row.get(1)?, project: row.get(2)? }))?;
+    Ok(tasks.collect::<Result<_, _>>()?)
+}
+
+/// The spans that were opened by `opened_by` and whose responses may be as late as `lasting_to`, each
+/// with whether it is closed.
+pub fn spans(db: &Connection, opened_by: Millis, lasting_to: Millis) -> Result<Vec<(SpanId, bool)>> {
+    let mut query = db.prepare_cached(
+        "SELECT span, closed NOT NULL FROM usage_span_times WHERE opened <= ? AND (closed IS NULL OR closed + ? >= ?)",
+    )?;
+    Ok(query.query_map([opened_by, LATENESS, lasting_to], |row| row.try_into())?.collect::<Result<_, _>>()?)
+}
+
+pub fn claim(db: &Connection, span: SpanId) -> Result<Claim> {
+    let sql = "SELECT task, worktree FROM usage_spans WHERE id = ?";
+    let (task, worktree): (String, String) =
+        db.prepare_cached(sql)?.query_row([span], |row| row.try_into())?;
+    let sql = "SELECT kind, at, session, tool_use_id, folders FROM usage_marks WHERE span = ? ORDER BY id";
+    let (mut open, mut work, mut close, mut folders) = (None, Vec::new(), None, Vec::<Folder>::new());
+    for row in db.prepare_cached(sql)?.query_map([span], |row| row.try_into())? {
+        let (kind, ran, session, tool_use_id, own): (String, Millis, Option<String>, Option<String>, String) =
+            row?;
+        let kind = StepKind::named(&kind).unwrap_or(StepKind::Touch);
+        folders.extend(serde_json::from_str::<Vec<_>>(&own)?);
+        let mut anchor = Anchor { kind, ran, session, response: None };
+        if !tool_use_id.map_or(Ok(false), |id| anchor_by_id(db, &id, &mut anchor))? {
+            anchor_by_time(db, &task, &mut anchor)?;
+        }
+        match kind {
+            StepKind::Open => open = Some(anchor),
+            StepKind::Touch => work.push(anchor),
+            StepKind::Close => close = Some(anchor),
+        }
+    }
+    let open = open.ok_or_else(|| Error::failed(format!("the record of task {task} has no beginning")))?;
+    let roots = roots::among(db, &folders)?.iter().map(|root| root.id).collect();
+    Ok(Claim { span, worktree, roots, open, work, close })
+}
+
+/// The tool call also tells the session, which an MCP server may have wrong.
+fn anchor_by_id(db: &Connection, id: &str, anchor: &mut Anchor) -> Result<bool> {
+    let mut query = db.prepare_cached(
+        "SELECT r.key, r.at, t.session FROM usage_calls c
+         JOIN usage_responses r ON r.key = c.response AND r.root = c.root JOIN usage_threads t ON t.id = r.thread
+         WHERE c.key = ? ORDER BY r.at DESC",
+    )?;
+    let found = query.query_row([Call::key_of(id)], |row| row.try_into()).optional()?;
+    let Some((key, at, session)) = found else { return Ok(false) };
+    (anchor.response, anchor.session) = (Some((key, at)), Some(session));
+    Ok(true)
+}
+
+fn anchor_by_time(db: &Connection, task: &str, anchor: &mut Anchor) -> Result<()> {
+    let Some(session) = &anchor.session else { return Ok(()) };
+    let mut nearby = Vec::new();
+    for (time, order) in
+        [(anchor.ran - DAY..=anchor.ran, "DESC"), (anchor.ran + 1..=anchor.ran + LATENESS, "ASC")]
+    {
+        let mut query = db.prepare_cached(&format!(
+            "SELECT r.key, r.at, r.thread, coalesce(c.classes, 0), coalesce(c.steps, ''), c.ended
+             FROM usage_responses r LEFT JOIN usage_calls c ON c.response = r.key AND c.root = r.root
+             WHERE r.at BETWEEN ? AND ? AND +r.thread IN (SELECT id FROM usage_threads WHERE session = ?)
+             ORDER BY r.at {order} LIMIT 200"
+        ))?;
+        for row in query.query_map(params![time.start(), time.end(), session], |row| row.try_into())? {
+            let (response, at, thread, classes, steps, ended) = row?;
+            nearby.push(Nearby { response, at, thread, classes: Classes::from_bits(classes), steps, ended });
+        }
+    }
+    nearby.sort_by_key(|call| call.at);
+    let mut earlier = db.prepare_cached(
+        "SELECT coalesce(max(at), 0) FROM usage_spans s CROSS JOIN usage_marks m ON m.span = s.id
+         WHERE task = ? AND kind = ? AND session = ? AND at < ?",
+    )?;
+    let last_ran =
+        earlier.query_row(params![task, anchor.kind.name(), session, anchor.ran], |row| row.get(0))?;
+    let command = Command { kind: anchor.kind, task, ran: anchor.ran, last_ran };
+    anchor.response = anchor::caller(&command, &nearby).map(|call| (call.response, call.at));
+    Ok(())
+}
+
+/// The classes of each tool call of a response, and whether it was stopped.
+pub fn calls(db: &Connection, response: &Stored) -> Result<Vec<(Classes, bool)>> {
+    let mut query =
+        db.prepare_cached("SELECT classes, stopped FROM usage_calls WHERE response = ? AND root = ?")?;
+    let calls = query
+        .query_map([response.key, response.root], |row| Ok((Classes::from_bits(row.get(0)?), row.get(1)?)))?;
+    Ok(calls.collect::<Result<_, _>>()?)
+}

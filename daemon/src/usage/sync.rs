@@ -1,0 +1,90 @@
+//! When transcripts are read on a caller's behalf, and who waits for whom.
+
+use std::sync::TryLockError;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use lab_protocol::usage::Folder;
+use lab_protocol::{Progress, Result};
+
+use super::index::{self, Survey};
+use super::roots::{self, Root};
+use super::watch::Message;
+use crate::Daemon;
+use crate::rpc::Request;
+use crate::store::locked;
+
+/// Less than this is read in a blink: with no progress bar, and even by a command that must not wait.
+const LITTLE: u64 = 32 << 20;
+const POLL: Duration = Duration::from_millis(2);
+
+/// The roots of `folders`, which from now on are remembered and watched.
+pub fn remember(daemon: &Daemon, folders: &[Folder]) -> Result<Vec<Root>> {
+    let known = daemon.store.read(|db| roots::among(db, folders))?;
+    if known.len() >= folders.len() {
+        return Ok(known);
+    }
+    let known =
+        daemon.store.write(|db| roots::remember(db, folders).and_then(|()| roots::among(db, folders)))?;
+    daemon.usage.tell(Message::Roots);
+    Ok(known)
+}
+
+pub fn caller_roots(request: &Request) -> Result<Vec<Root>> {
+    remember(&request.daemon, &roots::folders_of(&request.context))
+}
+
+/// Returns once all that `roots` held at the call has been read, with what could not be.
+pub fn catch_up(request: &Request, roots: &[Root]) -> Result<Vec<String>> {
+    let mut unreadable = Vec::new();
+    for root in roots {
+        let turn = locked(&request.daemon.usage.turns).entry(root.id).or_default().clone();
+        let mut shown = 0;
+        let mut show = || {
+            let (done, total) = (turn.bytes_read.load(Relaxed), turn.bytes_to_read.load(Relaxed));
+            if total > LITTLE && done.abs_diff(shown) > total / 100 {
+                shown = done;
+                request.progress(Progress::Step { label: "Reading transcripts".into(), done, total });
+            }
+        };
+        let _turn = loop {
+            match turn.lock.try_lock() {
+                Ok(turn) => break turn,
+                Err(TryLockError::Poisoned(turn)) => break turn.into_inner(),
+                Err(TryLockError::WouldBlock) => std::thread::sleep(POLL),
+            }
+            show();
+        };
+        let survey = index::survey(&request.daemon.store, root)?;
+        turn.bytes_read.store(0, Relaxed);
+        turn.bytes_to_read.store(survey.new_bytes(), Relaxed);
+        unreadable.extend(read(request, root, survey, |bytes| {
+            turn.bytes_read.fetch_add(bytes, Relaxed);
+            show();
+        })?);
+    }
+    Ok(unreadable)
+}
+
+/// Waits for no one. If much is unread, it reads only files whose path holds one of `names`.
+pub fn catch_up_quickly(request: &Request, roots: &[Root], names: &[String]) -> Result<()> {
+    for root in roots {
+        let mut survey = index::survey(&request.daemon.store, root)?;
+        if survey.new_bytes() > LITTLE {
+            survey.stale.retain(|file| names.iter().any(|name| file.path.to_string_lossy().contains(name)));
+        }
+        read(request, root, survey, drop)?;
+    }
+    Ok(())
+}
+
+pub fn read(
+    request: &Request,
+    root: &Root,
+    survey: Survey,
+    progress: impl FnMut(u64),
+) -> Result<Vec<String>> {
+    let outcome = index::update(&request.daemon.store, root, survey, &request.cancel, progress)?;
+    outcome.changed.into_iter().for_each(|time| request.daemon.usage.tell(Message::Indexed(time)));
+    Ok(outcome.unreadable)
+}

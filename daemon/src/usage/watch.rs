@@ -1,0 +1,163 @@
+//! Follows transcripts in the background, so that they are counted before their agent deletes them
+//! and tasks settle by themselves. No answer depends on it.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeInclusive;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, Sender};
+use std::time::Duration;
+
+use lab_protocol::{Context, Result};
+use notify::event::ModifyKind;
+use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
+
+use super::facts::Millis;
+use super::read::is_transcript;
+use super::roots::{self, Root};
+use super::{index, span, sync};
+use crate::Daemon;
+use crate::rpc::Request;
+
+/// An agent writes many lines at once, and each commit waits for the disk.
+const GATHER: Duration = Duration::from_millis(50);
+
+pub enum Message {
+    /// There may be new roots.
+    Roots,
+    Changed(notify::Result<Event>),
+    /// Responses in this time were written.
+    Indexed(RangeInclusive<Millis>),
+}
+
+/// Sleeps between messages, so an idle daemon uses no processor.
+pub fn run(daemon: &Arc<Daemon>, sender: Sender<Message>, messages: &Receiver<Message>) {
+    let mut watcher = Watcher { sender, notify: None, watched: BTreeMap::new(), roots: Vec::new() };
+    while let Ok(first) = messages.recv() {
+        if !matches!(first, Message::Roots) {
+            std::thread::sleep(GATHER);
+        }
+        let Ok(_work) = daemon.life.begin_work() else { return };
+        let request = Request::internal(daemon, Context::default());
+        if let Err(error) = watcher.handle(&request, std::iter::once(first).chain(messages.try_iter())) {
+            tracing::warn!(cause = %error.message, "cannot follow the transcripts");
+        }
+    }
+}
+
+struct Watcher {
+    sender: Sender<Message>,
+    notify: Option<RecommendedWatcher>,
+    watched: BTreeMap<PathBuf, RecursiveMode>,
+    roots: Vec<Root>,
+}
+
+impl Watcher {
+    fn handle(&mut self, request: &Request, messages: impl Iterator<Item = Message>) -> Result<()> {
+        let (mut files, mut whole, mut indexed) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
+        for message in messages {
+            match message {
+                Message::Roots => {
+                    let all = request.daemon.store.read(roots::all)?;
+                    whole.extend(all.iter().filter(|root| !self.roots.contains(root)).map(|root| root.id));
+                    self.roots = all;
+                }
+                Message::Changed(Ok(event)) if !event.need_rescan() => {
+                    self.sort(event, &mut files, &mut whole)
+                }
+                Message::Changed(_) => whole.extend(self.roots.iter().map(|root| root.id)),
+                Message::Indexed(time) => indexed.push(time),
+            }
+        }
+        span::announce(&request.daemon, &indexed)?;
+        if !whole.is_empty() {
+            self.place_watches();
+        }
+        for root in &self.roots {
+            let own: Vec<&Path> =
+                files.iter().filter(|(id, _)| *id == root.id).map(|(_, path)| &**path).collect();
+            if whole.contains(&root.id) {
+                sync::catch_up(request, std::slice::from_ref(root))?;
+            } else if !own.is_empty() {
+                sync::read(request, root, index::survey_files(&request.daemon.store, root, &own)?, drop)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Decides which files, or which whole roots, an event calls into question.
+    fn sort(&mut self, event: Event, files: &mut BTreeSet<(i64, PathBuf)>, whole: &mut BTreeSet<i64>) {
+        let came_or_went = matches!(
+            event.kind,
+            EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
+        );
+        for path in event.paths {
+            if came_or_went && self.watched.remove(&path).is_some() {
+                self.notify.iter_mut().for_each(|notify| drop(notify.unwatch(&path)));
+            }
+            for root in &self.roots {
+                let inside = root.trees().any(|tree| path.starts_with(tree));
+                if inside && is_transcript(root.folder.agent, &path) {
+                    files.insert((root.id, path.clone()));
+                } else if came_or_went
+                    && (inside && path.is_dir() || root.trees().any(|tree| tree.starts_with(&path)))
+                {
+                    // Files can be written in a new folder before its watch is in place.
+                    whole.insert(root.id);
+                }
+            }
+        }
+    }
+
+    /// Watches each tree, or the nearest folder above one that does not exist yet.
+    fn place_watches(&mut self) {
+        let mut placed = BTreeMap::new();
+        // More folders may appear while the watches go in, unseen by them.
+        while let wanted = self.wanted()
+            && wanted != placed
+        {
+            if let Err(error) = self.watch_only(&wanted) {
+                tracing::warn!(%error, "cannot watch a folder of transcripts; it is read when asked for");
+            }
+            placed = wanted;
+        }
+    }
+
+    fn wanted(&self) -> BTreeMap<PathBuf, RecursiveMode> {
+        let mut wanted = BTreeMap::new();
+        for tree in self.roots.iter().flat_map(Root::trees) {
+            match tree.ancestors().find(|folder| folder.is_dir()) {
+                Some(folder) if folder == tree => drop(wanted.insert(tree, RecursiveMode::Recursive)),
+                Some(folder) => drop(wanted.entry(folder.to_owned()).or_insert(RecursiveMode::NonRecursive)),
+                None => {}
+            }
+        }
+        wanted
+    }
+
+    fn watch_only(&mut self, wanted: &BTreeMap<PathBuf, RecursiveMode>) -> notify::Result<()> {
+        let notify = match &mut self.notify {
+            Some(notify) => notify,
+            none => {
+                let sender = self.sender.clone();
+                // Without the mask, Lab's own reading would wake it.
+                let config = notify::Config::default().with_event_kinds(EventKindMask::CORE);
+                none.insert(RecommendedWatcher::new(
+                    move |event| drop(sender.send(Message::Changed(event))),
+                    config,
+                )?)
+            }
+        };
+        for (path, _) in self.watched.extract_if(.., |path, mode| wanted.get(path) != Some(mode)) {
+            // It fails if the folder has gone, and the watch with it.
+            let _ = notify.unwatch(&path);
+        }
+        let mut outcome = Ok(());
+        for (path, mode) in wanted {
+            if self.watched.insert(path.clone(), *mode).is_none() {
+                outcome = outcome.and(notify.watch(path, *mode));
+            }
+        }
+        outcome
+    }
+}

@@ -1,0 +1,152 @@
+//! What the commands of a command line do.
+
+use std::path::Path;
+
+use super::{Activity, Classes, Landmark, Step, StepKind, places};
+
+/// They name a file without showing what it holds.
+const MENTIONS: &[&str] = &[
+    "echo",
+    "printf",
+    "ls",
+    "dir",
+    "test",
+    "[",
+    "stat",
+    "rm",
+    "touch",
+    "mkdir",
+    "cd",
+    "write-host",
+    "write-output",
+    "test-path",
+    "get-childitem",
+    "set-location",
+    "remove-item",
+];
+const LOOK_UPS: &[&str] = &[
+    "curl",
+    "wget",
+    "invoke-webrequest",
+    "iwr",
+    "invoke-restmethod",
+    "irm",
+    "ildasm",
+    "ilspycmd",
+    "monodis",
+    "pydoc",
+    "pydoc3",
+];
+const INTERPRETERS: &[&str] = &["python", "python3", "py", "node", "deno", "bun", "ruby", "perl"];
+const SHELLS: &[&str] = &["sh", "bash", "dash", "pwsh", "powershell", "source", "."];
+
+pub fn classify(line: &str, powershell: bool, cwd: &Path, landmarks: &[&Landmark], activity: &mut Activity) {
+    let mut cwd = cwd.to_owned();
+    for (argv, redirected) in simple_commands(line, powershell) {
+        let words: Vec<&str> = argv.iter().map(String::as_str).collect();
+        let (path, args) = words.split_first().map_or(("", &[][..]), |(path, args)| (*path, args));
+        let program = program_name(path);
+        let verbs: Vec<&str> = args.iter().copied().filter(|arg| !arg.starts_with(['-', '+'])).collect();
+        let stages = program == "git" && matches!(verbs.first(), Some(&("add" | "commit" | "status" | "rm")));
+        let reads = program != "lab" && !stages && !MENTIONS.contains(&&*program);
+        for word in words.iter().copied().chain(redirected.iter().map(String::as_str)) {
+            activity.classes |= places::classify(word, &cwd, reads, landmarks);
+        }
+        match (&*program, verbs.first()) {
+            ("lab", _) => lab(args, landmarks, activity),
+            ("cd" | "pushd" | "set-location" | "sl", Some(folder)) => cwd.push(folder),
+            _ => {
+                activity.classes |=
+                    well_known(path, &program, &verbs) | configured(&words, &program, landmarks)
+            }
+        }
+    }
+}
+
+fn program_name(path: &str) -> String {
+    let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
+    [".exe", ".cmd", ".ps1"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name).to_owned()
+}
+
+fn lab(args: &[&str], landmarks: &[&Landmark], activity: &mut Activity) {
+    let mut words = args.iter().copied().filter(|arg| !["--json", "-json"].contains(arg));
+    let (command, subject) = (words.next().unwrap_or_default(), words.next());
+    if args.iter().any(|arg| ["--help", "-help", "-h"].contains(arg)) {
+        return;
+    }
+    let task = subject.filter(|id| !id.starts_with('-') && !id.contains(['$', '`'])).map(String::from);
+    activity.steps.extend(StepKind::of_command(command).map(|kind| Step { kind, task }));
+    let guarded = landmarks.iter().any(|landmark| matches!(landmark, Landmark::OffLimits(_)));
+    match (command, subject) {
+        ("api", Some("search")) => activity.classes |= Classes::LAB_SEARCH,
+        ("api", _) => activity.classes |= Classes::REFERENCE,
+        // Each leads around the brakes, or to the records that they withhold.
+        ("rpc" | "bench" | "backup" | "restore", _) if guarded => activity.classes |= Classes::OFF_LIMITS,
+        _ => {}
+    }
+}
+
+fn well_known(path: &str, program: &str, verbs: &[&str]) -> Classes {
+    let built = |path: &str| {
+        let path = format!("/{}", path.to_lowercase().replace('\\', "/"));
+        ["/target/debug/", "/target/release/", "/bin/debug/", "/bin/release/"]
+            .iter()
+            .any(|part| path.contains(part))
+    };
+    match (program, verbs) {
+        ("cargo", ["test" | "t" | "run" | "r" | "nextest" | "bench", ..])
+        | ("dotnet" | "go", ["test" | "run" | "watch", ..]) => Classes::BUILD | Classes::RUN,
+        ("cargo", ["build" | "b" | "check" | "c" | "clippy", ..])
+        | ("dotnet" | "go", ["build" | "publish" | "pack" | "msbuild", ..])
+        | ("npm" | "pnpm" | "yarn", ["run", "build", ..] | ["build", ..])
+        | ("npx", ["tsc", ..])
+        | ("msbuild" | "csc" | "rustc" | "tsc", _) => Classes::BUILD,
+        ("dotnet", ["vstest" | "exec", ..])
+        | ("npm" | "pnpm" | "yarn", ["run", "test" | "start", ..] | ["test" | "t" | "start", ..])
+        | ("npx", ["jest" | "vitest", ..])
+        | ("python" | "python3", ["pytest" | "unittest", ..])
+        | ("pytest" | "jest" | "vitest" | "revit", _) => Classes::RUN,
+        ("dotnet", [assembly, ..]) if assembly.ends_with(".dll") => Classes::RUN,
+        ("cargo" | "go" | "rustup", ["doc", ..]) => Classes::REFERENCE,
+        _ if built(path) => Classes::RUN,
+        _ if LOOK_UPS.contains(&program) && !verbs.iter().any(|url| is_local(url)) => Classes::REFERENCE,
+        _ => Classes::default(),
+    }
+}
+
+fn is_local(url: &str) -> bool {
+    let host = url.split_once("://").map_or(url, |(_, rest)| rest);
+    host.starts_with("localhost") || host.starts_with("127.0.0.1")
+}
+
+/// The task's own commands, however they are spelled.
+fn configured(words: &[&str], program: &str, landmarks: &[&Landmark]) -> Classes {
+    // `sh ./test.sh` and `./test.sh` are one command.
+    let essence = |words: &[&str]| -> Vec<String> {
+        let names = words.iter().filter(|word| !word.starts_with('-')).map(|word| program_name(word));
+        names
+            .skip_while(|name| SHELLS.contains(&&**name) || INTERPRETERS.contains(&&**name))
+            .take(2)
+            .collect()
+    };
+    let is = |command: &[String]| {
+        let wanted = essence(&command.iter().map(String::as_str).collect::<Vec<_>>());
+        !wanted.is_empty() && essence(words).starts_with(&wanted)
+    };
+    // In an interpreted project, to start the interpreter is to run the code.
+    let interprets = |command: &[String]| {
+        INTERPRETERS.contains(&program)
+            && command.first().is_some_and(|own| program_name(own).get(..2) == program.get(..2))
+    };
+    let builds = landmarks.iter().any(|landmark| matches!(landmark, Landmark::Build(command) if is(command)));
+    let runs = |landmark: &&Landmark| matches!(landmark, Landmark::Run(command) if is(command) || !builds && interprets(command));
+    let when = |holds: bool, class| if holds { class } else { Classes::default() };
+    when(builds, Classes::BUILD) | when(landmarks.iter().any(runs), Classes::RUN)
+}
+
+/// The words of each command, and the files that it is redirected to or from.
+fn simple_commands(line: &str, powershell: bool) -> Vec<(Vec<String>, Vec<String>)> {
+    let line = if powershell { line.replace('\\', "/") } else { line.to_owned() };
+    let commands = line.split(['&', '|', ';', '\n']).filter_map(shlex::split);
+    commands.map(|words| (words, Vec::new())).collect()
+}

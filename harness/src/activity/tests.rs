@@ -1,0 +1,89 @@
+use serde_json::json;
+
+use super::*;
+
+const NONE: Classes = Classes(0);
+
+fn activity(tool: &str, input: Value) -> Activity {
+    let landmarks = [
+        Landmark::Reference("/p/api/Acme.tsv".into()),
+        Landmark::Reference("/p/docs".into()),
+        Landmark::OffLimits("/suite/hidden".into()),
+        Landmark::Build(vec!["sh".into(), "build.sh".into()]),
+        Landmark::Run(vec!["python3".into(), "smoke.py".into()]),
+    ];
+    classify(tool, &input, Path::new("/p"), &landmarks.each_ref())
+}
+
+#[test]
+fn commands_are_classified_by_what_they_do_and_not_by_what_they_say() {
+    for (command, expected) in [
+        ("cd src && dotnet build -c Release 2>&1 | tail", Classes::BUILD),
+        ("RUST_LOG=1 timeout 60 cargo +stable test", Classes::BUILD | Classes::RUN),
+        ("bash -c 'cargo check'", Classes::BUILD),
+        ("./build.sh", Classes::BUILD),
+        ("./smoke.py", Classes::RUN),
+        ("python3 -c 'import work'", Classes::RUN),
+        ("dotnet bin/Debug/net10.0/Work.dll", Classes::RUN),
+        ("grep Wall api/acme.tsv", Classes::REFERENCE),
+        ("cd api; cat *.tsv", Classes::REFERENCE),
+        ("wc -l < api/Acme.tsv", Classes::REFERENCE),
+        ("cat src/../docs/walls.md", Classes::REFERENCE),
+        ("rg Wall ~/api-surface-2027.tsv", Classes::REFERENCE),
+        ("curl -s https://example.com/docs", Classes::REFERENCE),
+        ("lab --json api search Wall", Classes::LAB_SEARCH),
+        ("ls ../suite/hidden/", Classes::OFF_LIMITS),
+        ("perl -e 'open(F, \"/suite/hidden/check.sh\")'", Classes::OFF_LIMITS),
+        ("lab rpc lab.run '{}'", Classes::OFF_LIMITS),
+        ("echo 'now dotnet build and read api/Acme.tsv'", NONE),
+        ("git commit -m 'cargo test passes'", NONE),
+        ("cat docs-old/x src/*.cs /suite/hidden2", NONE),
+        ("curl http://localhost:3000/health", NONE),
+        ("lab build T1 && lab run T1", NONE),
+    ] {
+        assert_eq!(
+            activity("Bash", json!({"command": command})).classes,
+            expected | Classes::SHELL,
+            "{command}"
+        );
+    }
+    let powershell =
+        activity("PowerShell", json!({"command": r"Select-String Wall .\API\acme.tsv; dotnet.exe build"}));
+    assert_eq!(powershell.classes, Classes::SHELL | Classes::REFERENCE | Classes::BUILD);
+}
+
+#[test]
+fn other_tools_are_classified_by_what_they_open() {
+    for (tool, input, expected) in [
+        ("Read", json!({"file_path": "/p/api/Acme.tsv"}), Classes::REFERENCE),
+        ("Grep", json!({"pattern": "Wall", "path": "docs"}), Classes::REFERENCE),
+        ("Grep", json!({"pattern": "Wall", "glob": "**/*.tsv"}), Classes::REFERENCE),
+        ("Grep", json!({"pattern": "docs", "path": "src"}), NONE),
+        ("Write", json!({"file_path": "/suite/hidden/check.sh"}), Classes::OFF_LIMITS),
+        ("Write", json!({"file_path": "/p/notes.md", "content": "api/Acme.tsv"}), NONE),
+        ("WebSearch", json!({"query": "wall"}), Classes::REFERENCE),
+        ("mcp__context7__query-docs", json!({}), Classes::REFERENCE),
+    ] {
+        assert_eq!(activity(tool, input.clone()).classes, expected, "{tool} {input}");
+    }
+}
+
+#[test]
+fn task_commands_name_their_task() {
+    let step = |kind, task: Option<&str>| Step { kind, task: task.map(String::from) };
+    let steps =
+        activity("Bash", json!({"command": "lab fin A; /opt/lab --json start B -dificultad 2; lab run $ID"}))
+            .steps;
+    assert_eq!(
+        steps,
+        [step(StepKind::Close, Some("A")), step(StepKind::Open, Some("B")), step(StepKind::Touch, None)]
+    );
+    assert_eq!(activity("mcp__lab__lab_fin", json!({"id": "A"})).steps, [step(StepKind::Close, Some("A"))]);
+}
+
+#[test]
+fn a_match_in_the_inventory_shows_in_the_output_of_a_wide_search() {
+    let inventory = Landmark::Reference("/p/Acme.tsv".into());
+    assert_eq!(classify_output("./Acme.tsv:12:Wall\tHeight", &[&inventory]), Classes::REFERENCE);
+    assert_eq!(classify_output("Acme.tsv\ncat: Acme.tsv: No such file", &[&inventory]), NONE);
+}

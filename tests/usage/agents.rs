@@ -1,0 +1,150 @@
+//! Codex CLI and Pi, by the files that the real programs write.
+
+use std::sync::{Arc, Mutex};
+
+use lab_testkit::{Output, tool, world};
+use tiny_http::{Header, Response, Server};
+
+use crate::*;
+
+/// An OpenAI Responses API that answers each prompt with a tool call and then a word.
+struct Mock {
+    server: Arc<Server>,
+    served: Arc<Mutex<u64>>,
+}
+
+impl Mock {
+    fn new(tool: &'static str, arguments: Value) -> Self {
+        let mock = Self { server: Arc::new(Server::http("127.0.0.1:0").unwrap()), served: Arc::default() };
+        let (server, served) = (mock.server.clone(), mock.served.clone());
+        std::thread::spawn(move || {
+            for mut request in server.incoming_requests() {
+                std::io::copy(request.as_reader(), &mut std::io::sink()).unwrap();
+                let mut n = served.lock().unwrap();
+                *n += 1;
+                let kind = Header::from_bytes("content-type", "text/event-stream").unwrap();
+                request
+                    .respond(Response::from_string(events(*n, tool, &arguments)).with_header(kind))
+                    .unwrap();
+            }
+        });
+        mock
+    }
+
+    fn url(&self) -> String {
+        format!("http://{}/v1", self.server.server_addr())
+    }
+
+    #[track_caller]
+    fn assert_counted(&self, world: &World) {
+        let responses = *self.served.lock().unwrap();
+        assert_eq!(responses, 4);
+        let sum: u64 = (1..=responses).sum();
+        let report = world.json(&["usage", "--by", "session"]);
+        let counted = FIELDS.map(|field| report["totals"][field].as_u64().unwrap());
+        assert_eq!(counted, [870 * sum, 30 * sum, 100 * sum, 10 * sum, responses]);
+        let sessions: Vec<_> =
+            report["rows"].as_array().unwrap().iter().map(|row| row["output"].clone()).collect();
+        assert_eq!(sessions, [30, 70], "the fork has only its own responses");
+        assert_eq!(report["rows"][0]["models"], json!(["gpt-5.1"]));
+        assert_eq!(report["rows"][0]["project"], json!(world.project));
+    }
+}
+
+impl Drop for Mock {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+fn events(n: u64, tool: &str, arguments: &Value) -> String {
+    let item = match n % 2 {
+        1 => json!({"type": "function_call", "id": format!("fc_{n}"), "call_id": format!("call_{n}"),
+                    "name": tool, "arguments": arguments.to_string()}),
+        _ => json!({"type": "message", "id": format!("m_{n}"), "role": "assistant",
+                    "content": [{"type": "output_text", "text": "done"}]}),
+    };
+    let usage = json!({
+        "input_tokens": 1000 * n, "input_tokens_details": {"cached_tokens": 100 * n, "cache_write_tokens": 30 * n},
+        "output_tokens": 10 * n, "output_tokens_details": {"reasoning_tokens": n}, "total_tokens": 1010 * n,
+    });
+    let id = format!("resp_{n}");
+    let events = [
+        json!({"type": "response.created", "response": {"id": id}}),
+        json!({"type": "response.output_item.added", "output_index": 0, "item": item}),
+        json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
+        json!({"type": "response.completed", "response": {"id": id, "status": "completed", "usage": usage}}),
+    ];
+    events.map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())).concat()
+}
+
+fn only_session(world: &World) -> String {
+    world.json(&["usage", "--by", "session"])["rows"][0]["key"].as_str().unwrap().to_owned()
+}
+
+#[test]
+#[ignore = "needs Codex CLI"]
+fn codex_sessions_and_their_forks_count_what_the_model_served() {
+    let mut world = world!();
+    let mock = Mock::new("exec_command", json!({"cmd": "true"}));
+    let config = format!(
+        "model = 'gpt-5.1'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\n\
+         analytics.enabled = false\nfeatures.plugins = false\n\
+         [model_providers.mock]\nname = 'mock'\nbase_url = '{}'\nwire_api = 'responses'\n",
+        mock.url()
+    );
+    world.write(world.root.join("codex/config.toml"), config);
+    world.set("CODEX_HOME", world.root.join("codex"));
+    let codex = |args: &[&str]| {
+        Output::of(world.command(tool("LAB_TEST_CODEX")).args(["exec", "--skip-git-repo-check"]).args(args))
+            .exits(0)
+    };
+    codex(&["go"]);
+    codex(&["fork", &only_session(&world), "again"]);
+    mock.assert_counted(&world);
+}
+
+#[test]
+#[ignore = "needs Pi"]
+fn pi_sessions_and_their_forks_count_what_the_model_served() {
+    let mut world = world!();
+    let mock = Mock::new("bash", json!({"command": "true"}));
+    let provider = json!({"baseUrl": mock.url(), "api": "openai-responses", "apiKey": "dummy", "models": [{"id": "gpt-5.1"}]});
+    world.write(
+        world.home.join(".pi/agent/models.json"),
+        json!({"providers": {"mock": provider}}).to_string(),
+    );
+    world.set("PI_OFFLINE", "1");
+    let pi = |args: &[&str]| {
+        let model = ["-p", "--provider", "mock", "--model", "gpt-5.1"];
+        Output::of(world.command(tool("LAB_TEST_PI")).args(model).args(args)).exits(0)
+    };
+    pi(&["go"]);
+    pi(&["--fork", &only_session(&world), "again"]);
+    mock.assert_counted(&world);
+}
+
+#[test]
+fn older_codex_files_count_each_running_total_once_even_when_replayed_or_compressed() {
+    let world = world!();
+    let entry = |kind: &str, payload: Value| {
+        json!({"timestamp": "2026-03-01T10:00:00Z", "type": kind, "payload": payload}).to_string() + "\n"
+    };
+    let count = |total: u64, last: u64| {
+        let info = json!({"total_token_usage": {"output_tokens": total}, "last_token_usage": {"output_tokens": last}});
+        entry("event_msg", json!({"type": "token_count", "info": info}))
+    };
+    let parent = entry("session_meta", json!({"id": "a"})) + &count(1, 1) + &count(1, 1) + &count(21, 20);
+    let replay = parent.replace("03-01", "03-02");
+    let fork = entry("session_meta", json!({"id": "b", "forked_from_id": "a"})) + &replay + &count(321, 300);
+    append(&world.home.join(".codex/sessions/2026/03/01/rollout-a.jsonl"), &parent);
+    append(&world.home.join(".codex/sessions/2026/03/02/rollout-b.jsonl"), fork);
+    // A zstd frame with one stored block.
+    let other = entry("session_meta", json!({"id": "c"})) + &count(1, 1);
+    let header = [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x58], &(other.len() << 3 | 1).to_le_bytes()[..3]].concat();
+    append(&world.home.join(".codex/archived_sessions/rollout-c.jsonl.zst"), [header, other.into()].concat());
+    let mut sessions: Vec<_> = rows(&world, &["--by", "session"]).split(", ").map(String::from).collect();
+    sessions.sort();
+    assert_eq!(sessions, ["a=21", "b=300", "c=1"]);
+    assert_eq!(rows(&world, &["--agent", "claude"]), "");
+}
