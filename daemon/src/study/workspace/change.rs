@@ -1,0 +1,119 @@
+//! The change in a working tree: committed, staged, unstaged and untracked, less what git ignores.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lab_protocol::ledger::{FileChange, ReviewFile};
+use lab_protocol::{Cause, Error, Result};
+use tempfile::TempDir;
+
+use super::{Git, sources};
+use crate::rpc::Request;
+
+/// Agents' own records, which are no part of anyone's change.
+const LEFT_OUT: [&str; 2] = [".pi", ".comprehension"];
+/// Plumbing, so that no setting of the user's changes the form of the output.
+const DIFF: [&str; 4] = ["diff-index", "--cached", "--find-renames", "--no-ext-diff"];
+
+/// The working tree as it was at one moment, staged in an index and an object store of Lab's own.
+pub struct Change<'a> {
+    git: Git<'a>,
+    root: PathBuf,
+    /// A commit, or the empty tree.
+    base: String,
+    scratch: TempDir,
+}
+
+impl<'a> Change<'a> {
+    /// `root` is the top of a checkout. With no `base`, every file is new.
+    pub fn since(request: &'a Request, root: &Path, base: Option<&str>) -> Result<Self> {
+        if !root.join(".git").exists() {
+            return Err(Error::invalid(format!("{} is not the top of a git checkout", root.display()))
+                .hint("name the folder that holds .git"));
+        }
+        let git = Git::new(request, root);
+        let scratch = request.daemon.scratch.folder()?;
+        let [index, objects] = ["index", "objects"].map(|name| scratch.path().join(name));
+        let own = |name| git.line(&["rev-parse", "--git-path", name]).map(|path| root.join(path));
+        let (own_index, own_objects) = (own("index")?, own("objects")?);
+        if let Ok(found) = own_index.metadata() {
+            // Git trusts no entry that is as new as the index, so the copy must keep its age.
+            fs::copy(&own_index, &index).at("copy", &own_index)?;
+            fs::File::options()
+                .write(true)
+                .open(&index)?
+                .set_modified(found.modified()?)
+                .at("date", &index)?;
+        }
+        fs::create_dir_all(objects.join("info"))?;
+        fs::write(objects.join("info/alternates"), own_objects.as_os_str().as_encoded_bytes())?;
+        let base = match base {
+            Some(name) => git.commit(name)?,
+            None => git.line(&["hash-object", "-t", "tree", "--stdin"])?,
+        };
+        let git = git.with_index(&index).with("GIT_OBJECT_DIRECTORY", &objects.to_string_lossy());
+        let change = Self { git, root: root.to_owned(), base, scratch };
+        change.stage()?;
+        Ok(change)
+    }
+
+    fn stage(&self) -> Result<()> {
+        self.git.run(&["add", "--all"])?;
+        self.git
+            .run(
+                &[&["rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"], &LEFT_OUT[..]]
+                    .concat(),
+            )
+            .map(drop)
+    }
+
+    fn diff(&self, options: &[&str]) -> Result<Vec<String>> {
+        let excluded = LEFT_OUT.map(|name| format!(":(exclude){name}"));
+        let scope = [&self.base, "--", &excluded[0], &excluded[1]];
+        self.git.fields(&[&DIFF, options, &scope].concat())
+    }
+
+    /// Every file of the working tree, changed or not.
+    pub fn paths(&self) -> Result<Vec<String>> {
+        self.git.fields(&["ls-files", "-z"])
+    }
+
+    /// The changed files, each with its text before and after.
+    pub fn sources(&self) -> Result<Vec<ReviewFile>> {
+        let mut fields = self.diff(&["--name-status", "-z"])?.into_iter();
+        let mut changed = Vec::new();
+        while let (Some(status), Some(path)) = (fields.next(), fields.next()) {
+            changed.push(match &status[..1] {
+                "A" => (FileChange::Added, None, path),
+                "D" => (FileChange::Deleted, Some(path.clone()), path),
+                "R" => (FileChange::Renamed, Some(path), fields.next().unwrap_or_default()),
+                _ => (FileChange::Modified, Some(path.clone()), path),
+            });
+        }
+        let before = self.scratch.path().join("before");
+        let old_paths: Vec<&str> = changed.iter().filter_map(|(_, old, _)| old.as_deref()).collect();
+        let git = self.git.clone().with_index(&self.scratch.path().join("base-index"));
+        git.check_out(&self.base, Some(&old_paths), &before)?;
+        let files = changed.into_iter().map(|(change, old, path)| {
+            let now = (change != FileChange::Deleted).then(|| self.root.join(&path));
+            let file = sources::pair(path, change, old.as_ref().map(|old| before.join(old)), now);
+            ReviewFile { renamed_from: old.filter(|_| change == FileChange::Renamed), ..file }
+        });
+        Ok(files.collect())
+    }
+
+    /// Writes `repository/`, a plain copy of the files, and `diff.patch`, which `git apply` takes.
+    pub fn freeze(&self, into: &Path) -> Result<()> {
+        let tree = self.git.line(&["write-tree"])?;
+        let present =
+            self.paths()?.into_iter().filter(|path| self.root.join(path).symlink_metadata().is_ok());
+        super::copy(&self.root, &present.collect::<Vec<_>>(), &into.join("repository"))?;
+        self.diff(&["--patch", "--binary", &format!("--output={}", into.join("diff.patch").display())])?;
+        self.stage()?;
+        if self.git.line(&["write-tree"])? != tree {
+            return Err(Error::failed(format!("{} changed while it was being frozen", self.root.display()))
+                .hint("stop whatever writes there, and name an output folder outside it"));
+        }
+        Ok(())
+    }
+}

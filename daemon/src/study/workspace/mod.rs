@@ -1,0 +1,85 @@
+//! Preparing a clean workspace, and freezing the change in one. Benchmarks, studies and `lab review`
+//! share it. Nothing here writes to a user's repository.
+
+mod change;
+mod git;
+pub mod sources;
+
+use std::fs;
+use std::path::Path;
+
+use lab_protocol::{Cause, Error, Result};
+
+pub use change::Change;
+pub use git::Git;
+
+use crate::rpc::Request;
+
+/// Writes the files of `source` into the folder `into`, with no history: those of the commit `base`, or
+/// without one, those on disk that no .gitignore excludes. `source` may be a folder inside a repository.
+pub fn export(request: &Request, source: &Path, base: Option<&str>, into: &Path) -> Result<()> {
+    fs::create_dir_all(into).at("create", into)?;
+    let Some(base) = base else { return copy(source, &sources::unignored(source)?, into) };
+    let git = Git::new(request, source);
+    let tree = format!("{}:{}", git.commit(base)?, git.line(&["rev-parse", "--show-prefix"])?);
+    let scratch = request.daemon.scratch.folder()?;
+    let top = git.line(&["rev-parse", "--show-toplevel"])?;
+    Git::new(request, top.as_ref()).with_index(&scratch.path().join("index")).check_out(&tree, None, into)
+}
+
+/// Makes a folder a repository whose one commit holds its files, and returns that commit. The same
+/// files give the same commit.
+pub fn commit_all(request: &Request, folder: &Path) -> Result<String> {
+    let git = Git::new(request, folder).as_lab();
+    git.run(&["init", "--quiet", "--template=", "--initial-branch=main"])?;
+    git.run(&["add", "--all", "--force"])?;
+    git.run(&["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--message=Baseline"])?;
+    git.commit("HEAD")
+}
+
+/// Copies the named files. A link stays a link, so nothing outside `from` is ever read.
+pub fn copy(from: &Path, paths: &[String], into: &Path) -> Result<()> {
+    fs::create_dir_all(into).at("create", into)?;
+    for path in paths {
+        let (source, target) = (from.join(path), into.join(path));
+        let kind = source.symlink_metadata().at("read", &source)?.file_type();
+        fs::create_dir_all(target.parent().unwrap_or(into)).at("create a folder for", &target)?;
+        if target.is_symlink() {
+            fs::remove_file(&target).at("replace", &target)?;
+        }
+        if kind.is_symlink() {
+            link(&fs::read_link(&source).at("read", &source)?, &target).at("write", &target)?;
+        } else if kind.is_file() {
+            fs::copy(&source, &target).at("copy", &source)?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(unix)]
+fn link(to: &Path, at: &Path) -> std::io::Result<()> {
+    std::os::unix::fs::symlink(to, at)
+}
+
+/// As git does where links need a privilege: a file that holds the link's text.
+#[cfg(not(unix))]
+fn link(to: &Path, at: &Path) -> std::io::Result<()> {
+    fs::write(at, to.as_os_str().as_encoded_bytes())
+}
+
+/// Fills a new folder, which gets its name only once it is whole: a failure leaves nothing to block a retry.
+pub fn create<T>(folder: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
+    let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
+    if folder.symlink_metadata().is_ok() && !is_empty {
+        return Err(Error::refused(format!("{} already exists", folder.display())).hint("name a new folder"));
+    }
+    let parent = folder.parent().unwrap_or(folder);
+    fs::create_dir_all(parent).at("create", parent)?;
+    let staged = tempfile::Builder::new().prefix(".lab-").tempdir_in(parent).at("write in", parent)?;
+    let filled = fill(staged.path())?;
+    if is_empty {
+        fs::remove_dir(folder).at("replace", folder)?;
+    }
+    fs::rename(staged.path(), folder).at("create", folder)?;
+    Ok(filled)
+}
