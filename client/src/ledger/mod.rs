@@ -1,12 +1,208 @@
-//! The ledger of checkpoints.
+//! The ledger of checkpoints, and Lab inside an agent.
 
+mod hook;
+pub mod page;
+mod review;
+pub mod setup;
+mod text;
+
+use std::path::PathBuf;
+
+use clap::builder::PossibleValuesParser;
 use lab_protocol::Result;
+use lab_protocol::ledger::{
+    self, Confirm, GetBrief, GetModel, GetStatus, Import, Record, Redact, Search, Why,
+};
+use serde_json::json;
 
-use crate::{Answer, Session};
+use crate::{Answer, Session, output};
+
+const TYPES: [&str; 11] = [
+    "goal",
+    "hypothesis",
+    "evidence",
+    "decision",
+    "alternative",
+    "failure",
+    "revision",
+    "constraint",
+    "tradeoff",
+    "invariant",
+    "validation",
+];
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Record a conclusion: a decision and its reason, a constraint, a dead end
+    #[command(after_help = "Examples:
+  lab checkpoint decision \"Retry only idempotent calls\" --because \"A POST may charge twice\" --file src/http.rs:40-62
+  lab checkpoint revision \"The cause is the retry loop\" --supersedes sem-1a2b3c4d")]
+    Checkpoint(Checkpoint),
+    /// Show what is believed about this project, what has gone stale, and what was dropped
+    #[command(
+        args_conflicts_with_subcommands = true,
+        after_help = "Examples:
+  lab comprehension
+  lab comprehension confirm sem-1a2b3c4d
+  lab comprehension import .pi/comprehension"
+    )]
+    Comprehension {
+        /// Only what this agent session recorded
+        #[arg(long, value_name = "ID")]
+        session: Option<String>,
+        #[command(subcommand)]
+        action: Option<Action>,
+    },
+    /// Show the decisions, constraints and dead ends behind a file or a line
+    #[command(after_help = "Examples:\n  lab why src/http.rs\n  lab why src/http.rs:48")]
+    Why {
+        #[arg(value_name = "PATH[:LINE]")]
+        path: String,
+        /// The most checkpoints to show
+        #[arg(long, value_name = "N", default_value_t = ledger::page())]
+        limit: usize,
+    },
+    /// Find checkpoints by their words, or by id
+    #[command(after_help = "Examples:\n  lab search retry idempotent\n  lab search 重试")]
+    Search(Words),
+    /// Write one HTML page with the mental model beside the diff and the source
+    #[command(after_help = "Examples:\n  lab review\n  lab review --base v1.2 --out review.html")]
+    Review(review::Args),
+    /// Put Lab's tools, commands and hooks in an agent, or take them out
+    #[command(after_help = "Examples:\n  lab setup claude\n  lab setup codex --remove")]
+    Setup(setup::Args),
+    /// Record a Claude Code hook payload from standard input, and brief the agent. Never blocks it
+    #[command(after_help = "Example:\n  lab setup claude     wires it to the agent's hooks")]
+    Hook,
+}
 
-pub fn run(command: Command, _session: &mut Session) -> Result<Answer> {
-    match command {}
+#[derive(clap::Args)]
+pub struct Checkpoint {
+    #[arg(value_name = "TYPE", value_parser = PossibleValuesParser::new(TYPES), ignore_case = true)]
+    kind: String,
+    /// The claim, in at most 500 characters
+    summary: String,
+    /// A reason (repeatable, like the options below)
+    #[arg(long, value_name = "TEXT")]
+    because: Vec<String>,
+    /// A checkpoint that this one replaces
+    #[arg(long, value_name = "ID")]
+    supersedes: Vec<String>,
+    /// The id of a recorded build, run or checkpoint, or free text
+    #[arg(long, value_name = "TEXT")]
+    evidence: Vec<String>,
+    /// A file that it is about. With lines, it shows as stale when they change
+    #[arg(long, value_name = "PATH[:A-B]")]
+    file: Vec<String>,
+    /// A function, type or other name that it is about
+    #[arg(long, value_name = "NAME")]
+    symbol: Vec<String>,
+    #[arg(long, value_parser = ["active", "confirmed", "refuted", "superseded"], ignore_case = true)]
+    status: Option<String>,
+}
+
+#[derive(clap::Args)]
+pub struct Words {
+    #[arg(required = true)]
+    words: Vec<String>,
+    /// The most checkpoints to show
+    #[arg(long, value_name = "N", default_value_t = ledger::page())]
+    limit: usize,
+}
+
+#[derive(clap::Subcommand)]
+pub enum Action {
+    /// Show event counts, the paths of the views, and anything that could not be written
+    Status,
+    /// Show the short text that an agent gets when its session starts
+    Brief,
+    /// Add the events of events.jsonl files, or of the folders that hold them
+    Import {
+        #[arg(required = true, value_name = "FILE")]
+        files: Vec<PathBuf>,
+    },
+    /// Say that a stale checkpoint holds for the code as it is now
+    Confirm {
+        id: String,
+        /// Cite these lines from now on
+        #[arg(long, value_name = "PATH[:A-B]")]
+        file: Vec<String>,
+    },
+    /// Remove an event's text from the database and its views, for good
+    Redact { id: String },
+    #[command(hide = true)]
+    Search(Words),
+}
+
+fn here() -> PathBuf {
+    ".".into()
+}
+
+pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
+    match command {
+        Command::Checkpoint(given) => {
+            let recorded = session.call(&Record {
+                project: here(),
+                kind: serde_json::from_value(json!(given.kind.to_lowercase()))?,
+                status: serde_json::from_value(json!(given.status.map(|status| status.to_lowercase())))?,
+                summary: given.summary,
+                because: given.because,
+                evidence: given.evidence,
+                supersedes: given.supersedes,
+                related_files: given.file,
+                related_symbols: given.symbol,
+            })?;
+            session.show(&recorded, text::recorded)?;
+        }
+        Command::Comprehension { action: Some(action), .. } => act(action, session)?,
+        Command::Comprehension { session: only, action: None } => {
+            let model = session.call(&GetModel { project: here(), session: only })?;
+            session.show(&model, text::model)?;
+        }
+        Command::Why { path, limit } => {
+            let found = session.call(&Why { project: here(), path, limit })?;
+            session.show(&found, text::reasons)?;
+        }
+        Command::Search(words) => act(Action::Search(words), session)?,
+        Command::Review(args) => review::run(args, session)?,
+        Command::Setup(args) => setup::run(args, session)?,
+        Command::Hook => hook::run(session),
+    }
+    Ok(Answer::Yes)
+}
+
+fn act(action: Action, session: &mut Session) -> Result<()> {
+    let project = here();
+    match action {
+        Action::Status => {
+            let status = session.call(&GetStatus { project })?;
+            session.show(&status, text::status)
+        }
+        Action::Brief => {
+            let brief = session.call(&GetBrief { project })?;
+            session.show(&brief, |brief| output::plain(&brief.text))
+        }
+        Action::Import { files } => {
+            let imported = session.call(&Import { project, files })?;
+            session.show(&imported, text::imported)
+        }
+        Action::Confirm { id, file } => {
+            let confirmed = session.call(&Confirm { project, id, files: file })?;
+            session.show(&confirmed, text::confirmed)
+        }
+        Action::Redact { id } => {
+            let redacted = session.call(&Redact { project, id })?;
+            session.show(&redacted, |redacted| {
+                format!(
+                    "Removed the text of {} from the database and its views.\n\
+                     Backups, imported files and pages that you saved elsewhere still hold it.",
+                    output::plain(&redacted.id)
+                )
+            })
+        }
+        Action::Search(Words { words, limit }) => {
+            let found = session.call(&Search { project, query: words.join(" "), limit })?;
+            session.show(&found, text::matches)
+        }
+    }
 }

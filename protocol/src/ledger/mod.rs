@@ -1,1 +1,283 @@
-//! The ledger of checkpoints.
+//! The ledger: checkpoints, what is current among them, and whether the code has moved on.
+
+mod model;
+mod review;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+pub use model::*;
+pub use review::*;
+
+/// The most characters in one text of a checkpoint.
+pub const MAX_TEXT: usize = 500;
+/// The most entries in one list of a checkpoint.
+pub const MAX_LIST: usize = 20;
+/// The most bytes in the brief that an agent gets.
+pub const MAX_BRIEF: usize = 4000;
+
+crate::calls! {
+    Record = "record_checkpoint" => Recorded;
+    Confirm = "ledger.confirm" => Recorded;
+    Observe = "ledger.observe" => Observed;
+    Import = "ledger.import" => Imported;
+    Redact = "ledger.redact" => Redacted;
+    GetModel = "ledger.model" => Model;
+    GetStatus = "ledger.status" => LedgerStatus;
+    GetBrief = "ledger.brief" => Brief;
+    Why = "ledger.why" => Found;
+    Search = "ledger.search" => Found;
+    GetReview = "ledger.review" => Review;
+}
+
+fn here() -> PathBuf {
+    ".".into()
+}
+
+/// Record a conclusion that the final code will not show: a goal, a decision and its reason, a constraint,
+/// a failed path, a validation. One short claim a call; no reasoning transcript, raw output or secret.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, rename_all = "camelCase")]
+pub struct Record {
+    /// A folder of the project. Relative files start here.
+    #[serde(default = "here")]
+    pub project: PathBuf,
+    #[serde(rename = "type")]
+    pub kind: Kind,
+    /// The claim, in one sentence.
+    #[schemars(length(min = 1, max = MAX_TEXT))]
+    pub summary: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Standing")]
+    pub status: Option<Standing>,
+    /// Reasons.
+    #[serde(default)]
+    #[schemars(length(max = MAX_LIST), inner(length(min = 1, max = MAX_TEXT)))]
+    pub because: Vec<String>,
+    /// What shows it: the id of a recorded build, run or checkpoint, or free text.
+    #[serde(default)]
+    #[schemars(length(max = MAX_LIST), inner(length(min = 1, max = MAX_TEXT)))]
+    pub evidence: Vec<String>,
+    /// Ids of the checkpoints that this one replaces.
+    #[serde(default)]
+    #[schemars(length(max = MAX_LIST), inner(length(min = 1, max = MAX_TEXT)))]
+    pub supersedes: Vec<String>,
+    /// PATH, or PATH:FIRST-LAST so that the claim shows as stale when those lines change.
+    #[serde(default)]
+    #[schemars(length(max = MAX_LIST), inner(length(min = 1, max = MAX_TEXT)))]
+    pub related_files: Vec<String>,
+    #[serde(default)]
+    #[schemars(length(max = MAX_LIST), inner(length(min = 1, max = MAX_TEXT)))]
+    pub related_symbols: Vec<String>,
+}
+
+/// Holds no text of the checkpoint, since replies are stored where a redaction does not look.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Recorded {
+    pub id: String,
+    /// What the caller should know, such as a conflict that this made.
+    pub notes: Vec<String>,
+}
+
+/// Say that a stale checkpoint still holds for the code as it is now. If it does not, supersede it.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Confirm {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+    pub id: String,
+    /// PATH:FIRST-LAST to cite from now on, in place of the old lines.
+    #[serde(default)]
+    pub files: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Happening {
+    SessionStarted,
+    AgentStarted,
+    TurnStarted,
+    ToolStarted,
+    ToolCompleted,
+    ToolFailed,
+    TurnEnded,
+    AgentSettled,
+    SessionShutdown,
+}
+
+/// Record a step of the agent session in `context.session`. There is no place for a prompt or for output.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Observe {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+    #[serde(rename = "type")]
+    pub kind: Happening,
+    #[serde(default)]
+    pub data: Details,
+    /// A shell tool's command line, to tell when one that failed passes. Never stored.
+    #[serde(default)]
+    pub command: Option<String>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, rename_all = "camelCase")]
+pub struct Details {
+    pub reason: Option<String>,
+    pub turn_index: Option<u32>,
+    pub tool_result_count: Option<u32>,
+    pub tool_call_id: Option<String>,
+    pub tool_name: Option<String>,
+    /// The file that the tool was given.
+    pub target: Option<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Observed {
+    pub id: String,
+    /// A request for a checkpoint, to pass on to the agent.
+    pub ask: Option<String>,
+}
+
+/// Add the events of `events.jsonl` files, under their own ids. Events that are already there are skipped.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Import {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+    /// Ledgers, or folders that hold them.
+    pub files: Vec<PathBuf>,
+}
+
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Imported {
+    pub imported: usize,
+    pub already_present: usize,
+    pub skipped: Vec<SkippedLine>,
+    /// Ids that an imported event supersedes and no event has. The links are kept.
+    pub dangling: Vec<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SkippedLine {
+    pub file: PathBuf,
+    pub line: usize,
+    pub reason: String,
+}
+
+/// Remove an event's text from the database and its views for good. Its id, type and links stay.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Redact {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+    pub id: String,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Redacted {
+    pub id: String,
+}
+
+/// The project's current conclusions, apart from those that were dropped, checked against the code.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetModel {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+    /// Only what this agent session recorded.
+    #[serde(default)]
+    pub session: Option<String>,
+}
+
+/// Event counts, the paths of the views, and anything that could not be written.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetStatus {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LedgerStatus {
+    pub project: PathBuf,
+    pub database: PathBuf,
+    pub total: u64,
+    pub semantic: u64,
+    pub execution: u64,
+    pub current: u64,
+    pub by_type: BTreeMap<String, u64>,
+    /// The most recently active first.
+    pub sessions: Vec<SessionViews>,
+    pub errors: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct SessionViews {
+    pub session: String,
+    pub events: PathBuf,
+    pub mental_model: PathBuf,
+}
+
+/// A short text for an agent: stale conclusions, constraints, decisions, open questions and dead ends.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetBrief {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Brief {
+    pub text: String,
+}
+
+/// The decisions, constraints and dead ends behind a file or a line. Ask before changing unfamiliar code.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Why {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+    /// PATH, PATH:LINE or PATH:FIRST-LAST. A folder stands for the files in it.
+    pub path: String,
+    #[serde(default = "page")]
+    pub limit: usize,
+}
+
+/// Find checkpoints, current or dropped, that hold all of the words, or the one with this id.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Search {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+    pub query: String,
+    #[serde(default = "page")]
+    pub limit: usize,
+}
+
+/// How many checkpoints a question returns unless told otherwise.
+pub const fn page() -> usize {
+    50
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Found {
+    pub current: Vec<Conclusion>,
+    pub history: Vec<Conclusion>,
+    /// Matches left out by the limit.
+    pub more: usize,
+}
+
+/// The change from a base to the working tree, with the mental model and the files that it cites.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetReview {
+    #[serde(default = "here")]
+    pub project: PathBuf,
+    /// The default is where this branch left the main one, or else HEAD.
+    #[serde(default)]
+    pub base: Option<String>,
+}

@@ -1,0 +1,115 @@
+//! The review page: one HTML file with its data, style and script inside. The script builds every
+//! element from text nodes, so nothing that a user wrote is ever read as markup.
+
+mod highlight;
+mod rows;
+
+use lab_protocol::Result;
+use lab_protocol::ledger::{Anchor, FileChange, ReviewFile};
+use serde::Serialize;
+
+use highlight::Highlighter;
+use rows::Row;
+
+const TEMPLATE: &str = include_str!("page.html");
+const GENERATOR: &str = r#"<meta name="generator" content="lab review""#;
+
+#[derive(Serialize)]
+pub struct Page {
+    title: String,
+    subtitle: String,
+    groups: Vec<Group>,
+    files: Vec<File>,
+    /// The id of the study packet that this page is. A packet has an answer form, and marks no line as
+    /// unexplained.
+    packet: Option<String>,
+}
+
+#[derive(Serialize)]
+pub struct Group {
+    pub title: String,
+    pub folded: bool,
+    pub cards: Vec<Card>,
+}
+
+#[derive(Default, Serialize)]
+pub struct Card {
+    pub id: String,
+    pub kind: String,
+    pub summary: String,
+    pub labels: Vec<String>,
+    pub details: Vec<(&'static str, String)>,
+    pub anchors: Vec<Anchor>,
+    pub current: bool,
+    pub stale: bool,
+    pub conflict: bool,
+}
+
+#[derive(Serialize)]
+struct File {
+    path: String,
+    change: FileChange,
+    from: Option<String>,
+    omitted: Option<String>,
+    rows: Vec<Row>,
+}
+
+impl Page {
+    pub fn new(
+        title: String,
+        subtitle: String,
+        groups: Vec<Group>,
+        files: &[ReviewFile],
+        packet: Option<String>,
+    ) -> Self {
+        let sound =
+            || groups.iter().flat_map(|group| &group.cards).filter(|card| card.current && !card.stale);
+        let mut highlighter = Highlighter::new();
+        let files = files.iter().map(|file| {
+            let mut rows = rows::of(file, &mut highlighter);
+            if packet.is_none() {
+                let here =
+                    sound().flat_map(|card| &card.anchors).filter(|anchor| anchor.place.path == file.path);
+                rows::mark_unexplained(
+                    &mut rows,
+                    &here.filter_map(|anchor| anchor.place.lines).collect::<Vec<_>>(),
+                );
+            }
+            File {
+                path: file.path.clone(),
+                change: file.change,
+                from: file.renamed_from.clone(),
+                omitted: file.omitted.clone(),
+                rows,
+            }
+        });
+        Self { files: files.collect(), title, subtitle, groups, packet }
+    }
+
+    pub fn unexplained_lines(&self) -> usize {
+        self.files.iter().flat_map(|file| &file.rows).filter(|row| row.unexplained).count()
+    }
+
+    pub fn html(&self) -> Result<String> {
+        let script = [
+            include_str!("dom.js"),
+            include_str!("model.js"),
+            include_str!("pane.js"),
+            include_str!("form.js"),
+            include_str!("main.js"),
+        ];
+        // Without `<`, no text can end the element that holds the data.
+        let data = serde_json::to_string(self)?.replace('<', "\\u003c");
+        let page = TEMPLATE.replacen("/* style */", include_str!("page.css"), 1).replacen(
+            "/* script */",
+            &script.concat(),
+            1,
+        );
+        Ok(page.replacen("\"data goes here\"", &data, 1))
+    }
+}
+
+/// Whether a file is a page that Lab wrote, and so may be replaced.
+pub fn is_ours(file: &[u8]) -> bool {
+    String::from_utf8_lossy(&file[..file.len().min(1000)]).contains(GENERATOR)
+}

@@ -1,0 +1,142 @@
+// The mental model: a card for each conclusion.
+
+/** How many cards of a group are drawn until the reader asks for the rest. */
+const FIRST_CARDS = 150;
+
+/** @type {Map<Card, HTMLElement>} */
+const drawnCards = new Map();
+/** @type {Set<string>} */
+const unfolded = new Set();
+const filter = /** @type {HTMLInputElement} */ (byId("filter"));
+const touched = /** @type {HTMLInputElement} */ (byId("touched"));
+
+/** @param {Card} card */
+const needsAttention = (card) => card.stale || card.conflict;
+
+/** @param {Card} card */
+const isInChange = (card) => card.anchors.some((anchor) => (filesByPath.get(anchor.path)?.change ?? "unchanged") !== "unchanged");
+
+/** @type {(card: Card, anchor?: Anchor, side?: string) => Where} */
+function cardTarget(card, anchor, side = "") {
+  const shown = card.anchors.filter((each) => filesByPath.has(each.path));
+  const place = anchor ?? shown.find(isStale) ?? shown.find((each) => each.lines) ?? shown[0];
+  const lines = place?.state === "removed" ? undefined : place?.lines;
+  return { card: card.id, ...(place && opening(place.path, lines, side)) };
+}
+
+/** @type {(card: Card, anchor: Anchor) => HTMLElement} */
+function drawAnchor(card, anchor) {
+  const { path, lines, state, was, change } = anchor;
+  const label = lines ? `${path}:${lines.first}${lines.last > lines.first ? `-${lines.last}` : ""}` : path;
+  const difference = (card.stale && change) || [];
+  const tone = (/** @type {string} */ line) => ({ "+": "added", "-": "deleted" })[line.charAt(0)] ?? "muted";
+  return make(
+    "div",
+    { className: "place" },
+    filesByPath.has(path) ? link((side) => cardTarget(card, anchor, side), "", label) : label,
+    state !== "intact" && make("span", { className: card.stale ? "minus" : "muted" }, ` ${state}`),
+    was && !was.startsWith(`${path}:`) && make("span", { className: "muted" }, ` (was ${was})`),
+    difference.length > 0 && make("pre", {}, ...difference.map((line) => make("span", { className: tone(line) }, line))),
+  );
+}
+
+/** @param {Card} card */
+function drawCard(card) {
+  /** @type {Record<string, string>} */
+  const tones = { observed: "good", claimed: "warn", "observed to fail": "bad" };
+  const details = card.details.map(([label, text]) => {
+    const other = cardsById.get(text);
+    const value = other ? link((side) => cardTarget(other, undefined, side), "", other.summary) : text;
+    return make("p", { className: "detail" }, make("span", { className: "muted" }, `${label} `), value);
+  });
+  const element = make(
+    "article",
+    { className: `card ${card.current ? "" : "past"} ${needsAttention(card) ? "alarm" : ""}`, tabIndex: 0 },
+    make(
+      "div",
+      { className: "top" },
+      card.kind && make("span", { className: "kind" }, card.kind),
+      card.stale && badge("stale", "bad"),
+      card.conflict && badge("conflict", "bad"),
+      ...card.labels.map((label) => badge(label, Object.hasOwn(tones, label) ? tones[label] : "")),
+      make("span", { className: "id" }, card.id),
+    ),
+    make("p", {}, card.summary),
+    ...details,
+    ...card.anchors.map((anchor) => drawAnchor(card, anchor)),
+  );
+  element.addEventListener("click", (event) => {
+    if (event.shiftKey || getSelection()?.isCollapsed) go(cardTarget(card, undefined, event.shiftKey ? "2" : ""));
+  });
+  element.addEventListener("keydown", (event) => {
+    if (event.key === "Enter" && event.target === element) go(cardTarget(card));
+  });
+  drawnCards.set(card, element);
+  return element;
+}
+
+/** @param {Group} group */
+function drawGroup({ title, folded, cards: members }) {
+  const shown = unfolded.has(title) ? members : members.slice(0, FIRST_CARDS);
+  const section = make(
+    "details",
+    { open: !folded || unfolded.has(title) || filter.value !== "" },
+    make("summary", {}, `${title} · ${members.length}`),
+  );
+  for (const card of shown) section.append(drawCard(card));
+  if (shown.length < members.length) {
+    const onclick = () => {
+      unfolded.add(title);
+      drawModel();
+    };
+    section.append(make("button", { onclick }, `Show ${members.length - shown.length} more`));
+  }
+  return section;
+}
+
+/** The groups as they are shown: what needs attention first, and in each, what this change touches. */
+function visibleGroups() {
+  const words = filter.value.toLowerCase().split(/\s+/);
+  /** @param {Card} card */
+  const matches = (card) => {
+    const text = [card.id, card.kind, card.summary, card.labels, card.details, card.anchors.map((anchor) => anchor.path)];
+    return (!touched.checked || isInChange(card)) && words.every((word) => text.join(" ").toLowerCase().includes(word));
+  };
+  const calm = page.groups.map((group) => ({ ...group, cards: group.cards.filter((card) => !needsAttention(card)) }));
+  const groups = [{ title: "Needs attention", folded: false, cards: cards.filter(needsAttention) }, ...calm];
+  for (const group of groups) {
+    group.cards = group.cards.filter(matches);
+    if (!page.packet) group.cards.sort((a, b) => Number(isInChange(b)) - Number(isInChange(a)));
+  }
+  return groups.filter((group) => group.cards.length > 0);
+}
+
+function drawModel() {
+  drawnCards.clear();
+  const groups = visibleGroups().map(drawGroup);
+  const none = page.packet ? "Read the task, the change and the tests." : "No conclusion has been recorded for this project.";
+  const nothing = make("p", { className: "empty" }, cards.length > 0 ? "Nothing matches." : none);
+  byId("model").replaceChildren(...(groups.length > 0 ? groups : [nothing]));
+}
+
+/** @param {Card | undefined} card */
+function selectCard(card) {
+  if (card && !drawnCards.has(card)) {
+    filter.value = "";
+    touched.checked = false;
+    unfolded.add(visibleGroups().find((group) => group.cards.includes(card))?.title ?? "");
+    drawModel();
+  }
+  for (const [each, element] of drawnCards) element.ariaCurrent = String(each === card);
+  const element = card && drawnCards.get(card);
+  element?.closest("details")?.setAttribute("open", "");
+  element?.scrollIntoView({ block: "nearest" });
+}
+
+/** @param {number} step */
+function stepCard(step) {
+  const open = [...drawnCards].filter(([, element]) => element.closest("details")?.open).map(([card]) => card);
+  const now = open.findIndex((card) => card.id === where().card);
+  const next = open[now < 0 ? 0 : now + step];
+  if (next) go(cardTarget(next));
+}

@@ -1,0 +1,89 @@
+//! `lab review`: the ledger's conclusions as the cards of a page.
+
+use std::path::PathBuf;
+
+use lab_protocol::home::{private_dir, private_file};
+use lab_protocol::ledger::{Conclusion, FileChange, GetReview, Section, short_id};
+use lab_protocol::{Cause, Error, Result};
+use serde::Serialize;
+
+use super::page::{self, Card, Group, Page};
+use super::text;
+use crate::{Session, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Show what changed since this branch left REF [default: main or master, or else HEAD]
+    #[arg(long, value_name = "REF")]
+    base: Option<String>,
+    /// Where to write the page [default: beside the project's other views]
+    #[arg(long, short, aliases = ["output", "html"], value_name = "FILE")]
+    out: Option<PathBuf>,
+}
+
+#[derive(Serialize)]
+struct Written {
+    path: PathBuf,
+    base: Option<String>,
+    changed_files: usize,
+    unexplained_lines: usize,
+    current: usize,
+    stale: usize,
+}
+
+pub fn run(args: Args, session: &mut Session) -> Result<()> {
+    let review = session.call(&GetReview { project: super::here(), base: args.base })?;
+    let path = match args.out {
+        Some(out) => session.context.path(out)?,
+        None => review.page.parent().map_or(Ok(()), private_dir).map(|()| review.page)?,
+    };
+    if std::fs::read(&path).is_ok_and(|found| !found.is_empty() && !page::is_ours(&found)) {
+        return Err(Error::refused(format!("{} exists, and is not a review page", path.display()))
+            .hint("name another file"));
+    }
+    let groups = Section::TITLES.iter().map(|(section, title)| Group {
+        title: (*title).to_owned(),
+        folded: *section == Section::History,
+        cards: review.conclusions.iter().filter(|found| found.section == *section).map(card).collect(),
+    });
+    let subtitle = review
+        .base
+        .as_ref()
+        .map_or("not a git repository, so there is no diff".into(), |base| format!("since {base}"));
+    let page = Page::new(review.title, subtitle, groups.collect(), &review.files, None);
+    let html = page.html()?;
+    let file = private_file().truncate(true).open(&path);
+    file.and_then(|mut file| std::io::Write::write_all(&mut file, html.as_bytes())).at("write", &path)?;
+    let written = Written {
+        path,
+        base: review.base,
+        changed_files: review.files.iter().filter(|file| file.change != FileChange::Unchanged).count(),
+        unexplained_lines: page.unexplained_lines(),
+        current: review.conclusions.iter().filter(|found| found.is_current()).count(),
+        stale: review.conclusions.iter().filter(|found| found.stale).count(),
+    };
+    session.show(&written, |written| {
+        format!(
+            "{}, {} that no conclusion explains; {}, {} stale.\n{}",
+            output::count(written.changed_files, "changed file"),
+            output::count(written.unexplained_lines, "line"),
+            output::count(written.current, "current conclusion"),
+            written.stale,
+            output::plain(&written.path.to_string_lossy()),
+        )
+    })
+}
+
+fn card(conclusion: &Conclusion) -> Card {
+    Card {
+        id: short_id(&conclusion.event.id).to_owned(),
+        kind: conclusion.event.kind.clone(),
+        summary: conclusion.event.summary.clone(),
+        labels: conclusion.labels(),
+        details: text::details(conclusion),
+        anchors: conclusion.anchors.clone(),
+        current: conclusion.is_current(),
+        stale: conclusion.stale,
+        conflict: !conclusion.conflicts_with.is_empty(),
+    }
+}

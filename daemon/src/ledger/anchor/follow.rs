@@ -1,0 +1,138 @@
+//! Finds cited lines in a later version of their file. It sees only line hashes, and does no I/O.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::time::{Duration, Instant};
+
+use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
+
+/// A block of this many lines is itself wherever it turns up. A shorter one needs its neighbours.
+pub const DISTINCT: usize = 3;
+
+#[derive(Debug, PartialEq)]
+pub enum Fate {
+    Intact(Range<usize>),
+    /// These lines stand in their place.
+    Changed(Range<usize>),
+    Removed,
+}
+
+pub fn diff(old: &[u32], new: &[u32]) -> Vec<DiffOp> {
+    capture_diff_slices_deadline(Algorithm::Patience, old, new, Some(Instant::now() + Duration::from_secs(2)))
+}
+
+pub fn occurrences<'a>(block: &'a [u32], lines: &'a [u32]) -> impl Iterator<Item = Range<usize>> + 'a {
+    let windows = lines.windows(block.len()).enumerate();
+    windows.filter(move |(_, window)| *window == block).map(|(start, window)| start..start + window.len())
+}
+
+pub fn follow(old: &[u32], cited: Range<usize>, new: &[u32], diff: &[DiffOp]) -> Fate {
+    let equal = || diff.iter().filter(|op| op.tag() == DiffTag::Equal);
+    let holds =
+        |outer: Range<usize>, inner: &Range<usize>| outer.start <= inner.start && inner.end <= outer.end;
+    let region = counterpart(&cited, diff);
+    if equal().any(|op| holds(op.old_range(), &cited)) {
+        return Fate::Intact(region);
+    }
+    // A diff shows a move as a deletion and an insertion. But a twin that was always there is no move,
+    // and neither is a common line that happens to be added elsewhere.
+    let block = &old[cited.clone()];
+    if occurrences(block, new).count() >= occurrences(block, old).count() {
+        let arrived = occurrences(block, new).filter(|found| !equal().any(|op| holds(op.new_range(), found)));
+        let ranked = arrived.map(|found| (shared_neighbours(old, &cited, new, &found), found));
+        let best = ranked
+            .max_by_key(|(shared, found)| (*shared, std::cmp::Reverse(found.start.abs_diff(region.start))));
+        if let Some((shared, found)) = best {
+            let edited_in_place = shared_neighbours(old, &cited, new, &region) > shared && !region.is_empty();
+            let overlaps = found.start < region.end && region.start < found.end;
+            if overlaps || !edited_in_place && (shared > 0 || region.is_empty() || block.len() >= DISTINCT) {
+                return Fate::Intact(found);
+            }
+        }
+    }
+    if region.is_empty() { Fate::Removed } else { Fate::Changed(region) }
+}
+
+/// The new lines that stand where the cited ones stood.
+fn counterpart(cited: &Range<usize>, diff: &[DiffOp]) -> Range<usize> {
+    let touching =
+        diff.iter().filter(|op| op.old_range().start < cited.end && cited.start < op.old_range().end);
+    let parts = touching.map(|op| {
+        let (old, new) = (op.old_range(), op.new_range());
+        // Where as many lines came as went, each stands for the one in its position.
+        if old.len() == new.len() {
+            new.start + cited.start.saturating_sub(old.start)..new.end - old.end.saturating_sub(cited.end)
+        } else {
+            new
+        }
+    });
+    parts.filter(|part| !part.is_empty()).reduce(|first, next| first.start..next.end).unwrap_or(0..0)
+}
+
+/// How many of the lines just around `cited` are around `found` too. Only lines that occur once count.
+fn shared_neighbours(old: &[u32], cited: &Range<usize>, new: &[u32], found: &Range<usize>) -> usize {
+    let before = old[..cited.start].iter().rev().zip(new[..found.start].iter().rev()).take(2);
+    let after = old[cited.end..].iter().zip(&new[found.end..]).take(2);
+    before.chain(after).filter(|(a, b)| a == b && old.iter().filter(|line| line == a).count() == 1).count()
+}
+
+/// The share of the larger file's lines that both files have, blank ones aside.
+pub fn likeness(old: &[u32], new: &[u32]) -> f64 {
+    let filled = |line: &&u32| **line != super::hash("");
+    let mut unmatched: HashMap<u32, usize> = HashMap::new();
+    old.iter().filter(filled).for_each(|line| *unmatched.entry(*line).or_default() += 1);
+    let shared = new
+        .iter()
+        .filter(|line| unmatched.get_mut(line).filter(|left| **left > 0).map(|left| *left -= 1).is_some());
+    shared.count() as f64
+        / old.iter().filter(filled).count().max(new.iter().filter(filled).count()).max(1) as f64
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Each character is a line.
+    fn fate(old: &str, cited: Range<usize>, new: &str) -> Fate {
+        let [old, new] = [old, new].map(|text| text.chars().map(u32::from).collect::<Vec<_>>());
+        follow(&old, cited, &new, &diff(&old, &new))
+    }
+
+    #[test]
+    fn lines_that_only_move_are_followed() {
+        assert_eq!(fate("abcde", 1..3, "XYabcde"), Fate::Intact(3..5));
+        assert_eq!(fate("abc}defgh}", 0..4, "defgh}abc}"), Fate::Intact(6..10));
+        assert_eq!(fate("ar}defgr}", 1..2, "defgr}ar}"), Fate::Intact(7..8));
+        assert_eq!(fate("abcdef", 1..2, "acdefb"), Fate::Intact(5..6));
+    }
+
+    #[test]
+    fn a_change_is_not_hidden_by_a_twin() {
+        assert_eq!(fate("arbcrd", 1..2, "aXbcrd"), Fate::Changed(1..2));
+        assert_eq!(fate("arbcd", 1..2, "aXbcdYrZ"), Fate::Changed(1..2));
+        assert_eq!(fate("arstbcdefg", 1..4, "arXtbcdefgYrstZ"), Fate::Changed(1..4));
+        assert_eq!(fate("arbcrd", 1..2, "abcrd"), Fate::Removed);
+    }
+
+    #[test]
+    fn an_insertion_changes_a_block_only_from_inside() {
+        assert_eq!(fate("abcd", 1..3, "abXcd"), Fate::Changed(1..4));
+        assert_eq!(fate("abcd", 1..3, "aXbcYd"), Fate::Intact(2..4));
+    }
+
+    #[test]
+    fn intact_always_means_the_same_lines() {
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..3000 {
+            let mut text = || (0..random.usize(1..12)).map(|_| random.char('a'..='e')).collect::<String>();
+            let (old, new) = (text(), text());
+            let start = random.usize(..old.len());
+            let cited = start..random.usize(start + 1..=old.len());
+            match fate(&old, cited.clone(), &new) {
+                Fate::Intact(found) => assert_eq!(new[found], old[cited], "{old} {new}"),
+                Fate::Changed(found) => assert_ne!(new[found], old[cited], "{old} {new}"),
+                Fate::Removed => {}
+            }
+        }
+    }
+}

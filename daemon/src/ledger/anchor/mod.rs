@@ -1,0 +1,66 @@
+//! Anchors: the code that a checkpoint cites, and where it is now. Nothing about the present is stored,
+//! so reverting a change clears its mark, and each worktree gets its own answer.
+
+pub mod cite;
+mod follow;
+mod tree;
+
+use lab_protocol::ledger::Place;
+
+use super::sql::Seq;
+pub use tree::Tree;
+
+/// Code at the moment when it is cited.
+pub struct Cited {
+    pub place: Place,
+    /// The hash of each line of the file.
+    pub snapshot: Option<Vec<u32>>,
+    pub quote: Option<String>,
+    /// The hash of the longest cited line.
+    pub longest: Option<u32>,
+}
+
+impl Cited {
+    pub fn unseen(place: Place) -> Self {
+        Self { place, snapshot: None, quote: None, longest: None }
+    }
+}
+
+/// A stored anchor.
+pub struct Pin {
+    pub event: Seq,
+    pub place: Place,
+    pub snapshot: Option<i64>,
+    pub quote: Option<String>,
+    /// Unix milliseconds.
+    pub at: i64,
+}
+
+/// Languages in which indentation means nothing, so that a formatter or a new enclosing block changes no line.
+const FREE_FORM: [&str; 26] = [
+    "c", "cc", "cjs", "cpp", "cs", "css", "dart", "go", "h", "hpp", "java", "js", "json", "jsx", "kt", "mjs",
+    "php", "ps1", "psm1", "rb", "rs", "sql", "swift", "ts", "tsx", "xml",
+];
+
+/// The part of each line that counts. Line ends and trailing space never do.
+fn significant<'a>(path: &str, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
+    let free_form = FREE_FORM.contains(&extension(path).to_ascii_lowercase().as_str());
+    text.lines().map(move |line| if free_form { line.trim() } else { line.trim_end() })
+}
+
+fn hashes(path: &str, text: &str) -> Vec<u32> {
+    significant(path, text).map(hash).collect()
+}
+
+/// FNV-1a. Stored snapshots depend on it.
+fn hash(line: &str) -> u32 {
+    line.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+}
+
+fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
+}
+
+fn extension(path: &str) -> &str {
+    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+}

@@ -1,0 +1,244 @@
+//! One look at a worktree: it reads each file once, and finds cited code across edits and renames.
+
+use std::collections::HashMap;
+use std::ops::Range;
+use std::path::Path;
+use std::rc::Rc;
+use std::time::{Duration, Instant};
+
+use lab_protocol::Result;
+use lab_protocol::ledger::{Anchor, AnchorState, Lines, Place};
+use similar::{Algorithm, DiffOp, DiffTag};
+
+use super::follow::{self, DISTINCT, Fate};
+use super::{Pin, cite, extension, file_name, hashes, significant};
+use crate::ledger::sql;
+use crate::store::Connection;
+
+/// Git's threshold for calling a file renamed.
+const RENAMED: f64 = 0.5;
+/// Larger files are not searched for code that moved.
+const MAX_SEARCHED_BYTES: u64 = 2 << 20;
+const MAX_CHANGE_LINES: usize = 24;
+/// File times come from a coarser clock than Lab's.
+const CLOCK_SLACK_MS: i64 = 20;
+
+type Hashes = Rc<[u32]>;
+
+pub struct Tree<'a> {
+    db: &'a Connection,
+    root: &'a Path,
+    /// When to stop looking for code in other files, and call it removed.
+    deadline: Instant,
+    files: HashMap<String, Option<Hashes>>,
+    snapshots: HashMap<i64, Hashes>,
+    diffs: HashMap<(i64, String), Rc<[DiffOp]>>,
+    renames: HashMap<(i64, String), Option<String>>,
+    /// Every file that git does not ignore, and when it last changed.
+    listing: Option<Vec<(String, i64)>>,
+}
+
+impl<'a> Tree<'a> {
+    pub fn new(db: &'a Connection, root: &'a Path) -> Self {
+        Self::within(db, root, Duration::from_secs(30))
+    }
+
+    pub fn within(db: &'a Connection, root: &'a Path, time: Duration) -> Self {
+        let (files, snapshots, diffs, renames) = Default::default();
+        Self { db, root, deadline: Instant::now() + time, files, snapshots, diffs, renames, listing: None }
+    }
+
+    pub fn exists(&self, path: &str) -> bool {
+        self.root.join(path).exists()
+    }
+
+    pub fn lines(&mut self, path: &str) -> Option<Hashes> {
+        if !self.files.contains_key(path) {
+            let read = self.text(path).map(|text| hashes(path, &text).into());
+            self.files.insert(path.to_owned(), read);
+        }
+        self.files[path].clone()
+    }
+
+    fn text(&self, path: &str) -> Option<String> {
+        cite::is_inside(path).then(|| lab_harness::text::read(&self.root.join(path)).ok())?
+    }
+
+    fn snapshot(&mut self, id: i64) -> Result<Hashes> {
+        if !self.snapshots.contains_key(&id) {
+            self.snapshots.insert(id, sql::snapshot(self.db, id)?.into());
+        }
+        Ok(self.snapshots[&id].clone())
+    }
+
+    /// A cheap test of whether code that was cited in another file could have come to `path`.
+    pub fn may_have_moved(&mut self, pin: &Pin, path: &str) -> Result<bool> {
+        let (Some(id), Some(new)) = (pin.snapshot, self.lines(path)) else { return Ok(false) };
+        let old = self.snapshot(id)?;
+        let holds_block = |lines| follow::occurrences(&old[range(lines)], &new).next().is_some();
+        Ok(pin.place.lines.is_some_and(holds_block)
+            || !self.exists(&pin.place.path) && follow::likeness(&old, &new) >= RENAMED)
+    }
+
+    /// Where the cited code is now, and what changed in it.
+    pub fn anchor(&mut self, pin: &Pin) -> Result<Anchor> {
+        let (place, state) = self.locate(pin)?;
+        let change = if state.is_stale() { self.change(pin, &place, state) } else { Vec::new() };
+        Ok(Anchor { was: (place != pin.place).then(|| pin.place.to_string()), place, state, change })
+    }
+
+    pub fn locate(&mut self, pin: &Pin) -> Result<(Place, AnchorState)> {
+        let cited = &pin.place;
+        let Some(id) = pin.snapshot else {
+            return Ok((
+                cited.clone(),
+                if self.exists(&cited.path) { AnchorState::Intact } else { AnchorState::Missing },
+            ));
+        };
+        let path = if self.exists(&cited.path) { Some(cited.path.clone()) } else { self.renamed(pin, id)? };
+        let Some(lines) = cited.lines.map(range) else {
+            return Ok(path.map_or((cited.clone(), AnchorState::Removed), |path| {
+                (Place { path, lines: None }, AnchorState::Intact)
+            }));
+        };
+        let old = self.snapshot(id)?;
+        let fate = match path.as_ref().and_then(|path| Some((path, self.lines(path)?))) {
+            Some((_, new)) if new == old => Fate::Intact(lines.clone()),
+            Some((path, new)) => {
+                let diff =
+                    self.diffs.entry((id, path.clone())).or_insert_with(|| follow::diff(&old, &new).into());
+                follow::follow(&old, lines.clone(), &new, diff)
+            }
+            None => Fate::Removed,
+        };
+        let path = path.unwrap_or_else(|| cited.path.clone());
+        let block = &old[lines];
+        // What is left of a function that went to another file may be a brace, or the line that imports it.
+        let left = match &fate {
+            Fate::Intact(found) => return Ok((place(path, found), AnchorState::Intact)),
+            Fate::Changed(found) => {
+                self.lines(&path).map_or(0.0, |new| follow::likeness(block, &new[found.clone()]))
+            }
+            Fate::Removed => 0.0,
+        };
+        let elsewhere =
+            (block.len() >= DISTINCT && left < 0.34).then(|| self.elsewhere(pin, block, &path)).flatten();
+        Ok(match (elsewhere, fate) {
+            (Some(moved), _) => (moved, AnchorState::Intact),
+            (None, Fate::Changed(found)) => (place(path, &found), AnchorState::Changed),
+            (None, _) => (Place { path, lines: cited.lines }, AnchorState::Removed),
+        })
+    }
+
+    fn renamed(&mut self, pin: &Pin, id: i64) -> Result<Option<String>> {
+        let key = (id, pin.place.path.clone());
+        if !self.renames.contains_key(&key) {
+            let old = self.snapshot(id)?;
+            let alike = self.candidates(pin).into_iter().filter_map(|(path, new)| {
+                let likeness = if old == new { 1.0 } else { follow::likeness(&old, &new) };
+                let rank = (likeness, file_name(&path) == file_name(&pin.place.path));
+                (likeness >= RENAMED).then_some((rank, path))
+            });
+            let best = alike.reduce(|best, next| if next.0 > best.0 { next } else { best });
+            self.renames.insert(key.clone(), best.map(|(_, path)| path));
+        }
+        Ok(self.renames[&key].clone())
+    }
+
+    /// The one other file's place that holds the block.
+    fn elsewhere(&mut self, pin: &Pin, block: &[u32], not_in: &str) -> Option<Place> {
+        let files = self.candidates(pin).into_iter().filter(|(path, _)| path != not_in);
+        let mut found =
+            files.filter_map(|(path, new)| Some(place(path, &follow::occurrences(block, &new).next()?)));
+        found.next().filter(|_| found.next().is_none())
+    }
+
+    /// Files that the cited code can have gone to. One that has not been touched since is a copy, unless
+    /// it has the same name: renaming a folder touches none of its files.
+    fn candidates(&mut self, pin: &Pin) -> Vec<(String, Hashes)> {
+        let (root, deadline) = (self.root, self.deadline);
+        let (name, kind) = (file_name(&pin.place.path), extension(&pin.place.path));
+        let stem = |path| Path::new(path).file_stem();
+        let folder_is_gone = !root.join(&pin.place.path).parent().is_some_and(Path::exists);
+        let listing = self.listing.take().unwrap_or_else(|| list(root, deadline));
+        let related =
+            listing.iter().filter(|(path, changed)| match changed.saturating_add(CLOCK_SLACK_MS) >= pin.at {
+                true => extension(path) == kind || stem(path) == stem(&pin.place.path),
+                false => folder_is_gone && file_name(path) == name,
+            });
+        let in_time = related.take_while(|_| Instant::now() < deadline);
+        let found = in_time.filter_map(|(path, _)| Some((path.clone(), self.lines(path)?))).collect();
+        self.listing = Some(listing);
+        found
+    }
+
+    fn change(&self, pin: &Pin, place: &Place, state: AnchorState) -> Vec<String> {
+        let now = match place.lines.filter(|_| state == AnchorState::Changed) {
+            Some(lines) => {
+                self.text(&place.path).and_then(|text| cite::quote(&place.path, &text, range(lines)))
+            }
+            None => Some(String::new()),
+        };
+        let (Some(then), Some(now)) = (&pin.quote, &now) else { return Vec::new() };
+        let [old, new] = [then, now].map(|text| significant(&place.path, text).collect::<Vec<_>>());
+        let mut change = Vec::new();
+        for op in similar::capture_diff_slices(Algorithm::Myers, &old, &new)
+            .iter()
+            .filter(|op| op.tag() != DiffTag::Equal)
+        {
+            for (sign, text, lines) in [('-', then, op.old_range()), ('+', now, op.new_range())] {
+                change.extend(
+                    text.lines().take(lines.end).skip(lines.start).map(|line| format!("{sign}{line:.200}")),
+                );
+            }
+        }
+        if change.len() > MAX_CHANGE_LINES {
+            let more = change.split_off(MAX_CHANGE_LINES).len();
+            change.push(format!("… and {more} more"));
+        }
+        change
+    }
+}
+
+fn range(lines: Lines) -> Range<usize> {
+    lines.first - 1..lines.last
+}
+
+fn place(path: String, lines: &Range<usize>) -> Place {
+    Place { path, lines: Some(Lines { first: lines.start + 1, last: lines.end }) }
+}
+
+fn list(root: &Path, deadline: Instant) -> Vec<(String, i64)> {
+    let mut walk = ignore::WalkBuilder::new(root);
+    // A checkout inside this one, such as another worktree, holds copies.
+    walk.hidden(false)
+        .require_git(false)
+        .git_global(false)
+        .parents(false)
+        .sort_by_file_name(Ord::cmp)
+        .filter_entry(|entry| {
+            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+            entry.file_name() != ".git" && !(is_folder && entry.path().join(".git").exists())
+        });
+    let entries = walk.build().flatten().take_while(|_| Instant::now() < deadline);
+    let files = entries.filter_map(|entry| {
+        let found =
+            entry.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_SEARCHED_BYTES)?;
+        Some((cite::spelled(root, entry.path().to_str()?), changed_at(&found)))
+    });
+    files.collect()
+}
+
+/// When a file was last written or renamed, in Unix milliseconds.
+#[cfg(unix)]
+fn changed_at(file: &std::fs::Metadata) -> i64 {
+    use std::os::unix::fs::MetadataExt;
+    // Some file systems keep whole seconds.
+    file.ctime() * 1000 + if file.ctime_nsec() == 0 { 2000 } else { file.ctime_nsec() / 1_000_000 }
+}
+
+/// Here a rename leaves no time that the standard library shows, so any file may be the one.
+#[cfg(not(unix))]
+fn changed_at(_: &std::fs::Metadata) -> i64 {
+    i64::MAX
+}

@@ -1,0 +1,129 @@
+//! Questions to the ledger: the whole model, the reasons behind a piece of code, and search.
+
+use std::cmp::Reverse;
+use std::collections::HashSet;
+
+use lab_protocol::ledger::{Conclusion, Found, GetModel, Model, Place, Search, Why};
+use lab_protocol::{Error, Project, Result};
+
+use super::anchor::{Tree, cite};
+use super::sql::{self, Seq};
+use super::{conclusions, execution, record, views, words};
+use crate::rpc::Request;
+use crate::store::Connection;
+
+pub fn model(request: &Request, call: GetModel) -> Result<Model> {
+    let project = request.project(&call.project)?;
+    let only = call.session.as_deref().map(|session| execution::session_name(Some(session)));
+    let sessions = views::refresh_all(&request.daemon, &project.key())?;
+    let wanted = only.clone().unwrap_or_else(|| execution::session(request));
+    let own = sessions.iter().find(|views| views.session == wanted);
+    if own.is_none() && only.is_some() {
+        return Err(Error::refused(format!("this project has no session `{wanted}`"))
+            .hint("`lab comprehension status` lists its sessions"));
+    }
+    request.daemon.store.read(|db| {
+        let (current, history) =
+            conclusions::all(db, &project, only.as_deref())?.into_iter().partition(Conclusion::is_current);
+        let conflicts = sql::conflicts(db, &project.key())?;
+        Ok(Model { current, history, conflicts, views: own.or(sessions.first()).cloned() })
+    })
+}
+
+pub fn why(request: &Request, call: Why) -> Result<Found> {
+    let folder = request.context.folder(&call.project)?;
+    let project = Project::of(&folder);
+    let key = project.key();
+    let asked = cite::place(&project.worktree, &folder, call.path.trim())?;
+    request.daemon.store.read(|db| {
+        let mut tree = Tree::new(db, &project.worktree);
+        let citing = citing(db, &key, &mut tree, &asked)?;
+        if citing.is_empty() && !tree.exists(&asked.path) {
+            return Err(Error::invalid(format!("there is no {}, and no checkpoint cites it", asked.path))
+                .hint("give PATH or PATH:LINE, from this folder"));
+        }
+        found(db, &key, &mut tree, with_relatives(db, &key, citing, call.limit)?, call.limit)
+    })
+}
+
+/// Checkpoints about the place: those that cite its lines first, and the newest first among equals.
+fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Place) -> Result<Vec<Seq>> {
+    let is_within = |path: &str, folder: &str| {
+        folder == "."
+            || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+    };
+    let lines = tree.lines(&asked.path);
+    let (mut here, mut abroad) = (Vec::new(), Vec::new());
+    for path in sql::cited_paths(db, project)? {
+        if is_within(&path, &asked.path) || path != "." && is_within(&asked.path, &path) {
+            here.extend(sql::pins_in(db, project, &path)?);
+        } else if lines.is_some() && !tree.exists(&path) {
+            abroad.extend(sql::seen_pins_in(db, project, &path)?);
+        }
+    }
+    if let Some(lines) = &lines {
+        abroad.extend(sql::pins_like(db, project, &asked.path, lines)?);
+    }
+    let mut hits = Vec::new();
+    let overlaps = |place: &Place| {
+        place.lines.zip(asked.lines).is_none_or(|(a, b)| a.first <= b.last && b.first <= a.last)
+    };
+    for pin in here {
+        let is_about = asked.lines.is_none() || {
+            let (now, _) = tree.locate(&pin)?;
+            now.lines.is_none() || now.path == asked.path && overlaps(&now)
+        };
+        hits.extend(is_about.then_some((pin.place.lines.is_none(), Reverse(pin.event))));
+    }
+    for pin in abroad {
+        if tree.may_have_moved(&pin, &asked.path)? {
+            let (now, _) = tree.locate(&pin)?;
+            hits.extend(
+                (now.path == asked.path && overlaps(&now))
+                    .then_some((now.lines.is_none(), Reverse(pin.event))),
+            );
+        }
+    }
+    hits.sort_unstable();
+    let mut seen = HashSet::new();
+    Ok(hits.into_iter().map(|(_, Reverse(seq))| seq).filter(|seq| seen.insert(*seq)).collect())
+}
+
+/// Adds what each checkpoint replaced, rests on or was replaced by. Dead ends seldom cite a file themselves.
+fn with_relatives(db: &Connection, project: &str, mut list: Vec<Seq>, limit: usize) -> Result<Vec<Seq>> {
+    let mut seen: HashSet<Seq> = list.iter().copied().collect();
+    let mut next = 0;
+    while next < list.len().min(limit) {
+        let event = sql::at(db, list[next])?.entry.event;
+        let successors = sql::successors(db, project, &event.id)?.into_iter().map(|(id, _)| id);
+        for id in event.supersedes.into_iter().chain(event.evidence).chain(successors) {
+            let relative =
+                sql::find(db, project, &id)?.filter(|found| found.entry.event.family == "semantic");
+            list.extend(relative.map(|found| found.seq).filter(|seq| seen.insert(*seq)));
+        }
+        next += 1;
+    }
+    Ok(list)
+}
+
+pub fn search(request: &Request, call: Search) -> Result<Found> {
+    let project = request.project(&call.project)?;
+    let key = project.key();
+    record::within_limit("the query", &call.query)?;
+    let query = words::query(&call.query)
+        .ok_or_else(|| Error::invalid("the query holds no word").hint("give a word or an id"))?;
+    request.daemon.store.read(|db| {
+        let matches = match record::lookup(db, &key, call.query.trim())? {
+            Some(stored) if stored.entry.event.family == "semantic" => vec![stored.seq],
+            _ => sql::matching(db, &key, &query)?,
+        };
+        found(db, &key, &mut Tree::new(db, &project.worktree), matches, call.limit)
+    })
+}
+
+fn found(db: &Connection, project: &str, tree: &mut Tree, matches: Vec<Seq>, limit: usize) -> Result<Found> {
+    let shown =
+        matches.iter().take(limit).map(|seq| conclusions::checked(db, project, tree, sql::at(db, *seq)?));
+    let (current, history) = shown.collect::<Result<Vec<_>>>()?.into_iter().partition(Conclusion::is_current);
+    Ok(Found { current, history, more: matches.len().saturating_sub(limit) })
+}

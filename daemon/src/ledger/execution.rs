@@ -1,0 +1,164 @@
+//! Execution events: the steps of an agent session, with names and paths and nothing that was said.
+
+use std::collections::VecDeque;
+use std::sync::Mutex;
+
+use lab_protocol::ledger::{Details, Happening, Observe, Observed};
+use lab_protocol::{Result, sha256};
+use serde_json::{Value, json};
+
+use super::anchor::cite;
+use super::secrets;
+use super::sql::{self, Entry, Seq};
+use crate::rpc::Request;
+use crate::store::locked;
+
+const REMEMBERED: usize = 256;
+const ASK: &str = "Lab: something that failed earlier now passes. If the cause, or a path that you dropped, would \
+                   help the next person, record it with record_comprehension_event (type failure or revision, and \
+                   the lines in relatedFiles as PATH:FIRST-LAST). If not, carry on. You will not be asked again.";
+
+/// What is known of the latest tool calls. It is never stored.
+#[derive(Default)]
+pub struct Recent {
+    /// The session of each tool call.
+    calls: Mutex<VecDeque<(String, String)>>,
+    /// A hash of each session and command that failed, and the event that said so.
+    failures: Mutex<VecDeque<(String, Seq)>>,
+}
+
+fn remember<T>(list: &Mutex<VecDeque<T>>, item: T) {
+    let mut list = locked(list);
+    list.push_front(item);
+    list.truncate(REMEMBERED);
+}
+
+pub fn now() -> String {
+    format!("{:.3}", jiff::Timestamp::now())
+}
+
+/// A session's id as the name of a folder. Work outside any agent session shares one.
+pub fn session_name(id: Option<&str>) -> String {
+    let id = id.filter(|id| !id.is_empty()).unwrap_or("manual");
+    id.chars().take(100).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+}
+
+/// The caller's session. An MCP server is not told when its session changes, but the hook that announced
+/// the tool call was.
+pub fn session(request: &Request) -> String {
+    let announced = request.context.tool_use_id.as_ref().and_then(|id| {
+        let calls = locked(&request.daemon.ledger.recent.calls);
+        calls.iter().find(|(call, _)| call == id).map(|(_, session)| session.clone())
+    });
+    announced.unwrap_or_else(|| session_name(request.context.session.as_deref()))
+}
+
+pub fn entry(session: &str, kind: &str, summary: &str, mut data: Value) -> Entry {
+    let id = format!("exec-{}", uuid::Uuid::new_v4());
+    let mut object =
+        json!({"id": id, "timestamp": now(), "family": "execution", "type": kind, "summary": summary});
+    if let Some(fields) = data.as_object_mut() {
+        fields.retain(|_, value| !value.is_null());
+        if !fields.is_empty() {
+            object["data"] = data;
+        }
+    }
+    Entry::new(session, &object)
+}
+
+pub fn observe(request: &Request, call: Observe) -> Result<Observed> {
+    let project = request.project(&call.project)?;
+    let (key, session, recent) = (project.key(), session(request), &request.daemon.ledger.recent);
+    let Details { reason, turn_index, tool_result_count, tool_call_id, tool_name, target } = call.data;
+    let target = target.map(|path| cite::spelled(&project.worktree, &path));
+    let [reason, id, tool, target] = [reason, tool_call_id, tool_name, target]
+        .map(|text| text.map(|text| secrets::redact(&format!("{text:.500}"))));
+    let (why, turn, name) = (
+        reason.as_deref().unwrap_or("unknown"),
+        turn_index.unwrap_or(0),
+        tool.as_deref().unwrap_or("unknown"),
+    );
+    let of_tool = json!({"toolCallId": id, "toolName": tool});
+    let (summary, data) = match call.kind {
+        Happening::SessionStarted => {
+            (format!("Session started ({why})"), json!({"reason": reason, "sessionId": session}))
+        }
+        Happening::AgentStarted => ("Agent run started".into(), Value::Null),
+        Happening::TurnStarted => (format!("Turn {turn} started"), json!({"turnIndex": turn})),
+        Happening::ToolStarted => (
+            format!(
+                "Tool {name} started{}",
+                target.as_ref().map(|path| format!(" for {path}")).unwrap_or_default()
+            ),
+            json!({"toolCallId": id, "toolName": tool, "target": target}),
+        ),
+        Happening::ToolCompleted => (format!("Tool {name} completed"), of_tool),
+        Happening::ToolFailed => (format!("Tool {name} failed"), of_tool),
+        Happening::TurnEnded => {
+            (format!("Turn {turn} ended"), json!({"turnIndex": turn, "toolResultCount": tool_result_count}))
+        }
+        Happening::AgentSettled => ("Agent run settled".into(), Value::Null),
+        Happening::SessionShutdown => (format!("Session shutdown ({why})"), json!({"reason": reason})),
+    };
+    if let (Happening::ToolStarted, Some(id)) = (call.kind, id) {
+        remember(&recent.calls, (id, session.clone()));
+    }
+    let step = entry(&session, json!(call.kind).as_str().unwrap_or_default(), &summary, data);
+    let attempt = call.command.as_deref().map(|command| sha256(format!("{session} {}", gist(command))));
+    let observed = request.commit(|db| {
+        let seq = sql::append(db, &key, &step)?;
+        let mut ask = None;
+        match (call.kind, attempt) {
+            (Happening::ToolFailed, Some(attempt)) => remember(&recent.failures, (attempt, seq)),
+            (Happening::ToolCompleted, Some(attempt)) => {
+                let failed =
+                    locked(&recent.failures).iter().find(|(known, _)| *known == attempt).map(|(_, seq)| *seq);
+                if let Some(failed) = failed
+                    && !sql::needs_no_asking(db, &key, &session, failed)?
+                {
+                    sql::append(
+                        db,
+                        &key,
+                        &entry(&session, "checkpoint_requested", "Checkpoint requested", Value::Null),
+                    )?;
+                    ask = Some(ASK.to_owned());
+                }
+            }
+            _ => {}
+        }
+        Ok(Observed { id: step.event.id.clone(), ask })
+    });
+    let observed = request.daemon.ledger.views.after_write(&key, observed)?;
+    if matches!(call.kind, Happening::AgentSettled | Happening::SessionShutdown) {
+        super::views::refresh(&request.daemon, &key, &session);
+    }
+    Ok(observed)
+}
+
+/// What makes two command lines the same attempt: the program and its job, whatever the
+/// folder, variables, options and filters.
+fn gist(command: &str) -> String {
+    let steps = command.split(['&', ';', '\n']).map(|step| step.split(['|', '>']).next().unwrap_or_default());
+    let mut steps = steps.map(|step| {
+        let words = step.split_whitespace().filter(|word| !word.starts_with('-') && !word.contains('='));
+        words.filter(|word| word.parse::<u32>().is_err()).collect::<Vec<_>>()
+    });
+    let words =
+        steps.find(|words| words.first().is_some_and(|program| !["cd", "export", "set"].contains(program)));
+    let words = words.unwrap_or_default();
+    // After `cargo test` comes a filter, but after `npm run` the name of the job.
+    let length = if words.get(1).is_some_and(|word| ["run", "exec"].contains(word)) { 3 } else { 2 };
+    words[..words.len().min(length)].join(" ")
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_retry_is_the_same_attempt_and_another_job_is_not() {
+        assert_eq!(gist("cd app && RUST_LOG=1 cargo test paging -q 2>&1 | tail"), "cargo test");
+        assert_eq!(gist("pytest -x 2>&1"), "pytest");
+        assert_ne!(gist("npm run lint"), gist("npm run test"));
+    }
+}

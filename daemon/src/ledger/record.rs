@@ -1,0 +1,232 @@
+//! Recording a checkpoint, and confirming one.
+
+use lab_protocol::ledger::{AnchorState, Confirm, Event, MAX_LIST, MAX_TEXT, Record, Recorded, short_id};
+use lab_protocol::{Error, Project, Result};
+use serde_json::json;
+
+use super::anchor::{Cited, Tree, cite};
+use super::sql::{self, Entry, Stored};
+use super::{execution, secrets};
+use crate::rpc::Request;
+use crate::store::Connection;
+
+pub fn record(request: &Request, call: Record) -> Result<Recorded> {
+    let folder = request.context.folder(&call.project)?;
+    let project = Project::of(&folder);
+    let key = project.key();
+    let cited = cite_all(&project, &folder, "relatedFiles", &call.related_files)?;
+    let lines = cited.iter().filter(|cited| cited.place.lines.is_some());
+    let name = |value: serde_json::Value| value.as_str().map(String::from);
+    let mut event = Event {
+        id: format!("sem-{}", uuid::Uuid::new_v4()),
+        timestamp: execution::now(),
+        family: "semantic".into(),
+        kind: name(json!(call.kind)).unwrap_or_default(),
+        summary: text("summary", &call.summary)?,
+        status: name(json!(call.status)),
+        because: list("because", &call.because)?,
+        evidence: list("evidence", &call.evidence)?,
+        supersedes: list("supersedes", &call.supersedes)?,
+        related_files: distinct(cited.iter().map(|cited| cited.place.path.clone())),
+        related_symbols: list("relatedSymbols", &call.related_symbols)?,
+        cited_lines: lines.map(|cited| cited.place.to_string()).collect(),
+    };
+    let mut notes = Vec::new();
+    let texts = [&event.summary].into_iter().chain(&event.because).chain(&event.evidence);
+    if texts.into_iter().any(|text| text.contains(secrets::MARK)) {
+        notes.push("what looked like a secret was redacted".to_owned());
+    }
+    let mut attempts = Vec::new();
+    if !event.supersedes.is_empty() || !event.evidence.is_empty() {
+        request.daemon.store.read(|db| {
+            let targets = event.supersedes.iter().map(|id| Ok(checkpoint(db, &key, id)?.entry.event.id));
+            event.supersedes = distinct(targets.collect::<Result<Vec<_>>>()?);
+            for evidence in &mut event.evidence {
+                if looks_like_an_id(evidence) {
+                    *evidence = existing(db, &key, evidence)?.entry.event.id;
+                }
+            }
+            Ok(())
+        })?;
+    }
+    if event.kind == "validation" && attempts.is_empty() {
+        notes.push(
+            "it shows as claimed, since its evidence names no build or run that Lab recorded".to_owned(),
+        );
+    }
+    let entry =
+        Entry { session: execution::session(request), line: serde_json::to_string(&event)?, event, attempts };
+    let recorded = request.commit(|db| {
+        for target in &entry.event.supersedes {
+            for (rival, _) in sql::successors(db, &key, target)?.iter().filter(|(_, current)| *current) {
+                if !entry.event.supersedes.contains(rival) {
+                    let (rival, target) = (short_id(rival), short_id(target));
+                    notes.push(format!(
+                        "conflict: {rival} supersedes {target} too; supersede whichever is wrong"
+                    ));
+                }
+            }
+        }
+        let seq = sql::append(db, &key, &entry)?;
+        cited.iter().try_for_each(|cited| sql::pin(db, &key, seq, cited))?;
+        Ok(Recorded { id: entry.event.id.clone(), notes })
+    });
+    request.daemon.ledger.views.after_write(&key, recorded)
+}
+
+pub fn confirm(request: &Request, call: Confirm) -> Result<Recorded> {
+    let folder = request.context.folder(&call.project)?;
+    let project = Project::of(&folder);
+    let key = project.key();
+    let mut cited = cite_all(&project, &folder, "files", &call.files)?;
+    let stored = request.daemon.store.read(|db| {
+        let stored = checkpoint(db, &key, call.id.trim())?;
+        let id = short_id(&stored.entry.event.id);
+        if !stored.current || stored.entry.event.summary == secrets::MARK {
+            return Err(Error::refused(format!("{id} was superseded, refuted or redacted"))
+                .hint("record a new checkpoint"));
+        }
+        let mut tree = Tree::new(db, &project.worktree);
+        for pin in sql::pins_of(db, stored.seq)?.iter().filter(|_| call.files.is_empty()) {
+            let (place, state) = tree.locate(pin)?;
+            if state == AnchorState::Removed {
+                return Err(Error::refused(format!("{id} cites {}, which is gone", pin.place))
+                    .hint("name the lines that it is about now (--file PATH:FIRST-LAST), or supersede it"));
+            }
+            cited.push(cite::take(&project.worktree, place)?);
+        }
+        Ok(stored)
+    })?;
+    let id = stored.entry.event.id;
+    let summary = format!("Checkpoint {id} confirmed");
+    let entry = execution::entry(
+        &execution::session(request),
+        "checkpoint_confirmed",
+        &summary,
+        json!({"checkpoint": id}),
+    );
+    let recorded = request.commit(|db| {
+        sql::replace_pins(db, stored.seq, sql::append(db, &key, &entry)?)?;
+        cited.iter().try_for_each(|cited| sql::pin(db, &key, stored.seq, cited))?;
+        Ok(Recorded { id, notes: Vec::new() })
+    });
+    request.daemon.ledger.views.after_write(&key, recorded)
+}
+
+fn cite_all(
+    project: &Project,
+    folder: &std::path::Path,
+    field: &str,
+    files: &[String],
+) -> Result<Vec<Cited>> {
+    // A path is checked like any text, but keeps its own spaces.
+    list(field, files)?;
+    let places =
+        files.iter().map(|file| cite::place(&project.worktree, folder, &secrets::redact(file.trim())));
+    distinct(places.collect::<Result<Vec<_>>>()?)
+        .into_iter()
+        .map(|place| cite::take(&project.worktree, place))
+        .collect()
+}
+
+pub fn within_limit(field: &str, text: &str) -> Result<()> {
+    match text.chars().count() {
+        ..=MAX_TEXT => Ok(()),
+        length => {
+            Err(Error::invalid(format!("{field} has {length} characters, and the limit is {MAX_TEXT}"))
+                .hint("shorten it"))
+        }
+    }
+}
+
+/// One line, without secrets.
+fn text(field: &str, text: &str) -> Result<String> {
+    within_limit(field, text)?;
+    let words: Vec<&str> =
+        text.split(|c: char| c.is_whitespace() || c == '\u{feff}').filter(|word| !word.is_empty()).collect();
+    if words.is_empty() {
+        return Err(Error::invalid(format!("{field} is blank")).hint("say what was concluded"));
+    }
+    Ok(secrets::redact(&words.join(" ")))
+}
+
+fn list(field: &str, items: &[String]) -> Result<Vec<String>> {
+    if items.len() > MAX_LIST {
+        return Err(Error::invalid(format!(
+            "{field} has {} entries, and the limit is {MAX_LIST}",
+            items.len()
+        ))
+        .hint("record several checkpoints"));
+    }
+    let field = format!("an entry of {field}");
+    Ok(distinct(items.iter().map(|item| text(&field, item)).collect::<Result<Vec<_>>>()?))
+}
+
+fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
+fn looks_like_an_id(text: &str) -> bool {
+    let rest = text.strip_prefix("sem-").or(text.strip_prefix("exec-"));
+    rest.is_some_and(|rest| {
+        rest.contains(|c: char| c.is_ascii_digit())
+            && rest.chars().all(|c| c.is_ascii_alphanumeric() || c == '-')
+    })
+}
+
+/// The event with this id, or with this short form of one. No other prefix will do: it may be a slip.
+pub fn lookup(db: &Connection, project: &str, id: &str) -> Result<Option<Stored>> {
+    if let Some(found) = sql::find(db, project, id)? {
+        return Ok(Some(found));
+    }
+    if id.len() != "sem-12345678".len() {
+        return Ok(None);
+    }
+    match &sql::ids_beginning(db, project, id)?[..] {
+        [only] if short_id(only) == id => sql::find(db, project, only),
+        _ => Ok(None),
+    }
+}
+
+pub fn existing(db: &Connection, project: &str, id: &str) -> Result<Stored> {
+    if let Some(found) = lookup(db, project, id)? {
+        return Ok(found);
+    }
+    let bare = |id: &str| id.to_lowercase().trim_start_matches("sem-").chars().take(40).collect::<String>();
+    let typed = bare(id);
+    let mut near = Vec::new();
+    for known in sql::checkpoint_ids(db, project)? {
+        let start: String = bare(&known).chars().take(typed.chars().count()).collect();
+        let distance = strsim::levenshtein(&typed, &start);
+        if distance * 2 < typed.len() {
+            near.push((distance, known));
+        }
+    }
+    near.sort();
+    let mut hint = Vec::new();
+    for (_, id) in near.iter().take(3) {
+        hint.extend(
+            sql::find(db, project, id)?.map(|found| format!("{id} ({:.60})", found.entry.event.summary)),
+        );
+    }
+    let error = Error::refused(format!("no checkpoint of this project has the id `{id}`"));
+    Err(match hint.is_empty() {
+        true => error.hint("`lab comprehension` and `lab search WORDS` show the ids"),
+        false => error.hint(format!("near matches: {}", hint.join("; "))),
+    })
+}
+
+fn checkpoint(db: &Connection, project: &str, id: &str) -> Result<Stored> {
+    let found = existing(db, project, id)?;
+    if found.entry.event.family != "semantic" {
+        return Err(Error::refused(format!("{id} is an execution event"))
+            .hint("name a checkpoint: its id begins with sem-"));
+    }
+    Ok(found)
+}

@@ -1,0 +1,359 @@
+//! The ledger's SQL.
+
+use jiff::Timestamp;
+use lab_protocol::ledger::{CitedAttempt, Conflict, Event, Lines, Place};
+use lab_protocol::{Result, sha256};
+use rusqlite::{OptionalExtension, Params, Row, params};
+use serde_json::{Value, json};
+
+use super::anchor::{Cited, Pin};
+use super::{jsonl, words};
+use crate::store::Connection;
+
+/// An event's position in the order of recording.
+pub type Seq = i64;
+
+/// An event to store.
+pub struct Entry {
+    pub session: String,
+    pub event: Event,
+    pub line: String,
+    pub attempts: Vec<CitedAttempt>,
+}
+
+impl Entry {
+    pub fn new(session: &str, object: &Value) -> Self {
+        Self {
+            session: session.to_owned(),
+            event: jsonl::event(object),
+            line: object.to_string(),
+            attempts: Vec::new(),
+        }
+    }
+}
+
+pub struct Stored {
+    pub seq: Seq,
+    pub current: bool,
+    pub entry: Entry,
+}
+
+pub struct Count {
+    pub kind: String,
+    pub semantic: bool,
+    pub current: bool,
+    pub events: u64,
+}
+
+fn all<T>(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+    read: impl FnMut(&Row) -> rusqlite::Result<T>,
+) -> Result<Vec<T>> {
+    Ok(db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+}
+
+fn column<T: rusqlite::types::FromSql>(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<T>> {
+    all(db, sql, params, |row| row.get(0))
+}
+
+fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<()> {
+    db.prepare_cached(sql)?.execute(params)?;
+    Ok(())
+}
+
+fn events(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Stored>> {
+    let sql = format!("SELECT seq, current, session, line, attempts FROM ledger_events WHERE {condition}");
+    let rows = all(db, &sql, params, |row| <(Seq, bool, String, String, Option<String>)>::try_from(row))?;
+    let stored = rows.into_iter().map(|(seq, current, session, line, attempts)| {
+        let event = jsonl::event(&serde_json::from_str(&line)?);
+        let attempts = attempts.map_or(Ok(Vec::new()), |json| serde_json::from_str(&json))?;
+        Ok(Stored { seq, current, entry: Entry { session, event, line, attempts } })
+    });
+    stored.collect()
+}
+
+/// Appends an event, and keeps everything that is derived from events in step.
+pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
+    let Entry { session, event, line, attempts } = entry;
+    let semantic = event.family == "semantic";
+    let current = semantic
+        && !matches!(event.status.as_deref(), Some("refuted" | "superseded"))
+        && successors(db, project, &event.id)?.is_empty();
+    let at = event.timestamp.parse().ok().map(Timestamp::as_millisecond);
+    let attempts = (!attempts.is_empty()).then(|| json!(attempts));
+    execute(
+        db,
+        "INSERT INTO ledger_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        params![project, event.id, session, semantic, event.kind, at, current, line, attempts],
+    )?;
+    let seq = db.last_insert_rowid();
+    execute(
+        db,
+        "INSERT OR REPLACE INTO ledger_sessions VALUES (?, ?, ?, ?)",
+        params![project, session, seq, event.id],
+    )?;
+    if !semantic {
+        return Ok(seq);
+    }
+    execute(
+        db,
+        "INSERT INTO ledger_words (rowid, words) VALUES (?, ?)",
+        params![seq, words::indexed(event)],
+    )?;
+    for target in &event.supersedes {
+        execute(db, "INSERT OR IGNORE INTO ledger_links VALUES (?, ?, ?)", params![project, target, seq])?;
+        execute(db, "UPDATE ledger_events SET current = 0 WHERE project = ? AND id = ?", [project, target])?;
+        // The target's views change, and so do those of its rivals, whose conflict begins or ends.
+        let mut touched = vec![target.clone()];
+        let replaced =
+            find(db, project, target)?.map(|found| found.entry.event.supersedes).unwrap_or_default();
+        for contested in replaced.iter().chain([target]) {
+            touched.extend(successors(db, project, contested)?.into_iter().map(|(id, _)| id));
+        }
+        for id in touched {
+            revise(db, project, &id, &event.id)?;
+        }
+    }
+    Ok(seq)
+}
+
+/// Outdates the views of the session that recorded `id`.
+fn revise(db: &Connection, project: &str, id: &str, revision: &str) -> Result<()> {
+    let sql = "UPDATE ledger_sessions SET revision = ?3
+               WHERE project = ?1 AND session = (SELECT session FROM ledger_events WHERE project = ?1 AND id = ?2)";
+    execute(db, sql, [project, id, revision])
+}
+
+pub fn find(db: &Connection, project: &str, id: &str) -> Result<Option<Stored>> {
+    Ok(events(db, "project = ? AND id = ?", [project, id])?.pop())
+}
+
+pub fn at(db: &Connection, seq: Seq) -> Result<Stored> {
+    events(db, "seq = ?", [seq])?.pop().ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
+}
+
+pub fn ids_beginning(db: &Connection, project: &str, start: &str) -> Result<Vec<String>> {
+    column(
+        db,
+        "SELECT id FROM ledger_events WHERE project = ?1 AND id >= ?2 AND id < ?2 || char(0x10FFFF)",
+        [project, start],
+    )
+}
+
+pub fn checkpoint_ids(db: &Connection, project: &str) -> Result<Vec<String>> {
+    column(db, "SELECT id FROM ledger_events WHERE project = ? AND semantic", [project])
+}
+
+pub fn checkpoints(db: &Connection, project: &str, session: Option<&str>) -> Result<Vec<Stored>> {
+    match session {
+        Some(session) => {
+            events(db, "project = ? AND session = ? AND semantic = 1 ORDER BY seq", [project, session])
+        }
+        None => events(db, "project = ? AND semantic ORDER BY seq", [project]),
+    }
+}
+
+/// The checkpoints that a project recorded in a stretch of time, both ends included.
+pub fn between(db: &Connection, project: &str, from: Timestamp, to: Timestamp) -> Result<Vec<Event>> {
+    let range = params![project, from.as_millisecond(), to.as_millisecond()];
+    let found = events(db, "project = ? AND semantic AND at BETWEEN ? AND ? ORDER BY seq", range)?;
+    Ok(found.into_iter().map(|stored| stored.entry.event).collect())
+}
+
+/// The newest current checkpoints of a type.
+pub fn newest(db: &Connection, project: &str, kind: &str, limit: u32) -> Result<Vec<Stored>> {
+    let condition = "project = ? AND semantic AND current = 1 AND type = ? ORDER BY seq DESC LIMIT ?";
+    events(db, condition, params![project, kind, limit])
+}
+
+/// The newest current checkpoints that can go stale.
+pub fn newest_anchored(db: &Connection, project: &str, limit: u32) -> Result<Vec<Seq>> {
+    let sql = "SELECT DISTINCT event FROM ledger_anchors a INDEXED BY ledger_anchors_seen CROSS JOIN ledger_events ON seq = event
+               WHERE a.project = ? AND snapshot IS NOT NULL AND current ORDER BY event DESC LIMIT ?";
+    column(db, sql, params![project, limit])
+}
+
+pub fn count_current(db: &Connection, project: &str) -> Result<usize> {
+    let sql = "SELECT count(*) FROM ledger_events WHERE project = ? AND semantic AND current = 1";
+    Ok(db.prepare_cached(sql)?.query_row([project], |row| row.get::<_, u32>(0))? as usize)
+}
+
+pub fn counts(db: &Connection, project: &str) -> Result<Vec<Count>> {
+    let sql =
+        "SELECT type, semantic, current, count(*) FROM ledger_events WHERE project = ? GROUP BY 1, 2, 3";
+    all(db, sql, [project], |row| {
+        Ok(Count {
+            kind: row.get(0)?,
+            semantic: row.get(1)?,
+            current: row.get(2)?,
+            events: row.get::<_, u32>(3)?.into(),
+        })
+    })
+}
+
+/// The events that supersede `id`, and whether each is current.
+pub fn successors(db: &Connection, project: &str, id: &str) -> Result<Vec<(String, bool)>> {
+    let sql = "SELECT id, current FROM ledger_links l CROSS JOIN ledger_events ON seq = event
+               WHERE l.project = ? AND target = ? ORDER BY event";
+    all(db, sql, [project, id], |row| row.try_into())
+}
+
+pub fn conflicts(db: &Connection, project: &str) -> Result<Vec<Conflict>> {
+    let sql = "SELECT target FROM ledger_links WHERE project = ? GROUP BY target HAVING count(*) > 1 ORDER BY max(event)";
+    let mut conflicts = Vec::new();
+    for superseded in column::<String>(db, sql, [project])? {
+        let current = successors(db, project, &superseded)?.into_iter().filter(|(_, current)| *current);
+        let by: Vec<String> = current.map(|(id, _)| id).collect();
+        if by.len() > 1 {
+            conflicts.push(Conflict { superseded, by });
+        }
+    }
+    Ok(conflicts)
+}
+
+/// Checkpoints that match an FTS5 query, the best first.
+pub fn matching(db: &Connection, project: &str, query: &str) -> Result<Vec<Seq>> {
+    let sql = "SELECT seq FROM ledger_words CROSS JOIN ledger_events ON seq = ledger_words.rowid
+               WHERE ledger_words MATCH ? AND project = ? ORDER BY current DESC, rank, seq DESC";
+    column(db, sql, [query, project])
+}
+
+/// Each session and its revision, the most recently active first.
+pub fn sessions(db: &Connection, project: &str) -> Result<Vec<(String, String)>> {
+    all(
+        db,
+        "SELECT session, revision FROM ledger_sessions WHERE project = ? ORDER BY latest DESC",
+        [project],
+        |row| row.try_into(),
+    )
+}
+
+pub fn revision(db: &Connection, project: &str, session: &str) -> Result<Option<String>> {
+    Ok(column(
+        db,
+        "SELECT revision FROM ledger_sessions WHERE project = ? AND session = ?",
+        [project, session],
+    )?
+    .pop())
+}
+
+pub fn lines(db: &Connection, project: &str, session: &str) -> Result<Vec<String>> {
+    column(
+        db,
+        "SELECT line FROM ledger_events WHERE project = ? AND session = ? ORDER BY seq",
+        [project, session],
+    )
+}
+
+/// Whether a session was ever asked for a checkpoint, or has recorded one after `since`.
+pub fn needs_no_asking(db: &Connection, project: &str, session: &str, since: Seq) -> Result<bool> {
+    let sql = "SELECT 1 FROM ledger_events
+               WHERE project = ? AND session = ? AND (semantic AND seq > ? OR type = 'checkpoint_requested')";
+    Ok(db.prepare_cached(sql)?.exists(params![project, session, since])?)
+}
+
+pub fn pin(db: &Connection, project: &str, event: Seq, cited: &Cited) -> Result<()> {
+    let mut snapshot: Option<i64> = None;
+    if let Some(hashes) = &cited.snapshot {
+        let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
+        let digest = sha256(&bytes);
+        execute(db, "INSERT OR IGNORE INTO ledger_snapshots VALUES (NULL, ?, ?)", params![digest, bytes])?;
+        snapshot = column(db, "SELECT id FROM ledger_snapshots WHERE sha256 = ?", [digest])?.pop();
+    }
+    let (first, last) = cited.place.lines.map(|lines| (lines.first as i64, lines.last as i64)).unzip();
+    let now = Timestamp::now().as_millisecond();
+    execute(
+        db,
+        "INSERT INTO ledger_anchors VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+        params![event, project, cited.place.path, first, last, snapshot, cited.quote, cited.longest, now],
+    )
+}
+
+pub fn replace_pins(db: &Connection, event: Seq, by: Seq) -> Result<()> {
+    execute(
+        db,
+        "UPDATE ledger_anchors SET replaced_by = ? WHERE event = ? AND replaced_by IS NULL",
+        [by, event],
+    )
+}
+
+fn pins(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Pin>> {
+    let sql = format!(
+        "SELECT event, path, first, last, snapshot, quote, at FROM ledger_anchors WHERE replaced_by IS NULL AND {condition}"
+    );
+    all(db, &sql, params, |row| {
+        let (first, last): (Option<u32>, Option<u32>) = (row.get(2)?, row.get(3)?);
+        let lines = first.zip(last).map(|(first, last)| Lines { first: first as usize, last: last as usize });
+        let place = Place { path: row.get(1)?, lines };
+        Ok(Pin { event: row.get(0)?, place, snapshot: row.get(4)?, quote: row.get(5)?, at: row.get(6)? })
+    })
+}
+
+pub fn pins_of(db: &Connection, event: Seq) -> Result<Vec<Pin>> {
+    pins(db, "event = ? ORDER BY id", [event])
+}
+
+pub fn pins_in(db: &Connection, project: &str, path: &str) -> Result<Vec<Pin>> {
+    pins(db, "project = ? AND path = ?", [project, path])
+}
+
+/// Anchors in other files than `path` whose longest line is one of these.
+pub fn pins_like(db: &Connection, project: &str, path: &str, hashes: &[u32]) -> Result<Vec<Pin>> {
+    let condition = "id IN (SELECT a.id FROM (SELECT DISTINCT value FROM json_each(?3))
+                            CROSS JOIN ledger_anchors a ON a.project = ?1 AND longest = value LIMIT 2000)
+                     AND +path != ?2";
+    pins(db, condition, params![project, path, json!(hashes)])
+}
+
+/// Every cited path. It hops from one to the next in the index, however many anchors each has.
+pub fn cited_paths(db: &Connection, project: &str) -> Result<Vec<String>> {
+    let sql = "WITH RECURSIVE paths (name) AS (
+                   SELECT min(path) FROM ledger_anchors WHERE project = ?1
+                   UNION ALL
+                   SELECT (SELECT min(path) FROM ledger_anchors WHERE project = ?1 AND path > name)
+                   FROM paths WHERE name IS NOT NULL)
+               SELECT name FROM paths WHERE name IS NOT NULL";
+    column(db, sql, [project])
+}
+
+/// The anchors in a file that Lab has seen.
+pub fn seen_pins_in(db: &Connection, project: &str, path: &str) -> Result<Vec<Pin>> {
+    pins(db, "project = ? AND path = ? AND snapshot >= 0", [project, path])
+}
+
+pub fn snapshot(db: &Connection, id: i64) -> Result<Vec<u32>> {
+    let mut query = db.prepare_cached("SELECT lines FROM ledger_snapshots WHERE id = ?")?;
+    let bytes: Option<Vec<u8>> = query.query_row([id], |row| row.get(0)).optional()?;
+    Ok(bytes.unwrap_or_default().as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
+}
+
+/// Puts `line` in an event's place, and drops all else that was made from its text.
+pub fn blank(db: &Connection, project: &str, stored: &Stored, line: &str, revision: &str) -> Result<()> {
+    let seq = stored.seq;
+    execute(db, "UPDATE ledger_events SET line = ?, attempts = NULL WHERE seq = ?", params![line, seq])?;
+    execute(db, "DELETE FROM ledger_anchors WHERE event = ?", [seq])?;
+    execute(
+        db,
+        "DELETE FROM ledger_snapshots WHERE id NOT IN (SELECT snapshot FROM ledger_anchors WHERE snapshot NOTNULL)",
+        [],
+    )?;
+    // Deleting one row would leave its words in the index's segments, marked as dead.
+    execute(db, "INSERT INTO ledger_words (ledger_words) VALUES ('delete-all')", [])?;
+    for Stored { seq, entry, .. } in events(db, "semantic", [])? {
+        execute(
+            db,
+            "INSERT INTO ledger_words (rowid, words) VALUES (?, ?)",
+            params![seq, words::indexed(&entry.event)],
+        )?;
+    }
+    revise(db, project, &stored.entry.event.id, revision)
+}
+
+/// Rewrites the database file without its free space, and empties the write-ahead log. False if a
+/// reader held on to the log.
+pub fn scrub(db: &Connection) -> Result<bool> {
+    db.execute_batch("VACUUM")?;
+    Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, i64>(0))? == 0)
+}

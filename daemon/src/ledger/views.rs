@@ -1,0 +1,182 @@
+//! `events.jsonl` and `mental-model.md` of each session. A write only marks its project; the files follow
+//! once the writes pause, and before any answer that names them.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::time::{Duration, Instant};
+
+use lab_protocol::home::private_dir;
+use lab_protocol::ledger::SessionViews;
+use lab_protocol::{Cause, ErrorKind, Home, Result, sha256};
+use serde::{Deserialize, Serialize};
+
+use super::{conclusions, execution, markdown, sql};
+use crate::Daemon;
+use crate::store::locked;
+
+const PAUSE: Duration = Duration::from_millis(300);
+const EVENTS: &str = "events.jsonl";
+const MODEL: &str = "mental-model.md";
+const STAMP: &str = ".written.json";
+/// How the name of a view that a person changed begins, once it is moved out of the way.
+pub const EDITED: &str = "edited-";
+
+#[derive(Default)]
+pub struct Views {
+    /// Projects with new events, and when the last came.
+    marked: Mutex<(BTreeSet<String>, Option<Instant>)>,
+    wake: Condvar,
+    /// Held from reading a session to writing its files, so that older text never lands on newer.
+    writing: Mutex<()>,
+    /// By project and session. A failed write of an event stands under no session.
+    errors: Mutex<BTreeMap<(String, String), String>>,
+}
+
+/// What Lab last wrote in a session's folder.
+#[derive(Default, Serialize, Deserialize)]
+struct Stamp {
+    revision: String,
+    sha256: BTreeMap<String, String>,
+}
+
+impl Views {
+    /// Takes note of how a write went, and passes its result on.
+    pub fn after_write<T>(&self, project: &str, result: Result<T>) -> Result<T> {
+        match &result {
+            Ok(_) => {
+                let mut marked = locked(&self.marked);
+                marked.1 = Some(Instant::now());
+                if marked.0.insert(project.to_owned()) {
+                    self.wake.notify_one();
+                }
+            }
+            Err(error) if error.kind == ErrorKind::Failed => {
+                let lost = format!("{}: an event was not recorded: {}", execution::now(), error.message);
+                locked(&self.errors).insert((project.to_owned(), String::new()), lost);
+            }
+            Err(_) => {}
+        }
+        result
+    }
+
+    pub fn errors(&self, project: &str) -> Vec<String> {
+        locked(&self.errors)
+            .iter()
+            .filter(|((of, _), _)| of == project)
+            .map(|(_, error)| error.clone())
+            .collect()
+    }
+
+    fn wait_for_marks(&self) {
+        drop(
+            self.wake
+                .wait_while(locked(&self.marked), |marked| marked.0.is_empty())
+                .unwrap_or_else(PoisonError::into_inner),
+        );
+    }
+}
+
+pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
+    let daemon = daemon.clone();
+    std::thread::spawn(move || {
+        let views = &daemon.ledger.views;
+        loop {
+            views.wait_for_marks();
+            let Ok(_work) = daemon.life.begin_work() else { return };
+            let is_busy = || locked(&views.marked).1.is_some_and(|last| last.elapsed() < PAUSE);
+            while is_busy() && !daemon.life.stopping.is_cancelled() {
+                std::thread::sleep(PAUSE / 10);
+            }
+            let projects = std::mem::take(&mut locked(&views.marked).0);
+            if projects.iter().any(|project| refresh_all(&daemon, project).is_err()) {
+                tracing::warn!("cannot read the ledger to write its views");
+            }
+        }
+    });
+    Ok(())
+}
+
+/// The folder of a project's views. It is in Lab's home, so that no hook writes in anyone's repository.
+pub fn folder(home: &Home, project: &str) -> PathBuf {
+    let name = execution::session_name(Path::new(project).file_name().and_then(|name| name.to_str()));
+    home.path().join("ledger").join(format!("{name:.40}-{:.12}", sha256(project)))
+}
+
+/// Brings every view of a project up to date. One that cannot be written shows in the status.
+pub fn refresh_all(daemon: &Daemon, project: &str) -> Result<Vec<SessionViews>> {
+    let top = folder(&daemon.home, project);
+    let sessions =
+        daemon.store.read(|db| sql::sessions(db, project))?.into_iter().map(|(session, revision)| {
+            let folder = top.join(&session);
+            if !is_written(&folder, &revision) {
+                refresh(daemon, project, &session);
+            }
+            SessionViews { session, events: folder.join(EVENTS), mental_model: folder.join(MODEL) }
+        });
+    Ok(sessions.collect())
+}
+
+pub fn refresh(daemon: &Daemon, project: &str, session: &str) {
+    let (written, key) = (write(daemon, project, session), (project.to_owned(), session.to_owned()));
+    let mut errors = locked(&daemon.ledger.views.errors);
+    match written {
+        Ok(()) => errors.remove(&key),
+        Err(error) => errors.insert(key, error.message),
+    };
+}
+
+fn stamp(folder: &Path) -> Stamp {
+    fs::read(folder.join(STAMP))
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok())
+        .unwrap_or_default()
+}
+
+fn is_written(folder: &Path, revision: &str) -> bool {
+    stamp(folder).revision == revision && [EVENTS, MODEL].iter().all(|name| folder.join(name).is_file())
+}
+
+pub fn write(daemon: &Daemon, project: &str, session: &str) -> Result<()> {
+    let _turn = locked(&daemon.ledger.views.writing);
+    let folder = folder(&daemon.home, project).join(session);
+    let rendered = daemon.store.read(|db| {
+        let Some(revision) =
+            sql::revision(db, project, session)?.filter(|revision| !is_written(&folder, revision))
+        else {
+            return Ok(None);
+        };
+        let lines = sql::lines(db, project, session)?;
+        let stored = sql::checkpoints(db, project, Some(session))?.into_iter();
+        let model =
+            stored.map(|stored| conclusions::from_events(db, project, stored)).collect::<Result<Vec<_>>>()?;
+        Ok(Some((
+            revision,
+            [(EVENTS, lines.join("\n") + "\n"), (MODEL, markdown::render(&model, lines.len()))],
+        )))
+    })?;
+    let Some((revision, files)) = rendered else { return Ok(()) };
+    private_dir(&folder)?;
+    let mut stamp = Stamp { revision, ..stamp(&folder) };
+    for (name, text) in files {
+        let (path, digest) = (folder.join(name), sha256(&text));
+        let before = stamp.sha256.insert(name.into(), digest.clone());
+        if let Ok(found) = fs::read(&path).map(sha256)
+            && found != digest
+            && Some(&found) != before.as_ref()
+        {
+            fs::rename(&path, folder.join(format!("{EDITED}{found:.8}-{name}"))).at("move aside", &path)?;
+        }
+        replace(&path, text.as_bytes())?;
+    }
+    replace(&folder.join(STAMP), &serde_json::to_vec(&stamp)?)
+}
+
+/// A reader sees the old file or the new one. The staging name is fixed, so a crash leaves no stray copy.
+fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
+    let staged = path.with_file_name(".writing");
+    let file = lab_protocol::home::private_file().truncate(true).open(&staged);
+    file.and_then(|mut file| file.write_all(bytes)).and_then(|()| fs::rename(&staged, path)).at("write", path)
+}

@@ -1,0 +1,247 @@
+//! Events, and the conclusions that they add up to.
+
+use std::fmt::{self, Display};
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::SessionViews;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Kind {
+    Goal,
+    Hypothesis,
+    Evidence,
+    Decision,
+    Alternative,
+    Failure,
+    Revision,
+    Constraint,
+    Tradeoff,
+    Invariant,
+    Validation,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+#[schemars(inline)]
+pub enum Standing {
+    Active,
+    Confirmed,
+    Refuted,
+    Superseded,
+}
+
+/// A line of `events.jsonl`. Type and status are text, since an imported ledger may hold any.
+#[derive(Debug, Clone, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Event {
+    pub id: String,
+    pub timestamp: String,
+    pub family: String,
+    #[serde(rename = "type")]
+    pub kind: String,
+    pub summary: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub status: Option<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub because: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub evidence: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub supersedes: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub related_files: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub related_symbols: Vec<String>,
+    /// `PATH:FIRST-LAST`, as numbered when the event was recorded.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cited_lines: Vec<String>,
+}
+
+/// The form of an id that Lab prints, and takes back: `sem-` and the first group of its UUID.
+pub fn short_id(id: &str) -> &str {
+    let is_usual = id.len() == 40 && id.starts_with("sem-") && id.as_bytes()[12] == b'-';
+    if is_usual { &id[..12] } else { id }
+}
+
+/// A checkpoint, with all that later events and the code say about it.
+#[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
+pub struct Conclusion {
+    #[serde(flatten)]
+    pub event: Event,
+    pub session: String,
+    pub section: Section,
+    /// It is current, and lines that it cites have changed or are gone.
+    pub stale: bool,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub anchors: Vec<Anchor>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub superseded_by: Vec<String>,
+    /// Other current checkpoints that supersede the same one.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conflicts_with: Vec<String>,
+    /// Every validation has one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub support: Option<Support>,
+    /// The recorded builds and runs among its evidence.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub attempts: Vec<CitedAttempt>,
+}
+
+impl Conclusion {
+    pub fn is_current(&self) -> bool {
+        self.section != Section::History
+    }
+
+    /// Words that qualify the claim, such as `refuted`, `open` or `claimed`.
+    pub fn labels(&self) -> Vec<String> {
+        let status = match self.event.status.as_deref() {
+            _ if self.section == Section::Open => Some("open"),
+            status => status.filter(|status| *status != "active"),
+        };
+        let support = self.support.map(|support| match support {
+            Support::Claimed => "claimed",
+            Support::Observed if self.attempts.iter().all(|attempt| attempt.ok) => "observed",
+            Support::Observed => "observed to fail",
+        });
+        status.into_iter().chain(support).map(String::from).collect()
+    }
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Support {
+    /// It cites a build or a run that Lab recorded.
+    Observed,
+    Claimed,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct CitedAttempt {
+    pub label: String,
+    pub ok: bool,
+}
+
+impl Display for CitedAttempt {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} {}", self.label, if self.ok { "passed" } else { "FAILED" })
+    }
+}
+
+/// Where a conclusion stands in the mental model. Each stands in one place.
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "snake_case")]
+pub enum Section {
+    Goal,
+    #[default]
+    Implementation,
+    Decisions,
+    Constraints,
+    Open,
+    Validation,
+    DeadEnds,
+    History,
+}
+
+impl Section {
+    pub const TITLES: [(Self, &str); 8] = [
+        (Self::Goal, "Goal"),
+        (Self::Implementation, "Current Implementation"),
+        (Self::Decisions, "Important Decisions"),
+        (Self::Constraints, "Constraints and Invariants"),
+        (Self::Open, "Open Hypotheses and Alternatives"),
+        (Self::Validation, "Validation"),
+        (Self::DeadEnds, "Failed Paths and Rejected Alternatives"),
+        (Self::History, "History (Superseded or Refuted)"),
+    ];
+}
+
+/// Lines of a file, counted from 1, both ends included.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Lines {
+    pub first: usize,
+    pub last: usize,
+}
+
+/// A file, from the top of the checkout and with `/` between folders, and perhaps lines of it.
+#[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Place {
+    pub path: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub lines: Option<Lines>,
+}
+
+impl Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.lines {
+            None => f.write_str(&self.path),
+            Some(Lines { first, last }) if first == last => write!(f, "{}:{first}", self.path),
+            Some(Lines { first, last }) => write!(f, "{}:{first}-{last}", self.path),
+        }
+    }
+}
+
+/// Code that a checkpoint cites, at the place where it is now.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Anchor {
+    #[serde(flatten)]
+    pub place: Place,
+    pub state: AnchorState,
+    /// The place that was cited, if it is another.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub was: Option<String>,
+    /// What changed: lines that begin with `-` or `+`.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub change: Vec<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum AnchorState {
+    Intact,
+    Changed,
+    /// The lines, or their file, were deleted.
+    Removed,
+    /// The file was only named, and Lab has never seen it.
+    Missing,
+}
+
+impl AnchorState {
+    pub fn is_stale(self) -> bool {
+        matches!(self, Self::Changed | Self::Removed)
+    }
+}
+
+impl Display for Anchor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let state = match self.state {
+            AnchorState::Intact => "",
+            AnchorState::Changed => " changed",
+            AnchorState::Removed => " removed",
+            AnchorState::Missing => " (missing)",
+        };
+        write!(f, "{}{state}", self.place)?;
+        self.was.iter().try_for_each(|was| write!(f, " (was {was})"))
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Model {
+    /// In the order of recording.
+    pub current: Vec<Conclusion>,
+    /// Every semantic event that is not current.
+    pub history: Vec<Conclusion>,
+    pub conflicts: Vec<Conflict>,
+    /// The files of the caller's session, or else of the latest.
+    pub views: Option<SessionViews>,
+}
+
+/// Current checkpoints that each claim to replace the same one.
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Conflict {
+    pub superseded: String,
+    pub by: Vec<String>,
+}

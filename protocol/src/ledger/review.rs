@@ -1,0 +1,41 @@
+//! What a review page shows.
+
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::Conclusion;
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Review {
+    pub title: String,
+    /// What the working tree is compared with. Outside git there is nothing.
+    pub base: Option<String>,
+    pub files: Vec<ReviewFile>,
+    pub conclusions: Vec<Conclusion>,
+    /// Where the page goes unless the caller says otherwise. A redaction deletes it there.
+    pub page: PathBuf,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct ReviewFile {
+    pub path: String,
+    pub change: FileChange,
+    pub renamed_from: Option<String>,
+    /// The text at the base, if the file changed.
+    pub old: String,
+    pub new: String,
+    /// Why there is no text, such as `binary`.
+    pub omitted: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum FileChange {
+    Added,
+    Modified,
+    Renamed,
+    Deleted,
+    Unchanged,
+}

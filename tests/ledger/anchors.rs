@@ -1,0 +1,149 @@
+use lab_testkit::{World, world};
+use serde_json::json;
+
+use crate::{commit, conclusion, each, record};
+
+const LIMIT: &str = "fn limit(n: u32) -> u32 {\n    n.min(100)\n}\n";
+const OTHERS: &str = "fn first() {\n    one();\n}\nfn second() {\n    two();\n}\n";
+
+/// A decision about `limit`, on lines 7 to 9 of src/página.rs.
+fn anchored() -> (World, String) {
+    let world = world!();
+    world.write("src/página.rs", [OTHERS, LIMIT].concat());
+    let id = record(&world, &["decision", "At most 100 rows", "--file", "src/página.rs:7-9"]);
+    (world, id)
+}
+
+/// Whether it is stale, and where its anchor is.
+fn standing(world: &World, id: &str) -> (bool, String) {
+    let found = conclusion(world, id);
+    let anchor = &found["anchors"][0];
+    let place = format!(
+        "{}:{}-{}",
+        anchor["path"].as_str().unwrap(),
+        anchor["lines"]["first"],
+        anchor["lines"]["last"]
+    );
+    (found["stale"].as_bool().unwrap(), place)
+}
+
+#[test]
+fn a_change_makes_it_stale_until_it_is_reverted_or_confirmed() {
+    let (world, id) = anchored();
+    let changed = [OTHERS, &LIMIT.replace("100", "500")].concat();
+    world.write("src/página.rs", &changed);
+    assert_eq!(standing(&world, &id), (true, "src/página.rs:7-9".into()));
+    assert_eq!(
+        conclusion(&world, &id)["anchors"][0]["change"],
+        json!(["-    n.min(100)", "+    n.min(500)"])
+    );
+    world.lab(&["comprehension"]).says("STALE At most 100 rows").says("+    n.min(500)");
+    world.lab(&["comprehension", "brief"]).says("STALE");
+
+    world.write("src/página.rs", [OTHERS, LIMIT].concat());
+    assert!(!standing(&world, &id).0);
+    world.write("src/página.rs", &changed);
+    world.lab(&["comprehension", "confirm", &id]).exits(0);
+    assert!(!standing(&world, &id).0);
+    world.write("src/página.rs", changed.replace("500", "900"));
+    assert!(standing(&world, &id).0);
+}
+
+#[test]
+fn lines_that_move_or_are_saved_another_way_stay_fresh() {
+    let (world, id) = anchored();
+    let utf16: Vec<u8> =
+        ["\u{feff}", OTHERS, LIMIT].concat().encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for (text, lines) in [
+        (["// new\n\n", OTHERS, LIMIT].concat().into_bytes(), "9-11"),
+        ([LIMIT, &OTHERS.replace("one", "uno")].concat().into_bytes(), "1-3"),
+        (
+            ["\u{feff}", OTHERS, LIMIT].concat().replace('\n', " \r\n").replace("    ", "\t").into_bytes(),
+            "7-9",
+        ),
+        (utf16, "7-9"),
+    ] {
+        world.write("src/página.rs", text);
+        assert_eq!(standing(&world, &id), (false, format!("src/página.rs:{lines}")));
+    }
+}
+
+#[test]
+fn indentation_counts_where_it_has_meaning() {
+    let world = world!();
+    world.write("job.py", "if ready:\n    start()\n    log()\n");
+    let id = record(&world, &["invariant", "Only a start is logged", "--file", "job.py:3"]);
+    world.write("job.py", "if ready:\n    start()\nlog()\n");
+    assert!(standing(&world, &id).0);
+}
+
+#[test]
+fn an_anchor_follows_a_rename_a_renamed_folder_and_a_move_to_another_file() {
+    let (world, id) = anchored();
+    let rename =
+        |from: &str, to: &str| std::fs::rename(world.project.join(from), world.project.join(to)).unwrap();
+    rename("src", "lib");
+    assert_eq!(standing(&world, &id), (false, "lib/página.rs:7-9".into()));
+    rename("lib/página.rs", "paging.rs");
+    assert_eq!(standing(&world, &id), (false, "paging.rs:7-9".into()));
+
+    world.write("paging.rs", [OTHERS, &LIMIT.replace("u32", "u64")].concat());
+    assert_eq!(standing(&world, &id), (true, "paging.rs:7-9".into()));
+    assert_eq!(each(&world.json(&["why", "paging.rs:8"])["current"], "id"), [&id]);
+
+    rename("paging.rs", "lib/página.rs");
+    rename("lib", "src");
+    world.write("src/página.rs", OTHERS);
+    world.write("src/limit.rs", ["// limits\n", LIMIT].concat());
+    assert_eq!(standing(&world, &id), (false, "src/limit.rs:2-4".into()));
+    assert_eq!(each(&world.json(&["why", "src/limit.rs:3"])["current"], "id"), [&id]);
+}
+
+#[test]
+fn deleted_code_is_stale_though_another_worktree_still_has_it() {
+    let (mut world, id) = anchored();
+    commit(&world);
+    world.git(&["worktree", "add", "-q", "nested"]);
+    std::fs::remove_file(world.project.join("src/página.rs")).unwrap();
+    assert_eq!(conclusion(&world, &id)["anchors"][0]["state"], "removed");
+    assert!(standing(&world, &id).0);
+    world.lab(&["comprehension", "confirm", &id]).exits(1).says("is gone");
+    world.project.push("nested");
+    assert!(!standing(&world, &id).0);
+}
+
+#[test]
+fn lines_that_do_not_exist_are_refused() {
+    let (world, _) = anchored();
+    world.write("../outside.rs", LIMIT);
+    for (file, cause) in [
+        ("src/página.rs:9-10", "ends at line 9"),
+        ("src/página.rs:0", "names no lines"),
+        ("src/página.rs:5-2", "names no lines"),
+        ("src/none.rs:1", "cannot cite"),
+        ("../outside.rs:1", "outside the project"),
+    ] {
+        world.lab(&["checkpoint", "decision", "x", "--file", file]).exits(2).says(cause);
+    }
+}
+
+#[test]
+fn why_gives_what_cites_the_line_and_the_dead_ends_behind_it() {
+    let (mut world, limit) = anchored();
+    commit(&world);
+    let guess = record(&world, &["hypothesis", "One call is enough"]);
+    let second =
+        record(&world, &["revision", "It takes two", "--file", r"src\página.rs:4-6", "--supersedes", &guess]);
+    world.project.push("src");
+    let whole = record(&world, &["constraint", "No I/O here", "--file", "./página.rs"]);
+    world.write("página.rs", ["\n\n\n", OTHERS, LIMIT].concat());
+
+    let found = world.json(&["why", "página.rs:8"]);
+    assert_eq!(
+        (each(&found["current"], "id"), each(&found["history"], "id")),
+        (vec![&*second, &whole], vec![&*guess])
+    );
+    assert_eq!(each(&world.json(&["why", "."])["current"], "id"), [&second, &limit, &whole]);
+    assert_eq!(world.json(&["why", "página.rs", "--limit", "1"])["more"], 3);
+    world.lab(&["why", "pagina.rs"]).exits(2).says("there is no src/pagina.rs");
+}

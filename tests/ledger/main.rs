@@ -1,0 +1,60 @@
+//! The ledger, through the real executable.
+
+mod anchors;
+mod checkpoints;
+mod hooks;
+mod import;
+mod privacy;
+mod setup;
+
+use std::path::{Path, PathBuf};
+
+use lab_testkit::World;
+use serde_json::Value;
+
+/// Records a checkpoint and returns its id.
+#[track_caller]
+fn record(world: &World, args: &[&str]) -> String {
+    world.json(&[&["checkpoint"], args].concat())["id"].as_str().unwrap().to_owned()
+}
+
+/// One text field of each member of a list.
+#[track_caller]
+fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
+    list.as_array().unwrap().iter().map(|item| item[field].as_str().unwrap()).collect()
+}
+
+/// A current conclusion, as `lab comprehension` shows it.
+#[track_caller]
+fn conclusion(world: &World, id: &str) -> Value {
+    world.json(&["comprehension"])["current"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|found| found["id"] == id)
+        .unwrap()
+        .clone()
+}
+
+/// `events` or `mental_model` of the latest session.
+fn view(world: &World, name: &str) -> String {
+    world.read(world.json(&["comprehension", "status"])["sessions"][0][name].as_str().unwrap())
+}
+
+fn commit(world: &World) {
+    world.git(&["init", "-q"]);
+    world.git(&["add", "-A"]);
+    world.git(&["commit", "-q", "--allow-empty", "-m", "work"]);
+}
+
+/// The files under a folder whose bytes hold `text`.
+fn holding(folder: &Path, text: &str) -> Vec<PathBuf> {
+    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    let holds =
+        |file: &Path| std::fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
+    entries
+        .flat_map(|path| {
+            if path.is_dir() { holding(&path, text) } else { Vec::from_iter(holds(&path).then_some(path)) }
+        })
+        .collect()
+}
