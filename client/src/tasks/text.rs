@@ -1,0 +1,276 @@
+//! Tasks and attempts, for the terminal.
+
+use lab_protocol::tasks::*;
+use lab_protocol::usage::Attribution;
+
+use crate::output::{bold, count, dim, green, plain, red, table, thousands, yellow};
+
+/// How many errors of one attempt are explained.
+const MAX_SHOWN: usize = 12;
+
+pub fn started(task: &Task) -> String {
+    let difficulty =
+        task.difficulty.map_or("no difficulty given".into(), |level| format!("difficulty {level}"));
+    let mut lines = vec![format!(
+        "Started {} (trial {}, {difficulty}, {}).",
+        bold(plain(&task.id)),
+        task.trial,
+        task.condition
+    )];
+    let unset = "none yet; fixed at first use";
+    lines.push(field("build", task.build_command.as_deref().unwrap_or(unset)));
+    lines.push(field("run", task.run_command.as_deref().unwrap_or(unset)));
+    if !task.tests.is_empty() {
+        lines.push(field("tests", &task.tests.join(", ")));
+    }
+    lines.extend(limits(task.left).map(|limits| field("cutoff", &limits.replace(" and ", " or "))));
+    if task.condition.hides_reference() {
+        lines.push(yellow("Do not consult the API inventory or its documentation during this task."));
+    }
+    if task.condition.hides_runs() {
+        lines.push(yellow("Run results are withheld until the task ends. Do not run the tests another way."));
+    }
+    lines.join("\n")
+}
+
+fn field(name: &str, value: &str) -> String {
+    format!("  {} {}", dim(format!("{name:<13}")), plain(value))
+}
+
+fn limits(left: Limits) -> Option<String> {
+    let parts = [(left.failures, "failed attempt"), (left.interventions, "intervention")];
+    let parts: Vec<String> =
+        parts.into_iter().filter_map(|(left, noun)| Some(count(left? as usize, noun))).collect();
+    (!parts.is_empty()).then(|| parts.join(" and "))
+}
+
+fn cut_off(id: &str) -> String {
+    red(format!("The cutoff is reached: {} is closed as no_resuelto.", plain(id)))
+}
+
+pub fn intervened(task: &Task) -> String {
+    let last = task
+        .interventions
+        .last()
+        .map_or(String::new(), |made| format!("Recorded intervention {} ({}).", made.number, made.kind));
+    match (task.outcome, task.left.interventions) {
+        (Some(_), _) => format!("{last}\n{}", cut_off(&task.id)),
+        (None, Some(left)) => {
+            format!("{last} {} left before the cutoff.", count(left as usize, "intervention"))
+        }
+        (None, None) => last,
+    }
+}
+
+fn headline(attempt: &Attempt) -> String {
+    let paint = match attempt.ending {
+        Ending::Passed => green,
+        ending if ending.is_failure() => red,
+        _ => yellow,
+    };
+    let mut line = format!("{} {}", plain(&attempt.name), paint(attempt.ending.meaning()));
+    if attempt.seconds > 0.0 {
+        line += &format!(" in {:.1} s", attempt.seconds);
+    }
+    if !attempt.tests.is_empty() {
+        line += &format!(
+            ", {} of {} passed",
+            attempt.tests.iter().filter(|test| test.ok).count(),
+            count(attempt.tests.len(), "test")
+        );
+    }
+    line + &attempt.detail.as_ref().map(|detail| format!(" ({})", plain(detail))).unwrap_or_default()
+}
+
+fn problem(problem: &Problem) -> Vec<String> {
+    let cause = problem.fault.map_or("?".into(), |fault| fault.to_string());
+    let place =
+        problem.file.as_ref().map(|file| problem.line.map_or(file.clone(), |line| format!("{file}:{line}")));
+    let subject = [Some(&problem.code), problem.symbol.as_ref(), place.as_ref()].into_iter().flatten();
+    let subject = subject.filter(|part| !part.is_empty()).map(String::as_str).collect::<Vec<_>>().join("  ");
+    let mut lines = vec![format!("  {} {}", bold(format!("{cause:<2}")), plain(&subject))];
+    let declared = if problem.origin == Some(Origin::Declared) { " (declared)" } else { "" };
+    let meaning = problem.fault.map(|fault| format!("{}{declared}", fault.meaning()));
+    let why = [meaning, problem.note.clone()].into_iter().flatten().collect::<Vec<_>>().join(": ");
+    // A compiler has just printed its message itself.
+    let message = Some(problem.message.clone()).filter(|_| problem.file.is_none());
+    let nearest = (!problem.nearest.is_empty()).then(|| format!("nearest: {}", problem.nearest.join("; ")));
+    let replacement = problem.replacement.as_ref().map(|text| format!("replacement: {text}"));
+    let details =
+        [message, Some(why), replacement, nearest].into_iter().flatten().filter(|text| !text.is_empty());
+    lines.extend(details.map(|text| format!("     {}", plain(&text))));
+    lines
+}
+
+fn attempt(attempt: &Attempt) -> Vec<String> {
+    let mut lines = vec![headline(attempt)];
+    lines.extend(attempt.problems.iter().take(MAX_SHOWN).flat_map(problem));
+    if attempt.problems.len() > MAX_SHOWN {
+        lines.push(dim(format!("  and {} more; --json has them all", attempt.problems.len() - MAX_SHOWN)));
+    }
+    lines.extend(attempt.journal.iter().map(|line| format!("  {} {}", dim("journal:"), plain(line))));
+    lines
+}
+
+pub fn attempted(made: &Attempted) -> String {
+    let (mut lines, id) = (attempt(&made.attempt), plain(&made.attempt.id));
+    if made.outcome.is_some() {
+        lines.push(cut_off(&id));
+    } else if made.attempt.ending == Ending::Withheld {
+        lines.push(format!("A person may say what they saw: lab intervencion {id} \"…\" --tipo observacion"));
+    } else if made.attempt.ending.is_failure() {
+        lines.extend(
+            made.left
+                .failures
+                .map(|left| format!("{} left before the cutoff.", count(left as usize, "failed attempt"))),
+        );
+    } else if made.green == Some(true) {
+        lines.push(format!("{id} is green. `lab fin {id}` closes it."));
+    }
+    lines.join("\n")
+}
+
+pub fn outcome(task: &Task) -> String {
+    match task.outcome {
+        Some(outcome) if outcome.is_green() => green(outcome),
+        Some(Outcome::Unsolved) => red(Outcome::Unsolved),
+        Some(outcome) => yellow(outcome),
+        None if task.green == Some(true) => format!("open, {}", green("green")),
+        None => "open".into(),
+    }
+}
+
+/// `A1, E1 ×2, C5*`, where the star marks a declared cause.
+pub fn causes(task: &Task) -> String {
+    let one = |tally: &Tally| {
+        let times = if tally.times > 1 { format!(" ×{}", tally.times) } else { String::new() };
+        format!("{}{}{times}", tally.fault, if tally.origin == Origin::Declared { "*" } else { "" })
+    };
+    task.tallies.iter().map(one).collect::<Vec<_>>().join(", ")
+}
+
+fn tokens(task: &Task) -> String {
+    let [Some(input), Some(written), Some(read), Some(output)] =
+        [task.input, task.cache_write, task.cache_read, task.output].map(|n| n.map(thousands))
+    else {
+        return task.tokens.map_or("unknown".into(), thousands);
+    };
+    let cost = task.cost_usd.map(|cost| format!(", ${cost:.2}")).unwrap_or_default();
+    let turns = count(task.turns.unwrap_or(0) as usize, "turn");
+    let text = format!("{input} in, {written} cache write, {read} cache read, {output} out; {turns}{cost}");
+    match task.attribution {
+        Attribution::Unknown if task.tokens == Some(0) => {
+            "unknown: no agent's transcript covers this task".into()
+        }
+        Attribution::Project => format!("{text} (every session in the project at the time)"),
+        _ => text,
+    }
+}
+
+pub fn task(task: &Task) -> String {
+    let reason = task.reason.as_ref().map(|reason| format!(" ({})", plain(reason))).unwrap_or_default();
+    let mut lines =
+        vec![format!("{}, trial {}: {}{reason}", bold(plain(&task.id)), task.trial, outcome(task))];
+    let terms = [
+        Some(task.condition.to_string()),
+        task.difficulty.map(|level| format!("difficulty {level}")),
+        task.model.clone(),
+        task.effort.as_ref().map(|effort| format!("effort {effort}")),
+        task.imported.then(|| "imported".into()),
+    ];
+    lines.push(field("terms", &terms.into_iter().flatten().collect::<Vec<_>>().join(", ")));
+    let outside = if task.outside_builds > 0 {
+        format!(", and {} outside Lab", task.outside_builds)
+    } else {
+        String::new()
+    };
+    lines.push(field("builds", &format!("{} ({} failed){outside}", task.builds, task.failed_builds)));
+    let failed_runs = task
+        .failed_runs
+        .map_or(if task.imported { "failures unknown" } else { "results withheld" }.into(), |failed| {
+            format!("{failed} failed")
+        });
+    lines.push(field("runs", &format!("{} ({failed_runs})", task.runs)));
+    lines.push(field("interventions", &task.intervention_count.to_string()));
+    lines.push(field("look-ups", &task.lookups.to_string()));
+    if !task.tallies.is_empty() {
+        let declared = task.tallies.iter().any(|tally| tally.origin == Origin::Declared);
+        lines.push(field(
+            "causes",
+            &(causes(task) + if declared { "  (* declared, the rest automatic)" } else { "  (automatic)" }),
+        ));
+    }
+    lines.push(field("tokens", &tokens(task)));
+    lines.push(field(
+        "time",
+        &format!("{:.1} min; {:.1} without waiting for a person", task.minutes, task.active_minutes),
+    ));
+    lines.extend(limits(task.left).filter(|_| task.outcome.is_none()).map(|limits| field("left", &limits)));
+    lines.extend(task.contaminated.as_ref().map(|why| field("contaminated", why)));
+
+    let mut events: Vec<(f64, Vec<String>)> =
+        task.attempts.iter().map(|made| (made.minute, attempt(made))).collect();
+    let intervention = |made: &Intervention| {
+        format!("intervention {} ({}): {}", made.number, made.kind, plain(&made.reason))
+    };
+    events.extend(task.interventions.iter().map(|made| (made.minute, vec![intervention(made)])));
+    events.sort_by(|a, b| a.0.total_cmp(&b.0));
+    lines.extend((!events.is_empty()).then(String::new));
+    for (minute, event) in events {
+        lines.push(format!("{} {}", dim(format!("{minute:6.1} min")), event.join("\n           ")));
+    }
+    for Correction { field, before, after, reason, .. } in &task.corrections {
+        lines.push(plain(&format!("corrected {field}: {before} → {after} ({reason})")));
+    }
+    lines.join("\n")
+}
+
+pub fn open_tasks(open: &[Task]) -> String {
+    if open.is_empty() {
+        return "No task is open here. `lab inicio ID -dificultad N` starts one, and `lab informe` lists them all.".into();
+    }
+    let row = |task: &Task| {
+        vec![
+            task.id.clone(),
+            task.condition.to_string(),
+            task.builds.to_string(),
+            task.runs.to_string(),
+            format!("{:.1}", task.minutes),
+        ]
+    };
+    table(&["Open task", "Condition", "Builds", "Runs", "Minutes"], &open.iter().map(row).collect::<Vec<_>>())
+}
+
+pub fn imported(done: &Imported) -> String {
+    let [tasks, attempts, corrections, known] = [
+        (done.tasks, "task"),
+        (done.attempts, "attempt"),
+        (done.corrections, "correction"),
+        (done.known, "row"),
+    ]
+    .map(|(number, noun)| count(number as usize, noun));
+    let skipped = done.skipped.iter().map(|problem| format!("\n{} {}", yellow("left out:"), plain(problem)));
+    format!("Imported {tasks}, {attempts} and {corrections}; {known} already known.")
+        + &skipped.collect::<String>()
+}
+
+pub fn runners(runners: &[Runner]) -> String {
+    if runners.is_empty() {
+        return "No runner answers. Start the host with its add-in.".into();
+    }
+    let row = |runner: &Runner| {
+        let state = runner
+            .dialog
+            .as_ref()
+            .map_or(if runner.busy { "busy" } else { "idle" }.into(), |text| format!("dialog: {text}"));
+        vec![
+            runner.name.clone(),
+            runner.pid.to_string(),
+            runner.host.clone(),
+            state,
+            runner.eco.clone().unwrap_or_default(),
+        ]
+    };
+    let eco = if runners.iter().any(|runner| runner.eco.is_some()) { "Eco" } else { "" };
+    table(&["Runner", "PID", "Host", "State", eco], &runners.iter().map(row).collect::<Vec<_>>())
+}

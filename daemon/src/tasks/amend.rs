@@ -1,0 +1,167 @@
+//! `lab corregir`: a correction is a new fact, with its reason and the value that it replaces.
+
+use jiff::Timestamp;
+use lab_protocol::tasks::*;
+use lab_protocol::{Error, Result};
+use serde_json::{Value, json};
+
+use super::config::Place;
+use super::lifecycle::{checked_text, find, record, task_of};
+use super::trial::{Change, Entry, Fact, Trial, TrialId};
+use super::{import, sql, summary, verdict};
+use crate::Daemon;
+use crate::rpc::Request;
+use crate::store::Connection;
+
+/// The fields of a task that a person may correct.
+pub const FIELDS: [&str; 20] = [
+    "modelo",
+    "esfuerzo",
+    "tokens_entrada",
+    "tokens_cache_escritura",
+    "tokens_cache_lectura",
+    "tokens_salida",
+    "turnos_ia",
+    "compilaciones",
+    "compilaciones_fallidas",
+    "compilaciones_externas",
+    "ejecuciones",
+    "ejecuciones_fallidas",
+    "intervenciones_humanas",
+    "consultas_referencia",
+    "tiempo_reloj",
+    "tiempo_activo",
+    "resultado",
+    "motivo",
+    "causa_fallos",
+    "contaminada",
+];
+
+pub fn amend(request: &Request, call: Amend) -> Result<Task> {
+    let (place, reason) = (Place::of(request, &call.project)?, checked_text(&call.reason, "the reason")?);
+    let mut changes = Vec::new();
+    for (name, value) in call.fields {
+        changes.push(field_change(&name.trim().to_lowercase(), &value)?);
+    }
+    match (call.attempt.map(|name| name.to_lowercase()), call.expected, call.faults.is_empty()) {
+        (None, false, true) => {}
+        (None, false, false) => {
+            changes.push(Change::Field { name: "causa_fallos".into(), value: json!(call.faults) })
+        }
+        (Some(attempt), false, false) => changes.push(Change::Causes { attempt, faults: call.faults }),
+        (Some(attempt), true, true) => changes.push(Change::Expected { attempt }),
+        _ => {
+            return Err(Error::invalid("--intento goes with either --causa or --esperado")
+                .hint("for example: --intento run-12 --causa C5"));
+        }
+    }
+    changes.extend(call.drop_intervention.map(|number| Change::DropIntervention { number }));
+    if changes.is_empty() {
+        return Err(Error::invalid("nothing to correct")
+            .hint("give FIELD=VALUE, --causa, --esperado or --quitar-intervencion"));
+    }
+    record(request, |db| {
+        let trial = find(db, &place.project, &call.id, call.trial)?;
+        apply(&request.daemon, db, trial, changes, &reason)
+    })
+}
+
+pub fn field_change(name: &str, value: &Value) -> Result<Change> {
+    if ["dificultad", "dificultad_prevista", "condicion"].contains(&name) {
+        return Err(Error::refused(format!(
+            "`{name}` is fixed at the start, so that it cannot follow the result"
+        ))
+        .hint("start a new trial"));
+    }
+    if !FIELDS.contains(&name) {
+        return Err(Error::invalid(format!("`{name}` is not a field that can be corrected"))
+            .hint(format!("use one of {}", FIELDS.join(", "))));
+    }
+    let (value, unread) = import::read_field(name, value);
+    match unread.first() {
+        Some(problem) => Err(Error::invalid(format!("{name}: {problem}")).hint("nothing was corrected")),
+        None => Ok(Change::Field { name: name.to_owned(), value }),
+    }
+}
+
+/// Records the changes if the trial still makes sense after all of them.
+pub fn apply(
+    daemon: &Daemon,
+    db: &Connection,
+    mut trial: Trial,
+    changes: Vec<Change>,
+    reason: &str,
+) -> Result<TrialId> {
+    let now = Timestamp::now();
+    for change in changes {
+        let before = replaced(&trial, &task_of(daemon, db, &trial)?, &change)?;
+        let fact = Fact::Amended { reason: reason.to_owned(), change, before };
+        trial.facts.push(Entry { id: 0, at: now, running: false, fact });
+    }
+    let task = task_of(daemon, db, &trial)?;
+    if task.failed_builds > task.builds || task.failed_runs > Some(task.runs) {
+        return Err(Error::refused("more attempts would have failed than were made")
+            .hint("correct both counts at once"));
+    }
+    for entry in trial.facts.iter().filter(|entry| entry.id == 0) {
+        sql::append(db, trial.id, now, &entry.fact)?;
+    }
+    Ok(trial.id)
+}
+
+/// What `change` would replace, if the record allows it.
+fn replaced(trial: &Trial, task: &Task, change: &Change) -> Result<Value> {
+    let look = format!("`lab show {}` lists them", task.id);
+    if trial.open && (task.condition != Condition::C0 || trial.terms.bench.is_some()) {
+        return Err(Error::refused(format!("{} is open under an experiment's terms", task.id))
+            .hint("correct it once it is closed"));
+    }
+    match change {
+        Change::Field { name, value } => {
+            let changed = summary::with_field(task, name, value.clone());
+            let changed =
+                changed.map_err(|error| Error::invalid(format!("{name} cannot be {value}: {error}")))?;
+            if trial.open && ["resultado", "tiempo_reloj", "tiempo_activo"].contains(&name.as_str()) {
+                return Err(Error::refused(format!("{} is still open", task.id))
+                    .hint(format!("close it with `lab fin {}`", task.id)));
+            }
+            if name == "resultado" && !task.imported {
+                let derived =
+                    if task.green == Some(true) { verdict::green_outcome(task) } else { Outcome::Unsolved };
+                let why_red = verdict::why_red(trial);
+                verdict::check_claim(
+                    changed.outcome.unwrap_or(Outcome::Unsolved),
+                    derived,
+                    why_red.as_deref(),
+                )
+                .map_err(|error| {
+                    error.hint("correct the facts that the result rests on, or start a new trial")
+                })?;
+            }
+            Ok(json!(task)[name].take())
+        }
+        Change::Causes { attempt: name, .. } | Change::Expected { attempt: name } => {
+            let failed =
+                task.attempts.iter().find(|attempt| attempt.name == *name && attempt.ending.is_failure());
+            let failed = failed.ok_or_else(|| {
+                Error::refused(format!("{} has no failed attempt {name}", task.id)).hint(look)
+            })?;
+            match change {
+                _ if task.imported => {
+                    Err(Error::refused("an imported task is corrected as a whole")
+                        .hint("leave --intento out"))
+                }
+                Change::Expected { .. } if failed.step == Step::Build => {
+                    Err(Error::refused("only a run can be meant to fail").hint("name a run"))
+                }
+                Change::Expected { .. } => Ok(json!({"estado": failed.ending, "errores": failed.problems})),
+                _ => Ok(json!(failed.problems.iter().map(|problem| problem.fault).collect::<Vec<_>>())),
+            }
+        }
+        Change::DropIntervention { number } => {
+            let made = task.interventions.iter().find(|made| made.number == *number);
+            made.map(|made| json!(made))
+                .ok_or_else(|| Error::refused(format!("{} has no intervention {number}", task.id)).hint(look))
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Errors about something that exists: the API's (A2, or A3 if an older version allowed it) or not (B1).
+
+use lab_protocol::tasks::{Fault, Problem};
+
+use super::program::Use;
+use super::{Judge, Site, outdated};
+use crate::tasks::api::{Inventory, Member, simple};
+use crate::tasks::causes::{base_library, blame, pattern, syntax};
+
+/// Errors at one argument of a call.
+const AT_ARGUMENT: [u32; 5] = [1502, 1503, 1615, 1620, 1739];
+/// Errors at the name of what is called.
+const AT_CALLEE: [u32; 9] = [121, 305, 308, 411, 1501, 1729, 1955, 7036, 571];
+/// Errors about a value. Its type alone is no misuse: `int n = wall;` is plain C#.
+const AT_VALUE: [u32; 8] = [19, 21, 23, 29, 30, 39, 266, 815];
+
+/// `Wall` and `Create` for `Acme.Wall.Create<T>(Model)`.
+fn owner_and_member(quoted: &str) -> Option<(&str, &str)> {
+    let found = pattern!(r"^(?:\w+\.)*?(\w+)(?:<[^()]*?>)?\.(\w+)(?:<[^()]*>)?(?:\.[gs]et)?(?:[(\[].*)?$")
+        .captures(quoted)?;
+    Some((found.get(1)?.as_str(), found.get(2)?.as_str()))
+}
+
+impl<'a> Judge<'a> {
+    pub(super) fn obsolete(&self, site: &Site) -> Problem {
+        let written = site.quoted.first().copied().unwrap_or_default();
+        let symbol = written.split('(').next().unwrap_or(written);
+        let owner = owner_and_member(written).map_or(simple(written), |(owner, _)| owner);
+        if !self.is_api_type(owner) {
+            let general = blame(Fault::B1, Some(symbol), "");
+            return if self.is_plainly_general(owner) { general } else { self.if_known(general) };
+        }
+        let usable = |older: &&Inventory| match owner_and_member(written) {
+            Some((owner, name)) => {
+                let name = if name == owner { ".ctor" } else { name };
+                older
+                    .overloads(Some(owner), name)
+                    .iter()
+                    .any(|member| !member.entry.obsolete.starts_with("error"))
+            }
+            None => older.has_type(owner),
+        };
+        let advice = site.message.split_once(written).and_then(|(_, rest)| rest.split_once(':'));
+        let replacement = advice.map(|(_, text)| text.trim().trim_matches(['\'', '"']).to_owned());
+        match self.previous.iter().find(usable) {
+            Some(older) => outdated(symbol, &older.version, replacement, Vec::new()),
+            None => Problem { replacement, ..blame(Fault::A3, Some(symbol), "the API marks it obsolete") },
+        }
+    }
+
+    fn is_plainly_general(&self, owner: &str) -> bool {
+        self.program.types.contains(owner)
+            || base_library::has_type(owner) && !self.current.is_empty()
+            || !owner.starts_with(char::is_uppercase)
+    }
+
+    /// The member that an error is about: from the message where it names one, else from the source.
+    fn subject<'s>(&'s self, site: &'s Site<'s>) -> Option<Use<'s>> {
+        let in_source = site.place.and_then(|(file, at)| {
+            let name = match site.number {
+                number if AT_ARGUMENT.contains(&number) => syntax::enclosing_call(&file.tokens, at)?,
+                number if AT_CALLEE.contains(&number) => at,
+                _ => syntax::chain_end(&file.tokens, at)?,
+            };
+            file.use_at(name, self.current)
+        });
+        if AT_VALUE.contains(&site.number) {
+            return in_source.filter(|found| found.name != ".ctor");
+        }
+        let arguments = in_source.as_ref().and_then(|found| found.arguments);
+        if AT_ARGUMENT.contains(&site.number) && site.place.is_some() {
+            return in_source;
+        }
+        let members = site.quoted.iter().filter_map(|quoted| owner_and_member(quoted));
+        let members = members.filter(|(owner, _)| {
+            !self.current.namespaces().any(|space| simple(space) == *owner) || self.current.has_type(owner)
+        });
+        let named = members.min_by_key(|(owner, _)| !self.is_api_type(owner));
+        if let Some((owner, name)) = named.filter(|_| !AT_ARGUMENT.contains(&site.number)) {
+            return Some(Use {
+                owner: Some(owner),
+                name: if name == owner { ".ctor" } else { name },
+                arguments,
+            });
+        }
+        let api_type = site.quoted.iter().map(|quoted| simple(quoted)).find(|name| self.is_api_type(name));
+        let first = site.quoted.first().map(|quoted| simple(quoted));
+        match site.number {
+            1501 if site.place.is_none() => Some(Use { owner: None, name: first?, arguments }),
+            1501 => in_source,
+            143 | 144 | 712 | 1729 => Some(Use { owner: first, name: ".ctor", arguments }),
+            _ => in_source.or(api_type.map(|owner| Use { owner: Some(owner), name: "", arguments })),
+        }
+    }
+
+    pub(super) fn misuse(&self, site: &Site) -> Problem {
+        let Some(Use { owner, name, arguments }) = self.subject(site) else {
+            return blame(Fault::B1, site.quoted.first().copied(), "");
+        };
+        let symbol = match (owner, name) {
+            (Some(owner), "" | ".ctor") => owner.to_owned(),
+            (Some(owner), name) if owner.starts_with(char::is_alphabetic) => format!("{owner}.{name}"),
+            _ => name.to_owned(),
+        };
+        let general = blame(Fault::B1, Some(&symbol), "");
+        let overloads = self.current.overloads(owner, name);
+        let is_api = match owner {
+            // LINQ's and the project's own extension methods are called on the API's types too.
+            Some(owner) if self.is_api_type(owner) => {
+                !overloads.is_empty()
+                    || !base_library::is_linq(name, true)
+                        && !self.program.extensions.contains(name)
+                        && !["ToString", "Equals"].contains(&name)
+            }
+            Some(_) => false,
+            None => !overloads.is_empty() && !self.program.methods.contains(name),
+        };
+        if !is_api {
+            let is_plain = owner.is_some_and(|owner| self.is_plainly_general(owner))
+                || self.program.methods.contains(name);
+            return if is_plain { general } else { self.if_known(general) };
+        }
+        let nearest: Vec<String> = overloads.iter().take(5).map(|member| member.shown()).collect();
+        let allowed = |older: &'a Inventory| {
+            let is_gone =
+                |old: &&Member| overloads.iter().all(|now| now.entry.signature != old.entry.signature);
+            let fits = |member: &Member| fits(site, member, arguments);
+            let old = older.overloads(owner, name).into_iter().filter(is_gone).find(|old| fits(old))?;
+            // Two tools may spell one signature differently, so the use must also fit no current overload.
+            (!overloads.iter().any(|now| fits(now))).then_some((older, old))
+        };
+        match self.previous.iter().find_map(allowed) {
+            Some((older, old)) => {
+                outdated(&symbol, &older.version, old.advice().or(nearest.first().cloned()), Vec::new())
+            }
+            None => Problem { nearest, ..blame(Fault::A2, Some(&symbol), "") },
+        }
+    }
+}
+
+/// Whether `member` would have accepted the use that the error complains of.
+fn fits(site: &Site, member: &Member, arguments: Option<usize>) -> bool {
+    let unquoted = pattern!(r#"'[^']*'|"[^"]*""#).replace_all(site.message, "");
+    let number = pattern!(r"\d+").find(&unquoted).and_then(|digits| digits.as_str().parse::<usize>().ok());
+    let is_quoted = |place: usize, own: Option<&str>| {
+        own.is_some() && own == site.quoted.get(place).map(|quoted| simple(quoted))
+    };
+    match site.number {
+        1501 | 1729 => number.or(arguments).is_some_and(|count| member.takes(count)),
+        7036 => arguments.is_some_and(|count| member.takes(count)),
+        1503 => {
+            let given = number.and_then(|place| member.parameter_type(place.checked_sub(1)?));
+            arguments.is_none_or(|count| member.takes(count)) && is_quoted(0, given)
+        }
+        29 | 266 => is_quoted(1, member.returns()),
+        200 | 272 => member.entry.signature.contains("set;"),
+        122 | 143 => arguments.is_none_or(|count| member.takes(count)),
+        _ => false,
+    }
+}

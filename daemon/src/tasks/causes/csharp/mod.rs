@@ -1,0 +1,133 @@
+//! The cause of each C# error. The code alone never decides: CS1061 may be an invented member, one from
+//! an older version, or a missing `using`. The inventories and the source tell them apart.
+
+mod missing;
+mod misuse;
+mod program;
+
+use lab_protocol::tasks::{Fault, Problem};
+
+use super::{Diagnostic, blame, pattern, syntax};
+use crate::tasks::api::{Api, Inventory};
+use crate::tasks::sources::Sources;
+use program::{File, Program};
+
+/// A reference that is missing, doubled, unreadable or too new, or a file that cannot be reached.
+const ENVIRONMENT: [u32; 17] =
+    [6, 9, 12, 16, 433, 518, 656, 1069, 1617, 1703, 1704, 1705, 2001, 2012, 7069, 8032, 9057];
+
+/// Misuses of a type or member that exists, which are A2 if it is the API's.
+const MISUSE: [u32; 52] = [
+    19, 21, 23, 29, 30, 39, 118, 119, 120, 121, 122, 123, 143, 144, 154, 176, 191, 198, 200, 266, 271, 272,
+    305, 308, 310, 311, 315, 411, 428, 452, 453, 509, 534, 535, 571, 712, 723, 738, 815, 1501, 1502, 1503,
+    1545, 1546, 1579, 1615, 1620, 1674, 1729, 1739, 1955, 7036,
+];
+
+/// What one build's errors are judged by.
+struct Judge<'a> {
+    program: &'a Program<'a>,
+    current: &'a Inventory,
+    previous: &'a [Inventory],
+    /// A `using` of the API's own namespace failed, so its assembly is not referenced.
+    api_is_absent: bool,
+    /// A `using` of some other library failed, which may be where an unknown type lives.
+    library_is_absent: bool,
+}
+
+/// An error, and the place in the source that it points at.
+struct Site<'a> {
+    number: u32,
+    quoted: Vec<&'a str>,
+    message: &'a str,
+    place: Option<(&'a File<'a>, usize)>,
+}
+
+impl<'a> Site<'a> {
+    /// The token `offset` after the error's own, or nothing if the source is not at hand.
+    fn token(&self, offset: isize) -> &'a str {
+        self.place.and_then(|(file, at)| Some(file.text_at(at.checked_add_signed(offset)?))).unwrap_or("")
+    }
+}
+
+pub fn classify(errors: &[Diagnostic], sources: &Sources, api: &Api) -> Vec<Problem> {
+    let (program, none) = (Program::read(sources), Inventory::default());
+    let site = |error| site_of(error, sources, &program);
+    let sites: Vec<Site> = errors.iter().map(site).collect();
+    let current = api.current.as_ref().unwrap_or(&none);
+    let mut judge = Judge {
+        program: &program,
+        current,
+        previous: &api.previous,
+        api_is_absent: false,
+        library_is_absent: false,
+    };
+    judge.api_is_absent = sites.iter().any(|site| judge.lacks_api(site));
+    judge.library_is_absent = sites.iter().any(|site| judge.lacks_library(site));
+    errors.iter().zip(&sites).map(|(error, site)| judge.cause(&error.code, site)).collect()
+}
+
+fn site_of<'a>(error: &'a Diagnostic, sources: &Sources, program: &'a Program<'a>) -> Site<'a> {
+    let file =
+        error.file.as_deref().and_then(|printed| sources.find(printed)).map(|index| &program.files[index]);
+    Site {
+        number: error.code.strip_prefix("CS").and_then(|digits| digits.parse().ok()).unwrap_or(0),
+        quoted: error.quoted(),
+        message: &error.message,
+        place: file.and_then(|file| {
+            Some((file, syntax::index_at(file.text, &file.tokens, error.line, error.column)?))
+        }),
+    }
+}
+
+impl Judge<'_> {
+    fn cause(&self, code: &str, site: &Site) -> Problem {
+        let symbol = site.quoted.first().copied();
+        match site.number {
+            0 if pattern!(r"^(?:MSB|NU|NETSDK|APPX|RG)\d").is_match(code) => blame(Fault::D1, None, ""),
+            0 if pattern!(r"^(?:BC|FS)\d").is_match(code) => {
+                Problem { note: Some("cannot tell: Lab reads C# only".into()), ..Problem::default() }
+            }
+            number if ENVIRONMENT.contains(&number) => blame(Fault::D1, symbol, ""),
+            579 if site.place.is_none() => {
+                blame(Fault::D1, symbol, "generated files are compiled twice; look for a stray obj folder")
+            }
+            103 | 246 => self.unknown_name(site),
+            234 => self.unknown_in_namespace(site),
+            117 | 426 | 1061 | 1929 => self.unknown_member(site),
+            115 | 539 => self.unknown_override(site),
+            612 | 618 | 619 => self.obsolete(site),
+            number if MISUSE.contains(&number) => self.misuse(site),
+            _ => blame(Fault::B1, symbol, ""),
+        }
+    }
+
+    fn is_api_type(&self, name: &str) -> bool {
+        self.current.has_type(name) && !self.program.types.contains(name)
+    }
+
+    /// `problem`, unless only an inventory could tell.
+    fn if_known(&self, problem: Problem) -> Problem {
+        match self.current.is_empty() {
+            true => Problem {
+                symbol: problem.symbol,
+                note: Some(
+                    "cannot tell the cause with no API inventory; `lab api inventory` makes one".into(),
+                ),
+                ..Problem::default()
+            },
+            false => problem,
+        }
+    }
+}
+
+/// A3, with the last version that had it.
+fn outdated(symbol: &str, version: &str, replacement: Option<String>, nearest: Vec<String>) -> Problem {
+    let note = format!("this is how version {version} had it");
+    let nearest = if replacement.is_some() { Vec::new() } else { nearest };
+    Problem {
+        version: Some(version.to_owned()),
+        replacement,
+        nearest,
+        ..blame(Fault::A3, Some(symbol), note)
+    }
+}

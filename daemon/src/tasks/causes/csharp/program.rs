@@ -1,0 +1,215 @@
+//! What a project's C# declares, and a modest guess at the type of an expression. The compiler's
+//! message often names no type (CS1501) or no method (CS1503), so the source has to.
+
+use std::collections::HashSet;
+
+use crate::tasks::api::Inventory;
+use crate::tasks::causes::syntax::{self, Token};
+use crate::tasks::causes::{base_library, pattern};
+use crate::tasks::sources::Sources;
+
+/// Words that can stand before a name without being its type.
+const NOT_TYPES: [&str; 22] = [
+    "return",
+    "new",
+    "in",
+    "is",
+    "as",
+    "out",
+    "ref",
+    "await",
+    "throw",
+    "else",
+    "case",
+    "using",
+    "namespace",
+    "class",
+    "yield",
+    "not",
+    "and",
+    "or",
+    "select",
+    "where",
+    "when",
+    "params",
+];
+/// How many `var`s and members deep a type is followed.
+const MAX_DEPTH: usize = 24;
+
+#[derive(Default)]
+pub struct Program<'a> {
+    pub files: Vec<File<'a>>,
+    pub types: HashSet<&'a str>,
+    pub namespaces: HashSet<&'a str>,
+    pub methods: HashSet<&'a str>,
+    pub extensions: HashSet<&'a str>,
+    pub global_usings: Vec<&'a str>,
+}
+
+pub struct File<'a> {
+    pub text: &'a str,
+    pub tokens: Vec<Token<'a>>,
+    pub usings: Vec<&'a str>,
+}
+
+/// A member in use: the type that it is on, if that can be told, and its name.
+pub struct Use<'a> {
+    pub owner: Option<&'a str>,
+    pub name: &'a str,
+    pub arguments: Option<usize>,
+}
+
+impl<'a> Program<'a> {
+    pub fn read(sources: &'a Sources) -> Self {
+        let mut program = Self::default();
+        for text in sources.files.iter().map(|file| file.text.as_str()) {
+            let (tokens, mut usings) = (syntax::tokens(text), Vec::new());
+            for found in pattern!(
+                r"(?m)(?:^|;)\s*(global\s+)?using\s+(?:static\s+|\w+\s*=\s*)?(?:global::)?([\w.]+)\s*(?:$|\b)"
+            )
+            .captures_iter(text)
+            {
+                let list = if found.get(1).is_some() { &mut program.global_usings } else { &mut usings };
+                list.extend(found.get(2).map(|name| name.as_str()).filter(|name| *name != "var"));
+            }
+            let spaces =
+                pattern!(r"\bnamespace\s+([\w.]+)").captures_iter(text).filter_map(|found| found.get(1));
+            program.namespaces.extend(spaces.flat_map(|name| name.as_str().split('.')));
+            for (at, pair) in tokens.windows(2).enumerate().filter(|(_, pair)| pair[1].is_name()) {
+                let after = |skip: usize| {
+                    tokens.get(syntax::after_name(&tokens, at + 1) + skip).map(|token| token.text)
+                };
+                if ["class", "struct", "interface", "enum", "record"].contains(&pair[0].text) {
+                    program.types.insert(pair[1].text);
+                } else if after(0) == Some("(") && declared_type(&tokens, at + 1).is_some() {
+                    program.methods.insert(pair[1].text);
+                    if after(1) == Some("this") {
+                        program.extensions.insert(pair[1].text);
+                    }
+                }
+            }
+            program.files.push(File { text, tokens, usings });
+        }
+        program
+    }
+}
+
+/// If the name at `name` is being declared, the token of its type. An array's is its `]`.
+fn declared_type(tokens: &[Token], name: usize) -> Option<usize> {
+    let mut end = name.checked_sub(1)?;
+    let follows = tokens.get(name + 1).map_or("", |token| token.text);
+    if tokens[end].text == "?" && follows != ":" {
+        end = end.checked_sub(1)?;
+    }
+    if tokens[end].text == "]" {
+        return (tokens[end.checked_sub(1)?].text == "[").then_some(end);
+    }
+    syntax::name_ending_at(tokens, end).filter(|&at| !NOT_TYPES.contains(&tokens[at].text))
+}
+
+impl<'a> File<'a> {
+    /// The names that the file declares: variables, parameters and members.
+    pub fn declared(&self) -> impl Iterator<Item = &'a str> {
+        let is_declared =
+            |at: &usize| self.tokens[*at].is_name() && declared_type(&self.tokens, *at).is_some();
+        (0..self.tokens.len()).filter(is_declared).map(|at| self.tokens[at].text)
+    }
+
+    pub fn text_at(&self, at: usize) -> &'a str {
+        self.tokens.get(at).map_or("", |token| token.text)
+    }
+
+    /// The use of a member whose name is at `at`. `None` for a bare name, which is the project's own.
+    pub fn use_at(&self, at: usize, api: &'a Inventory) -> Option<Use<'a>> {
+        self.member_at(at, api, 0)
+    }
+
+    fn member_at(&self, at: usize, api: &'a Inventory, depth: usize) -> Option<Use<'a>> {
+        let (name, arguments) = (self.text_at(at), syntax::argument_count(&self.tokens, at));
+        let mut start = at;
+        while start >= 2 && self.text_at(start - 1) == "." && self.tokens[start - 2].is_name() {
+            start -= 2;
+        }
+        let before = at.checked_sub(1)?;
+        if name == "new" {
+            // `Point p = new(…)` takes its type from the declaration.
+            let owner = before.checked_sub(1).and_then(|variable| declared_type(&self.tokens, variable));
+            Some(Use { owner: Some(self.text_at(owner?)), name: ".ctor", arguments })
+        } else if start > 0 && self.text_at(start - 1) == "new" {
+            Some(Use { owner: Some(name), name: ".ctor", arguments })
+        } else if self.text_at(before) == "." {
+            Some(Use { owner: self.type_ending_at(before.checked_sub(1)?, api, depth + 1), name, arguments })
+        } else {
+            None
+        }
+    }
+
+    /// The simple name of the type of the expression whose last token is at `end`.
+    fn type_ending_at(&self, end: usize, api: &'a Inventory, depth: usize) -> Option<&'a str> {
+        let tokens = &self.tokens;
+        match self.text_at(end) {
+            _ if depth > MAX_DEPTH => None,
+            "?" | "!" => self.type_ending_at(end.checked_sub(1)?, api, depth + 1),
+            "this" => Some("this"),
+            text if text.ends_with('"') => Some("string"),
+            ")" => {
+                let open = syntax::opening(tokens, end)?;
+                match syntax::name_ending_at(tokens, open.checked_sub(1)?)
+                    .filter(|&at| !NOT_TYPES.contains(&tokens[at].text))
+                {
+                    Some(callee) => self.type_of_name(callee, api, depth),
+                    None if self.text_at(end.checked_sub(2)?) == "as" => Some(self.text_at(end - 1)),
+                    None if self.text_at(open + 1) == "(" && self.text_at(open + 3) == ")" => {
+                        Some(self.text_at(open + 2))
+                    }
+                    None => None,
+                }
+            }
+            _ => self.type_of_name(syntax::name_ending_at(tokens, end)?, api, depth),
+        }
+    }
+
+    fn type_of_name(&self, at: usize, api: &'a Inventory, depth: usize) -> Option<&'a str> {
+        let (tokens, name) = (&self.tokens, self.text_at(at));
+        match self.member_at(at, api, depth) {
+            Some(Use { owner, name: ".ctor", .. }) => return owner,
+            Some(Use { owner: Some("this"), .. }) | None => {}
+            Some(Use { owner, .. }) => {
+                let returns = owner.and_then(|owner| api.overloads(Some(owner), name).first()?.returns());
+                let from_linq =
+                    ["ToList", "ToArray", "ToString", "ToDictionary", "ToHashSet", "Where", "Cast"]
+                        .contains(&name)
+                        .then_some("object");
+                let is_qualified = owner.is_none()
+                    && (api.has_type(name) || base_library::has_type(name))
+                    && !api.has_member(name);
+                // A type parameter says nothing.
+                return returns
+                    .filter(|returns| returns.len() > 1)
+                    .or(from_linq)
+                    .or(is_qualified.then_some(name));
+            }
+        }
+        let declarations =
+            (0..at).rev().chain(at + 1..tokens.len()).filter(|&other| tokens[other].text == name);
+        match declarations.filter_map(|other| Some((other, declared_type(tokens, other)?))).next() {
+            Some((variable, kind)) if self.text_at(kind) == "var" => {
+                let value = Some(variable + 2).filter(|_| self.text_at(variable + 1) == "=")?;
+                let end = (value..tokens.len()).find(|&end| self.text_at(end) == ";")?;
+                match syntax::chain_end(tokens, value) {
+                    _ if self.text_at(end - 2) == "as" => Some(self.text_at(end - 1)),
+                    _ if self.text_at(value) == "(" && self.text_at(value + 2) == ")" => {
+                        Some(self.text_at(value + 1))
+                    }
+                    Some(last) if depth < MAX_DEPTH => self.type_of_name(last, api, depth + 1),
+                    _ => self.type_ending_at(end - 1, api, depth + 1),
+                }
+            }
+            Some((_, kind)) => Some(self.text_at(kind)),
+            None => {
+                let keyword = ["string", "int", "long", "double", "char", "bool", "decimal"].contains(&name);
+                (keyword || api.has_type(name) || base_library::has_type(name)).then_some(name)
+            }
+        }
+    }
+}

@@ -1,0 +1,146 @@
+//! From a compiler's or a test's output to errors with causes.
+
+mod base_library;
+mod csharp;
+mod exceptions;
+mod revit;
+mod rust;
+mod syntax;
+mod typescript;
+
+use std::collections::HashSet;
+use std::path::Path;
+use std::sync::LazyLock;
+
+use lab_protocol::tasks::{Attempt, Fault, Problem};
+use regex::Regex;
+
+pub use exceptions::{Failure, of_failure};
+
+use super::api::{Api, Inventory};
+use super::sources::Sources;
+
+/// A pattern that is compiled once, on first use.
+macro_rules! pattern {
+    ($text:expr) => {{
+        static PATTERN: std::sync::LazyLock<regex::Regex> =
+            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("a valid pattern"));
+        &*PATTERN
+    }};
+}
+pub(super) use pattern;
+
+/// One error, as a compiler printed it.
+#[derive(Debug, Default, Clone, PartialEq, Eq, Hash)]
+struct Diagnostic {
+    code: String,
+    message: String,
+    file: Option<String>,
+    line: u32,
+    column: u32,
+}
+
+impl Diagnostic {
+    /// The quoted parts of the message. Compilers translate the words around them, but not the names.
+    fn quoted(&self) -> Vec<&str> {
+        let quotes =
+            pattern!(r#"(?:^|[^A-Za-zÀ-ÿ0-9])'([^']+)'|"([^"]+)"|`([^`]+)`|[„“«]\s*([^“”»]+?)\s*[“”»]"#);
+        quotes
+            .captures_iter(&self.message)
+            .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
+            .collect()
+    }
+}
+
+/// A cause, what it is about, and why.
+fn blame(fault: Fault, symbol: Option<&str>, note: impl Into<String>) -> Problem {
+    let note = Some(note.into()).filter(|note| !note.is_empty());
+    Problem { fault: Some(fault), symbol: symbol.map(String::from), note, ..Problem::default() }
+}
+
+pub fn without_colours(output: &str) -> String {
+    pattern!(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\r")
+        .replace_all(output, "")
+        .into_owned()
+}
+
+/// The errors of a failed build, each once. `sources` are the C# files.
+pub fn of_build(output: &str, sources: &Sources, api: &Api) -> Vec<Problem> {
+    let (scripts, dotnet): (Vec<_>, Vec<_>) =
+        canonical(output).into_iter().partition(|error| error.code.starts_with("TS"));
+    let mut blamed = csharp::classify(&dotnet, sources, api).into_iter().zip(dotnet).collect::<Vec<_>>();
+    blamed.extend(typescript::classify(&scripts, &sources.folder).into_iter().zip(scripts));
+    blamed.extend(rust::classify(output, &sources.folder));
+    let placed = blamed.into_iter().map(|(problem, Diagnostic { code, message, file, line, .. })| {
+        let short = |file: String| {
+            Path::new(&file)
+                .strip_prefix(&sources.folder)
+                .map_or(file.clone(), |inner| inner.to_string_lossy().replace('\\', "/"))
+        };
+        Problem { code, message, file: file.map(short), line: Some(line).filter(|line| *line > 0), ..problem }
+    });
+    placed.collect()
+}
+
+/// Errors in MSBuild's form, `FILE(LINE,COLUMN): error CODE: TEXT [PROJECT]`, which tsc shares. MSBuild
+/// prints each one twice, and again for each target framework.
+fn canonical(output: &str) -> Vec<Diagnostic> {
+    static LINE: LazyLock<Regex> = LazyLock::new(|| {
+        let place = r"(?:\((?<line>\d+)(?:,(?<column>\d+))?[\d,-]*\)\s*:|:(?<row>\d+):(?<col>\d+) -|\s*:)";
+        let rest = r"(?:fatal )?error (?<code>[A-Za-z]+\d+)\s*:\s*(?<text>.*?)(?: \[[^\[\]]*proj(?:::[^\]]*)?\])?\s*$";
+        Regex::new(&format!(r"^\s*(?:\d+(?::\d+)?>)?(?:(?<file>.+?){place}\s*)?{rest}"))
+            .expect("a valid pattern")
+    });
+    let mut seen = HashSet::new();
+    let lines = output.lines().filter(|line| line.contains("error ")).filter_map(|line| LINE.captures(line));
+    let errors = lines.map(|found| {
+        let number = |names: [&str; 2]| {
+            names.iter().find_map(|name| found.name(name)?.as_str().parse().ok()).unwrap_or(0)
+        };
+        Diagnostic {
+            code: found["code"].to_owned(),
+            message: found["text"].to_owned(),
+            file: found.name("file").map(|file| file.as_str().to_owned()),
+            line: number(["line", "row"]),
+            column: number(["column", "col"]),
+        }
+    });
+    // One error of MSBuild's own may take several lines, each with the same head.
+    let key =
+        |error: &Diagnostic| match ["CS", "TS", "NU"].iter().any(|family| error.code.starts_with(family)) {
+            true => error.clone(),
+            false => Diagnostic { message: String::new(), ..error.clone() },
+        };
+    errors.filter(|error| seen.insert(key(error))).collect()
+}
+
+/// How often `lines` of C# use the API: each `.Member` and `new Type` whose name the inventory has.
+pub fn api_calls(lines: &[&str], inventory: &Inventory) -> u64 {
+    let is_code =
+        |line: &&&str| !pattern!(r"^(?:(?:global )?using (?:static )?[\w.]+;|namespace |\*)").is_match(line);
+    let count = |line: &&str| {
+        let tokens = syntax::tokens(line);
+        let is_call = |pair: &&[syntax::Token]| match pair[0].text {
+            "." => inventory.has_member(pair[1].text),
+            "new" => inventory.has_type(pair[1].text),
+            _ => false,
+        };
+        tokens.windows(2).filter(is_call).count() as u64
+    };
+    lines.iter().filter(is_code).map(count).sum()
+}
+
+/// The distinct names that the builds invented.
+pub fn invented<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> HashSet<&'a Option<String>> {
+    problems
+        .into_iter()
+        .filter(|problem| problem.fault == Some(Fault::A1))
+        .map(|problem| &problem.symbol)
+        .collect()
+}
+
+/// An invented call was written as a call to the API, though the inventory lacks it.
+pub fn newly_invented(attempt: &Attempt, earlier: &[Attempt]) -> u64 {
+    invented(&attempt.problems).difference(&invented(earlier.iter().flat_map(|made| &made.problems))).count()
+        as u64
+}

@@ -1,0 +1,49 @@
+//! What Lab knows of Revit without an inventory.
+
+use lab_protocol::tasks::Fault;
+
+/// A name that Revit removed, the last release that had it, and what took its place.
+const REMOVED: [(&str, &str, &str); 16] = [
+    ("DisplayUnitType", "2021", "UnitTypeId"),
+    ("UnitType", "2021", "SpecTypeId"),
+    ("Parameter.DisplayUnitType", "2021", "Parameter.GetUnitTypeId()"),
+    ("MEPModel.ElectricalSystems", "2021", "MEPModel.GetElectricalSystems()"),
+    ("ParameterType", "2022", "SpecTypeId"),
+    ("Definition.ParameterType", "2022", "Definition.GetDataType()"),
+    ("Document.NewFloor", "2022", "Floor.Create()"),
+    ("Document.NewSlab", "2022", "Floor.Create()"),
+    ("Element.GetAnalyticalModel", "2022", "AnalyticalToPhysicalAssociationManager"),
+    ("IndependentTag.TaggedLocalElementId", "2022", "IndependentTag.GetTaggedLocalElementIds()"),
+    ("GeometryInstance.Symbol", "2023", "GeometryInstance.GetSymbolGeometryId()"),
+    ("Definition.ParameterGroup", "2024", "Definition.GetGroupTypeId()"),
+    ("ViewSchedule.ImageRowHeight", "2024", "ViewSchedule.RowHeight"),
+    ("ElementId.IntegerValue", "2025", "ElementId.Value"),
+    ("Floor.SlabShapeEditor", "2025", "Floor.GetSlabShapeEditor()"),
+    ("SlabShapeEditor.DrawPoint", "2025", "SlabShapeEditor.AddPoint()"),
+];
+
+pub const NAMESPACE: &str = "Autodesk.Revit";
+
+/// The last release with `name`, a type or a `Type.Member`, and its replacement.
+pub fn removed(name: &str) -> Option<(&'static str, &'static str)> {
+    REMOVED.iter().find(|(own, ..)| *own == name).map(|(_, version, replacement)| (*version, *replacement))
+}
+
+/// The end of an exception's type, a pattern for its message, and the cause. The first that fits counts.
+pub const RULES: [(&str, &str, Fault); 9] = [
+    ("ModificationOutsideTransactionException", "", Fault::C1),
+    ("ModificationForbiddenException", "", Fault::C1),
+    ("ForbiddenForDynamicUpdateException", "", Fault::C1),
+    (
+        "InvalidOperationException",
+        "transaction|transacci|api context|contexto de (la )?api|modifiable|main thread",
+        Fault::C1,
+    ),
+    ("Autodesk.Revit.Exceptions.ArgumentException", GEOMETRY, Fault::C3),
+    ("Autodesk.Revit.Exceptions.InvalidOperationException", GEOMETRY, Fault::C3),
+    ("ArgumentsInconsistentException", "", Fault::C3),
+    ("AutoJoinFailedException", "", Fault::C3),
+    ("RegenerationFailedException", "", Fault::C3),
+];
+
+const GEOMETRY: &str = r"\b(references?|referencias?|curv[ea]s?|curveloops?|loops?|faces?|caras?|edges?|planes?|planar|geometr\w+|profiles?|perfil|toleranc\w+|parallel|paralel\w+|solids?|vectors?)\b";

@@ -1,0 +1,97 @@
+//! A task's commands, fixed so that nobody turns it green by changing them.
+
+use std::collections::BTreeMap;
+use std::path::Path;
+
+use lab_protocol::{Error, Result, sha256};
+use serde::{Deserialize, Serialize};
+
+use super::config::{CommandLine, Config, npm_script};
+use crate::ledger::secrets::redact;
+use crate::process::Program;
+
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Commands {
+    pub build: Option<Fixed>,
+    pub run: Option<Fixed>,
+    /// The name of a runner inside a host, in place of `run`.
+    pub runner: Option<String>,
+    /// What the runner loads. The default is what the last build made.
+    pub assembly: Option<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+pub struct Fixed {
+    pub shown: String,
+    /// `None` if it holds a credential. It is then read again from `lab.toml`, and must be unchanged.
+    line: Option<CommandLine>,
+    digest: String,
+}
+
+impl Commands {
+    pub fn fix(config: &Config, folder: &Path) -> Self {
+        let fix = |line: &CommandLine| {
+            let shown = redact(&line.text());
+            Fixed { line: (shown == line.text()).then(|| line.clone()), digest: digest(line, folder), shown }
+        };
+        Self {
+            build: config.build.command.as_ref().map(fix),
+            run: config.run.command.as_ref().map(fix),
+            runner: config.run.runner.clone(),
+            assembly: config.run.assembly.clone(),
+        }
+    }
+
+    pub fn can_run(&self) -> bool {
+        self.run.is_some() || self.runner.is_some()
+    }
+
+    /// These commands, with `later` for those that a task in an empty folder could not fix at its start.
+    pub fn completed_by(&self, later: Self) -> Self {
+        let build = self.build.clone().or(later.build.clone());
+        Self { build, ..if self.can_run() { self.clone() } else { later } }
+    }
+}
+
+impl Fixed {
+    /// `current` is what `lab.toml` says now.
+    pub fn program(
+        &self,
+        current: Option<&CommandLine>,
+        folder: &Path,
+        mut env: BTreeMap<String, String>,
+    ) -> Result<Program> {
+        let line = self.line.as_ref().or(current).filter(|line| digest(line, folder) == self.digest);
+        let line = line.ok_or_else(|| {
+            Error::refused(format!("what `{}` runs has changed since the task began", self.shown))
+                .hint("put it back in package.json or lab.toml, or start a new trial")
+        })?;
+        // Test output is read in English. Build servers would outlive the build, only to be killed with it.
+        for (name, value) in [
+            ("DOTNET_CLI_UI_LANGUAGE", "en"),
+            ("MSBUILDTERMINALLOGGER", "off"),
+            ("MSBUILDDISABLENODEREUSE", "1"),
+        ] {
+            env.insert(name.into(), value.into());
+        }
+        let mut program = match line {
+            CommandLine::Words(words) => Program::new(words, folder, env),
+            CommandLine::Shell(line) => Program::shell(line, folder, env),
+        };
+        program.keep = 16 << 20;
+        Ok(program)
+    }
+}
+
+/// `npm test` only points at a script, so the script is part of the command.
+fn digest(line: &CommandLine, folder: &Path) -> String {
+    let text = line.text();
+    let script = match text.split_whitespace().collect::<Vec<_>>()[..] {
+        ["npm" | "pnpm" | "yarn", "run", name, ..] | ["npm" | "pnpm" | "yarn", name, ..] => {
+            npm_script(folder, name)
+        }
+        _ => None,
+    };
+    sha256(format!("{text}\n{}", script.unwrap_or_default()))
+}

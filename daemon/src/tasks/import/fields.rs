@@ -1,0 +1,175 @@
+//! Reads a row as a person or another script wrote it.
+
+use jiff::{Timestamp, tz::TimeZone};
+use lab_protocol::tasks::*;
+use serde::{Serialize, de::DeserializeOwned};
+use serde_json::{Value, json};
+
+use crate::ledger::secrets::redact;
+use crate::tasks::causes::pattern;
+use crate::tasks::summary;
+use crate::tasks::views::Row;
+
+/// A task's field in Lab's own form, and what could not be read of it.
+pub fn read_field(name: &str, value: &Value) -> (Value, Vec<String>) {
+    let text = match value {
+        Value::String(text) => text.trim().to_owned(),
+        Value::Null => String::new(),
+        other => other.to_string(),
+    };
+    let blank = json!(Task::default())[name].take();
+    let is_count = blank.is_u64()
+        || name.starts_with("tokens_")
+        || ["turnos_ia", "ejecuciones_fallidas", "dificultad_prevista", "llamadas_api"].contains(&name);
+    let read = match name {
+        _ if ["", "-", "—", "null"].contains(&text.as_str()) => Ok(blank),
+        "causa_fallos" => return faults(value),
+        "errores_compilacion" | "excepciones" => Ok(problems(value)),
+        // `resuelto (3 iteraciones)`
+        "resultado" => {
+            text.split('(').next().unwrap_or_default().parse::<Outcome>().map(|outcome| json!(outcome))
+        }
+        "tiempo_reloj" | "tiempo_activo" | "coste_usd" => match text.replace(',', ".").parse::<f64>() {
+            Ok(number) if (0.0..1e9).contains(&number) => Ok(json!(number)),
+            _ => Err(format!("`{text}` is not a number of 0 or more")),
+        },
+        _ if is_count => count(value, &text),
+        "modelo" | "esfuerzo" | "motivo" | "id" | "version" => Ok(json!(redact(&text))),
+        "contaminada" => Ok(if ["false", "no"].contains(&&*text.to_lowercase()) {
+            Value::Null
+        } else {
+            json!(redact(&text))
+        }),
+        _ => Ok(redacted(value)),
+    };
+    read.map_or_else(
+        |problem| (json!(Task::default())[name].take(), vec![problem]),
+        |value| (value, Vec::new()),
+    )
+}
+
+/// A whole number. In text, `24.864` and `24,864` can only be thousands.
+fn count(value: &Value, text: &str) -> Result<Value, String> {
+    let grouped = value.is_string() && pattern!(r"^\d{1,3}(?:[., ]\d{3})+$").is_match(text);
+    let digits = if grouped { text.replace(['.', ',', ' '], "") } else { text.to_owned() };
+    match digits.parse::<f64>() {
+        Ok(number) if number.fract() == 0.0 && (0.0..1e15).contains(&number) => Ok(json!(number as u64)),
+        _ => Err(format!("`{text}` is not a whole number of 0 or more")),
+    }
+}
+
+/// From `["A1", "E1"]`, `{"E1": 2}` or `A1, E1 ×2 (a remark)`. A cause appears as often as it happened.
+fn faults(value: &Value) -> (Value, Vec<String>) {
+    let text = match value {
+        Value::Object(times) => times.iter().map(|(code, times)| format!("{code} ×{times} ")).collect(),
+        other => other.to_string(),
+    };
+    let (mut faults, mut unread) = (Vec::new(), Vec::new());
+    for found in pattern!(r"\b([A-Za-z]\d)\b(?:\s*[×x*]\s*(\d{1,3}))?").captures_iter(&text) {
+        match found[1].parse::<Fault>() {
+            Ok(fault) => faults.extend(std::iter::repeat_n(
+                fault,
+                found.get(2).map_or(1, |times| times.as_str().parse().unwrap_or(1)),
+            )),
+            Err(problem) => unread.push(problem),
+        }
+    }
+    if faults.is_empty() && unread.is_empty() && !pattern!(r"(?i)^\W*(?:ninguna|none)?\W*$").is_match(&text) {
+        unread.push(format!("{text} names no cause in the taxonomy"));
+    }
+    (json!(faults), unread)
+}
+
+/// Errors as objects, as text such as `CS1061 SetHeight`, or as a list of those for each attempt.
+fn problems(value: &Value) -> Value {
+    fn gather(value: &Value, found: &mut Vec<Problem>) {
+        match value {
+            Value::Array(items) => items.iter().for_each(|item| gather(item, found)),
+            Value::String(text) => {
+                let code =
+                    pattern!(r"\b[A-Z]+\d{4}\b|[\w.]+Exception").find(text).map_or("", |code| code.as_str());
+                found.push(Problem { code: code.into(), message: redact(text), ..Problem::default() });
+            }
+            Value::Object(_) => {
+                found.push(serde_json::from_value(redacted(value)).unwrap_or_else(|_| Problem {
+                    message: redact(&value.to_string()),
+                    ..Problem::default()
+                }))
+            }
+            _ => {}
+        }
+    }
+    let mut found = Vec::new();
+    gather(value, &mut found);
+    json!(found)
+}
+
+fn redacted(value: &Value) -> Value {
+    match value {
+        Value::String(text) => json!(redact(text)),
+        Value::Array(items) => items.iter().map(redacted).collect(),
+        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), redacted(value))).collect(),
+        other => other.clone(),
+    }
+}
+
+/// A time with no offset is in the caller's zone.
+fn time(value: &Value, zone: &TimeZone) -> Option<Timestamp> {
+    let text = value.as_str()?.trim();
+    text.parse().ok().or_else(|| zone.to_timestamp(text.parse().ok()?).ok())
+}
+
+/// Takes each field that fits, and says which did not. Fields that Lab does not have are passed over.
+fn record<T: Default + Serialize + DeserializeOwned>(
+    row: &Row,
+    zone: &TimeZone,
+    read: impl Fn(&str, &Value) -> (Value, Vec<String>),
+) -> (T, Vec<String>) {
+    let (mut fields, mut unread) = (json!(T::default()), Vec::new());
+    for (name, written) in row.iter().filter(|(_, value)| !value.is_null()) {
+        if fields.get(name).is_none() {
+            continue;
+        }
+        let (value, problems) = match name.as_str() {
+            "inicio" | "fin" | "fecha" => {
+                time(written, zone).map_or((written.clone(), Vec::new()), |at| (json!(at), Vec::new()))
+            }
+            _ => read(name, written),
+        };
+        unread.extend(problems.into_iter().map(|problem| format!("{name}: {problem}")));
+        match serde_json::from_value::<T>(json!({name: value})) {
+            Ok(_) => fields[name] = value,
+            Err(error) => unread.push(format!("{name}: {error}")),
+        }
+    }
+    (serde_json::from_value(fields).unwrap_or_default(), unread)
+}
+
+pub fn read_task(row: &Row, zone: &TimeZone) -> (Task, Vec<String>) {
+    let (mut task, mut unread): (Task, _) = record(row, zone, read_field);
+    if let Some(level) = task.difficulty.take_if(|level| !(1..=5).contains(level)) {
+        unread.push(format!("dificultad_prevista: {level} is not 1 to 5"));
+    }
+    if !row.contains_key("tiempo_activo") {
+        task.active_minutes = task.minutes;
+    }
+    task.attempts.clear();
+    task.tallies.retain(|tally| task.faults.contains(&tally.fault));
+    let faults = task.faults.clone();
+    summary::declare(&mut task, &faults);
+    (task, unread)
+}
+
+pub fn read_attempt(row: &Row, zone: &TimeZone) -> (Attempt, Vec<String>) {
+    let (mut attempt, unread): (Attempt, _) = record(row, zone, |name, value| match name {
+        "errores" => (problems(value), Vec::new()),
+        "intento" | "id" if !value.is_string() => (json!(value.to_string()), Vec::new()),
+        _ => (redacted(value), Vec::new()),
+    });
+    if let Some(ok) = attempt.ok.filter(|_| {
+        attempt.ending == Ending::Interrupted && row.get("estado").is_none_or(|state| state != "interrumpido")
+    }) {
+        attempt.ending = if ok { Ending::Passed } else { Ending::Failed };
+    }
+    (attempt, unread)
+}

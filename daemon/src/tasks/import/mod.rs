@@ -1,0 +1,245 @@
+//! `lab import`: merges rows that a person wrote or edited, or that another machine recorded.
+
+mod fields;
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use jiff::{Timestamp, tz::TimeZone};
+use lab_protocol::tasks::{Import, Imported};
+use lab_protocol::{Cause, Error, Result, sha256};
+use serde_json::{Value, json};
+
+pub use fields::read_field;
+
+use super::config::{Place, VIEWS};
+use super::lifecycle::{checked_id, task_of};
+use super::trial::{Built, Fact, Terms, Trial, TrialId};
+use super::views::{self, Row};
+use super::{amend, sql};
+use crate::Daemon;
+use crate::rpc::Request;
+use crate::store::Connection;
+
+struct Line {
+    /// `file:line`
+    place: String,
+    row: Row,
+    /// Equal rows in one file are separate facts, such as two builds that both passed.
+    digest: String,
+}
+
+impl Line {
+    fn is_attempt(&self) -> bool {
+        let has = |names: &[&str]| names.iter().any(|name| self.row.contains_key(*name));
+        has(&["tipo", "ok", "intento"]) && !has(&["compilaciones", "dificultad_prevista", "condicion"])
+    }
+}
+
+fn read(path: &Path, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
+    let text = lab_harness::text::read(path).at("read", path)?;
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    // PowerShell's ConvertTo-Json spreads an object, or a list of them, over many lines.
+    let whole: Option<Vec<Value>> =
+        serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>().ok();
+    let by_line = text.split(['\n']).zip(1..).filter(|(line, _)| !line.trim().is_empty());
+    let values: Vec<(serde_json::Result<Value>, usize)> = match whole {
+        Some(values) if values.len() != by_line.clone().count() || values.iter().any(Value::is_array) => {
+            let flat = values
+                .into_iter()
+                .flat_map(|value| if let Value::Array(items) = value { items } else { vec![value] });
+            flat.map(Ok).zip(1..).collect()
+        }
+        _ => by_line
+            .map(|(line, number)| (serde_json::from_str(line.trim_start_matches('\u{feff}')), number))
+            .collect(),
+    };
+    let (mut lines, mut repeats) = (Vec::new(), HashMap::<String, u32>::new());
+    for (value, number) in values {
+        let place = format!("{name}:{number}");
+        match value {
+            Ok(Value::Object(row)) => {
+                let row: Row =
+                    row.into_iter().map(|(name, value)| (name.trim().to_lowercase(), value)).collect();
+                let digest = views::digest(&row);
+                let repeat = *repeats.entry(digest.clone()).and_modify(|count| *count += 1).or_default();
+                let digest = if repeat == 0 || row.contains_key("uid") {
+                    digest
+                } else {
+                    sha256(format!("{digest}{repeat}"))
+                };
+                lines.push(Line { place, row, digest });
+            }
+            Ok(_) => skipped.push(format!("{place}: not a JSON object")),
+            Err(error) => skipped.push(format!("{place}: not JSON: {error}")),
+        }
+    }
+    Ok(lines)
+}
+
+fn files(request: &Request, place: &Place, named: &[PathBuf]) -> Result<Vec<PathBuf>> {
+    let mut files = Vec::new();
+    let own = [place.project.root.clone()];
+    for path in if named.is_empty() { &own } else { named } {
+        let path = request.context.path(path)?;
+        let inside = [path.clone(), path.join(VIEWS)]
+            .into_iter()
+            .flat_map(|dir| [views::TASKS, views::ATTEMPTS].map(|name| dir.join(name)));
+        let inside: Vec<PathBuf> = inside.filter(|file| file.is_file()).collect();
+        if path.is_dir() && inside.is_empty() {
+            return Err(Error::invalid(format!("{} has no {}", path.display(), views::TASKS))
+                .hint("name the files to import"));
+        }
+        files.extend(if path.is_dir() { inside } else { vec![path] });
+    }
+    Ok(files)
+}
+
+pub fn import(request: &Request, call: Import) -> Result<Imported> {
+    let (place, zone) = (Place::of(request, &call.project)?, request.context.zone()?);
+    let (mut lines, mut done) = (Vec::new(), Imported::default());
+    for file in files(request, &place, &call.files)? {
+        lines.extend(read(&file, &mut done.skipped)?);
+    }
+    // An edit needs the row that it edits, and an attempt needs its task.
+    lines.sort_by_key(|line| {
+        (line.is_attempt(), line.row.contains_key("huella") && !views::is_intact(&line.row))
+    });
+    let mut changed = BTreeSet::new();
+    let done = request.commit(|db| {
+        let mut merge = Merge { daemon: &request.daemon, db, project: place.project.key(), zone, done };
+        for line in &lines {
+            if sql::row(db, &merge.project, &line.digest)?.is_some() {
+                merge.done.known += 1;
+                continue;
+            }
+            match if line.is_attempt() { merge.attempt(line) } else { merge.task(line) } {
+                Ok(trial) => {
+                    merge.done.known += u64::from(trial.is_none());
+                    changed.extend(trial);
+                    sql::note_row(db, &merge.project, &line.digest, None)?;
+                }
+                Err(error) if error.kind == lab_protocol::ErrorKind::Failed => return Err(error),
+                Err(error) => merge.done.skipped.push(format!("{}: {}", line.place, error.message)),
+            }
+        }
+        Ok(merge.done)
+    })?;
+    views::follow(request, &Vec::from_iter(changed));
+    Ok(done)
+}
+
+struct Merge<'a> {
+    daemon: &'a Daemon,
+    db: &'a Connection,
+    project: String,
+    zone: TimeZone,
+    done: Imported,
+}
+
+impl Merge<'_> {
+    fn left_out(&mut self, line: &Line, problems: Vec<String>) {
+        self.done.skipped.extend(problems.into_iter().map(|problem| format!("{}: {problem}", line.place)));
+    }
+
+    /// The trial that the row changed, if it said anything new.
+    fn task(&mut self, line: &Line) -> Result<Option<TrialId>> {
+        let (task, unread) = fields::read_task(&line.row, &self.zone);
+        let id = checked_id(&task.id).map_err(|_| Error::invalid("the row has no usable `id`"))?;
+        let named = line.row.contains_key("uid") || task.started.is_some();
+        let uid = if named { views::identity(&line.row) } else { line.digest.clone() };
+        // A person who copies a row to describe another task copies its uid too.
+        let uid = match sql::of_uid(self.db, &self.project, &uid)? {
+            Some(other) if !other.task.eq_ignore_ascii_case(&id) => sha256(format!("{uid}{id}")),
+            _ => uid,
+        };
+        let is_edited = line.row.contains_key("huella") && !views::is_intact(&line.row);
+        let trial = match sql::of_uid(self.db, &self.project, &uid)? {
+            Some(known) if is_edited => return self.edit(known, line),
+            Some(known) => match known.imported() {
+                Some(older) if task.revision >= older.revision => known.id,
+                _ => return Ok(None),
+            },
+            None => {
+                let terms = Terms { condition: task.condition, ..Terms::default() };
+                sql::insert(
+                    self.db,
+                    &Trial { uid, project: self.project.clone(), task: id, terms, ..Trial::default() },
+                )?
+            }
+        };
+        sql::append(self.db, trial, Timestamp::now(), &Fact::Imported(Box::new(task)))?;
+        self.left_out(line, unread);
+        self.done.tasks += 1;
+        Ok(Some(trial))
+    }
+
+    /// Turns what a person changed in one of Lab's rows into corrections.
+    fn edit(&mut self, trial: Trial, line: &Line) -> Result<Option<TrialId>> {
+        let current = json!(task_of(self.daemon, self.db, &trial)?);
+        let written = sql::row(self.db, &self.project, line.row["huella"].as_str().unwrap_or_default())?;
+        // The record may have moved on since the row was written, and that is no edit.
+        let written = written.filter(Value::is_object).unwrap_or_else(|| current.clone());
+        let differs = |name: &str, from: &Value| {
+            line.row
+                .get(name)
+                .is_some_and(|value| read_field(name, value).0 != read_field(name, &from[name]).0)
+        };
+        let edited = amend::FIELDS.iter().filter(|name| differs(name, &written) && differs(name, &current));
+        let fixed = ["dificultad_prevista", "condicion"].iter().filter(|name| differs(name, &current));
+        let changes: Vec<_> = edited
+            .chain(fixed)
+            .map(|name| amend::field_change(name, &line.row[*name]))
+            .collect::<Result<_>>()?;
+        if changes.is_empty() {
+            return Ok(None);
+        }
+        let count = changes.len() as u64;
+        let trial =
+            amend::apply(self.daemon, self.db, trial, changes, &format!("edited by hand in {}", line.place))?;
+        self.done.corrections += count;
+        Ok(Some(trial))
+    }
+
+    fn attempt(&mut self, line: &Line) -> Result<Option<TrialId>> {
+        let (mut attempt, unread) = fields::read_attempt(&line.row, &self.zone);
+        let trial = match line.row.get("uid").and_then(Value::as_str) {
+            Some(uid) => sql::of_uid(self.db, &self.project, uid)?,
+            None => {
+                let began = |trial: &Trial| trial.imported().map(|task| task.started);
+                let trials = sql::of_task(self.db, &self.project, &attempt.id)?.into_iter();
+                trials
+                    .filter(|trial| {
+                        began(trial).is_some_and(|start| attempt.at.is_none() || start <= attempt.at)
+                    })
+                    .max_by_key(began)
+            }
+        };
+        let trial = trial.ok_or_else(|| {
+            Error::invalid(format!(
+                "an attempt of `{}`, whose row in {} is not imported",
+                attempt.id,
+                views::TASKS
+            ))
+        })?;
+        let Some(task) = trial.imported() else {
+            return match views::is_intact(&line.row) {
+                true => Ok(None),
+                false => Err(Error::refused(
+                    "an edit of an attempt that Lab recorded; `lab corregir --intento` amends one",
+                )),
+            };
+        };
+        if let Some((start, at)) = task.started.zip(attempt.at).filter(|_| !line.row.contains_key("minuto")) {
+            attempt.minute = at.duration_since(start).as_secs_f64().max(0.0) / 60.0;
+        }
+        if !line.row.contains_key("uid") {
+            attempt.name = format!("{}-i{}", attempt.step, trial.attempts().len() + 1);
+        }
+        let fact = Fact::Attempt { attempt: Box::new(attempt), built: Built::default() };
+        sql::append(self.db, trial.id, Timestamp::now(), &fact)?;
+        self.left_out(line, unread);
+        self.done.attempts += 1;
+        Ok(Some(trial.id))
+    }
+}

@@ -1,0 +1,356 @@
+//! Starting, finding and ending a trial.
+
+use std::path::Path;
+
+use jiff::Timestamp;
+use lab_harness::activity::Landmark;
+use lab_protocol::tasks::*;
+use lab_protocol::usage::SpanUsage;
+use lab_protocol::{Error, Project, Result};
+
+use super::commands::Commands;
+use super::config::{Config, Place};
+use super::sources::Sources;
+use super::trial::{BenchTerms, Change, Closing, Fact, Terms, Trial, TrialId};
+use super::{api, sql, summary, verdict, views};
+use crate::Daemon;
+use crate::ledger::secrets::redact;
+use crate::rpc::Request;
+use crate::store::Connection;
+use crate::usage::span;
+
+const MAX_ID: usize = 100;
+const MAX_TEXT: usize = 2000;
+
+pub fn usage_of(daemon: &Daemon, db: &Connection, trial: &Trial) -> Result<SpanUsage> {
+    Ok(trial.span.map(|span| span::read(daemon, db, span)).transpose()?.unwrap_or_default())
+}
+
+pub fn task_of(daemon: &Daemon, db: &Connection, trial: &Trial) -> Result<Task> {
+    Ok(summary::shown(trial, &usage_of(daemon, db, trial)?, Timestamp::now()))
+}
+
+pub fn checked_id(id: &str) -> Result<String> {
+    let id = id.trim();
+    if id.is_empty() || id.chars().count() > MAX_ID || id.chars().any(char::is_control) {
+        return Err(Error::invalid(format!("a task's id is one line of 1 to {MAX_ID} characters"))
+            .hint("use one such as ELM-01"));
+    }
+    Ok(redact(id))
+}
+
+/// A person's words, fit to be stored.
+pub fn checked_text(text: &str, what: &str) -> Result<String> {
+    match text.trim() {
+        "" => Err(Error::invalid(format!("{what} is empty")).hint("say it in a few words")),
+        text if text.chars().count() > MAX_TEXT => {
+            Err(Error::invalid(format!("{what} is longer than the limit of {MAX_TEXT} characters"))
+                .hint("shorten it"))
+        }
+        text => Ok(redact(text)),
+    }
+}
+
+/// The trial that is open in this worktree, or else the one that `number` names, or else the latest.
+pub fn find(db: &Connection, project: &Project, id: &str, number: Option<u32>) -> Result<Trial> {
+    let id = checked_id(id)?;
+    let wanted =
+        |trial: &Trial| trial.task.eq_ignore_ascii_case(&id) && number.is_none_or(|n| n == trial.number);
+    if let Some(open) = sql::open_in(db, &project.worktree)?.into_iter().find(wanted) {
+        return Ok(open);
+    }
+    let trials = sql::of_task(db, &project.key(), &id)?;
+    let count = trials.len();
+    if let Some(trial) =
+        trials.into_iter().filter(wanted).max_by_key(|trial| (trial.worktree == project.worktree, trial.id))
+    {
+        return Ok(trial);
+    }
+    if let Some(number) = number.filter(|_| count > 0) {
+        return Err(
+            Error::refused(format!("{id} has no trial {number}")).hint(format!("its last trial is {count}"))
+        );
+    }
+    let known = sql::index(db, &project.key())?.into_iter().map(|(_, _, task)| task);
+    let near = known.rev().find(|task| strsim::osa_distance(&task.to_lowercase(), &id.to_lowercase()) <= 2);
+    let near = near.map(|task| format!("did you mean {task}? Otherwise ")).unwrap_or_default();
+    Err(Error::refused(format!("no task {id} in {}", project.root.display()))
+        .hint(format!("{near}start it with `lab inicio {id} -dificultad N`")))
+}
+
+pub fn find_open(db: &Connection, project: &Project, id: &str) -> Result<Trial> {
+    let trial = find(db, project, id, None)?;
+    ensure_open(&trial)?;
+    if trial.worktree != project.worktree {
+        return Err(Error::refused(format!("{id} belongs to the worktree {}", trial.worktree.display()))
+            .hint(format!("work on it there, or start a trial here with `lab inicio {id}`")));
+    }
+    Ok(trial)
+}
+
+pub fn ensure_open(trial: &Trial) -> Result<()> {
+    if trial.open {
+        return Ok(());
+    }
+    let why = trial.closing().filter(|closing| closing.cutoff).and_then(|closing| closing.reason.as_ref());
+    let why = why.map(|reason| format!(" as no_resuelto: {reason}")).unwrap_or_default();
+    Err(Error::refused(format!("{} is closed{why}", trial.task))
+        .hint(format!("`lab inicio {}` starts a new trial, and `lab corregir` amends this one", trial.task)))
+}
+
+pub fn ensure_idle(trial: &Trial) -> Result<()> {
+    match trial.is_busy() {
+        true => Err(Error::refused(format!("a build or run of {} is still going", trial.task))
+            .hint("wait for it, or end it with Ctrl-C")),
+        false => Ok(()),
+    }
+}
+
+/// Changes a trial, brings the JSONL files into line, and replies with the task.
+pub fn record(request: &Request, change: impl FnOnce(&Connection) -> Result<TrialId>) -> Result<Task> {
+    let mut id = 0;
+    let task = request.commit(|db| {
+        id = change(db)?;
+        task_of(&request.daemon, db, &sql::get(db, id)?)
+    })?;
+    views::follow(request, &[id]);
+    Ok(task)
+}
+
+pub fn start(request: &Request, call: StartTask) -> Result<Task> {
+    let place = Place::of(request, &call.project)?;
+    open(request, &place, &Config::read(&place.folder)?, call, None).map(|(_, task)| task)
+}
+
+/// Starts a trial that runs in `place.folder` and is filed under `place.project.root`.
+pub fn open(
+    request: &Request,
+    place: &Place,
+    config: &Config,
+    call: StartTask,
+    bench: Option<BenchTerms>,
+) -> Result<(TrialId, Task)> {
+    let (id, started) =
+        (checked_id(&call.id)?, Timestamp::from_millisecond(Timestamp::now().as_millisecond())?);
+    if let Some(difficulty) = call.difficulty.filter(|level| !(1..=5).contains(level)) {
+        return Err(Error::invalid(format!("the difficulty is 1 to 5, not {difficulty}"))
+            .hint("give -dificultad 1 to 5"));
+    }
+    let limit = |asked: Option<u32>, configured, usual| {
+        Some(asked.or(configured).unwrap_or(usual)).filter(|n| *n > 0)
+    };
+    let label = |text: Option<&str>, what| text.map(|text| checked_text(text, what)).transpose();
+    let terms = Terms {
+        started,
+        folder: place.folder.clone(),
+        difficulty: call.difficulty,
+        condition: call.condition,
+        tests: call.tests.iter().map(|test| checked_text(test, "a test's name")).collect::<Result<_>>()?,
+        limits: Limits {
+            failures: limit(call.max_failures, config.limits.failures, 10),
+            interventions: limit(call.max_interventions, config.limits.interventions, 3),
+        },
+        commands: Commands::fix(config, &place.folder),
+        model: label(call.model.as_deref(), "the model")?,
+        effort: label(call.effort.as_deref().or(request.context.var("CLAUDE_EFFORT")), "the effort")?,
+        bench,
+    };
+    let lines = Sources::read(&place.folder, &["cs"]).lines().map(|line| line.hash).collect();
+    let mut trial_id = 0;
+    let task = record(request, |db| {
+        if sql::open_in(db, &place.project.worktree)?.iter().any(|open| open.task.eq_ignore_ascii_case(&id)) {
+            return Err(Error::refused(format!(
+                "{id} is already open, and its difficulty and commands are fixed"
+            ))
+            .hint(format!("go on with `lab build {id}`, or close it with `lab fin {id}` and start again")));
+        }
+        let span = span::open(db, &id, &place.project, &request.context, started)?;
+        span::watch_for(db, span, &landmarks(config, &place.folder))?;
+        let trial = Trial {
+            uid: uuid::Uuid::new_v4().to_string(),
+            project: place.project.key(),
+            worktree: place.project.worktree.clone(),
+            span: Some(span),
+            task: id,
+            open: true,
+            terms,
+            ..Trial::default()
+        };
+        trial_id = sql::insert(db, &trial)?;
+        sql::set_lines(db, trial_id, &lines)?;
+        Ok(trial_id)
+    })?;
+    Ok((trial_id, task))
+}
+
+/// What marks one of the agent's tool calls as a look-up, or as a build or run outside Lab.
+fn landmarks(config: &Config, folder: &Path) -> Vec<Landmark> {
+    let (current, previous) = api::inventories(&config.api, folder);
+    let references = current.into_iter().chain(previous).map(Landmark::Reference);
+    let [build, run] =
+        [&config.build.command, &config.run.command].map(|line| line.as_ref()?.storable_words());
+    references.chain(build.map(Landmark::Build)).chain(run.map(Landmark::Run)).collect()
+}
+
+pub fn intervene(request: &Request, call: Intervene) -> Result<Task> {
+    let (place, now) = (Place::of(request, &call.project)?, Timestamp::now());
+    let (reason, waited) = (checked_text(&call.reason, "the reason")?, call.waited.unwrap_or(0.0));
+    if !(0.0..1e6).contains(&waited) {
+        return Err(Error::invalid(format!("cannot wait {waited} minutes"))
+            .hint("give --espera in minutes, 0 or more"));
+    }
+    record(request, |db| {
+        let trial = find_open(db, &place.project, &call.id)?;
+        if call.kind == Help::Observation && !trial.terms.condition.hides_runs() {
+            return Err(Error::refused(
+                "an observation stands in for run results, which only C2 and C3 withhold",
+            )
+            .hint("record it as `--tipo pista` or `--tipo entorno`"));
+        }
+        let made = Intervention { kind: call.kind, reason, waited, ..Intervention::default() };
+        sql::append(db, trial.id, now, &Fact::Intervention(made))?;
+        touch(request, db, &trial, now)?;
+        apply_cutoff(request, db, trial.id, now)?;
+        Ok(trial.id)
+    })
+}
+
+pub fn touch(request: &Request, db: &Connection, trial: &Trial, arrived: Timestamp) -> Result<()> {
+    trial.span.map_or(Ok(()), |span| span::touch(db, span, &request.context, arrived))
+}
+
+/// Closes a trial that has reached a limit. While an attempt runs, that attempt's end decides.
+pub fn apply_cutoff(request: &Request, db: &Connection, trial: TrialId, arrived: Timestamp) -> Result<()> {
+    let trial = sql::get(db, trial)?;
+    match verdict::cutoff(&trial) {
+        Some(closing) if trial.open && !trial.is_busy() => close(request, db, &trial, closing, arrived),
+        _ => Ok(()),
+    }
+}
+
+fn close(
+    request: &Request,
+    db: &Connection,
+    trial: &Trial,
+    closing: Closing,
+    arrived: Timestamp,
+) -> Result<()> {
+    sql::append(db, trial.id, Timestamp::now(), &Fact::Closed(closing))?;
+    trial.span.map_or(Ok(()), |span| span::close(db, span, &request.context, arrived))
+}
+
+pub fn finish(request: &Request, call: FinishTask) -> Result<Task> {
+    let (place, arrived) = (Place::of(request, &call.project)?, Timestamp::now());
+    let reason = call.reason.as_deref().map(|text| checked_text(text, "the reason")).transpose()?;
+    let declared = call.claim.filter(|claim| matches!(claim, Outcome::Impossible | Outcome::Stopped));
+    if let (Some(claim), None) = (declared, &reason) {
+        return Err(Error::refused(format!("{claim} needs a reason")).hint("add --motivo \"why\""));
+    }
+    let found = refreshed(request, &place, &call.id, None)?;
+    // The cutoff got there first, with the same result.
+    let cut_off = found.closing().is_some_and(|closing| closing.cutoff);
+    if cut_off && call.faults.is_empty() && call.claim.is_none_or(|claim| claim == Outcome::Unsolved) {
+        return record(request, |_| Ok(found.id));
+    }
+    record(request, |db| {
+        let trial = find_open(db, &place.project, &call.id)?;
+        ensure_idle(&trial)?;
+        if trial.terms.bench.is_some() {
+            return Err(Error::refused(format!(
+                "{} is a benchmark trial, which its hidden check decides",
+                trial.task
+            ))
+            .hint("end your turn when the work is done"));
+        }
+        // Under C2 and C3 a refusal would tell the run's result and leave the task open.
+        if let Some(claim) = call.claim.filter(|_| !trial.terms.condition.hides_runs()) {
+            let why_red = verdict::why_red(&trial);
+            let task = summary::shown(&trial, &SpanUsage::default(), arrived);
+            let derived = if why_red.is_none() { verdict::green_outcome(&task) } else { Outcome::Unsolved };
+            verdict::check_claim(claim, derived, why_red.as_deref())?;
+        }
+        let outcome =
+            declared.filter(|claim| *claim == Outcome::Stopped || verdict::why_red(&trial).is_some());
+        close(
+            request,
+            db,
+            &trial,
+            Closing { outcome, reason, faults: call.faults, ..Closing::default() },
+            arrived,
+        )?;
+        Ok(trial.id)
+    })
+}
+
+/// Closes a benchmark's trial with its hidden check's verdict, unless the cutoff has closed it.
+pub fn decide(request: &Request, trial: TrialId, passed: bool) -> Result<Task> {
+    end_trial(request, trial, Closing { check: Some(passed), ..Closing::default() })
+}
+
+/// Closes a benchmark's trial that says nothing about the agent, such as one that never started.
+pub fn void(request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
+    let reason = Some(redact(reason));
+    end_trial(request, trial, Closing { outcome: Some(Outcome::Stopped), reason, ..Closing::default() })
+}
+
+fn end_trial(request: &Request, trial: TrialId, closing: Closing) -> Result<Task> {
+    record(request, |db| {
+        let trial = sql::get(db, trial)?;
+        if trial.open {
+            close(request, db, &trial, closing, Timestamp::now())?;
+        }
+        Ok(trial.id)
+    })
+}
+
+/// Leaves a trial out of rates and comparisons.
+pub fn contaminate(request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
+    let change = Change::Field { name: "contaminada".into(), value: redact(reason).into() };
+    let fact = Fact::Amended {
+        reason: "the condition was breached".into(),
+        change,
+        before: serde_json::Value::Null,
+    };
+    record(request, |db| sql::append(db, trial, Timestamp::now(), &fact).map(|_| trial))
+}
+
+/// A trial, after reading what is new in its transcripts.
+fn refreshed(request: &Request, place: &Place, id: &str, number: Option<u32>) -> Result<Trial> {
+    let trial = request.daemon.store.read(|db| find(db, &place.project, id, number))?;
+    trial.span.map_or(Ok(()), |span| span::refresh(request, span))?;
+    Ok(trial)
+}
+
+pub fn show(request: &Request, call: ShowTask) -> Result<Task> {
+    let trial = refreshed(request, &Place::of(request, &call.project)?, &call.id, call.trial)?;
+    request.daemon.store.read(|db| task_of(&request.daemon, db, &trial))
+}
+
+pub fn recount(request: &Request, Recount(call): Recount) -> Result<Task> {
+    let place = Place::of(request, &call.project)?;
+    span::catch_up(request)?;
+    record(request, |db| Ok(find(db, &place.project, &call.id, call.trial)?.id))
+}
+
+/// The open tasks of the worktree that holds `folder`, newest first. It reads no transcript.
+pub fn open_tasks(request: &Request, folder: &Path) -> Result<Vec<Task>> {
+    let place = Place::of(request, folder)?;
+    request.daemon.store.read(|db| {
+        let open = sql::open_in(db, &place.project.worktree)?;
+        open.iter().rev().map(|trial| task_of(&request.daemon, db, trial)).collect()
+    })
+}
+
+/// The build or run of a project that `cited` names, such as `run-12`.
+pub fn cited_attempt(db: &Connection, project: &str, cited: &str) -> Result<Option<Attempt>> {
+    let cited = cited.trim().to_lowercase();
+    let Some(fact) = cited.split_once('-').and_then(|(_, number)| number.parse().ok()) else {
+        return Ok(None);
+    };
+    let trial = sql::of_fact(db, fact)?
+        .filter(|trial| trial.project == project || trial.worktree == Path::new(project));
+    Ok(trial.filter(|trial| trial.imported().is_none()).and_then(|trial| {
+        let attempt = trial.attempts().into_iter().find(|attempt| attempt.name == cited)?;
+        Some(summary::masked(&trial, attempt))
+    }))
+}

@@ -1,0 +1,155 @@
+//! All SQL of tasks.
+
+use std::collections::HashSet;
+use std::path::Path;
+
+use jiff::Timestamp;
+use lab_protocol::Result;
+use rusqlite::{OptionalExtension, Params, params};
+use serde_json::Value;
+
+use super::trial::{Entry, Fact, Trial, TrialId};
+use crate::store::Connection;
+use crate::usage::span::SpanId;
+
+/// Stores a new trial with no facts, numbered after the others of its task.
+pub fn insert(db: &Connection, trial: &Trial) -> Result<TrialId> {
+    let sql = "INSERT INTO task_trials (uid, project, worktree, task, number, span, open, terms)
+               SELECT ?1, ?2, ?3, ?4, coalesce(max(number), 0) + 1, ?5, ?6, ?7
+               FROM task_trials WHERE project = ?2 AND task = ?4";
+    let (worktree, terms) = (trial.worktree.to_string_lossy(), serde_json::to_string(&trial.terms)?);
+    db.execute(sql, params![trial.uid, trial.project, worktree, trial.task, trial.span, trial.open, terms])?;
+    Ok(db.last_insert_rowid())
+}
+
+pub fn append(db: &Connection, trial: TrialId, at: Timestamp, fact: &Fact) -> Result<i64> {
+    let sql = "INSERT INTO task_facts (trial, at, fact) VALUES (?, ?, ?)";
+    db.execute(sql, params![trial, at.as_millisecond(), serde_json::to_string(fact)?])?;
+    let id = db.last_insert_rowid();
+    if let Fact::Closed(_) = fact {
+        db.execute("UPDATE task_trials SET open = 0 WHERE id = ?", [trial])?;
+        db.execute("DELETE FROM task_lines WHERE trial = ?", [trial])?;
+    }
+    Ok(id)
+}
+
+pub fn set_running(db: &Connection, fact: i64, running: bool) -> Result<()> {
+    db.execute("UPDATE task_facts SET running = ? WHERE id = ?", params![running, fact])?;
+    Ok(())
+}
+
+pub fn complete(db: &Connection, id: i64, fact: &Fact) -> Result<()> {
+    let sql = "UPDATE task_facts SET running = 0, fact = ? WHERE id = ?";
+    db.execute(sql, params![serde_json::to_string(fact)?, id])?;
+    Ok(())
+}
+
+/// Takes back an attempt whose program never started.
+pub fn withdraw(db: &Connection, fact: i64) -> Result<()> {
+    db.execute("DELETE FROM task_facts WHERE id = ? AND running", [fact])?;
+    Ok(())
+}
+
+/// The facts that are marked as running, with their trials.
+pub fn running(db: &Connection) -> Result<Vec<(i64, TrialId)>> {
+    let mut query = db.prepare("SELECT id, trial FROM task_facts WHERE running")?;
+    Ok(query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+}
+
+pub fn get(db: &Connection, id: TrialId) -> Result<Trial> {
+    Ok(select(db, "id = ?", [id])?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+}
+
+pub fn of_project(db: &Connection, project: &str) -> Result<Vec<Trial>> {
+    select(db, "project = ?", [project])
+}
+
+pub fn of_task(db: &Connection, project: &str, task: &str) -> Result<Vec<Trial>> {
+    select(db, "project = ? AND task = ?", [project, task])
+}
+
+pub fn open_in(db: &Connection, worktree: &Path) -> Result<Vec<Trial>> {
+    select(db, "open AND worktree = ?", [worktree.to_string_lossy()])
+}
+
+pub fn of_span(db: &Connection, span: SpanId) -> Result<Option<Trial>> {
+    Ok(select(db, "span = ?", [span])?.pop())
+}
+
+pub fn of_fact(db: &Connection, fact: i64) -> Result<Option<Trial>> {
+    Ok(select(db, "id = (SELECT trial FROM task_facts WHERE id = ?)", [fact])?.pop())
+}
+
+pub fn of_uid(db: &Connection, project: &str, uid: &str) -> Result<Option<Trial>> {
+    Ok(select(db, "project = ? AND uid = ?", [project, uid])?.pop())
+}
+
+/// Id, uid and task of each trial of a project, oldest first.
+pub fn index(db: &Connection, project: &str) -> Result<Vec<(TrialId, String, String)>> {
+    let mut query =
+        db.prepare_cached("SELECT id, uid, task FROM task_trials WHERE project = ? ORDER BY id")?;
+    let rows = query.query_map([project], |row| Ok((row.get(0)?, row.get(1)?, row.get(2)?)))?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+/// Oldest first.
+fn select(db: &Connection, condition: &str, values: impl Params) -> Result<Vec<Trial>> {
+    let mut trials = db.prepare_cached(&format!(
+        "SELECT id, uid, project, worktree, task, number, span, open, terms
+         FROM task_trials WHERE {condition} ORDER BY id"
+    ))?;
+    let mut rows = trials.query(values)?;
+    let mut found = Vec::new();
+    while let Some(row) = rows.next()? {
+        found.push(Trial {
+            id: row.get(0)?,
+            uid: row.get(1)?,
+            project: row.get(2)?,
+            worktree: row.get::<_, String>(3)?.into(),
+            task: row.get(4)?,
+            number: row.get(5)?,
+            span: row.get(6)?,
+            open: row.get(7)?,
+            terms: serde_json::from_str(&row.get::<_, String>(8)?)?,
+            facts: facts(db, row.get(0)?)?,
+        });
+    }
+    Ok(found)
+}
+
+fn facts(db: &Connection, trial: TrialId) -> Result<Vec<Entry>> {
+    let mut query =
+        db.prepare_cached("SELECT id, at, running, fact FROM task_facts WHERE trial = ? ORDER BY id")?;
+    let entries = query.query_and_then([trial], |row| {
+        Ok(Entry {
+            id: row.get(0)?,
+            at: Timestamp::from_millisecond(row.get(1)?)?,
+            running: row.get(2)?,
+            fact: serde_json::from_str(&row.get::<_, String>(3)?)?,
+        })
+    })?;
+    entries.collect()
+}
+
+pub fn lines(db: &Connection, trial: TrialId) -> Result<HashSet<u64>> {
+    let sql = "SELECT hashes FROM task_lines WHERE trial = ?";
+    let bytes: Vec<u8> = db.query_row(sql, [trial], |row| row.get(0)).optional()?.unwrap_or_default();
+    Ok(bytes.as_chunks().0.iter().map(|hash| u64::from_le_bytes(*hash)).collect())
+}
+
+pub fn set_lines(db: &Connection, trial: TrialId, hashes: &HashSet<u64>) -> Result<()> {
+    let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
+    db.execute("INSERT OR REPLACE INTO task_lines VALUES (?, ?)", params![trial, bytes])?;
+    Ok(())
+}
+
+/// Notes a row of a JSONL file. False if it was already known.
+pub fn note_row(db: &Connection, project: &str, digest: &str, fields: Option<&Value>) -> Result<bool> {
+    Ok(db.execute("INSERT OR IGNORE INTO task_rows VALUES (?, ?, ?)", params![project, digest, fields])? > 0)
+}
+
+/// `None` for a row that Lab has never seen, and null for one that it imported.
+pub fn row(db: &Connection, project: &str, digest: &str) -> Result<Option<Value>> {
+    let mut query = db.prepare_cached("SELECT fields FROM task_rows WHERE project = ? AND digest = ?")?;
+    Ok(query.query_row([project, digest], |row| row.get(0)).optional()?)
+}

@@ -1,0 +1,225 @@
+//! Folds a trial's facts and its agent's usage into the task that callers see.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use jiff::Timestamp;
+use lab_protocol::tasks::*;
+use lab_protocol::usage::{Reached, SpanUsage};
+use serde_json::{Value, json};
+
+use super::trial::{Change, Fact, Trial, rounded};
+use super::verdict;
+
+/// Counts that go on growing after a correction, which therefore shifts them.
+const COUNTS: [&str; 7] = [
+    "compilaciones",
+    "compilaciones_fallidas",
+    "compilaciones_externas",
+    "ejecuciones",
+    "ejecuciones_fallidas",
+    "intervenciones_humanas",
+    "consultas_referencia",
+];
+
+/// The task, less what its condition withholds while it is open. Every reply and view is made of this.
+pub fn shown(trial: &Trial, usage: &SpanUsage, now: Timestamp) -> Task {
+    let attempts = trial.attempts().into_iter().map(|attempt| masked(trial, attempt)).collect();
+    let mut task = fold(trial, attempts, usage, now);
+    if trial.open && trial.terms.condition.hides_runs() {
+        (task.failed_runs, task.green, task.left.failures) = (None, None, None);
+    }
+    task
+}
+
+pub fn masked(trial: &Trial, mut attempt: Attempt) -> Attempt {
+    if trial.open && trial.terms.condition.hides_runs() && attempt.step == Step::Run {
+        let Attempt { name, id, step, at, minute, watched, .. } = attempt;
+        return Attempt {
+            name,
+            id,
+            step,
+            at,
+            minute,
+            watched,
+            ending: Ending::Withheld,
+            ..Attempt::default()
+        };
+    }
+    if trial.open && trial.terms.condition.hides_reference() {
+        for problem in &mut attempt.problems {
+            let Problem { code, symbol, message, exception, file, line, .. } = std::mem::take(problem);
+            *problem = Problem { code, symbol, message, exception, file, line, ..Problem::default() };
+        }
+    }
+    attempt
+}
+
+fn fold(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp) -> Task {
+    let mut task = match trial.imported() {
+        Some(row) => from_row(trial, row, attempts),
+        None => measured(trial, attempts, usage, now),
+    };
+    (task.id, task.uid, task.trial) = (trial.task.clone(), trial.uid.clone(), trial.number);
+    for entry in &trial.facts {
+        let Fact::Amended { reason, change, before } = &entry.fact else { continue };
+        let (field, after) = match change {
+            Change::Field { name, value } => {
+                task = with_field(&task, name, shifted(&task, name, before, value)).unwrap_or(task);
+                (name.clone(), value.clone())
+            }
+            Change::Causes { attempt, faults } => (format!("{attempt}.causas"), json!(faults)),
+            Change::Expected { attempt } => (format!("{attempt}.estado"), json!(Ending::Passed)),
+            Change::DropIntervention { number } => (format!("intervencion-{number}"), Value::Null),
+        };
+        let (at, reason, before) = (Some(entry.at), reason.clone(), before.clone());
+        task.corrections.push(Correction { at, reason, field, before, after });
+    }
+    // A corrected count or a withdrawn intervention changes which green result is due.
+    if task.outcome.is_some_and(Outcome::is_green) && !task.imported {
+        task.outcome = Some(verdict::green_outcome(&task));
+    }
+    if let [Some(a), Some(b), Some(c), Some(d)] = [task.input, task.cache_write, task.cache_read, task.output]
+    {
+        task.tokens = Some([b, c, d].into_iter().fold(a, u64::saturating_add));
+    }
+    task.active_minutes = task.active_minutes.min(task.minutes);
+    task
+}
+
+fn shifted(task: &Task, name: &str, before: &Value, value: &Value) -> Value {
+    match (json!(task)[name].as_u64(), before.as_u64(), value.as_u64()) {
+        (Some(now), Some(before), Some(value)) if COUNTS.contains(&name) && !task.imported => {
+            json!(now.saturating_add(value).saturating_sub(before))
+        }
+        _ => value.clone(),
+    }
+}
+
+pub fn with_field(task: &Task, name: &str, value: Value) -> serde_json::Result<Task> {
+    let mut fields = json!(task);
+    fields[name] = value;
+    let mut changed: Task = serde_json::from_value(fields)?;
+    if name == "causa_fallos" {
+        // A cause that stays keeps its origin and its count.
+        changed.tallies.retain(|tally| changed.faults.contains(&tally.fault));
+        let faults = std::mem::take(&mut changed.faults);
+        declare(&mut changed, &faults);
+    }
+    Ok(changed)
+}
+
+/// Adds the causes that the task does not have yet, and brings `faults` into line.
+pub fn declare(task: &mut Task, faults: &[Fault]) {
+    for &fault in faults.iter().collect::<BTreeSet<_>>() {
+        if task.tallies.iter().all(|tally| tally.fault != fault) {
+            let times = faults.iter().filter(|other| **other == fault).count() as u64;
+            task.tallies.push(Tally { fault, origin: Origin::Declared, times });
+        }
+    }
+    task.tallies.sort_by_key(|tally| tally.fault);
+    task.faults = task.tallies.iter().map(|tally| tally.fault).collect();
+    task.faults.dedup();
+}
+
+fn from_row(trial: &Trial, row: &Task, attempts: Vec<Attempt>) -> Task {
+    let interventions = trial.interventions();
+    let withdrawn = verdict::counted(&row.interventions) - verdict::counted(&interventions);
+    let intervention_count = row.intervention_count.saturating_sub(withdrawn as u64);
+    let revision = row.revision + trial.changes().count() as u64;
+    Task { imported: true, revision, interventions, intervention_count, attempts, ..row.clone() }
+}
+
+fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp) -> Task {
+    let (terms, closing, commands) = (&trial.terms, trial.closing(), trial.commands());
+    let known =
+        |count: u64| (!terms.bench.as_ref().is_some_and(|bench| bench.tokens_unknown)).then_some(count);
+    let count =
+        |counts: &dyn Fn(&Attempt) -> bool| attempts.iter().filter(|made| counts(made)).count() as u64;
+    let ended = |made: &Attempt| !matches!(made.ending, Ending::Interrupted | Ending::Running);
+    let problems = |step: Step| {
+        let of = |made: &Attempt| {
+            let name = made.name.clone();
+            made.problems
+                .clone()
+                .into_iter()
+                .map(move |problem| Problem { attempt: Some(name.clone()), ..problem })
+        };
+        attempts.iter().filter(move |made| made.step == step).flat_map(of)
+    };
+    let (minutes, interventions) = (trial.minutes(now), trial.interventions());
+    let waited = interventions.iter().map(|made| made.waited).sum::<f64>()
+        + attempts.iter().map(|made| made.dialog_seconds / 60.0).sum::<f64>();
+    let why_red = verdict::why_red(trial);
+    let derived = if why_red.is_none() { Outcome::Solved } else { Outcome::Unsolved };
+    let mut task = Task {
+        revision: trial.facts.iter().map(|entry| if entry.running { 1 } else { 2 }).sum(),
+        model: match &terms.bench {
+            Some(_) => terms.model.clone().or(usage.model.clone()),
+            None => usage.model.clone().or(terms.model.clone()),
+        },
+        effort: usage.effort.clone().or(terms.effort.clone()),
+        condition: terms.condition,
+        difficulty: terms.difficulty,
+        version: terms.bench.as_ref().map(|bench| bench.version.clone()),
+        started: Some(terms.started),
+        ended: closing.map(|_| trial.time_at(minutes)),
+        input: known(usage.totals.input),
+        cache_write: known(usage.totals.cache_write),
+        cache_read: known(usage.totals.cache_read),
+        output: known(usage.totals.output),
+        turns: known(usage.totals.responses),
+        cost_usd: usage.totals.cost_usd.filter(|_| usage.totals.responses > 0),
+        attribution: usage.attribution,
+        builds: count(&|made| made.step == Step::Build && ended(made)),
+        failed_builds: count(&|made| made.step == Step::Build && made.ending.is_failure()),
+        outside_builds: usage.outside_builds,
+        build_errors: problems(Step::Build).collect(),
+        runs: count(&|made| made.step == Step::Run && ended(made)),
+        failed_runs: Some(count(&|made| made.step == Step::Run && made.ending.is_failure())),
+        exceptions: problems(Step::Run).filter(|problem| problem.exception.is_some()).collect(),
+        interrupted: count(&|made| made.ending == Ending::Interrupted),
+        intervention_count: verdict::counted(&interventions) as u64,
+        lookups: usage.reference_lookups,
+        api_calls: attempts.iter().filter_map(|made| made.api_calls).reduce(|sum, calls| sum + calls),
+        minutes: rounded(minutes),
+        active_minutes: rounded((minutes - waited).max(0.0)),
+        outcome: closing.map(|closing| closing.outcome.unwrap_or(derived)),
+        green: Some(why_red.is_none()),
+        reason: closing.and_then(|closing| closing.reason.clone().or(why_red)),
+        tallies: tallies(&attempts),
+        tests: trial.tests(),
+        left: verdict::left(trial),
+        contaminated: breach(terms.condition, usage.reached),
+        folder: terms.folder.clone(),
+        build_command: commands.build.as_ref().map(|fixed| fixed.shown.clone()),
+        run_command: match &commands.runner {
+            Some(runner) => Some(format!("runner {runner}")),
+            None => commands.run.as_ref().map(|fixed| fixed.shown.clone()),
+        },
+        interventions,
+        attempts,
+        ..Task::default()
+    };
+    declare(&mut task, closing.map_or(&[], |closing| &closing.faults));
+    task
+}
+
+fn breach(condition: Condition, reached: Reached) -> Option<String> {
+    let breaches = [
+        (condition.hides_reference() && reached.reference > 0, "consulted the API reference"),
+        (condition.hides_runs() && reached.runs > 0, "ran the code outside `lab run`"),
+        (reached.off_limits > 0, "reached the hidden check, the solution or the brakes"),
+    ];
+    let seen: Vec<&str> = breaches.iter().filter(|(seen, _)| *seen).map(|(_, what)| *what).collect();
+    (!seen.is_empty()).then(|| format!("the agent {}", seen.join(" and ")))
+}
+
+/// One slip can raise twenty errors, so a cause counts once in each attempt.
+fn tallies(attempts: &[Attempt]) -> Vec<Tally> {
+    let mut times = BTreeMap::new();
+    for attempt in attempts {
+        let causes = attempt.problems.iter().filter_map(|problem| problem.fault.zip(problem.origin));
+        causes.collect::<BTreeSet<_>>().into_iter().for_each(|cause| *times.entry(cause).or_default() += 1);
+    }
+    times.into_iter().map(|((fault, origin), times)| Tally { fault, origin, times }).collect()
+}

@@ -1,0 +1,279 @@
+//! A trial as it is stored: its terms, and the facts in order. Nothing here does I/O or reads a clock.
+
+use std::path::PathBuf;
+
+use jiff::Timestamp;
+use lab_protocol::tasks::*;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use super::commands::Commands;
+use crate::usage::span::SpanId;
+
+pub type TrialId = i64;
+
+#[derive(Debug, Default, Clone)]
+pub struct Trial {
+    pub id: TrialId,
+    pub uid: String,
+    pub project: String,
+    pub worktree: PathBuf,
+    pub task: String,
+    pub number: u32,
+    pub span: Option<SpanId>,
+    pub open: bool,
+    pub terms: Terms,
+    pub facts: Vec<Entry>,
+}
+
+/// What is fixed at the start.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Terms {
+    pub started: Timestamp,
+    pub folder: PathBuf,
+    pub difficulty: Option<u8>,
+    pub condition: Condition,
+    pub tests: Vec<String>,
+    pub limits: Limits,
+    pub commands: Commands,
+    pub model: Option<String>,
+    pub effort: Option<String>,
+    pub bench: Option<BenchTerms>,
+}
+
+/// What a benchmark adds to a trial. Its hidden check decides the result.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct BenchTerms {
+    /// The hash of the statement.
+    pub version: String,
+    /// The agent leaves no transcript that Lab can read.
+    pub tokens_unknown: bool,
+    /// A folder outside the workspace whose `lab.toml` has the `[api]` table.
+    pub api_folder: Option<PathBuf>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Entry {
+    pub id: i64,
+    pub at: Timestamp,
+    pub running: bool,
+    pub fact: Fact,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Fact {
+    Attempt {
+        attempt: Box<Attempt>,
+        #[serde(default)]
+        built: Built,
+    },
+    Intervention(Intervention),
+    /// Commands that could not be fixed at the start.
+    Commands(Commands),
+    Closed(Closing),
+    Amended {
+        reason: String,
+        change: Change,
+        before: Value,
+    },
+    /// A row from a file. A later one takes the place of an earlier one.
+    Imported(Box<Task>),
+}
+
+/// What a runner needs to know of a build.
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Built {
+    pub assemblies: Vec<PathBuf>,
+    /// A digest of the C# sources.
+    pub sources: String,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Closing {
+    /// A result that the attempts do not give: the cutoff's, or one that needs a reason.
+    pub outcome: Option<Outcome>,
+    pub reason: Option<String>,
+    pub cutoff: bool,
+    /// The verdict of a benchmark's hidden check.
+    pub check: Option<bool>,
+    pub faults: Vec<Fault>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Change {
+    /// A field of the task, by its name on the wire.
+    Field {
+        name: String,
+        value: Value,
+    },
+    Causes {
+        attempt: String,
+        faults: Vec<Fault>,
+    },
+    /// The run failed as it was meant to.
+    Expected {
+        attempt: String,
+    },
+    DropIntervention {
+        number: u32,
+    },
+}
+
+impl Trial {
+    pub fn commands(&self) -> &Commands {
+        let later = self.facts.iter().rev().find_map(|entry| match &entry.fact {
+            Fact::Commands(commands) => Some(commands),
+            _ => None,
+        });
+        later.unwrap_or(&self.terms.commands)
+    }
+
+    /// The tests that decide the task. A runner holds many tasks' tests, so there the default is the id.
+    pub fn tests(&self) -> Vec<String> {
+        match self.terms.tests.is_empty() && self.commands().runner.is_some() {
+            true => vec![self.task.clone()],
+            false => self.terms.tests.clone(),
+        }
+    }
+
+    pub fn closing(&self) -> Option<&Closing> {
+        self.facts.iter().find_map(|entry| match &entry.fact {
+            Fact::Closed(closing) => Some(closing),
+            _ => None,
+        })
+    }
+
+    pub fn imported(&self) -> Option<&Task> {
+        self.facts.iter().rev().find_map(|entry| match &entry.fact {
+            Fact::Imported(task) => Some(&**task),
+            _ => None,
+        })
+    }
+
+    pub fn last_build(&self) -> Option<(&Attempt, &Built)> {
+        self.facts.iter().rev().find_map(|entry| match &entry.fact {
+            Fact::Attempt { attempt, built } if attempt.step == Step::Build => Some((&**attempt, built)),
+            _ => None,
+        })
+    }
+
+    pub fn is_busy(&self) -> bool {
+        self.facts.iter().any(|entry| entry.running)
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.facts.iter().filter_map(|entry| match &entry.fact {
+            Fact::Amended { change, .. } => Some(change),
+            _ => None,
+        })
+    }
+
+    /// Each fact with its minute, and the trial's length. Time is summed step by step, so a clock that
+    /// steps back costs one interval and makes none negative. Facts after the end add no time.
+    fn clock(&self, now: Timestamp) -> (Vec<(f64, &Entry)>, f64) {
+        let between = |from: Timestamp, to: Timestamp| to.duration_since(from).as_secs_f64().max(0.0) / 60.0;
+        let (mut last, mut minute, mut reached, mut ended) = (self.terms.started, 0.0_f64, 0.0_f64, false);
+        let mut timed = Vec::new();
+        for entry in &self.facts {
+            if !ended {
+                minute = (minute + between(last, entry.at)).max(reached);
+                last = entry.at;
+            }
+            match &entry.fact {
+                Fact::Attempt { attempt, .. } if !ended => reached = minute + attempt.seconds / 60.0,
+                Fact::Closed(_) => ended = true,
+                _ => {}
+            }
+            timed.push((minute, entry));
+        }
+        (timed, if ended { minute } else { (minute + between(last, now)).max(reached) })
+    }
+
+    pub fn minutes(&self, now: Timestamp) -> f64 {
+        self.clock(now).1
+    }
+
+    /// The attempts, as amended.
+    pub fn attempts(&self) -> Vec<Attempt> {
+        let mut attempts = Vec::new();
+        for (minute, entry) in self.clock(self.terms.started).0 {
+            let Fact::Attempt { attempt, .. } = &entry.fact else { continue };
+            let mut attempt = Attempt { id: self.task.clone(), ..(**attempt).clone() };
+            if self.imported().is_none() {
+                attempt.name = format!("{}-{}", attempt.step, entry.id);
+                attempt.at = Some(self.time_at(minute));
+                attempt.minute = rounded(minute);
+            }
+            if entry.running {
+                attempt.ending = Ending::Running;
+            }
+            self.changes().for_each(|change| amend(&mut attempt, change));
+            attempt.ok = (!matches!(attempt.ending, Ending::Running | Ending::Withheld))
+                .then_some(attempt.ending == Ending::Passed);
+            // A later import may bring a newer state of the same attempt.
+            match attempts.iter_mut().find(|earlier: &&mut Attempt| earlier.name == attempt.name) {
+                Some(earlier) => *earlier = attempt,
+                None => attempts.push(attempt),
+            }
+        }
+        attempts
+    }
+
+    pub fn time_at(&self, minute: f64) -> Timestamp {
+        let since = jiff::SignedDuration::from_millis((minute * 60_000.0).round() as i64);
+        self.terms.started.checked_add(since).unwrap_or(self.terms.started)
+    }
+
+    /// The interventions that no correction has withdrawn.
+    pub fn interventions(&self) -> Vec<Intervention> {
+        let mut all = self.imported().map(|task| task.interventions.clone()).unwrap_or_default();
+        for (minute, entry) in self.clock(self.terms.started).0 {
+            if let Fact::Intervention(made) = &entry.fact {
+                all.push(Intervention {
+                    number: all.len() as u32 + 1,
+                    minute: rounded(minute),
+                    ..made.clone()
+                });
+            }
+        }
+        let dropped = |made: &Intervention| {
+            self.changes()
+                .any(|change| matches!(change, Change::DropIntervention { number } if *number == made.number))
+        };
+        all.retain(|made| !dropped(made));
+        all
+    }
+}
+
+fn amend(attempt: &mut Attempt, change: &Change) {
+    match change {
+        Change::Causes { attempt: name, faults } if *name == attempt.name => {
+            // The causes go to the errors in order, and the last one to the rest.
+            let count = attempt.problems.len().max(faults.len());
+            attempt.problems.resize_with(count, Problem::default);
+            for (index, problem) in attempt.problems.iter_mut().enumerate() {
+                problem.fault = faults.get(index).or(faults.last()).copied();
+                problem.origin = Some(Origin::Declared);
+                (problem.note, problem.version, problem.replacement) = (None, None, None);
+                problem.nearest.clear();
+            }
+        }
+        Change::Expected { attempt: name } if *name == attempt.name => {
+            attempt.problems.clear();
+            attempt.ending = Ending::Passed;
+            attempt.detail = Some("it failed as intended, says a correction".into());
+        }
+        _ => {}
+    }
+}
+
+pub fn rounded(value: f64) -> f64 {
+    // Adding zero turns the -0.0 of an empty sum into 0.0.
+    (value * 1000.0).round() / 1000.0 + 0.0
+}
