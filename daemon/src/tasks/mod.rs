@@ -10,7 +10,7 @@ mod import;
 pub mod lifecycle;
 mod runner;
 mod sources;
-mod sql;
+pub mod sql;
 mod summary;
 mod test_output;
 pub mod trial;

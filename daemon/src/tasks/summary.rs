@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use lab_protocol::tasks::*;
-use lab_protocol::usage::{Reached, SpanUsage};
+use lab_protocol::usage::{Attribution, Reached, SpanUsage};
 use serde_json::{Value, json};
 
 use super::trial::{Change, Fact, Trial, rounded};
@@ -131,8 +131,8 @@ fn from_row(trial: &Trial, row: &Task, attempts: Vec<Attempt>) -> Task {
 
 fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp) -> Task {
     let (terms, closing, commands) = (&trial.terms, trial.closing(), trial.commands());
-    let known =
-        |count: u64| (!terms.bench.as_ref().is_some_and(|bench| bench.tokens_unknown)).then_some(count);
+    let foreign = terms.bench.as_ref().is_some_and(|bench| bench.tokens_unknown);
+    let known = |count: u64| (!foreign || usage.attribution != Attribution::Unknown).then_some(count);
     let count =
         |counts: &dyn Fn(&Attempt) -> bool| attempts.iter().filter(|made| counts(made)).count() as u64;
     let ended = |made: &Attempt| !matches!(made.ending, Ending::Interrupted | Ending::Running);
