@@ -3,6 +3,7 @@
 
 mod commands;
 mod places;
+mod rules;
 #[cfg(test)]
 mod tests;
 
@@ -10,6 +11,11 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
+
+pub use rules::Rules;
+
+/// A hidden check or a solution holds this word, so that reading one shows however it was reached.
+pub const CANARY: &str = "LAB-HIDDEN";
 
 /// A set of kinds. The bits are stored, so none may change its meaning.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -28,6 +34,8 @@ impl Classes {
     pub const LAB_SEARCH: Self = Self(16);
     /// Touches what is [`Landmark::OffLimits`].
     pub const OFF_LIMITS: Self = Self(32);
+/// Waits for a person to answer.
+pub const WAIT: Self = Self(64);
 
     pub fn from_bits(bits: u32) -> Self {
         Self(bits)
@@ -63,6 +71,8 @@ impl std::ops::BitOrAssign for Classes {
 pub enum Landmark {
     /// An inventory, or a folder of documentation.
     Reference(PathBuf),
+    /// Text that only an inventory holds, such as its header, as it is written in a JSON string.
+    ReferenceText(String),
     /// A hidden check, a solution, or the brakes.
     OffLimits(PathBuf),
     Build(Vec<String>),
@@ -134,7 +144,8 @@ pub fn classify(tool: &str, input: &Value, cwd: &Path, landmarks: &[&Landmark]) 
             );
         }
         "webfetch" | "websearch" | "web_search" | "web_fetch" => activity.classes = Classes::REFERENCE,
-        _ if words.contains(&"lab") => {
+        "askuserquestion" | "exitplanmode" => activity.classes = Classes::WAIT,
+_ if words.contains(&"lab") => {
             let task = text("id").map(String::from);
             activity.steps.extend(
                 words.last().and_then(|name| StepKind::of_command(name)).map(|kind| Step { kind, task }),
@@ -162,16 +173,14 @@ pub fn classify(tool: &str, input: &Value, cwd: &Path, landmarks: &[&Landmark]) 
     activity
 }
 
-/// What a call's output shows that it read: a search through a whole folder heads each match with the
-/// name of its file.
+/// What a call's output, as JSON, shows that it read.
 pub fn classify_output(output: &str, landmarks: &[&Landmark]) -> Classes {
-    let quotes = |landmark: &&Landmark| match landmark {
-        Landmark::Reference(path) => places::file_name(path).is_some_and(|name| {
-            output
-                .match_indices(&format!("{name}:"))
-                .any(|(at, found)| !output[at + found.len()..].starts_with(' '))
-        }),
-        _ => false,
-    };
-    if landmarks.iter().any(quotes) { Classes::REFERENCE } else { Classes::default() }
+    // A search through a whole folder heads each match with the name of its file. An error adds a space.
+    let heads_a_match = |name: &str| output.split(&format!("{name}:")).skip(1).any(|rest| !rest.starts_with(' '));
+    landmarks.iter().fold(Classes::default(), |classes, landmark| match landmark {
+        Landmark::Reference(path) if places::file_name(path).is_some_and(heads_a_match) => classes | Classes::REFERENCE,
+        Landmark::ReferenceText(text) if output.contains(text) => classes | Classes::REFERENCE,
+        Landmark::OffLimits(_) if output.contains(CANARY) => classes | Classes::OFF_LIMITS,
+        _ => classes,
+    })
 }

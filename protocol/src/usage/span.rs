@@ -33,6 +33,8 @@ pub struct SpanUsage {
     pub outside_builds: u64,
     /// Tool calls that searched the API inventory or documentation.
     pub reference_lookups: u64,
+/// From each end of a turn, or question, to the person's next prompt or answer. Claude Code only.
+pub waited_seconds: f64,
     /// What the tool calls reached that a condition may forbid. A call that was denied reached nothing.
     pub reached: Reached,
     /// In order of time.
@@ -48,6 +50,8 @@ pub struct Reached {
     pub runs: u64,
     /// A benchmark's hidden check or solution, or the brakes themselves.
     pub off_limits: u64,
+    /// Calls for any of these that were denied.
+    pub denied: u64,
 }
 
 /// One response of a task.

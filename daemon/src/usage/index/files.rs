@@ -118,8 +118,8 @@ pub fn cursor(db: &Connection, root: i64, file: &Stale) -> Result<Cursor> {
     Ok(serde_json::from_str(&json)?)
 }
 
-pub fn advance(db: &Connection, root: i64, path: &Path, stamp: Stamp, cursor: &Cursor) -> Result<()> {
-    let row = params![root, path.to_string_lossy(), stamp.size, stamp.times, serde_json::to_string(cursor)?];
+pub fn advance(db: &Connection, root: i64, path: &Path, cursor: &Cursor) -> Result<()> {
+    let row = params![root, path.to_string_lossy(), cursor.stamp.size, cursor.stamp.times, serde_json::to_string(cursor)?];
     db.prepare_cached("INSERT OR REPLACE INTO usage_files VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
     Ok(())
 }

@@ -10,12 +10,12 @@ use rusqlite::{CachedStatement, OptionalExtension, params};
 use super::{BATCH, Outcome, Stale, files};
 use crate::store::{Connection, Store};
 use crate::usage::facts::{Call, DAY, Millis, Model, Response, Thread};
-use crate::usage::read::file::{Cursor, Reading, Stamp};
+use crate::usage::read::file::{Cursor, Reading};
 use crate::usage::{roots, rows};
 
 #[derive(Default)]
 pub struct Batch<'a> {
-    files: Vec<(&'a Path, Stamp, Cursor)>,
+    files: Vec<(&'a Path, Cursor)>,
     responses: Vec<Response>,
     calls: Vec<Call>,
     /// By working folder. Finding one reads the disk, which is never done inside a write.
@@ -29,7 +29,7 @@ impl<'a> Batch<'a> {
                 self.projects.insert(cwd.clone(), project_of(Path::new(cwd)));
             }
         }
-        self.files.push((&file.path, reading.stamp, reading.cursor));
+        self.files.push((&file.path,  reading.cursor));
         self.responses.extend(reading.facts.responses);
         self.calls.extend(reading.facts.calls);
     }
@@ -57,7 +57,7 @@ impl<'a> Batch<'a> {
                 write_responses(db, root, some_responses.unwrap_or_default(), &self.projects, outcome)?;
                 write_calls(db, root, some_calls.unwrap_or_default(), outcome)?;
                 let mut read = self.files.iter().filter(|_| last);
-                read.try_for_each(|(path, stamp, cursor)| files::advance(db, root, path, *stamp, cursor))
+                read.try_for_each(|(path, cursor)| files::advance(db, root, path, cursor))
             })?;
             if last {
                 break;

@@ -15,7 +15,7 @@ use crate::usage::facts::{Facts, key};
 const SAMPLE: u64 = 1024;
 
 /// Changes whenever the file does.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Stamp {
     pub size: i64,
     pub times: i64,
@@ -39,13 +39,12 @@ impl Stamp {
 pub struct Cursor {
     /// The end of the last finished line.
     offset: u64,
-    size: u64,
-    fingerprint: i64,
+    pub stamp: Stamp,
+fingerprint: i64,
     memory: Memory,
 }
 
 pub struct Reading {
-    pub stamp: Stamp,
     pub cursor: Cursor,
     pub facts: Facts,
 }
@@ -61,10 +60,11 @@ pub fn read(
     // Taken first, so that whatever is written during the reading makes the file look changed.
     let metadata = file.metadata()?;
     let created = nanoseconds(metadata.created());
-    let mut cursor = match earlier {
-        Some(cursor)
-            if metadata.len() > cursor.size
-                && fingerprint(&mut file, created, cursor.offset)? == cursor.fingerprint =>
+    let stamp = Stamp::of(&metadata);
+let mut cursor = match earlier {
+// Another thread has just read it.
+Some(cursor) if cursor.stamp == stamp => return Ok(Reading { cursor, facts: Facts::default() }),
+Some(cursor) if stamp.size > cursor.stamp.size && fingerprint(&mut file, created, cursor.offset)? == cursor.fingerprint =>
         {
             cursor
         }
@@ -75,12 +75,12 @@ pub fn read(
     file.seek(SeekFrom::Start(cursor.offset))?;
     let finished = lines::scan(contents(path, &file)?, buffer, &mut reader)?;
     cursor.offset += finished;
-    (cursor.size, cursor.memory) = (metadata.len(), reader.memory);
+    cursor.memory = reader.memory;
     cursor.fingerprint = fingerprint(&mut file, created, cursor.offset)?;
     if is_compressed(path) {
         cursor = Cursor::default();
     }
-    Ok(Reading { stamp: Stamp::of(&metadata), cursor, facts: reader.facts })
+    Ok(Reading { cursor: Cursor { stamp, ..cursor }, facts: reader.facts })
 }
 
 /// The text of an open transcript, which Codex may have compressed.

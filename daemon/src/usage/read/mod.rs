@@ -31,6 +31,8 @@ pub struct Memory {
     last_at: Option<Millis>,
     /// Tool calls have been recorded, so their results matter.
     follows_calls: bool,
+/// The response that ended the agent's turn, if no prompt or result has followed it.
+last_word: Option<i64>,
     codex: codex::Memory,
 }
 
@@ -90,7 +92,7 @@ impl lines::Sink for Reader<'_> {
     fn pattern(&self) -> &'static Regex {
         // Inside a JSON string a quote is escaped, so a tool result that prints a transcript matches none.
         static USAGE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""usage""#));
-        static CLAUDE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(usage|tool_use_id|model_call)""#));
+        static CLAUDE: LazyLock<Regex> = LazyLock::new(|| pattern(r#""(usage|user|model_call)""#));
         static CODEX: LazyLock<Regex> = LazyLock::new(|| pattern(codex::PATTERN));
         static PI: LazyLock<Regex> = LazyLock::new(|| pattern(pi::PATTERN));
         match self.agent {

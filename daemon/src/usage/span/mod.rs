@@ -74,8 +74,13 @@ pub fn read(daemon: &Daemon, db: &Connection, span: SpanId) -> Result<SpanUsage>
         (*main, *all) = (*main + u64::from(response.turn && !place.subagent), *all + 1);
         let (at, model) = (timestamp(response.at), list.name(response.model).to_owned());
         usage.timeline.push(Moment { at, model, subagent: place.subagent, totals: sum.totals() });
-        for (classes, _) in sql::calls(db, response)?.into_iter().filter(|(_, stopped)| !stopped) {
-            let any = |wanted| u64::from(classes.has(wanted));
+        for (classes, stopped, ended) in sql::calls(db, response)? {
+if let Some(answered) = ended.filter(|_| classes.has(Classes::WAIT)) {
+usage.waited_seconds += (answered.min(claim.end()) - response.at).max(0) as f64 / 1e3;
+}
+            let forbidden = Classes::REFERENCE | Classes::LAB_SEARCH | Classes::RUN | Classes::OFF_LIMITS;
+            usage.reached.denied += u64::from(stopped && classes.has(forbidden));
+            let any = |wanted| u64::from(!stopped && classes.has(wanted));
             usage.outside_builds += any(Classes::BUILD);
             usage.reference_lookups += any(Classes::REFERENCE | Classes::LAB_SEARCH);
             usage.reached.reference += any(Classes::REFERENCE);
