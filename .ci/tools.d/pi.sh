@@ -1,5 +1,5 @@
 # shellcheck shell=bash
-# The Pi coding agent, and what checks the extension and drives the review page.
+# The Pi coding agent.
 
 need_npm pi-1.11.0 @earendil-works/pi-coding-agent@1.11.0
 export LAB_TEST_PI=$LAB_TOOLS/pi-1.11.0/node_modules/.bin/pi

@@ -10,13 +10,28 @@ const TOOL_MS = 15_000;
 /** How long steps go unrecorded after one fails, so that a stuck daemon costs one wait and not many. */
 const REST_MS = 30_000;
 
-const TYPES = ["goal", "hypothesis", "evidence", "decision", "alternative", "failure", "revision", "constraint", "tradeoff", "invariant", "validation"];
+const TYPES = [
+  "goal",
+  "hypothesis",
+  "evidence",
+  "decision",
+  "alternative",
+  "failure",
+  "revision",
+  "constraint",
+  "tradeoff",
+  "invariant",
+  "validation",
+];
 
 const text = (description: string) => Type.String({ minLength: 1, maxLength: 500, description });
 const list = (description: string) => Type.Optional(Type.Array(text(description), { maxItems: 20 }));
 const oneOf = (words: string[]) => Type.Unsafe<string>({ type: "string", enum: words });
 const strict = { additionalProperties: false };
-const said = (answer: string, details: object = {}) => ({ content: [{ type: "text" as const, text: answer }], details });
+const said = (answer: string, details: object = {}) => ({
+  content: [{ type: "text" as const, text: answer }],
+  details,
+});
 const caller = (ctx: ExtensionContext): Caller => ({ cwd: ctx.cwd, session: ctx.sessionManager.getSessionId() });
 const ask = (args: string[], ctx: ExtensionContext) => lab(args, ctx.cwd, caller(ctx).session);
 
@@ -24,7 +39,8 @@ function registerTools(pi: ExtensionAPI): void {
   pi.registerTool({
     name: "record_comprehension_event",
     label: "Record a checkpoint",
-    description: "Record a conclusion that the final code will not show: a goal, a decision and its reason, a constraint, a failed path, a validation. One short claim a call; no reasoning transcript, raw output or secret.",
+    description:
+      "Record a conclusion that the final code will not show: a goal, a decision and its reason, a constraint, a failed path, a validation. One short claim a call; no reasoning transcript, raw output or secret.",
     promptSnippet: "Record a decision, constraint or dead end in the project's ledger",
     parameters: Type.Object(
       {
@@ -40,7 +56,12 @@ function registerTools(pi: ExtensionAPI): void {
       strict,
     ),
     async execute(_id, params, _signal, _update, ctx) {
-      const { id, notes } = await call<{ id: string; notes: string[] }>(caller(ctx), "record_checkpoint", params, TOOL_MS);
+      const { id, notes } = await call<{ id: string; notes: string[] }>(
+        caller(ctx),
+        "record_checkpoint",
+        params,
+        TOOL_MS,
+      );
       return said([`Recorded ${id}`, ...notes].join("\n"), { id });
     },
   });
@@ -56,7 +77,8 @@ function registerTools(pi: ExtensionAPI): void {
   pi.registerTool({
     name: "why",
     label: "Why this code",
-    description: "The decisions, constraints and dead ends behind a file or a line. Ask before changing unfamiliar code.",
+    description:
+      "The decisions, constraints and dead ends behind a file or a line. Ask before changing unfamiliar code.",
     parameters: Type.Object({ path: text("PATH or PATH:LINE") }, strict),
     execute: async (_id, { path }, _signal, _update, ctx) => said(await ask(["why", "--", path], ctx)),
   });
@@ -75,7 +97,12 @@ export default function (pi: ExtensionAPI): void {
   let needsBrief = true;
 
   /** A call that the agent can do without. */
-  async function quietly<Reply>(ctx: ExtensionContext, method: string, params: object, ms: number): Promise<Reply | undefined> {
+  async function quietly<Reply>(
+    ctx: ExtensionContext,
+    method: string,
+    params: object,
+    ms: number,
+  ): Promise<Reply | undefined> {
     if (Date.now() < restUntil) return undefined;
     try {
       return await call<Reply>(caller(ctx), method, params, ms);
@@ -141,7 +168,9 @@ export default function (pi: ExtensionAPI): void {
     const reply = await quietly<{ ask: string | null }>(ctx, "ledger.observe", step, STEP_MS);
     return reply?.ask ? { content: [...content, { type: "text" as const, text: reply.ask }] } : undefined;
   });
-  pi.on("turn_end", ({ turnIndex, toolResults }, ctx) => observe(ctx, "turn_ended", { turnIndex, toolResultCount: toolResults.length }));
+  pi.on("turn_end", ({ turnIndex, toolResults }, ctx) =>
+    observe(ctx, "turn_ended", { turnIndex, toolResultCount: toolResults.length }),
+  );
   pi.on("agent_settled", (_event, ctx) => observe(ctx, "agent_settled"));
   pi.on("session_shutdown", ({ reason }, ctx) => observe(ctx, "session_shutdown", { reason }));
 }

@@ -1,10 +1,13 @@
 //! The ledger, through the real executable.
 
+mod agents;
 mod anchors;
 mod checkpoints;
 mod hooks;
 mod import;
+mod mcp;
 mod privacy;
+mod review;
 mod setup;
 
 use std::path::{Path, PathBuf};

@@ -1,6 +1,7 @@
 //! The ledger of checkpoints, and Lab inside an agent.
 
 mod hook;
+mod mcp;
 pub mod page;
 mod review;
 pub mod setup;
@@ -71,6 +72,9 @@ pub enum Command {
     /// Put Lab's tools, commands and hooks in an agent, or take them out
     #[command(after_help = "Examples:\n  lab setup claude\n  lab setup codex --remove")]
     Setup(setup::Args),
+    /// Serve the ledger, the selftest and the task commands as MCP tools, over standard input and output
+    #[command(after_help = "Example:\n  lab setup codex      adds it to the agent's servers")]
+    Mcp,
     /// Record a Claude Code hook payload from standard input, and brief the agent. Never blocks it
     #[command(after_help = "Example:\n  lab setup claude     wires it to the agent's hooks")]
     Hook,
@@ -166,6 +170,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
         Command::Search(words) => act(Action::Search(words), session)?,
         Command::Review(args) => review::run(args, session)?,
         Command::Setup(args) => setup::run(args, session)?,
+        Command::Mcp => mcp::run(session)?,
         Command::Hook => hook::run(session),
     }
     Ok(Answer::Yes)

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use lab_protocol::home::{private_dir, private_file};
 use lab_protocol::ledger::{Conclusion, FileChange, GetReview, Section, short_id};
-use lab_protocol::{Cause, Error, Result};
+use lab_protocol::{Cause, Error, Project, Result};
 use serde::Serialize;
 
 use super::page::{self, Card, Group, Page};
@@ -32,7 +32,7 @@ struct Written {
 }
 
 pub fn run(args: Args, session: &mut Session) -> Result<()> {
-    let review = session.call(&GetReview { project: super::here(), base: args.base })?;
+    let mut review = session.call(&GetReview { project: super::here(), base: args.base })?;
     let path = match args.out {
         Some(out) => session.context.path(out)?,
         None => review.page.parent().map_or(Ok(()), private_dir).map(|()| review.page)?,
@@ -41,6 +41,10 @@ pub fn run(args: Args, session: &mut Session) -> Result<()> {
         return Err(Error::refused(format!("{} exists, and is not a review page", path.display()))
             .hint("name another file"));
     }
+    // A page that was saved in the project is no part of the change.
+    let own = dunce::canonicalize(&path).ok();
+    let top = Project::of(&session.context.folder(".")?).worktree;
+    review.files.retain(|file| Some(top.join(&file.path)) != own);
     let groups = Section::TITLES.iter().map(|(section, title)| Group {
         title: (*title).to_owned(),
         folded: *section == Section::History,

@@ -1,12 +1,279 @@
-//! Review studies.
+//! `lab study`: each step of a review study.
 
-use lab_protocol::Result;
+mod packet;
+mod text;
 
-use crate::{Answer, Session};
+use std::path::PathBuf;
+
+use lab_protocol::study::{self, Gate, RunRecord, StudyState, TrialStatus};
+use lab_protocol::{Call, Result};
+
+use crate::{Answer, Session, output};
 
 #[derive(clap::Subcommand)]
-pub enum Command {}
+pub enum Command {
+    /// Run a masked study of how people review an agent's change
+    #[command(
+        subcommand,
+        after_help = "Examples:
+  lab study freeze . ../frozen
+  lab study prepare tasks/small.json work      then let an agent work there
+  lab study import-run tasks/small.json work lab runs/small
+  lab study gate gate.json runs/small runs/medium runs/large"
+    )]
+    Study(Step),
+}
 
-pub fn run(command: Command, _session: &mut Session) -> Result<Answer> {
-    match command {}
+#[derive(clap::Subcommand)]
+pub enum Step {
+    /// Make a workspace for a task: its fixture and TASK.md, in one commit
+    Prepare { task: PathBuf, dir: PathBuf },
+    /// Print a task's private rubric
+    Rubric { task: PathBuf },
+    /// Copy a checkout's tracked and untracked files, and its diff, into a plain folder
+    Freeze {
+        dir: PathBuf,
+        out: PathBuf,
+        /// The commit that the diff starts at [default: the root commit]
+        #[arg(long, value_name = "REF")]
+        base: Option<String>,
+    },
+    /// Freeze a finished workspace with its ledger, and run its tests
+    ImportRun {
+        task: PathBuf,
+        dir: PathBuf,
+        /// An events.jsonl file; `lab` for what Lab recorded in DIR; `-` for none
+        ledger: PathBuf,
+        run: PathBuf,
+    },
+    /// Validate a run's claims, and render its three guides
+    RegisterArtifacts {
+        run: PathBuf,
+        current: PathBuf,
+        post_hoc: PathBuf,
+        runtime: PathBuf,
+        metadata: PathBuf,
+        /// A prompt that produced the claims, to seal with them (repeatable)
+        #[arg(long, value_name = "FILE")]
+        prompt: Vec<PathBuf>,
+        /// The most words in a guide [default: 750]
+        #[arg(long, value_name = "N")]
+        max_words: Option<usize>,
+        /// The most that the guides may differ in length [default: 0.1]
+        #[arg(long, value_name = "SHARE")]
+        max_imbalance: Option<f64>,
+    },
+    /// Show each claim beside the frozen text that it cites
+    Claims { run: PathBuf },
+    /// Record the audit of every claim
+    AuditRun { run: PathBuf, audit: PathBuf },
+    /// Evaluate the history gate over one run of each level
+    Gate {
+        out: PathBuf,
+        #[arg(required = true)]
+        runs: Vec<PathBuf>,
+        #[command(flatten)]
+        accuracy: Accuracy,
+    },
+    /// Evaluate the mixed-condition value gate over two registered runs
+    HybridGate {
+        out: PathBuf,
+        registration: PathBuf,
+        #[arg(required = true)]
+        runs: Vec<PathBuf>,
+    },
+    /// Check that a staged trajectory was captured. Makes no run eligible
+    DiagnosticGate(OneRun),
+    /// Check that an unstaged run's ledger adds to its final state. Makes no run eligible
+    NaturalGate {
+        #[command(flatten)]
+        judged: OneRun,
+        #[command(flatten)]
+        accuracy: Accuracy,
+    },
+    /// Build a reviewer's three masked packets
+    Formative {
+        dir: PathBuf,
+        reviewer: String,
+        #[command(flatten)]
+        design: Design,
+    },
+    /// Build a reviewer's two masked packets for the hybrid pilot
+    HybridFormative {
+        dir: PathBuf,
+        reviewer: String,
+        gate: PathBuf,
+        #[command(flatten)]
+        design: Design,
+    },
+    /// Start a packet's clock, and print the address of its page
+    ReviewStart { packet: PathBuf },
+    /// Print a file of a packet, and record that it was opened
+    ReviewOpen { packet: PathBuf, path: String },
+    /// End a review with the answers that its page saved
+    ReviewFinish { packet: PathBuf, answers: PathBuf },
+    /// Record scores for the completed reviews
+    Score {
+        dir: PathBuf,
+        #[arg(required = true)]
+        scores: Vec<PathBuf>,
+    },
+    /// Show how far a study has come, without its conditions
+    Status { dir: PathBuf },
+    /// Write the key, once every review is in and scored. The opening is recorded
+    OpenKey { dir: PathBuf },
+    /// Write results.json and report.md for one reviewer's study or for several
+    #[command(alias = "analyse")]
+    Analyze {
+        out: PathBuf,
+        #[arg(required = true)]
+        dirs: Vec<PathBuf>,
+    },
+}
+
+#[derive(clap::Args)]
+pub struct OneRun {
+    run: PathBuf,
+    registration: PathBuf,
+    out: PathBuf,
+}
+
+#[derive(clap::Args)]
+pub struct Accuracy {
+    /// The share of wrong current claims from which a run is inaccurate [default: 0.05]
+    #[arg(long, value_name = "SHARE")]
+    max_error_rate: Option<f64>,
+}
+
+#[derive(clap::Args)]
+pub struct Design {
+    #[arg(required = true)]
+    runs: Vec<PathBuf>,
+    /// Fixes conditions and order, so keep it from reviewers and scorers [default: random]
+    #[arg(long)]
+    seed: Option<u64>,
+    /// The time for each review [default: 1200]
+    #[arg(long, value_name = "SECONDS")]
+    cap: Option<u32>,
+}
+
+pub fn run(Command::Study(step): Command, session: &mut Session) -> Result<Answer> {
+    match step {
+        Step::Prepare { task, dir } => tell(session, study::Prepare { task, dir }, |prepared| {
+            output::plain(&format!(
+                "Prepared {} at the baseline {:.7}.",
+                prepared.task_id, prepared.baseline_revision
+            ))
+        }),
+        Step::Rubric { task } => tell(session, study::GetRubric { task }, |rubric| format!("{rubric:#}")),
+        Step::Freeze { dir, out, base } => tell(session, study::Freeze { dir, out, base }, text::frozen),
+        Step::ImportRun { task, dir, ledger, run } => {
+            advance(session, study::ImportRun { task, dir, ledger, run })
+        }
+        Step::RegisterArtifacts {
+            run,
+            current,
+            post_hoc,
+            runtime,
+            metadata,
+            prompt,
+            max_words,
+            max_imbalance,
+        } => {
+            let prompts = prompt;
+            advance(
+                session,
+                study::RegisterArtifacts {
+                    run,
+                    current,
+                    post_hoc,
+                    runtime,
+                    metadata,
+                    prompts,
+                    max_words,
+                    max_imbalance,
+                },
+            )
+        }
+        Step::Claims { run } => tell(session, study::GetClaims { run }, |sheets| text::claims(sheets)),
+        Step::AuditRun { run, audit } => advance(session, study::AuditRun { run, audit }),
+        Step::Gate { out, runs, accuracy: Accuracy { max_error_rate } } => gate(
+            session,
+            study::Evaluate { gate: Gate::History, out, runs, registration: None, max_error_rate },
+        ),
+        Step::HybridGate { out, registration, runs } => gate(
+            session,
+            study::Evaluate {
+                gate: Gate::Hybrid,
+                out,
+                runs,
+                registration: Some(registration),
+                max_error_rate: None,
+            },
+        ),
+        Step::DiagnosticGate(judged) => gate(session, judged.by(Gate::Diagnostic, None)),
+        Step::NaturalGate { judged, accuracy } => {
+            gate(session, judged.by(Gate::Natural, accuracy.max_error_rate))
+        }
+        Step::Formative { dir, reviewer, design } => design.build(session, dir, reviewer, None),
+        Step::HybridFormative { dir, reviewer, gate, design } => {
+            design.build(session, dir, reviewer, Some(gate))
+        }
+        Step::ReviewStart { packet } => packet::start(session, packet),
+        Step::ReviewOpen { packet, path } => {
+            tell(session, study::OpenFile { packet, path }, |text| output::plain(text))
+        }
+        Step::ReviewFinish { packet, answers } => {
+            tell(session, study::FinishReview { packet, answers }, text::review)
+        }
+        Step::Score { dir, scores } => tell(session, study::RecordScores { dir, scores }, text::study),
+        Step::Status { dir } => tell(session, study::GetStudy { dir }, text::study),
+        Step::OpenKey { dir } => tell(session, study::OpenKey { dir }, text::study),
+        Step::Analyze { out, dirs } => tell(session, study::Analyze { out, dirs }, text::analysis),
+    }
+}
+
+fn tell<C: Call>(session: &mut Session, call: C, text: impl FnOnce(&C::Reply) -> String) -> Result<Answer> {
+    let reply = session.call(&call)?;
+    session.show(&reply, text).map(|()| Answer::Yes)
+}
+
+/// A step that moves a run on. The answer is no if the run can go no further.
+fn advance(session: &mut Session, call: impl Call<Reply = RunRecord>) -> Result<Answer> {
+    let record = session.call(&call)?;
+    session.show(&record, text::run)?;
+    Ok((!matches!(record.trial_status, TrialStatus::VisibleTestsFailed | TrialStatus::CaptureMissing)).into())
+}
+
+fn gate(session: &mut Session, call: study::Evaluate) -> Result<Answer> {
+    let report = session.call(&call)?;
+    session.show(&report, text::gate).map(|()| report.passed.into())
+}
+
+impl OneRun {
+    fn by(self, gate: Gate, max_error_rate: Option<f64>) -> study::Evaluate {
+        study::Evaluate {
+            gate,
+            out: self.out,
+            runs: vec![self.run],
+            registration: Some(self.registration),
+            max_error_rate,
+        }
+    }
+}
+
+impl Design {
+    fn build(
+        self,
+        session: &mut Session,
+        dir: PathBuf,
+        reviewer: String,
+        hybrid_gate: Option<PathBuf>,
+    ) -> Result<Answer> {
+        let Self { runs, seed, cap } = self;
+        let state: StudyState =
+            session.call(&study::BuildPackets { dir, reviewer, runs, hybrid_gate, seed, cap })?;
+        state.reviews.iter().try_for_each(|review| packet::write_page(session, &review.packet))?;
+        session.show(&state, text::study).map(|()| Answer::Yes)
+    }
 }

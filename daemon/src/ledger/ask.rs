@@ -13,7 +13,7 @@ use crate::rpc::Request;
 use crate::store::Connection;
 
 pub fn model(request: &Request, call: GetModel) -> Result<Model> {
-    let project = request.project(&call.project)?;
+    let project = Project::of(&execution::folder(request, &call.project)?);
     let only = call.session.as_deref().map(|session| execution::session_name(Some(session)));
     let sessions = views::refresh_all(&request.daemon, &project.key())?;
     let wanted = only.clone().unwrap_or_else(|| execution::session(request));
@@ -31,7 +31,7 @@ pub fn model(request: &Request, call: GetModel) -> Result<Model> {
 }
 
 pub fn why(request: &Request, call: Why) -> Result<Found> {
-    let folder = request.context.folder(&call.project)?;
+    let folder = execution::folder(request, &call.project)?;
     let project = Project::of(&folder);
     let key = project.key();
     let asked = cite::place(&project.worktree, &folder, call.path.trim())?;
@@ -107,7 +107,7 @@ fn with_relatives(db: &Connection, project: &str, mut list: Vec<Seq>, limit: usi
 }
 
 pub fn search(request: &Request, call: Search) -> Result<Found> {
-    let project = request.project(&call.project)?;
+    let project = Project::of(&execution::folder(request, &call.project)?);
     let key = project.key();
     record::within_limit("the query", &call.query)?;
     let query = words::query(&call.query)

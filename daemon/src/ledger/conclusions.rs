@@ -7,7 +7,7 @@ use super::anchor::Tree;
 use super::sql::{self, Entry, Stored};
 use crate::store::Connection;
 
-pub fn section(event: &Event, current: bool) -> Section {
+fn section(event: &Event, current: bool) -> Section {
     match (event.kind.as_str(), event.status.as_deref()) {
         _ if !current => Section::History,
         ("goal", _) => Section::Goal,

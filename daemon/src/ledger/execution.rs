@@ -1,10 +1,12 @@
 //! Execution events: the steps of an agent session, with names and paths and nothing that was said.
 
 use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use lab_protocol::ledger::{Details, Happening, Observe, Observed};
-use lab_protocol::{Result, sha256};
+use lab_protocol::study::word;
+use lab_protocol::{Project, Result, sha256};
 use serde_json::{Value, json};
 
 use super::anchor::cite;
@@ -21,10 +23,16 @@ const ASK: &str = "Lab: something that failed earlier now passes. If the cause, 
 /// What is known of the latest tool calls. It is never stored.
 #[derive(Default)]
 pub struct Recent {
-    /// The session of each tool call.
-    calls: Mutex<VecDeque<(String, String)>>,
+    calls: Mutex<VecDeque<ToolCall>>,
     /// A hash of each session and command that failed, and the event that said so.
     failures: Mutex<VecDeque<(String, Seq)>>,
+}
+
+#[derive(Clone)]
+struct ToolCall {
+    id: String,
+    session: String,
+    folder: PathBuf,
 }
 
 fn remember<T>(list: &Mutex<VecDeque<T>>, item: T) {
@@ -43,14 +51,21 @@ pub fn session_name(id: Option<&str>) -> String {
     id.chars().take(100).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
 }
 
-/// The caller's session. An MCP server is not told when its session changes, but the hook that announced
-/// the tool call was.
+/// An MCP server is not told when its agent's session or folder changes, but the hook that announced the
+/// tool call was.
+fn announced(request: &Request) -> Option<ToolCall> {
+    let id = request.context.tool_use_id.as_ref()?;
+    locked(&request.daemon.ledger.recent.calls).iter().find(|call| call.id == *id).cloned()
+}
+
 pub fn session(request: &Request) -> String {
-    let announced = request.context.tool_use_id.as_ref().and_then(|id| {
-        let calls = locked(&request.daemon.ledger.recent.calls);
-        calls.iter().find(|(call, _)| call == id).map(|(_, session)| session.clone())
-    });
-    announced.unwrap_or_else(|| session_name(request.context.session.as_deref()))
+    announced(request).map_or_else(|| session_name(request.context.session.as_deref()), |call| call.session)
+}
+
+/// The folder that a call's `project` means.
+pub fn folder(request: &Request, project: &Path) -> Result<PathBuf> {
+    let announced = announced(request).filter(|_| project == Path::new("."));
+    request.context.folder(announced.as_ref().map_or(project, |call| &call.folder))
 }
 
 pub fn entry(session: &str, kind: &str, summary: &str, mut data: Value) -> Entry {
@@ -67,7 +82,8 @@ pub fn entry(session: &str, kind: &str, summary: &str, mut data: Value) -> Entry
 }
 
 pub fn observe(request: &Request, call: Observe) -> Result<Observed> {
-    let project = request.project(&call.project)?;
+    let folder = request.context.folder(&call.project)?;
+    let project = Project::of(&folder);
     let (key, session, recent) = (project.key(), session(request), &request.daemon.ledger.recent);
     let Details { reason, turn_index, tool_result_count, tool_call_id, tool_name, target } = call.data;
     let target = target.map(|path| cite::spelled(&project.worktree, &path));
@@ -101,9 +117,9 @@ pub fn observe(request: &Request, call: Observe) -> Result<Observed> {
         Happening::SessionShutdown => (format!("Session shutdown ({why})"), json!({"reason": reason})),
     };
     if let (Happening::ToolStarted, Some(id)) = (call.kind, id) {
-        remember(&recent.calls, (id, session.clone()));
+        remember(&recent.calls, ToolCall { id, session: session.clone(), folder });
     }
-    let step = entry(&session, json!(call.kind).as_str().unwrap_or_default(), &summary, data);
+    let step = entry(&session, &word(call.kind), &summary, data);
     let attempt = call.command.as_deref().map(|command| sha256(format!("{session} {}", gist(command))));
     let observed = request.commit(|db| {
         let seq = sql::append(db, &key, &step)?;

@@ -109,7 +109,7 @@ fn checked(mut object: Value) -> Result<Value, &'static str> {
     Ok(object)
 }
 
-fn hide_secrets(value: &mut Value) {
+pub fn hide_secrets(value: &mut Value) {
     match value {
         Value::String(text) => *text = secrets::redact(text),
         Value::Array(items) => items.iter_mut().for_each(hide_secrets),

@@ -18,8 +18,9 @@ mod words;
 use lab_protocol::ledger::{GetStatus, LedgerStatus};
 use lab_protocol::{Project, Result};
 
-pub use conclusions::section;
-pub use sql::between;
+pub use anchor::cite;
+pub use markdown::escape;
+pub use sql::{all_lines, between};
 pub use views::start;
 
 use crate::rpc::{Methods, Request};

@@ -1,6 +1,9 @@
 //! Recording a checkpoint, and confirming one.
 
-use lab_protocol::ledger::{AnchorState, Confirm, Event, MAX_LIST, MAX_TEXT, Record, Recorded, short_id};
+use lab_protocol::ledger::{
+    AnchorState, CitedAttempt, Confirm, Event, MAX_LIST, MAX_TEXT, Record, Recorded, short_id,
+};
+use lab_protocol::study::word;
 use lab_protocol::{Error, Project, Result};
 use serde_json::json;
 
@@ -9,21 +12,21 @@ use super::sql::{self, Entry, Stored};
 use super::{execution, secrets};
 use crate::rpc::Request;
 use crate::store::Connection;
+use crate::tasks::lifecycle::cited_attempt;
 
 pub fn record(request: &Request, call: Record) -> Result<Recorded> {
-    let folder = request.context.folder(&call.project)?;
+    let folder = execution::folder(request, &call.project)?;
     let project = Project::of(&folder);
     let key = project.key();
     let cited = cite_all(&project, &folder, "relatedFiles", &call.related_files)?;
     let lines = cited.iter().filter(|cited| cited.place.lines.is_some());
-    let name = |value: serde_json::Value| value.as_str().map(String::from);
     let mut event = Event {
         id: format!("sem-{}", uuid::Uuid::new_v4()),
         timestamp: execution::now(),
         family: "semantic".into(),
-        kind: name(json!(call.kind)).unwrap_or_default(),
+        kind: word(call.kind),
         summary: text("summary", &call.summary)?,
-        status: name(json!(call.status)),
+        status: call.status.map(word),
         because: list("because", &call.because)?,
         evidence: list("evidence", &call.evidence)?,
         supersedes: list("supersedes", &call.supersedes)?,
@@ -45,6 +48,7 @@ pub fn record(request: &Request, call: Record) -> Result<Recorded> {
                 if looks_like_an_id(evidence) {
                     *evidence = existing(db, &key, evidence)?.entry.event.id;
                 }
+                attempts.extend(cited_attempts(db, &key, evidence)?);
             }
             Ok(())
         })?;
@@ -74,8 +78,30 @@ pub fn record(request: &Request, call: Record) -> Result<Recorded> {
     request.daemon.ledger.views.after_write(&key, recorded)
 }
 
+/// The recorded builds and runs that a piece of evidence names. One that is still running, or whose result
+/// is withheld, shows nothing.
+fn cited_attempts(db: &Connection, project: &str, evidence: &str) -> Result<Vec<CitedAttempt>> {
+    let is_name = |word: &&str| {
+        word.split_once('-')
+            .is_some_and(|(step, number)| ["build", "run"].contains(&step) && number.parse::<u64>().is_ok())
+    };
+    let (evidence, mut attempts) = (evidence.to_lowercase(), Vec::new());
+    for name in evidence.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(is_name) {
+        match cited_attempt(db, project, name)? {
+            Some(found) => attempts
+                .extend(found.ok.map(|ok| CitedAttempt { label: format!("{name} of {}", found.id), ok })),
+            None if name == evidence => {
+                return Err(Error::refused(format!("this project has recorded no {name}"))
+                    .hint("`lab show TASK` lists a task's builds and runs"));
+            }
+            None => {}
+        }
+    }
+    Ok(attempts)
+}
+
 pub fn confirm(request: &Request, call: Confirm) -> Result<Recorded> {
-    let folder = request.context.folder(&call.project)?;
+    let folder = execution::folder(request, &call.project)?;
     let project = Project::of(&folder);
     let key = project.key();
     let mut cited = cite_all(&project, &folder, "files", &call.files)?;

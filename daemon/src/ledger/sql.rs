@@ -78,9 +78,7 @@ fn events(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<S
 pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
     let Entry { session, event, line, attempts } = entry;
     let semantic = event.family == "semantic";
-    let current = semantic
-        && !matches!(event.status.as_deref(), Some("refuted" | "superseded"))
-        && successors(db, project, &event.id)?.is_empty();
+    let current = semantic && !event.is_withdrawn() && successors(db, project, &event.id)?.is_empty();
     let at = event.timestamp.parse().ok().map(Timestamp::as_millisecond);
     let attempts = (!attempts.is_empty()).then(|| json!(attempts));
     execute(
@@ -245,6 +243,11 @@ pub fn lines(db: &Connection, project: &str, session: &str) -> Result<Vec<String
         "SELECT line FROM ledger_events WHERE project = ? AND session = ? ORDER BY seq",
         [project, session],
     )
+}
+
+/// The events of all a project's sessions, as lines of JSON.
+pub fn all_lines(db: &Connection, project: &str) -> Result<Vec<String>> {
+    column(db, "SELECT line FROM ledger_events WHERE project = ? ORDER BY seq", [project])
 }
 
 /// Whether a session was ever asked for a checkpoint, or has recorded one after `since`.

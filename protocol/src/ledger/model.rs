@@ -61,6 +61,13 @@ pub struct Event {
     pub cited_lines: Vec<String>,
 }
 
+impl Event {
+    /// Its own status says that it is not current.
+    pub fn is_withdrawn(&self) -> bool {
+        matches!(self.status.as_deref(), Some("refuted" | "superseded"))
+    }
+}
+
 /// The form of an id that Lab prints, and takes back: `sem-` and the first group of its UUID.
 pub fn short_id(id: &str) -> &str {
     let is_usual = id.len() == 40 && id.starts_with("sem-") && id.as_bytes()[12] == b'-';

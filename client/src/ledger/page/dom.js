@@ -23,11 +23,12 @@ const filesByPath = new Map(page.files.map((file) => [file.path, file]));
 /**
  * @template {keyof HTMLElementTagNameMap} Tag
  * @param {Tag} tag
- * @param {Partial<HTMLElementTagNameMap[Tag]>} properties
+ * @param {Record<string, unknown>} properties
  * @param {...(Node | string | false | null | undefined)} children
  */
 function make(tag, properties = {}, ...children) {
-  const element = Object.assign(document.createElement(tag), properties);
+  const element = document.createElement(tag);
+  Object.assign(element, properties);
   for (const child of children) if (child) element.append(child);
   return element;
 }

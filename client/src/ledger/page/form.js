@@ -43,10 +43,18 @@ function drawForm() {
   const draft = JSON.parse(sessionStorage.getItem(draftKey) ?? '{"values": {}, "opened": []}');
   for (const path of draft.opened) opened.add(path);
   /** @type {(name: string, label: string, required: boolean) => HTMLElement} */
-  const text = (name, label, required) => make("label", {}, label, make("textarea", { name, required, rows: 3, value: draft.values[name] ?? "" }));
+  const text = (name, label, required) =>
+    make("label", {}, label, make("textarea", { name, required, rows: 3, value: draft.values[name] ?? "" }));
   /** @type {(name: string, label: string, max: string) => HTMLElement} */
   const scale = (name, label, max) => {
-    const input = make("input", { name, type: "number", min: "1", max, required: true, value: draft.values[name] ?? "" });
+    const input = make("input", {
+      name,
+      type: "number",
+      min: "1",
+      max,
+      required: true,
+      value: draft.values[name] ?? "",
+    });
     return make("label", { className: "muted" }, `${label}, 1 to ${max} `, input);
   };
   form.append(make("h2", {}, "Your answers"));

@@ -4,7 +4,9 @@ const SIDES = ["", "2"];
 /** What each pane shows, so that one that has not changed keeps its scroll position and open folds. */
 const drawnPanes = ["", ""];
 
-const mainFile = () => filesByPath.get(where().file ?? "") ?? page.files[0];
+const paths = page.files.map((file) => file.path);
+const mainIndex = () => Math.max(0, paths.indexOf(where().file ?? ""));
+const mainFile = () => page.files[mainIndex()];
 
 /** @param {Where} changes */
 function go(changes) {
@@ -14,7 +16,10 @@ function go(changes) {
 }
 
 function rememberScroll() {
-  history.replaceState([...document.querySelectorAll(".code")].map((code) => code.scrollTop), "");
+  history.replaceState(
+    [...document.querySelectorAll(".code")].map((code) => code.scrollTop),
+    "",
+  );
 }
 
 function show() {
@@ -40,14 +45,15 @@ function show() {
     }
     drawnPanes[index] = shows;
   }
-  for (const element of byId("files").querySelectorAll("a")) element.ariaCurrent = String(element.title === files[0]?.path);
+  for (const element of byId("files").querySelectorAll("a"))
+    element.ariaCurrent = String(element.title === files[0]?.path);
   selectCard(cardsById.get(state.card ?? ""));
   saveDraft();
 }
 
 /** @param {number} step */
 function stepFile(step) {
-  const next = page.files[page.files.findIndex((file) => file === mainFile()) + step];
+  const next = page.files[mainIndex() + step];
   if (next) go(opening(next.path));
 }
 
@@ -58,10 +64,11 @@ function stepFile(step) {
 function stepChange(step, unexplained) {
   const stops = page.files.flatMap((file, index) => runs(file, unexplained).map((row) => ({ file, index, row })));
   const [file, state] = [mainFile(), where()];
-  const index = page.files.findIndex((each) => each === file);
+  const index = mainIndex();
   const line = Number.parseInt(state.lines ?? "", 10);
   const row = Number(state.row ?? file?.rows.findIndex((each) => each.n === line));
-  const isAhead = (/** @type {{index: number, row: number}} */ stop) => (stop.index - index || stop.row - row) * step > 0;
+  const isAhead = (/** @type {{index: number, row: number}} */ stop) =>
+    (stop.index - index || stop.row - row) * step > 0;
   const next = step > 0 ? (stops.find(isAhead) ?? stops[0]) : (stops.findLast(isAhead) ?? stops.at(-1));
   if (next) go({ ...opening(next.file.path), row: String(next.row), card: undefined });
 }
@@ -97,7 +104,8 @@ const KEYS = new Map([
 
 /** @param {KeyboardEvent} event */
 function onKey(event) {
-  const typing = event.target instanceof HTMLElement && event.target.matches("input:not([type=checkbox]), textarea, select");
+  const typing =
+    event.target instanceof HTMLElement && event.target.matches("input:not([type=checkbox]), textarea, select");
   if (event.target === filter && ["Enter", "Escape"].includes(event.key)) filter.blur();
   // On a Spanish keyboard, brackets need AltGr, which shows as Ctrl and Alt.
   const chord = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
@@ -135,7 +143,9 @@ function drawFiles() {
     byId("files").append(drawFileLink(file));
   }
   if (page.files.length === 0) {
-    byId("panes").append(make("p", { className: "empty" }, "Nothing has changed. Give --base to compare with an earlier commit."));
+    byId("panes").append(
+      make("p", { className: "empty" }, "Nothing has changed. Give --base to compare with an earlier commit."),
+    );
   }
 }
 

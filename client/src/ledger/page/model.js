@@ -14,7 +14,8 @@ const touched = /** @type {HTMLInputElement} */ (byId("touched"));
 const needsAttention = (card) => card.stale || card.conflict;
 
 /** @param {Card} card */
-const isInChange = (card) => card.anchors.some((anchor) => (filesByPath.get(anchor.path)?.change ?? "unchanged") !== "unchanged");
+const isInChange = (card) =>
+  card.anchors.some((anchor) => (filesByPath.get(anchor.path)?.change ?? "unchanged") !== "unchanged");
 
 /** @type {(card: Card, anchor?: Anchor, side?: string) => Where} */
 function cardTarget(card, anchor, side = "") {
@@ -36,7 +37,8 @@ function drawAnchor(card, anchor) {
     filesByPath.has(path) ? link((side) => cardTarget(card, anchor, side), "", label) : label,
     state !== "intact" && make("span", { className: card.stale ? "minus" : "muted" }, ` ${state}`),
     was && !was.startsWith(`${path}:`) && make("span", { className: "muted" }, ` (was ${was})`),
-    difference.length > 0 && make("pre", {}, ...difference.map((line) => make("span", { className: tone(line) }, line))),
+    difference.length > 0 &&
+      make("pre", {}, ...difference.map((line) => make("span", { className: tone(line) }, line))),
   );
 }
 
@@ -99,7 +101,14 @@ function visibleGroups() {
   const words = filter.value.toLowerCase().split(/\s+/);
   /** @param {Card} card */
   const matches = (card) => {
-    const text = [card.id, card.kind, card.summary, card.labels, card.details, card.anchors.map((anchor) => anchor.path)];
+    const text = [
+      card.id,
+      card.kind,
+      card.summary,
+      card.labels,
+      card.details,
+      card.anchors.map((anchor) => anchor.path),
+    ];
     return (!touched.checked || isInChange(card)) && words.every((word) => text.join(" ").toLowerCase().includes(word));
   };
   const calm = page.groups.map((group) => ({ ...group, cards: group.cards.filter((card) => !needsAttention(card)) }));
@@ -114,7 +123,9 @@ function visibleGroups() {
 function drawModel() {
   drawnCards.clear();
   const groups = visibleGroups().map(drawGroup);
-  const none = page.packet ? "Read the task, the change and the tests." : "No conclusion has been recorded for this project.";
+  const none = page.packet
+    ? "Read the task, the change and the tests."
+    : "No conclusion has been recorded for this project.";
   const nothing = make("p", { className: "empty" }, cards.length > 0 ? "Nothing matches." : none);
   byId("model").replaceChildren(...(groups.length > 0 ? groups : [nothing]));
 }

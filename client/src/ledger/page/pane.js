@@ -31,7 +31,12 @@ function runs(file, unexplained) {
 /** @param {{card: Card, anchor: Anchor}} citation */
 function drawNote({ card, anchor }) {
   const label = `${card.stale ? "stale " : ""}${card.kind || card.id}`;
-  return link((side) => cardTarget(card, anchor, side), `note ${card.stale ? "stale" : ""}`, make("b", {}, label), card.summary);
+  return link(
+    (side) => cardTarget(card, anchor, side),
+    `note ${card.stale ? "stale" : ""}`,
+    make("b", {}, label),
+    card.summary,
+  );
 }
 
 /**
@@ -60,7 +65,9 @@ function drawRows(file, whole, isTarget) {
         unexplained: row.u,
         target: isTarget(row, from + offset),
       };
-      const className = Object.entries(marks).flatMap(([name, on]) => (on ? [name] : [])).join(" ");
+      const className = Object.entries(marks)
+        .flatMap(([name, on]) => (on ? [name] : []))
+        .join(" ");
       const tokens = row.t.map(([kind, text]) => (kind ? make("span", { className: kind }, text) : text));
       const element = make("div", { className }, make("code", {}, ...tokens));
       Object.assign(element.dataset, { old: file.change === "unchanged" ? "" : (row.o ?? ""), new: row.n ?? "" });
@@ -72,7 +79,9 @@ function drawRows(file, whole, isTarget) {
   const all = new DocumentFragment();
   all.append(...cited.filter((citation) => !ranged.includes(citation)).map(drawNote));
   const wanted = file.rows.map((row, index) => whole || isChanged(row) || isTarget(row, index));
-  const shown = wanted.map((_, index) => wanted.slice(Math.max(0, index - CONTEXT), index + CONTEXT + 1).includes(true));
+  const shown = wanted.map((_, index) =>
+    wanted.slice(Math.max(0, index - CONTEXT), index + CONTEXT + 1).includes(true),
+  );
   for (let from = 0; from < shown.length; ) {
     const next = shown.indexOf(!shown[from], from);
     const [start, end] = [from, next < 0 ? shown.length : next];
@@ -98,21 +107,24 @@ function drawPane(file, side) {
   const hasChanges = file.rows.some(isChanged);
   const whole = !hasChanges || Boolean(state[`whole${side}`]);
   const chooser = make("select", { ariaLabel: "File", onchange: () => go(opening(chooser.value, undefined, side)) });
-  for (const { path } of page.files) chooser.append(make("option", { value: path, selected: path === file.path }, path));
+  for (const { path } of page.files)
+    chooser.append(make("option", { value: path, selected: path === file.path }, path));
   const onclick = () => go({ [`whole${side}`]: whole ? undefined : "1" });
   const bar = make(
     "div",
     { className: "bar" },
     chooser,
     make("span", { className: "muted" }, file.from ? `renamed from ${file.from}` : file.change),
-    hasChanges && make("button", { ariaPressed: String(whole), title: "Whole file, or changes only (w)", onclick }, "Whole file"),
+    hasChanges &&
+      make("button", { ariaPressed: String(whole), title: "Whole file, or changes only (w)", onclick }, "Whole file"),
     side && make("button", { ariaLabel: "Close", onclick: () => go({ file2: undefined }) }, "×"),
   );
   const code = make(
     "div",
     { className: "code", tabIndex: 0 },
     drawRows(file, whole, (row, index) => covers({ first, last }, row) || String(index) === state[`row${side}`]),
-    file.rows.length === 0 && make("p", { className: "empty" }, file.omitted ? `Not shown: ${file.omitted}.` : "An empty file."),
+    file.rows.length === 0 &&
+      make("p", { className: "empty" }, file.omitted ? `Not shown: ${file.omitted}.` : "An empty file."),
   );
   return make("section", { className: "pane", ariaLabel: file.path }, bar, code);
 }

@@ -40,7 +40,7 @@ impl<'a> Git<'a> {
 
     /// Commits under a fixed name and date.
     #[must_use]
-    pub(super) fn as_lab(self) -> Self {
+    pub(super) fn with_fixed_author(self) -> Self {
         ["AUTHOR", "COMMITTER"].iter().fold(self, |git, role| {
             let fields = [("NAME", "Lab"), ("EMAIL", "lab@localhost"), ("DATE", "2000-01-01T00:00:00Z")];
             fields.iter().fold(git, |git, (field, value)| git.with(&format!("GIT_{role}_{field}"), value))

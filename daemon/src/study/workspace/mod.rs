@@ -30,7 +30,7 @@ pub fn export(request: &Request, source: &Path, base: Option<&str>, into: &Path)
 /// Makes a folder a repository whose one commit holds its files, and returns that commit. The same
 /// files give the same commit.
 pub fn commit_all(request: &Request, folder: &Path) -> Result<String> {
-    let git = Git::new(request, folder).as_lab();
+    let git = Git::new(request, folder).with_fixed_author();
     git.run(&["init", "--quiet", "--template=", "--initial-branch=main"])?;
     git.run(&["add", "--all", "--force"])?;
     git.run(&["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--message=Baseline"])?;
@@ -43,10 +43,15 @@ pub fn copy(from: &Path, paths: &[String], into: &Path) -> Result<()> {
     for path in paths {
         let (source, target) = (from.join(path), into.join(path));
         let kind = source.symlink_metadata().at("read", &source)?.file_type();
-        fs::create_dir_all(target.parent().unwrap_or(into)).at("create a folder for", &target)?;
-        if target.is_symlink() {
-            fs::remove_file(&target).at("replace", &target)?;
+        // A link that is already there would lead the write out of `into`.
+        let mut above = into.to_owned();
+        for part in path.split('/') {
+            above.push(part);
+            if above.is_symlink() {
+                fs::remove_file(&above).at("replace", &above)?;
+            }
         }
+        fs::create_dir_all(target.parent().unwrap_or(into)).at("create a folder for", &target)?;
         if kind.is_symlink() {
             link(&fs::read_link(&source).at("read", &source)?, &target).at("write", &target)?;
         } else if kind.is_file() {
@@ -54,6 +59,10 @@ pub fn copy(from: &Path, paths: &[String], into: &Path) -> Result<()> {
         }
     }
     Ok(())
+}
+
+pub fn copy_all(from: &Path, into: &Path) -> Result<()> {
+    copy(from, &sources::all(from)?, into)
 }
 
 #[cfg(unix)]

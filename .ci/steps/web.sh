@@ -1,0 +1,22 @@
+# shellcheck shell=bash
+# Lints, formats and type-checks the Pi extension and the review page.
+
+page=client/src/ledger/page
+"$LAB_TEST_WEB/.bin/biome" ci --error-on-warnings --config-path=.ci/steps/web.biome.json \
+  packaging/pi-extension "$page"/*.js "$page"/*.css tests/{ledger,study}/*.cjs
+
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+check() {
+  (cd "$work" && "$LAB_TEST_WEB/.bin/tsc" --noEmit --strict --skipLibCheck --noUnusedLocals --noUnusedParameters \
+    --target es2024 --module preserve "$@")
+}
+
+# The extension finds Pi's packages where Pi does.
+cp packaging/pi-extension/*.ts "$work"
+ln -s "${LAB_TEST_PI%/.bin/pi}" "$work/node_modules"
+check --allowImportingTsExtensions --types node index.ts
+
+# The page's scripts are one module, joined as in its mod.rs.
+cat "$page"/{dom,model,pane,form,main}.js >"$work/page.mjs"
+check --allowJs --checkJs --noUncheckedIndexedAccess --lib es2024,dom page.mjs

@@ -1,0 +1,74 @@
+//! `lab mcp`: Lab's methods as MCP tools, over standard input and output.
+
+mod tools;
+
+use lab_protocol::{Cause, Result, VERSION};
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+};
+use rmcp::service::{RequestContext, ServerInitializeError};
+use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+
+use crate::Session;
+
+const INSTRUCTIONS: &str = "Lab keeps this project's conclusions across sessions. If you were given no brief, call \
+    `brief` first. Ask `why` before changing unfamiliar code. Record decisions, constraints and dead ends with \
+    `record_comprehension_event`, and supersede what turns out wrong.";
+
+struct Server {
+    /// Each call forks it, so that a build holds up no other call.
+    session: std::sync::Mutex<Session>,
+    tools: Vec<tools::Entry>,
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("lab", VERSION))
+            .with_instructions(INSTRUCTIONS)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|entry| entry.tool.clone()).collect()))
+    }
+
+    async fn call_tool(
+        &self,
+        call: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let entry = self.tools.iter().find(|entry| entry.tool.name == call.name).cloned();
+        let entry = entry
+            .ok_or_else(|| ErrorData::invalid_params(format!("Lab has no tool `{}`", call.name), None))?;
+        let mut session = self.session.lock().unwrap_or_else(std::sync::PoisonError::into_inner).fork();
+        let meta = |key| context.meta.get(key).and_then(|value| value.as_str()).map(String::from);
+        session.context.tool_use_id = meta("claudecode/toolUseId");
+        session.context.session = meta("threadId").or(session.context.session);
+        let answered =
+            tokio::task::spawn_blocking(move || entry.call(&mut session, call.arguments.unwrap_or_default()));
+        let result = answered.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        Ok(result
+            .unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]))
+            .into())
+    }
+}
+
+pub fn run(session: &Session) -> Result<()> {
+    let server = Server { session: session.fork().into(), tools: tools::all() };
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let served = runtime.block_on(async {
+        match server.serve(rmcp::transport::stdio()).await {
+            Ok(running) => running.waiting().await.map(drop).cannot("serve MCP"),
+            Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
+            Err(error) => Err(error).cannot("begin an MCP session"),
+        }
+    });
+    // Leaving hangs up on the daemon, which ends any build that is still running for this agent.
+    runtime.shutdown_background();
+    served
+}

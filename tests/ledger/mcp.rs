@@ -1,0 +1,132 @@
+use std::io::{BufRead, BufReader, Write};
+use std::process::{Child, ChildStdout, Stdio};
+
+use lab_testkit::{World, world};
+use serde_json::{Value, json};
+
+use crate::{conclusion, each, record};
+
+/// An MCP client, which closes the server's input when it is dropped.
+struct Client(Child, BufReader<ChildStdout>);
+
+impl Client {
+    fn new(world: &World) -> Self {
+        let mut child =
+            world.lab_command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let replies = BufReader::new(child.stdout.take().unwrap());
+        let mut client = Self(child, replies);
+        let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
+        assert_eq!(client.ask("initialize", hello)["serverInfo"]["name"], "lab");
+        client.send(json!({"jsonrpc": "2.0", "method": "notifications/initialized"}));
+        client
+    }
+
+    fn send(&mut self, message: Value) {
+        writeln!(self.0.stdin.as_mut().unwrap(), "{message}").unwrap();
+    }
+
+    fn ask(&mut self, method: &str, params: Value) -> Value {
+        self.send(json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
+        let mut line = String::new();
+        self.1.read_line(&mut line).unwrap();
+        serde_json::from_str::<Value>(&line).unwrap()["result"].take()
+    }
+
+    #[track_caller]
+    fn call(&mut self, tool: &str, arguments: Value, fails: bool) -> Value {
+        let result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
+        assert_eq!(result["isError"], fails, "{result}");
+        result.get("structuredContent").unwrap_or(&result["content"][0]["text"]).clone()
+    }
+}
+
+impl Drop for Client {
+    fn drop(&mut self) {
+        let _ = self.0.wait();
+    }
+}
+
+#[test]
+fn the_recording_tool_keeps_its_parameters_and_what_it_records_can_be_asked_for() {
+    let world = world!();
+    world.write("a.txt", "one\n");
+    let mut client = Client::new(&world);
+    let tools = client.ask("tools/list", json!({}))["tools"].take();
+    assert!(each(&tools, "description").iter().all(|text| (20..300).contains(&text.len())), "{tools}");
+    let schema = &tools[0]["inputSchema"];
+    let parameters: Vec<&String> = schema["properties"].as_object().unwrap().keys().collect();
+    assert_eq!(
+        json!([tools[0]["name"], parameters, schema["required"], schema["additionalProperties"]]),
+        json!([
+            "record_comprehension_event",
+            [
+                "type",
+                "summary",
+                "status",
+                "because",
+                "evidence",
+                "supersedes",
+                "relatedFiles",
+                "relatedSymbols"
+            ],
+            ["type", "summary"],
+            false
+        ])
+    );
+
+    let checkpoint = json!({"type": "decision", "summary": "Keep one", "relatedFiles": ["a.txt:1"]});
+    let id = client.call("record_comprehension_event", checkpoint, false)["id"].take();
+    assert_eq!(conclusion(&world, id.as_str().unwrap())["summary"], "Keep one");
+    for (tool, arguments) in [
+        ("why", json!({"path": "a.txt:1"})),
+        ("search_checkpoints", json!({"query": "keep"})),
+        ("comprehension", json!({})),
+    ] {
+        assert!(
+            client
+                .call(tool, arguments, false)
+                .as_str()
+                .unwrap()
+                .contains(" decision: Keep one\n      at a.txt:1")
+        );
+    }
+    let refused = client.call(
+        "record_comprehension_event",
+        json!({"type": "goal", "summary": "x", "supersedes": ["sem-0"]}),
+        true,
+    );
+    assert!(refused.as_str().unwrap().contains("no checkpoint"));
+    client.call("record_comprehension_event", json!({"type": "goal", "summary": "x", "project": "/"}), true);
+}
+
+#[test]
+fn a_task_runs_through_the_tools_and_a_validation_that_cites_its_run_is_observed() {
+    let world = world!();
+    world.write("lab.toml", "[build]\ncommand = ['sh', '-c', 'true']\n[run]\ncommand = ['sh', '-c', 'echo checking; test -f fixed']\n");
+    let mut client = Client::new(&world);
+    let task = json!({"id": "T-1"});
+    client.call("inicio", json!({"id": "T-1", "dificultad": 2, "condicion": "C0"}), false);
+    client.call("build", json!({"id": "T-1", "vigilar": true}), true);
+    client.call("build", task.clone(), false);
+    let red = client.call("run", task.clone(), true);
+    assert_eq!(red["salida"], "checking\n");
+    world.write("fixed", "");
+    client.call("build", task.clone(), false);
+    let green = client.call("run", task.clone(), false);
+    assert_eq!(client.call("fin", task, false)["ejecuciones"], 2);
+
+    let [red, green] = [&red, &green].map(|attempt| attempt["intento"].as_str().unwrap());
+    for (evidence, support, shown) in [
+        (&*format!("see {green}."), "observed", "[observed] Claim"),
+        (red, "observed", "[observed to fail] Claim"),
+        ("the tests pass", "claimed", "[claimed] Claim"),
+    ] {
+        let id = record(&world, &["validation", "Claim", "--evidence", evidence]);
+        assert_eq!(conclusion(&world, &id)["support"], support);
+        world.lab(&["search", &id]).says(shown);
+    }
+    world
+        .lab(&["checkpoint", "validation", "Claim", "--evidence", "run-999"])
+        .exits(1)
+        .says("recorded no run-999");
+}

@@ -1,0 +1,64 @@
+use lab_testkit::world;
+
+use crate::{files, study};
+
+#[test]
+fn a_frozen_change_has_every_kind_of_edit_and_no_ignored_file_and_its_patch_applies() {
+    let world = world!();
+    for (name, text) in
+        [(".gitignore", ".env\n"), ("kept.txt", "same\n"), ("edited.txt", "one\n"), ("gone.txt", "bye\n")]
+    {
+        world.write(name, text);
+    }
+    for line in ["init -q", "add -A", "commit -qm first", "clone -q . ../replay"] {
+        world.git(&line.split(' ').collect::<Vec<_>>());
+    }
+    world.write("committed.txt", "later\n");
+    world.git(&["add", "-A"]);
+    world.git(&["commit", "-qm", "second"]);
+    world.write("edited.txt", "two\r\n");
+    std::fs::remove_file(world.project.join("gone.txt")).unwrap();
+    world.write("año nuevo/说明.md", "新\n");
+    world.write("image.bin", [0, 159, 146, 150]);
+    world.write(".env", "private");
+    world.write(".pi/comprehension/s/events.jsonl", "private");
+    world.git(&["config", "diff.noprefix", "true"]);
+    let before = (world.git(&["status", "--porcelain"]), files(&world.project.join(".git")));
+
+    study(&world, "freeze . ../out").exits(0).says("Froze 6 files, 5 changed");
+    let out = world.root.join("out");
+    let names = [".gitignore", "año nuevo/说明.md", "committed.txt", "edited.txt", "image.bin", "kept.txt"];
+    assert_eq!(files(&out.join("repository")), names);
+    let patch = world.read(out.join("diff.patch"));
+    assert!(patch.contains("说明.md") && !patch.contains("private"), "{patch}");
+    assert_eq!((world.git(&["status", "--porcelain"]), files(&world.project.join(".git"))), before);
+
+    world.git(&["-C", "../replay", "apply", "../out/diff.patch"]);
+    for name in names {
+        let [replayed, frozen] = [world.root.join("replay"), out.join("repository")]
+            .map(|top| std::fs::read(top.join(name)).unwrap());
+        assert_eq!(replayed, frozen, "{name}");
+    }
+    assert!(!world.root.join("replay/gone.txt").exists());
+    study(&world, "freeze . ../out").exits(1).says("already exists");
+    study(&world, "freeze . inside --base HEAD").exits(0).says("Froze 6 files, 4 changed");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_link_is_frozen_as_a_link() {
+    let world = world!();
+    world.git(&["init", "-q"]);
+    let outside = world.write("../outside.txt", "private");
+    std::os::unix::fs::symlink(&outside, world.project.join("link")).unwrap();
+    study(&world, "freeze . ../out").exits(0);
+    assert_eq!(std::fs::read_link(world.root.join("out/repository/link")).unwrap(), outside);
+    assert!(!world.read("../out/diff.patch").contains("private"));
+}
+
+#[test]
+fn a_folder_that_is_no_checkout_is_refused_and_leaves_nothing() {
+    let world = world!();
+    study(&world, "freeze . out").exits(2).says("not the top of a git checkout");
+    assert_eq!(std::fs::read_dir(&world.project).unwrap().count(), 0);
+}

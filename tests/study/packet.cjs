@@ -1,0 +1,25 @@
+// node packet.cjs URL ANSWERS: reviews a packet in its page, and saves the answers.
+
+const assert = require("node:assert/strict");
+const visit = require("../ledger/browser.cjs");
+
+const [url, answers] = process.argv.slice(2);
+
+visit(url, "light", async (page) => {
+  assert.match(await page.locator("#clock").innerText(), /^(20|1\d):\d\d left$/);
+  await page
+    .locator("#files")
+    .getByTitle("repository/postage.sh")
+    .click({ modifiers: ["Shift"] });
+  assert.equal(await page.locator(".pane").count(), 2);
+  assert.ok((await page.locator(".row.added").count()) > 0);
+  for (const field of await page.locator("textarea").all()) await field.fill("TASK.md - just so");
+  for (const field of await page.locator("input[type=number]").all()) await field.fill("3");
+  await page.reload();
+  const [download] = await Promise.all([page.waitForEvent("download"), page.getByText("Save the answers").click()]);
+  await download.saveAs(answers);
+
+  await page.goto(url.replace(/until=\d+/, "until=1"));
+  assert.equal(await page.locator("#clock").innerText(), "Time is up");
+  assert.equal(await page.locator("#panes").isVisible(), false);
+});
