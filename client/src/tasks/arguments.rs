@@ -101,6 +101,12 @@ pub enum Command {
         #[arg(long, alias = "trial", value_name = "N", requires = "id")]
         ensayo: Option<u32>,
     },
+    /// Report on all tasks: results, causes, comparisons and the evidence for each hypothesis
+    #[command(visible_alias = "report", after_help = "Examples:
+  lab informe
+  lab informe --html informe.html
+  lab informe --csv tareas.csv --condicion C0")]
+    Informe(super::report::Args),
     /// Read all transcripts again, and update a task's tokens
     #[command(visible_alias = "recount", after_help = "Example:\n  lab recalcular ELM-01")]
     Recalcular(TrialArgs),

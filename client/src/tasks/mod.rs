@@ -2,6 +2,7 @@
 
 mod api;
 mod arguments;
+mod report;
 mod text;
 mod watch;
 
@@ -92,6 +93,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             session.show(&runners, |runners| text::runners(runners))?;
             Ok((!runners.is_empty()).into())
         }
+        Command::Informe(args) => report::run(args, session),
         Command::Api(command) => api::run(command, session),
     }
 }

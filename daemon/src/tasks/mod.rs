@@ -8,6 +8,7 @@ mod commands;
 pub mod config;
 mod import;
 pub mod lifecycle;
+mod report;
 mod runner;
 mod sources;
 pub mod sql;
@@ -38,6 +39,7 @@ pub fn register(methods: &mut Methods) {
     methods.add(lifecycle::recount);
     methods.add(amend::amend);
     methods.add(import::import);
+    methods.add(report::report);
     methods.add(runner::list);
     methods.add(api::list);
     methods.add(api::search);

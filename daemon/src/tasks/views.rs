@@ -17,7 +17,7 @@ use super::trial::TrialId;
 use super::{amend, sql};
 use crate::Daemon;
 use crate::rpc::Request;
-use crate::store::locked;
+use crate::store::{Connection, locked};
 
 pub const TASKS: &str = "tareas.jsonl";
 pub const ATTEMPTS: &str = "intentos.jsonl";
@@ -39,6 +39,11 @@ pub fn digest(row: &Row) -> String {
     let mut row = row.clone();
     row.remove("huella");
     sha256(canonical(&Value::Object(row)).to_string())[..16].to_owned()
+}
+
+/// PowerShell's users write `Id` as readily as `id`.
+pub fn lower_case(row: Row) -> Row {
+    row.into_iter().map(|(name, value)| (name.trim().to_lowercase(), value)).collect()
 }
 
 /// Lab wrote the row, here or on another machine, and nobody has edited it.
@@ -103,6 +108,16 @@ pub fn update(daemon: &Daemon, changed: &[TrialId]) -> Result<()> {
     Ok(())
 }
 
+/// How many lines of the project's `tareas.jsonl` the record has never seen.
+pub fn unimported(db: &Connection, project: &str) -> Result<u64> {
+    let lines = View::read(&Path::new(project).join(VIEWS).join(TASKS)).map(|view| view.lines).unwrap_or_default();
+    let mut count = 0;
+    for row in lines.iter().filter_map(|line| line.row.as_ref()) {
+        count += u64::from(sql::row(db, project, &digest(row))?.is_none());
+    }
+    Ok(count)
+}
+
 fn stamped(row: Value, task: &Task) -> Row {
     let Value::Object(mut row) = row else { return Row::new() };
     row.shift_remove("intentos");
@@ -147,7 +162,7 @@ impl View {
             None => bytes.clone(),
         };
         let line = |bytes: &[u8]| {
-            let row: Option<Row> = serde_json::from_slice(bytes).ok();
+            let row = serde_json::from_slice(bytes).ok().map(lower_case);
             Line { bytes: bytes.to_vec(), intact: row.as_ref().is_some_and(is_intact), row }
         };
         let lines = text.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).map(line);

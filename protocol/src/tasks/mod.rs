@@ -49,9 +49,11 @@ macro_rules! words {
 mod api;
 mod calls;
 mod record;
+mod report;
 mod vocabulary;
 
 pub use api::*;
 pub use calls::*;
 pub use record::*;
+pub use report::*;
 pub use vocabulary::*;

@@ -59,8 +59,7 @@ fn read(path: &Path, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
         let place = format!("{name}:{number}");
         match value {
             Ok(Value::Object(row)) => {
-                let row: Row =
-                    row.into_iter().map(|(name, value)| (name.trim().to_lowercase(), value)).collect();
+                let row = views::lower_case(row);
                 let digest = views::digest(&row);
                 let repeat = *repeats.entry(digest.clone()).and_modify(|count| *count += 1).or_default();
                 let digest = if repeat == 0 || row.contains_key("uid") {

@@ -1,0 +1,79 @@
+//! `lab informe`, in each of its formats.
+
+mod page;
+mod sections;
+mod tables;
+mod timeline;
+
+use std::path::{Path, PathBuf};
+
+use lab_protocol::tasks::{Condition, MakeReport, Report};
+use lab_protocol::{Cause, Error, Result};
+
+use crate::{Answer, Session, output};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Write one self-contained page, with charts and each trial's timeline
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    /// Write Markdown to FILE, or print it
+    #[arg(long, alias = "md", value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    markdown: Option<PathBuf>,
+    /// Write one row for each trial to FILE, or print them
+    #[arg(long, value_name = "FILE", num_args = 0..=1, default_missing_value = "-")]
+    csv: Option<PathBuf>,
+    /// Only this model's trials
+    #[arg(long, alias = "model")]
+    modelo: Option<String>,
+    /// Only the trials under this condition
+    #[arg(long, alias = "condition", value_name = "C")]
+    condicion: Option<Condition>,
+    /// Only the trials of the benchmark statement whose hash begins so
+    #[arg(long, alias = "statement", value_name = "HASH")]
+    enunciado: Option<String>,
+}
+
+type Format = fn(&Report) -> Result<String>;
+
+pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
+    let Args { html, markdown, csv, modelo, condicion, enunciado } = args;
+    let call = MakeReport { project: ".".into(), model: modelo, condition: condicion, version: enunciado, timelines: html.is_some() };
+    let formats: [(_, Format, _); 3] =
+        [(html, page::html, page::MARK), (markdown, tables::markdown, tables::MARKDOWN_MARK), (csv, tables::csv, tables::CSV_MARK)];
+    let wanted: Vec<_> = formats.into_iter().filter_map(|(path, format, mark)| Some((path?, format, mark))).collect();
+    let (printed, files): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(path, ..)| path == Path::new("-"));
+    if printed.len() + usize::from(session.json) > 1 {
+        return Err(Error::invalid("only one format can be printed").hint("give the others a file name"));
+    }
+    files.iter().try_for_each(|(path, _, mark)| ensure_replaceable(path, mark))?;
+    let report = session.call(&call)?;
+    let mut said = Vec::new();
+    for (path, format, mark) in &files {
+        // Without the mark, Excel reads a CSV file in the machine's own code page.
+        let mark = if *mark == tables::CSV_MARK { "\u{feff}" } else { "" };
+        std::fs::write(path, format!("{mark}{}", format(&report)?)).at("write", path)?;
+        said.push(format!("Wrote {}", output::plain(&path.to_string_lossy())));
+    }
+    let text = match printed.first() {
+        Some((_, format, _)) => format(&report)?,
+        None if files.is_empty() => tables::terminal(&report),
+        None => said.join("\n"),
+    };
+    session.show(&report, |_| text)?;
+    Ok(Answer::Yes)
+}
+
+/// A report takes the place of an earlier one, never of what a person wrote.
+fn ensure_replaceable(path: &Path, mark: &str) -> Result<()> {
+    let mut start = Vec::new();
+    if path.is_file() {
+        let file = std::fs::File::open(path).at("read", path)?;
+        std::io::Read::read_to_end(&mut std::io::Read::take(file, 1024), &mut start).at("read", path)?;
+    }
+    match start.is_empty() || lab_harness::text::decode(&start).contains(mark) {
+        true => Ok(()),
+        false => Err(Error::refused(format!("{} exists, and is not a report of Lab's", path.display()))
+            .hint("choose another name, or delete that file")),
+    }
+}

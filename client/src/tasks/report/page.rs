@@ -1,0 +1,35 @@
+//! The report as one HTML file. It has no script and loads nothing; the template escapes every value.
+
+use lab_protocol::Result;
+use lab_protocol::tasks::{Outcome, Report, Timeline};
+use serde_json::json;
+
+use super::{sections, timeline};
+use crate::output::thousands;
+
+pub const MARK: &str = r#"<meta name="generator" content="lab informe">"#;
+
+pub fn html(report: &Report) -> Result<String> {
+    let (tasks, none) = (&report.tasks, Timeline::default());
+    let cards: Vec<_> = tasks.iter().map(|task| timeline::card(task, report.timelines.get(&task.uid).unwrap_or(&none))).collect();
+    let outcomes = Outcome::ALL.iter().copied().map(Some).chain([None]).map(|outcome| {
+        (outcome.map_or("open", Outcome::word), tasks.iter().filter(|task| task.outcome == outcome).count())
+    });
+    let priced: Vec<f64> = tasks.iter().filter_map(|task| task.cost_usd).collect();
+    let values = json!({
+        "project": report.project.file_name().unwrap_or_default().to_string_lossy(),
+        "basis": sections::basis(report),
+        "headline": sections::headline(report),
+        "outcomes": outcomes.filter(|(_, count)| *count > 0).collect::<Vec<_>>(),
+        "cost": (!priced.is_empty()).then(|| format!("${:.2}", priced.iter().sum::<f64>())),
+        "priced": priced.len(),
+        "tokens": thousands(tasks.iter().filter_map(|task| task.tokens).sum()),
+        "trials": sections::trials(report),
+        "sections": sections::aggregates(report),
+        "cards": cards,
+    });
+    let mut templates = minijinja::Environment::new();
+    templates.add_template("page.css", include_str!("page.css"))?;
+    templates.add_template("page.html", include_str!("page.html"))?;
+    Ok(templates.get_template("page.html")?.render(minijinja::value::Serde(values))?)
+}

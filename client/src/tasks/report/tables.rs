@@ -1,0 +1,73 @@
+//! The report for a terminal, as Markdown, and as CSV.
+
+use lab_protocol::Result;
+use lab_protocol::tasks::Report;
+use serde_json::{Value, json};
+
+use super::sections::{self, Section};
+use crate::output::{bold, dim, plain, table};
+
+pub const MARKDOWN_MARK: &str = "<!-- Made by lab informe -->";
+pub const CSV_MARK: &str = "id,ensayo,modelo,esfuerzo,";
+
+const COLUMNS: &str = "id ensayo modelo esfuerzo condicion dificultad_prevista version inicio resultado motivo causa_fallos \
+    compilaciones compilaciones_fallidas compilaciones_externas ejecuciones ejecuciones_fallidas intervenciones_humanas \
+    consultas_referencia llamadas_api tokens_entrada tokens_cache_escritura tokens_cache_lectura tokens_salida \
+    tokens_totales turnos_ia coste_usd tiempo_reloj tiempo_activo contaminada excluida";
+
+fn all(report: &Report) -> Vec<Section> {
+    [sections::trials(report), sections::headline(report)].into_iter().chain(sections::aggregates(report)).collect()
+}
+
+pub fn terminal(report: &Report) -> String {
+    let basis = sections::basis(report);
+    if report.tasks.is_empty() {
+        return [&["No task is on record here. `lab inicio ID -dificultad N` starts one.".into()], &basis[1..]].concat().join("\n");
+    }
+    let text = |section: Section| {
+        let rows: Vec<Vec<String>> = section.rows.into_iter().map(|row| row.cells).collect();
+        format!("{}\n{}\n{}", bold(section.title), table(&section.header, &rows), dim(section.note))
+    };
+    all(report).into_iter().map(text).chain([basis.join("\n")]).collect::<Vec<_>>().join("\n\n")
+}
+
+pub fn markdown(report: &Report) -> Result<String> {
+    let escaped = |cell: &str| {
+        let safe = |c: char| if "\\`*[]<>|&~$!".contains(c) { format!("\\{c}") } else { c.to_string() };
+        plain(cell).replace(['\n', '\t'], " ").chars().map(safe).collect::<String>().replace("__", "\\_\\_")
+    };
+    let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
+    let mut text = format!("{MARKDOWN_MARK}\n# Task report\n\n{}\n", sections::basis(report).join("\n"));
+    for Section { title, note, header, rows } in all(report) {
+        text += &format!("\n## {title}\n\n{note}\n\n");
+        text += &line(header.iter().map(|title| (*title).to_owned()).collect());
+        text += &line(vec!["---".into(); header.len()]);
+        text.extend(rows.iter().map(|row| line(row.cells.iter().map(|cell| escaped(cell)).collect())));
+    }
+    Ok(text)
+}
+
+pub fn csv(report: &Report) -> Result<String> {
+    let mut writer = csv::Writer::from_writer(Vec::new());
+    writer.write_record(COLUMNS.split_whitespace())?;
+    for task in &report.tasks {
+        let mut fields = json!(task);
+        fields["excluida"] = json!(report.left_out.get(&task.uid));
+        writer.write_record(COLUMNS.split_whitespace().map(|name| match &fields[name] {
+            count if name.starts_with("tokens_") && sections::known_tokens(task, count.as_u64()).is_none() => String::new(),
+            other => cell(other),
+        }))?;
+    }
+    Ok(String::from_utf8(writer.into_inner()?)?)
+}
+
+fn cell(value: &Value) -> String {
+    match value {
+        Value::Null => String::new(),
+        // A spreadsheet would run text that begins like a formula.
+        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{}", plain(text)),
+        Value::String(text) => plain(text),
+        Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(" "),
+        other => other.to_string(),
+    }
+}

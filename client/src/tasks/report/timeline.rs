@@ -1,0 +1,141 @@
+//! One trial on the page: its events in order, and where each stands on the time axis.
+
+use lab_protocol::tasks::*;
+use serde::Serialize;
+
+use super::sections::{known_tokens, name};
+use crate::output::{count, thousands};
+
+#[derive(Serialize)]
+pub struct Card {
+    name: String,
+    outcome: &'static str,
+    terms: String,
+    facts: Vec<(&'static str, String)>,
+    lanes: Vec<&'static str>,
+    events: Vec<Event>,
+    /// The points of a step line in a 100 by 100 box, and what its top stands for.
+    spending: Option<(String, String)>,
+    ticks: Vec<(f64, String)>,
+    corrections: Vec<String>,
+}
+
+#[derive(Default, Serialize)]
+struct Event {
+    #[serde(skip)]
+    minute: f64,
+    time: String,
+    lane: &'static str,
+    /// `good`, `bad`, `person`, `note` or `idle`.
+    tone: &'static str,
+    /// In per cent of the trial's length.
+    left: f64,
+    width: f64,
+    title: String,
+    causes: Vec<String>,
+    /// A cause, or nothing, and a line of text.
+    details: Vec<(String, String)>,
+}
+
+/// `m:ss`, or `h:mm:ss`.
+fn clock(minutes: f64) -> String {
+    match (minutes * 60.0).round() as u64 {
+        seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
+        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+    }
+}
+
+fn of_attempt(attempt: &Attempt) -> Event {
+    let explain = |problem: &Problem| {
+        let nearest = (!problem.nearest.is_empty()).then(|| format!("nearest: {}", problem.nearest.join("; ")));
+        let replacement = problem.replacement.as_ref().map(|text| format!("replacement: {text}"));
+        // A note that names the symbol says it better than the compiler's long message.
+        let what = problem.note.clone().filter(|_| problem.file.is_some()).unwrap_or(problem.message.clone());
+        let parts = [Some(problem.code.clone()), problem.symbol.clone(), Some(what), replacement, nearest];
+        let text = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ");
+        (problem.fault.map(|fault| fault.to_string()).unwrap_or_default(), text)
+    };
+    let mut details: Vec<(String, String)> = attempt.problems.iter().map(explain).collect();
+    details.dedup();
+    let mut causes: Vec<String> = details.iter().map(|(cause, _)| cause.clone()).filter(|cause| !cause.is_empty()).collect();
+    causes.sort();
+    causes.dedup();
+    details.extend(attempt.detail.iter().chain(&attempt.journal).map(|line| (String::new(), line.clone())));
+    let passed = attempt.tests.iter().filter(|test| test.ok).count();
+    let tests = if attempt.tests.is_empty() { String::new() } else { format!(", {passed} of {} passed", count(attempt.tests.len(), "test")) };
+    Event {
+        minute: attempt.minute,
+        lane: if attempt.step == Step::Build { "Builds" } else { "Runs" },
+        tone: match attempt.ending {
+            Ending::Passed => "good",
+            ending if ending.is_failure() => "bad",
+            _ => "idle",
+        },
+        width: attempt.seconds / 60.0,
+        title: format!("{} {}{tests}", attempt.name, attempt.ending.meaning()),
+        causes,
+        details,
+        ..Event::default()
+    }
+}
+
+fn spending(task: &Task, spent: &[Spent], length: f64) -> Option<(String, String)> {
+    let last = spent.last().filter(|last| last.tokens > 0)?;
+    let priced = task.cost_usd.is_some() && last.usd > 0.0;
+    let height = |one: &Spent| 100.0 - 100.0 * if priced { one.usd / last.usd } else { one.tokens as f64 / last.tokens as f64 };
+    let (mut points, mut level) = (String::from("0,100"), 100.0);
+    for one in spent {
+        let across = one.minute / length * 100.0;
+        points += &format!(" {across:.2},{level:.1} {across:.2},{:.1}", height(one));
+        level = height(one);
+    }
+    Some((points + " 100,0", if priced { format!("${:.2}", last.usd) } else { format!("{} tokens", thousands(last.tokens)) }))
+}
+
+pub fn card(task: &Task, timeline: &Timeline) -> Card {
+    let mut events: Vec<Event> = task.attempts.iter().map(of_attempt).collect();
+    events.extend(task.interventions.iter().map(|made| Event {
+        minute: made.minute,
+        lane: "People",
+        tone: "person",
+        title: format!("{}: {}", made.kind, made.reason),
+        ..Event::default()
+    }));
+    events.extend(timeline.checkpoints.iter().map(|one| Event {
+        minute: one.minute,
+        lane: "Checkpoints",
+        tone: "note",
+        title: format!("{}: {}", one.kind, one.summary),
+        ..Event::default()
+    }));
+    events.sort_by(|a, b| a.minute.total_cmp(&b.minute));
+    let length = events.iter().map(|event| event.minute + event.width).fold(task.minutes, f64::max).max(0.001);
+    for event in &mut events {
+        event.time = clock(event.minute);
+        [event.left, event.width] = [event.minute, event.width].map(|minutes| (minutes / length * 1000.0).round() / 10.0);
+    }
+    let terms = [Some(task.condition.to_string()), task.difficulty.map(|level| format!("difficulty {level}")), task.model.clone()];
+    let facts = [
+        ("Time", Some(clock(task.minutes))),
+        ("Without waiting", Some(clock(task.active_minutes))),
+        ("Cost", task.cost_usd.map(|cost| format!("${cost:.2}"))),
+        ("Tokens", known_tokens(task, task.tokens).map(thousands)),
+        ("Turns", known_tokens(task, task.turns).map(thousands)),
+        ("Look-ups", Some(task.lookups.to_string())),
+        ("Builds outside Lab", Some(task.outside_builds.to_string())),
+        ("Reason", task.reason.clone()),
+        ("Contaminated", task.contaminated.clone()),
+    ];
+    let corrected = |one: &Correction| format!("{}: {} → {} ({})", one.field, one.before, one.after, one.reason);
+    Card {
+        name: name(task),
+        outcome: task.outcome.map_or("open", Outcome::word),
+        terms: terms.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+        facts: facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect(),
+        lanes: ["Builds", "Runs", "People", "Checkpoints"].into_iter().filter(|lane| events.iter().any(|event| event.lane == *lane)).collect(),
+        spending: spending(task, &timeline.spending, length),
+        ticks: [0.0, 25.0, 50.0, 75.0, 100.0].map(|share| (share, clock(length * share / 100.0))).into(),
+        corrections: task.corrections.iter().map(corrected).collect(),
+        events,
+    }
+}

@@ -1,0 +1,62 @@
+//! `lab informe`.
+
+mod aggregate;
+mod statistics;
+
+use jiff::Timestamp;
+use lab_protocol::Result;
+use lab_protocol::tasks::{Checkpoint, MakeReport, Report, Spent, Task, Timeline};
+use lab_protocol::usage::SpanUsage;
+
+use super::config::Place;
+use super::lifecycle::usage_of;
+use super::trial::{Trial, rounded};
+use super::{sql, summary, views};
+use crate::rpc::Request;
+use crate::store::Connection;
+use crate::usage::span;
+
+pub fn report(request: &Request, call: MakeReport) -> Result<Report> {
+    let project = Place::of(request, &call.project)?.project;
+    span::catch_up(request)?;
+    let wanted = |task: &Task| {
+        call.condition.is_none_or(|condition| condition == task.condition)
+            && call.model.as_ref().is_none_or(|model| task.model.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(model)))
+            && call.version.as_ref().is_none_or(|start| task.version.as_ref().is_some_and(|own| own.starts_with(start)))
+    };
+    request.daemon.store.read(|db| {
+        let (mut tasks, mut timelines, now) = (Vec::new(), Vec::new(), Timestamp::now());
+        for trial in sql::of_project(db, &project.key())? {
+            let usage = usage_of(&request.daemon, db, &trial)?;
+            let task = summary::shown(&trial, &usage, now);
+            if wanted(&task) {
+                if call.timelines && !task.imported {
+                    timelines.push((task.uid.clone(), timeline(db, &trial, &usage, task.minutes, now)?));
+                }
+                tasks.push(task);
+            }
+        }
+        let (timelines, unimported) = (timelines.into_iter().collect(), views::unimported(db, &project.key())?);
+        Ok(Report { project: project.root.clone(), timelines, unimported, ..aggregate::report(tasks) })
+    })
+}
+
+fn timeline(db: &Connection, trial: &Trial, usage: &SpanUsage, length: f64, now: Timestamp) -> Result<Timeline> {
+    let started = trial.terms.started;
+    let minute = |at: Timestamp| rounded((at.duration_since(started).as_secs_f64() / 60.0).clamp(0.0, length));
+    let mut total = Spent::default();
+    let spending = usage.timeline.iter().map(|moment| {
+        total = Spent { minute: minute(moment.at), tokens: total.tokens + moment.totals.tokens(), usd: total.usd + moment.totals.priced_cost_usd };
+        total
+    });
+    // A benchmark's agent files its checkpoints under its workspace.
+    let ledger = if trial.terms.bench.is_some() { trial.worktree.to_string_lossy() } else { trial.project.as_str().into() };
+    let events = crate::ledger::between(db, &ledger, started, trial.time_at(trial.minutes(now)))?;
+    let checkpoints = events.into_iter().map(|event| Checkpoint {
+        minute: event.timestamp.parse().map_or(0.0, minute),
+        id: event.id,
+        kind: event.kind,
+        summary: event.summary,
+    });
+    Ok(Timeline { spending: spending.collect(), checkpoints: checkpoints.collect() })
+}

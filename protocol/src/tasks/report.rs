@@ -1,0 +1,160 @@
+//! The report over all of a project's tasks.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{Condition, Fault, Task};
+
+crate::calls! {
+    MakeReport = "lab.informe" => Report;
+}
+
+/// Every trial of a project, with rates, paired comparisons and the evidence for each hypothesis.
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct MakeReport {
+    pub project: PathBuf,
+    #[serde(rename = "modelo")]
+    pub model: Option<String>,
+    #[serde(rename = "condicion")]
+    pub condition: Option<Condition>,
+    /// Only the trials of the statement whose hash begins so.
+    #[serde(rename = "enunciado")]
+    pub version: Option<String>,
+    /// Add each trial's checkpoints and its cost over time.
+    #[serde(rename = "cronologia")]
+    pub timelines: bool,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    #[serde(rename = "proyecto")]
+    pub project: PathBuf,
+    #[serde(rename = "tareas")]
+    pub tasks: Vec<Task>,
+    /// From 0 to 1. Null if no trial counts.
+    pub pass_at_1: Option<f64>,
+    #[serde(flatten)]
+    pub overall: Rates,
+    /// A1 errors per 100 API calls written.
+    #[serde(rename = "alucinacion")]
+    pub invention: Estimate,
+    /// By difficulty, the median iterations of the trials that turned green.
+    #[serde(rename = "iteraciones")]
+    pub iterations: BTreeMap<String, Estimate>,
+    /// Each cause's share of all causes.
+    #[serde(rename = "causas")]
+    pub weights: Vec<Weight>,
+    #[serde(rename = "por_condicion")]
+    pub by_condition: BTreeMap<String, Rates>,
+    #[serde(rename = "por_modelo")]
+    pub by_model: BTreeMap<String, Rates>,
+    /// C0 against C2.
+    #[serde(rename = "efecto_retroalimentacion")]
+    pub feedback: Comparison,
+    /// C0 against C1.
+    #[serde(rename = "efecto_referencia")]
+    pub reference: Comparison,
+    #[serde(rename = "hipotesis")]
+    pub hypotheses: Vec<Hypothesis>,
+    /// By uid, why a trial is in no rate.
+    #[serde(rename = "excluidas")]
+    pub left_out: BTreeMap<String, String>,
+    /// Rows that a person wrote or edited in `tareas.jsonl`, and that `lab import` has not read.
+    #[serde(rename = "filas_sin_importar")]
+    pub unimported: u64,
+    /// By uid.
+    #[serde(rename = "cronologias", default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub timelines: BTreeMap<String, Timeline>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Estimate {
+    /// Null if there is nothing to go by.
+    #[serde(rename = "valor")]
+    pub value: Option<f64>,
+    /// For a share, how many of the n.
+    #[serde(rename = "casos")]
+    pub hits: Option<u64>,
+    pub n: u64,
+    /// At 95% confidence.
+    #[serde(rename = "intervalo")]
+    pub interval: Option<[f64; 2]>,
+    /// False if there is too little data to draw a conclusion.
+    #[serde(rename = "suficiente")]
+    pub enough: bool,
+}
+
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Rates {
+    #[serde(rename = "primer_intento")]
+    pub first_try: Estimate,
+    /// Green with no help from a person.
+    #[serde(rename = "resueltas")]
+    pub solved: Estimate,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Weight {
+    #[serde(rename = "causa")]
+    pub fault: Fault,
+    #[serde(flatten)]
+    pub share: Estimate,
+    #[serde(rename = "declaradas")]
+    pub declared: u64,
+}
+
+/// C0 less another condition, over the tasks that one model tried under both.
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Comparison {
+    #[serde(rename = "contra")]
+    pub against: Condition,
+    #[serde(flatten)]
+    pub difference: Rates,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Hypothesis {
+    pub id: String,
+    #[serde(rename = "hipotesis")]
+    pub claim: String,
+    /// What the estimate measures.
+    #[serde(rename = "medida")]
+    pub measure: String,
+    #[serde(rename = "evidencia")]
+    pub evidence: Estimate,
+    #[serde(rename = "conclusion")]
+    pub finding: String,
+}
+
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Timeline {
+    pub checkpoints: Vec<Checkpoint>,
+    /// One for each response of the model.
+    #[serde(rename = "gasto")]
+    pub spending: Vec<Spent>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Checkpoint {
+    #[serde(rename = "minuto")]
+    pub minute: f64,
+    pub id: String,
+    #[serde(rename = "tipo")]
+    pub kind: String,
+    #[serde(rename = "resumen")]
+    pub summary: String,
+}
+
+/// Running totals.
+#[derive(Debug, Default, Clone, Copy, Serialize, Deserialize, JsonSchema)]
+pub struct Spent {
+    #[serde(rename = "minuto")]
+    pub minute: f64,
+    pub tokens: u64,
+    /// Of the tokens that have a price.
+    pub usd: f64,
+}
