@@ -14,9 +14,13 @@ matches() { if [ -n "${LAB_UPDATE:-}" ]; then cat >"$1"; else diff -u "$1" -; fi
 
 build runner/Lab.Runner.Console
 build examples/dotnet -p:AnalysisMode=Recommended
-for folder in runner examples/dotnet; do
+for folder in runner examples/dotnet examples/suite/api; do
   dotnet format whitespace "$folder" --folder --verify-no-changes --exclude '**/obj/**'
 done
+
+# Revit 2025 and 2026 run on .NET 8, whose SDK cannot share build folders with 10's.
+DOTNET_ROOT=$LAB_TEST_DOTNET8 PATH=$LAB_TEST_DOTNET8:$PATH \
+  build runner/Lab.Runner -p:LabFramework=net8.0 --artifacts-path "$work/net8"
 
 for version in 1 2; do
   build runner/Example.Cad -p:ApiVersion=$version --artifacts-path "$work/$version"

@@ -38,7 +38,7 @@ public sealed record TestResult(string Id, bool Ok)
         return new TestResult(id, false)
         {
             Message = Cut(error.Message),
-            Types = error is LabAssertException ? [] : types,
+            Types = (error is LabAssertException) ? [] : types,
             Trace = Cut(string.Join('\n', frames)),
         };
     }

@@ -147,8 +147,10 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         attempts.iter().filter(move |made| made.step == step).flat_map(of)
     };
     let (minutes, interventions) = (trial.minutes(now), trial.interventions());
-    let waited = interventions.iter().map(|made| made.waited).sum::<f64>()
-        + attempts.iter().map(|made| made.dialog_seconds / 60.0).sum::<f64>();
+    // The transcript may show the same wait that a person declared, so the two are not added.
+    let declared: f64 = interventions.iter().map(|made| made.waited).sum();
+    let at_dialogs: f64 = attempts.iter().map(|made| made.dialog_seconds / 60.0).sum();
+    let waited = at_dialogs + declared.max(usage.waited_seconds / 60.0);
     let why_red = verdict::why_red(trial);
     let derived = if why_red.is_none() { Outcome::Solved } else { Outcome::Unsolved };
     let mut task = Task {
