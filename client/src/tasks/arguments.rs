@@ -102,10 +102,13 @@ pub enum Command {
         ensayo: Option<u32>,
     },
     /// Report on all tasks: results, causes, comparisons and the evidence for each hypothesis
-    #[command(visible_alias = "report", after_help = "Examples:
+    #[command(
+        visible_alias = "report",
+        after_help = "Examples:
   lab informe
   lab informe --html informe.html
-  lab informe --csv tareas.csv --condicion C0")]
+  lab informe --csv tareas.csv --condicion C0"
+    )]
     Informe(super::report::Args),
     /// Read all transcripts again, and update a task's tokens
     #[command(visible_alias = "recount", after_help = "Example:\n  lab recalcular ELM-01")]

@@ -1,7 +1,7 @@
 //! Tasks: builds, runs, causes and results.
 
 mod amend;
-mod api;
+pub mod api;
 pub mod attempt;
 mod causes;
 mod commands;

@@ -110,7 +110,8 @@ pub fn update(daemon: &Daemon, changed: &[TrialId]) -> Result<()> {
 
 /// How many lines of the project's `tareas.jsonl` the record has never seen.
 pub fn unimported(db: &Connection, project: &str) -> Result<u64> {
-    let lines = View::read(&Path::new(project).join(VIEWS).join(TASKS)).map(|view| view.lines).unwrap_or_default();
+    let lines =
+        View::read(&Path::new(project).join(VIEWS).join(TASKS)).map(|view| view.lines).unwrap_or_default();
     let mut count = 0;
     for row in lines.iter().filter_map(|line| line.row.as_ref()) {
         count += u64::from(sql::row(db, project, &digest(row))?.is_none());

@@ -38,11 +38,22 @@ type Format = fn(&Report) -> Result<String>;
 
 pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
     let Args { html, markdown, csv, modelo, condicion, enunciado } = args;
-    let call = MakeReport { project: ".".into(), model: modelo, condition: condicion, version: enunciado, timelines: html.is_some() };
-    let formats: [(_, Format, _); 3] =
-        [(html, page::html, page::MARK), (markdown, tables::markdown, tables::MARKDOWN_MARK), (csv, tables::csv, tables::CSV_MARK)];
-    let wanted: Vec<_> = formats.into_iter().filter_map(|(path, format, mark)| Some((path?, format, mark))).collect();
-    let (printed, files): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(path, ..)| path == Path::new("-"));
+    let call = MakeReport {
+        project: ".".into(),
+        model: modelo,
+        condition: condicion,
+        version: enunciado,
+        timelines: html.is_some(),
+    };
+    let formats: [(_, Format, _); 3] = [
+        (html, page::html, page::MARK),
+        (markdown, tables::markdown, tables::MARKDOWN_MARK),
+        (csv, tables::csv, tables::CSV_MARK),
+    ];
+    let wanted: Vec<_> =
+        formats.into_iter().filter_map(|(path, format, mark)| Some((path?, format, mark))).collect();
+    let (printed, files): (Vec<_>, Vec<_>) =
+        wanted.into_iter().partition(|(path, ..)| path == Path::new("-"));
     if printed.len() + usize::from(session.json) > 1 {
         return Err(Error::invalid("only one format can be printed").hint("give the others a file name"));
     }

@@ -11,7 +11,10 @@ pub const MARK: &str = r#"<meta name="generator" content="lab informe">"#;
 
 pub fn html(report: &Report) -> Result<String> {
     let (tasks, none) = (&report.tasks, Timeline::default());
-    let cards: Vec<_> = tasks.iter().map(|task| timeline::card(task, report.timelines.get(&task.uid).unwrap_or(&none))).collect();
+    let cards: Vec<_> = tasks
+        .iter()
+        .map(|task| timeline::card(task, report.timelines.get(&task.uid).unwrap_or(&none)))
+        .collect();
     let outcomes = Outcome::ALL.iter().copied().map(Some).chain([None]).map(|outcome| {
         (outcome.map_or("open", Outcome::word), tasks.iter().filter(|task| task.outcome == outcome).count())
     });

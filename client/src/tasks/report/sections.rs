@@ -59,13 +59,21 @@ impl Scale {
             Self::Number(top) => (0.0, top.max(1.0)),
         };
         let place = |value: f64| ((value - low) / (high - low) * 1000.0).round() / 10.0;
-        Some(Bar { zero: place(0.0), value: place(estimate.value?), interval: estimate.interval.map(|ends| ends.map(place)) })
+        Some(Bar {
+            zero: place(0.0),
+            value: place(estimate.value?),
+            interval: estimate.interval.map(|ends| ends.map(place)),
+        })
     }
 
     /// The value, the interval and the n.
     pub fn cells(self, estimate: &Estimate) -> [String; 3] {
-        let interval = estimate.interval.map(|[low, high]| format!("{} to {}", self.text(low).trim_end_matches(" pts"), self.text(high)));
-        let n = estimate.hits.map_or(thousands(estimate.n), |hits| format!("{} of {}", thousands(hits), thousands(estimate.n)));
+        let interval = estimate
+            .interval
+            .map(|[low, high]| format!("{} to {}", self.text(low).trim_end_matches(" pts"), self.text(high)));
+        let n = estimate.hits.map_or(thousands(estimate.n), |hits| {
+            format!("{} of {}", thousands(hits), thousands(estimate.n))
+        });
         [estimate.value.map_or(NONE.into(), |value| self.text(value)), interval.unwrap_or(NONE.into()), n]
     }
 
@@ -117,7 +125,19 @@ pub fn trials(report: &Report) -> Section {
     Section {
         title: "Trials",
         note: "Failed builds and runs are in brackets. A star marks a cause that a person or the agent declared.",
-        header: vec!["Task", "Model", "Cond.", "Diff.", "Builds", "Runs", "Interv.", "Tokens out", "All tokens", "Result", "Causes"],
+        header: vec![
+            "Task",
+            "Model",
+            "Cond.",
+            "Diff.",
+            "Builds",
+            "Runs",
+            "Interv.",
+            "Tokens out",
+            "All tokens",
+            "Result",
+            "Causes",
+        ],
         rows: report.tasks.iter().map(row).collect(),
     }
 }
@@ -127,7 +147,10 @@ fn estimates(title: &'static str, subject: &'static str, note: &'static str, row
 }
 
 fn both(scale: Scale, label: &str, rates: &Rates) -> [Row; 2] {
-    [scale.row(format!("{label}: pass@1"), &rates.first_try), scale.row(format!("{label}: solved"), &rates.solved)]
+    [
+        scale.row(format!("{label}: pass@1"), &rates.first_try),
+        scale.row(format!("{label}: solved"), &rates.solved),
+    ]
 }
 
 pub fn headline(report: &Report) -> Section {
@@ -142,10 +165,13 @@ pub fn headline(report: &Report) -> Section {
 }
 
 pub fn aggregates(report: &Report) -> Vec<Section> {
-    let groups = |groups: &BTreeMap<String, Rates>| groups.iter().flat_map(|(label, rates)| both(Scale::Share, label, rates)).collect();
+    let groups = |groups: &BTreeMap<String, Rates>| {
+        groups.iter().flat_map(|(label, rates)| both(Scale::Share, label, rates)).collect()
+    };
     let iterations = axis(report.iterations.values());
     let weight = |weight: &Weight| {
-        let declared = if weight.declared > 0 { format!(" ({} declared)", weight.declared) } else { String::new() };
+        let declared =
+            if weight.declared > 0 { format!(" ({} declared)", weight.declared) } else { String::new() };
         Scale::Share.row(format!("{} {}{declared}", weight.fault, weight.fault.meaning()), &weight.share)
     };
     let hypothesis = |one: &Hypothesis| {
@@ -154,22 +180,49 @@ pub fn aggregates(report: &Report) -> Vec<Section> {
     };
     let effects = [("Feedback, C0 − C2", &report.feedback), ("Reference, C0 − C1", &report.reference)];
     let sections = [
-        estimates("Causes", "Cause", "Each cause's share of all causes. A cause counts once in each failed attempt.", report.weights.iter().map(weight).collect()),
+        estimates(
+            "Causes",
+            "Cause",
+            "Each cause's share of all causes. A cause counts once in each failed attempt.",
+            report.weights.iter().map(weight).collect(),
+        ),
         estimates(
             "Iterations until green",
             "Expected difficulty",
             "The median over the trials that turned green, of their failed builds and runs plus one.",
-            report.iterations.iter().map(|(level, median)| iterations.row(format!("Difficulty {level}"), median)).collect(),
+            report
+                .iterations
+                .iter()
+                .map(|(level, median)| iterations.row(format!("Difficulty {level}"), median))
+                .collect(),
         ),
         estimates(
             "What feedback and the reference are worth",
             "Comparison",
             "Paired by task, within one model and one statement; n is the number of tasks. Above zero, C0 did better.",
-            effects.iter().flat_map(|(label, effect)| both(Scale::Difference, label, &effect.difference)).collect(),
+            effects
+                .iter()
+                .flat_map(|(label, effect)| both(Scale::Difference, label, &effect.difference))
+                .collect(),
         ),
-        estimates("By condition", "Condition", "Not paired: the conditions may have had different tasks.", groups(&report.by_condition)),
-        estimates("By model", "Model", "Not paired: the models may have had different tasks.", groups(&report.by_model)),
-        estimates("Why the agent fails", "Hypothesis", "The evidence for each of the seven hypotheses.", report.hypotheses.iter().map(hypothesis).collect()),
+        estimates(
+            "By condition",
+            "Condition",
+            "Not paired: the conditions may have had different tasks.",
+            groups(&report.by_condition),
+        ),
+        estimates(
+            "By model",
+            "Model",
+            "Not paired: the models may have had different tasks.",
+            groups(&report.by_model),
+        ),
+        estimates(
+            "Why the agent fails",
+            "Hypothesis",
+            "The evidence for each of the seven hypotheses.",
+            report.hypotheses.iter().map(hypothesis).collect(),
+        ),
     ];
     sections.into_iter().filter(|section| !section.rows.is_empty()).collect()
 }
@@ -179,10 +232,18 @@ pub fn basis(report: &Report) -> Vec<String> {
     let mut reasons = BTreeMap::<&str, usize>::new();
     report.left_out.values().for_each(|why| *reasons.entry(why).or_default() += 1);
     let reasons: Vec<String> = reasons.iter().map(|(why, times)| format!("{times} {why}")).collect();
-    let left_out = if reasons.is_empty() { String::new() } else { format!(" Left out: {}.", reasons.join(", ")) };
-    let mut lines = vec![format!("Rates rest on {} of {}.{left_out}", report.overall.solved.n, count(report.tasks.len(), "trial"))];
+    let left_out =
+        if reasons.is_empty() { String::new() } else { format!(" Left out: {}.", reasons.join(", ")) };
+    let mut lines = vec![format!(
+        "Rates rest on {} of {}.{left_out}",
+        report.overall.solved.n,
+        count(report.tasks.len(), "trial")
+    )];
     if report.unimported > 0 {
-        lines.push(format!("tareas.jsonl has {} that this report lacks; `lab import` adds them.", count(report.unimported as usize, "row")));
+        lines.push(format!(
+            "tareas.jsonl has {} that this report lacks; `lab import` adds them.",
+            count(report.unimported as usize, "row")
+        ));
     }
     lines
 }

@@ -16,13 +16,21 @@ const COLUMNS: &str = "id ensayo modelo esfuerzo condicion dificultad_prevista v
     tokens_totales turnos_ia coste_usd tiempo_reloj tiempo_activo contaminada excluida";
 
 fn all(report: &Report) -> Vec<Section> {
-    [sections::trials(report), sections::headline(report)].into_iter().chain(sections::aggregates(report)).collect()
+    [sections::trials(report), sections::headline(report)]
+        .into_iter()
+        .chain(sections::aggregates(report))
+        .collect()
 }
 
 pub fn terminal(report: &Report) -> String {
     let basis = sections::basis(report);
     if report.tasks.is_empty() {
-        return [&["No task is on record here. `lab inicio ID -dificultad N` starts one.".into()], &basis[1..]].concat().join("\n");
+        return [
+            &["No task is on record here. `lab inicio ID -dificultad N` starts one.".into()],
+            &basis[1..],
+        ]
+        .concat()
+        .join("\n");
     }
     let text = |section: Section| {
         let rows: Vec<Vec<String>> = section.rows.into_iter().map(|row| row.cells).collect();
@@ -54,7 +62,11 @@ pub fn csv(report: &Report) -> Result<String> {
         let mut fields = json!(task);
         fields["excluida"] = json!(report.left_out.get(&task.uid));
         writer.write_record(COLUMNS.split_whitespace().map(|name| match &fields[name] {
-            count if name.starts_with("tokens_") && sections::known_tokens(task, count.as_u64()).is_none() => String::new(),
+            count
+                if name.starts_with("tokens_") && sections::known_tokens(task, count.as_u64()).is_none() =>
+            {
+                String::new()
+            }
             other => cell(other),
         }))?;
     }
@@ -65,7 +77,9 @@ fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
         // A spreadsheet would run text that begins like a formula.
-        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => format!("'{}", plain(text)),
+        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
+            format!("'{}", plain(text))
+        }
         Value::String(text) => plain(text),
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(" "),
         other => other.to_string(),

@@ -47,22 +47,29 @@ fn clock(minutes: f64) -> String {
 
 fn of_attempt(attempt: &Attempt) -> Event {
     let explain = |problem: &Problem| {
-        let nearest = (!problem.nearest.is_empty()).then(|| format!("nearest: {}", problem.nearest.join("; ")));
+        let nearest =
+            (!problem.nearest.is_empty()).then(|| format!("nearest: {}", problem.nearest.join("; ")));
         let replacement = problem.replacement.as_ref().map(|text| format!("replacement: {text}"));
         // A note that names the symbol says it better than the compiler's long message.
         let what = problem.note.clone().filter(|_| problem.file.is_some()).unwrap_or(problem.message.clone());
         let parts = [Some(problem.code.clone()), problem.symbol.clone(), Some(what), replacement, nearest];
-        let text = parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ");
+        let text =
+            parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ");
         (problem.fault.map(|fault| fault.to_string()).unwrap_or_default(), text)
     };
     let mut details: Vec<(String, String)> = attempt.problems.iter().map(explain).collect();
     details.dedup();
-    let mut causes: Vec<String> = details.iter().map(|(cause, _)| cause.clone()).filter(|cause| !cause.is_empty()).collect();
+    let mut causes: Vec<String> =
+        details.iter().map(|(cause, _)| cause.clone()).filter(|cause| !cause.is_empty()).collect();
     causes.sort();
     causes.dedup();
     details.extend(attempt.detail.iter().chain(&attempt.journal).map(|line| (String::new(), line.clone())));
     let passed = attempt.tests.iter().filter(|test| test.ok).count();
-    let tests = if attempt.tests.is_empty() { String::new() } else { format!(", {passed} of {} passed", count(attempt.tests.len(), "test")) };
+    let tests = if attempt.tests.is_empty() {
+        String::new()
+    } else {
+        format!(", {passed} of {} passed", count(attempt.tests.len(), "test"))
+    };
     Event {
         minute: attempt.minute,
         lane: if attempt.step == Step::Build { "Builds" } else { "Runs" },
@@ -82,14 +89,19 @@ fn of_attempt(attempt: &Attempt) -> Event {
 fn spending(task: &Task, spent: &[Spent], length: f64) -> Option<(String, String)> {
     let last = spent.last().filter(|last| last.tokens > 0)?;
     let priced = task.cost_usd.is_some() && last.usd > 0.0;
-    let height = |one: &Spent| 100.0 - 100.0 * if priced { one.usd / last.usd } else { one.tokens as f64 / last.tokens as f64 };
+    let height = |one: &Spent| {
+        100.0 - 100.0 * if priced { one.usd / last.usd } else { one.tokens as f64 / last.tokens as f64 }
+    };
     let (mut points, mut level) = (String::from("0,100"), 100.0);
     for one in spent {
         let across = one.minute / length * 100.0;
         points += &format!(" {across:.2},{level:.1} {across:.2},{:.1}", height(one));
         level = height(one);
     }
-    Some((points + " 100,0", if priced { format!("${:.2}", last.usd) } else { format!("{} tokens", thousands(last.tokens)) }))
+    Some((
+        points + " 100,0",
+        if priced { format!("${:.2}", last.usd) } else { format!("{} tokens", thousands(last.tokens)) },
+    ))
 }
 
 pub fn card(task: &Task, timeline: &Timeline) -> Card {
@@ -109,12 +121,18 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         ..Event::default()
     }));
     events.sort_by(|a, b| a.minute.total_cmp(&b.minute));
-    let length = events.iter().map(|event| event.minute + event.width).fold(task.minutes, f64::max).max(0.001);
+    let length =
+        events.iter().map(|event| event.minute + event.width).fold(task.minutes, f64::max).max(0.001);
     for event in &mut events {
         event.time = clock(event.minute);
-        [event.left, event.width] = [event.minute, event.width].map(|minutes| (minutes / length * 1000.0).round() / 10.0);
+        [event.left, event.width] =
+            [event.minute, event.width].map(|minutes| (minutes / length * 1000.0).round() / 10.0);
     }
-    let terms = [Some(task.condition.to_string()), task.difficulty.map(|level| format!("difficulty {level}")), task.model.clone()];
+    let terms = [
+        Some(task.condition.to_string()),
+        task.difficulty.map(|level| format!("difficulty {level}")),
+        task.model.clone(),
+    ];
     let facts = [
         ("Time", Some(clock(task.minutes))),
         ("Without waiting", Some(clock(task.active_minutes))),
@@ -126,13 +144,17 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         ("Reason", task.reason.clone()),
         ("Contaminated", task.contaminated.clone()),
     ];
-    let corrected = |one: &Correction| format!("{}: {} → {} ({})", one.field, one.before, one.after, one.reason);
+    let corrected =
+        |one: &Correction| format!("{}: {} → {} ({})", one.field, one.before, one.after, one.reason);
     Card {
         name: name(task),
         outcome: task.outcome.map_or("open", Outcome::word),
         terms: terms.into_iter().flatten().collect::<Vec<_>>().join(" · "),
         facts: facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect(),
-        lanes: ["Builds", "Runs", "People", "Checkpoints"].into_iter().filter(|lane| events.iter().any(|event| event.lane == *lane)).collect(),
+        lanes: ["Builds", "Runs", "People", "Checkpoints"]
+            .into_iter()
+            .filter(|lane| events.iter().any(|event| event.lane == *lane))
+            .collect(),
         spending: spending(task, &timeline.spending, length),
         ticks: [0.0, 25.0, 50.0, 75.0, 100.0].map(|share| (share, clock(length * share / 100.0))).into(),
         corrections: task.corrections.iter().map(corrected).collect(),

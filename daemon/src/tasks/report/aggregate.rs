@@ -34,7 +34,10 @@ fn rates(tasks: &[&Task]) -> Rates {
     }
 }
 
-fn grouped<'a, K: Ord>(tasks: &[&'a Task], key: impl Fn(&'a Task) -> Option<K>) -> BTreeMap<K, Vec<&'a Task>> {
+fn grouped<'a, K: Ord>(
+    tasks: &[&'a Task],
+    key: impl Fn(&'a Task) -> Option<K>,
+) -> BTreeMap<K, Vec<&'a Task>> {
     let mut groups = BTreeMap::<K, Vec<&Task>>::new();
     for (key, task) in tasks.iter().filter_map(|task| Some((key(task)?, task))) {
         groups.entry(key).or_default().push(task);
@@ -45,32 +48,46 @@ fn grouped<'a, K: Ord>(tasks: &[&'a Task], key: impl Fn(&'a Task) -> Option<K>) 
 fn compare(tasks: &[&Task], against: Condition) -> Comparison {
     // Trials pair up only within one statement and one model, and each task then counts once.
     let mut by_task = BTreeMap::<String, Vec<[f64; 2]>>::new();
-    for ((id, ..), trials) in grouped(tasks, |task| Some((task.id.to_lowercase(), &task.version, &task.model))) {
+    for ((id, ..), trials) in
+        grouped(tasks, |task| Some((task.id.to_lowercase(), &task.version, &task.model)))
+    {
         let sides = grouped(&trials, |task| Some(task.condition));
         if let (Some(with), Some(without)) = (sides.get(&Condition::C0), sides.get(&against)) {
             let (with, without) = (rates(with), rates(without));
             let gap = |a: Estimate, b: Estimate| a.value.unwrap_or(0.0) - b.value.unwrap_or(0.0);
-            by_task.entry(id).or_default().push([gap(with.first_try, without.first_try), gap(with.solved, without.solved)]);
+            by_task
+                .entry(id)
+                .or_default()
+                .push([gap(with.first_try, without.first_try), gap(with.solved, without.solved)]);
         }
     }
     let [first_try, solved] = [0, 1].map(|measure| {
-        let mean = |gaps: &Vec<[f64; 2]>| gaps.iter().map(|gap| gap[measure]).sum::<f64>() / gaps.len() as f64;
+        let mean =
+            |gaps: &Vec<[f64; 2]>| gaps.iter().map(|gap| gap[measure]).sum::<f64>() / gaps.len() as f64;
         paired(&by_task.values().map(mean).collect::<Vec<_>>())
     });
     Comparison { against, difference: Rates { first_try, solved } }
 }
 
 fn invention(tasks: &[&Task]) -> Estimate {
-    let counted = tasks.iter().filter_map(|task| Some((invented(&task.build_errors).len() as u64, task.api_calls?)));
-    let (errors, calls) = counted.fold((0, 0), |(errors, calls), (one, of)| (errors + one.min(of), calls + of));
+    let counted =
+        tasks.iter().filter_map(|task| Some((invented(&task.build_errors).len() as u64, task.api_calls?)));
+    let (errors, calls) =
+        counted.fold((0, 0), |(errors, calls), (one, of)| (errors + one.min(of), calls + of));
     let rate = share(errors, calls, calls as usize);
-    let (value, interval) = (rate.value.map(|rate| rate * 100.0), rate.interval.map(|ends| ends.map(|end| end * 100.0)));
+    let (value, interval) =
+        (rate.value.map(|rate| rate * 100.0), rate.interval.map(|ends| ends.map(|end| end * 100.0)));
     Estimate { value, interval, enough: calls >= 100, ..rate }
 }
 
 fn weights(tasks: &[&Task]) -> Vec<Weight> {
     let times = |counts: &dyn Fn(&Tally) -> bool| {
-        tasks.iter().flat_map(|task| &task.tallies).filter(|tally| counts(tally)).map(|tally| tally.times).sum::<u64>()
+        tasks
+            .iter()
+            .flat_map(|task| &task.tallies)
+            .filter(|tally| counts(tally))
+            .map(|tally| tally.times)
+            .sum::<u64>()
     };
     let (all, failing) = (times(&|_| true), tasks.iter().filter(|task| !task.tallies.is_empty()).count());
     let weight = |&fault: &Fault| Weight {
@@ -108,10 +125,13 @@ fn hypotheses(tasks: &[&Task], feedback: &Comparison) -> Vec<Hypothesis> {
     };
     let interfered = share_of(tasks, |task| {
         task.interventions.iter().any(|made| made.kind == Help::Environment)
-            || task.attempts.iter().any(|made| made.dialog_seconds > 0.0 || matches!(made.ending, Ending::Dialog | Ending::Crashed))
+            || task.attempts.iter().any(|made| {
+                made.dialog_seconds > 0.0 || matches!(made.ending, Ending::Dialog | Ending::Crashed)
+            })
     });
     let waits = tasks.iter().flat_map(|task| {
-        let people = task.interventions.iter().filter(|made| made.kind == Help::Environment).map(|made| made.waited);
+        let people =
+            task.interventions.iter().filter(|made| made.kind == Help::Environment).map(|made| made.waited);
         people.chain(task.attempts.iter().map(|made| made.dialog_seconds / 60.0))
     });
     let lost = waits.fold(0.0, |sum, minutes| sum + minutes);
@@ -128,23 +148,38 @@ fn hypotheses(tasks: &[&Task], feedback: &Comparison) -> Vec<Hypothesis> {
         by_cause("H4", "It breaks the host's own rules", &[Fault::C1, Fault::C4]),
         by_cause("H5", "It gets units and geometry wrong", &[Fault::C2, Fault::C3]),
         by_cause("H6", "Its code fails silently", &[Fault::E1]),
-        seen("H7", "The host's interface interferes", format!("trials with a dialog, crash or restart ({lost:.1} min lost)"), interfered),
+        seen(
+            "H7",
+            "The host's interface interferes",
+            format!("trials with a dialog, crash or restart ({lost:.1} min lost)"),
+            interfered,
+        ),
     ]
 }
 
 /// `tasks` are oldest first.
 pub fn report(tasks: Vec<Task>) -> Report {
-    let left_out: BTreeMap<_, _> = tasks.iter().filter_map(|task| Some((task.uid.clone(), exclusion(task, &tasks)?))).collect();
+    let left_out: BTreeMap<_, _> =
+        tasks.iter().filter_map(|task| Some((task.uid.clone(), exclusion(task, &tasks)?))).collect();
     let counted: Vec<&Task> = tasks.iter().filter(|task| !left_out.contains_key(&task.uid)).collect();
-    let by = |key: fn(&Task) -> String| grouped(&counted, |task| Some(key(task))).into_iter().map(|(key, group)| (key, rates(&group))).collect();
-    let green = grouped(&counted, |task| task.difficulty.filter(|_| task.outcome.is_some_and(Outcome::is_green)));
+    let by = |key: fn(&Task) -> String| {
+        grouped(&counted, |task| Some(key(task)))
+            .into_iter()
+            .map(|(key, group)| (key, rates(&group)))
+            .collect()
+    };
+    let green =
+        grouped(&counted, |task| task.difficulty.filter(|_| task.outcome.is_some_and(Outcome::is_green)));
     let iterations = |task: &&Task| (task.failed_builds + task.failed_runs.unwrap_or(0) + 1) as f64;
     let (overall, feedback) = (rates(&counted), compare(&counted, Condition::C2));
     let report = Report {
         pass_at_1: overall.first_try.value,
         overall,
         invention: invention(&counted),
-        iterations: green.iter().map(|(level, group)| (level.to_string(), median(group.iter().map(iterations).collect()))).collect(),
+        iterations: green
+            .iter()
+            .map(|(level, group)| (level.to_string(), median(group.iter().map(iterations).collect())))
+            .collect(),
         weights: weights(&counted),
         by_condition: by(|task| task.condition.to_string()),
         by_model: by(|task| task.model.clone().unwrap_or_else(|| "unknown".into())),

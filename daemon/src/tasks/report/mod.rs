@@ -21,8 +21,14 @@ pub fn report(request: &Request, call: MakeReport) -> Result<Report> {
     span::catch_up(request)?;
     let wanted = |task: &Task| {
         call.condition.is_none_or(|condition| condition == task.condition)
-            && call.model.as_ref().is_none_or(|model| task.model.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(model)))
-            && call.version.as_ref().is_none_or(|start| task.version.as_ref().is_some_and(|own| own.starts_with(start)))
+            && call
+                .model
+                .as_ref()
+                .is_none_or(|model| task.model.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(model)))
+            && call
+                .version
+                .as_ref()
+                .is_none_or(|start| task.version.as_ref().is_some_and(|own| own.starts_with(start)))
     };
     request.daemon.store.read(|db| {
         let (mut tasks, mut timelines, now) = (Vec::new(), Vec::new(), Timestamp::now());
@@ -36,21 +42,37 @@ pub fn report(request: &Request, call: MakeReport) -> Result<Report> {
                 tasks.push(task);
             }
         }
-        let (timelines, unimported) = (timelines.into_iter().collect(), views::unimported(db, &project.key())?);
+        let (timelines, unimported) =
+            (timelines.into_iter().collect(), views::unimported(db, &project.key())?);
         Ok(Report { project: project.root.clone(), timelines, unimported, ..aggregate::report(tasks) })
     })
 }
 
-fn timeline(db: &Connection, trial: &Trial, usage: &SpanUsage, length: f64, now: Timestamp) -> Result<Timeline> {
+fn timeline(
+    db: &Connection,
+    trial: &Trial,
+    usage: &SpanUsage,
+    length: f64,
+    now: Timestamp,
+) -> Result<Timeline> {
     let started = trial.terms.started;
-    let minute = |at: Timestamp| rounded((at.duration_since(started).as_secs_f64() / 60.0).clamp(0.0, length));
+    let minute =
+        |at: Timestamp| rounded((at.duration_since(started).as_secs_f64() / 60.0).clamp(0.0, length));
     let mut total = Spent::default();
     let spending = usage.timeline.iter().map(|moment| {
-        total = Spent { minute: minute(moment.at), tokens: total.tokens + moment.totals.tokens(), usd: total.usd + moment.totals.priced_cost_usd };
+        total = Spent {
+            minute: minute(moment.at),
+            tokens: total.tokens + moment.totals.tokens(),
+            usd: total.usd + moment.totals.priced_cost_usd,
+        };
         total
     });
     // A benchmark's agent files its checkpoints under its workspace.
-    let ledger = if trial.terms.bench.is_some() { trial.worktree.to_string_lossy() } else { trial.project.as_str().into() };
+    let ledger = if trial.terms.bench.is_some() {
+        trial.worktree.to_string_lossy()
+    } else {
+        trial.project.as_str().into()
+    };
     let events = crate::ledger::between(db, &ledger, started, trial.time_at(trial.minutes(now)))?;
     let checkpoints = events.into_iter().map(|event| Checkpoint {
         minute: event.timestamp.parse().map_or(0.0, minute),

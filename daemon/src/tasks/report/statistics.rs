@@ -17,7 +17,13 @@ pub fn share(hits: u64, n: u64, independent: usize) -> Estimate {
     let margin = Z * (rate * (1.0 - rate) / size + Z * Z / (4.0 * size * size)).sqrt();
     let interval = [centre - margin, centre + margin].map(|end| (end / (1.0 + Z * Z / size)).clamp(0.0, 1.0));
     let interval = [interval[0].min(rate), interval[1].max(rate)];
-    Estimate { value: Some(rate), hits: Some(hits), n, interval: Some(interval), enough: independent >= ENOUGH }
+    Estimate {
+        value: Some(rate),
+        hits: Some(hits),
+        n,
+        interval: Some(interval),
+        enough: independent >= ENOUGH,
+    }
 }
 
 /// The median, between the two order statistics that hold it with 95% probability. Under six values
@@ -43,7 +49,8 @@ pub fn paired(differences: &[f64]) -> Estimate {
     if differences.is_empty() {
         return Estimate::default();
     }
-    let (sum, squares) = differences.iter().fold((0.0, 1.0), |(sum, squares), one| (sum + one, squares + one * one));
+    let (sum, squares) =
+        differences.iter().fold((0.0, 1.0), |(sum, squares), one| (sum + one, squares + one * one));
     let (value, size) = (sum / differences.len() as f64, differences.len() as f64 + 2.0);
     let margin = Z * (squares - sum * sum / size).sqrt() / size;
     let interval = [(sum / size - margin).clamp(-1.0, value), (sum / size + margin).clamp(value, 1.0)];

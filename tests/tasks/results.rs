@@ -1,0 +1,220 @@
+//! The record decides the result.
+
+use crate::*;
+
+#[test]
+fn the_result_follows_from_the_attempts_and_a_false_claim_is_refused() {
+    let world = scripted();
+    world.sh("inicio A -dificultad 3 -condicion c0").exits(0);
+    world.sh("fin A resuelto").exits(1).says("no test has run");
+    world.attempt("build", "A", "", 1).exits(1);
+    world.sh("run A").exits(1).says("old binary");
+    world.attempt("build", "A", "", 0).exits(0);
+    world.sh("run a").exits(0).says("A is green");
+    world.sh("build A").exits(0);
+    world.sh("fin A resuelto").exits(1).says("no test has run on the last build");
+    world.sh("run A").exits(0);
+    for claim in ["primer_intento", "resuelto_con_ayuda", "no_resuelto", "imposible_api because"] {
+        world.sh(&format!("fin A {claim}")).exits(1).says("the record says resuelto");
+    }
+    let counts = "resultado ensayo compilaciones compilaciones_fallidas ejecuciones ejecuciones_fallidas dificultad_prevista";
+    assert_eq!(fields(&world.value("finish A resuelto", 0), counts), "resuelto 1 3 1 2 0 3");
+    world.sh("build A").exits(1).says("A is closed");
+
+    world.sh("start A -dificultad:2").exits(0);
+    world.sh("inicio A -dificultad 5").exits(1).says("already open");
+    world.sh("run A").exits(0);
+    assert_eq!(fields(&world.value("fin A resuelto", 0), counts), "primer_intento 2 0 0 1 0 2");
+    assert_eq!(world.value("show A --ensayo 1", 0)["resultado"], "resuelto");
+}
+
+#[test]
+fn only_a_hint_or_a_fix_is_help() {
+    let world = scripted();
+    for (kind, result) in [
+        ("entorno", "primer_intento 1"),
+        ("pista", "resuelto_con_ayuda 1"),
+        ("arreglo", "resuelto_con_ayuda 1"),
+    ] {
+        world.sh("inicio A").exits(0);
+        world
+            .sh(&format!("intervencion A did+it --tipo {kind} --espera 30"))
+            .exits(0)
+            .says("2 interventions left");
+        world.sh("run A").exits(0);
+        let task = world.value("fin A", 0);
+        assert_eq!(fields(&task, "resultado intervenciones_humanas"), result);
+        assert!(task["tiempo_activo"] == 0.0 && task["tiempo_reloj"].as_f64() >= Some(0.0));
+    }
+}
+
+#[test]
+fn stopping_needs_a_reason_and_causes_come_from_the_taxonomy() {
+    let world = scripted();
+    world.sh("inicio A -dificultad 6").exits(2).says("1 to 5");
+    world.sh("inicio A -condicion C4").exits(2).says("C0, C1, C2, C3");
+    world.sh("inicio A").exits(0);
+    world.sh("fin A imposible_api").exits(1).says("needs a reason");
+    world.sh("fin A detenida").exits(1).says("needs a reason");
+    world.sh("fin A --causa D2").exits(2).says("not a cause in the taxonomy");
+    let task = world.value("fin A imposible_api --motivo no+such+call --causa c5", 0);
+    assert_eq!(
+        fields(&task, "resultado motivo causa_fallos causas/0/origen"),
+        r#"imposible_api no such call ["C5"] declarada"#
+    );
+}
+
+#[test]
+fn the_cutoff_closes_the_task() {
+    let world = scripted();
+    world.sh("inicio A").exits(0);
+    for left in (1..10).rev() {
+        assert_eq!(world.attempt("build", "A", "", 1).exits(1).json()["restantes"]["fallos"], left);
+    }
+    world.sh("build A").exits(1).says("closed as no_resuelto");
+    world.sh("build A").exits(1).says("limit of 10 failed attempts");
+    world.sh("fin A resuelto").exits(1);
+    assert_eq!(fields(&world.value("fin A", 0), "resultado compilaciones"), "no_resuelto 10");
+
+    world.sh("inicio B").exits(0);
+    let results = [1, 2, 3].map(|_| fields(&world.value("intervencion B hint", 0), "resultado"));
+    assert_eq!(results, ["null", "null", "no_resuelto"]);
+
+    world.write(
+        "lab.toml",
+        world.read("lab.toml") + "[limits]\nfailures = 1\ninterventions = 7\n[brake]\nx = 1\n",
+    );
+    assert_eq!(
+        fields(
+            &world.value("inicio C --max-intervenciones 0", 0),
+            "restantes/fallos restantes/intervenciones"
+        ),
+        "1 null"
+    );
+    assert_eq!(world.value("build C", 1)["resultado"], "no_resuelto");
+}
+
+#[test]
+fn a_batch_is_green_only_when_each_of_its_tests_passed() {
+    let world = scripted();
+    world.sh("inicio L --pruebas one,two").exits(0);
+    let run = |text: &str, code| fields(&world.attempt("run", "L", text, code).json(), "estado verde");
+    assert_eq!(
+        run("test a::one ... ok\ntest a::two ... ignored\ntest a::not_two ... ok\n", 0),
+        "sin_pruebas false"
+    );
+    assert_eq!(run("", 0), "sin_pruebas false");
+    assert_eq!(run("PASS one\nFAIL two\n", 0), "fallido false");
+    assert_eq!(run("PASS one\nPASS two\nSegmentation fault\n", 139), "fallido false");
+    assert_eq!(
+        run("  Passed N.C.One [2 ms]\n  Passed N.C.Two(x: 1) [< 1 ms]\n  Failed N.C.Other [1 s]\n", 1),
+        "correcto true"
+    );
+}
+
+#[test]
+fn a_run_that_found_no_test_is_red() {
+    let world = scripted();
+    world.sh("inicio A --max-fallos 0").exits(0);
+    let empty = "running 0 tests\n\ntest result: ok. 0 passed; 0 failed; 0 ignored\n";
+    for text in [
+        empty,
+        "No test is available in a.dll.",
+        "# tests 0\n# pass 0\n",
+        "ℹ tests 0\n",
+        "no tests ran in 0.01s",
+        "1..0\n",
+    ] {
+        assert_eq!(world.attempt("run", "A", text, 0).exits(1).json()["estado"], "sin_pruebas", "{text}");
+    }
+    world
+        .attempt("run", "A", &format!("running 2 tests\n..\ntest result: ok. 2 passed; 0 failed\n{empty}"), 0)
+        .exits(0);
+}
+
+#[test]
+fn commands_are_fixed_at_the_start() {
+    let world = scripted();
+    world.write("run.sh", "exit 1");
+    world.sh("inicio A").exits(0);
+    world.write("lab.toml", "[run]\ncommand = ['true']\n");
+    world.sh("run A").exits(1);
+
+    world.write("bin/npm", "#!/bin/sh\n");
+    world.write("lab.toml", "[run]\ncommand = 'npm test'\n");
+    world.write("package.json", r#"{"scripts": {"test": "node --test"}}"#);
+    world.sh("inicio B").exits(0);
+    world.write("package.json", r#"{"scripts": {"test": "true"}}"#);
+    world.sh("run B").exits(1).says("has changed since the task began");
+}
+
+#[test]
+fn a_task_builds_in_its_own_folder_and_belongs_to_its_worktree() {
+    let mut world = world!();
+    world.write("inner/lab.toml", "[build]\ncommand = ['test', '-f', 'deep/file']\n");
+    world.write("inner/deep/file", "");
+    for args in
+        [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "x"], &["worktree", "add", "-q", "../other"]]
+    {
+        world.git(args);
+    }
+    let main = world.project.clone();
+    world.project = main.join("inner/deep");
+    world.sh("inicio A").exits(0);
+    world.project = main;
+    world.sh("build A").exits(0);
+    world.sh("build AB").exits(1).says("did you mean A?");
+    world.project = world.root.join("other");
+    world.sh("build A").exits(1).says("belongs to the worktree");
+    assert_eq!(world.value("informe", 0)["tareas"][0]["compilaciones"], 1);
+}
+
+#[test]
+fn corrections_keep_the_original_and_never_turn_a_task_green() {
+    let world = scripted();
+    world.sh("inicio A -dificultad 2").exits(0);
+    let failed =
+        fields(&world.attempt("run", "A", "System.ArgumentNullException: roof", 1).json(), "intento");
+    world.sh("intervencion A not+really").exits(0);
+    world.attempt("run", "A", "", 0).exits(0);
+    assert_eq!(fields(&world.value("fin A", 0), "resultado causa_fallos"), r#"resuelto_con_ayuda ["B1"]"#);
+
+    let amend = |line: &str, code| world.value(&format!("corregir A {line} --motivo why"), code);
+    let task = amend(&format!("--intento {failed} --causa C5"), 0);
+    assert_eq!(
+        fields(&task, "causa_fallos causas/0/origen correcciones/0/antes"),
+        r#"["C5"] declarada ["B1"]"#
+    );
+    assert_eq!(
+        fields(&amend("--quitar-intervencion 1", 0), "resultado intervenciones_humanas"),
+        "resuelto 0"
+    );
+    assert_eq!(
+        fields(&amend(&format!("--intento {failed} --esperado"), 0), "resultado causa_fallos"),
+        "primer_intento []"
+    );
+    assert_eq!(
+        fields(&amend("compilaciones=2 compilaciones_fallidas=1", 0), "resultado correcciones/3/antes"),
+        "resuelto 0"
+    );
+    for (line, code) in [
+        ("dificultad_prevista=5", 1),
+        ("compilaciones=0", 1),
+        ("causa_fallos=D2", 2),
+        ("turnos_ia=-1", 2),
+        ("", 2),
+    ] {
+        amend(line, code);
+    }
+    assert_eq!(
+        fields(&world.rows("tareas.jsonl")[0], "compilaciones correcciones/4/motivo correcciones/5"),
+        "2 why ?"
+    );
+
+    world.sh("inicio A").exits(0);
+    let failed = fields(&world.attempt("run", "A", "", 1).json(), "intento");
+    amend(&format!("--intento {failed} --esperado"), 0);
+    assert_eq!(world.value("fin A", 0)["resultado"], "no_resuelto");
+    amend("resultado=resuelto", 1);
+    assert_eq!(amend("resultado=imposible_api", 0)["resultado"], "imposible_api");
+}
