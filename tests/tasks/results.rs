@@ -92,6 +92,8 @@ fn the_cutoff_closes_the_task() {
         "1 null"
     );
     assert_eq!(world.value("build C", 1)["resultado"], "no_resuelto");
+    world.sh("inicio C").exits(0);
+    world.sh("run C").exits(1).says("the last build in this folder did not pass");
 }
 
 #[test]

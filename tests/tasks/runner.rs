@@ -84,8 +84,8 @@ fn from_an_invented_member_through_an_exception_to_green() {
     assert_eq!(fields(&report["tareas"][0], counts), r#"resuelto 3 1 2 1 ["A1","C1"]"#);
     let rates = "tareas/1 pass_at_1 resueltas/valor iteraciones/1/valor causas/0/valor causas/1/valor alucinacion/casos";
     assert_eq!(fields(&report, rates), "? 0.0 1.0 3.0 0.5 0.5 1");
-    // 14 uses in the first draft, the invented one, and then the two mended lines' 3.
-    assert_eq!(report["alucinacion"]["n"], 18);
+    // 15 uses in the first draft, the invented one, and then the two mended lines' 3.
+    assert_eq!(report["alucinacion"]["n"], 19);
     let page = world.read("report.html");
     let places = ["Wall has no SetHeight", "no open transaction", "passed, 1 of 1 test passed"]
         .map(|text| page.rfind(text).unwrap());

@@ -196,6 +196,12 @@ pub fn run(request: &Request, call: RunTask) -> Result<Attempted> {
     let quiet = trial.terms.condition.hides_runs();
     ensure_idle(&trial)?;
     ensure_built(&trial)?;
+    if trial.last_build().is_none() && request.daemon.store.read(|db| sql::folder_is_broken(db, &trial))? {
+        return Err(Error::refused(
+            "the last build in this folder did not pass, so a run would measure an old binary",
+        )
+        .hint(format!("make `lab build {}` pass first", trial.task)));
+    }
     if trial.commands().runner.is_some() {
         let job = runner::Job::prepare(request, &trial, &call, timeout)?;
         let underway = Underway::begin(request, &trial, Step::Run, call.watched, ensure_built)?;

@@ -83,10 +83,10 @@ fn results(output: &str) -> Vec<TestResult> {
 /// Whether a run that named no test also counted none. An unknown command is judged by its exit code.
 fn found_none(output: &str, command: &str, exited_well: bool) -> bool {
     let counted = pattern!(
-        r"(?im)\b[1-9]\d* (?:passed|failed|passing|failing)\b|\b(?:passed|failed|succeeded|superado|con error):\s*[1-9]|^\W*(?:pass|fail) [1-9]|^Ran [1-9]"
+        r"(?im)\b[1-9]\d* (?:passed|failed|passing|failing)\b|\b(?:passed|failed|succeeded|superado|con error):\s*[1-9]|^[\Wℹ]*(?:pass|fail) [1-9]|^Ran [1-9]"
     );
     let none = pattern!(
-        r"(?im)^test result: ok\. 0 passed|^running 0 tests|No test (?:is available|matches|files found)|no tests? (?:were )?(?:found|ran|to run|specified)|zero tests ran|^\W*(?:tests|pass) 0$|^Ran 0 tests|^1\.\.0|\b0 passing|total(?: tests)?:\s*0\b|No hay ninguna prueba"
+        r"(?im)^test result: ok\. 0 passed|^running 0 tests|No test (?:is available|matches|files found)|no tests? (?:were )?(?:found|ran|to run|specified)|zero tests ran|^[\Wℹ]*(?:tests|pass) 0$|^Ran 0 tests|^1\.\.0|\b0 passing|total(?: tests)?:\s*0\b|No hay ninguna prueba"
     );
     // `dotnet test` prints nothing and succeeds in a project that has no tests.
     let always_counts =

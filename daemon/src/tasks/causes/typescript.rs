@@ -32,9 +32,10 @@ fn cause(error: &Diagnostic, sources: &Sources, own: &HashSet<&str>) -> Problem 
     let quoted = error.quoted();
     let (first, second) = (quoted.first().copied(), quoted.get(1).copied());
     let is_foreign = |name: &str| {
-        let name = name.trim_start_matches("typeof ").trim_start_matches("import(").trim_matches('"');
+        let name = name.trim_start_matches("typeof ");
         let is_literal = name.ends_with("[]")
-            || !name.starts_with(|c: char| c.is_alphabetic() || c == '@' || name.contains("node_modules"));
+            || !name.starts_with(char::is_alphabetic)
+            || name.starts_with("import(") && !name.contains("node_modules");
         !is_literal && !own.contains(name.split(['<', ' ']).next().unwrap_or(name))
     };
     let missing = |name: Option<&str>, owner: Option<&str>| match owner.filter(|owner| is_foreign(owner)) {
@@ -43,7 +44,8 @@ fn cause(error: &Diagnostic, sources: &Sources, own: &HashSet<&str>) -> Problem 
     };
     match error.code[2..].parse().unwrap_or(0) {
         2339 | 2551 | 2353 | 2561 => missing(first, second),
-        2305 | 2724 | 2694 => missing(second, first),
+        2305 | 2724 => missing(second, first.map(|module| module.trim_matches(['"', '@']))),
+        2694 => missing(second, first),
         2307 if first.is_some_and(|module| module.starts_with('.')) => blame(Fault::B1, first, ""),
         2307 | 2318 | 2580 | 2591 | 2688 | 2792 | 5000..=5999 | 6053 | 7016 | 18003 => {
             blame(Fault::D1, first, "")

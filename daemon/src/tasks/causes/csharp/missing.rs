@@ -140,13 +140,17 @@ impl Judge<'_> {
         let own = nearest(&mut self.program.types.iter().chain(&locals).copied())
             .filter(|(distance, _)| *distance <= from_api);
         let meant = own.or(nearest(&mut base_library::types().chain(["System"]).map(|name| name as &str))
-            .filter(|(distance, _)| *distance < from_api));
+            .filter(|(distance, _)| *distance == 1 && from_api > 1));
         if let Some((_, meant)) = meant {
             return general(format!("probably a slip for {meant}"));
         }
         let is_parameter =
             name.len() == 1 || name.starts_with('T') && name[1..].starts_with(char::is_uppercase);
-        if is_parameter || locals.contains(&name) || site.is_in_using() {
+        let names_api = |text: &str| self.current.has_type(text) || self.current.has_namespace(text);
+        let is_apart = !self.current.is_empty()
+            && self.program.global_usings.is_empty()
+            && site.place.is_some_and(|(file, _)| !file.tokens.iter().any(|token| names_api(token.text)));
+        if is_parameter || is_apart || locals.contains(&name) || site.is_in_using() {
             return general(String::new());
         }
         if self.library_is_absent {

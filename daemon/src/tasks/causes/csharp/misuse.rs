@@ -65,7 +65,11 @@ impl<'a> Judge<'a> {
             file.use_at(name, self.current)
         });
         if AT_VALUE.contains(&site.number) {
-            return in_source.filter(|found| found.name != ".ctor");
+            let assigned = || {
+                let (file, at) = site.place.filter(|_| site.token(-1) == "=")?;
+                file.use_at(at.checked_sub(2)?, self.current)
+            };
+            return in_source.filter(|found| found.name != ".ctor").or_else(assigned);
         }
         let arguments = in_source.as_ref().and_then(|found| found.arguments);
         if AT_ARGUMENT.contains(&site.number) && site.place.is_some() {
