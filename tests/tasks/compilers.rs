@@ -142,6 +142,7 @@ fn csharp_slips_get_their_causes_from_the_real_compiler() {
         project("<ItemGroup><Reference Include='Acme.Cad' HintPath='../api2/out/Acme.Cad.dll'/></ItemGroup>"),
     );
     let own = "class Helper { public static void Move(Acme.Cad.Wall wall) {} public void Delete(int n) {} }
+               class Tall : Acme.Cad.Wall { public int Storeys => 2; }
                namespace Own { static class More { public static int Twice(this Acme.Cad.Wall wall) => 2; } }";
     world.write("Own.cs", own);
     let cases: Vec<(&str, &str)> =
@@ -156,18 +157,23 @@ fn csharp_slips_get_their_causes_from_the_real_compiler() {
         );
     }
     world.sh("inicio A").exits(0);
-    let attempt = world.value("build A", 1);
-    let wrong = cases.iter().enumerate().filter_map(|(number, (cause, statement))| {
-        let own = attempt["errores"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .filter(|error| error["archivo"] == format!("{number}.cs"));
-        let own: Vec<String> = own.map(|error| fields(error, "causa codigo simbolo mensaje")).collect();
-        (own.is_empty() || own.iter().any(|found| !found.starts_with(cause)))
-            .then(|| format!("{cause} {statement} {own:?}"))
-    });
-    assert_eq!(wrong.collect::<Vec<_>>().join("\n"), "");
+    for language in ["ja", "tr", "de", "en"] {
+        world.write("Directory.Build.props", format!("<Project><PropertyGroup><PreferredUILang>{language}</PreferredUILang></PropertyGroup></Project>"));
+        let attempt = world.value("build A", 1);
+        assert_eq!(attempt.to_string().contains("does not contain a definition"), language == "en");
+        let wrong = cases.iter().enumerate().filter_map(|(number, (cause, statement))| {
+            let own = attempt["errores"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .filter(|error| error["archivo"] == format!("{number}.cs"));
+            let own: Vec<String> = own.map(|error| fields(error, "causa codigo simbolo mensaje")).collect();
+            (own.is_empty() || own.iter().any(|found| !found.starts_with(cause)))
+                .then(|| format!("{cause} {statement} {own:?}"))
+        });
+        let wrong: Vec<String> = wrong.collect();
+        assert!(wrong.is_empty(), "in {language}:\n{}", wrong.join("\n"));
+    }
 
     (0..cases.len())
         .for_each(|number| std::fs::remove_file(world.project.join(format!("{number}.cs"))).unwrap());

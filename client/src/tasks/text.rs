@@ -23,7 +23,8 @@ pub fn started(task: &Task) -> String {
     if !task.tests.is_empty() {
         lines.push(field("tests", &task.tests.join(", ")));
     }
-    lines.extend(limits(task.left).map(|limits| field("cutoff", &limits.replace(" and ", " or "))));
+    let cutoff = limits(task.left).filter(|_| !task.condition.hides_runs());
+    lines.extend(cutoff.map(|limits| field("cutoff", &limits.replace(" and ", " or "))));
     if task.condition.hides_reference() {
         lines.push(yellow("Do not consult the API inventory or its documentation during this task."));
     }
@@ -88,7 +89,8 @@ fn problem(problem: &Problem) -> Vec<String> {
         problem.file.as_ref().map(|file| problem.line.map_or(file.clone(), |line| format!("{file}:{line}")));
     let subject = [Some(&problem.code), problem.symbol.as_ref(), place.as_ref()].into_iter().flatten();
     let subject = subject.filter(|part| !part.is_empty()).map(String::as_str).collect::<Vec<_>>().join("  ");
-    let mut lines = vec![format!("  {} {}", bold(format!("{cause:<2}")), plain(&subject))];
+    let mut lines =
+        vec![format!("  {} {}", bold(format!("{cause:<2}")), plain(&subject)).trim_end().to_owned()];
     let declared = if problem.origin == Some(Origin::Declared) { " (declared)" } else { "" };
     let meaning = problem.fault.map(|fault| format!("{}{declared}", fault.meaning()));
     let why = [meaning, problem.note.clone()].into_iter().flatten().collect::<Vec<_>>().join(": ");

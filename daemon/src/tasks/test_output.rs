@@ -68,8 +68,8 @@ fn results(output: &str) -> Vec<TestResult> {
     for found in output.lines().filter_map(|line| forms.iter().find_map(|form| form.captures(line))) {
         let ok = ["ok", "Passed", "passed", "Correctas", "✔", "✓", "√", "PASSED", "PASS"]
             .contains(&&found["word"]);
-        // Node heads its list of failures so, and marks a skipped test after its name.
-        if &found["id"] != "failing tests:" && !found["id"].contains(" # ") {
+        // Node's heading and its mark for a skipped test, and ESLint's count of warnings, look like results.
+        if !pattern!(r"^failing tests:| # |^\d+ problems? \(").is_match(&found["id"]) {
             let place = *places.entry(found["id"].to_owned()).or_insert(tests.len());
             match tests.get_mut(place) {
                 Some(earlier) => earlier.ok &= ok,
@@ -138,6 +138,11 @@ fn failure(test: Option<&str>, text: &str, exit_code: Option<i32>) -> Failure {
             types: of_runtime.then(|| "panic".to_owned()).into_iter().collect(),
             message,
         };
+    }
+    // Node's TAP output has the message and the type on lines of their own.
+    let in_tap = pattern!(r#"(?m)^\s+error: ['"]?(.*?)['"]?\n\s+code: .*\n\s+name: '(\w+)'"#).captures(text);
+    if let Some(found) = in_tap.filter(|found| &found[2] != "AssertionError") {
+        return Failure { test, types: vec![found[2].to_owned()], message: found[1].to_owned() };
     }
     let thrown = pattern!(
         r"(?:^|[\s(])((?:\w+\.)*(?:[A-Z]\w*)?Exception|(?:\w+\.)*[A-Z]\w*Error|Error)(?: \[\w+\]| \(0x\w+\))?\s?: ?([^\n]*(?:\n+[ \t]*(?:[Ee]xpected|[Aa]ctual|But was|[\d.]+ !=)[^\n]*)*)"

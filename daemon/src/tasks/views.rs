@@ -209,7 +209,8 @@ impl View {
         }
         let real = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
         let draft = real.with_extension("jsonl.tmp");
-        let saved = std::fs::File::create(&draft).and_then(|mut file| {
+        let _ = std::fs::remove_file(&draft);
+        let saved = std::fs::File::create_new(&draft).and_then(|mut file| {
             real.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
             file.write_all(&text)?;
             // People's rows are nowhere else, so the old file goes only once the new one is on disk.

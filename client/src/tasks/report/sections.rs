@@ -181,6 +181,12 @@ pub fn aggregates(report: &Report) -> Vec<Section> {
     let effects = [("Feedback, C0 − C2", &report.feedback), ("Reference, C0 − C1", &report.reference)];
     let sections = [
         estimates(
+            "Why the agent fails",
+            "Hypothesis",
+            "The evidence for each of the seven hypotheses.",
+            report.hypotheses.iter().map(hypothesis).collect(),
+        ),
+        estimates(
             "Causes",
             "Cause",
             "Each cause's share of all causes. A cause counts once in each failed attempt.",
@@ -216,12 +222,6 @@ pub fn aggregates(report: &Report) -> Vec<Section> {
             "Model",
             "Not paired: the models may have had different tasks.",
             groups(&report.by_model),
-        ),
-        estimates(
-            "Why the agent fails",
-            "Hypothesis",
-            "The evidence for each of the seven hypotheses.",
-            report.hypotheses.iter().map(hypothesis).collect(),
         ),
     ];
     sections.into_iter().filter(|section| !section.rows.is_empty()).collect()

@@ -2,7 +2,7 @@
 
 mod inventory;
 mod metadata;
-mod table;
+pub mod table;
 
 use std::path::{Path, PathBuf};
 

@@ -30,6 +30,10 @@ const LINQ_OR_API: &str = "Append Average Chunk Concat Contains Count CountBy Ex
     Intersect IntersectBy Join Max Min Order OrderDescending Prepend Reverse Select Single Skip SkipLast Sum Take \
     TakeLast Union UnionBy Zip";
 
+/// Methods of strings, collections and streams. A large API has most of these names too.
+const EVERYDAY: &str = "Add AddRange Append Clear Contains ContainsKey Equals Format IndexOf Insert Remove \
+    RemoveAt Replace Sort Split StartsWith Substring ToString Trim TryGetValue Write WriteLine";
+
 static NAMES: LazyLock<HashSet<&str>> =
     LazyLock::new(|| TYPES.split_whitespace().chain(DESKTOP.split_whitespace()).collect());
 
@@ -46,6 +50,10 @@ pub fn types() -> impl Iterator<Item = &'static str> {
 pub fn is_linq(name: &str, on_a_sequence: bool) -> bool {
     LINQ.split_whitespace().any(|own| own == name)
         || on_a_sequence && LINQ_OR_API.split_whitespace().any(|own| own == name)
+}
+
+pub fn is_everyday(method: &str) -> bool {
+    EVERYDAY.split_whitespace().any(|own| own == method) || is_linq(method, true)
 }
 
 pub fn is_sequence(name: &str) -> bool {

@@ -144,3 +144,70 @@ pub fn newly_invented(attempt: &Attempt, earlier: &[Attempt]) -> u64 {
     invented(&attempt.problems).difference(&invented(earlier.iter().flat_map(|made| &made.problems))).count()
         as u64
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::tasks::sources::Source;
+    use crate::tasks::{api, test_output};
+
+    /// Splices, drops and repeats pieces of `text`.
+    fn mangled(text: &str, random: &mut fastrand::Rng) -> String {
+        let mut chars: Vec<char> = text.chars().collect();
+        for _ in 0..random.usize(..6) {
+            let from = random.usize(..=chars.len());
+            let to = (from + random.usize(..12)).min(chars.len());
+            let piece = [
+                "", "(", ")", "<", ">", ".", "'", "\"", "ñ😀", " new ", " var ", "=", "[", "]", "\t", "\n",
+                "?",
+            ];
+            chars.splice(from..to, random.choice(piece).unwrap().chars());
+        }
+        chars.into_iter().collect()
+    }
+
+    #[test]
+    fn no_source_message_or_inventory_makes_the_classifier_panic() {
+        let table = include_str!("../../../../tests/tasks/data/api-surface-2027.tsv");
+        let statements: Vec<&str> =
+            include_str!("../../../../tests/tasks/data/statements.txt").lines().collect();
+        let messages = [
+            "'Wall' has no 'Flip'",
+            "'Wall.Create(Model)' is obsolete: 'x'",
+            "Argument 1: 'Acme.Cad' to 'Query<T>'",
+            "",
+        ];
+        let codes = [
+            "CS0103", "CS0246", "CS0234", "CS1061", "CS0115", "CS0619", "CS1503", "CS1501", "CS0029",
+            "CS0200", "CS7036",
+        ];
+        let mut random = fastrand::Rng::with_seed(7);
+        for _ in 0..40 {
+            let [current, older] = [0, 1].map(|_| api::table::parse(&mangled(table, &mut random)).ok());
+            let api = Api { current, previous: older.into_iter().collect() };
+            for _ in 0..25 {
+                let text =
+                    mangled(random.choice(&statements).unwrap().split_once(' ').unwrap().1, &mut random);
+                let error = |column| {
+                    let (code, message) = (random.choice(codes).unwrap(), random.choice(messages).unwrap());
+                    format!(
+                        "a.cs(1,{column}): error {code}: {}.\n",
+                        mangled(message, &mut random).replace('\n', "")
+                    )
+                };
+                let output: String = (0..text.len() + 2).map(error).collect();
+                let sources =
+                    Sources { files: vec![Source { path: "a.cs".into(), text }], ..Sources::default() };
+                assert_eq!(of_build(&output, &sources, &api).len(), output.lines().count(), "{output}");
+
+                let mut run = Attempt { ending: lab_protocol::tasks::Ending::Failed, ..Attempt::default() };
+                let said = mangled(
+                    "FAIL a\nthread panicked at x\nexpected 1e999, got 0,3\nok 1 - b\nA.BException: c",
+                    &mut random,
+                );
+                test_output::judge(&mut run, &said, "", &[], &[]);
+                assert!(!run.problems.is_empty(), "{said}");
+            }
+        }
+    }
+}

@@ -145,6 +145,13 @@ impl Merge<'_> {
     fn task(&mut self, line: &Line) -> Result<Option<TrialId>> {
         let (task, unread) = fields::read_task(&line.row, &self.zone);
         let id = checked_id(&task.id).map_err(|_| Error::invalid("the row has no usable `id`"))?;
+        // Any other field can be left empty, but these would put the trial in the wrong rates.
+        if let Some(problem) = unread
+            .iter()
+            .find(|problem| problem.starts_with("condicion:") || problem.starts_with("resultado:"))
+        {
+            return Err(Error::invalid(problem));
+        }
         let named = line.row.contains_key("uid") || task.started.is_some();
         let uid = if named { views::identity(&line.row) } else { line.digest.clone() };
         // A person who copies a row to describe another task copies its uid too.

@@ -210,7 +210,16 @@ impl Judge<'_> {
     pub(super) fn unknown_member(&self, site: &Site) -> Problem {
         let (name, written) = site.name_and_owner(site.number == 426);
         let owner = if written.ends_with(']') { "Array" } else { simple(written) };
-        self.member_of(site, owner, name)
+        // What a project's class lacks may have been expected of the API's class that it extends.
+        let is_own = || {
+            self.program
+                .files
+                .iter()
+                .flat_map(|file| file.declared())
+                .any(|own| own == name || slip(name, own).is_some())
+        };
+        let base = self.program.bases.get(owner).copied().filter(|base| self.is_api_type(base) && !is_own());
+        self.member_of(site, base.unwrap_or(owner), name)
     }
 
     /// CS0115 and CS0539: `override` or an explicit implementation of something that the base lacks.

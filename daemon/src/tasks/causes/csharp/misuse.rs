@@ -117,7 +117,11 @@ impl<'a> Judge<'a> {
                         && !["ToString", "Equals"].contains(&name)
             }
             Some(_) => false,
-            None => !overloads.is_empty() && !self.program.methods.contains(name),
+            None => {
+                !overloads.is_empty()
+                    && !self.program.methods.contains(name)
+                    && !base_library::is_everyday(name)
+            }
         };
         if !is_api {
             let is_plain = owner.is_some_and(|owner| self.is_plainly_general(owner))

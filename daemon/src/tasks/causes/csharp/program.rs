@@ -1,7 +1,7 @@
 //! What a project's C# declares, and a modest guess at the type of an expression. The compiler's
 //! message often names no type (CS1501) or no method (CS1503), so the source has to.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::tasks::api::Inventory;
 use crate::tasks::causes::syntax::{self, Token};
@@ -40,6 +40,8 @@ const MAX_DEPTH: usize = 24;
 pub struct Program<'a> {
     pub files: Vec<File<'a>>,
     pub types: HashSet<&'a str>,
+    /// Of each type that has any, the first.
+    pub bases: HashMap<&'a str, &'a str>,
     pub namespaces: HashSet<&'a str>,
     pub methods: HashSet<&'a str>,
     pub extensions: HashSet<&'a str>,
@@ -81,6 +83,9 @@ impl<'a> Program<'a> {
                 };
                 if ["class", "struct", "interface", "enum", "record"].contains(&pair[0].text) {
                     program.types.insert(pair[1].text);
+                    let base = syntax::chain_end(&tokens, syntax::after_name(&tokens, at + 1) + 1)
+                        .filter(|_| after(0) == Some(":"));
+                    program.bases.extend(base.map(|base| (pair[1].text, tokens[base].text)));
                 } else if after(0) == Some("(") && declared_type(&tokens, at + 1).is_some() {
                     program.methods.insert(pair[1].text);
                     if after(1) == Some("this") {
