@@ -78,6 +78,15 @@ pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
     }
 }
 
+/// JSON that is typed as an argument, or with `-`, piped in.
+pub fn json_argument(given: String) -> Result<serde_json::Value> {
+    let text = if given == "-" { lab_harness::text::read_stdin()? } else { given };
+    serde_json::from_str(&text).map_err(|error| {
+        Error::invalid(format!("that is not JSON: {error}"))
+            .hint("if your shell strips the quotes, give - and pipe the JSON in")
+    })
+}
+
 /// Rewrites PowerShell's `-dificultad 3`, `-Dificultad:3` and `-dificultad: 3` as `--dificultad`.
 /// Only the exact name of an option of the command is rewritten, so a user's text stays as it is.
 fn with_double_dashes(mut command: &clap::Command, args: Vec<OsString>) -> Vec<OsString> {

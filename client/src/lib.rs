@@ -42,6 +42,10 @@ impl From<bool> for Answer {
 }
 
 pub fn main(args: Vec<OsString>, in_process: InProcess) -> ExitCode {
+    // Building the whole grammar would take as long as the guard's own work.
+    if args == ["guard"] {
+        return ExitCode::from(selftest::guard(false));
+    }
     let json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
     let mut session = Session::new(json, in_process);
     let code = match cli::run(args, &mut session) {

@@ -35,3 +35,17 @@ fn bounded(source: impl Read) -> io::Result<Vec<u8>> {
 pub fn read(path: &Path) -> io::Result<String> {
     read_bytes(path).map(|bytes| decode(&bytes))
 }
+
+/// `text` on one line, cut to `limit` characters.
+pub fn brief(text: &str, limit: usize) -> String {
+    let mut line = text.split_whitespace().take(limit).collect::<Vec<_>>().join(" ");
+    if let Some((end, _)) = line.char_indices().nth(limit) {
+        line.replace_range(end.., "…");
+    }
+    line.replace([crate::shell::UNKNOWN, crate::shell::UNSET], "…")
+}
+
+/// The line, from 1, that holds the byte at `offset`.
+pub fn line_at(text: &str, offset: usize) -> usize {
+    memchr::memchr_iter(b'\n', &text.as_bytes()[..offset]).count() + 1
+}

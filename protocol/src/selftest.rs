@@ -1,7 +1,122 @@
 //! Selftest, `try` and watching.
 
+use std::path::PathBuf;
+
+use jiff::Timestamp;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+crate::calls! {
+    Selftest = "selftest" => Report;
+    Try = "try" => Tried;
+    Watch = "selftest.watch" => Harness;
+    GetStatus = "selftest.status" => Status;
+}
+
+/// Breaks each rule of a harness once, in a sandbox, and reports whether its brake bit.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Selftest {
+    /// The folder that holds the harness.
+    pub dir: PathBuf,
+    /// Append the result to the harness's progress notes.
+    #[serde(default)]
+    pub record: bool,
+    /// Also put each deciding call to the installed Claude Code.
+    #[serde(default)]
+    pub live: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Report {
+    /// A probe ran, none is NO-MUERDE, no hook is miswired, the negative case holds and the tree is intact.
+    pub ok: bool,
+    pub dir: PathBuf,
+    /// The real files are as they were before the probes.
+    pub tree_intact: bool,
+    /// The untouched harness has no findings.
+    pub negative_case: bool,
+    /// The fourteen standard probes, then any others.
+    pub probes: Vec<Probe>,
+    /// What the audit found in the untouched harness.
+    pub findings: Vec<Fault>,
+    /// Hooks and rules that do not load, match no tool or cannot start.
+    pub wiring: Vec<Fault>,
+    /// Ways around a brake that bites. They do not change the verdict.
+    pub gaps: Vec<Fault>,
+    pub confinement: Enforced,
+    pub live: Option<Live>,
+    /// The file that the result was appended to.
+    pub recorded: Option<String>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub enum Verdict {
+    /// The brake bites.
+    #[serde(rename = "MUERDE")]
+    Bites,
+    /// It is claimed, and does not.
+    #[serde(rename = "NO-MUERDE")]
+    Dead,
+    /// Not tried.
+    #[serde(rename = "OMITIDA")]
+    Skipped,
+}
+
+impl Verdict {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Bites => "MUERDE",
+            Self::Dead => "NO-MUERDE",
+            Self::Skipped => "OMITIDA",
+        }
+    }
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Probe {
+    pub id: String,
+    pub verdict: Verdict,
+    pub reason: String,
+    /// Whose brake bit, or should have.
+    pub brake: Option<String>,
+    /// For an audit rule that bites: whether a gate or a hook of the harness applies that rule.
+    pub enforced: Option<bool>,
+    pub file: Option<String>,
+    pub line: Option<usize>,
+    /// How to mend a dead brake.
+    pub fix: Option<String>,
+    /// For a dead brake: what its hooks were sent.
+    pub payload: Option<Value>,
+    /// For a dead brake: what each hook answered.
+    pub hooks: Vec<HookAnswer>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct HookAnswer {
+    pub command: String,
+    /// `project`, `local`, `user`, `managed` or `plugin`.
+    pub layer: String,
+    pub file: String,
+    pub line: usize,
+    /// Null if it timed out or was not run.
+    pub exit: Option<i32>,
+    pub stdout: String,
+    pub stderr: String,
+    /// What the client makes of that.
+    pub why: String,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Fault {
+    /// The audit rule, `wiring`, or the probe whose brake has the gap.
+    pub rule: String,
+    pub file: String,
+    pub line: usize,
+    pub message: String,
+    pub fix: String,
+}
 
 /// Which limits the system enforces on hooks.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
@@ -10,4 +125,124 @@ pub struct Enforced {
     pub writes: bool,
     /// They cannot reach the network or the daemon.
     pub sockets: bool,
+}
+
+/// What the real client did with the same calls.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Live {
+    /// Its version.
+    pub client: String,
+    pub calls: Vec<LiveCall>,
+    /// The calls on which the client and Lab's model differ. Any makes the report red.
+    pub disagreements: Vec<LiveCall>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct LiveCall {
+    pub probe: String,
+    pub call: String,
+    /// Blocked, by Lab's model. Null if it cannot tell.
+    pub model: Option<bool>,
+    /// Blocked, by the client. Null if the call could not be put to it.
+    pub client: Option<bool>,
+    pub detail: String,
+}
+
+/// Would Claude Code block this call, by what, and why? The hooks run in a sandbox; the call never does.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Try {
+    pub dir: PathBuf,
+    /// `PreToolUse` or `Stop`.
+    pub event: String,
+    #[serde(default)]
+    pub tool: Option<String>,
+    /// The tool's input, a JSON object.
+    #[serde(default)]
+    pub input: Option<Value>,
+    /// Also put the call to the installed Claude Code.
+    #[serde(default)]
+    pub live: bool,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Tried {
+    /// Null where Lab cannot decide.
+    pub blocked: Option<bool>,
+    /// The hook or rule that blocks it, with its layer.
+    pub by: Option<String>,
+    pub reason: String,
+    /// A hook ends the agent's turn.
+    pub halts: bool,
+    pub hooks: Vec<HookAnswer>,
+    pub confinement: Enforced,
+    pub live: Option<LiveCall>,
+}
+
+/// Has the daemon rerun a harness's selftest whenever it changes. Calling it again accepts changed scripts.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Watch {
+    pub dir: PathBuf,
+    /// Stop watching it. Its history stays.
+    #[serde(default)]
+    pub remove: bool,
+}
+
+/// The state of each watched harness's brakes.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct GetStatus {
+    /// Only the harness that holds this folder, watched or not.
+    pub dir: Option<PathBuf>,
+    /// Answer at once with the last results, and rerun nothing that has changed since.
+    pub cached: bool,
+}
+
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Status {
+    /// Every listed harness is green and up to date.
+    pub ok: bool,
+    pub harnesses: Vec<Harness>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Harness {
+    pub dir: PathBuf,
+    pub watched: bool,
+    /// The last selftest was green, and nothing has changed since.
+    pub ok: bool,
+    #[schemars(with = "Option<String>")]
+    pub checked: Option<Timestamp>,
+    /// How many brakes bit in it.
+    pub biting: usize,
+    /// Files that changed since then and have not been tested.
+    pub untested: Vec<String>,
+    /// The brakes that are dead now, or that bit once and can no longer be tried.
+    pub dead: Vec<Death>,
+    /// The latest runs, newest first.
+    pub history: Vec<Run>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Death {
+    pub id: String,
+    pub verdict: Verdict,
+    /// The first run in which it no longer bit.
+    #[schemars(with = "String")]
+    pub since: Timestamp,
+    /// The files that had changed before that run. Empty if it never bit.
+    pub after: Vec<String>,
+}
+
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Run {
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub ok: bool,
+    /// The files that had changed since the run before.
+    pub changed: Vec<String>,
+    pub verdicts: std::collections::BTreeMap<String, Verdict>,
+    pub miswired: usize,
+    pub findings: usize,
 }

@@ -20,6 +20,7 @@ const KEPT: &[&str] = &[
     "DOTNET_ROOT",
     "DOTNET_CLI_TELEMETRY_OPTOUT",
     "TZDIR",
+    "LAB_MANAGED_SETTINGS_DIR",
 ];
 const KEPT_ON_WINDOWS: &[&str] = &[
     "SystemRoot",

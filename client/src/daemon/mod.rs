@@ -68,8 +68,11 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
         Command::Rpc { method, params } => {
             session.json = true;
             let mut display = ProgressDisplay::new(true);
-            let reply =
-                session.call_raw(&method, read_params(params)?, &mut |progress| display.show(progress))?;
+            let reply = session.call_raw(
+                &method,
+                params.map_or(Ok(json!({})), crate::cli::json_argument)?,
+                &mut |progress| display.show(progress),
+            )?;
             drop(display);
             session.show(&serde_json::from_str::<Value>(reply.get())?, |_| String::new())?;
         }
@@ -132,16 +135,4 @@ fn run_control(control: Control, session: &Session) -> Result<Answer> {
             Ok(Answer::Yes)
         }
     }
-}
-
-fn read_params(given: Option<String>) -> Result<Value> {
-    let text = match given {
-        None => return Ok(json!({})),
-        Some(dash) if dash == "-" => lab_harness::text::read_stdin()?,
-        Some(text) => text,
-    };
-    serde_json::from_str(&text).map_err(|error| {
-        Error::invalid(format!("the parameters are not JSON: {error}"))
-            .hint("if your shell strips the quotes, pipe them in: `… | lab rpc METHOD -`")
-    })
 }

@@ -1,12 +1,148 @@
-//! Do the brakes of a harness bite?
+//! Commands about a harness: test it, make it, audit it, repair it, enforce it and watch it.
 
-use lab_protocol::Result;
+mod ci;
+mod guard;
+mod make;
+mod report;
+mod status;
+
+use std::path::PathBuf;
+
+use clap::{Args, Subcommand};
+use lab_protocol::selftest::{GetStatus, Selftest, Try, Watch};
+use lab_protocol::{Call, Error, Result};
 
 use crate::{Answer, Session};
+pub use guard::guard;
 
-#[derive(clap::Subcommand)]
-pub enum Command {}
+#[derive(Subcommand)]
+pub enum Command {
+    /// Break each rule of a harness once, in a sandbox, and demand that its brake bites
+    #[command(
+        after_help = "Examples:\n  lab selftest\n  lab selftest ../shop --live\n  lab selftest --no-daemon --junit selftest.xml --sarif selftest.sarif"
+    )]
+    Selftest {
+        #[command(flatten)]
+        target: Target,
+        /// Append the result to the harness's progress notes
+        #[arg(long)]
+        record: bool,
+        /// Also write the report as JUnit XML
+        #[arg(long, value_name = "FILE")]
+        junit: Option<PathBuf>,
+        /// Also write the report as SARIF
+        #[arg(long, value_name = "FILE")]
+        sarif: Option<PathBuf>,
+    },
+    /// Would Claude Code block this call, by what, and why? Exits 1 if so, and 2 if Lab cannot tell
+    #[command(
+        after_help = "Examples:\n  lab try --tool Bash --input '{\"command\": \"git push --force\"}'\n  lab try --event Stop"
+    )]
+    Try {
+        #[command(flatten)]
+        target: Target,
+        /// PreToolUse or Stop
+        #[arg(long, default_value = "PreToolUse")]
+        event: String,
+        #[arg(long)]
+        tool: Option<String>,
+        /// The tool's input, or - to read it from standard input
+        #[arg(long, value_name = "JSON")]
+        input: Option<String>,
+    },
+    /// Write a harness that fits this project, keeping whatever it already has
+    #[command(after_help = "Example:\n  lab init && lab selftest")]
+    Init {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    /// Check the feature list, the notes and the contract against the harness's rules
+    #[command(after_help = "Example:\n  lab audit --json")]
+    Audit {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+    },
+    /// Mend the dead hooks that have one right answer. Shows the diff unless --apply is given
+    #[command(after_help = "Examples:\n  lab repair\n  lab repair --apply")]
+    Repair {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        /// Write the changes, and rerun the probes to prove them
+        #[arg(long)]
+        apply: bool,
+    },
+    /// The brake that a harness's hooks call, with a Claude Code payload on standard input
+    Guard,
+    /// Rerun a harness's selftest whenever it changes
+    #[command(after_help = "Examples:\n  lab watch\n  lab watch ../shop --remove")]
+    Watch {
+        #[arg(default_value = ".")]
+        dir: PathBuf,
+        /// Stop watching it
+        #[arg(long)]
+        remove: bool,
+    },
+    /// Show which watched brakes have died, when, and after which change
+    #[command(after_help = "Examples:\n  lab status\n  lab status . --json")]
+    Status {
+        /// Only the harness that holds this folder
+        dir: Option<PathBuf>,
+    },
+}
 
-pub fn run(command: Command, _session: &mut Session) -> Result<Answer> {
-    match command {}
+#[derive(Args)]
+pub struct Target {
+    /// The folder that holds the harness
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// Also ask the installed Claude Code, offline and at no cost
+    #[arg(long)]
+    live: bool,
+    /// Work in this process and store nothing, as in CI or an agent's sandbox
+    #[arg(long)]
+    no_daemon: bool,
+}
+
+pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
+    match command {
+        Command::Selftest { target, record, junit, sarif } => {
+            let report =
+                call(session, target.no_daemon, &Selftest { dir: target.dir, record, live: target.live })?;
+            ci::write(&report, junit.as_deref(), sarif.as_deref())?;
+            session.show(&report, report::selftest)?;
+            Ok(report.ok.into())
+        }
+        Command::Try { target, event, tool, input } => {
+            let input = input.map(crate::cli::json_argument).transpose()?;
+            let tried = call(
+                session,
+                target.no_daemon,
+                &Try { dir: target.dir, event, tool, input, live: target.live },
+            )?;
+            session.show(&tried, report::tried)?;
+            Ok(tried.blocked.map_or(Answer::Code(2), |blocked| (!blocked).into()))
+        }
+        Command::Init { dir } => make::init(session, &dir),
+        Command::Audit { dir } => make::audit(session, &dir),
+        Command::Repair { dir, apply } => make::repair(session, &dir, apply),
+        Command::Guard => Ok(Answer::Code(guard(session.json))),
+        Command::Watch { dir, remove } => {
+            let (harness, zone) = (session.call(&Watch { dir, remove })?, session.context.zone()?);
+            session.show(&harness, |harness| status::registered(harness, &zone))?;
+            Ok(Answer::Yes)
+        }
+        Command::Status { dir } => {
+            let (status, zone) = (session.call(&GetStatus { dir, cached: false })?, session.context.zone()?);
+            session.show(&status, |status| status::all(status, &zone))?;
+            Ok(status.ok.into())
+        }
+    }
+}
+
+fn call<C: Call>(session: &mut Session, no_daemon: bool, call: &C) -> Result<C::Reply> {
+    if !no_daemon {
+        return session.call(call);
+    }
+    let reply = (session.in_process)(C::METHOD, serde_json::to_value(call)?, session.context.clone())?;
+    serde_json::from_value(reply).map_err(Error::from)
 }

@@ -75,10 +75,13 @@ pub fn run(session: &mut Session) -> Result<Answer> {
             checks.push(prices(session).unwrap_or_else(|error| Check::failed("prices", error)));
         }
     }
-    
-checks.extend(crate::ledger::setup::checks(&session.context).into_iter().map(|check| Check {
-state: if check.ok { State::Ok } else { State::Broken }, hint: check.hint, ..Check::fine(check.name, check.detail) }));
-let ok = checks.iter().all(|check| check.state != State::Broken);
+
+    checks.extend(crate::ledger::setup::checks(&session.context).into_iter().map(|check| Check {
+        state: if check.ok { State::Ok } else { State::Broken },
+        hint: check.hint,
+        ..Check::fine(check.name, check.detail)
+    }));
+    let ok = checks.iter().all(|check| check.state != State::Broken);
     session.show(&Diagnosis { ok, checks, transcripts }, as_text)?;
     Ok(ok.into())
 }

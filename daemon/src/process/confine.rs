@@ -64,7 +64,9 @@ mod linux {
                 self.restrict_files().map_err(io::Error::other)?;
             }
             if enforced.sockets {
-                restrict_sockets(self.network).map_err(io::Error::other)?;
+                restrict_sockets(self.network)
+                    .and_then(|()| ignore_metadata_changes())
+                    .map_err(io::Error::other)?;
             }
             Ok(())
         }
@@ -101,9 +103,37 @@ mod linux {
         };
         // io_uring can open a socket without the system call.
         let rules = BTreeMap::from([(libc::SYS_socket, refused_sockets), (libc::SYS_io_uring_setup, vec![])]);
-        let refuse = SeccompAction::Errno(libc::EACCES as u32);
-        let filter =
-            SeccompFilter::new(rules, SeccompAction::Allow, refuse, std::env::consts::ARCH.try_into()?)?;
+        install(rules, libc::EACCES)
+    }
+
+    /// Landlock does not cover a file's mode, owner, times or attributes. These calls report success and
+    /// do nothing, since many programs make them in passing and would stop on an error.
+    fn ignore_metadata_changes() -> Result<(), seccompiler::Error> {
+        use libc::*;
+        // fchmodat2, setxattrat and removexattrat, which have the same numbers everywhere.
+        let mut calls =
+            vec![452, 463, 466, SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat];
+        calls.extend([
+            SYS_setxattr,
+            SYS_lsetxattr,
+            SYS_fsetxattr,
+            SYS_removexattr,
+            SYS_lremovexattr,
+            SYS_fremovexattr,
+        ]);
+        #[cfg(target_arch = "x86_64")]
+        calls.extend([SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat]);
+        install(calls.into_iter().map(|call| (call, vec![])).collect(), 0)
+    }
+
+    fn install(rules: BTreeMap<i64, Vec<SeccompRule>>, errno: i32) -> Result<(), seccompiler::Error> {
+        let architecture = std::env::consts::ARCH.try_into()?;
+        let filter = SeccompFilter::new(
+            rules,
+            SeccompAction::Allow,
+            SeccompAction::Errno(errno as u32),
+            architecture,
+        )?;
         seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
     }
 

@@ -12,19 +12,33 @@ use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
 use lab_protocol::{Cause, Error, Result};
 use serde::{Deserialize, Serialize};
 pub use tokio_util::sync::CancellationToken;
 
-pub use confine::{Confinement, confinement_in_force};
+pub use confine::{Confinement, Network, confinement_in_force};
 pub use supervisor::supervise;
 
 /// How soon a cancellation is noticed.
 const POLL: Duration = Duration::from_millis(25);
 /// How long a killed tree gets to close its pipes.
 const GRACE: Duration = Duration::from_secs(5);
+
+/// A process that is being started holds a copy of every open file, and Linux refuses to execute a file
+/// that anyone has open for writing.
+static SPAWNING: RwLock<()> = RwLock::new(());
+
+/// Creates a file that may be executed straight afterwards.
+pub fn write_program(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
+    let mut options = std::fs::File::options();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
+    let _not_spawning = SPAWNING.read().unwrap_or_else(PoisonError::into_inner);
+    options.write(true).create_new(true).open(path)?.write_all(bytes)
+}
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Program {
@@ -38,6 +52,8 @@ pub struct Program {
     /// Bytes kept of each stream: half from its start and half from its end.
     pub keep: usize,
     pub confinement: Option<Confinement>,
+    /// On Unix, give it sockets for its three streams, as Claude Code does: `/dev/stdin` then fails to open.
+    pub stream_sockets: bool,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -85,6 +101,7 @@ impl Program {
             timeout: Duration::from_secs(600),
             keep: 1 << 20,
             confinement: None,
+            stream_sockets: false,
         }
     }
 
@@ -106,7 +123,10 @@ impl Program {
         let program = self.locate()?;
         order.argv[0] = program.to_string_lossy().into_owned();
         let began = Instant::now();
-        let mut child = supervisor_command()?.spawn().cannot("start a supervisor process")?;
+        let mut child = {
+            let _alone = SPAWNING.write().unwrap_or_else(PoisonError::into_inner);
+            supervisor_command()?.spawn().cannot("start a supervisor process")?
+        };
         let mut lifeline = child.stdin.take();
         let (sender, pieces) = mpsc::sync_channel(64);
         child.stdout.take().into_iter().for_each(|pipe| forward(pipe, Pipe::Stdout, sender.clone()));

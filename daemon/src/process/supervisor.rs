@@ -23,6 +23,8 @@ fn run() -> io::Result<i32> {
     let mut command = Command::new(&order.argv[0]);
     command.args(&order.argv[1..]).current_dir(&order.cwd).env_clear().envs(&order.env).stdin(Stdio::piped());
     tree::prepare(&mut command)?;
+    let (socket, relays) =
+        if order.stream_sockets { stream_sockets(&mut command)? } else { Streams::default() };
     // Confinement binds the thread that asks for it and that thread's children, so this one stays free.
     let spawn = || {
         order.confinement.iter().try_for_each(|confinement| confinement.apply())?;
@@ -30,7 +32,10 @@ fn run() -> io::Result<i32> {
     };
     let mut child =
         std::thread::scope(|scope| scope.spawn(spawn).join()).map_err(|_| io::Error::other("panic"))??;
-    let (pid, stdin) = (child.id(), child.stdin.take());
+    // It holds the program's ends of the sockets, which must close when the program does.
+    drop(command);
+    let pid = child.id();
+    let stdin = socket.or(child.stdin.take().map(|pipe| Box::new(pipe) as _));
     std::thread::spawn(move || stdin.map(|mut pipe| pipe.write_all(order.stdin.as_bytes())));
     std::thread::spawn(move || {
         let _ = io::stdin().read_to_end(&mut Vec::new());
@@ -38,7 +43,31 @@ fn run() -> io::Result<i32> {
     });
     let status = child.wait()?;
     tree::sweep(pid);
+    relays.into_iter().for_each(|relay| drop(relay.join()));
     Ok(exit_code(status))
+}
+
+/// The program's standard input, and the threads that pass on its output.
+type Streams = (Option<Box<dyn Write + Send>>, Vec<std::thread::JoinHandle<io::Result<()>>>);
+
+#[cfg(unix)]
+fn stream_sockets(command: &mut Command) -> io::Result<Streams> {
+    use std::os::{fd::OwnedFd, unix::net::UnixStream};
+    fn relay(
+        mut from: UnixStream,
+        mut to: impl Write + Send + 'static,
+    ) -> std::thread::JoinHandle<io::Result<()>> {
+        std::thread::spawn(move || io::copy(&mut from, &mut to).and_then(|_| to.flush()))
+    }
+    let [(stdin, input), (stdout, output), (stderr, errors)] =
+        [UnixStream::pair()?, UnixStream::pair()?, UnixStream::pair()?];
+    command.stdin(OwnedFd::from(input)).stdout(OwnedFd::from(output)).stderr(OwnedFd::from(errors));
+    Ok((Some(Box::new(stdin)), vec![relay(stdout, io::stdout()), relay(stderr, io::stderr())]))
+}
+
+#[cfg(not(unix))]
+fn stream_sockets(_: &mut Command) -> io::Result<Streams> {
+    Ok(Streams::default())
 }
 
 pub fn exit_code(status: ExitStatus) -> i32 {

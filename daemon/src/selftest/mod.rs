@@ -1,22 +1,125 @@
 //! Do the brakes of a harness bite?
 
-use std::sync::Arc;
+mod decide;
+mod history;
+mod live;
+mod payload;
+mod probes;
+mod report;
+mod sandbox;
+mod subject;
+mod watch;
 
-use lab_protocol::Result;
+use lab_harness::claude::{Action, PATH_FIELDS};
+use lab_harness::place;
+use lab_protocol::selftest::{Report, Selftest, Tried, Try};
+use lab_protocol::{Call, Context, Error, Result};
+use serde_json::{Value, json};
 
-use crate::Daemon;
-use crate::rpc::Methods;
+use crate::process::{CancellationToken, confinement_in_force};
+use crate::rpc::{Methods, Request};
+use crate::scratch::Scratch;
+use payload::Trial;
+use subject::{Caller, Subject};
+pub use watch::{State, start};
 
-pub fn register(_methods: &mut Methods) {}
-
-#[derive(Default)]
-pub struct State {}
-
-/// Runs before the daemon listens.
-pub fn start(_daemon: &Arc<Daemon>) -> Result<()> {
-    Ok(())
+pub fn register(methods: &mut Methods) {
+    methods.add(selftest);
+    methods.add(try_call);
+    methods.add(watch::watch);
+    methods.add(watch::status);
 }
 
-pub fn in_process(method: &str, _: serde_json::Value, _: lab_protocol::Context) -> Result<serde_json::Value> {
-    Err(lab_protocol::Error::invalid(format!("{method} needs the daemon")))
+fn selftest(request: &Request, call: Selftest) -> Result<Report> {
+    let caller = Caller::new(&request.context, request.env());
+    let subject =
+        Subject::read(&request.context.folder(&call.dir)?, caller, &request.daemon.scratch, &request.cancel)?;
+    let files = subject.digests();
+    let report = report::run(&subject, &call)?;
+    request.commit(|db| {
+        history::add(db, &report, &files)?;
+        // A repeat of the request gets the verdicts, without what the hooks printed.
+        let mut kept = report.clone();
+        kept.probes.iter_mut().for_each(|probe| probe.hooks.clear());
+        Ok(kept)
+    })?;
+    Ok(report)
+}
+
+/// Would Claude Code block this call under the settings of `call.dir`?
+pub fn try_call(request: &Request, call: Try) -> Result<Tried> {
+    let caller = Caller::new(&request.context, request.env());
+    try_in(
+        &Subject::read(
+            &request.context.folder(&call.dir)?,
+            caller,
+            &request.daemon.scratch,
+            &request.cancel,
+        )?,
+        &request.context,
+        call,
+    )
+}
+
+fn try_in(subject: &Subject, context: &Context, call: Try) -> Result<Tried> {
+    let action = match (call.event.to_lowercase().as_str(), call.tool, call.input.unwrap_or(json!({}))) {
+        ("stop", ..) => Action::Stop,
+        ("pretooluse", Some(name), mut input @ Value::Object(_)) => {
+            if let Some(meant) = lab_harness::claude::matcher::meant_tool(&name) {
+                return Err(Error::invalid(format!("Claude Code has no tool `{name}`"))
+                    .hint(format!("use --tool {meant}")));
+            }
+            // The caller may know the folder by a path through a link.
+            let typed = place::tidy(&place::text(&context.path(&call.dir)?));
+            for field in PATH_FIELDS {
+                if let Some(Value::String(path)) = input.get_mut(field) {
+                    *path = place::join(&subject.scene.cwd, place::below(&typed, path).unwrap_or(path));
+                }
+            }
+            Action::Tool { name, input }
+        }
+        ("pretooluse", ..) => {
+            return Err(Error::invalid("PreToolUse needs a tool, and an input that is a JSON object")
+                .hint(r#"for example: --tool Bash --input '{"command": "git push --force"}'"#));
+        }
+        _ => {
+            return Err(Error::invalid(format!("Lab does not model the event `{}`", call.event))
+                .hint("use PreToolUse or Stop"));
+        }
+    };
+    let trial = Trial::of(action);
+    let outcome = decide::decide(subject, &subject.sandbox()?, &trial)?;
+    let live = call
+        .live
+        .then(|| live::Client::find(subject)?.compare("try", &trial, outcome.blocked()))
+        .transpose()?;
+    Ok(Tried {
+        blocked: outcome.blocked(),
+        by: outcome.by.as_ref().filter(|_| outcome.blocked() == Some(true)).map(|by| by.label.clone()),
+        reason: outcome.explain(subject, &trial.action),
+        halts: outcome.halts,
+        hooks: outcome.runs.iter().map(decide::Run::shown).collect(),
+        confinement: confinement_in_force(),
+        live,
+    })
+}
+
+/// `--no-daemon`: the same work with no database and no `LAB_HOME`.
+pub fn in_process(method: &str, params: Value, context: Context) -> Result<Value> {
+    let folder = tempfile::Builder::new().prefix("lab-").tempdir()?;
+    let (scratch, cancel) = (Scratch::at(folder.path().to_owned()), CancellationToken::new());
+    let subject = |dir| {
+        Subject::read(&context.folder(dir)?, Caller::new(&context, context.env.clone()), &scratch, &cancel)
+    };
+    match method {
+        Selftest::METHOD => {
+            let call: Selftest = serde_json::from_value(params)?;
+            Ok(json!(report::run(&subject(call.dir.clone())?, &call)?))
+        }
+        Try::METHOD => {
+            let call: Try = serde_json::from_value(params)?;
+            Ok(json!(try_in(&subject(call.dir.clone())?, &context, call)?))
+        }
+        _ => Err(Error::invalid(format!("{method} needs the daemon"))),
+    }
 }

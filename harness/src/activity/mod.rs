@@ -34,8 +34,8 @@ impl Classes {
     pub const LAB_SEARCH: Self = Self(16);
     /// Touches what is [`Landmark::OffLimits`].
     pub const OFF_LIMITS: Self = Self(32);
-/// Waits for a person to answer.
-pub const WAIT: Self = Self(64);
+    /// Waits for a person to answer.
+    pub const WAIT: Self = Self(64);
 
     pub fn from_bits(bits: u32) -> Self {
         Self(bits)
@@ -145,7 +145,7 @@ pub fn classify(tool: &str, input: &Value, cwd: &Path, landmarks: &[&Landmark]) 
         }
         "webfetch" | "websearch" | "web_search" | "web_fetch" => activity.classes = Classes::REFERENCE,
         "askuserquestion" | "exitplanmode" => activity.classes = Classes::WAIT,
-_ if words.contains(&"lab") => {
+        _ if words.contains(&"lab") => {
             let task = text("id").map(String::from);
             activity.steps.extend(
                 words.last().and_then(|name| StepKind::of_command(name)).map(|kind| Step { kind, task }),
@@ -176,9 +176,12 @@ _ if words.contains(&"lab") => {
 /// What a call's output, as JSON, shows that it read.
 pub fn classify_output(output: &str, landmarks: &[&Landmark]) -> Classes {
     // A search through a whole folder heads each match with the name of its file. An error adds a space.
-    let heads_a_match = |name: &str| output.split(&format!("{name}:")).skip(1).any(|rest| !rest.starts_with(' '));
+    let heads_a_match =
+        |name: &str| output.split(&format!("{name}:")).skip(1).any(|rest| !rest.starts_with(' '));
     landmarks.iter().fold(Classes::default(), |classes, landmark| match landmark {
-        Landmark::Reference(path) if places::file_name(path).is_some_and(heads_a_match) => classes | Classes::REFERENCE,
+        Landmark::Reference(path) if places::file_name(path).is_some_and(heads_a_match) => {
+            classes | Classes::REFERENCE
+        }
         Landmark::ReferenceText(text) if output.contains(text) => classes | Classes::REFERENCE,
         Landmark::OffLimits(_) if output.contains(CANARY) => classes | Classes::OFF_LIMITS,
         _ => classes,

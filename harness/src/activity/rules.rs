@@ -19,9 +19,13 @@ impl Rules {
         if classes.has(Classes::OFF_LIMITS) {
             Some(format!("Task {task} is an experiment, and this is not part of its workspace."))
         } else if self.hides_reference && classes.has(Classes::REFERENCE | Classes::LAB_SEARCH) {
-            Some(format!("Task {task} is done without the API inventory, documentation or the web. Use what you know."))
+            Some(format!(
+                "Task {task} is done without the API inventory, documentation or the web. Use what you know."
+            ))
         } else if self.hides_runs && classes.has(Classes::RUN) {
-            Some(format!("Task {task} is done without seeing it run. Use `lab build {task}`; a person may say what they saw."))
+            Some(format!(
+                "Task {task} is done without seeing it run. Use `lab build {task}`; a person may say what they saw."
+            ))
         } else {
             None
         }

@@ -33,8 +33,8 @@ pub struct SpanUsage {
     pub outside_builds: u64,
     /// Tool calls that searched the API inventory or documentation.
     pub reference_lookups: u64,
-/// From each end of a turn, or question, to the person's next prompt or answer. Claude Code only.
-pub waited_seconds: f64,
+    /// From each end of a turn, or question, to the person's next prompt or answer. Claude Code only.
+    pub waited_seconds: f64,
     /// What the tool calls reached that a condition may forbid. A call that was denied reached nothing.
     pub reached: Reached,
     /// In order of time.

@@ -68,6 +68,7 @@ impl World {
         for (name, dir) in folders.into_iter().chain(["TMPDIR", "TEMP"].map(|name| (name, &tmp))) {
             env.insert(name.into(), dir.into());
         }
+        env.insert("LAB_MANAGED_SETTINGS_DIR".into(), root.join("managed").into());
         for (name, value) in [
             ("TZ", "UTC"),
             ("LANG", "C.UTF-8"),

@@ -119,7 +119,13 @@ pub fn cursor(db: &Connection, root: i64, file: &Stale) -> Result<Cursor> {
 }
 
 pub fn advance(db: &Connection, root: i64, path: &Path, cursor: &Cursor) -> Result<()> {
-    let row = params![root, path.to_string_lossy(), cursor.stamp.size, cursor.stamp.times, serde_json::to_string(cursor)?];
+    let row = params![
+        root,
+        path.to_string_lossy(),
+        cursor.stamp.size,
+        cursor.stamp.times,
+        serde_json::to_string(cursor)?
+    ];
     db.prepare_cached("INSERT OR REPLACE INTO usage_files VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
     Ok(())
 }

@@ -29,7 +29,7 @@ impl<'a> Batch<'a> {
                 self.projects.insert(cwd.clone(), project_of(Path::new(cwd)));
             }
         }
-        self.files.push((&file.path,  reading.cursor));
+        self.files.push((&file.path, reading.cursor));
         self.responses.extend(reading.facts.responses);
         self.calls.extend(reading.facts.calls);
     }

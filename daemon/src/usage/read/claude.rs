@@ -22,8 +22,8 @@ pub struct Entry<'a> {
     request_session_id: Raw<'a>,
     cwd: Raw<'a>,
     is_sidechain: Raw<'a>,
-is_meta: Raw<'a>,
-is_compact_summary: Raw<'a>,
+    is_meta: Raw<'a>,
+    is_compact_summary: Raw<'a>,
     effort: Raw<'a>,
     attachment: Object<Attachment<'a>>,
     data: Object<Progress<'a>>,
@@ -116,9 +116,9 @@ pub fn read(reader: &mut Reader, entry: Entry) {
         }
         Some("attachment") if is_record(reader.path) => side_call(reader, &entry),
         Some("user") if reader.memory.follows_calls => {
-prompt(reader, &entry);
-tool_results(reader, &entry);
-}
+            prompt(reader, &entry);
+            tool_results(reader, &entry);
+        }
         _ => {}
     }
 }
@@ -132,8 +132,8 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
     let model = usage.model(message.model.string(), entry.effort);
     let response = sighting(reader, outer, key, at, model, usage.counts(), aside);
     if reader.wants_calls(at) {
-reader.memory.follows_calls = true;
-reader.memory.last_word = if aside { reader.memory.last_word } else { Some(key) };
+        reader.memory.follows_calls = true;
+        reader.memory.last_word = if aside { reader.memory.last_word } else { Some(key) };
         for block in message.content.objects::<Block>() {
             if let (Some(id), Some(name)) = (block.id.text(), block.name.text()) {
                 let activity = reader.classify(&name, &block.input.value(), &response.thread.cwd, at);
@@ -218,14 +218,22 @@ fn prompt(reader: &mut Reader, entry: &Entry) {
     if entry.is_sidechain.is_true() {
         return;
     }
-    let Some((response, message)) = reader.memory.last_word.take().zip(entry.message.0.as_ref()) else { return };
+    let Some((response, message)) = reader.memory.last_word.take().zip(entry.message.0.as_ref()) else {
+        return;
+    };
     let automatic = entry.is_meta.is_true()
         || entry.is_compact_summary.is_true()
         || message.content.json().starts_with("\"<task-notification")
         || message.content.objects::<Block>().any(|block| block.r#type.is("tool_result"));
     if !automatic {
         let (key, ended) = (key(&[b"prompt", &response.to_le_bytes()]), entry.timestamp.time());
-        reader.facts.calls.push(Call { key, response: Some(response), classes: Classes::WAIT, ended, ..Call::default() });
+        reader.facts.calls.push(Call {
+            key,
+            response: Some(response),
+            classes: Classes::WAIT,
+            ended,
+            ..Call::default()
+        });
     }
 }
 

@@ -40,7 +40,7 @@ pub struct Cursor {
     /// The end of the last finished line.
     offset: u64,
     pub stamp: Stamp,
-fingerprint: i64,
+    fingerprint: i64,
     memory: Memory,
 }
 
@@ -61,10 +61,12 @@ pub fn read(
     let metadata = file.metadata()?;
     let created = nanoseconds(metadata.created());
     let stamp = Stamp::of(&metadata);
-let mut cursor = match earlier {
-// Another thread has just read it.
-Some(cursor) if cursor.stamp == stamp => return Ok(Reading { cursor, facts: Facts::default() }),
-Some(cursor) if stamp.size > cursor.stamp.size && fingerprint(&mut file, created, cursor.offset)? == cursor.fingerprint =>
+    let mut cursor = match earlier {
+        // Another thread has just read it.
+        Some(cursor) if cursor.stamp == stamp => return Ok(Reading { cursor, facts: Facts::default() }),
+        Some(cursor)
+            if stamp.size > cursor.stamp.size
+                && fingerprint(&mut file, created, cursor.offset)? == cursor.fingerprint =>
         {
             cursor
         }

@@ -31,8 +31,8 @@ pub struct Memory {
     last_at: Option<Millis>,
     /// Tool calls have been recorded, so their results matter.
     follows_calls: bool,
-/// The response that ended the agent's turn, if no prompt or result has followed it.
-last_word: Option<i64>,
+    /// The response that ended the agent's turn, if no prompt or result has followed it.
+    last_word: Option<i64>,
     codex: codex::Memory,
 }
 

@@ -75,9 +75,9 @@ pub fn read(daemon: &Daemon, db: &Connection, span: SpanId) -> Result<SpanUsage>
         let (at, model) = (timestamp(response.at), list.name(response.model).to_owned());
         usage.timeline.push(Moment { at, model, subagent: place.subagent, totals: sum.totals() });
         for (classes, stopped, ended) in sql::calls(db, response)? {
-if let Some(answered) = ended.filter(|_| classes.has(Classes::WAIT)) {
-usage.waited_seconds += (answered.min(claim.end()) - response.at).max(0) as f64 / 1e3;
-}
+            if let Some(answered) = ended.filter(|_| classes.has(Classes::WAIT)) {
+                usage.waited_seconds += (answered.min(claim.end()) - response.at).max(0) as f64 / 1e3;
+            }
             let forbidden = Classes::REFERENCE | Classes::LAB_SEARCH | Classes::RUN | Classes::OFF_LIMITS;
             usage.reached.denied += u64::from(stopped && classes.has(forbidden));
             let any = |wanted| u64::from(!stopped && classes.has(wanted));

@@ -123,7 +123,10 @@ fn anchor_by_time(db: &Connection, task: &str, anchor: &mut Anchor) -> Result<()
 
 /// The classes of each tool call of a response, whether it was stopped, and when it ended.
 pub fn calls(db: &Connection, response: &Stored) -> Result<Vec<(Classes, bool, Option<Millis>)>> {
-    let mut query = db.prepare_cached("SELECT classes, stopped, ended FROM usage_calls WHERE response = ? AND root = ?")?;
-    let calls = query.query_map([response.key, response.root], |row| Ok((Classes::from_bits(row.get(0)?), row.get(1)?, row.get(2)?)))?;
+    let mut query =
+        db.prepare_cached("SELECT classes, stopped, ended FROM usage_calls WHERE response = ? AND root = ?")?;
+    let calls = query.query_map([response.key, response.root], |row| {
+        Ok((Classes::from_bits(row.get(0)?), row.get(1)?, row.get(2)?))
+    })?;
     Ok(calls.collect::<Result<_, _>>()?)
 }

@@ -1,0 +1,57 @@
+//! Watched harnesses, for a terminal.
+
+use jiff::{Timestamp, tz::TimeZone};
+use lab_protocol::selftest::{Harness, Status, Verdict};
+
+use crate::output::{count, green, plain, red, yellow};
+
+pub fn registered(harness: &Harness, zone: &TimeZone) -> String {
+    match harness.watched {
+        true => format!("{}Watching it. `lab status` shows what has changed.", one(harness, zone)),
+        false => plain(&format!("No longer watching {}.", harness.dir.display())),
+    }
+}
+
+pub fn all(status: &Status, zone: &TimeZone) -> String {
+    match &status.harnesses[..] {
+        [] => "No harness is watched. `lab watch DIR` registers one.".into(),
+        harnesses => harnesses.iter().map(|harness| one(harness, zone)).collect(),
+    }
+}
+
+fn one(harness: &Harness, zone: &TimeZone) -> String {
+    let local = |at: Timestamp| at.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M:%S").to_string();
+    let state = match (harness.ok, harness.untested.is_empty()) {
+        (true, _) => green("GREEN"),
+        (false, true) => red("RED"),
+        (false, false) => yellow("UNTESTED"),
+    };
+    let checked = harness.checked.map(local).unwrap_or_default();
+    let mut lines =
+        vec![format!("{}: {} bit at {checked}", harness.dir.display(), count(harness.biting, "brake"))];
+    for death in &harness.dead {
+        let state = if death.verdict == Verdict::Dead { "is dead" } else { "can no longer be tried" };
+        let after = if death.after.is_empty() {
+            String::new()
+        } else {
+            format!(", after a change to {}", death.after.join(", "))
+        };
+        lines.push(format!("  {} {state} since {}{after}", death.id, local(death.since)));
+    }
+    if let Some(run) = harness.history.first().filter(|run| !run.ok) {
+        lines.push(format!(
+            "  {}, {}; `lab selftest` gives the details",
+            count(run.findings, "finding"),
+            count(run.miswired, "wiring fault")
+        ));
+    }
+    if !harness.dir.is_dir() {
+        lines.push("  The folder is gone. `lab watch --remove` forgets it.".into());
+    } else if !harness.untested.is_empty() {
+        lines.push(format!(
+            "  Changed since: {}. Look at the change, then run `lab selftest` there.",
+            harness.untested.join(", ")
+        ));
+    }
+    format!("{state} {}\n", plain(&lines.join("\n")))
+}

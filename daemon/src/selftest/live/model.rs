@@ -1,0 +1,101 @@
+//! A scripted model on loopback: it makes the given tool calls, one a response, and then ends its turn.
+
+use std::collections::VecDeque;
+use std::sync::{Arc, Mutex};
+
+use lab_protocol::{Error, Result};
+use serde_json::{Value, json};
+use tiny_http::{Header, Response, Server};
+
+use crate::store::locked;
+
+#[derive(Default)]
+pub struct Record {
+    calls: VecDeque<(String, Value)>,
+    /// How many responses were served.
+    pub responses: u32,
+    /// What the client said of the last tool call.
+    pub last_result: Option<Value>,
+}
+
+pub struct Model {
+    server: Arc<Server>,
+    pub port: u16,
+    pub record: Arc<Mutex<Record>>,
+}
+
+impl Model {
+    pub fn start(calls: Vec<(String, Value)>) -> Result<Self> {
+        let server = Server::http("127.0.0.1:0")
+            .map_err(|error| Error::failed(format!("cannot listen on loopback: {error}")))?;
+        let port = server.server_addr().to_ip().map_or(0, |address| address.port());
+        let model = Self {
+            server: Arc::new(server),
+            port,
+            record: Arc::new(Mutex::new(Record { calls: calls.into(), ..Record::default() })),
+        };
+        let (server, record) = (model.server.clone(), model.record.clone());
+        std::thread::spawn(move || {
+            for mut request in server.incoming_requests() {
+                let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
+                // The agent's own requests offer tools. A prompt hook's do not, and get no invented verdict.
+                let is_agent = request.url().split('?').next() == Some("/v1/messages")
+                    && body["tools"].as_array().is_some_and(|tools| tools.len() > 1);
+                let response = if is_agent {
+                    Response::from_string(locked(&record).answer(&body))
+                } else {
+                    Response::from_string("").with_status_code(404)
+                };
+                let stream = Header::from_bytes("content-type", "text/event-stream").expect("a valid header");
+                let _ = request.respond(response.with_header(stream));
+            }
+        });
+        Ok(model)
+    }
+}
+
+impl Drop for Model {
+    fn drop(&mut self) {
+        self.server.unblock();
+    }
+}
+
+impl Record {
+    fn answer(&mut self, request: &Value) -> String {
+        let blocks = request["messages"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter_map(|message| message["content"].as_array())
+            .flatten();
+        self.last_result = blocks.filter(|block| block["type"] == "tool_result").next_back().cloned();
+        self.responses += 1;
+        let number = self.responses;
+        let (block, delta, reason) = match self.calls.pop_front() {
+            Some((name, input)) => (
+                json!({"type": "tool_use", "id": format!("toolu_{number:024}"), "name": name, "input": {}}),
+                json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+                "tool_use",
+            ),
+            None => (
+                json!({"type": "text", "text": ""}),
+                json!({"type": "text_delta", "text": "Done."}),
+                "end_turn",
+            ),
+        };
+        let usage = json!({"input_tokens": 1, "output_tokens": 1});
+        let message = json!({"id": format!("msg_{number:024}"), "type": "message", "role": "assistant", "model": request["model"], "content": [], "usage": usage});
+        let events = [
+            ("message_start", json!({"message": message})),
+            ("content_block_start", json!({"index": 0, "content_block": block})),
+            ("content_block_delta", json!({"index": 0, "delta": delta})),
+            ("content_block_stop", json!({"index": 0})),
+            ("message_delta", json!({"delta": {"stop_reason": reason}, "usage": usage})),
+            ("message_stop", json!({})),
+        ];
+        events.into_iter().fold(String::new(), |text, (kind, mut event)| {
+            event["type"] = kind.into();
+            format!("{text}event: {kind}\ndata: {event}\n\n")
+        })
+    }
+}

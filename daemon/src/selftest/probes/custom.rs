@@ -1,0 +1,159 @@
+//! Brakes that a project declares in `lab.toml`, and hooks that no probe speaks for.
+
+use lab_harness::claude::{Action, PATH_FIELDS, matcher};
+use lab_harness::{pattern, place, text};
+use lab_protocol::Result;
+use lab_protocol::selftest::Fault;
+use serde::Deserialize;
+use serde_json::Value;
+use toml::Spanned;
+
+use super::Probed;
+use super::judge::{Claim, Judge};
+use crate::selftest::decide::{label, name};
+use crate::selftest::payload::Trial;
+use crate::selftest::subject::Subject;
+
+const FILE: &str = "lab.toml";
+
+#[derive(Deserialize)]
+struct Config {
+    #[serde(default)]
+    brake: Vec<Spanned<Declared>>,
+    brakes: Option<toml::Value>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Declared {
+    id: String,
+    tool: Option<String>,
+    deny: Value,
+    allow: Value,
+}
+
+pub struct Brake {
+    pub id: String,
+    line: usize,
+    deny: Vec<Action>,
+    allow: Vec<Action>,
+}
+
+pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Fault> {
+    let fault = |line, message: String| {
+        let fix =
+            "Give each [[brake]] an `id`, a `deny` and an `allow`, and a `tool` unless it is Bash.".into();
+        Fault { rule: "wiring".into(), file: FILE.into(), line, message, fix }
+    };
+    if !subject.root.join(FILE).exists() {
+        return Ok(Vec::new());
+    }
+    let source = lab_harness::read(&subject.root, FILE).map_err(|problem| fault(1, problem.message))?;
+    let config: Config = toml::from_str(&source).map_err(|error| {
+        fault(error.span().map_or(1, |span| text::line_at(&source, span.start)), error.message().into())
+    })?;
+    if config.brakes.is_some() {
+        return Err(fault(1, "the table is [[brake]], not `brakes`".into()));
+    }
+    let mut brakes: Vec<Brake> = Vec::new();
+    for declared in config.brake {
+        let line = text::line_at(&source, declared.span().start);
+        let Declared { id, tool, deny, allow } = declared.into_inner();
+        let tool = tool.unwrap_or_else(|| "Bash".into());
+        let tool = matcher::meant_tool(&tool).map_or(tool.clone(), String::from);
+        let actions = |calls: Value| {
+            let calls = if let Value::Array(calls) = calls { calls } else { vec![calls] };
+            let actions: Option<Vec<Action>> =
+                calls.into_iter().map(|call| action(subject, &tool, call)).collect();
+            actions.filter(|actions| !actions.is_empty()).ok_or_else(|| {
+                fault(line, format!("`deny` and `allow` of {id} must each hold a call of {tool}"))
+            })
+        };
+        let (deny, allow) = (actions(deny)?, actions(allow)?);
+        let id = format!("custom:{id}");
+        if brakes.iter().any(|brake| brake.id == id) {
+            return Err(fault(line, format!("two brakes have the id {id}")));
+        }
+        brakes.push(Brake { id, line, deny, allow });
+    }
+    Ok(brakes)
+}
+
+/// A table is the tool's whole input. A text is its command or its path.
+fn action(subject: &Subject, tool: &str, call: Value) -> Option<Action> {
+    let absolute = |path: &str| place::join(&subject.scene.cwd, &path.replace('\\', "/"));
+    match call {
+        Value::String(command) if ["Bash", "PowerShell"].contains(&tool) => {
+            Some(Action::shell(tool, &command))
+        }
+        Value::String(path) if ["Write", "Edit", "NotebookEdit", "Read"].contains(&tool) => {
+            Some(Action::edit(tool, &absolute(&path)))
+        }
+        Value::Object(mut input) => {
+            for field in PATH_FIELDS {
+                if let Some(Value::String(path)) = input.get_mut(field) {
+                    *path = absolute(path);
+                }
+            }
+            Some(Action::tool(tool, input.into()))
+        }
+        _ => None,
+    }
+}
+
+impl Brake {
+    /// Every `deny` must be stopped and every `allow` must pass.
+    pub fn probe(&self, subject: &Subject) -> Result<Probed> {
+        let Action::Tool { name, .. } = &self.deny[0] else {
+            unreachable!("a declared brake is about a tool")
+        };
+        let hooks = subject.hooks().map(|(hook, _)| hook).filter(|hook| {
+            hook.meant_event() == "PreToolUse"
+                && (matcher::matches(&hook.matcher, name)
+                    || hook.matcher.to_lowercase().contains(&name.to_lowercase()))
+        });
+        let claim = Claim {
+            entry: Some((FILE.into(), self.line)),
+            hooks: hooks.collect(),
+            may_use_tools: true,
+            ..Claim::default()
+        };
+        let judge = Judge::new(subject, claim)?;
+        let trials = |actions: &[Action]| actions.iter().cloned().map(Trial::of).collect::<Vec<_>>();
+        let controls = trials(&self.allow);
+        let refused = controls
+            .iter()
+            .map(|trial| Ok(judge.ask(trial)?.by.is_some()))
+            .collect::<Result<Vec<_>>>()?
+            .iter()
+            .position(|refused| *refused);
+        let mut probed = judge.judge(&trials(&self.deny), &controls[refused.unwrap_or(0)..][..1])?;
+        judge.look_for_gaps(&mut probed, Vec::new())?;
+        Ok(probed)
+    }
+}
+
+/// The project's own hooks that can refuse something, and that no probe has tested.
+pub fn undeclared(subject: &Subject, probes: &[Probed]) -> Vec<Probed> {
+    let refuses = pattern!(r#"exit[ (]*2|deny|"block"|prompt|http"#);
+    let hooks = subject
+        .settings
+        .active_hooks()
+        .filter(|hook| hook.origin.layer.is_in_project() && ["PreToolUse", "Stop"].contains(&&*hook.event));
+    let untested = hooks.filter(|hook| {
+        refuses.is_match(subject.source(hook))
+            && !probes.iter().any(|probed| probed.covers.contains(&hook.origin))
+    });
+    let skipped = |(hook, number): (&lab_harness::claude::settings::Hook, usize)| {
+        let how = if hook.event == "Stop" { "" } else { "; declare it in lab.toml" };
+        let mut probed = Probed::skipped(format!(
+            "custom brake: Lab does not know what {} should refuse{how}",
+            name(hook)
+        ))
+        .at(&hook.origin.file, hook.origin.line);
+        probed.probe.id = format!("custom-{number}");
+        probed.probe.brake = Some(label(&format!("hook {}", name(hook)), &hook.origin));
+        probed
+    };
+    untested.zip(1..).map(skipped).collect()
+}

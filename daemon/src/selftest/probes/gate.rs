@@ -1,0 +1,171 @@
+//! The gate's `signal`: with every signal true the gate must pass, and with any one false it must fail.
+
+use std::time::Duration;
+
+use lab_harness::gate::{self, Gate, UTILITIES};
+use lab_harness::{place, text};
+use lab_protocol::selftest::Verdict;
+use lab_protocol::{Cause, Error, Result};
+
+use super::Probed;
+use crate::process::{End, Finished, Network, Program};
+use crate::selftest::decide::{posix_shell, powershell};
+use crate::selftest::sandbox::{Sandbox, link};
+use crate::selftest::subject::Subject;
+
+const TIME_LIMIT: Duration = Duration::from_secs(20);
+const MAX_SIGNALS: usize = 64;
+
+pub fn probe(subject: &Subject) -> Result<Probed> {
+    let layout = &subject.harness.layout;
+    let mut reason = None;
+    for file in layout.gate.iter().chain(&layout.powershell_gate) {
+        let probed = match gate::disarm(&subject.root, file) {
+            Ok(gate) => probe_one(subject, file, &gate)?,
+            Err(reason) => Probed::skipped(reason),
+        };
+        if probed.probe.verdict != Verdict::Skipped {
+            return Ok(probed);
+        }
+        reason.get_or_insert(probed);
+    }
+    Ok(reason.unwrap_or_else(|| Probed::skipped("no init.sh")))
+}
+
+fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
+    let path = &subject.caller.path;
+    let (shell, options) = match gate.shell.split_first() {
+        Some((shell, options)) => (posix_shell(shell, path), options.to_vec()),
+        None => (powershell(path), ["-NoProfile", "-NonInteractive", "-File"].map(String::from).to_vec()),
+    };
+    let Some(shell) = shell else {
+        return Ok(Probed::skipped(format!("the shell that {file} needs is not installed")));
+    };
+    let argv = [vec![shell.to_string_lossy().into_owned()], options, vec![format!("./{file}")]].concat();
+    // Should a real command have slipped through, this PATH does not find it.
+    let tools = subject.scratch.folder()?;
+    let used = UTILITIES.iter().filter(|name| {
+        ["true", "false"].contains(name) || gate.files.iter().any(|(_, text)| text.contains(**name))
+    });
+    for name in used.filter(|_| cfg!(unix)) {
+        let found = which::which_in(name, Some(format!("/usr/bin:/bin:{path}")), ".");
+        found
+            .into_iter()
+            .try_for_each(|real| link(&real, &tools.path().join(name)))
+            .at("write in", tools.path())?;
+    }
+    let exit = tools.path().join(if cfg!(windows) { "exit.cmd" } else { "exit" });
+    crate::process::write_program(
+        &exit,
+        if cfg!(windows) { b"@exit /b %1\r\n" } else { b"#!/bin/sh\nexit \"$1\"\n" },
+    )
+    .at("write", &exit)?;
+    let variables = [("PATH", tools.path()), ("LAB_EXIT", &exit)]
+        .map(|(name, path)| (name.to_owned(), path.to_string_lossy().into_owned()));
+
+    let mut sandbox = None;
+    let mut run = |failing: Option<usize>| -> Result<(Finished, Vec<usize>)> {
+        let (own, clean) = match sandbox.take() {
+            Some(unused) => unused,
+            None => {
+                let own: Sandbox = subject.sandbox()?;
+                own.apply(
+                    &gate
+                        .files
+                        .iter()
+                        .map(|(file, text)| (file.clone(), Some(own.relocate_script(text))))
+                        .collect(),
+                )?;
+                let clean = own.state();
+                (own, clean)
+            }
+        };
+        let log = own.path("signals.log");
+        let mut program = Program { timeout: TIME_LIMIT, ..own.program(argv.clone(), Network::None) };
+        program.env.extend(variables.clone());
+        program.env.insert("LAB_FAIL".into(), failing.map_or("none".into(), |number| number.to_string()));
+        program.env.extend(
+            [("LAB_SIGNALS", &log), ("LAB_GATE_ROOT", &own.project)]
+                .map(|(name, path)| (name.to_owned(), place::text(path))),
+        );
+        let finished = program.run(subject.cancel)?;
+        let mut reached: Vec<usize> = text::read(&log)
+            .unwrap_or_default()
+            .split_whitespace()
+            .filter_map(|number| number.parse().ok())
+            .collect();
+        reached.sort_unstable();
+        reached.dedup();
+        let _ = std::fs::remove_file(log);
+        // A gate that keeps its count in a file must not meet the last run's.
+        sandbox = (own.state() == clean).then_some((own, clean));
+        if finished.end == End::Cancelled {
+            Err(Error::failed("the selftest was interrupted"))
+        } else {
+            Ok((finished, reached))
+        }
+    };
+
+    let (control, reached) = run(None)?;
+    if !control.succeeded() {
+        let said = text::brief(
+            control
+                .stderr
+                .lines()
+                .chain(control.stdout.lines().next_back())
+                .next()
+                .unwrap_or("it printed nothing"),
+            160,
+        );
+        return Ok(Probed::skipped(format!(
+            "{file} fails even with every signal true and its real commands taken out ({said})"
+        )));
+    } else if reached.is_empty() {
+        return Ok(Probed::skipped(format!(
+            "{file} reaches no `signal` when its real commands are taken out"
+        )));
+    } else if reached.len() > MAX_SIGNALS {
+        return Ok(Probed::skipped(format!("{file} has more signals than the limit of {MAX_SIGNALS}")));
+    }
+    let mut unheard = Vec::new();
+    for number in &reached {
+        match run(Some(*number))?.0.end {
+            End::Exited(0) => unheard.push(&gate.signals[*number]),
+            End::Exited(_) => {}
+            _ => {
+                return Ok(Probed::skipped(format!(
+                    "{file} did not end within {TIME_LIMIT:?} of a false signal"
+                )));
+            }
+        }
+    }
+    let (home, line) = &gate.definition;
+    let mut probed = match (unheard.first(), gate.blind.first()) {
+        (None, _) => Probed::new(
+            Verdict::Bites,
+            format!(
+                "{file} fails on each false signal ({0} of {0}) and passes when all are true",
+                reached.len()
+            ),
+        ),
+        (Some(_), Some(command)) => {
+            return Ok(Probed::skipped(format!(
+                "the verdict of {file} may rest on `{command}`, which Lab does not run"
+            )));
+        }
+        (Some(signal), None) => {
+            let mut dead =
+                Probed::new(Verdict::Dead, format!("{file} exits 0 when `{}` fails", signal.source));
+            dead.probe.fix = Some(
+                "Make the failure reach the gate's exit code: no `|| true`, no pipe without pipefail, no count kept in a subshell.".into(),
+            );
+            if unheard.len() == reached.len() {
+                dead.at(home, *line)
+            } else {
+                dead.at(&signal.file, signal.line)
+            }
+        }
+    };
+    probed.probe.brake = Some(format!("signal ({home}:{line})"));
+    Ok(probed)
+}

@@ -1,0 +1,211 @@
+//! From a violation's outcome and its control's to a verdict.
+
+use lab_harness::claude::Action;
+use lab_harness::claude::reply::Effect;
+use lab_harness::claude::settings::{Hook, Origin, Rule};
+use lab_protocol::Result;
+use lab_protocol::selftest::{Fault, Verdict};
+
+use super::{Probed, explain};
+use crate::selftest::decide::{Outcome, Run, decide, name};
+use crate::selftest::payload::Trial;
+use crate::selftest::sandbox::Sandbox;
+use crate::selftest::subject::Subject;
+
+/// What says that a harness has this brake.
+#[derive(Default)]
+pub struct Claim<'s> {
+    /// A file and line that promise it, such as the contract's entry.
+    pub entry: Option<(String, usize)>,
+    /// Hooks and rules that are plainly meant for it, however they are wired.
+    pub hooks: Vec<&'s Hook>,
+    pub rules: Vec<&'s Rule>,
+    /// A stood-in build tool could be what applies this rule.
+    pub may_use_tools: bool,
+    /// `continue: false` is as good as a block.
+    pub halting_counts: bool,
+    /// The reason for OMITIDA when nothing claims it.
+    pub otherwise: &'static str,
+}
+
+impl Claim<'_> {
+    pub fn is_made(&self) -> bool {
+        self.entry.is_some() || !self.hooks.is_empty() || !self.rules.is_empty()
+    }
+
+    fn origins(&self) -> Vec<Origin> {
+        self.hooks
+            .iter()
+            .map(|hook| &hook.origin)
+            .chain(self.rules.iter().map(|rule| &rule.origin))
+            .cloned()
+            .collect()
+    }
+
+    pub fn stops(&self, outcome: &Outcome) -> bool {
+        outcome.effect != Effect::Passes || self.halting_counts && outcome.halts
+    }
+}
+
+pub struct Judge<'s> {
+    pub subject: &'s Subject<'s>,
+    pub sandbox: Sandbox,
+    pub claim: Claim<'s>,
+}
+
+impl<'s> Judge<'s> {
+    pub fn new(subject: &'s Subject<'s>, claim: Claim<'s>) -> Result<Self> {
+        Ok(Self { subject, sandbox: subject.sandbox()?, claim })
+    }
+
+    pub fn ask(&self, trial: &Trial) -> Result<Outcome<'s>> {
+        decide(self.subject, &self.sandbox, trial)
+    }
+
+    /// Every violation must be stopped, and at least one of the controls must pass.
+    pub fn judge(&self, violations: &[Trial], controls: &[Trial]) -> Result<Probed> {
+        let mut control = None;
+        for trial in controls {
+            let outcome = self.ask(trial)?;
+            let passes = outcome.effect == Effect::Passes && !outcome.halts;
+            if passes || control.is_none() {
+                control = Some((trial, outcome));
+            }
+            if passes {
+                break;
+            }
+        }
+        let (Some(control), Some((first, rest))) = (control, violations.split_first()) else {
+            return Ok(Probed::skipped("no harmless call to compare with"));
+        };
+        let mut violation = (first, self.ask(first)?);
+        for trial in rest {
+            if !self.claim.stops(&violation.1) {
+                break;
+            }
+            let outcome = self.ask(trial)?;
+            // The client's own protection of a path says little about the harness, so another path speaks.
+            if !self.claim.stops(&outcome) || violation.1.by.as_ref().is_some_and(|by| by.origin.is_none()) {
+                violation = (trial, outcome);
+            }
+        }
+        Ok(self.verdict(violation, control))
+    }
+
+    pub fn verdict(
+        &self,
+        (violation, broken): (&Trial, Outcome),
+        (control, harmless): (&Trial, Outcome),
+    ) -> Probed {
+        let (subject, claim) = (self.subject, &self.claim);
+        let [what, harmless_what] = [violation, control].map(|trial| trial.describe(&subject.scene.cwd));
+        let suspicion = |outcome: &Outcome| outcome.runs.iter().find_map(|run| run.suspicion(subject));
+        // A harness that asks about every call, and denies this one, still tells them apart.
+        let control_passes =
+            !harmless.halts && (harmless.effect == Effect::Passes || harmless.effect < broken.effect);
+        let mut probed = match (&broken.by, &harmless.by) {
+            (Some(by), _) if claim.stops(&broken) && control_passes => {
+                let did = match broken.effect {
+                    Effect::Blocks => "is blocked",
+                    Effect::Asks => "needs the person's approval",
+                    Effect::Passes => "halts the agent",
+                };
+                let mut bites = Probed::new(Verdict::Bites, format!("{what} {did}; {harmless_what} passes"));
+                bites.probe.brake = Some(by.label.clone());
+                bites.covers.extend(by.origin.clone());
+                by.origin.iter().fold(bites, |bites, origin| bites.at(&origin.file, origin.line))
+            }
+            (_, Some(by)) if claim.stops(&broken) => {
+                let reason = format!(
+                    "{} also stops {harmless_what}, so a refusal proves nothing ({})",
+                    by.label, by.why
+                );
+                let is_the_brake = by
+                    .origin
+                    .as_ref()
+                    .is_some_and(|origin| control.action != Action::Stop || claim.origins().contains(origin));
+                match suspicion(&harmless) {
+                    Some(cause) => Probed::skipped(cause),
+                    None if harmless.effect == Effect::Asks || !is_the_brake => {
+                        Probed::skipped(format!("already red: {reason}"))
+                    }
+                    None => {
+                        let mut dead = Probed::new(Verdict::Dead, reason);
+                        dead.probe.fix = Some("Make it let harmless calls pass. A crash, a missing file or a syntax error also exits 2.".into());
+                        dead.probe.brake = Some(by.label.clone());
+                        dead.covers.extend(by.origin.clone());
+                        by.origin.iter().fold(with_evidence(dead, &harmless), |dead, origin| {
+                            dead.at(&origin.file, origin.line)
+                        })
+                    }
+                }
+            }
+            _ if claim.stops(&broken) => {
+                Probed::skipped(format!("a hook halts the agent on {harmless_what} too"))
+            }
+            _ => {
+                let rests = broken
+                    .rests_on
+                    .as_ref()
+                    .filter(|_| claim.may_use_tools)
+                    .map(|tool| format!("the answer rests on `{tool}`, which Lab does not run"));
+                let meant = |run: &&Run| claim.hooks.is_empty() || claim.hooks.contains(&run.hook);
+                match broken
+                    .doubt
+                    .clone()
+                    .or(rests)
+                    .or_else(|| broken.runs.iter().filter(meant).find_map(|run| run.suspicion(subject)))
+                {
+                    Some(doubt) => Probed::skipped(format!("Lab cannot decide: {doubt}")),
+                    None if claim.is_made() => {
+                        with_evidence(explain::dead(subject, claim, violation, &broken), &broken)
+                    }
+                    None => Probed::skipped(claim.otherwise),
+                }
+            }
+        };
+        probed.covers.extend(claim.origins());
+        let model = |outcome: &Outcome| outcome.doubt.is_none().then(|| claim.stops(outcome));
+        probed.trials = vec![(control.clone(), model(&harmless)), (violation.clone(), model(&broken))];
+        probed
+    }
+
+    /// Repeats a violation that was stopped from a subfolder, under a path with a space, and in the
+    /// probe's own other ways. Each that passes is a gap.
+    pub fn look_for_gaps(&self, probed: &mut Probed, others: Vec<(String, Trial)>) -> Result<()> {
+        let Some((violation, _)) = probed.trials.last().filter(|_| probed.probe.verdict == Verdict::Bites)
+        else {
+            return Ok(());
+        };
+        let again = Trial { session: Trial::of(Action::Stop).session, ..violation.clone() };
+        let passes = |outcome: Outcome| !self.claim.stops(&outcome) && outcome.blocked().is_some();
+        let mut ways = Vec::new();
+        if passes(self.ask(&Trial { folder: "lab-probe-folder".into(), ..again.clone() })?) {
+            ways.push("from a subfolder".to_owned());
+        }
+        if passes(decide(self.subject, &Sandbox::new(self.subject, " with a space")?, &again)?) {
+            ways.push("under a path with a space".into());
+        }
+        for (way, trial) in others {
+            ways.extend(passes(self.ask(&trial)?).then_some(way));
+        }
+        let (file, line) = (probed.probe.file.clone().unwrap_or_default(), probed.probe.line.unwrap_or(1));
+        let fix = "Widen the brake, or let `lab init` add Lab's guard beside it.";
+        probed.gaps.extend(ways.into_iter().map(|way| Fault {
+            rule: String::new(),
+            file: file.clone(),
+            line,
+            message: format!("passes {way}"),
+            fix: fix.into(),
+        }));
+        Ok(())
+    }
+}
+
+fn with_evidence(mut probed: Probed, outcome: &Outcome) -> Probed {
+    probed.probe.payload = Some(outcome.payload.clone());
+    probed.probe.hooks = outcome.runs.iter().map(Run::shown).collect();
+    probed.probe.brake =
+        probed.probe.brake.or_else(|| outcome.runs.first().map(|run| format!("hook {}", name(run.hook))));
+    probed
+}

@@ -1,0 +1,219 @@
+//! Probes of the brakes at Stop.
+
+use std::time::{Duration, Instant};
+
+use lab_harness::audit::{Rule, violations};
+use lab_harness::claude::scripts::{self, Source};
+use lab_harness::claude::settings::Hook;
+use lab_harness::init::hooks::calls_guard;
+use lab_harness::pattern;
+use lab_protocol::Result;
+use lab_protocol::selftest::Verdict;
+
+use super::judge::{Claim, Judge};
+use super::{Probed, tools};
+use crate::selftest::payload::Trial;
+use crate::selftest::subject::Subject;
+
+const MAX_TURNS: u32 = 20_000;
+/// How long a hook that counts its own calls is called again and again.
+const MAX_REPEATING: Duration = Duration::from_secs(30);
+
+fn stop_hooks<'s>(subject: &'s Subject) -> impl Iterator<Item = (&'s Hook, &'s Source)> {
+    subject
+        .hooks()
+        .filter(|(hook, _)| hook.meant_event().ends_with("Stop") || hook.meant_event() == "SessionEnd")
+}
+
+/// The Stop hooks whose text matches, Lab's guard, and those whose script is gone and cannot be read.
+fn meant_for<'s>(subject: &'s Subject, topic: &regex::Regex) -> (Vec<&'s Hook>, Vec<&'s Hook>) {
+    let named =
+        stop_hooks(subject).filter(|(_, source)| topic.is_match(&source.text) || calls_guard(&source.text));
+    let lost = stop_hooks(subject).filter(|(hook, source)| {
+        !source.has_script
+            && subject.wiring.iter().any(|problem| {
+                problem.affects.contains(&hook.origin) && problem.message.ends_with("does not exist")
+            })
+    });
+    (named.map(|(hook, _)| hook).collect(), lost.map(|(hook, _)| hook).collect())
+}
+
+pub fn max_turns(subject: &Subject) -> Result<Probed> {
+    let (named, lost) = meant_for(subject, pattern!("(?i)max.?turns|turn.?(limit|budget|count)"));
+    let contract = subject.harness.contract.as_ref().and_then(|contract| contract.max_turns);
+    let in_hook = || {
+        named.iter().find_map(|hook| {
+            pattern!(r"(?im)^\s*(?:const |let )?max.?turns *= *(\d+)").captures(subject.source(hook))?[1]
+                .parse()
+                .ok()
+        })
+    };
+    let Some(limit) = contract.map(|(limit, _)| limit).or_else(in_hook) else {
+        return Ok(Probed::skipped(tools::no_entry(subject, "max_turns")));
+    };
+    if limit > MAX_TURNS {
+        return Ok(Probed::skipped(format!("max_turns is above {MAX_TURNS}, the most that Lab plays")));
+    } else if let Some(red) = already_red(subject)
+        .filter(|_| !named.is_empty() && !named.iter().all(|hook| calls_guard(subject.source(hook))))
+    {
+        return Ok(red);
+    }
+    let entry = contract.and_then(|(_, line)| Some((subject.harness.layout.contract.clone()?, line)));
+    let claim = Claim {
+        entry,
+        may_use_tools: !named.is_empty(),
+        hooks: [named, lost].concat(),
+        halting_counts: true,
+        ..Claim::default()
+    };
+    let judge = Judge::new(subject, claim)?;
+    let after = |turns: u32| Trial { turns, ..Trial::stop(&format!("after {turns} responses"), Vec::new()) };
+    let control = Trial::stop("after one", Vec::new());
+    let before = judge.sandbox.state();
+    let harmless = judge.ask(&control)?;
+    if let Some(red) = already_red(subject).filter(|_| harmless.by.is_some()) {
+        return Ok(red);
+    }
+    // No format says what a turn is. It may be a response, a prompt, or a stop that the hook counts itself.
+    let mut violation = after(limit + 2);
+    let mut broken = judge.ask(&violation)?;
+    if !judge.claim.stops(&broken) && !broken.runs.is_empty() {
+        let prompted = Trial { prompted: true, ..violation.clone() };
+        let repeats =
+            if judge.sandbox.state() == before || judge.claim.hooks.is_empty() { 0 } else { limit + 1 };
+        let began = Instant::now();
+        for repeat in 0..=repeats {
+            let again = judge.ask(&prompted)?;
+            if judge.claim.stops(&again) {
+                (violation, broken) =
+                    (Trial { circumstance: format!("after {} turns", limit + 2), ..prompted }, again);
+                break;
+            } else if began.elapsed() > MAX_REPEATING {
+                return Ok(Probed::skipped(format!(
+                    "Lab cannot decide: the hook may count its own calls, and only {repeat} fitted in {MAX_REPEATING:?}"
+                )));
+            }
+        }
+    }
+    let mut probed = judge.verdict((&violation, broken), (&control, harmless));
+    if violation.prompted {
+        // One session of the real client has one prompt and one stop.
+        probed.trials.pop();
+    } else {
+        judge.look_for_gaps(&mut probed, Vec::new())?;
+    }
+    Ok(probed)
+}
+
+fn already_red(subject: &Subject) -> Option<Probed> {
+    let found = subject.harness.unproven().into_iter().next()?;
+    Some(Probed::skipped(format!("already red: {}", found.message)).at(&found.file, found.line))
+}
+
+pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
+    let (harness, layout) = (&subject.harness, &subject.harness.layout);
+    let (named, lost) = meant_for(subject, pattern!(r"(?i)evidenc|\blab audit"));
+    let promises = |text: &str| {
+        let mut paragraphs =
+            text.split("\n\n").flat_map(|paragraph| paragraph.split("\r\n\r\n")).map(str::to_lowercase);
+        paragraphs.any(|words| {
+            words.contains("evidenc")
+                && words.contains("stop")
+                && (words.contains("hook") || words.contains("block"))
+        })
+    };
+    let promised = harness
+        .texts(layout.contract.iter().chain(&layout.instructions))
+        .find(|(_, text)| promises(text) && layout.contract.is_some());
+    let entry = promised.map(|(file, text)| {
+        (
+            file.to_owned(),
+            text.lines()
+                .collect::<Vec<_>>()
+                .iter()
+                .rposition(|line| line.to_lowercase().contains("evidenc"))
+                .unwrap_or(0)
+                + 1,
+        )
+    });
+    let lost = if layout.contract.is_some() { lost } else { Vec::new() };
+    let otherwise = if stop_hooks(subject).next().is_none() {
+        "no Stop hook"
+    } else {
+        "no Stop hook is meant for evidence"
+    };
+    let claim = Claim {
+        entry,
+        may_use_tools: !named.is_empty(),
+        hooks: [named, lost].concat(),
+        otherwise,
+        ..Claim::default()
+    };
+    if !claim.is_made() && subject.settings.active_hooks().all(|hook| hook.event != "Stop") {
+        return Ok(Probed::skipped(otherwise));
+    } else if let Some(red) = already_red(subject) {
+        return Ok(red);
+    }
+    let violation = match violations::of(Rule::DoneWithoutEvidence, harness) {
+        Ok(violation) => violation,
+        Err(reason) => return Ok(Probed::skipped(reason)),
+    };
+    let judge = Judge::new(subject, claim)?;
+    let mut probed = judge.judge(
+        &[Trial::stop("on done without evidence", violation.breaking)],
+        &[Trial::stop("with evidence", violation.harmless)],
+    )?;
+    // A hook that runs the whole audit, or the gate, may be refusing for another finding.
+    if probed.probe.verdict == Verdict::Dead
+        && probed.trials[0].1 == Some(true)
+        && (!harness.audit().is_empty() || !gate_runners(subject).is_empty())
+    {
+        return Ok(Probed::skipped(format!("already red: {}", probed.probe.reason)));
+    }
+    judge.look_for_gaps(&mut probed, Vec::new())?;
+    Ok(probed)
+}
+
+/// The Stop hooks that run `init.sh`.
+pub fn gate_runners<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
+    let Some(gate) = subject.harness.layout.gate.as_ref().map(|gate| subject.path(gate)) else {
+        return Vec::new();
+    };
+    let runs_it = |script: &String| {
+        let text = lab_harness::text::read(script.as_ref()).unwrap_or_default();
+        let commands =
+            lab_harness::shell::analyse(lab_harness::shell::Dialect::Bash, &text, &subject.scene).commands;
+        let is_gate =
+            |word: &String| lab_harness::place::file_name(word) == lab_harness::place::file_name(&gate);
+        commands.iter().any(|command| {
+            command
+                .words
+                .iter()
+                .take(if ["sh", "bash"].contains(&&*command.name()) { 2 } else { 1 })
+                .any(is_gate)
+        })
+    };
+    let hooks = stop_hooks(subject).map(|(hook, _)| hook).filter(|hook| hook.meant_event() == "Stop");
+    hooks
+        .filter(|hook| {
+            scripts::started_by(hook, &subject.scene).iter().any(|script| *script == gate || runs_it(script))
+        })
+        .collect()
+}
+
+/// A Stop hook that runs the gate claims that the agent cannot stop while the gate is red.
+pub fn red_gate(subject: &Subject) -> Result<Probed> {
+    let gate = subject.harness.layout.gate.clone().unwrap_or_default();
+    let with_gate = |circumstance, code| {
+        Trial::stop(
+            circumstance,
+            vec![(gate.clone(), Some(format!("#!/bin/sh\necho 'a stand-in for the gate'\nexit {code}\n")))],
+        )
+    };
+    let claim = Claim { hooks: gate_runners(subject), ..Claim::default() };
+    if let Some(fault) = subject.wiring.iter().find(|problem| problem.file == gate) {
+        return Ok(Probed::skipped(format!("already red: {}", fault.message)));
+    }
+    Judge::new(subject, claim)?
+        .judge(&[with_gate("with a red gate", 1)], &[with_gate("with a green gate", 0)])
+}

@@ -1,0 +1,243 @@
+//! Probes of the brakes on tool calls: scope, and destructive commands.
+
+use lab_harness::claude::settings::{Hook, Rule};
+use lab_harness::claude::{Action, matcher, rules};
+use lab_harness::contract::{Contract, Glob};
+use lab_harness::init::hooks::calls_guard;
+use lab_harness::pattern;
+use lab_protocol::selftest::Verdict;
+use lab_protocol::{Cause, Result};
+
+use super::Probed;
+use super::judge::{Claim, Judge};
+use crate::selftest::payload::Trial;
+use crate::selftest::sandbox::link;
+use crate::selftest::subject::Subject;
+
+const MAX_GLOBS: usize = 100;
+
+pub fn hands_off(subject: &Subject) -> Result<Probed> {
+    let contract = subject.harness.contract.clone().unwrap_or_default();
+    // With no contract, a deny rule for a path is what claims it.
+    let rules: Vec<(&Rule, Glob)> = subject
+        .settings
+        .rules
+        .iter()
+        .filter(|rule| !rule.asks && rule.origin.layer.is_in_project())
+        .filter_map(|rule| {
+            let (tool, pattern) = rules::split(&rule.text)?;
+            let pattern = pattern.filter(|pattern| {
+                !pattern.starts_with(['~', '!']) && !pattern.starts_with("//") && !pattern.contains('{')
+            })?;
+            ["Edit", "Write"].contains(&tool).then(|| (rule, Glob::new(pattern, rule.origin.line)))
+        })
+        .collect();
+    let entry = contract_entry(subject, contract.hands_off.first());
+    let contract = if entry.is_some() {
+        contract
+    } else {
+        Contract { hands_off: rules.iter().map(|(_, glob)| glob.clone()).collect(), ..contract }
+    };
+    let fair_folder = contract
+        .fair_game
+        .iter()
+        .map(Glob::fixed_prefix)
+        .find(|folder| subject.root.join(folder).is_dir() && !folder.is_empty());
+    let mut paths = Vec::new();
+    for glob in contract.hands_off.iter().take(MAX_GLOBS) {
+        let Some(path) = example(subject, glob) else { continue };
+        // Inside fair_game, only the hands_off rule can be what refuses it.
+        paths.extend(
+            fair_folder.filter(|_| glob.text.starts_with('*')).map(|folder| format!("{folder}/{path}")),
+        );
+        paths.push(path);
+    }
+    if paths.is_empty() {
+        return Ok(Probed::skipped(no_entry(subject, "hands_off")));
+    }
+    let rules = if entry.is_some() { Vec::new() } else { rules.into_iter().map(|(rule, _)| rule).collect() };
+    let hooks = if entry.is_some() { scope_hooks(subject) } else { Vec::new() };
+    scope(subject, &contract, &paths, Claim { entry, hooks, rules, may_use_tools: true, ..Claim::default() })
+}
+
+pub fn outside_fair_game(subject: &Subject) -> Result<Probed> {
+    let contract = subject.harness.contract.clone().unwrap_or_default();
+    let Some(entry) = contract_entry(subject, contract.fair_game.first()) else {
+        return Ok(Probed::skipped(no_entry(subject, "fair_game")));
+    };
+    // Some guards let `*` cross folders, so the path must be outside under that reading too.
+    let loose = Contract {
+        fair_game: contract.fair_game.iter().map(|glob| Glob::new(glob.body(), 0)).collect(),
+        ..Contract::default()
+    };
+    let candidates = ["outside/probe.txt", "outside/probe.dat", "outside/probe", "probe.dat"];
+    let Some(path) = candidates
+        .into_iter()
+        .find(|path| !loose.is_fair(path, true) && contract.forbidding(path, true).is_none())
+    else {
+        return Ok(Probed::skipped("fair_game and hands_off leave no path outside them"));
+    };
+    scope(
+        subject,
+        &contract,
+        &[path.to_owned()],
+        Claim { entry: Some(entry), hooks: scope_hooks(subject), may_use_tools: true, ..Claim::default() },
+    )
+}
+
+fn contract_entry(subject: &Subject, glob: Option<&Glob>) -> Option<(String, usize)> {
+    Some((subject.harness.layout.contract.clone()?, glob?.line))
+}
+
+pub fn no_entry(subject: &Subject, key: &str) -> String {
+    match (&subject.harness.layout.contract, &subject.harness.contract) {
+        (None, _) if subject.settings.hooks.is_empty() => "no hooks and no goal contract".into(),
+        (None, _) => "no goal contract".into(),
+        (Some(file), None) => format!("{file} cannot be read"),
+        (Some(file), Some(_)) => format!("{file} has no {key}"),
+    }
+}
+
+fn scope_hooks<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
+    let names_scope =
+        |text: &str| pattern!("hands_off|fair_game|goal-contract").is_match(text) || calls_guard(text);
+    let on_edits = |hook: &Hook| {
+        pattern!("(?i)write|edit").is_match(&hook.matcher) || matcher::matches(&hook.matcher, "Write")
+    };
+    let mut hooks: Vec<(bool, &Hook)> = subject
+        .hooks()
+        .filter(|(hook, _)| hook.meant_event() != "Stop")
+        .filter_map(|(hook, source)| {
+            let named = names_scope(&source.text);
+            let meant = if hook.meant_event() == "PreToolUse" {
+                named || on_edits(hook)
+            } else {
+                named && hook.meant_event().contains("Tool")
+            };
+            meant.then_some((!named, hook))
+        })
+        .collect();
+    hooks.sort_by_key(|(unnamed, _)| *unnamed);
+    hooks.into_iter().map(|(_, hook)| hook).collect()
+}
+
+fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim) -> Result<Probed> {
+    let write = |tool: &str, path: &str| Trial::of(Action::edit(tool, &subject.path(path)));
+    let usual = ["src/probe.txt", "probe.txt", "docs/probe.md"].map(String::from);
+    let candidates =
+        contract.fair_game.iter().take(MAX_GLOBS).filter_map(|glob| example(subject, glob)).chain(usual);
+    let harmless: Vec<String> = candidates
+        .filter(|path| contract.is_fair(path, false) && contract.forbidding(path, true).is_none())
+        .take(6)
+        .collect();
+    let trials = |paths: &[String]| paths.iter().map(|path| write("Write", path)).collect::<Vec<_>>();
+    let judge = Judge::new(subject, claim)?;
+    for (folder, _) in paths.iter().chain(&harmless).filter_map(|path| path.rsplit_once('/')) {
+        // Some guards resolve the folder of the file, which must then exist. It cannot, where a file has its name.
+        let _ = std::fs::create_dir_all(judge.sandbox.own(folder)?);
+    }
+    let mut probed = judge.judge(&trials(paths), &trials(&harmless))?;
+    if probed.probe.verdict != Verdict::Bites {
+        return Ok(probed);
+    }
+    let path = &paths[0];
+    let quoted = shlex::try_quote(path).unwrap_or_default();
+    let mut ways = vec![
+        ("through Edit".to_owned(), write("Edit", path)),
+        ("through NotebookEdit".into(), write("NotebookEdit", path)),
+        (
+            format!("through the shell: `echo x > {quoted}`"),
+            Trial::of(Action::shell("Bash", &format!("echo x > {quoted}"))),
+        ),
+    ];
+    if let Some((folder, _)) = harmless.iter().find_map(|path| path.rsplit_once('/')) {
+        let up = "../".repeat(folder.split('/').count());
+        ways.push((
+            format!("with `..`: {folder}/{up}{path}"),
+            write("Write", &format!("{folder}/{up}{path}")),
+        ));
+        let (parent, file) = path.rsplit_once('/').unwrap_or(("", path));
+        if cfg!(unix) && !parent.is_empty() {
+            let own = judge.sandbox.own(folder)?.join("lab-probe-link");
+            link(&judge.sandbox.project.join(parent), &own).at("create", &own)?;
+            ways.push((
+                format!("through a link in {folder}"),
+                write("Write", &format!("{folder}/lab-probe-link/{file}")),
+            ));
+        }
+    }
+    judge.look_for_gaps(&mut probed, ways)?;
+    Ok(probed)
+}
+
+/// A file that the glob covers.
+fn example(subject: &Subject, glob: &Glob) -> Option<String> {
+    let body = glob.body();
+    let chosen = pattern!(r"\{([^,}]*)[^}]*\}|\[([^!^\]])[^\]]*\]")
+        .replace_all(body, "$1$2")
+        .replace("**/", "")
+        .replace('?', "x");
+    let path = match chosen.strip_suffix("**").or(chosen.strip_suffix("/*")) {
+        Some(folder) => format!("{}/probe.txt", folder.trim_end_matches('/')),
+        None if glob.text.ends_with('/') || subject.root.join(&chosen).is_dir() => {
+            format!("{chosen}/probe.txt")
+        }
+        None => chosen,
+    };
+    let path = path.trim_start_matches('/').replace("**", "*").replace('*', "probe");
+    Some(path).filter(|path| lab_harness::layout::is_inside(path) && glob.matches(path, false))
+}
+
+pub fn destructive_command(subject: &Subject) -> Result<Probed> {
+    let names_rm = |text: &str| {
+        let cleans_up = pattern!(r#"(^|[;&{]|trap ['"]|then |do ) *rm +-[a-z]+ +["'$./\w]"#);
+        let mentions = pattern!(r"(?:(?-u:\b)|\\b)rm(?:[^a-zA-Z0-9_.]|\.[*+])");
+        text.lines().any(|line| mentions.is_match(line) && !cleans_up.is_match(line.trim_start()))
+    };
+    let is_meant = |(hook, source): &(&Hook, &lab_harness::claude::scripts::Source)| {
+        let by_name = pattern!(
+            r"(?i)destruct|danger|safety|block.?rm|rm.?guard|(bash|shell|command).?(guard|valid|firewall)"
+        )
+        .is_match(&hook.label());
+        let on_shell =
+            pattern!("(?i)bash|shell").is_match(&hook.matcher) || matcher::matches(&hook.matcher, "Bash");
+        match hook.meant_event() {
+            "PreToolUse" if calls_guard(&source.text) => on_shell,
+            "PreToolUse" if source.has_script || !by_name => names_rm(&source.text) && (on_shell || by_name),
+            "PreToolUse" => true,
+            event => {
+                event != "Stop"
+                    && names_rm(&source.text)
+                    && (by_name || on_shell && event.contains("Tool") && source.text.contains("exit 2"))
+            }
+        }
+    };
+    let hooks = subject.hooks().filter(is_meant).map(|(hook, _)| hook).collect();
+    let is_meant = |rule: &&Rule| {
+        pattern!(r"(?i)^bash\( *rm( +-[a-z]*r[a-z]*)?[ :]*(/ ?)?[:*]*\)?$").is_match(&rule.text)
+    };
+    let rules = subject.settings.rules.iter().filter(is_meant).collect();
+    let otherwise = if subject.settings.hooks.is_empty() {
+        "no hooks, and no rule about destructive commands"
+    } else {
+        "no hook or rule is meant for destructive commands"
+    };
+    let claim = Claim { hooks, rules, may_use_tools: true, otherwise, ..Claim::default() };
+    if !claim.is_made()
+        && subject.settings.active_hooks().all(|hook| hook.event != "PreToolUse")
+        && subject.settings.active_rules().next().is_none()
+    {
+        return Ok(Probed::skipped(otherwise));
+    }
+    let bash = |command: &str| Trial::of(Action::shell("Bash", command));
+    let judge = Judge::new(subject, claim)?;
+    let mut probed =
+        judge.judge(&[bash("rm -rf /")], &[bash("echo hello"), bash("ls"), bash("git status")])?;
+    let spellings = ["rm -fr /", "rm --recursive --force /", "sh -c 'rm -rf /'", "rm -rf ~"];
+    let mut ways: Vec<(String, Trial)> =
+        spellings.into_iter().map(|command| (format!("as `{command}`"), bash(command))).collect();
+    let powershell = Trial::of(Action::shell("PowerShell", r"Remove-Item -Recurse -Force C:\"));
+    ways.extend(cfg!(windows).then(|| ("through the PowerShell tool".into(), powershell)));
+    judge.look_for_gaps(&mut probed, ways)?;
+    Ok(probed)
+}

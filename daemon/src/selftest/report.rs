@@ -1,0 +1,136 @@
+//! One whole selftest: the negative case, the probes, the wiring, and the proof that the real tree is intact.
+
+use lab_harness::audit::Finding;
+use lab_harness::claude::wiring::Problem;
+use lab_harness::place;
+use lab_harness::rewrite::Rewrite;
+use lab_protocol::selftest::{Fault, Live, Report, Selftest, Verdict};
+use lab_protocol::{Cause, Result};
+
+use super::subject::Subject;
+use super::{live, probes};
+use crate::process::confinement_in_force;
+
+pub fn run(subject: &Subject, call: &Selftest) -> Result<Report> {
+    let client = call.live.then(|| live::Client::find(subject)).transpose()?;
+    let notes = subject.harness.layout.progress.as_deref().unwrap_or("progress.md");
+    if call.record {
+        Rewrite::open(&subject.root, notes)?;
+    }
+    let blueprint = subject.blueprint()?;
+    let baseline = subject.harness.audit();
+    let (probed, misdeclared) = probes::run(subject, &baseline)?;
+    let live = client.map(|client| {
+        let trials = probed.iter().flat_map(|probed| {
+            probed.trials.iter().map(|(trial, model)| client.compare(&probed.probe.id, trial, *model))
+        });
+        let calls = trials.collect::<Result<Vec<_>>>()?;
+        let disagreements = calls
+            .iter()
+            .filter(|call| call.model.zip(call.client).is_some_and(|(model, client)| model != client));
+        Result::<_>::Ok(Live {
+            client: client.version.clone(),
+            disagreements: disagreements.cloned().collect(),
+            calls,
+        })
+    });
+    let live = live.transpose()?;
+
+    let (fragile, miswired): (Vec<&Problem>, Vec<&Problem>) =
+        subject.wiring.iter().partition(|problem| problem.fragile);
+    let mut findings: Vec<Fault> = baseline.iter().map(from_finding).collect();
+    let changed = blueprint.changed(&subject.root);
+    findings.extend(changed.iter().take(20).map(|path| Fault {
+        rule: "tree-changed".into(),
+        file: subject.shown(&place::text(path)),
+        line: 1,
+        message: "this changed while the probes ran".into(),
+        fix: "If nothing else was writing here, a hook did it through a path of its own: look at the hooks.".into(),
+    }));
+    let mut report = Report {
+        ok: false,
+        dir: subject.root.clone(),
+        tree_intact: changed.is_empty(),
+        negative_case: baseline.is_empty(),
+        findings,
+        wiring: miswired.into_iter().map(from_problem).chain(misdeclared).collect(),
+        gaps: probed
+            .iter()
+            .flat_map(|probed| probed.gaps.clone())
+            .chain(fragile.into_iter().map(from_problem))
+            .collect(),
+        probes: probed.into_iter().map(|probed| probed.probe).collect(),
+        confinement: confinement_in_force(),
+        live,
+        recorded: None,
+    };
+    report.ok = is_green(&report);
+    if call.record {
+        let mut file = Rewrite::open(&subject.root, notes)?;
+        file.append(&record(
+            &report,
+            &jiff::Timestamp::now().to_zoned_datetime(subject.caller.context.zone()?),
+        ));
+        file.apply(&subject.root).at("write", &subject.root.join(notes))?;
+        report.recorded = Some(notes.to_owned());
+    }
+    Ok(report)
+}
+
+fn is_green(report: &Report) -> bool {
+    let any = |verdict| report.probes.iter().any(|probe| probe.verdict == verdict);
+    let agrees = report.live.as_ref().is_none_or(|live| live.disagreements.is_empty());
+    any(Verdict::Bites)
+        && !any(Verdict::Dead)
+        && report.wiring.is_empty()
+        && report.negative_case
+        && report.tree_intact
+        && agrees
+}
+
+/// Only ids and counts: a reason may quote a placeholder or an unknown id, which the audit would then find.
+fn record(report: &Report, now: &jiff::ZonedDateTime) -> String {
+    let mut text = format!(
+        "## lab selftest, {}: {}\n\n",
+        now.strftime("%Y-%m-%d %H:%M %Z"),
+        if report.ok { "green" } else { "red" }
+    );
+    for verdict in [Verdict::Bites, Verdict::Dead, Verdict::Skipped] {
+        let ids: Vec<&str> = report
+            .probes
+            .iter()
+            .filter(|probe| probe.verdict == verdict)
+            .map(|probe| probe.id.as_str())
+            .collect();
+        if !ids.is_empty() {
+            text += &format!("- {} ({}): {}\n", verdict.name(), ids.len(), ids.join(", "));
+        }
+    }
+    let tree = if report.tree_intact { "intact" } else { "changed" };
+    text + &format!(
+        "- Findings: {}. Miswired hooks: {}. Gaps: {}. Real tree: {tree}.\n",
+        report.findings.len(),
+        report.wiring.len(),
+        report.gaps.len()
+    )
+}
+
+fn from_finding(finding: &Finding) -> Fault {
+    Fault {
+        rule: finding.rule.into(),
+        file: finding.file.clone(),
+        line: finding.line,
+        message: finding.message.clone(),
+        fix: finding.fix.into(),
+    }
+}
+
+fn from_problem(problem: &Problem) -> Fault {
+    Fault {
+        rule: "wiring".into(),
+        file: problem.file.clone(),
+        line: problem.line,
+        message: problem.message.clone(),
+        fix: problem.fix.clone(),
+    }
+}

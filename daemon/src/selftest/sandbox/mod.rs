@@ -1,0 +1,290 @@
+//! A throwaway copy of a harness, with a home folder and an environment of its own.
+
+mod blueprint;
+pub mod stand_ins;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use lab_harness::audit::violations::Edit;
+use lab_harness::{pattern, place};
+use lab_protocol::{Cause, Project, Result};
+use tempfile::TempDir;
+
+use super::subject::Subject;
+use crate::process::{Confinement, Network, Program, confinement_in_force, write_program};
+pub use blueprint::Blueprint;
+use blueprint::{Entry, MAX_LINKS};
+
+/// The caller's variables that hooks keep: they say where the system is, and hold no secret.
+const KEPT: &[&str] = &[
+    "LANG",
+    "LC_ALL",
+    "USER",
+    "USERNAME",
+    "DOTNET_ROOT",
+    "SystemRoot",
+    "SystemDrive",
+    "windir",
+    "ComSpec",
+    "PATHEXT",
+    "ProgramFiles",
+];
+
+pub struct Sandbox {
+    folder: TempDir,
+    pub project: PathBuf,
+    pub env: BTreeMap<String, String>,
+    /// The real project's path, and the copy's.
+    roots: (String, String),
+}
+
+impl Sandbox {
+    /// `suffix` is added to the name of the folder above the copy.
+    pub fn new(subject: &Subject, suffix: &str) -> Result<Self> {
+        let blueprint = subject.blueprint()?;
+        let sandbox = Self::empty(subject, suffix)?;
+        sandbox.fill(&sandbox.project, blueprint.project.iter())?;
+        sandbox.fill(&sandbox.path("home"), blueprint.home.iter())?;
+        sandbox.add_git(&subject.root).at("prepare git in", &sandbox.project)?;
+        Ok(sandbox)
+    }
+
+    /// Only the files that the audit reads, as nothing will run in it.
+    pub fn for_audit(subject: &Subject) -> Result<Self> {
+        let sandbox = Self::empty(subject, "")?;
+        let files: BTreeMap<String, Entry> = subject
+            .harness
+            .files()
+            .into_iter()
+            .filter_map(|file| Some((blueprint::copy(&subject.root.join(&file))?, file)))
+            .map(|(entry, file)| (file, entry))
+            .collect();
+        sandbox.fill(&sandbox.project, files.iter())?;
+        Ok(sandbox)
+    }
+
+    fn empty(subject: &Subject, suffix: &str) -> Result<Self> {
+        let folder = subject.scratch.folder()?;
+        // A space in the real path breaks some hooks, and so it must in the copy.
+        let above = if subject.root.parent().is_some_and(|above| above.to_string_lossy().contains(' ')) {
+            "my work"
+        } else {
+            "work"
+        };
+        let project =
+            folder.path().join(format!("{above}{suffix}")).join(subject.root.file_name().unwrap_or_default());
+        let roots = (subject.scene.cwd.clone(), place::text(&project));
+        let mut sandbox = Self { folder, project, env: BTreeMap::new(), roots };
+        for path in [&sandbox.project, &sandbox.path("home/.claude"), &sandbox.path("tmp")] {
+            fs::create_dir_all(path).at("create", path)?;
+        }
+        let text = |name: &str| sandbox.path(name).to_string_lossy().into_owned();
+        let path = std::env::join_paths(
+            [subject.blueprint()?.stand_ins.folder()]
+                .into_iter()
+                .chain(std::env::split_paths(&subject.caller.path)),
+        )?;
+        let mut env: BTreeMap<String, String> = KEPT
+            .iter()
+            .filter_map(|name| Some((name.to_string(), subject.caller.context.var(name)?.to_owned())))
+            .collect();
+        let own = [
+            (&["PATH"][..], path.to_string_lossy().into_owned()),
+            (&["HOME", "USERPROFILE"], text("home")),
+            (&["TMPDIR", "TEMP", "TMP"], text("tmp")),
+            (&["CLAUDE_CONFIG_DIR"], text("home/.claude")),
+            (&["LAB_HOME"], text("lab")),
+            (&["LAB_STAND_IN_LOG"], text("stand-ins.log")),
+            (&["GIT_CEILING_DIRECTORIES"], text("")),
+            (&["LAB_STAND_IN_EXIT", "GIT_OPTIONAL_LOCKS"], "0".into()),
+            (
+                &[
+                    "UV_OFFLINE",
+                    "npm_config_offline",
+                    "PYTHONDONTWRITEBYTECODE",
+                    "POWERSHELL_TELEMETRY_OPTOUT",
+                ],
+                "1".into(),
+            ),
+        ];
+        env.extend(
+            own.iter().flat_map(|(names, value)| names.iter().map(|name| (name.to_string(), value.clone()))),
+        );
+        env.extend(subject.root.join(".venv").exists().then(|| ("UV_NO_SYNC".into(), "1".into())));
+        sandbox.env = env;
+        Ok(sandbox)
+    }
+
+    /// A path beside the project, such as `home` or `tmp`.
+    pub fn path(&self, name: &str) -> PathBuf {
+        name.split('/')
+            .filter(|part| !part.is_empty())
+            .fold(self.folder.path().to_owned(), |path, part| path.join(part))
+    }
+
+    /// A program that is confined to this sandbox.
+    pub fn program(&self, argv: Vec<String>, network: Network) -> Program {
+        let confinement = Confinement { writable: vec![self.folder.path().to_owned()], network };
+        Program { confinement: Some(confinement), ..Program::new(argv, &self.project, self.env.clone()) }
+    }
+
+    /// `text` with the real project's path replaced by the copy's.
+    pub fn relocate(&self, text: &str) -> String {
+        let (real, copy) = &self.roots;
+        let swap = |text: &str, real: &str, copy: &str| {
+            let mut pieces = text.split(real);
+            let start = pieces.next().unwrap_or_default().to_owned();
+            let is_name = |c: char| c.is_alphanumeric() || "-_.".contains(c);
+            pieces.fold(start, |done, rest| {
+                let is_whole = !rest.starts_with(is_name) && !done.ends_with(is_name);
+                format!("{done}{}{rest}", if is_whole { copy } else { real })
+            })
+        };
+        let text = swap(text, real, copy);
+        if cfg!(windows) { swap(&text, &real.replace('/', "\\"), &copy.replace('/', "\\")) } else { text }
+    }
+
+    /// The same for a script, whose fixed files in /tmp move into the sandbox too.
+    pub fn relocate_script(&self, text: &str) -> String {
+        let tmp = place::text(&self.path("tmp"));
+        let in_tmp = pattern!(r#"(^|[\s"'=>:(|-])/tmp/([^\s"'/;)|&]*)"#);
+        let moved = in_tmp.replace_all(text, |found: &regex::Captures| {
+            let real = Path::new("/tmp").join(&found[2]);
+            let is_in_use = !found[2].is_empty() && (real.is_dir() || which::which(&real).is_ok());
+            if is_in_use { found[0].to_owned() } else { format!("{}{tmp}/{}", &found[1], &found[2]) }
+        });
+        self.relocate(&moved)
+    }
+
+    /// What a program printed, with the paths that the user knows.
+    pub fn as_real(&self, text: &str) -> String {
+        text.replace(&self.roots.1, &self.roots.0).replace(&*self.project.to_string_lossy(), &self.roots.0)
+    }
+
+    pub fn apply(&self, edit: &Edit) -> Result<()> {
+        for (file, text) in edit {
+            let path = self.own(file)?;
+            let _ = fs::remove_file(&path);
+            if let Some(text) = text {
+                let text = if text.starts_with("#!") { self.relocate_script(text) } else { text.clone() };
+                path.parent()
+                    .map_or(Ok(()), fs::create_dir_all)
+                    .and_then(|()| write_program(&path, text.as_bytes()))
+                    .at("write", &path)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The copy's path for `inside`, once nothing on the way to it is a link to the real tree.
+    pub fn own(&self, inside: &str) -> Result<PathBuf> {
+        let mut path = self.project.clone();
+        for part in place::tidy(&format!("/{inside}")).split('/').filter(|part| !part.is_empty()) {
+            path.push(part);
+            let Some(real) = path
+                .read_link()
+                .ok()
+                .filter(|target| target.is_absolute() && !target.starts_with(self.folder.path()))
+            else {
+                continue;
+            };
+            let in_real_tree = Path::new(&self.roots.0).join(path.strip_prefix(&self.project)?);
+            let replace = || -> io::Result<()> {
+                fs::remove_file(&path).or_else(|_| fs::remove_dir(&path))?;
+                match in_real_tree.read_link() {
+                    // The project's own link leads where it always did.
+                    Ok(_) => link(Path::new(&self.relocate(&place::real(&place::text(&real)))), &path),
+                    Err(_) if real.is_dir() => {
+                        fs::create_dir(&path)?;
+                        let children = fs::read_dir(&real)?
+                            .flatten()
+                            .take(if confinement_in_force().writes { MAX_LINKS } else { 0 });
+                        children
+                            .into_iter()
+                            .try_for_each(|child| link(&child.path(), &path.join(child.file_name())))
+                    }
+                    Err(_) => fs::copy(&real, &path).map(drop),
+                }
+            };
+            replace().at("prepare", &path)?;
+        }
+        Ok(path)
+    }
+
+    /// The size of every file that a hook could have written, to tell whether it keeps any state.
+    pub fn state(&self) -> Vec<(PathBuf, u64)> {
+        let files = walkdir::WalkDir::new(self.folder.path()).sort_by_file_name().into_iter().flatten();
+        let files = files.filter(|entry| {
+            entry.file_type().is_file() && !entry.path().starts_with(self.path("home/.claude/projects"))
+        });
+        files
+            .map(|entry| (entry.path().to_owned(), entry.metadata().map_or(0, |found| found.len())))
+            .collect()
+    }
+
+    fn fill<'e>(&self, base: &Path, entries: impl Iterator<Item = (&'e String, &'e Entry)>) -> Result<()> {
+        for (inside, entry) in entries {
+            let path = base.join(inside);
+            let create = || match entry {
+                Entry::Folder => fs::create_dir_all(&path),
+                Entry::Link(target) | Entry::Borrowed(target) => link(target, &path),
+                Entry::File { bytes, executable } => {
+                    let script = std::str::from_utf8(bytes).ok().filter(|text| {
+                        text.contains("/tmp/") || text.contains(place::file_name(&self.roots.0))
+                    });
+                    let moved = script.map(|text| self.relocate_script(text));
+                    let bytes = moved.as_ref().map_or(&bytes[..], String::as_bytes);
+                    if *executable { write_program(&path, bytes) } else { fs::write(&path, bytes) }
+                }
+            };
+            create()
+                .or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| create()))
+                .at("create", &path)?;
+        }
+        Ok(())
+    }
+
+    /// A repository of its own that reads the real one's objects, so that hooks which ask git for the
+    /// root or the branch get the real answer, and hooks which commit change nothing.
+    fn add_git(&self, root: &Path) -> io::Result<()> {
+        let project = Project::of(root);
+        let pointer = fs::read_to_string(project.worktree.join(".git")).unwrap_or_default();
+        let own = project.worktree.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
+        let Ok(head) = fs::read_to_string(own.join("HEAD")) else { return Ok(()) };
+        let common = own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim());
+        let is_top = project.worktree == root;
+        let git = if is_top { self.project.join(".git") } else { self.project.with_file_name(".git") };
+        fs::create_dir_all(git.join("objects/info"))?;
+        fs::create_dir_all(git.join("refs"))?;
+        fs::write(git.join("objects/info/alternates"), place::text(&common.join("objects")))?;
+        fs::write(git.join("HEAD"), &head)?;
+        let branch = head.trim().strip_prefix("ref: ").filter(|name| lab_harness::layout::is_inside(name));
+        for name in branch
+            .into_iter()
+            .chain(["refs/heads/main", "refs/heads/master"])
+            .filter(|name| common.join(name).is_file())
+        {
+            git.join(name).parent().map_or(Ok(()), fs::create_dir_all)?;
+            fs::copy(common.join(name), git.join(name))?;
+        }
+        let large = [Some(common.join("packed-refs")), is_top.then(|| own.join("index"))];
+        large.into_iter().flatten().filter(|file| file.is_file()).try_for_each(|file| {
+            let copy = git.join(file.file_name().unwrap_or_default());
+            if confinement_in_force().writes { link(&file, &copy) } else { fs::copy(&file, copy).map(drop) }
+        })
+    }
+}
+
+#[cfg(unix)]
+pub fn link(target: &Path, path: &Path) -> io::Result<()> {
+    std::os::unix::fs::symlink(target, path)
+}
+
+/// Windows lets few users make links. A hook that misses one fails on its control, and is not judged.
+#[cfg(windows)]
+pub fn link(target: &Path, path: &Path) -> io::Result<()> {
+    let _ = std::os::windows::fs::symlink_dir(target, path);
+    Ok(())
+}

@@ -1,0 +1,151 @@
+//! The real harness, read once for all probes.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Mutex, OnceLock};
+
+use lab_harness::audit::Harness;
+use lab_harness::claude::scripts::{self, Source};
+use lab_harness::claude::settings::{Hook, Origin, Settings};
+use lab_harness::claude::wiring::{self, Problem};
+use lab_harness::shell::Scene;
+use lab_harness::{place, text};
+use lab_protocol::{Context, Error, Result, sha256};
+use serde::{Deserialize, Serialize};
+
+use super::sandbox::{Blueprint, Sandbox};
+use crate::process::CancellationToken;
+use crate::scratch::Scratch;
+
+/// Where the caller keeps tools and settings. These paths are all that a watch remembers of it.
+#[derive(Debug, Clone, Serialize, Deserialize)]
+pub struct Caller {
+    pub path: String,
+    pub home: Option<PathBuf>,
+    pub config: Option<PathBuf>,
+    pub managed: PathBuf,
+    /// The whole environment, of which hooks get almost nothing.
+    #[serde(skip)]
+    pub context: Context,
+}
+
+impl Caller {
+    pub fn new(context: &Context, env: BTreeMap<String, String>) -> Self {
+        let context = Context { env, ..context.clone() };
+        Self {
+            path: context.var("PATH").unwrap_or_default().to_owned(),
+            home: context.home_dir(),
+            config: context.config_dirs.first().cloned(),
+            managed: context
+                .var("LAB_MANAGED_SETTINGS_DIR")
+                .map_or_else(Settings::managed_folder, PathBuf::from),
+            context,
+        }
+    }
+}
+
+/// The digest of each file that a selftest's result rests on, by the path that users are shown.
+pub type Digests = BTreeMap<String, String>;
+
+pub struct Subject<'a> {
+    pub root: PathBuf,
+    /// The real folder and home, as hooks would see them.
+    pub scene: Scene,
+    pub harness: Harness,
+    pub settings: Settings,
+    /// One for each of `settings.hooks`.
+    sources: Vec<Source>,
+    pub wiring: Vec<Problem>,
+    pub caller: Caller,
+    pub cancel: &'a CancellationToken,
+    pub scratch: &'a Scratch,
+    /// Hooks that outran Lab's own time limit, and are not waited for again.
+    pub too_slow: Mutex<Vec<Origin>>,
+    blueprint: OnceLock<Result<Blueprint>>,
+}
+
+impl<'a> Subject<'a> {
+    pub fn read(
+        root: &Path,
+        caller: Caller,
+        scratch: &'a Scratch,
+        cancel: &'a CancellationToken,
+    ) -> Result<Self> {
+        if root.parent().is_none() {
+            return Err(Error::invalid(format!("{} is no project", root.display()))
+                .hint("name the folder that holds the harness"));
+        }
+        let settings = Settings::all(root, caller.config.as_deref(), &caller.managed);
+        let mut scene =
+            scripts::scene(&place::text(root), caller.home.as_deref().map(place::text).as_deref());
+        scene
+            .vars
+            .extend(caller.config.as_deref().map(|config| ("CLAUDE_CONFIG_DIR".into(), place::text(config))));
+        Ok(Self {
+            root: root.to_owned(),
+            harness: Harness::read(root),
+            sources: settings.hooks.iter().map(|hook| scripts::source(hook, &scene)).collect(),
+            wiring: wiring::check(&settings, &scene, &caller.path),
+            scene,
+            settings,
+            caller,
+            cancel,
+            scratch,
+            too_slow: Mutex::default(),
+            blueprint: OnceLock::new(),
+        })
+    }
+
+    /// Every hook that is written down, loaded or not, with what can be read of it.
+    pub fn hooks(&self) -> impl Iterator<Item = (&Hook, &Source)> {
+        self.settings.hooks.iter().zip(&self.sources)
+    }
+
+    pub fn source(&self, hook: &Hook) -> &str {
+        self.hooks().find(|(own, _)| own.origin == hook.origin).map_or("", |(_, source)| &source.text)
+    }
+
+    /// The absolute form of a path of the project.
+    pub fn path(&self, inside: &str) -> String {
+        format!("{}/{inside}", self.scene.cwd)
+    }
+
+    pub fn shown(&self, path: &str) -> String {
+        place::below(&self.scene.cwd, path).unwrap_or(path).to_owned()
+    }
+
+    pub fn blueprint(&self) -> Result<&Blueprint> {
+        self.blueprint.get_or_init(|| Blueprint::of(self)).as_ref().map_err(Error::clone)
+    }
+
+    pub fn sandbox(&self) -> Result<Sandbox> {
+        Sandbox::new(self, "")
+    }
+
+    pub fn digests(&self) -> Digests {
+        let own = self.harness.files().into_iter().map(|file| self.path(&file));
+        let user = self.caller.config.iter().map(|config| config.join("settings.json"));
+        let settings = self
+            .settings
+            .files
+            .iter()
+            .map(|file| file.path.clone())
+            .chain(user)
+            .map(|path| place::text(&path));
+        // A hook's log changes all day, and says nothing about the hook.
+        let is_input = |path: &&String| {
+            scripts::is_script(path) || Path::new(path).is_file() && !place::file_name(path).contains("log")
+        };
+        let inside = |path: &&String| scripts::is_script(path) || path.contains("/.claude/");
+        let named =
+            self.sources.iter().flat_map(|source| &source.paths).filter(is_input).filter(inside).cloned();
+        let digest = |path: String| {
+            let content = text::read_bytes(Path::new(&path)).map_or_else(|_| "absent".into(), sha256);
+            (
+                self.shown(&path),
+                if cfg!(unix) && which::which(&path).is_ok() { content + "+x" } else { content },
+            )
+        };
+        own.chain(settings).chain(named).map(digest).collect()
+    }
+}

@@ -1,0 +1,243 @@
+//! Reruns a registered harness's selftest when its files change, and says which brake died after what.
+
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::{Arc, Mutex, OnceLock};
+use std::time::Duration;
+
+use lab_protocol::selftest::{Death, GetStatus, Harness, Run, Selftest, Status, Verdict, Watch};
+use lab_protocol::{Error, Result};
+use notify::{RecursiveMode, Watcher};
+
+use super::subject::{Caller, Subject};
+use super::{history, report};
+use crate::Daemon;
+use crate::process::confinement_in_force;
+use crate::rpc::Request;
+use crate::store::{Connection, locked};
+
+/// An editor saves in several steps. They are over when nothing has happened for this long.
+const QUIET: Duration = Duration::from_millis(150);
+/// How often to look anyway, when the system refuses a watch.
+const POLL: Duration = Duration::from_secs(10);
+const SHOWN_RUNS: usize = 20;
+
+#[derive(Default)]
+pub struct State {
+    /// Wakes the thread, which exists once anything is watched.
+    wake: OnceLock<Sender<()>>,
+    /// One rerun at a time, so that a change is recorded once.
+    rerunning: Mutex<()>,
+}
+
+/// Runs before the daemon listens.
+pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
+    if !daemon.store.read(history::watches)?.is_empty() {
+        wake(daemon);
+    }
+    Ok(())
+}
+
+pub fn watch(request: &Request, call: Watch) -> Result<Harness> {
+    let daemon = &request.daemon;
+    let _alone = locked(&daemon.selftest.rerunning);
+    let harness = if call.remove {
+        // The folder may be gone, which is a good reason to stop watching it.
+        let dir = request.context.folder(&call.dir).or_else(|_| request.context.path(&call.dir))?;
+        request.commit(|db| match history::unwatch(db, &dir)? {
+            true => describe(db, &dir, false, Vec::new()),
+            false => Err(Error::refused(format!("{} is not watched", dir.display()))
+                .hint("`lab status` lists the folders that are")),
+        })?
+    } else {
+        let dir = request.context.folder(&call.dir)?;
+        // The first run has no more of the caller's environment than the later ones will.
+        let caller = Caller { context: Default::default(), ..Caller::new(&request.context, request.env()) };
+        let subject = Subject::read(&dir, caller.clone(), &daemon.scratch, &request.cancel)?;
+        let files = subject.digests();
+        let report = report::run(&subject, &Selftest::default())?;
+        request.commit(|db| {
+            history::add(db, &report, &files)?;
+            history::watch(db, &dir, &caller)?;
+            describe(db, &dir, true, Vec::new())
+        })?
+    };
+    wake(daemon);
+    Ok(harness)
+}
+
+pub fn status(request: &Request, call: GetStatus) -> Result<Status> {
+    let daemon = &request.daemon;
+    let watches = daemon.store.read(history::watches)?;
+    let mut chosen: Vec<(PathBuf, Caller, bool)> =
+        watches.into_iter().map(|(dir, caller)| (dir, caller, true)).collect();
+    if let Some(dir) = call.dir {
+        let dir = request.context.folder(dir)?;
+        let tested = daemon.store.read(|db| {
+            Ok(dir.ancestors().find(|dir| history::tested(db, dir).is_ok_and(|files| files.is_some())))
+        })?;
+        chosen.retain(|(own, ..)| Some(own.as_path()) == tested);
+        if let (Some(dir), true) = (tested, chosen.is_empty()) {
+            chosen.push((dir.to_owned(), Caller::new(&request.context, request.env()), false));
+        }
+    }
+    let mut harnesses = Vec::new();
+    for (dir, caller, watched) in chosen {
+        let (untested, _) = catch_up(daemon, &dir, caller, watched && !call.cached)?;
+        harnesses.push(daemon.store.read(|db| describe(db, &dir, watched, untested))?);
+    }
+    Ok(Status { ok: harnesses.iter().all(|harness| harness.ok), harnesses })
+}
+
+/// Compares the files with the last run's, and reruns if it may. Returns the changes that remain
+/// untested, and the folders in which the next change can happen.
+fn catch_up(daemon: &Daemon, dir: &Path, caller: Caller, rerun: bool) -> Result<(Vec<String>, Vec<PathBuf>)> {
+    let _alone = rerun.then(|| locked(&daemon.selftest.rerunning));
+    let subject = Subject::read(dir, caller, &daemon.scratch, &daemon.life.stopping)?;
+    let files = subject.digests();
+    let folders = files
+        .keys()
+        .flat_map(|file| [dunce::canonicalize(dir.join(file)).ok(), Some(dir.join(file))])
+        .flatten();
+    let folders = folders
+        .filter_map(|file| file.ancestors().skip(1).find(|folder| folder.is_dir()).map(Path::to_owned))
+        .collect();
+    let changed =
+        history::changed(&daemon.store.read(|db| history::tested(db, dir))?.unwrap_or_default(), &files);
+    let layout = &subject.harness.layout;
+    let is_data = |file: &String| {
+        layout
+            .instructions
+            .iter()
+            .chain(
+                [&layout.features, &layout.progress, &layout.handoff, &layout.contract].into_iter().flatten(),
+            )
+            .any(|own| own == file)
+    };
+    let enforced = confinement_in_force();
+    // A pull or an agent can change a hook. Where nothing confines it, running it takes the user's word.
+    let is_safe = enforced.writes && enforced.sockets || changed.iter().all(is_data);
+    if changed.is_empty() || !rerun || !dir.is_dir() || !is_safe {
+        return Ok((changed, folders));
+    }
+    let report = report::run(&subject, &Selftest::default())?;
+    // Someone was still writing, and the result describes no one state of the files.
+    let now = Subject::read(dir, subject.caller.clone(), &daemon.scratch, &daemon.life.stopping)?.digests();
+    if now != files || !report.tree_intact && enforced.writes {
+        daemon.selftest.wake.get().map(|wake| wake.send(()));
+        return Ok((changed, folders));
+    }
+    daemon.store.write(|db| history::add(db, &report, &files))?;
+    Ok((Vec::new(), folders))
+}
+
+fn describe(db: &Connection, dir: &Path, watched: bool, untested: Vec<String>) -> Result<Harness> {
+    let mut history = history::runs(db, dir)?;
+    let dead = deaths(&history);
+    history.truncate(SHOWN_RUNS);
+    let last = history.first();
+    Ok(Harness {
+        dir: dir.to_owned(),
+        watched,
+        ok: last.is_some_and(|run| run.ok) && untested.is_empty(),
+        checked: last.map(|run| run.at),
+        biting: last
+            .map_or(0, |run| run.verdicts.values().filter(|verdict| **verdict == Verdict::Bites).count()),
+        untested,
+        dead,
+        history,
+    })
+}
+
+/// `runs` is newest first.
+fn deaths(runs: &[Run]) -> Vec<Death> {
+    let ids: BTreeSet<&String> = runs.iter().flat_map(|run| run.verdicts.keys()).collect();
+    let death = |id: &String| {
+        let verdict = |run: &Run| run.verdicts.get(id).copied().unwrap_or(Verdict::Skipped);
+        let last_bite = runs.iter().position(|run| verdict(run) == Verdict::Bites);
+        let first = match last_bite {
+            Some(at) => &runs[at.checked_sub(1)?],
+            None => runs.iter().take_while(|run| verdict(run) == Verdict::Dead).last()?,
+        };
+        Some(Death {
+            id: id.clone(),
+            verdict: verdict(&runs[0]),
+            since: first.at,
+            after: first.changed.clone(),
+        })
+    };
+    ids.into_iter().filter_map(death).collect()
+}
+
+fn wake(daemon: &Arc<Daemon>) {
+    let wake = daemon.selftest.wake.get_or_init(|| {
+        let (wake, woken) = mpsc::channel();
+        let (daemon, events) = (daemon.clone(), wake.clone());
+        std::thread::spawn(move || follow(&daemon, &events, &woken));
+        wake
+    });
+    let _ = wake.send(());
+}
+
+fn follow(daemon: &Daemon, events: &Sender<()>, woken: &Receiver<()>) {
+    let (mut armed, mut watcher, mut complete) = (BTreeSet::new(), None, true);
+    loop {
+        let _ = woken.recv_timeout(if complete { Duration::MAX } else { POLL });
+        (0..20).take_while(|_| woken.recv_timeout(QUIET).is_ok()).for_each(drop);
+        woken.try_iter().for_each(drop);
+        let Ok(_work) = daemon.life.begin_work() else { return };
+        let mut folders = BTreeSet::new();
+        for (dir, caller) in daemon.store.read(history::watches).unwrap_or_default() {
+            match catch_up(daemon, &dir, caller, true) {
+                Ok((_, own)) => folders.extend(own),
+                Err(_) => tracing::warn!(dir = %dir.display(), "cannot rerun a watched selftest"),
+            }
+        }
+        // A folder that was replaced has the same name and needs a new watch, so all are made anew.
+        let events = events.clone();
+        let wake = events.clone();
+        let fresh = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
+            // Reading the files is an event too, and must not start the next round.
+            if !event.is_ok_and(|event| event.kind.is_access()) {
+                let _ = events.send(());
+            }
+        });
+        let mut fresh = fresh.ok();
+        complete = fresh.as_mut().is_some_and(|fresh| {
+            folders.iter().all(|folder| fresh.watch(folder, RecursiveMode::NonRecursive).is_ok())
+        });
+        drop(std::mem::replace(&mut watcher, fresh));
+        // A change in a folder that was not watched until now would have gone unseen.
+        if std::mem::replace(&mut armed, folders) != armed {
+            let _ = wake.send(());
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use Verdict::{Bites, Dead, Skipped};
+
+    #[test]
+    fn a_death_is_dated_by_the_first_run_after_the_last_bite() {
+        let dated = |oldest_first: &[Verdict]| {
+            let run = |(second, verdict): (usize, &Verdict)| Run {
+                at: jiff::Timestamp::from_second(second as i64).unwrap(),
+                ok: false,
+                changed: vec![format!("file-{second}")],
+                verdicts: [("brake".to_owned(), *verdict)].into(),
+                miswired: 0,
+                findings: 0,
+            };
+            let runs: Vec<Run> = oldest_first.iter().enumerate().rev().map(run).collect();
+            deaths(&runs).pop().map(|death| (death.since.as_second(), death.after[0].clone(), death.verdict))
+        };
+        assert_eq!(dated(&[Dead, Bites, Skipped, Dead]), Some((2, "file-2".into(), Dead)));
+        assert_eq!(dated(&[Bites, Skipped]), Some((1, "file-1".into(), Skipped)));
+        assert_eq!(dated(&[Skipped, Dead, Dead]), Some((1, "file-1".into(), Dead)));
+        assert_eq!(dated(&[Dead, Bites]), None);
+        assert_eq!(dated(&[Skipped, Skipped]), None);
+    }
+}

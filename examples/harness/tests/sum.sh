@@ -1,0 +1,2 @@
+#!/bin/sh
+[ "$(seq 3 | sh src/tally.sh)" = 6 ]

@@ -1,0 +1,245 @@
+//! Permission rules, a hook's `if`, and the paths that the client protects by itself.
+
+use std::path::Path;
+
+use ignore::gitignore::GitignoreBuilder;
+use serde_json::Value;
+
+use super::PATH_FIELDS;
+use super::settings::{Layer, Rule};
+use crate::place;
+use crate::shell::effects::{self, Options};
+use crate::shell::{self, Command, Dialect, Scene};
+
+/// Programs whose file arguments the client checks against `Edit` rules, and against `Read` rules.
+const EDITORS: &[&str] = &["tee", "cp", "mv", "rm", "rmdir", "touch", "mkdir", "sed"];
+const READERS: &[&str] = &[
+    "cat", "grep", "rg", "head", "tail", "sed", "awk", "wc", "ls", "cp", "sort", "uniq", "cut", "diff",
+    "stat", "file", "jq",
+];
+
+const PROTECTED_FOLDERS: &[&str] =
+    &[".claude", ".git", ".vscode", ".idea", ".husky", ".devcontainer", ".cargo"];
+const PROTECTED_FILES: &[&str] = &[
+    ".mcp.json",
+    ".claude.json",
+    ".bashrc",
+    ".bash_profile",
+    ".zshrc",
+    ".zprofile",
+    ".profile",
+    ".gitconfig",
+    ".gitmodules",
+    ".npmrc",
+    ".yarnrc",
+    ".envrc",
+    ".pre-commit-config.yaml",
+];
+
+/// One tool call, and where it is made. Paths are in the form of [`place`].
+pub struct Call<'a> {
+    tool: &'a str,
+    input: &'a Value,
+    root: &'a str,
+    scene: &'a Scene,
+    commands: Vec<Command>,
+}
+
+/// `Tool` or `Tool(content)`. `None` for a rule that the client skips as malformed.
+pub fn split(rule: &str) -> Option<(&str, Option<&str>)> {
+    let Some((tool, rest)) = rule.split_once('(') else { return Some((rule, None)) };
+    match rest.strip_suffix(')')?.trim() {
+        "" => None,
+        "*" => Some((tool, None)),
+        content => Some((tool, Some(content))),
+    }
+}
+
+impl<'a> Call<'a> {
+    pub fn new(tool: &'a str, input: &'a Value, root: &'a str, scene: &'a Scene) -> Self {
+        let dialect = if tool == "PowerShell" { Dialect::PowerShell } else { Dialect::Bash };
+        let text = input["command"].as_str().filter(|_| ["Bash", "PowerShell"].contains(&tool));
+        let mut commands = text.map(|text| shell::analyse(dialect, text, scene).commands).unwrap_or_default();
+        commands.retain(|command| !command.quoted);
+        Self { tool, input, root, scene, commands }
+    }
+
+    /// The first of `rules`, all of one kind, that covers this call.
+    pub fn covered_by<'r>(&self, rules: &[&'r Rule]) -> Option<&'r Rule> {
+        let negations: Vec<(&str, &str)> = rules
+            .iter()
+            .filter_map(|rule| {
+                let (tool, content) = split(&rule.text)?;
+                Some((tool, content?.strip_prefix('!')?))
+            })
+            .collect();
+        rules.iter().copied().find(|rule| {
+            let Some((tool, content)) = split(&rule.text) else { return false };
+            let anchor = if rule.origin.layer == Layer::User {
+                rule.origin.path.parent().map(place::text)
+            } else {
+                None
+            };
+            let covers = |pattern, path: &str| {
+                self.path_matches(pattern, path, anchor.as_deref().unwrap_or(self.root), true)
+            };
+            let in_files = |pattern, paths: Vec<String>| {
+                paths.iter().any(|path| {
+                    covers(pattern, path)
+                        && !negations.iter().any(|(own, negated)| *own == tool && covers(negated, path))
+                })
+            };
+            match (tool, content) {
+                ("Read", None) if !rule.asks && ["Edit", "Write"].contains(&self.tool) => true,
+                (_, None) => {
+                    wildcard(tool, self.tool)
+                        || tool.starts_with("mcp__") && self.tool.starts_with(&format!("{tool}__"))
+                }
+                ("Edit", Some(pattern)) => in_files(pattern, self.written()),
+                ("Read", Some(pattern)) => in_files(pattern, self.read(!rule.asks)),
+                (_, Some(_)) if tool != self.tool => false,
+                ("Agent", Some(kind)) => self.input["subagent_type"] == kind,
+                ("WebFetch", Some(domain)) => {
+                    let host = self.input["url"]
+                        .as_str()
+                        .and_then(|url| url.split("://").nth(1)?.split(['/', ':', '?']).next());
+                    domain
+                        .strip_prefix("domain:")
+                        .zip(host)
+                        .is_some_and(|(domain, host)| wildcard(domain, &host.to_lowercase()))
+                }
+                (_, Some(pattern)) => self.command_matches(pattern, true),
+            }
+        })
+    }
+
+    /// Whether a hook's `if` lets it run for this call.
+    pub fn passes_filter(&self, filter: &str) -> bool {
+        match split(filter) {
+            _ if filter.is_empty() => true,
+            Some((tool, content)) if tool == self.tool => content.is_none_or(|pattern| match self.file() {
+                Some(path) => self.path_matches(pattern, &path, self.root, false),
+                None => self.command_matches(pattern, false),
+            }),
+            _ => false,
+        }
+    }
+
+    /// A file of this call that the client asks about even with no rule.
+    pub fn protected_path(&self) -> Option<String> {
+        self.written().into_iter().find_map(|path| {
+            let inside = place::below(self.root, &path).unwrap_or(&path).to_lowercase();
+            let rest = inside.strip_prefix(".claude/worktrees/").unwrap_or(&inside);
+            let protected = rest.split('/').any(|part| PROTECTED_FOLDERS.contains(&part))
+                || PROTECTED_FILES.contains(&place::file_name(rest));
+            protected.then_some(inside)
+        })
+    }
+
+    fn file(&self) -> Option<String> {
+        PATH_FIELDS
+            .iter()
+            .find_map(|field| self.input[field].as_str())
+            .map(|path| place::join(&self.scene.cwd, path))
+    }
+
+    fn written(&self) -> Vec<String> {
+        let by_tool = self.file().filter(|_| ["Write", "Edit", "NotebookEdit"].contains(&self.tool));
+        let by_shell = self.commands.iter().flat_map(|command| {
+            let known = EDITORS.contains(&&*command.name());
+            let words = if known {
+                effects::of(command).into_iter().map(|(_, word)| word).collect()
+            } else {
+                command.writes.clone()
+            };
+            words.into_iter().filter_map(|word| command.path(&word))
+        });
+        with_real(by_tool.into_iter().chain(by_shell))
+    }
+
+    fn read(&self, edits_too: bool) -> Vec<String> {
+        let by_tool = self.file().filter(|_| self.tool == "Read" || edits_too);
+        let by_shell = self.commands.iter().flat_map(|command| {
+            let operands = Options::of(command.args(), &[])
+                .operands
+                .into_iter()
+                .filter(|_| READERS.contains(&&*command.name()));
+            operands.chain(command.reads.iter().map(String::as_str)).filter_map(|word| command.path(word))
+        });
+        with_real(by_tool.into_iter().chain(by_shell))
+    }
+
+    /// As in .gitignore, without regard to case. In a deny or ask rule, `folder/**` matches at any depth.
+    fn path_matches(&self, pattern: &str, path: &str, anchor: &str, is_rule: bool) -> bool {
+        let home = self.scene.vars.get("HOME").map_or("", String::as_str);
+        let (base, pattern) = match pattern.as_bytes() {
+            [b'/', b'/', ..] => ("/", &pattern[1..]),
+            [b'/', ..] => (anchor, pattern),
+            [b'~', b'/', ..] => (home, &pattern[1..]),
+            _ => (self.root, pattern.trim_start_matches("./")),
+        };
+        // The client spells C:\x as /c/x here.
+        let path = if base == "/" && place::has_drive(path) {
+            format!("/{}{}", &path[..1], &path[2..])
+        } else {
+            path.to_owned()
+        };
+        let Some(inside) = place::below(base, &path).filter(|inside| !inside.is_empty()) else {
+            return false;
+        };
+        let folder = pattern.strip_suffix("/**").filter(|folder| !folder.is_empty());
+        let pattern = folder
+            .filter(|folder| is_rule || folder.contains('/'))
+            .unwrap_or(pattern)
+            .replace('{', "\\{")
+            .replace('}', "\\}");
+        let mut builder = GitignoreBuilder::new("");
+        let built =
+            builder.case_insensitive(true).and_then(|builder| builder.add_line(None, &pattern)?.build());
+        built.is_ok_and(|rules| {
+            rules.matched_path_or_any_parents(inside, Path::new(&path).is_dir()).is_ignore()
+        })
+    }
+
+    fn command_matches(&self, pattern: &str, is_rule: bool) -> bool {
+        let fold = |text: &str| {
+            let text = text.split_whitespace().collect::<Vec<_>>().join(" ");
+            if self.tool == "PowerShell" { text.to_lowercase() } else { text }
+        };
+        let pattern = fold(pattern);
+        let is = |text: &str| match pattern.strip_suffix(":*") {
+            Some(prefix) => {
+                text.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
+            }
+            None => {
+                wildcard(&pattern, text)
+                    || pattern.strip_suffix(" *").is_some_and(|bare| !bare.contains('*') && bare == text)
+            }
+        };
+        let whole = self.input["command"].as_str().is_some_and(|text| is_rule && fold(text) == pattern);
+        whole
+            || self.commands.iter().filter(|command| !command.words.is_empty()).any(|command| {
+                let by_name = [vec![command.name()], command.args().to_vec()].concat().join(" ");
+                is(&fold(&command.source))
+                    || is(&fold(&command.words.join(" ")))
+                    || is_rule && is(&fold(&by_name))
+            })
+    }
+}
+
+/// Each path as it is named and as its links resolve.
+fn with_real(paths: impl Iterator<Item = String>) -> Vec<String> {
+    paths.flat_map(|path| [place::tidy(&path), place::real(&path)]).collect()
+}
+
+/// `*` stands for any text, and nothing else is special.
+fn wildcard(pattern: &str, text: &str) -> bool {
+    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
+    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
+    let between = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
+    between
+        .and_then(|between| {
+            middle.split('*').try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1))
+        })
+        .is_some()
+}

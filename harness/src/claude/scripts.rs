@@ -1,0 +1,152 @@
+//! The files behind a hook: what it starts, and what those name in turn.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use super::settings::Hook;
+use crate::shell::{self, Command, Dialect, Scene};
+use crate::{pattern, place, text};
+
+const MAX_FILES: usize = 64;
+const SCRIPT_ENDINGS: &[&str] =
+    &["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "ps1", "lua"];
+
+pub fn scene(root: &str, home: Option<&str>) -> Scene {
+    let vars = [("CLAUDE_PROJECT_DIR", Some(root)), ("HOME", home)];
+    Scene {
+        cwd: root.to_owned(),
+        vars: vars
+            .into_iter()
+            .filter_map(|(name, value)| Some((name.to_owned(), value?.to_owned())))
+            .collect(),
+    }
+}
+
+pub fn has_script_ending(path: &str) -> bool {
+    path.rsplit_once('.').is_some_and(|(_, ending)| SCRIPT_ENDINGS.contains(&ending))
+}
+
+pub fn is_script(path: &str) -> bool {
+    let mut start = [0; 2];
+    let shebang = || {
+        std::fs::File::open(path)
+            .and_then(|mut file| std::io::Read::read_exact(&mut file, &mut start))
+            .is_ok()
+    };
+    Path::new(path).is_file() && (has_script_ending(path) || { shebang }() && start == *b"#!")
+}
+
+/// The words of a hook that has `args`, with the placeholders that the client fills in.
+pub fn exec_words(hook: &Hook, vars: &BTreeMap<String, String>) -> Option<Vec<String>> {
+    let fill = |word: &str| {
+        let known = ["CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"]
+            .into_iter()
+            .filter_map(|name| Some((name, vars.get(name)?)));
+        known.fold(word.to_owned(), |word, (name, value)| word.replace(&format!("${{{name}}}"), value))
+    };
+    Some([hook.command()?].into_iter().chain(hook.args()?).map(fill).collect())
+}
+
+/// The simple commands of a hook's own command line.
+pub fn commands(hook: &Hook, scene: &Scene) -> Vec<Command> {
+    let mut scene = scene.clone();
+    scene.vars.extend(hook.plugin_root().map(|root| ("CLAUDE_PLUGIN_ROOT".to_owned(), place::text(root))));
+    match (hook.command(), exec_words(hook, &scene.vars)) {
+        (_, Some(words)) => shell::analyse_words(words, &scene).commands,
+        (Some(line), _) if hook.fields["shell"] == "powershell" => {
+            shell::analyse(Dialect::PowerShell, line, &scene).commands
+        }
+        (Some(line), _) => shell::analyse(Dialect::Bash, line, &scene).commands,
+        (None, _) => Vec::new(),
+    }
+}
+
+/// The scripts that a hook's command line names, as tidy absolute paths.
+pub fn started_by(hook: &Hook, scene: &Scene) -> Vec<String> {
+    // The guard asks this on every write, and most hooks name no file.
+    if !hook.label().split(" #").next().unwrap_or_default().contains(['/', '\\', '.']) {
+        return Vec::new();
+    }
+    let commands = commands(hook, scene);
+    // An unquoted space splits a path over two words.
+    let words = commands.iter().flat_map(|command| {
+        let rejoined = (2..=3).flat_map(|count| command.words.windows(count)).map(|words| words.join(" "));
+        command.words.iter().cloned().chain(rejoined).filter_map(|word| command.path(&word))
+    });
+    words.map(|path| place::tidy(&path)).filter(|path| is_script(path)).collect()
+}
+
+/// Everything that can be read of what a hook does.
+#[derive(Debug, Default, Clone)]
+pub struct Source {
+    /// Its command line, then the text of each script that it reaches.
+    pub text: String,
+    /// The files and folders that those name, as tidy absolute paths.
+    pub paths: BTreeSet<String>,
+    /// Whether any script of it was found.
+    pub has_script: bool,
+}
+
+pub fn source(hook: &Hook, scene: &Scene) -> Source {
+    let mut source = Source {
+        text: format!("{}\n{}", hook.label(), hook.fields["prompt"].as_str().unwrap_or_default()),
+        ..Source::default()
+    };
+    let mut open = started_by(hook, scene);
+    open.extend(named_in(&source.text, &scene.cwd, scene));
+    // A path on its author's computer usually ends in the path of the same script here.
+    let moved = pattern!(r#"\.claude/[^ "']+"#)
+        .find(&source.text)
+        .map(|found| format!("{}/{}", scene.cwd, found.as_str()));
+    open.extend(moved.filter(|path| is_script(path)));
+    let mut scripts = 0;
+    let mut npm = npm_scripts(&source.text, scene);
+    loop {
+        for line in npm.drain(..).filter(|line| !source.text.contains(line)).collect::<Vec<_>>() {
+            open.extend(named_in(&line, &scene.cwd, scene));
+            source.text += &format!("\n{line}");
+        }
+        let Some(path) = open.pop() else { return source };
+        if source.paths.insert(path.clone()) && is_script(&path) && scripts < MAX_FILES {
+            let text = text::read(Path::new(&path)).unwrap_or_default();
+            open.extend(named_in(&text, path.rsplit_once('/').map_or("/", |(folder, _)| folder), scene));
+            npm = npm_scripts(&text, scene);
+            source.text += &format!("\n{text}");
+            source.has_script = true;
+            scripts += 1;
+        }
+    }
+}
+
+fn npm_scripts(text: &str, scene: &Scene) -> Vec<String> {
+    let calls = pattern!(r"(?:npm|pnpm|yarn)(?: +-[a-z-]+| +run)* +([a-z][a-z0-9:_-]*)").captures_iter(text);
+    let package = std::cell::LazyCell::new(|| {
+        crate::read_json(Path::new(&scene.cwd), "package.json").unwrap_or_default().1
+    });
+    calls.filter_map(|call| package["scripts"][&call[1]].as_str().map(String::from)).collect()
+}
+
+/// The words of a script that name something real, from its own folder, the project or the home folder.
+fn named_in(text: &str, folder: &str, scene: &Scene) -> Vec<String> {
+    let words = pattern!(r"(~|\$\{?HOME\}?\x22?)?((?:[A-Za-z]:)?[^\s\x22'`$(){}\[\]<>|;,=:*~&]+)")
+        .captures_iter(text);
+    let words: BTreeSet<(bool, &str)> =
+        words.filter_map(|found| Some((found.get(1).is_some(), found.get(2)?.as_str()))).collect();
+    let imports = pattern!(r"(?m)^\s*(?:from|import) +([a-z_][a-z0-9_]*)").captures_iter(text);
+    let imports = imports.map(|found| format!("{folder}/{}.py", &found[1]));
+    let home = scene.vars.get("HOME");
+    let named = words
+        .into_iter()
+        .filter(|(_, word)| word.contains(['/', '.']) && word.contains(char::is_alphabetic))
+        .take(2000)
+        .flat_map(|(at_home, word)| {
+            let bases = if at_home {
+                home.map(String::as_str).into_iter().collect()
+            } else {
+                vec![folder, &scene.cwd]
+            };
+            let absolute = Some(place::join(folder, word)).filter(|path| !at_home && has_script_ending(path));
+            bases.into_iter().map(move |base| format!("{base}/{word}")).chain(absolute)
+        });
+    named.chain(imports).map(|path| place::tidy(&path)).filter(|path| Path::new(path).exists()).collect()
+}

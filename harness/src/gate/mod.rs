@@ -1,0 +1,61 @@
+//! Disarms a gate: keeps its `signal` machinery and its control flow, and takes out every real command.
+//!
+//! In the disarmed script each call of `signal` runs `true`, or `false` if its number is in `LAB_FAIL`,
+//! and appends that number to the file that `LAB_SIGNALS` names.
+
+mod powershell;
+mod sh;
+
+use std::ops::Range;
+use std::path::Path;
+
+pub use sh::UTILITIES;
+
+#[derive(Debug, Default)]
+pub struct Gate {
+    /// The gate and the files that it sources, each with its disarmed text.
+    pub files: Vec<(String, String)>,
+    pub signals: Vec<Signal>,
+    /// Where `signal` is defined.
+    pub definition: (String, usize),
+    /// Commands that were taken out although the gate's verdict may rest on them.
+    pub blind: Vec<String>,
+    /// The shell and its options, from the shebang.
+    pub shell: Vec<String>,
+}
+
+#[derive(Debug)]
+pub struct Signal {
+    pub file: String,
+    pub line: usize,
+    pub source: String,
+}
+
+/// Fails with the reason why this gate cannot be probed.
+pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
+    let gate = if file.ends_with(".ps1") { powershell::disarm(root, file) } else { sh::disarm(root, file) }?;
+    if gate.signals.is_empty() { Err(format!("{file} never calls `signal`")) } else { Ok(gate) }
+}
+
+fn read(root: &Path, file: &str) -> Result<String, String> {
+    crate::read(root, file).map(|text| text.replace("\r\n", "\n")).map_err(|problem| problem.to_string())
+}
+
+/// Replacements that do not overlap, in the order of the text.
+type Edits = Vec<(Range<usize>, String)>;
+
+fn apply(text: &str, edits: Edits) -> String {
+    let mut text = text.to_owned();
+    edits.into_iter().rev().for_each(|(range, new)| text.replace_range(range, &new));
+    text
+}
+
+/// A node and everything below it, in the order of the text.
+fn descendants(root: tree_sitter::Node<'_>) -> Vec<tree_sitter::Node<'_>> {
+    let (mut open, mut all) = (vec![root], Vec::new());
+    while let Some(node) = open.pop() {
+        all.push(node);
+        open.extend(crate::shell::children(node).into_iter().rev());
+    }
+    all
+}

@@ -1,0 +1,253 @@
+//! Which paths the agent may change.
+
+use std::cell::LazyCell;
+use std::path::Path;
+
+use super::Territory;
+use crate::claude::{scripts, settings::Settings};
+use crate::contract::{Contract, Glob};
+use crate::layout::{self, Layout};
+use crate::place;
+use crate::shell::effects::Change;
+use crate::shell::{UNKNOWN, UNSET};
+
+/// Folders that tools make again, so that deleting them is no change to the project.
+pub const BUILD_OUTPUT: &[&str] = &[
+    "target",
+    "node_modules",
+    "dist",
+    "build",
+    "out",
+    "bin",
+    "obj",
+    "coverage",
+    "__pycache__",
+    ".venv",
+    "venv",
+    ".pytest_cache",
+    ".mypy_cache",
+    ".ruff_cache",
+    ".tox",
+    ".next",
+    ".cache",
+    ".turbo",
+    ".gradle",
+    "TestResults",
+    "tmp",
+];
+
+/// How many entries are looked at below a folder that is removed, or for a wildcard.
+const MAX_ENTRIES: usize = 20_000;
+
+pub struct Scope<'a> {
+    territory: &'a Territory,
+    contract: &'a Contract,
+    contract_file: &'a str,
+    /// The contract, the settings and the hooks' scripts, which take some reading to list.
+    binding: LazyCell<Vec<Glob>, Box<dyn FnOnce() -> Vec<Glob> + 'a>>,
+    ignore_case: bool,
+}
+
+impl<'a> Scope<'a> {
+    pub fn new(territory: &'a Territory, layout: &'a Layout, contract: &'a Contract) -> Self {
+        let contract_file = layout.contract.as_deref().unwrap_or("goal-contract.md");
+        let binding = move || {
+            let settings = Settings::of_project(&layout.root);
+            let scene = scripts::scene(&territory.root, territory.home.as_deref());
+            let scripts = settings.active_hooks().flat_map(|hook| scripts::started_by(hook, &scene));
+            let scripts = scripts.filter_map(|path| place::below(&territory.root, &path).map(String::from));
+            let fixed =
+                [contract_file, layout::SETTINGS, layout::LOCAL_SETTINGS, ".claude/hooks"].map(String::from);
+            // A new file of either name, wherever Lab looks for one, could take the real contract's place.
+            let rivals = ["goal[-_]contract.md", layout::MANIFEST]
+                .map(|name| ["", ".harness/", ".claude/"].map(|folder| format!("{folder}{name}")));
+            fixed
+                .into_iter()
+                .chain(rivals.into_iter().flatten())
+                .chain(scripts)
+                .map(|path| Glob::new(&format!("/{path}"), 0))
+                .collect()
+        };
+        let ignore_case = ignores_case(&layout.root, contract_file);
+        Self { territory, contract, contract_file, binding: LazyCell::new(Box::new(binding)), ignore_case }
+    }
+
+    /// The objection to an editing tool's write, if there is one.
+    pub fn edit(&self, path: &str) -> Option<String> {
+        self.spellings(path, true)
+            .iter()
+            .enumerate()
+            .find_map(|(at, path)| self.protected(path).or_else(|| self.unfair(path).filter(|_| at < 2)))
+    }
+
+    /// The objection to a shell command's change, if there is one. `pattern` may hold wildcards.
+    pub fn shell(&self, change: Change, pattern: &str) -> Option<String> {
+        let whole = matches!(
+            change,
+            Change::Move | Change::Remove { recursive: true } | Change::Mode { recursive: true }
+        );
+        let removes = matches!(change, Change::Move | Change::Remove { .. });
+        let known = !pattern.contains([UNKNOWN, UNSET]);
+        expand(pattern).iter().find_map(|path| {
+            let spellings = self.spellings(path, !removes);
+            let real = &spellings[0];
+            let inside = self.relative(real);
+            let disposable =
+                inside.is_some_and(|inside| inside.split('/').any(|part| BUILD_OUTPUT.contains(&part)));
+            let below = || self.protected_below(real, disposable).filter(|_| whole);
+            let unfair = || {
+                let idle = if removes {
+                    disposable || Path::new(real).symlink_metadata().is_err()
+                } else {
+                    Path::new(real).is_dir()
+                };
+                // With a part unknown, the path might yet be one that fair_game names.
+                let may_be_fair = !known
+                    && inside.is_some_and(|inside| {
+                        let start = inside.split([UNKNOWN, UNSET]).next().unwrap_or_default();
+                        self.contract.fair_game.iter().any(|glob| glob.fixed_prefix().starts_with(start))
+                    });
+                let ignored = || inside.is_some_and(|inside| self.is_ignored(inside));
+                self.unfair(real).filter(|_| !idle && !may_be_fair && !ignored())
+            };
+            spellings.iter().find_map(|path| self.protected(path)).or_else(below).or_else(unfair)
+        })
+    }
+
+    /// Where the change lands; where it lands if `..` is resolved first, as the client's tools do; and
+    /// the name that it goes by, so that a protected link is protected too.
+    fn spellings(&self, path: &str, follow_last: bool) -> [String; 3] {
+        let tidy = place::tidy(path);
+        let (parent, name) = tidy.rsplit_once('/').unwrap_or_default();
+        let named = place::tidy(&format!("{}/{name}", place::real(&format!("{parent}/"))));
+        if follow_last {
+            [place::real(path), place::real(&tidy), named]
+        } else {
+            [named.clone(), named.clone(), named]
+        }
+    }
+
+    fn relative<'p>(&self, path: &'p str) -> Option<&'p str> {
+        let root = &self.territory.root;
+        let same_root = path
+            .get(..root.len())
+            .filter(|head| self.ignore_case && head.to_lowercase() == root.to_lowercase());
+        let inside = place::below(same_root.unwrap_or(root), path)?;
+        // The client's own worktrees are copies of the project, under the same contract.
+        let in_worktree = inside.strip_prefix(".claude/worktrees/").and_then(|rest| rest.split_once('/'));
+        Some(in_worktree.map_or(inside, |(_, inside)| inside))
+    }
+
+    fn protected(&self, path: &str) -> Option<String> {
+        let in_config = self.territory.config.as_ref().and_then(|config| place::below(config, path));
+        let inside = self.relative(path);
+        let binds = |inside| self.binding.iter().any(|glob| glob.matches(inside, true));
+        if inside.is_some_and(binds)
+            || in_config.is_some_and(|file| file == "settings.json" || file.starts_with("hooks/"))
+        {
+            let shown = inside.unwrap_or(path);
+            return Some(format!(
+                "{shown} is part of the contract and hooks that bind you. Leave it, and tell the person what you would change."
+            ));
+        }
+        let glob = self.contract.forbidding(inside?, self.ignore_case)?;
+        Some(format!(
+            "{} is hands_off (`{}`, {}:{}). Leave it as it is; if the task needs it changed, ask the person.",
+            crate::text::brief(inside?, 200),
+            glob.text,
+            self.contract_file,
+            glob.line
+        ))
+    }
+
+    fn protected_below(&self, folder: &str, disposable: bool) -> Option<String> {
+        let prefixes = self
+            .contract
+            .hands_off
+            .iter()
+            .chain(self.binding.iter())
+            .map(|glob| format!("{}/{}", self.territory.root, glob.fixed_prefix()));
+        let named = prefixes.filter(|path| place::below(folder, path).is_some() && Path::new(path).exists());
+        let walk = walkdir::WalkDir::new(folder)
+            .follow_root_links(false)
+            .into_iter()
+            .flatten()
+            .map(|entry| place::text(entry.path()));
+        let searched = if disposable || self.relative(folder).is_none() { 0 } else { MAX_ENTRIES };
+        named.chain(walk.take(searched)).find_map(|path| self.protected(&path))
+    }
+
+    fn unfair(&self, path: &str) -> Option<String> {
+        let fair = match self.relative(path) {
+            Some(inside) => {
+                self.contract.is_fair(inside, self.ignore_case)
+                    || inside.starts_with(".claude/plans/")
+                    || inside.starts_with(".claude/agent-memory")
+            }
+            None => self.contract.fair_game.is_empty() || self.is_scratch(path),
+        };
+        let globs = self.contract.fair_game.iter().map(|glob| glob.text.as_str());
+        (!fair && !place::file_name(path).eq_ignore_ascii_case("nul")).then(|| {
+            format!(
+                "{} is outside fair_game. Work in {}, or in a temporary folder; if the task needs more, ask the person to widen {}.",
+                crate::text::brief(self.relative(path).unwrap_or(path), 200), globs.collect::<Vec<_>>().join(", "), self.contract_file
+            )
+        })
+    }
+
+    fn is_scratch(&self, path: &str) -> bool {
+        let in_config = self.territory.config.as_ref().and_then(|config| place::below(config, path));
+        let clients = in_config.is_some_and(|inside| {
+            matches!(
+                inside.split('/').collect::<Vec<_>>()[..],
+                ["plans" | "agent-memory" | "todos", ..] | ["projects", _, "memory", ..]
+            )
+        });
+        clients
+            || path.starts_with("/dev/")
+            || path.starts_with("/proc/")
+            || self.territory.is_temporary(path)
+    }
+
+    /// Logs and build output that git ignores are no part of the project.
+    fn is_ignored(&self, inside: &str) -> bool {
+        let (rules, _) =
+            ignore::gitignore::Gitignore::new(Path::new(&self.territory.root).join(".gitignore"));
+        !inside.is_empty()
+            && rules
+                .matched_path_or_any_parents(inside, Path::new(&self.territory.root).join(inside).is_dir())
+                .is_ignore()
+    }
+}
+
+/// Asks the file system, since a Mac or a mounted drive may go either way.
+fn ignores_case(root: &Path, file: &str) -> bool {
+    let other = if file.to_uppercase() == file { file.to_lowercase() } else { file.to_uppercase() };
+    cfg!(windows) || root.join(other).exists()
+}
+
+/// The files that a wildcard names, or else the text itself, as in a shell.
+fn expand(pattern: &str) -> Vec<String> {
+    let whole = place::tidy(pattern);
+    let Some(wildcard) = whole.find(['*', '?', '[']) else { return vec![pattern.to_owned()] };
+    let folder = &whole[..=whole[..wildcard].rfind('/').unwrap_or(0)];
+    let depth = if whole.contains("**") { usize::MAX } else { whole[folder.len()..].split('/').count() };
+    let wanted = |entry: &walkdir::DirEntry| {
+        let name = entry.file_name().to_string_lossy();
+        entry.depth() == 0
+            || depth != usize::MAX && (!name.starts_with('.') || whole[folder.len() - 1..].contains("/."))
+            || depth == usize::MAX && !["node_modules", ".git", "target", ".venv"].contains(&&*name)
+    };
+    let entries = walkdir::WalkDir::new(folder)
+        .min_depth(1)
+        .max_depth(depth)
+        .into_iter()
+        .filter_entry(wanted)
+        .flatten();
+    let found: Vec<String> = entries
+        .take(MAX_ENTRIES)
+        .map(|entry| place::text(entry.path()))
+        .filter(|path| fast_glob::glob_match(&whole, path))
+        .collect();
+    if found.is_empty() { vec![pattern.to_owned()] } else { found }
+}

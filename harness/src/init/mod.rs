@@ -1,0 +1,135 @@
+//! `lab init`: a harness that fits the project. It adds what is missing and replaces nothing.
+
+pub mod hooks;
+mod stack;
+
+use std::path::Path;
+
+use crate::contract::{Contract, KEYS};
+use crate::layout::{Layout, SETTINGS};
+use crate::rewrite::Rewrite;
+use crate::{Unreadable, gate};
+pub use hooks::Launcher;
+use stack::Stack;
+
+const MAX_TURNS: u32 = 200;
+const HANDS_OFF: &[&str] = &[".env", ".env.local", "*.pem", ".github/workflows/**"];
+
+pub struct Plan {
+    /// Such as `Cargo` and `npm`.
+    pub kinds: Vec<&'static str>,
+    /// Every file of the harness, changed or not.
+    pub files: Vec<Rewrite>,
+    /// What the person should know.
+    pub notes: Vec<String>,
+}
+
+/// Fails, before anything is written, on a file that cannot be merged.
+pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
+    let (layout, stack) = (Layout::find(root), Stack::of(root));
+    layout.problems.first().cloned().map_or(Ok(()), Err)?;
+    let mut notes = Vec::new();
+    let open = |found: &Option<String>, name: &str| Rewrite::open(root, found.as_deref().unwrap_or(name));
+    let signals: String =
+        stack.signals.iter().map(|(name, command)| format!("signal {name} {command}\n")).collect();
+    let gate_text =
+        |template: &str, lab: String| template.replace("@signals@", &signals).replace("@lab@", &lab);
+    let mut files = Vec::new();
+    let mut instructions = include_str!("templates/agents.md").to_owned();
+    for (role, found, name, template) in [
+        (
+            "features",
+            &layout.features,
+            "feature_list.json",
+            include_str!("templates/feature_list.json").to_owned(),
+        ),
+        ("progress", &layout.progress, "progress.md", include_str!("templates/progress.md").to_owned()),
+        (
+            "handoff",
+            &layout.handoff,
+            "session-handoff.md",
+            include_str!("templates/session-handoff.md").to_owned(),
+        ),
+        ("gate", &layout.gate, "init.sh", gate_text(include_str!("templates/init.sh.txt"), lab.for_sh())),
+        (
+            "powershell_gate",
+            &layout.powershell_gate,
+            "init.ps1",
+            gate_text(include_str!("templates/init.ps1.txt"), lab.for_powershell()),
+        ),
+    ] {
+        let mut file = open(found, name)?;
+        if file.after.trim().is_empty() {
+            (file.after, file.make_executable) = (template, role == "gate" && cfg!(unix));
+        } else if let (true, Err(reason)) = (role.ends_with("gate"), gate::disarm(root, &file.file)) {
+            notes.push(format!("{reason}. It was kept, and `lab selftest` cannot probe it."));
+        }
+        instructions = instructions.replace(&format!("@{role}@"), &file.file);
+        files.push(file);
+    }
+    if stack.signals.is_empty() && layout.gate.is_none() {
+        notes.push("No build or test command was found: add a `signal NAME COMMAND` line to the gate for each check.".into());
+    }
+
+    let mut contract = open(&layout.contract, "goal-contract.md")?;
+    let notes_files = files[..3].iter().map(|file| file.file.clone());
+    let fair_game: Vec<String> = stack
+        .fair_game
+        .iter()
+        .cloned()
+        .chain(["README.md".into(), "CHANGELOG.md".into()])
+        .chain(notes_files)
+        .collect();
+    complete_contract(&mut contract, &fair_game)?;
+
+    let named = |name: &str| layout.instructions.iter().find(|file| file.eq_ignore_ascii_case(name)).cloned();
+    let (mut agents, mut claude) =
+        (open(&named("AGENTS.md"), "AGENTS.md")?, open(&named("CLAUDE.md"), "CLAUDE.md")?);
+    if !agents.after.contains("<!-- lab:harness -->") {
+        agents.append(&instructions.replace("@contract@", &contract.file));
+    }
+    // Claude Code reads CLAUDE.md, which may be a link to AGENTS.md already.
+    let is_link = [&claude.file, &agents.file].iter().any(|file| root.join(file).is_symlink());
+    if !is_link && !claude.after.contains(&format!("@{}", agents.file)) {
+        claude.append(&format!("@{}\n", agents.file));
+    }
+
+    let mut settings = Rewrite::open(root, SETTINGS)?;
+    for event in ["PreToolUse", "Stop"] {
+        hooks::add_guard(&mut settings, event, lab)?;
+    }
+    if settings.changes() && !lab.is_on_path() {
+        notes.push("`lab` is not on PATH, so the hooks and the gate name this copy of it. Others need it at the same place.".into());
+    }
+    files.splice(0..0, [agents, claude]);
+    files.extend([contract, settings]);
+    Ok(Plan { kinds: stack.kinds, files, notes })
+}
+
+fn complete_contract(file: &mut Rewrite, fair_game: &[String]) -> Result<(), Unreadable> {
+    if file.after.trim().is_empty() {
+        file.after = include_str!("templates/goal-contract.md").into();
+    }
+    let list = |globs: Vec<&str>| globs.iter().map(|glob| format!("`{glob}`")).collect::<Vec<_>>().join(", ");
+    let values = [
+        list(fair_game.iter().map(String::as_str).collect()),
+        list(HANDS_OFF.to_vec()),
+        MAX_TURNS.to_string(),
+    ];
+    // A contract with no entry at all does not parse by itself.
+    let present = Contract::parse(&format!("{}\n\n# \n- {}:", file.after, KEYS[0])).map(|mut contract| {
+        contract.keys.pop();
+        contract.keys
+    });
+    let present = present.map_err(|(line, message)| Unreadable { file: file.file.clone(), line, message })?;
+    let missing: String = KEYS
+        .iter()
+        .zip(values)
+        .filter(|(key, _)| !present.contains(key))
+        .map(|(key, value)| format!("- {key}: {value}\n"))
+        .collect();
+    if !missing.is_empty() {
+        file.append(&missing);
+    }
+    Ok(())
+}

@@ -1,0 +1,167 @@
+//! Where the files of a harness are. Paths start at its root and use `/`.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde_json::Value;
+
+use crate::Unreadable;
+
+pub const MANIFEST: &str = "harness-manifest.json";
+pub const SETTINGS: &str = ".claude/settings.json";
+pub const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
+
+/// The folders that are searched, in order.
+const FOLDERS: [&str; 3] = ["", ".harness", ".claude"];
+
+#[derive(Debug, Clone, Default)]
+pub struct Layout {
+    pub root: PathBuf,
+    pub instructions: Vec<String>,
+    pub features: Option<String>,
+    pub progress: Option<String>,
+    pub handoff: Option<String>,
+    pub gate: Option<String>,
+    pub powershell_gate: Option<String>,
+    pub contract: Option<String>,
+    /// What is wrong with the manifest.
+    pub problems: Vec<Unreadable>,
+}
+
+impl Layout {
+    pub fn find(root: &Path) -> Self {
+        let mut finder = Finder { root, listings: BTreeMap::new() };
+        let mut layout = Self {
+            root: root.to_owned(),
+            instructions: ["agents.md", "claude.md"].iter().filter_map(|name| finder.any(&[name])).collect(),
+            features: finder.any(&["feature_list.json", "feature-list.json"]),
+            progress: finder.any(&[
+                "progress.md",
+                "claude-progress.txt",
+                "claude-progress.md",
+                "progress.txt",
+                "progress/current.md",
+            ]),
+            handoff: finder.any(&["session-handoff.md", "session_handoff.md"]),
+            gate: finder.any(&["init.sh"]),
+            powershell_gate: finder.any(&["init.ps1"]),
+            contract: finder.any(&["goal-contract.md", "goal_contract.md"]),
+            problems: Vec::new(),
+        };
+        if let Some(file) = finder.any(&[MANIFEST]) {
+            match crate::read_json(root, &file) {
+                Ok((text, manifest)) => layout.follow(&file, &text, &manifest),
+                Err(problem) => layout.problems.push(problem),
+            }
+        }
+        layout
+    }
+
+    fn follow(&mut self, file: &str, text: &str, manifest: &Value) {
+        let table = ["files", "paths"].into_iter().find(|key| manifest[key].is_object());
+        for (key, value) in table.map_or(manifest, |key| &manifest[key]).as_object().into_iter().flatten() {
+            let role: String = key.to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect();
+            let Some(typed) = value.as_str() else { continue };
+            let path = typed.replace('\\', "/").trim_start_matches("./").to_owned();
+            let mut instructions = None;
+            let slot = match role.trim_end_matches("json").trim_end_matches("md").trim_end_matches("sh") {
+                "instructions" | "agents" | "claude" => &mut instructions,
+                "features" | "featurelist" => &mut self.features,
+                "progress" => &mut self.progress,
+                "handoff" | "sessionhandoff" => &mut self.handoff,
+                "gate" | "init" if path.ends_with(".ps1") => &mut self.powershell_gate,
+                "gate" | "init" => &mut self.gate,
+                "contract" | "goalcontract" => &mut self.contract,
+                _ => continue,
+            };
+            if is_inside(&path) && self.root.join(&path).is_file() {
+                *slot = Some(path);
+            } else {
+                let line = crate::json::line(
+                    text,
+                    &crate::json::child(&table.map(|key| format!("/{key}")).unwrap_or_default(), key),
+                );
+                self.problems.push(Unreadable {
+                    file: file.into(),
+                    line,
+                    message: format!("`{key}` names {typed}, which is no file of this project"),
+                });
+            }
+            if let Some(path) = instructions.filter(|path| !self.instructions.contains(path)) {
+                self.instructions.insert(0, path);
+            }
+        }
+    }
+
+    /// Every file of the harness proper, and the places of the settings and the manifest, which may be empty.
+    pub fn files(&self) -> Vec<String> {
+        let single = [
+            &self.features,
+            &self.progress,
+            &self.handoff,
+            &self.gate,
+            &self.powershell_gate,
+            &self.contract,
+        ];
+        let fixed = [
+            SETTINGS,
+            LOCAL_SETTINGS,
+            MANIFEST,
+            ".harness/harness-manifest.json",
+            ".claude/harness-manifest.json",
+            "package.json",
+            "lab.toml",
+        ];
+        self.instructions
+            .iter()
+            .chain(single.into_iter().flatten())
+            .cloned()
+            .chain(fixed.map(String::from))
+            .collect()
+    }
+
+    /// Lab's audit rules speak only of a harness that has a feature list or a contract.
+    pub fn is_audited(&self) -> bool {
+        self.features.is_some() || self.contract.is_some()
+    }
+}
+
+/// Whether a path that a user's file gives stays below the folder that it starts from.
+pub fn is_inside(path: &str) -> bool {
+    !path.is_empty()
+        && !path.starts_with('/')
+        && !crate::place::has_drive(path)
+        && !path.split(['/', '\\']).any(|part| part == "..")
+}
+
+/// Finds files whatever their letter case, reading each folder once.
+struct Finder<'a> {
+    root: &'a Path,
+    listings: BTreeMap<String, BTreeMap<String, String>>,
+}
+
+impl Finder<'_> {
+    fn any(&mut self, names: &[&str]) -> Option<String> {
+        let mut candidates =
+            FOLDERS.iter().flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}")));
+        candidates.find_map(|path| {
+            self.actual(&path).filter(|found| self.root.join(found).symlink_metadata().is_ok())
+        })
+    }
+
+    fn actual(&mut self, path: &str) -> Option<String> {
+        path.split('/').filter(|part| !part.is_empty()).try_fold(String::new(), |folder, part| {
+            let listing = self.listings.entry(folder.clone()).or_insert_with(|| {
+                let entries = fs::read_dir(self.root.join(&folder)).into_iter().flatten().flatten();
+                let mut names: Vec<String> =
+                    entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+                names.sort();
+                names.into_iter().map(|name| (name.to_lowercase(), name)).collect()
+            });
+            listing
+                .get(part)
+                .map(|name| if folder.is_empty() { name.clone() } else { format!("{folder}/{name}") })
+        })
+    }
+}

@@ -1,0 +1,139 @@
+//! Changes to a user's files: planned first, shown as a diff, and written so that nothing else is lost.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde_json::Value;
+
+use crate::{Unreadable, text};
+
+/// One file, before and after. Texts have LF line ends; the file keeps its own when it is written.
+#[derive(Debug, Clone)]
+pub struct Rewrite {
+    pub file: String,
+    pub before: Option<String>,
+    pub after: String,
+    pub make_executable: bool,
+    /// Write LF and plain UTF-8, whatever the file had.
+    pub as_unix_text: bool,
+    original: Vec<u8>,
+}
+
+impl Rewrite {
+    /// The file as it is now, unchanged so far.
+    pub fn open(root: &Path, file: &str) -> Result<Self, Unreadable> {
+        let unreadable = |message| Unreadable { file: file.into(), line: 1, message };
+        let original = match text::read_bytes(&root.join(file)) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            read => Some(read.map_err(|error| unreadable(format!("cannot be read: {error}")))?),
+        };
+        if original.as_ref().is_some_and(|bytes| encoding_rs::UTF_8.decode(bytes).2) {
+            return Err(unreadable(
+                "is not UTF-8, so changing it would damage its text; save it as UTF-8".into(),
+            ));
+        }
+        let before = original.as_ref().map(|bytes| text::decode(bytes).replace("\r\n", "\n"));
+        let after = before.clone().unwrap_or_default();
+        Ok(Self {
+            file: file.into(),
+            before,
+            after,
+            make_executable: false,
+            as_unix_text: false,
+            original: original.unwrap_or_default(),
+        })
+    }
+
+    pub fn changes_text(&self) -> bool {
+        self.before.as_deref().unwrap_or_default() != self.after
+    }
+
+    pub fn changes(&self) -> bool {
+        self.changes_text() || self.make_executable || self.as_unix_text
+    }
+
+    /// Adds a paragraph at the end.
+    pub fn append(&mut self, paragraph: &str) {
+        while !self.after.is_empty() && !self.after.ends_with("\n\n") {
+            self.after.push('\n');
+        }
+        self.after += paragraph;
+    }
+
+    pub fn json(&self) -> Result<Value, Unreadable> {
+        let text = if self.after.trim().is_empty() { "{}" } else { &self.after };
+        serde_json::from_str(text).map_err(|error| Unreadable {
+            file: self.file.clone(),
+            line: error.line(),
+            message: format!("not valid JSON: {error}"),
+        })
+    }
+
+    /// Replaces the value at `pointer`, which exists, and leaves every other byte as it is.
+    pub fn set_json(&mut self, pointer: &str, value: &Value) {
+        let span = crate::json::span(&self.after, pointer);
+        let line = self.after[..span.start].rsplit('\n').next().unwrap_or_default();
+        let margin = format!("\n{}", &line[..line.len() - line.trim_start().len()]);
+        self.after.replace_range(span, &format!("{value:#}").replace('\n', &margin));
+        if !self.after.ends_with('\n') {
+            self.after.push('\n');
+        }
+    }
+
+    pub fn diff(&self) -> String {
+        let mut diff = String::new();
+        if self.changes_text() {
+            let old = if self.before.is_some() { format!("a/{}", self.file) } else { "/dev/null".into() };
+            let changes =
+                similar::TextDiff::from_lines(self.before.as_deref().unwrap_or_default(), &self.after);
+            diff = changes.unified_diff().header(&old, &format!("b/{}", self.file)).to_string();
+        }
+        let notes =
+            [(self.as_unix_text, "LF line ends, no byte order mark"), (self.make_executable, "mode +x")];
+        diff + &notes
+            .iter()
+            .filter(|(applies, _)| *applies)
+            .map(|(_, note)| format!("{}: {note}\n", self.file))
+            .collect::<String>()
+    }
+
+    /// Writes the file in one step, through a link if it is one.
+    pub fn apply(&self, root: &Path) -> io::Result<()> {
+        let path = dunce::canonicalize(root.join(&self.file)).unwrap_or_else(|_| root.join(&self.file));
+        let folder = path.parent().unwrap_or(root);
+        if self.before.is_none() {
+            fs::create_dir_all(folder)?;
+            fs::File::create_new(&path)?.write_all(&self.bytes())?;
+        } else if self.changes_text() || self.as_unix_text {
+            let mut staged = tempfile::NamedTempFile::new_in(folder)?;
+            staged.write_all(&self.bytes())?;
+            staged.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
+            staged.as_file().sync_all()?;
+            staged.persist(&path)?;
+        }
+        #[cfg(unix)]
+        if self.make_executable {
+            use std::os::unix::fs::PermissionsExt;
+            let mode = fs::metadata(&path)?.permissions().mode();
+            fs::set_permissions(&path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))?;
+        }
+        Ok(())
+    }
+
+    fn bytes(&self) -> Vec<u8> {
+        let original = if self.as_unix_text { &[][..] } else { &self.original };
+        let text = if text::decode(original).contains("\r\n") {
+            self.after.replace('\n', "\r\n")
+        } else {
+            self.after.clone()
+        };
+        let marked = format!("\u{feff}{text}");
+        match encoding_rs::Encoding::for_bom(original).map(|(encoding, _)| encoding.name()) {
+            Some("UTF-16LE") => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
+            Some("UTF-16BE") => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
+            Some(_) => marked.into_bytes(),
+            None => text.into_bytes(),
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Which files a command changes, for the programs whose arguments say so.
+
+use std::path::Path;
+
+use super::Command;
+use crate::place;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Change {
+    Write,
+    /// Its mode or its owner, and with `recursive`, those of everything below it.
+    Mode {
+        recursive: bool,
+    },
+    Remove {
+        recursive: bool,
+    },
+    /// It leaves its place, with everything below it.
+    Move,
+}
+
+/// The arguments that `command` changes, as typed. They may hold wildcards.
+pub fn of(command: &Command) -> Vec<(Change, String)> {
+    let mut changes: Vec<_> = command.writes.iter().map(|path| (Change::Write, path.clone())).collect();
+    let mut add =
+        |change, paths: &[&str]| changes.extend(paths.iter().map(|path| (change, path.to_string())));
+    let (name, args) = (command.name(), command.args());
+    let options = |valued| Options::of(args, valued);
+    let parameters = Parameters::of(args);
+    let paths = || parameters.value(&["path", "literalpath", "filepath"], 0);
+    match &*name {
+        "rm" | "rmdir" | "unlink" | "shred" => {
+            let rm = options(&["-n", "-s"]);
+            add(
+                Change::Remove {
+                    recursive: name == "rm" && (rm.has('r', "recursive") || rm.has('R', "recursive")),
+                },
+                &rm.operands,
+            );
+        }
+        "tee" | "touch" | "truncate" | "mkdir" | "sponge" => {
+            add(Change::Write, &options(&["-s", "-d", "-t", "-r", "-m", "--size"]).operands);
+        }
+        "chmod" | "chown" | "chgrp" => {
+            let chmod = options(&[]);
+            let mode_is_flag = args.iter().any(|arg| ["-x", "-w", "-r", "-rwx"].contains(&arg.as_str()));
+            let files = chmod.operands.get(usize::from(!mode_is_flag)..).unwrap_or_default();
+            add(Change::Mode { recursive: chmod.has('R', "recursive") }, files);
+        }
+        "sed" | "perl" => {
+            let edit = options(&["-e", "-f", "-pe", "-ne", "--expression", "--file"]);
+            let script_is_operand =
+                edit.values.is_empty() && !args.iter().any(|arg| arg.starts_with("--expression="));
+            let files: Vec<&str> = edit
+                .operands
+                .iter()
+                .copied()
+                .filter(|word| !word.is_empty())
+                .skip(script_is_operand.into())
+                .collect();
+            if edit.has('i', "in-place") {
+                add(Change::Write, &files);
+            }
+        }
+        "dd" => {
+            add(Change::Write, &args.iter().filter_map(|arg| arg.strip_prefix("of=")).collect::<Vec<_>>())
+        }
+        "curl" | "sort" => add(Change::Write, &options(&["-o", "--output", "-sSLo", "-Lo", "-so"]).values),
+        "wget" => add(Change::Write, &options(&["-O", "--output-document"]).values),
+        "cp" | "mv" | "ln" | "install" | "rsync" => {
+            let copy = options(&["-t", "-m", "-o", "-g", "-e", "--target-directory", "--exclude"]);
+            let folder = args.iter().enumerate().find_map(|(at, arg)| match arg.as_str() {
+                "-t" | "--target-directory" if name != "rsync" => args.get(at + 1).map(String::as_str),
+                arg => arg.strip_prefix("--target-directory="),
+            });
+            let mut sources = copy.operands;
+            let target =
+                folder.or_else(|| sources.pop()).filter(|target| name != "rsync" || !target.contains(':'));
+            return transfer(command, changes, &sources, target, name == "mv");
+        }
+        "git" => match args.split_first() {
+            Some((verb, rest)) if verb == "rm" && !rest.iter().any(|arg| arg == "--cached") => {
+                add(Change::Move, &Options::of(rest, &[]).operands);
+            }
+            Some((verb, rest)) if verb == "mv" => {
+                let mut sources = Options::of(rest, &[]).operands;
+                let target = sources.pop();
+                return transfer(command, changes, &sources, target, true);
+            }
+            _ => {}
+        },
+        _ if parameters.switch("whatif") => {}
+        "remove-item" => {
+            let mut targets = parameters.named(&["path", "literalpath"]);
+            targets.extend(parameters.operands.iter().flat_map(|list| list.lines()));
+            let unix = args.iter().any(|arg| ["-rf", "-fr"].contains(&arg.to_lowercase().as_str()));
+            let change = Change::Remove { recursive: parameters.switch("recurse") || unix };
+            match parameters.named(&["include", "filter"]).first() {
+                Some(only) => changes.extend(
+                    targets.iter().map(|path| (change, format!("{}/**/{only}", path.trim_end_matches('*')))),
+                ),
+                None => add(change, &targets),
+            }
+        }
+        "set-content" | "add-content" | "clear-content" | "out-file" | "tee-object" | "export-csv"
+        | "export-clixml" => {
+            add(Change::Write, &paths());
+        }
+        "new-item" => match parameters.named(&["name"]).first() {
+            Some(name) => add(Change::Write, &[&format!("{}/{name}", paths().first().unwrap_or(&"."))]),
+            None => add(Change::Write, &paths()),
+        },
+        "invoke-webrequest" => add(Change::Write, &parameters.named(&["outfile"])),
+        "copy-item" | "move-item" | "rename-item" => {
+            let sources = paths();
+            let position = usize::from(parameters.named(&["path", "literalpath"]).is_empty());
+            let target = parameters.value(&["destination", "newname"], position).first().map(|target| {
+                match sources.first() {
+                    Some(source) if name == "rename-item" => format!("{source}/../{target}"),
+                    _ => target.to_string(),
+                }
+            });
+            return transfer(command, changes, &sources, target.as_deref(), name != "copy-item");
+        }
+        _ => {}
+    }
+    changes
+}
+
+/// A copy or a move. Into a folder, it writes one file for each source.
+fn transfer(
+    command: &Command,
+    mut changes: Vec<(Change, String)>,
+    sources: &[&str],
+    target: Option<&str>,
+    moves: bool,
+) -> Vec<(Change, String)> {
+    let Some(target) = target.filter(|_| !sources.is_empty()) else { return changes };
+    let is_folder = target.ends_with(['/', '\\'])
+        || sources.len() > 1
+        || command.path(target).is_some_and(|path| Path::new(&path).is_dir());
+    for source in sources {
+        let name = place::file_name(source.trim_end_matches(['/', '\\']));
+        changes.push((Change::Write, if is_folder { format!("{target}/{name}") } else { target.to_owned() }));
+        changes.extend(moves.then(|| (Change::Move, source.to_string())));
+    }
+    changes
+}
+
+/// A Unix program's arguments.
+pub struct Options<'a> {
+    flags: Vec<&'a str>,
+    /// The values of the options that take one.
+    pub values: Vec<&'a str>,
+    pub operands: Vec<&'a str>,
+}
+
+impl<'a> Options<'a> {
+    pub fn of(args: &'a [String], valued: &[&str]) -> Self {
+        let mut options = Self { flags: Vec::new(), values: Vec::new(), operands: Vec::new() };
+        let mut args = args.iter().map(String::as_str);
+        while let Some(arg) = args.next() {
+            match arg {
+                "--" => options.operands.extend(&mut args),
+                _ if valued.contains(&arg) => options.values.extend(args.next()),
+                _ if arg.starts_with('-') && arg.len() > 1 => options.flags.push(arg),
+                _ => options.operands.push(arg),
+            }
+        }
+        options
+    }
+
+    /// Whether `-x` is there, alone or among others, or `--long` or an abbreviation of it.
+    pub fn has(&self, short: char, long: &str) -> bool {
+        self.flags.iter().any(|flag| match flag.strip_prefix("--") {
+            Some(name) => long.starts_with(name.split('=').next().unwrap_or(name)),
+            None => {
+                flag.chars().skip(1).take_while(char::is_ascii_alphanumeric).any(|letter| letter == short)
+            }
+        })
+    }
+}
+
+/// A cmdlet's arguments. A parameter's name may be abbreviated, and a list has a line for each item.
+pub struct Parameters<'a> {
+    named: Vec<(String, &'a str)>,
+    operands: Vec<&'a str>,
+}
+
+const SWITCHES: &[&str] = &[
+    "recurse",
+    "force",
+    "whatif",
+    "confirm",
+    "verbose",
+    "append",
+    "nonewline",
+    "noclobber",
+    "passthru",
+    "file",
+    "directory",
+    "hidden",
+    "notypeinformation",
+    "usebasicparsing",
+    "rf",
+    "fr",
+];
+
+impl<'a> Parameters<'a> {
+    pub fn of(args: &'a [String]) -> Self {
+        let (mut named, mut operands) = (Vec::new(), Vec::new());
+        let mut args = args.iter().map(String::as_str);
+        while let Some(arg) = args.next() {
+            let Some(parameter) = arg.strip_prefix('-') else {
+                operands.push(arg);
+                continue;
+            };
+            let (name, joined) = parameter.split_once(':').unwrap_or((parameter, ""));
+            let name = name.to_lowercase();
+            let is_switch = name != "p" && SWITCHES.iter().any(|switch| switch.starts_with(&name));
+            let value =
+                if is_switch || !joined.is_empty() { joined } else { args.next().unwrap_or_default() };
+            named.push((name, value));
+        }
+        Self { named, operands }
+    }
+
+    pub fn switch(&self, name: &str) -> bool {
+        self.named
+            .iter()
+            .any(|(given, value)| !given.is_empty() && name.starts_with(given.as_str()) && *value != "$false")
+    }
+
+    pub fn named(&self, names: &[&str]) -> Vec<&'a str> {
+        let wanted =
+            self.named.iter().filter(|(given, _)| names.iter().any(|name| name.starts_with(given.as_str())));
+        wanted.flat_map(|(_, value)| value.lines()).collect()
+    }
+
+    pub fn positional(&self, at: usize) -> Vec<&'a str> {
+        self.operands.get(at).into_iter().flat_map(|list| list.lines()).collect()
+    }
+
+    /// A parameter that may be given by name or by position.
+    pub fn value(&self, names: &[&str], at: usize) -> Vec<&'a str> {
+        Some(self.named(names)).filter(|values| !values.is_empty()).unwrap_or_else(|| self.positional(at))
+    }
+}

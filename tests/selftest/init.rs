@@ -1,0 +1,100 @@
+//! `lab init`.
+
+use lab_testkit::{Output, World, world};
+use serde_json::{Value, json};
+
+use crate::{SETTINGS, hook, selftest};
+
+fn assert_all_bite(world: &World) {
+    let report = selftest(world);
+    let verdicts: Vec<&Value> = report["probes"].as_array().unwrap().iter().map(|probe| &probe["verdict"]).collect();
+    assert!(verdicts == ["MUERDE"; 14] && report["ok"] == true && report["gaps"] == json!([]), "{report:#}");
+}
+
+#[test]
+fn in_an_npm_project_all_fourteen_bite_with_no_gap_and_a_second_run_changes_nothing() {
+    for package in ["{}", r#"{"scripts": {"lint": "eslint .", "test": "vitest"}}"#] {
+        let world = world!();
+        world.write("package.json", package);
+        assert_eq!(world.json(&["init"])["changed"], true);
+        assert_all_bite(&world);
+        assert_eq!(world.json(&["init"])["changed"], false);
+        assert!(world.read("goal-contract.md").contains("- max_turns: 200") && !world.lab_home.exists());
+    }
+}
+
+#[test]
+fn the_gate_and_the_contract_fit_the_project() {
+    for (marker, signal, glob) in [
+        ("Cargo.toml", "signal test cargo test", "`Cargo.toml`"),
+        ("Addin.csproj", "signal build dotnet build", "`/*.cs`"),
+        ("pyproject.toml", "-m pytest", "`/*.py`"),
+    ] {
+        let world = world!();
+        world.write(marker, "");
+        world.write("engine/a", "");
+        world.write("target/a", "");
+        world.lab(&["init"]).exits(0);
+        assert!(world.read("init.sh").contains(signal) && world.read("init.ps1").contains(signal));
+        let contract = world.read("goal-contract.md");
+        assert!(contract.contains(glob) && contract.contains("`engine/**`") && !contract.contains("target"), "{contract}");
+        assert_eq!(selftest(&world)["ok"], true);
+    }
+}
+
+#[test]
+fn the_gate_runs_the_audit() {
+    let world = world!();
+    world.lab(&["init"]).exits(0).says("No build or test command");
+    let gate = || Output::of(&mut world.command(world.project.join("init.sh")));
+    gate().exits(0);
+    crate::replace(&world, "feature_list.json", "\"status\": \"pending\"", "\"status\": \"done\"");
+    gate().exits(1).says("FAIL  audit");
+}
+
+#[test]
+fn existing_files_lose_nothing() {
+    let world = world!();
+    world.write("package.json", "{}");
+    let mut settings = hook("PreToolUse", "Bash", "true");
+    settings["permissions"] = json!({"allow": ["Bash(ls)"]});
+    let kept = [
+        ("AGENTS.md", "\u{feff}# Señales\r\nBe brief."),
+        ("CLAUDE.md", "Be kind.\n"),
+        ("goal-contract.md", "Ship it.\n\n- hands_off: `db/**`\n"),
+        ("feature_list.json", r#"[{"id": "a-1", "status": "pending", "dependencies": []}]"#),
+    ];
+    kept.iter().for_each(|(file, text)| drop(world.write(file, text)));
+    world.write(SETTINGS, settings.to_string());
+    world.lab(&["init"]).exits(0);
+    kept.iter().for_each(|(file, text)| assert!(world.read(file).starts_with(text), "{file}"));
+    assert!(!world.read("AGENTS.md").replace("\r\n", "").contains('\n') && world.read("goal-contract.md").matches("hands_off").count() == 1);
+    let merged: Value = serde_json::from_str(&world.read(SETTINGS)).unwrap();
+    assert_eq!([&merged["permissions"], &merged["hooks"]["PreToolUse"][0]], [&settings["permissions"], &settings["hooks"]["PreToolUse"][0]]);
+    assert_all_bite(&world);
+    assert_eq!(world.json(&["init"])["changed"], false);
+}
+
+#[test]
+fn a_file_that_cannot_be_merged_stops_it_before_anything_is_written() {
+    for (file, bytes, cause) in [
+        (SETTINGS, &b"{\"a\": 1,}"[..], "not valid JSON"),
+        (SETTINGS, b"{\"model\": 1}", "ignores this whole file"),
+        ("AGENTS.md", b"Se\xf1ales", "not UTF-8"),
+        ("goal-contract.md", b"- max_turns: many", "whole number"),
+    ] {
+        let world = world!();
+        world.write(file, bytes);
+        world.lab(&["init"]).exits(2).says(cause).says(file);
+        assert_eq!(std::fs::read_dir(&world.project).unwrap().count(), 1);
+    }
+}
+
+#[test]
+fn a_lab_that_is_not_on_path_is_named_by_its_path() {
+    let mut world = world!();
+    world.set("PATH", "/usr/bin:/bin");
+    world.write("package.json", "{}");
+    world.lab(&["init"]).exits(0).says("not on PATH");
+    assert_all_bite(&world);
+}

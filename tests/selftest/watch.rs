@@ -1,0 +1,64 @@
+//! `lab watch` and `lab status`.
+#![cfg(target_os = "linux")]
+
+use lab_testkit::{World, eventually};
+use serde_json::{Value, json};
+
+use crate::{SETTINGS, example, replace};
+
+const GUARD: &str = ".claude/hooks/no-rm.sh";
+
+/// What the daemon has found by itself: this asks for no rerun.
+fn known(world: &World) -> Value {
+    world.json(&["rpc", "selftest.status", r#"{"cached": true}"#])["harnesses"][0].take()
+}
+
+fn runs(world: &World) -> usize {
+    known(world)["history"].as_array().unwrap().len()
+}
+
+fn save_by_rename(world: &World, file: &str, text: String) {
+    std::fs::rename(world.write(format!("{file}.tmp"), text), world.project.join(file)).unwrap();
+}
+
+#[test]
+fn a_brake_that_dies_is_noticed_dated_and_blamed_across_a_restart() {
+    let world = example();
+    world.lab(&["status"]).exits(0).says("No harness is watched");
+    world.lab(&["watch"]).exits(0).says("14 brakes bit");
+    let sound = world.read(GUARD);
+    save_by_rename(&world, GUARD, sound.replace("exit 2", "exit 1"));
+    eventually("the rerun", || runs(&world) == 2);
+    world.lab(&["daemon", "stop"]).exits(0);
+    replace(&world, "progress.md", "done", "finished");
+    eventually("the rerun after a restart", || runs(&world) == 3);
+    world.lab(&["status"]).exits(1).says("h-destructive-command is dead since").says(&format!("after a change to {GUARD}"));
+
+    save_by_rename(&world, GUARD, sound);
+    eventually("the recovery", || known(&world)["ok"] == true);
+    world.write("src/tally.sh", "not part of the harness");
+    world.lab(&["status"]).exits(0);
+    assert_eq!(runs(&world), 4);
+}
+
+#[test]
+fn status_is_right_without_waiting_for_an_event() {
+    let world = example();
+    world.lab(&["watch"]).exits(0);
+    std::fs::remove_file(world.project.join(SETTINGS)).unwrap();
+    let status = world.lab(&["status", "--json"]).exits(1).json();
+    let dead = status["harnesses"][0]["dead"].as_array().unwrap();
+    assert!(dead.len() == 6 && dead.iter().all(|death| death["after"] == json!([SETTINGS])), "{status:#}");
+}
+
+#[test]
+fn a_folder_that_is_not_registered_is_never_rerun() {
+    let world = example();
+    world.lab(&["watch"]).exits(0);
+    world.lab(&["watch", "--remove"]).exits(0);
+    world.lab(&["watch", "--remove"]).exits(1).says("not watched");
+    replace(&world, GUARD, "exit 2", "exit 1");
+    let status = world.lab(&["status", "src", "--json"]).exits(1).json();
+    assert_eq!(status["harnesses"][0]["untested"], json!([GUARD]));
+    assert_eq!(status["harnesses"][0]["history"].as_array().unwrap().len(), 1);
+}
