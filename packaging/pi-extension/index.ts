@@ -4,7 +4,7 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { Type } from "typebox";
 import { type Caller, call, lab } from "./daemon.ts";
 
-const STEP_MS = 500;
+const STEP_MS = 800;
 const BRIEF_MS = 2000;
 const TOOL_MS = 15_000;
 /** How long steps go unrecorded after one fails, so that a stuck daemon costs one wait and not many. */

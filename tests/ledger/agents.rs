@@ -6,7 +6,7 @@ use lab_testkit::claude::{Model, Turn};
 use lab_testkit::{Output, World, tool, world};
 use serde_json::{Value, json};
 
-use crate::{each, holding, view};
+use crate::{each, holding, view, warm};
 
 const MARKER: &str = "MARKER7c1e9";
 const SUMMARY: &str = "Sizes above 100 are refused";
@@ -20,6 +20,7 @@ fn project(agent: &str) -> World {
     world.write("page.py", "LIMIT = 100\n");
     world.write("check.sh", "echo \"$PLANTED\"; test -f fixed\n");
     world.lab(&["setup", agent]).exits(0);
+    warm(&world);
     world
 }
 

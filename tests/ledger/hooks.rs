@@ -1,7 +1,7 @@
 use lab_testkit::{Output, World, world};
 use serde_json::{Value, json};
 
-use crate::{each, record, view};
+use crate::{each, record, view, warm};
 
 /// What the hook tells the agent.
 fn hook(world: &World, event: &str, mut payload: Value) -> String {
@@ -42,7 +42,7 @@ fn the_brief_keeps_its_size_and_has_room_for_every_kind() {
     for source in ["startup", "compact"] {
         let brief = hook(&world, "SessionStart", json!({"source": source}));
         assert!((3000..=4000).contains(&brief.len()), "{}", brief.len());
-        for text in ["Old but anchored [a.txt:1 changed]", "Never block", "Newest idea", "more are current"] {
+        for text in ["Old but anchored [a.txt:1 changed]", "Never block", "Newest idea", "Current but not shown"] {
             assert!(brief.contains(text), "no {text} in {brief}");
         }
         assert!(!brief.contains("Dropped idea"));
@@ -52,7 +52,7 @@ fn the_brief_keeps_its_size_and_has_room_for_every_kind() {
 #[test]
 fn a_failure_that_was_fixed_is_asked_about_once_unless_the_agent_has_told() {
     let mut world = world!();
-    world.lab(&["ping"]).exits(0);
+    warm(&world);
     assert_eq!(bash(&world, "a", "cargo test", false), "");
     assert_eq!(bash(&world, "a", "ls", true) + &bash(&world, "b", "cargo test", true), "");
     assert!(bash(&world, "a", "cargo test -q", true).contains("record_comprehension_event"));
@@ -67,7 +67,7 @@ fn a_failure_that_was_fixed_is_asked_about_once_unless_the_agent_has_told() {
 #[test]
 fn execution_events_hold_names_and_paths_only() {
     let world = world!();
-    world.lab(&["ping"]).exits(0);
+    warm(&world);
     let input = json!({"file_path": world.project.join("src/a.rs"), "content": "private"});
     let tool =
         json!({"tool_name": "Write", "tool_use_id": "t1", "tool_input": input, "tool_response": "private"});

@@ -24,6 +24,9 @@ fn changed() -> World {
     let old = record(&world, &["hypothesis", "An old guess"]);
     record(&world, &["decision", "The hundredth is zero", "--file", "src/long.rs:100", "--supersedes", &old]);
     record(&world, &["validation", HOSTILE, "--file", "notes.txt", "--file", "local.txt"]);
+    let local = record(&world, &["evidence", "Local", "--file", "local.txt:1"]);
+    record(&world, &["failure", "It was not", "--supersedes", &local]);
+    world.write("local.txt", "ignored-text, changed\n");
     world
 }
 

@@ -12,7 +12,7 @@ use serde_json::{Value, json};
 
 use crate::Session;
 
-const DEADLINE: Duration = Duration::from_millis(500);
+const DEADLINE: Duration = Duration::from_millis(800);
 /// A session's start may have to start the daemon, and happens once.
 const START_DEADLINE: Duration = Duration::from_millis(1500);
 

@@ -100,7 +100,7 @@ fn compose(newest_first: &[Conclusion], current: usize) -> String {
         return format!("Lab's ledger for this project is empty. {CLOSING}");
     }
     let footer =
-        |more| format!("{more} more are current: ask with the why and search tools, or `lab why PATH`.\n");
+        |more| format!("Current but not shown: {more}. Ask with the why and search tools, or `lab why PATH`.\n");
     let heading = |group: usize| format!("{}:\n", GROUPS[group]);
     let mut ranked = Vec::new();
     let mut waiting = [0; GROUPS.len()];

@@ -14,7 +14,7 @@ pub const PAGE: &str = "review.html";
 pub fn review(request: &Request, call: GetReview) -> Result<Review> {
     let project = request.project(&call.project)?;
     let root = &project.worktree;
-    let conclusions = request.daemon.store.read(|db| conclusions::all(db, &project, None))?;
+    let mut conclusions = request.daemon.store.read(|db| conclusions::all(db, &project, None))?;
     let (mut files, mut base, mut visible) = (Vec::new(), None, None);
     if root.join(".git").exists() {
         let git = Git::new(request, root);
@@ -40,6 +40,8 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
         .filter(|path| visible.contains(*path) && files.iter().all(|file| file.path != **path));
     let unchanged: Vec<_> = unchanged.map(|path| sources::unchanged(root, path)).collect();
     files.extend(unchanged);
+    let anchors = conclusions.iter_mut().flat_map(|found| &mut found.anchors);
+    anchors.filter(|anchor| files.iter().all(|file| file.path != anchor.place.path)).for_each(|anchor| anchor.change.clear());
     Ok(Review {
         title: project.root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         page: views::folder(&request.daemon.home, &project.key()).join(PAGE),

@@ -46,13 +46,18 @@ function drawNote({ card, anchor }) {
 function drawRows(file, whole, isTarget) {
   const cited = citations.get(file.path) ?? [];
   const ranged = cited.filter(({ anchor }) => anchor.lines && anchor.state !== "removed");
+  // A note stands above its lines, and above those that they replaced.
+  const notes = Map.groupBy(ranged, ({ anchor }) => {
+    const index = file.rows.findIndex((row) => row.n === anchor.lines?.first);
+    return file.rows[index]?.o ? index : file.rows.findLastIndex((row, at) => at < index && row.n) + 1;
+  });
   const unexplained = new Set(runs(file, true));
   /** @type {(from: number, to: number) => DocumentFragment} */
   const draw = (from, to) => {
     const part = new DocumentFragment();
     for (const [offset, row] of file.rows.slice(from, to).entries()) {
       const here = ranged.filter(({ anchor }) => covers(anchor.lines, row));
-      part.append(...here.filter(({ anchor }) => anchor.lines?.first === row.n).map(drawNote));
+      part.append(...(notes.get(from + offset) ?? []).map(drawNote));
       if (unexplained.has(from + offset)) {
         part.append(make("div", { className: "note unexplained" }, "No current conclusion explains this change"));
       }
