@@ -147,3 +147,19 @@ fn why_gives_what_cites_the_line_and_the_dead_ends_behind_it() {
     assert_eq!(world.json(&["why", "página.rs", "--limit", "1"])["more"], 3);
     world.lab(&["why", "pagina.rs"]).exits(2).says("there is no src/pagina.rs");
 }
+
+#[test]
+fn a_copy_that_was_always_there_keeps_nothing_fresh() {
+    let world = world!();
+    let text = [OTHERS, LIMIT].concat();
+    let [file, _] = ["a.rs", "copy.rs"].map(|name| world.write(name, &text));
+    // Starting the daemon puts more than a tick of the clock between the files and the checkpoint.
+    let id = record(&world, &["decision", "At most 100 rows", "--file", "a.rs:7-9"]);
+    world.write("a.rs", OTHERS);
+    assert!(standing(&world, &id).0);
+    std::fs::remove_file(file).unwrap();
+    assert!(standing(&world, &id).0);
+    world.write("copy.rs", text + "// edited since\n");
+    world.write("a.rs", [OTHERS, "const X: u32 = 1;\n"].concat());
+    assert!(standing(&world, &id).0);
+}

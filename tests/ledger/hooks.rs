@@ -42,7 +42,9 @@ fn the_brief_keeps_its_size_and_has_room_for_every_kind() {
     for source in ["startup", "compact"] {
         let brief = hook(&world, "SessionStart", json!({"source": source}));
         assert!((3000..=4000).contains(&brief.len()), "{}", brief.len());
-        for text in ["Old but anchored [a.txt:1 changed]", "Never block", "Newest idea", "Current but not shown"] {
+        for text in
+            ["Old but anchored [a.txt:1 changed]", "Never block", "Newest idea", "Current but not shown"]
+        {
             assert!(brief.contains(text), "no {text} in {brief}");
         }
         assert!(!brief.contains("Dropped idea"));

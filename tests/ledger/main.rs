@@ -24,7 +24,8 @@ fn record(world: &World, args: &[&str]) -> String {
 /// Starts the daemon and has it write once, in another project, so that a busy machine does not make a
 /// hook miss its deadline.
 fn warm(world: &World) {
-    lab_testkit::Output::of(world.lab_command(&["checkpoint", "goal", "Elsewhere"]).current_dir(&world.home)).exits(0);
+    lab_testkit::Output::of(world.lab_command(&["checkpoint", "goal", "Elsewhere"]).current_dir(&world.home))
+        .exits(0);
 }
 
 /// One text field of each member of a list.

@@ -130,3 +130,15 @@ fn a_task_runs_through_the_tools_and_a_validation_that_cites_its_run_is_observed
         .exits(1)
         .says("recorded no run-999");
 }
+
+#[test]
+fn the_selftest_tool_reports_on_the_servers_project() {
+    let world = world!();
+    world.lab(&["init"]).exits(0);
+    let report = Client::new(&world).call("selftest", json!({}), false);
+    assert_eq!(
+        each(&report["probes"], "verdict"),
+        each(&world.lab(&["selftest", "--json"]).json()["probes"], "verdict")
+    );
+    assert_eq!(report["dir"], json!(world.project));
+}

@@ -6,7 +6,7 @@ use std::collections::HashSet;
 use lab_protocol::ledger::{Conclusion, Found, GetModel, Model, Place, Search, Why};
 use lab_protocol::{Error, Project, Result};
 
-use super::anchor::{Tree, cite};
+use super::anchor::{Tree, are_related, cite};
 use super::sql::{self, Seq};
 use super::{conclusions, execution, record, views, words};
 use crate::rpc::Request;
@@ -57,12 +57,19 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Place) -> Res
     for path in sql::cited_paths(db, project)? {
         if is_within(&path, &asked.path) || path != "." && is_within(&asked.path, &path) {
             here.extend(sql::pins_in(db, project, &path)?);
-        } else if lines.is_some() && !tree.exists(&path) {
-            abroad.extend(sql::seen_pins_in(db, project, &path)?);
+        } else if lines.is_some() && are_related(&path, &asked.path) && !tree.exists(&path) {
+            for snapshot in sql::snapshots_of(db, project, &path)? {
+                if tree.resembles(snapshot, &asked.path)? {
+                    abroad.extend(sql::pins_in(db, project, &path)?);
+                    break;
+                }
+            }
         }
     }
-    if let Some(lines) = &lines {
-        abroad.extend(sql::pins_like(db, project, &asked.path, lines)?);
+    for pin in sql::pins_like(db, project, &asked.path, lines.as_deref().unwrap_or_default())? {
+        if tree.holds(&pin, &asked.path)? {
+            abroad.push(pin);
+        }
     }
     let mut hits = Vec::new();
     let overlaps = |place: &Place| {
@@ -76,13 +83,10 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Place) -> Res
         hits.extend(is_about.then_some((pin.place.lines.is_none(), Reverse(pin.event))));
     }
     for pin in abroad {
-        if tree.may_have_moved(&pin, &asked.path)? {
-            let (now, _) = tree.locate(&pin)?;
-            hits.extend(
-                (now.path == asked.path && overlaps(&now))
-                    .then_some((now.lines.is_none(), Reverse(pin.event))),
-            );
-        }
+        let (now, _) = tree.locate(&pin)?;
+        hits.extend(
+            (now.path == asked.path && overlaps(&now)).then_some((now.lines.is_none(), Reverse(pin.event))),
+        );
     }
     hits.sort_unstable();
     let mut seen = HashSet::new();
@@ -112,6 +116,7 @@ pub fn search(request: &Request, call: Search) -> Result<Found> {
     record::within_limit("the query", &call.query)?;
     let query = words::query(&call.query)
         .ok_or_else(|| Error::invalid("the query holds no word").hint("give a word or an id"))?;
+    words::catch_up(&request.daemon.store)?;
     request.daemon.store.read(|db| {
         let matches = match record::lookup(db, &key, call.query.trim())? {
             Some(stored) if stored.entry.event.family == "semantic" => vec![stored.seq],

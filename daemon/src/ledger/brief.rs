@@ -46,7 +46,7 @@ pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
     let project = request.project(&call.project)?;
     let key = project.key();
     request.daemon.store.read(|db| {
-        let mut tree = Tree::within(db, &project.worktree, SEARCH_TIME);
+        let mut tree = Tree::in_a_hurry(db, &project.worktree, SEARCH_TIME);
         let mut chosen = BTreeMap::new();
         for kind in TYPES {
             chosen.extend(
@@ -99,8 +99,9 @@ fn compose(newest_first: &[Conclusion], current: usize) -> String {
     if current == 0 {
         return format!("Lab's ledger for this project is empty. {CLOSING}");
     }
-    let footer =
-        |more| format!("Current but not shown: {more}. Ask with the why and search tools, or `lab why PATH`.\n");
+    let footer = |more| {
+        format!("Current but not shown: {more}. Ask with the why and search tools, or `lab why PATH`.\n")
+    };
     let heading = |group: usize| format!("{}:\n", GROUPS[group]);
     let mut ranked = Vec::new();
     let mut waiting = [0; GROUPS.len()];

@@ -192,7 +192,7 @@ pub fn import(request: &Request, call: Import) -> Result<Imported> {
         Ok(report)
     })?;
     views::refresh_all(&request.daemon, &key)?;
-    Ok(report)
+    request.daemon.ledger.views.after_write(&key, Ok(report))
 }
 
 #[cfg(test)]

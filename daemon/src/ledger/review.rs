@@ -41,7 +41,9 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
     let unchanged: Vec<_> = unchanged.map(|path| sources::unchanged(root, path)).collect();
     files.extend(unchanged);
     let anchors = conclusions.iter_mut().flat_map(|found| &mut found.anchors);
-    anchors.filter(|anchor| files.iter().all(|file| file.path != anchor.place.path)).for_each(|anchor| anchor.change.clear());
+    anchors
+        .filter(|anchor| files.iter().all(|file| file.path != anchor.place.path))
+        .for_each(|anchor| anchor.change.clear());
     Ok(Review {
         title: project.root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
         page: views::folder(&request.daemon.home, &project.key()).join(PAGE),
@@ -60,7 +62,7 @@ fn starting_point(git: &Git, given: Option<&str>) -> Result<(Option<String>, Str
             (name, fork(&commit).unwrap_or(commit))
         }
         None => {
-            let trunks = ["main", "master", "origin/HEAD", "HEAD"].into_iter();
+            let trunks = ["main", "master", "origin/HEAD", "origin/main", "HEAD"];
             match trunks.into_iter().find_map(|name| Some((name, fork(&git.commit(name).ok()?)?))) {
                 Some(found) => found,
                 None => return Ok((None, "an empty repository".into())),

@@ -7,7 +7,7 @@ use rusqlite::{OptionalExtension, Params, Row, params};
 use serde_json::{Value, json};
 
 use super::anchor::{Cited, Pin};
-use super::{jsonl, words};
+use super::jsonl;
 use crate::store::Connection;
 
 /// An event's position in the order of recording.
@@ -95,11 +95,6 @@ pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
     if !semantic {
         return Ok(seq);
     }
-    execute(
-        db,
-        "INSERT INTO ledger_words (rowid, words) VALUES (?, ?)",
-        params![seq, words::indexed(event)],
-    )?;
     for target in &event.supersedes {
         execute(db, "INSERT OR IGNORE INTO ledger_links VALUES (?, ?, ?)", params![project, target, seq])?;
         execute(db, "UPDATE ledger_events SET current = 0 WHERE project = ? AND id = ?", [project, target])?;
@@ -211,6 +206,16 @@ pub fn conflicts(db: &Connection, project: &str) -> Result<Vec<Conflict>> {
     Ok(conflicts)
 }
 
+/// Up to `limit` of the checkpoints that are not yet in the search index.
+pub fn unindexed(db: &Connection, limit: u32) -> Result<Vec<Stored>> {
+    let indexed = "coalesce((SELECT rowid FROM ledger_words ORDER BY rowid DESC LIMIT 1), 0)";
+    events(db, &format!("seq > {indexed} AND +semantic ORDER BY seq LIMIT ?"), [limit])
+}
+
+pub fn index(db: &Connection, seq: Seq, words: &str) -> Result<()> {
+    execute(db, "INSERT INTO ledger_words (rowid, words) VALUES (?, ?)", params![seq, words])
+}
+
 /// Checkpoints that match an FTS5 query, the best first.
 pub fn matching(db: &Connection, project: &str, query: &str) -> Result<Vec<Seq>> {
     let sql = "SELECT seq FROM ledger_words CROSS JOIN ledger_events ON seq = ledger_words.rowid
@@ -269,8 +274,19 @@ pub fn pin(db: &Connection, project: &str, event: Seq, cited: &Cited) -> Result<
     let now = Timestamp::now().as_millisecond();
     execute(
         db,
-        "INSERT INTO ledger_anchors VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
-        params![event, project, cited.place.path, first, last, snapshot, cited.quote, cited.longest, now],
+        "INSERT INTO ledger_anchors VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+        params![
+            event,
+            project,
+            cited.place.path,
+            first,
+            last,
+            snapshot,
+            cited.quote,
+            cited.longest,
+            cited.identity,
+            now
+        ],
     )
 }
 
@@ -284,13 +300,20 @@ pub fn replace_pins(db: &Connection, event: Seq, by: Seq) -> Result<()> {
 
 fn pins(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Pin>> {
     let sql = format!(
-        "SELECT event, path, first, last, snapshot, quote, at FROM ledger_anchors WHERE replaced_by IS NULL AND {condition}"
+        "SELECT event, path, first, last, snapshot, quote, identity, at FROM ledger_anchors WHERE replaced_by IS NULL AND {condition}"
     );
     all(db, &sql, params, |row| {
         let (first, last): (Option<u32>, Option<u32>) = (row.get(2)?, row.get(3)?);
         let lines = first.zip(last).map(|(first, last)| Lines { first: first as usize, last: last as usize });
         let place = Place { path: row.get(1)?, lines };
-        Ok(Pin { event: row.get(0)?, place, snapshot: row.get(4)?, quote: row.get(5)?, at: row.get(6)? })
+        Ok(Pin {
+            event: row.get(0)?,
+            place,
+            snapshot: row.get(4)?,
+            quote: row.get(5)?,
+            identity: row.get(6)?,
+            at: row.get(7)?,
+        })
     })
 }
 
@@ -321,9 +344,11 @@ pub fn cited_paths(db: &Connection, project: &str) -> Result<Vec<String>> {
     column(db, sql, [project])
 }
 
-/// The anchors in a file that Lab has seen.
-pub fn seen_pins_in(db: &Connection, project: &str, path: &str) -> Result<Vec<Pin>> {
-    pins(db, "project = ? AND path = ? AND snapshot >= 0", [project, path])
+/// The versions of a file that were cited.
+pub fn snapshots_of(db: &Connection, project: &str, path: &str) -> Result<Vec<i64>> {
+    let sql = "SELECT DISTINCT snapshot FROM ledger_anchors INDEXED BY ledger_anchors_path
+               WHERE project = ? AND path = ? AND snapshot IS NOT NULL";
+    column(db, sql, [project, path])
 }
 
 pub fn snapshot(db: &Connection, id: i64) -> Result<Vec<u32>> {
@@ -344,13 +369,6 @@ pub fn blank(db: &Connection, project: &str, stored: &Stored, line: &str, revisi
     )?;
     // Deleting one row would leave its words in the index's segments, marked as dead.
     execute(db, "INSERT INTO ledger_words (ledger_words) VALUES ('delete-all')", [])?;
-    for Stored { seq, entry, .. } in events(db, "semantic", [])? {
-        execute(
-            db,
-            "INSERT INTO ledger_words (rowid, words) VALUES (?, ?)",
-            params![seq, words::indexed(&entry.event)],
-        )?;
-    }
     revise(db, project, &stored.entry.event.id, revision)
 }
 

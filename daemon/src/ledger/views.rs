@@ -13,7 +13,7 @@ use lab_protocol::ledger::SessionViews;
 use lab_protocol::{Cause, ErrorKind, Home, Result, sha256};
 use serde::{Deserialize, Serialize};
 
-use super::{conclusions, execution, markdown, sql};
+use super::{conclusions, execution, markdown, sql, words};
 use crate::Daemon;
 use crate::store::locked;
 
@@ -91,8 +91,9 @@ pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
                 std::thread::sleep(PAUSE / 10);
             }
             let projects = std::mem::take(&mut locked(&views.marked).0);
-            if projects.iter().any(|project| refresh_all(&daemon, project).is_err()) {
-                tracing::warn!("cannot read the ledger to write its views");
+            let written = projects.iter().try_for_each(|project| refresh_all(&daemon, project).map(drop));
+            if written.and_then(|()| words::catch_up(&daemon.store)).is_err() {
+                tracing::warn!("cannot bring the ledger's views and search index up to date");
             }
         }
     });

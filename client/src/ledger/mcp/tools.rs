@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use lab_protocol::ledger::{Confirm, GetBrief, GetModel, GetStatus, Record, Search, Why};
+use lab_protocol::selftest::Selftest;
 use lab_protocol::tasks::{
     Attempted, BuildTask, FinishTask, Intervene, RunTask, SearchApi, ShowTask, StartTask,
 };
@@ -40,6 +41,7 @@ pub fn all() -> Vec<Entry> {
         entry::<GetStatus>("comprehension_status", |status, _| prose(&text::status(status)))
             .read_only()
             .always_loaded(),
+        entry::<Selftest>("selftest", |report, _| data(report)).requiring(&[]),
         entry::<StartTask>("inicio", |task, _| data(task)).requiring(&["id"]),
         // With `vigilar`, an agent could keep its failures from counting toward the cutoff.
         entry::<BuildTask>("build", attempted).requiring(&["id"]).without("vigilar"),

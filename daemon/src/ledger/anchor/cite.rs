@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use lab_protocol::ledger::{Lines, Place};
 use lab_protocol::{Error, Result};
 
-use super::{Cited, extension, file_name, hash, hashes};
+use super::{Cited, extension, file_name, hash, hashes, listing};
 use crate::ledger::secrets;
 
 /// The most bytes of cited code that are kept to show what changed.
@@ -65,11 +65,17 @@ pub fn is_inside(path: &str) -> bool {
 
 /// Reads the code at a place. A file with no lines named need not exist.
 pub fn take(worktree: &Path, place: Place) -> Result<Cited> {
-    let text = is_inside(&place.path).then(|| lab_harness::text::read(&worktree.join(&place.path)));
+    let file = worktree.join(&place.path);
+    let text = is_inside(&place.path).then(|| lab_harness::text::read(&file));
+    let identity = file.metadata().ok().as_ref().and_then(listing::identity);
     let (text, Lines { first, last }) = match (text, place.lines) {
         (Some(Ok(text)), Some(lines)) => (text, lines),
         (Some(Ok(text)), None) => {
-            return Ok(Cited { snapshot: Some(hashes(&place.path, &text)), ..Cited::unseen(place) });
+            return Ok(Cited {
+                snapshot: Some(hashes(&place.path, &text)),
+                identity,
+                ..Cited::unseen(place)
+            });
         }
         (Some(Err(error)), Some(_)) => {
             return Err(Error::invalid(format!("cannot cite {place}: {error}"))
@@ -85,7 +91,7 @@ pub fn take(worktree: &Path, place: Place) -> Result<Cited> {
     let cited = super::significant(&place.path, &text).take(last).skip(first - 1);
     let longest = cited.max_by_key(|line| line.len()).map(hash);
     let quote = quote(&place.path, &text, first - 1..last);
-    Ok(Cited { place, snapshot: Some(snapshot), quote, longest })
+    Ok(Cited { place, snapshot: Some(snapshot), quote, longest, identity })
 }
 
 /// Lines of a file, less their secrets. A file that is made of secrets is never quoted.

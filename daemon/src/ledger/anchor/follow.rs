@@ -1,6 +1,5 @@
 //! Finds cited lines in a later version of their file. It sees only line hashes, and does no I/O.
 
-use std::collections::HashMap;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -23,7 +22,9 @@ pub fn diff(old: &[u32], new: &[u32]) -> Vec<DiffOp> {
 
 pub fn occurrences<'a>(block: &'a [u32], lines: &'a [u32]) -> impl Iterator<Item = Range<usize>> + 'a {
     let windows = lines.windows(block.len()).enumerate();
-    windows.filter(move |(_, window)| *window == block).map(|(start, window)| start..start + window.len())
+    windows
+        .filter(move |(_, window)| window[0] == block[0] && *window == block)
+        .map(|(start, window)| start..start + window.len())
 }
 
 pub fn follow(old: &[u32], cited: Range<usize>, new: &[u32], diff: &[DiffOp]) -> Fate {
@@ -78,14 +79,17 @@ fn shared_neighbours(old: &[u32], cited: &Range<usize>, new: &[u32], found: &Ran
 
 /// The share of the larger file's lines that both files have, blank ones aside.
 pub fn likeness(old: &[u32], new: &[u32]) -> f64 {
-    let filled = |line: &&u32| **line != super::hash("");
-    let mut unmatched: HashMap<u32, usize> = HashMap::new();
-    old.iter().filter(filled).for_each(|line| *unmatched.entry(*line).or_default() += 1);
-    let shared = new
-        .iter()
-        .filter(|line| unmatched.get_mut(line).filter(|left| **left > 0).map(|left| *left -= 1).is_some());
-    shared.count() as f64
-        / old.iter().filter(filled).count().max(new.iter().filter(filled).count()).max(1) as f64
+    let [old, new] = [old, new].map(|lines| {
+        let mut filled: Vec<u32> = lines.iter().copied().filter(|line| *line != super::hash("")).collect();
+        filled.sort_unstable();
+        filled
+    });
+    let mut unmatched = new.iter().peekable();
+    let shared = old.iter().filter(|line| {
+        while unmatched.next_if(|other| other < line).is_some() {}
+        unmatched.next_if_eq(line).is_some()
+    });
+    shared.count() as f64 / old.len().max(new.len()).max(1) as f64
 }
 
 #[cfg(test)]

@@ -3,11 +3,13 @@
 
 pub mod cite;
 mod follow;
+mod listing;
 mod tree;
 
 use lab_protocol::ledger::Place;
 
 use super::sql::Seq;
+pub use listing::are_related;
 pub use tree::Tree;
 
 /// Code at the moment when it is cited.
@@ -18,11 +20,12 @@ pub struct Cited {
     pub quote: Option<String>,
     /// The hash of the longest cited line.
     pub longest: Option<u32>,
+    pub identity: Option<i64>,
 }
 
 impl Cited {
     pub fn unseen(place: Place) -> Self {
-        Self { place, snapshot: None, quote: None, longest: None }
+        Self { place, snapshot: None, quote: None, longest: None, identity: None }
     }
 }
 
@@ -32,6 +35,7 @@ pub struct Pin {
     pub place: Place,
     pub snapshot: Option<i64>,
     pub quote: Option<String>,
+    pub identity: Option<i64>,
     /// Unix milliseconds.
     pub at: i64,
 }

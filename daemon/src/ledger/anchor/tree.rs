@@ -11,41 +11,41 @@ use lab_protocol::ledger::{Anchor, AnchorState, Lines, Place};
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::follow::{self, DISTINCT, Fate};
-use super::{Pin, cite, extension, file_name, hashes, significant};
+use super::listing::{self, Listed};
+use super::{Pin, cite, file_name, hashes, significant};
 use crate::ledger::sql;
 use crate::store::Connection;
 
 /// Git's threshold for calling a file renamed.
 const RENAMED: f64 = 0.5;
-/// Larger files are not searched for code that moved.
-const MAX_SEARCHED_BYTES: u64 = 2 << 20;
 const MAX_CHANGE_LINES: usize = 24;
-/// File times come from a coarser clock than Lab's.
-const CLOCK_SLACK_MS: i64 = 20;
 
 type Hashes = Rc<[u32]>;
+type Test = fn(&Listed, &Pin) -> bool;
 
 pub struct Tree<'a> {
     db: &'a Connection,
     root: &'a Path,
     /// When to stop looking for code in other files, and call it removed.
     deadline: Instant,
+    shows_changes: bool,
     files: HashMap<String, Option<Hashes>>,
     snapshots: HashMap<i64, Hashes>,
     diffs: HashMap<(i64, String), Rc<[DiffOp]>>,
     renames: HashMap<(i64, String), Option<String>>,
-    /// Every file that git does not ignore, and when it last changed.
-    listing: Option<Vec<(String, i64)>>,
+    listing: Option<Rc<[Listed]>>,
 }
 
 impl<'a> Tree<'a> {
     pub fn new(db: &'a Connection, root: &'a Path) -> Self {
-        Self::within(db, root, Duration::from_secs(30))
+        Self { shows_changes: true, ..Self::in_a_hurry(db, root, Duration::from_secs(30)) }
     }
 
-    pub fn within(db: &'a Connection, root: &'a Path, time: Duration) -> Self {
+    /// One that says where code is and whether it changed, but not how.
+    pub fn in_a_hurry(db: &'a Connection, root: &'a Path, time: Duration) -> Self {
         let (files, snapshots, diffs, renames) = Default::default();
-        Self { db, root, deadline: Instant::now() + time, files, snapshots, diffs, renames, listing: None }
+        let deadline = Instant::now() + time;
+        Self { db, root, deadline, shows_changes: false, files, snapshots, diffs, renames, listing: None }
     }
 
     pub fn exists(&self, path: &str) -> bool {
@@ -71,19 +71,25 @@ impl<'a> Tree<'a> {
         Ok(self.snapshots[&id].clone())
     }
 
-    /// A cheap test of whether code that was cited in another file could have come to `path`.
-    pub fn may_have_moved(&mut self, pin: &Pin, path: &str) -> Result<bool> {
-        let (Some(id), Some(new)) = (pin.snapshot, self.lines(path)) else { return Ok(false) };
-        let old = self.snapshot(id)?;
-        let holds_block = |lines| follow::occurrences(&old[range(lines)], &new).next().is_some();
-        Ok(pin.place.lines.is_some_and(holds_block)
-            || !self.exists(&pin.place.path) && follow::likeness(&old, &new) >= RENAMED)
+    /// Whether the file of a snapshot is enough like `path` to have been renamed to it.
+    pub fn resembles(&mut self, snapshot: i64, path: &str) -> Result<bool> {
+        let old = self.snapshot(snapshot)?;
+        Ok(self.lines(path).is_some_and(|new| follow::likeness(&old, &new) >= RENAMED))
+    }
+
+    /// Whether `path` has the lines that were cited.
+    pub fn holds(&mut self, pin: &Pin, path: &str) -> Result<bool> {
+        let (Some(id), Some(lines), Some(new)) = (pin.snapshot, pin.place.lines, self.lines(path)) else {
+            return Ok(false);
+        };
+        Ok(follow::occurrences(&self.snapshot(id)?[range(lines)], &new).next().is_some())
     }
 
     /// Where the cited code is now, and what changed in it.
     pub fn anchor(&mut self, pin: &Pin) -> Result<Anchor> {
         let (place, state) = self.locate(pin)?;
-        let change = if state.is_stale() { self.change(pin, &place, state) } else { Vec::new() };
+        let change =
+            if state.is_stale() && self.shows_changes { self.change(pin, &place, state) } else { Vec::new() };
         Ok(Anchor { was: (place != pin.place).then(|| pin.place.to_string()), place, state, change })
     }
 
@@ -121,8 +127,10 @@ impl<'a> Tree<'a> {
             }
             Fate::Removed => 0.0,
         };
-        let elsewhere =
-            (block.len() >= DISTINCT && left < 0.34).then(|| self.elsewhere(pin, block, &path)).flatten();
+        // Lines that were rewritten are taken to have moved only if their twin is in a new file.
+        let receives = if fate == Fate::Removed { Listed::was_written } else { Listed::is_new };
+        let may_have_left = block.len() >= DISTINCT && left < 0.34;
+        let elsewhere = may_have_left.then(|| self.elsewhere(pin, block, &path, receives)).flatten();
         Ok(match (elsewhere, fate) {
             (Some(moved), _) => (moved, AnchorState::Intact),
             (None, Fate::Changed(found)) => (place(path, &found), AnchorState::Changed),
@@ -134,7 +142,7 @@ impl<'a> Tree<'a> {
         let key = (id, pin.place.path.clone());
         if !self.renames.contains_key(&key) {
             let old = self.snapshot(id)?;
-            let alike = self.candidates(pin).into_iter().filter_map(|(path, new)| {
+            let alike = self.candidates(pin, Listed::may_be_renamed).into_iter().filter_map(|(path, new)| {
                 let likeness = if old == new { 1.0 } else { follow::likeness(&old, &new) };
                 let rank = (likeness, file_name(&path) == file_name(&pin.place.path));
                 (likeness >= RENAMED).then_some((rank, path))
@@ -146,30 +154,21 @@ impl<'a> Tree<'a> {
     }
 
     /// The one other file's place that holds the block.
-    fn elsewhere(&mut self, pin: &Pin, block: &[u32], not_in: &str) -> Option<Place> {
-        let files = self.candidates(pin).into_iter().filter(|(path, _)| path != not_in);
+    fn elsewhere(&mut self, pin: &Pin, block: &[u32], not_in: &str, receives: Test) -> Option<Place> {
+        let files = self.candidates(pin, receives).into_iter().filter(|(path, _)| path != not_in);
         let mut found =
             files.filter_map(|(path, new)| Some(place(path, &follow::occurrences(block, &new).next()?)));
         found.next().filter(|_| found.next().is_none())
     }
 
-    /// Files that the cited code can have gone to. One that has not been touched since is a copy, unless
-    /// it has the same name: renaming a folder touches none of its files.
-    fn candidates(&mut self, pin: &Pin) -> Vec<(String, Hashes)> {
+    fn candidates(&mut self, pin: &Pin, test: Test) -> Vec<(String, Hashes)> {
         let (root, deadline) = (self.root, self.deadline);
-        let (name, kind) = (file_name(&pin.place.path), extension(&pin.place.path));
-        let stem = |path| Path::new(path).file_stem();
-        let folder_is_gone = !root.join(&pin.place.path).parent().is_some_and(Path::exists);
-        let listing = self.listing.take().unwrap_or_else(|| list(root, deadline));
-        let related =
-            listing.iter().filter(|(path, changed)| match changed.saturating_add(CLOCK_SLACK_MS) >= pin.at {
-                true => extension(path) == kind || stem(path) == stem(&pin.place.path),
-                false => folder_is_gone && file_name(path) == name,
-            });
+        let listing = self.listing.get_or_insert_with(|| listing::list(root, deadline).into()).clone();
+        let related = listing
+            .iter()
+            .filter(|file| test(file, pin) && listing::are_related(&file.path, &pin.place.path));
         let in_time = related.take_while(|_| Instant::now() < deadline);
-        let found = in_time.filter_map(|(path, _)| Some((path.clone(), self.lines(path)?))).collect();
-        self.listing = Some(listing);
-        found
+        in_time.filter_map(|file| Some((file.path.clone(), self.lines(&file.path)?))).collect()
     }
 
     fn change(&self, pin: &Pin, place: &Place, state: AnchorState) -> Vec<String> {
@@ -206,39 +205,4 @@ fn range(lines: Lines) -> Range<usize> {
 
 fn place(path: String, lines: &Range<usize>) -> Place {
     Place { path, lines: Some(Lines { first: lines.start + 1, last: lines.end }) }
-}
-
-fn list(root: &Path, deadline: Instant) -> Vec<(String, i64)> {
-    let mut walk = ignore::WalkBuilder::new(root);
-    // A checkout inside this one, such as another worktree, holds copies.
-    walk.hidden(false)
-        .require_git(false)
-        .git_global(false)
-        .parents(false)
-        .sort_by_file_name(Ord::cmp)
-        .filter_entry(|entry| {
-            let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-            entry.file_name() != ".git" && !(is_folder && entry.path().join(".git").exists())
-        });
-    let entries = walk.build().flatten().take_while(|_| Instant::now() < deadline);
-    let files = entries.filter_map(|entry| {
-        let found =
-            entry.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_SEARCHED_BYTES)?;
-        Some((cite::spelled(root, entry.path().to_str()?), changed_at(&found)))
-    });
-    files.collect()
-}
-
-/// When a file was last written or renamed, in Unix milliseconds.
-#[cfg(unix)]
-fn changed_at(file: &std::fs::Metadata) -> i64 {
-    use std::os::unix::fs::MetadataExt;
-    // Some file systems keep whole seconds.
-    file.ctime() * 1000 + if file.ctime_nsec() == 0 { 2000 } else { file.ctime_nsec() / 1_000_000 }
-}
-
-/// Here a rename leaves no time that the standard library shows, so any file may be the one.
-#[cfg(not(unix))]
-fn changed_at(_: &std::fs::Metadata) -> i64 {
-    i64::MAX
 }

@@ -41,6 +41,7 @@ CREATE TABLE ledger_anchors (
     snapshot INTEGER REFERENCES ledger_snapshots, -- NULL if Lab never saw the file
     quote TEXT,                                  -- the cited lines, less secrets, to show what changed
     longest INTEGER,                             -- the hash of the longest of them, to find them in another file
+    identity INTEGER,                            -- the file's inode, or on Windows its time of creation
     at INTEGER NOT NULL,                         -- Unix milliseconds
     replaced_by INTEGER REFERENCES ledger_events -- the confirmation that took new anchors
 );
@@ -58,7 +59,7 @@ CREATE TABLE ledger_sessions (
     PRIMARY KEY (project, session)
 ) WITHOUT ROWID;
 
--- The words of each checkpoint, by `seq`.
+-- The words of each checkpoint, by `seq`. It is filled when writes pause, and before a search.
 CREATE VIRTUAL TABLE ledger_words USING fts5 (
     words, content = '', tokenize = 'porter unicode61 remove_diacritics 2'
 );
