@@ -153,20 +153,28 @@ pub struct Facts {
 }
 
 impl Facts {
-    pub fn add(&mut self, mut response: Response) {
+    pub fn add(&mut self, response: Response) {
         match self.responses.last_mut() {
             Some(last) if last.key == response.key => last.merge(&response),
-            Some(last) => {
-                // Neighbours mostly agree, and sharing keeps a batch small.
-                if last.thread == response.thread {
-                    response.thread = last.thread.clone();
-                }
-                if last.model == response.model {
-                    response.model = last.model.clone();
-                }
-                self.responses.push(response);
-            }
-            None => self.responses.push(response),
+            _ => self.responses.push(response),
         }
+    }
+
+    /// Neighbours mostly agree, so the last response's is shared where it can be.
+    pub fn thread(&self, session: &str, cwd: &str, subagent: bool) -> Arc<Thread> {
+        let last = self.responses.last().map(|last| &last.thread);
+        let same =
+            last.filter(|last| (&*last.session, &*last.cwd, last.subagent) == (session, cwd, subagent));
+        same.cloned()
+            .unwrap_or_else(|| Arc::new(Thread { subagent, session: session.into(), cwd: cwd.into() }))
+    }
+
+    pub fn model(&self, name: &str, effort: &str, fast: bool, us_only: bool) -> Arc<Model> {
+        let last = self.responses.last().map(|last| &last.model);
+        let same = last.filter(|last| {
+            (&*last.name, &*last.effort, last.fast, last.us_only) == (name, effort, fast, us_only)
+        });
+        same.cloned()
+            .unwrap_or_else(|| Arc::new(Model { name: name.into(), effort: effort.into(), fast, us_only }))
     }
 }

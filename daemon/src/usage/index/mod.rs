@@ -63,7 +63,8 @@ pub fn update(
     let next = AtomicUsize::new(0);
     let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS);
     std::thread::scope(|scope| {
-        let (sender, readings) = mpsc::sync_channel(32);
+        // Room enough that the readers go on while a batch waits for the disk.
+        let (sender, readings) = mpsc::sync_channel(128);
         for sender in vec![sender; readers.min(survey.stale.len())] {
             let (stale, next, interest) = (&survey.stale, &next, &interest);
             scope.spawn(move || {

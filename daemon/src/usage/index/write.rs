@@ -24,7 +24,8 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn add(&mut self, file: &'a Stale, reading: Reading) {
-        for cwd in reading.facts.responses.iter().map(|response| &response.thread.cwd) {
+        let runs = reading.facts.responses.chunk_by(|a, b| Arc::ptr_eq(&a.thread, &b.thread));
+        for cwd in runs.map(|run| &run[0].thread.cwd) {
             if !self.projects.contains_key(cwd) {
                 self.projects.insert(cwd.clone(), project_of(Path::new(cwd)));
             }

@@ -8,7 +8,7 @@ use serde::Deserialize;
 
 use super::Reader;
 use super::json::{Object, Raw};
-use crate::usage::facts::{Call, Counts, Millis, Model, Response, Thread, key};
+use crate::usage::facts::{Call, Counts, Millis, Model, Response, key};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
@@ -25,7 +25,7 @@ pub struct Entry<'a> {
     is_meta: Raw<'a>,
     is_compact_summary: Raw<'a>,
     effort: Raw<'a>,
-    attachment: Object<Attachment<'a>>,
+    attachment: Object<Box<Attachment<'a>>>,
     data: Object<Progress<'a>>,
 }
 
@@ -128,9 +128,10 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
     let Some(message) = &entry.message.0 else { return };
     let Some(usage) = message.usage.0.as_ref().filter(|_| !message.model.is("<synthetic>")) else { return };
     let at = reader.time(if entry.timestamp.text().is_some() { entry.timestamp } else { outer.timestamp });
-    let Some(key) = identify(entry, message, &usage.counts(), at) else { return };
-    let model = usage.model(message.model.string(), entry.effort);
-    let response = sighting(reader, outer, key, at, model, usage.counts(), aside);
+    let counts = usage.counts();
+    let Some(key) = identify(entry, message, &counts, at) else { return };
+    let model = usage.model(reader, &message.model.text().unwrap_or_default(), entry.effort);
+    let response = sighting(reader, outer, key, at, model, counts, aside);
     if reader.wants_calls(at) {
         reader.memory.follows_calls = true;
         reader.memory.last_word = if aside { reader.memory.last_word } else { Some(key) };
@@ -148,9 +149,9 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
 fn identify(entry: &Entry, message: &Message, counts: &Counts, at: Millis) -> Option<i64> {
     let id = message.id.text().unwrap_or_default();
     let prompt = || format!("{} {} {}", counts.input, counts.cache_write, counts.cache_read);
-    let qualifier = match entry.request_id.string() {
+    let qualifier = match entry.request_id.text() {
         _ if id.starts_with("msg_") => String::new(),
-        Some(request) => request,
+        Some(request) => request.into_owned(),
         None if counts.tokens() == 0 => return None,
         None if id.is_empty() => entry.uuid.string().unwrap_or_else(|| format!("{at} {}", prompt())),
         None => prompt(),
@@ -166,7 +167,7 @@ fn side_call(reader: &mut Reader, entry: &Entry) {
     let Some(Came { request_id, usage: Object(Some(usage)) }) = &attachment.came.0 else { return };
     let at = reader.time(entry.timestamp);
     let id = request_id.string().or(entry.uuid.string()).unwrap_or_else(|| at.to_string());
-    let model = usage.model(Some(reader.memory.model.clone()), Raw::default());
+    let model = usage.model(reader, &reader.memory.model, Raw::default());
     let response = sighting(reader, entry, key(&[b"side", id.as_bytes()]), at, model, usage.counts(), true);
     add_with_advisors(reader, response, usage);
 }
@@ -180,13 +181,14 @@ fn sighting(
     counts: Counts,
     aside: bool,
 ) -> Response {
-    let session = entry.request_session_id.string().or(entry.session_id.string());
-    let session = session.unwrap_or_else(|| session_of(reader.path));
+    let session = entry.request_session_id.text().or_else(|| entry.session_id.text());
+    let session = session.unwrap_or_else(|| session_of(reader.path).into());
+    let cwd = entry.cwd.text().unwrap_or_default();
     // A line that names another session than its file's is a fork's copy, and knows its original.
-    let copied =
-        memchr::memmem::find(reader.path.as_os_str().as_encoded_bytes(), session.as_bytes()).is_none();
-    let thread = Arc::new(Thread { subagent: aside, session, cwd: entry.cwd.string().unwrap_or_default() });
-    Response { key, at, thread, born: if copied { 0 } else { reader.born }, model, counts, aside, turn: true }
+    let born =
+        if reader.path.to_str().is_some_and(|path| path.contains(&*session)) { reader.born } else { 0 };
+    let thread = reader.facts.thread(&session, &cwd, aside);
+    Response { key, at, thread, born, model, counts, aside, turn: true }
 }
 
 /// `<session>.jsonl`, or anything under `<session>/subagents`.
@@ -263,12 +265,8 @@ impl Usage<'_> {
         }
     }
 
-    fn model(&self, name: Option<String>, effort: Raw) -> Arc<Model> {
-        Arc::new(Model {
-            name: name.unwrap_or_default(),
-            effort: effort.string().unwrap_or_default(),
-            fast: self.speed.is("fast"),
-            us_only: self.inference_geo.is("us"),
-        })
+    fn model(&self, reader: &Reader, name: &str, effort: Raw) -> Arc<Model> {
+        let effort = effort.text().unwrap_or_default();
+        reader.facts.model(name, &effort, self.speed.is("fast"), self.inference_geo.is("us"))
     }
 }

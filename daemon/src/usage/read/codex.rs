@@ -1,13 +1,11 @@
 //! Codex CLI's rollouts.
 
-use std::sync::Arc;
-
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::Reader;
 use super::json::{Object, Raw};
-use crate::usage::facts::{Call, Counts, Millis, Model, Response, Thread, key};
+use crate::usage::facts::{Call, Counts, Millis, Response, key};
 
 pub const PATTERN: &str =
     r#""(session_meta|turn_context|token_count|token_usage_record|(function|custom_tool)_call(_output)?)""#;
@@ -155,9 +153,9 @@ fn response(reader: &mut Reader, key: i64, at: Millis, numbers: [u64; 4], model:
     reader.facts.add(Response {
         key,
         at: memory.codex.first_call_at.take().unwrap_or(at),
-        thread: Arc::new(Thread { subagent, session: memory.session.clone(), cwd: memory.cwd.clone() }),
+        thread: reader.facts.thread(&memory.session, &memory.cwd, subagent),
         born: reader.born,
-        model: Arc::new(Model { name, effort: memory.effort.clone(), ..Model::default() }),
+        model: reader.facts.model(&name, &memory.effort, false, false),
         counts: Counts { input, cache_write, cache_read, output, ..Counts::default() },
         aside: subagent,
         turn: true,

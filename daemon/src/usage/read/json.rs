@@ -14,7 +14,7 @@ use serde_json::value::RawValue;
 use crate::usage::facts::Millis;
 
 /// No real count comes near this, and sums of such counts cannot overflow.
-const MAX_COUNT: f64 = 1e11;
+const MAX_COUNT: u64 = 100_000_000_000;
 /// How many times over a damaged line may be read in search of entries.
 const SALVAGE_PASSES: usize = 64;
 
@@ -30,7 +30,7 @@ impl<'a> Raw<'a> {
     /// The text of a string that is not empty.
     pub fn text(self) -> Option<Cow<'a, str>> {
         let inner = self.json().strip_prefix('"')?.strip_suffix('"').filter(|inner| !inner.is_empty())?;
-        if inner.contains('\\') {
+        if memchr::memchr(b'\\', inner.as_bytes()).is_some() {
             self.value().as_str().map(|text| text.to_owned().into())
         } else {
             Some(inner.into())
@@ -41,8 +41,9 @@ impl<'a> Raw<'a> {
         self.text().map(Cow::into_owned)
     }
 
+    /// For the words of a format, which are never written with escapes.
     pub fn is(self, text: &str) -> bool {
-        self.text().is_some_and(|own| own == text)
+        self.json().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) == Some(text)
     }
 
     pub fn is_true(self) -> bool {
@@ -50,8 +51,10 @@ impl<'a> Raw<'a> {
     }
 
     pub fn count(self) -> u64 {
-        let number: f64 = self.json().trim_matches('"').parse().unwrap_or_default();
-        if number <= MAX_COUNT { number as u64 } else { 0 }
+        let loosely = |_| self.json().trim_matches('"').parse::<f64>().unwrap_or_default() as u64;
+        Some(self.json().parse().unwrap_or_else(loosely))
+            .filter(|count| *count <= MAX_COUNT)
+            .unwrap_or_default()
     }
 
     pub fn time(self) -> Option<Millis> {

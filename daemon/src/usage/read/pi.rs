@@ -1,12 +1,10 @@
 //! Pi's sessions.
 
-use std::sync::Arc;
-
 use serde::Deserialize;
 
 use super::Reader;
 use super::json::{Object, Raw};
-use crate::usage::facts::{Call, Counts, Model, Response, Thread, key};
+use crate::usage::facts::{Call, Counts, Response, key};
 
 pub const PATTERN: &str = r#""(usage|session|model_change|toolResult)""#;
 
@@ -88,13 +86,9 @@ pub fn read(reader: &mut Reader, entry: Entry) {
     reader.facts.add(Response {
         key,
         at,
-        thread: Arc::new(Thread { subagent: false, session, cwd }),
+        thread: reader.facts.thread(&session, &cwd, false),
         born: reader.born,
-        model: Arc::new(Model {
-            name,
-            effort: body.thinking_level.string().unwrap_or_default(),
-            ..Model::default()
-        }),
+        model: reader.facts.model(&name, &body.thinking_level.text().unwrap_or_default(), false, false),
         counts,
         aside: false,
         turn: !body.role.is("toolResult"),
