@@ -3,6 +3,8 @@
 mod agents;
 mod counting;
 mod reports;
+#[cfg(unix)]
+mod spans;
 
 use std::io::Write;
 use std::path::{Path, PathBuf};

@@ -2,6 +2,7 @@
 
 mod doctor;
 mod report;
+mod statusline;
 
 use lab_protocol::Result;
 
@@ -15,12 +16,16 @@ pub enum Command {
     /// Check the installation, and show what the token counts leave out
     #[command(after_help = doctor::EXAMPLES)]
     Doctor,
+    /// One line for Claude Code's status line: the open task, its cost and the state of the brakes
+    #[command(after_help = statusline::EXAMPLES)]
+    Statusline,
 }
 
 pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
     match command {
         Command::Usage(args) => report::run(args, session),
         Command::Doctor => doctor::run(session),
+        Command::Statusline => statusline::run(session),
     }
 }
 

@@ -12,8 +12,9 @@ use super::commands::Commands;
 use super::config::{Config, Place};
 use super::sources::Sources;
 use super::trial::{BenchTerms, Change, Closing, Fact, Terms, Trial, TrialId};
-use super::{api, sql, summary, verdict, views};
+use super::{sql, summary, verdict, views};
 use crate::Daemon;
+use crate::bench::brakes;
 use crate::ledger::secrets::redact;
 use crate::rpc::Request;
 use crate::store::Connection;
@@ -119,7 +120,22 @@ pub fn record(request: &Request, change: impl FnOnce(&Connection) -> Result<Tria
 
 pub fn start(request: &Request, call: StartTask) -> Result<Task> {
     let place = Place::of(request, &call.project)?;
-    open(request, &place, &Config::read(&place.folder)?, call, None).map(|(_, task)| task)
+    let (id, config) = (checked_id(&call.id)?, Config::read(&place.folder)?);
+    // A task that is open already is refused, and must keep the brakes that it has.
+    if call.condition == Condition::C0 || request.daemon.store.read(|db| is_open(db, &place, &id))? {
+        let landmarks = brakes::landmarks(&place.folder, &place.folder, &config)?;
+        return Ok(open(request, &place, &config, call, None, &landmarks)?.1);
+    }
+    let terms =
+        brakes::Terms { task: &id, condition: call.condition, api_folder: &place.folder, hidden: Vec::new() };
+    let brakes = brakes::engage(request, &place, &config, terms)?;
+    let (_, task) = open(request, &place, &config, call, None, brakes.landmarks())?;
+    brakes.keep(&request.context);
+    Ok(task)
+}
+
+fn is_open(db: &Connection, place: &Place, id: &str) -> Result<bool> {
+    Ok(sql::open_in(db, &place.project.worktree)?.iter().any(|open| open.task.eq_ignore_ascii_case(id)))
 }
 
 /// Starts a trial that runs in `place.folder` and is filed under `place.project.root`.
@@ -129,6 +145,7 @@ pub fn open(
     config: &Config,
     call: StartTask,
     bench: Option<BenchTerms>,
+    landmarks: &[Landmark],
 ) -> Result<(TrialId, Task)> {
     let (id, started) =
         (checked_id(&call.id)?, Timestamp::from_millisecond(Timestamp::now().as_millisecond())?);
@@ -158,14 +175,14 @@ pub fn open(
     let lines = Sources::read(&place.folder, &["cs"]).lines().map(|line| line.hash).collect();
     let mut trial_id = 0;
     let task = record(request, |db| {
-        if sql::open_in(db, &place.project.worktree)?.iter().any(|open| open.task.eq_ignore_ascii_case(&id)) {
+        if is_open(db, place, &id)? {
             return Err(Error::refused(format!(
                 "{id} is already open, and its difficulty and commands are fixed"
             ))
             .hint(format!("go on with `lab build {id}`, or close it with `lab fin {id}` and start again")));
         }
         let span = span::open(db, &id, &place.project, &request.context, started)?;
-        span::watch_for(db, span, &landmarks(config, &place.folder))?;
+        span::watch_for(db, span, landmarks)?;
         let trial = Trial {
             uid: uuid::Uuid::new_v4().to_string(),
             project: place.project.key(),
@@ -181,15 +198,6 @@ pub fn open(
         Ok(trial_id)
     })?;
     Ok((trial_id, task))
-}
-
-/// What marks one of the agent's tool calls as a look-up, or as a build or run outside Lab.
-fn landmarks(config: &Config, folder: &Path) -> Vec<Landmark> {
-    let (current, previous) = api::inventories(&config.api, folder);
-    let references = current.into_iter().chain(previous).map(Landmark::Reference);
-    let [build, run] =
-        [&config.build.command, &config.run.command].map(|line| line.as_ref()?.storable_words());
-    references.chain(build.map(Landmark::Build)).chain(run.map(Landmark::Run)).collect()
 }
 
 pub fn intervene(request: &Request, call: Intervene) -> Result<Task> {
@@ -236,6 +244,7 @@ fn close(
     arrived: Timestamp,
 ) -> Result<()> {
     sql::append(db, trial.id, Timestamp::now(), &Fact::Closed(closing))?;
+    brakes::release(&request.daemon, &trial.worktree, &trial.task);
     trial.span.map_or(Ok(()), |span| span::close(db, span, &request.context, arrived))
 }
 

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use lab_protocol::Result;
 use rusqlite::Row;
 
-use super::facts::{Counts, Millis, Model, Response, Thread};
+use super::facts::{Counts, DAY, Millis, Model, Response, Thread};
 use super::roots::Root;
 use crate::store::Connection;
 
@@ -63,7 +63,13 @@ impl Scope {
     }
 }
 
-/// Visits, in order of time, the responses that meet an SQL `condition` on `r`.
+/// The ids that the responses of the days of `time` can have.
+pub fn ids(time: &Range<Millis>) -> Range<i64> {
+    let first_of = |at: Millis| at.div_euclid(DAY).clamp(i32::MIN.into(), (i32::MAX - 1).into()) << 32;
+    first_of(time.start)..first_of(time.end - 1) + (1 << 32)
+}
+
+/// Visits, in no order, the responses that meet an SQL `condition` on `r`.
 pub fn each(
     db: &Connection,
     condition: &str,
@@ -72,9 +78,10 @@ pub fn each(
 ) -> Result<()> {
     let mut query = db.prepare_cached(&format!(
         "SELECT {COUNTS}, r.at, r.key, r.root, r.thread, r.model, r.turn FROM usage_responses r
-         WHERE r.at >= ? AND r.at < ? AND {condition} ORDER BY r.at"
+         WHERE r.id >= ? AND r.id < ? AND r.at >= ? AND r.at < ? AND {condition}"
     ))?;
-    let mut rows = query.query([time.start, time.end])?;
+    let ids = ids(&time);
+    let mut rows = query.query([ids.start, ids.end, time.start, time.end])?;
     while let Some(row) = rows.next()? {
         let (at, key, root, thread, model) =
             (row.get(6)?, row.get(7)?, row.get(8)?, row.get(9)?, row.get(10)?);

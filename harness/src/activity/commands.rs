@@ -3,6 +3,8 @@
 use std::path::Path;
 
 use super::{Activity, Classes, Landmark, Step, StepKind, places};
+use crate::place;
+use crate::shell::{self, Dialect, Scene};
 
 /// They name a file without showing what it holds.
 const MENTIONS: &[&str] = &[
@@ -41,20 +43,26 @@ const INTERPRETERS: &[&str] = &["python", "python3", "py", "node", "deno", "bun"
 const SHELLS: &[&str] = &["sh", "bash", "dash", "pwsh", "powershell", "source", "."];
 
 pub fn classify(line: &str, powershell: bool, cwd: &Path, landmarks: &[&Landmark], activity: &mut Activity) {
-    let mut cwd = cwd.to_owned();
-    for (argv, redirected) in simple_commands(line, powershell) {
-        let words: Vec<&str> = argv.iter().map(String::as_str).collect();
+    let scene = Scene { cwd: place::text(cwd), ..Scene::default() };
+    let dialect = if powershell { Dialect::PowerShell } else { Dialect::Bash };
+    for command in shell::analyse(dialect, line, &scene).commands {
+        let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
         let (path, args) = words.split_first().map_or(("", &[][..]), |(path, args)| (*path, args));
-        let program = program_name(path);
+        let program = program_name(&command.name());
         let verbs: Vec<&str> = args.iter().copied().filter(|arg| !arg.starts_with(['-', '+'])).collect();
         let stages = program == "git" && matches!(verbs.first(), Some(&("add" | "commit" | "status" | "rm")));
         let reads = program != "lab" && !stages && !MENTIONS.contains(&&*program);
-        for word in words.iter().copied().chain(redirected.iter().map(String::as_str)) {
-            activity.classes |= places::classify(word, &cwd, reads, landmarks);
+        let named = command.words.iter().map(|word| (word, reads));
+        let redirected = command
+            .reads
+            .iter()
+            .map(|path| (path, true))
+            .chain(command.writes.iter().map(|path| (path, false)));
+        for (word, reads) in named.chain(redirected) {
+            activity.classes |= places::classify(word, Path::new(&command.cwd), reads, landmarks);
         }
-        match (&*program, verbs.first()) {
-            ("lab", _) => lab(args, landmarks, activity),
-            ("cd" | "pushd" | "set-location" | "sl", Some(folder)) => cwd.push(folder),
+        match &*program {
+            "lab" => lab(args, landmarks, activity),
             _ => {
                 activity.classes |=
                     well_known(path, &program, &verbs) | configured(&words, &program, landmarks)
@@ -74,7 +82,9 @@ fn lab(args: &[&str], landmarks: &[&Landmark], activity: &mut Activity) {
     if args.iter().any(|arg| ["--help", "-help", "-h"].contains(arg)) {
         return;
     }
-    let task = subject.filter(|id| !id.starts_with('-') && !id.contains(['$', '`'])).map(String::from);
+    let task = subject
+        .filter(|id| !id.starts_with('-') && !id.contains([shell::UNKNOWN, shell::UNSET]))
+        .map(String::from);
     activity.steps.extend(StepKind::of_command(command).map(|kind| Step { kind, task }));
     let guarded = landmarks.iter().any(|landmark| matches!(landmark, Landmark::OffLimits(_)));
     match (command, subject) {
@@ -142,11 +152,4 @@ fn configured(words: &[&str], program: &str, landmarks: &[&Landmark]) -> Classes
     let runs = |landmark: &&Landmark| matches!(landmark, Landmark::Run(command) if is(command) || !builds && interprets(command));
     let when = |holds: bool, class| if holds { class } else { Classes::default() };
     when(builds, Classes::BUILD) | when(landmarks.iter().any(runs), Classes::RUN)
-}
-
-/// The words of each command, and the files that it is redirected to or from.
-fn simple_commands(line: &str, powershell: bool) -> Vec<(Vec<String>, Vec<String>)> {
-    let line = if powershell { line.replace('\\', "/") } else { line.to_owned() };
-    let commands = line.split(['&', '|', ';', '\n']).filter_map(shlex::split);
-    commands.map(|words| (words, Vec::new())).collect()
 }

@@ -40,6 +40,7 @@ CREATE TABLE usage_models (
 -- One row for each billed response of each root, however many lines and files repeat it. Rows outlive
 -- their transcripts. Foreign keys are left undeclared, as checking them would slow the first indexing.
 CREATE TABLE usage_responses (
+    id INTEGER PRIMARY KEY,    -- the UTC day << 32, plus a serial: a day's rows lie together, and new ones at its end
     at INTEGER NOT NULL,
     key INTEGER NOT NULL,      -- 64 bits of the SHA-256 of what identifies the response
     root INTEGER NOT NULL,
@@ -53,9 +54,8 @@ CREATE TABLE usage_responses (
     cache_write_1h INTEGER NOT NULL, -- a part of cache_write
     cache_read INTEGER NOT NULL,
     output INTEGER NOT NULL,
-    searches INTEGER NOT NULL,
-    PRIMARY KEY (at, key, root)
-) WITHOUT ROWID;
+    searches INTEGER NOT NULL
+);
 CREATE UNIQUE INDEX usage_responses_by_key ON usage_responses (key, root);
 
 -- A new random revision whenever a UTC day's responses change, so that its sums can be cached.

@@ -22,8 +22,10 @@ use super::roots::Root;
 use crate::store::{Connection, Store};
 pub use files::{Stale, Survey, survey, survey_files, walk};
 
-/// Rows in one transaction. Other writers wait for at most one, which takes some tens of milliseconds.
-const BATCH: usize = 6000;
+/// Each batch rewrites most of the index by key, so the more there is to read, the larger a batch is.
+const BYTES_FOR_EACH_ROW: u64 = 256 << 10;
+const MIN_BATCH: u64 = 4000;
+const MAX_BATCH: u64 = 38_000;
 /// More readers than this would only wait for the one writer.
 const MAX_READERS: usize = 4;
 
@@ -50,7 +52,7 @@ pub fn update(
     cancel: &CancellationToken,
     mut progress: impl FnMut(u64),
 ) -> Result<Outcome> {
-    let mut outcome = Outcome { unreadable: survey.unreadable, changed: None };
+    let mut outcome = Outcome { unreadable: std::mem::take(&mut survey.unreadable), changed: None };
     if !survey.gone.is_empty() {
         store.write(|db| files::forget(db, root.id, &survey.gone))?;
     }
@@ -60,11 +62,12 @@ pub fn update(
     // The largest first, so that the readers end together.
     survey.stale.sort_by_key(|file| std::cmp::Reverse(file.new_bytes));
     let interest = store.read(interest)?;
+    let batch_rows = (survey.new_bytes() / BYTES_FOR_EACH_ROW).clamp(MIN_BATCH, MAX_BATCH) as usize;
     let next = AtomicUsize::new(0);
     let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS);
     std::thread::scope(|scope| {
         // Room enough that the readers go on while a batch waits for the disk.
-        let (sender, readings) = mpsc::sync_channel(128);
+        let (sender, readings) = mpsc::sync_channel(survey.stale.len().min(batch_rows / 16));
         for sender in vec![sender; readers.min(survey.stale.len())] {
             let (stale, next, interest) = (&survey.stale, &next, &interest);
             scope.spawn(move || {
@@ -96,7 +99,7 @@ pub fn update(
                 }
             }
             progress(stale.new_bytes);
-            if batch.rows() >= BATCH {
+            if batch.rows() >= batch_rows {
                 batch.commit(store, root.id, &mut outcome)?;
             }
         }

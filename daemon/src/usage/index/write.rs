@@ -1,17 +1,21 @@
 //! Merges what was read into the database.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::btree_map::Entry;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
 use lab_protocol::{Project, Result};
 use rusqlite::{CachedStatement, OptionalExtension, params};
 
-use super::{BATCH, Outcome, Stale, files};
+use super::{Outcome, Stale, files};
 use crate::store::{Connection, Store};
 use crate::usage::facts::{Call, DAY, Millis, Model, Response, Thread};
 use crate::usage::read::file::{Cursor, Reading};
 use crate::usage::{roots, rows};
+
+/// Rows in one transaction. Other writers wait for at most one, which takes some tens of milliseconds.
+const TRANSACTION: usize = 8000;
 
 #[derive(Default)]
 pub struct Batch<'a> {
@@ -49,8 +53,8 @@ impl<'a> Batch<'a> {
             }
             same
         });
-        // One huge file is spread over several transactions, with its cursor in the last.
-        let (mut responses, mut calls) = (self.responses.chunks(2 * BATCH), self.calls.chunks(2 * BATCH));
+        // A large batch is spread over several transactions, with its cursors in the last.
+        let (mut responses, mut calls) = (self.responses.chunks(TRANSACTION), self.calls.chunks(TRANSACTION));
         loop {
             let (some_responses, some_calls) = (responses.next(), calls.next());
             let last = responses.len() + calls.len() == 0;
@@ -87,14 +91,21 @@ fn write_responses(
     projects: &HashMap<String, Project>,
     outcome: &mut Outcome,
 ) -> Result<()> {
-    let columns = "INTO usage_responses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
+    let columns = "INTO usage_responses VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)";
     let mut insert = db.prepare_cached(&format!("INSERT OR IGNORE {columns}"))?;
     let mut replace = db.prepare_cached(&format!("INSERT OR REPLACE {columns}"))?;
     let mut copies = db.prepare_cached("SELECT at FROM usage_responses WHERE key = ?")?;
     let sql =
         "SELECT count(*) > 1 FROM usage_roots WHERE agent = (SELECT agent FROM usage_roots WHERE id = ?)";
     let has_siblings: bool = db.query_row(sql, [root], |row| row.get(0))?;
-    let mut names = Names { db, root, projects, threads: HashMap::new(), models: HashMap::new() };
+    let mut names = Names {
+        db,
+        root,
+        projects,
+        threads: HashMap::new(),
+        models: HashMap::new(),
+        last_ids: BTreeMap::new(),
+    };
     let mut days = BTreeSet::new();
     let mut changed = |at: Millis| {
         days.insert(at.div_euclid(DAY));
@@ -121,13 +132,15 @@ fn write_responses(
     Ok(days.into_iter().try_for_each(|day| revise.execute([day]).map(drop))?)
 }
 
-/// The row ids of threads and models, within one transaction.
+/// The row ids of responses, threads and models, within one transaction.
 struct Names<'a> {
     db: &'a Connection,
     root: i64,
     projects: &'a HashMap<String, Project>,
     threads: HashMap<Arc<Thread>, i64>,
     models: HashMap<Arc<Model>, i64>,
+    /// By the first id of each day.
+    last_ids: BTreeMap<i64, i64>,
 }
 
 impl Names<'_> {
@@ -135,7 +148,7 @@ impl Names<'_> {
     fn put(&mut self, statement: &mut CachedStatement, response: &Response) -> Result<bool> {
         let Response { key, at, born, counts, aside, turn, .. } = *response;
         let (thread, model) = (self.thread(&response.thread)?, self.model(&response.model)?);
-        let place = [at, key, self.root, thread, model, born, aside.into(), turn.into()];
+        let place = [self.next_id(at)?, at, key, self.root, thread, model, born, aside.into(), turn.into()];
         let spend = [
             counts.input,
             counts.cache_write,
@@ -146,6 +159,19 @@ impl Names<'_> {
         ];
         let row = place.into_iter().chain(spend.map(u64::cast_signed));
         Ok(statement.execute(rusqlite::params_from_iter(row))? > 0)
+    }
+
+    fn next_id(&mut self, at: Millis) -> Result<i64> {
+        let day = rows::ids(&(at..at + 1));
+        let last = match self.last_ids.entry(day.start) {
+            Entry::Occupied(last) => last.into_mut(),
+            Entry::Vacant(last) => {
+                let sql = "SELECT coalesce(max(id), ?1) FROM usage_responses WHERE id >= ?1 AND id < ?2";
+                last.insert(self.db.prepare_cached(sql)?.query_row([day.start, day.end], |row| row.get(0))?)
+            }
+        };
+        *last += 1;
+        Ok(*last)
     }
 
     fn thread(&mut self, thread: &Arc<Thread>) -> Result<i64> {

@@ -7,6 +7,9 @@ use crate::usage::facts::{MINUTE, Millis, step_word};
 /// How much later than a command its response may be stamped.
 pub const LATENESS: Millis = MINUTE;
 
+/// More calls than this do not begin while one waits to run.
+const MAX_LOOKBACK: usize = 200;
+
 /// A response of the calling session near the command, once for each of its tool calls.
 #[derive(Debug, Clone)]
 pub struct Nearby {
@@ -29,6 +32,7 @@ pub struct Command<'a> {
 /// `nearby` is in order of time.
 pub fn caller<'a>(command: &Command, nearby: &'a [Nearby]) -> Option<&'a Nearby> {
     let (before, after) = nearby.split_at(nearby.partition_point(|call| call.at <= command.ran));
+    let before = &before[before.len().saturating_sub(MAX_LOOKBACK)..];
     let [exact, vague] = [Some(command.task), None].map(|task| step_word(command.kind, task));
     let names = |call: &Nearby, word: &str| call.steps.split(' ').any(|step| step == word);
     let running = |call: &Nearby| call.ended.is_none_or(|ended| ended >= command.ran);
@@ -42,7 +46,9 @@ pub fn caller<'a>(command: &Command, nearby: &'a [Nearby]) -> Option<&'a Nearby>
     };
     latest_first()
         .find(named)
-        .or_else(|| after.iter().find(|call| names(call, &exact)))
+        .or_else(|| {
+            after.iter().take_while(|call| call.at <= command.ran + LATENESS).find(|call| names(call, &exact))
+        })
         // A script ran the command, so the call does not name it.
         .or_else(|| {
             latest_first().find(|call| call.classes.has(Classes::SHELL) && running(call) && is_latest(call))

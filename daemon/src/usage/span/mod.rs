@@ -125,6 +125,7 @@ fn won(db: &Connection, claim: &Claim, roots: &[Root]) -> Result<Vec<Stored>> {
     let mut in_time = Vec::new();
     let time = claim.start()..claim.end().saturating_add(1);
     rows::each(db, Scope::new(roots).sql(), time, |response| in_time.push(response))?;
+    in_time.sort_by_key(|response| (response.at, response.key));
     let (mut won, mut places) = (Vec::new(), Places::new(db));
     for response in in_time {
         if claim::owner(&claims, &response, places.of(response.thread)?) == Some(claim.span) {

@@ -1,5 +1,8 @@
 //! Spans in the database.
 
+use std::collections::HashMap;
+use std::ops::Range;
+
 use lab_harness::activity::{Classes, Landmark, StepKind};
 use lab_protocol::usage::Folder;
 use lab_protocol::{Context, Error, Project, Result};
@@ -11,7 +14,7 @@ use super::claim::{Anchor, Claim};
 use crate::store::Connection;
 use crate::usage::facts::{Call, DAY, Millis};
 use crate::usage::roots;
-use crate::usage::rows::Stored;
+use crate::usage::rows::{self, Stored};
 
 pub struct Task {
     pub span: SpanId,
@@ -57,6 +60,9 @@ pub fn claim(db: &Connection, span: SpanId) -> Result<Claim> {
     let sql = "SELECT task, worktree FROM usage_spans WHERE id = ?";
     let (task, worktree): (String, String) =
         db.prepare_cached(sql)?.query_row([span], |row| row.try_into())?;
+    let sql = "SELECT min(at), max(at) FROM usage_marks WHERE span = ?";
+    let (first, last): (Millis, Millis) = db.prepare_cached(sql)?.query_row([span], |row| row.try_into())?;
+    let mut by_session = HashMap::new();
     let sql = "SELECT kind, at, session, tool_use_id, folders FROM usage_marks WHERE span = ? ORDER BY id";
     let (mut open, mut work, mut close, mut folders) = (None, Vec::new(), None, Vec::<Folder>::new());
     for row in db.prepare_cached(sql)?.query_map([span], |row| row.try_into())? {
@@ -65,8 +71,13 @@ pub fn claim(db: &Connection, span: SpanId) -> Result<Claim> {
         let kind = StepKind::named(&kind).unwrap_or(StepKind::Touch);
         folders.extend(serde_json::from_str::<Vec<_>>(&own)?);
         let mut anchor = Anchor { kind, ran, session, response: None };
-        if !tool_use_id.map_or(Ok(false), |id| anchor_by_id(db, &id, &mut anchor))? {
-            anchor_by_time(db, &task, &mut anchor)?;
+        if !tool_use_id.map_or(Ok(false), |id| anchor_by_id(db, &id, &mut anchor))?
+            && let Some(session) = anchor.session.clone()
+        {
+            if !by_session.contains_key(&session) {
+                by_session.insert(session.clone(), responses_around(db, &session, &(first..last + 1))?);
+            }
+            anchor_by_time(db, &task, &session, &by_session[&session], &mut anchor)?;
         }
         match kind {
             StepKind::Open => open = Some(anchor),
@@ -92,24 +103,29 @@ fn anchor_by_id(db: &Connection, id: &str, anchor: &mut Anchor) -> Result<bool> 
     Ok(true)
 }
 
-fn anchor_by_time(db: &Connection, task: &str, anchor: &mut Anchor) -> Result<()> {
-    let Some(session) = &anchor.session else { return Ok(()) };
-    let mut nearby = Vec::new();
-    for (time, order) in
-        [(anchor.ran - DAY..=anchor.ran, "DESC"), (anchor.ran + 1..=anchor.ran + LATENESS, "ASC")]
-    {
-        let mut query = db.prepare_cached(&format!(
-            "SELECT r.key, r.at, r.thread, coalesce(c.classes, 0), coalesce(c.steps, ''), c.ended
-             FROM usage_responses r LEFT JOIN usage_calls c ON c.response = r.key AND c.root = r.root
-             WHERE r.at BETWEEN ? AND ? AND +r.thread IN (SELECT id FROM usage_threads WHERE session = ?)
-             ORDER BY r.at {order} LIMIT 200"
-        ))?;
-        for row in query.query_map(params![time.start(), time.end(), session], |row| row.try_into())? {
-            let (response, at, thread, classes, steps, ended) = row?;
-            nearby.push(Nearby { response, at, thread, classes: Classes::from_bits(classes), steps, ended });
-        }
+/// A session's responses from which a command that ran in `time` may have come, in order of time.
+fn responses_around(db: &Connection, session: &str, time: &Range<Millis>) -> Result<Vec<Nearby>> {
+    let mut query = db.prepare_cached(
+        "SELECT r.key, r.at, r.thread, coalesce(c.classes, 0), coalesce(c.steps, ''), c.ended
+         FROM usage_responses r LEFT JOIN usage_calls c ON c.response = r.key AND c.root = r.root
+         WHERE r.id >= ? AND r.id < ? AND r.thread IN (SELECT id FROM usage_threads WHERE session = ?)
+         ORDER BY r.at, r.key",
+    )?;
+    let (ids, mut nearby) = (rows::ids(&(time.start - DAY..time.end + LATENESS)), Vec::new());
+    for row in query.query_map(params![ids.start, ids.end, session], |row| row.try_into())? {
+        let (response, at, thread, classes, steps, ended) = row?;
+        nearby.push(Nearby { response, at, thread, classes: Classes::from_bits(classes), steps, ended });
     }
-    nearby.sort_by_key(|call| call.at);
+    Ok(nearby)
+}
+
+fn anchor_by_time(
+    db: &Connection,
+    task: &str,
+    session: &str,
+    nearby: &[Nearby],
+    anchor: &mut Anchor,
+) -> Result<()> {
     let mut earlier = db.prepare_cached(
         "SELECT coalesce(max(at), 0) FROM usage_spans s CROSS JOIN usage_marks m ON m.span = s.id
          WHERE task = ? AND kind = ? AND session = ? AND at < ?",
@@ -117,7 +133,7 @@ fn anchor_by_time(db: &Connection, task: &str, anchor: &mut Anchor) -> Result<()
     let last_ran =
         earlier.query_row(params![task, anchor.kind.name(), session, anchor.ran], |row| row.get(0))?;
     let command = Command { kind: anchor.kind, task, ran: anchor.ran, last_ran };
-    anchor.response = anchor::caller(&command, &nearby).map(|call| (call.response, call.at));
+    anchor.response = anchor::caller(&command, nearby).map(|call| (call.response, call.at));
     Ok(())
 }
 

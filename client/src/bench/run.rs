@@ -1,0 +1,187 @@
+//! `lab bench run`.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use lab_protocol::bench::{Observe, Plan, PlanBench, Run, RunBench, Trial};
+use lab_protocol::tasks::Condition;
+use lab_protocol::{Error, Result};
+
+use super::Selection;
+use crate::output::{self, count, thousands};
+use crate::usage::dollars;
+use crate::{Answer, Session};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    selection: Selection,
+    /// C0: everything; C1: no reference; C2: no run results; C3: neither [default: C0]
+    #[arg(long = "condicion", alias = "condition", value_name = "C", value_delimiter = ',')]
+    conditions: Vec<Condition>,
+    /// The models to compare [default: the agent's own choice]
+    #[arg(long = "model", alias = "modelo", value_name = "MODEL", value_delimiter = ',')]
+    models: Vec<String>,
+    /// Trials of each task, condition and model [default: 1]
+    #[arg(long, alias = "repeticiones", value_name = "N")]
+    repeats: Option<u32>,
+    /// A shell command line, in place of Claude Code. It gets the prompt on stdin and in LAB_PROMPT
+    #[arg(long, value_name = "COMMAND")]
+    agent: Option<String>,
+    /// Let Claude Code do this too, such as 'Bash(dotnet *)'
+    #[arg(long, value_name = "RULE", conflicts_with = "agent")]
+    allow: Vec<String>,
+    /// Seconds that an agent has for a turn, after which the check decides [default: 1800]
+    #[arg(long, value_name = "S")]
+    timeout: Option<f64>,
+    /// Stop when this run has cost so many US dollars
+    #[arg(long, value_name = "USD")]
+    max_cost: Option<f64>,
+    /// Stop when this run has taken so long
+    #[arg(long, value_name = "MINUTES")]
+    max_minutes: Option<f64>,
+    /// Keep each trial's files and diff in this folder
+    #[arg(long, value_name = "DIR")]
+    keep: Option<PathBuf>,
+    /// Under C2 and C3, ask after each turn what you saw, and tell the agent
+    #[arg(long)]
+    observe: bool,
+    /// Show the plan, and run nothing
+    #[arg(long, alias = "dry-run")]
+    plan: bool,
+    /// Do not ask before running
+    #[arg(long, short)]
+    yes: bool,
+}
+
+pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
+    let call = RunBench {
+        suite: args.selection.suite,
+        project: PathBuf::new(),
+        tasks: args.selection.tasks,
+        conditions: args.conditions,
+        models: args.models,
+        repeats: args.repeats,
+        agent: args.agent,
+        allow: args.allow,
+        timeout: args.timeout,
+        max_cost: args.max_cost,
+        max_minutes: args.max_minutes,
+        keep: args.keep,
+        observer: args.observe.then(|| uuid::Uuid::new_v4().to_string()),
+    };
+    let plan = session.call(&PlanBench(call.clone()))?;
+    let described = describe(&plan, &call);
+    if args.plan {
+        return session.show(&plan, |_| described).map(|()| Answer::Yes);
+    }
+    if session.json {
+        eprintln!("{described}\n")
+    } else {
+        println!("{described}\n")
+    }
+    if !args.yes && !plan.trials.iter().all(Trial::is_finished) && !confirmed()? {
+        return Err(Error::refused("nothing was run").hint("add --yes to run this plan"));
+    }
+    call.observer.iter().for_each(|observer| relay_observations(session.fork(), observer.clone()));
+    let run = session.call(&call)?;
+    session.show(&run, results)?;
+    Ok(run.stopped.map_or(Answer::Yes, |why| Answer::Code(why.kind.exit_code())))
+}
+
+fn confirmed() -> Result<bool> {
+    let mut answer = String::new();
+    if std::io::stdin().is_terminal() {
+        eprint!("Run it? [y/N] ");
+        std::io::stdin().read_line(&mut answer)?;
+    }
+    Ok(["y", "yes", "s", "si", "sí"].contains(&&*answer.trim().to_lowercase()))
+}
+
+fn relay_observations(mut session: Session, observer: String) {
+    std::thread::spawn(move || {
+        for text in std::io::stdin().lines().map_while(Result::ok).map(Some).chain([None]) {
+            // If the daemon has gone, the run itself says so.
+            let _ = session.call(&Observe { observer: observer.clone(), text });
+        }
+    });
+}
+
+fn describe(plan: &Plan, call: &RunBench) -> String {
+    let rows = plan.tasks.iter().map(|task| {
+        let own = || plan.trials.iter().filter(|trial| trial.id == task.id);
+        let (finished, all) = (own().filter(|trial| trial.is_finished()).count(), own().count());
+        let base = task.base.clone().unwrap_or("the suite's".into());
+        vec![
+            task.id.clone(),
+            task.difficulty.to_string(),
+            task.version.clone(),
+            base,
+            format!("{} of {all}", all - finished),
+        ]
+    });
+    let mut conditions: Vec<_> = plan.trials.iter().map(|trial| trial.condition.word()).collect();
+    conditions.sort_unstable();
+    conditions.dedup();
+    let models =
+        if call.models.is_empty() { "the agent's own choice".into() } else { call.models.join(", ") };
+    let agent = match &call.agent {
+        Some(command) => format!("`{command}`, with all your permissions"),
+        None => format!("Claude Code, which may edit its workspace and use {}", plan.allowed.join(", ")),
+    };
+    let cost = call.max_cost.map_or("none on cost".into(), dollars);
+    let time = call.max_minutes.map_or("none on total time".into(), |minutes| format!("{minutes} minutes"));
+    let left = plan.trials.iter().filter(|trial| !trial.is_finished()).count();
+    let mut lines = vec![
+        format!(
+            "Plan for the suite {}: {} to run, {} finished",
+            plan.suite,
+            count(left, "trial"),
+            plan.trials.len() - left
+        ),
+        output::table(&["task", "difficulty", "version", "base", "to run"], &rows.collect::<Vec<_>>()),
+        format!(
+            "Conditions: {}. Models: {models}. Repeats: {}.",
+            conditions.join(", "),
+            call.repeats.unwrap_or(1)
+        ),
+        format!("Agent: {agent}."),
+        format!("Limits: {} seconds a turn; {cost}; {time}.", plan.timeout),
+    ];
+    lines.extend(plan.needs.iter().map(|needs| format!("It needs {needs}.")));
+    lines.extend(
+        plan.tasks
+            .iter()
+            .filter_map(|task| Some(format!("{} cannot run: {}", task.id, task.problem.as_ref()?))),
+    );
+    output::plain(&lines.join("\n"))
+}
+
+fn results(run: &Run) -> String {
+    let row = |trial: &Trial| {
+        let or_dash = |text: Option<String>| text.unwrap_or("—".into());
+        let denied = (trial.denied > 0).then(|| format!("{} denied", count(trial.denied as usize, "call")));
+        let contaminated = trial.contaminated.as_ref().map(|why| format!("CONTAMINATED: {why}"));
+        let notes: Vec<_> = [contaminated, trial.reason.clone(), denied].into_iter().flatten().collect();
+        vec![
+            trial.id.clone(),
+            or_dash(trial.number.map(|number| number.to_string())),
+            trial.condition.to_string(),
+            or_dash(trial.model.clone()),
+            trial.outcome.map_or("not run".into(), |outcome| outcome.to_string()),
+            or_dash(trial.tokens.map(thousands)),
+            or_dash(trial.cost_usd.map(dollars)),
+            notes.join("; "),
+        ]
+    };
+    let header = ["task", "trial", "condition", "model", "result", "tokens", "cost", "note"];
+    let table = output::table(&header, &run.trials.iter().map(row).collect::<Vec<_>>());
+    let end = match &run.stopped {
+        Some(why) => output::yellow(output::plain(&format!("Stopped early: {why}"))),
+        None => format!(
+            "{} ran now. `lab informe` compares them; a higher --repeats adds more.",
+            count(run.finished_now as usize, "trial")
+        ),
+    };
+    format!("\n{table}\n{end}")
+}

@@ -1,0 +1,106 @@
+//! The hidden check, which runs on a copy of the work once the agent has gone.
+
+use std::path::Path;
+use std::time::Duration;
+
+use lab_protocol::bench::{CheckSuite, CheckedTask};
+use lab_protocol::tasks::{BuildTask, RunTask, StartTask};
+use lab_protocol::{Context, Error, Progress, Result};
+
+use super::plan::Setting;
+use super::suite::Task;
+use super::workspace::{self, Base};
+use crate::process::End;
+use crate::rpc::Request;
+use crate::tasks::config::{Config, Place};
+use crate::tasks::trial::BenchTerms;
+use crate::tasks::{attempt, lifecycle};
+
+pub struct Verdict {
+    pub passed: bool,
+    /// The end of the check's output, for the suite's author. Never stored.
+    said: String,
+}
+
+/// An error means that the check could not be run, which says nothing about the work.
+pub fn judge(request: &Request, setting: &Setting, task: &Task, base: &Base, work: &Path) -> Result<Verdict> {
+    let folder = workspace::for_check(request, setting, task, base, work)?;
+    let seconds = task.check.timeout.unwrap_or(600);
+    let verdict = match &task.check.command {
+        None => by_tests(request, task, folder.path(), seconds)?,
+        Some(command) => {
+            let mut program = workspace::program(request, command, setting, task, folder.path())?;
+            program.timeout = Duration::from_secs(seconds.into());
+            let done = program.run(&request.cancel)?;
+            let said = workspace::last_lines(&format!("{}\n{}", done.stdout, done.stderr));
+            if matches!(done.end, End::Exited(126 | 127)) && !base.vetted {
+                return Err(Error::failed(format!("the check of {} cannot run: {said}", task.id)));
+            }
+            let printed = task.check.prints.as_ref().is_none_or(|text| done.stdout.contains(text));
+            Verdict { passed: done.succeeded() && printed, said }
+        }
+    };
+    if request.cancel.is_cancelled() { Err(Error::refused("it was interrupted")) } else { Ok(verdict) }
+}
+
+/// Builds and runs as `lab build` and `lab run` do, which is the way into a host such as Revit.
+fn by_tests(request: &Request, task: &Task, folder: &Path, seconds: u32) -> Result<Verdict> {
+    let mut own = Request::internal(&request.daemon, Context { session: None, ..request.context.clone() });
+    own.cancel = request.cancel.clone();
+    let (project, id) = (folder.to_owned(), task.id.clone());
+    let call = StartTask { id: id.clone(), tests: task.check.tests.clone(), ..StartTask::default() };
+    let terms = Some(BenchTerms::default());
+    let (trial, started) =
+        lifecycle::open(&own, &Place::of(&own, folder)?, &Config::read(folder)?, call, terms, &[])?;
+    let attempts = || {
+        if started.build_command.is_some() {
+            let built = attempt::build(
+                &own,
+                BuildTask { project: project.clone(), id: id.clone(), ..BuildTask::default() },
+            )?;
+            if built.attempt.ok != Some(true) {
+                return Ok(built);
+            }
+        }
+        attempt::run(&own, RunTask { project, id, timeout: Some(seconds.into()), ..RunTask::default() })
+    };
+    let last = attempts();
+    lifecycle::void(&own, trial, "it was the hidden check of a benchmark")?;
+    let last = last?;
+    let said = last.attempt.problems.iter().map(|problem| &*problem.message).collect::<Vec<_>>().join("\n");
+    Ok(Verdict { passed: last.green == Some(true), said: workspace::last_lines(&said) })
+}
+
+/// A task's base, once its check has been seen to fail on it and to pass on the solution, if there is one.
+pub fn vetted_base(request: &Request, setting: &Setting, task: &Task) -> Result<Base> {
+    let mut base = Base::make(request, setting, task)?;
+    let untrusted = |problem: String| {
+        Error::failed(format!("the check of {} {problem}", task.id))
+            .hint("mend the suite; `lab bench check` tries it again")
+    };
+    if judge(request, setting, task, &base, base.path())?.passed {
+        return Err(untrusted("passes with no work done".into()));
+    }
+    if task.folder.join("solution").is_dir() {
+        let solved = request.daemon.scratch.folder()?;
+        workspace::copy_all(base.path(), solved.path())?;
+        workspace::copy_all(&task.folder.join("solution"), solved.path())?;
+        let verdict = judge(request, setting, task, &base, solved.path())?;
+        if !verdict.passed {
+            return Err(untrusted(format!("fails on the task's own solution:\n{}", verdict.said)));
+        }
+    }
+    base.vetted = true;
+    Ok(base)
+}
+
+pub fn suite(request: &Request, call: CheckSuite) -> Result<Vec<CheckedTask>> {
+    let setting = Setting::read(request, &call.suite, &call.project, &call.tasks)?;
+    let total = setting.suite.tasks.len() as u64;
+    let check = |(task, done): (&Task, u64)| {
+        request.progress(Progress::Step { label: format!("Checking {}", task.id), done, total });
+        let problem = vetted_base(request, &setting, task).err().map(|error| error.message);
+        CheckedTask { id: task.id.clone(), has_solution: task.folder.join("solution").is_dir(), problem }
+    };
+    Ok(setting.suite.tasks.iter().zip(0..).map(check).collect())
+}

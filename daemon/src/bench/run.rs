@@ -1,0 +1,95 @@
+//! `lab bench run`: the plan's unfinished trials, one after another, within the limits.
+
+use std::collections::HashMap;
+use std::time::{Duration, Instant};
+
+use lab_protocol::bench::{Run, RunBench, Trial};
+use lab_protocol::{Error, Progress, Result};
+
+use super::check;
+use super::plan::{self, Setting};
+use super::trial::{Allowance, Job, limit_reached};
+use crate::rpc::Request;
+use crate::store::locked;
+
+/// Two runs in one project would each take the other's trials for unfinished.
+struct Running<'a> {
+    request: &'a Request,
+    project: String,
+    observer: Option<&'a String>,
+}
+
+impl Drop for Running<'_> {
+    fn drop(&mut self) {
+        let state = &self.request.daemon.bench;
+        locked(&state.running).remove(&self.project);
+        self.observer.into_iter().for_each(|observer| drop(locked(&state.observations).remove(observer)));
+    }
+}
+
+pub fn run(request: &Request, call: RunBench) -> Result<Run> {
+    let setting = Setting::read(request, &call.suite, &call.project, &call.tasks)?;
+    let project = setting.project.key();
+    if !locked(&request.daemon.bench.running).insert(project.clone()) {
+        return Err(Error::refused(format!("a benchmark is already running in {project}"))
+            .hint("wait for it, or interrupt it"));
+    }
+    let _running = Running { request, project, observer: call.observer.as_ref() };
+    let mut trials = plan::make(request, &setting, &call)?.trials;
+    let until = call.max_minutes.map(|minutes| Instant::now() + Duration::from_secs_f64(minutes * 60.0));
+    let mut allowance = Allowance { until, dollars: call.max_cost };
+
+    // Every check is tried before any money is spent.
+    let mut bases = HashMap::new();
+    for (task, done) in setting.suite.tasks.iter().zip(0..) {
+        if trials.iter().any(|trial| trial.id == task.id && !trial.is_finished()) {
+            let total = setting.suite.tasks.len() as u64;
+            request.progress(Progress::Step {
+                label: format!("Trying the check of {}", task.id),
+                done,
+                total,
+            });
+            bases.insert(&task.id, (task, check::vetted_base(request, &setting, task)?));
+        }
+    }
+
+    let (total, mut finished_now, mut stopped) = (trials.len() as u64, 0, None);
+    for (place, done) in trials.iter_mut().zip(0..).filter(|(place, _)| !place.is_finished()) {
+        stopped = stopped.or_else(|| exhausted(request, &allowance));
+        if stopped.is_some() {
+            break;
+        }
+        let label = format!("[{}/{total}] {} {}", done + 1, place.id, place.condition);
+        request.progress(Progress::Step { label: label.clone(), done, total });
+        let (task, base) = &bases[&place.id];
+        let job = Job { request, call: &call, setting: &setting, task, base, place, allowance: &allowance };
+        (*place, stopped) = job.run().unwrap_or_else(|error| (place.clone(), Some(error)));
+        finished_now += u32::from(place.is_finished());
+        if let Some(outcome) = place.outcome {
+            request.progress(Progress::Output { text: format!("{label}: {outcome}\n") });
+        }
+        stopped = stopped.or(spend(&mut allowance, place).err());
+    }
+    let stopped = stopped.filter(|_| !trials.iter().all(Trial::is_finished));
+    request.commit(|_| Ok(Run { trials, finished_now, stopped }))
+}
+
+fn exhausted(request: &Request, allowance: &Allowance) -> Option<Error> {
+    if request.cancel.is_cancelled() {
+        Some(Error::refused("it was interrupted").hint("run the same command again to resume"))
+    } else if allowance.until.is_some_and(|until| Instant::now() >= until) {
+        Some(limit_reached("time"))
+    } else {
+        allowance.dollars.filter(|left| *left <= 0.0).map(|_| limit_reached("cost"))
+    }
+}
+
+fn spend(allowance: &mut Allowance, trial: &Trial) -> Result<()> {
+    if let Some(left) = &mut allowance.dollars {
+        *left -= trial.cost_usd.ok_or_else(|| {
+            Error::refused("the last trial's cost is unknown, so --max-cost cannot be kept")
+                .hint("give its model a price (`lab usage` says how), or limit the run with --max-minutes")
+        })?;
+    }
+    Ok(())
+}

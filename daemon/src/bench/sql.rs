@@ -1,0 +1,49 @@
+//! Which trials a benchmark has run.
+
+use lab_protocol::Result;
+use lab_protocol::bench::Trial;
+use rusqlite::{ToSql, params};
+
+use crate::store::Connection;
+use crate::tasks::trial::TrialId;
+
+/// What makes two runs the same benchmark, so that the second resumes the first.
+pub struct Series {
+    pub project: String,
+    pub suite: String,
+    pub agent: String,
+}
+
+fn with_place<T>(series: &Series, place: &Trial, work: impl FnOnce(&[&dyn ToSql]) -> T) -> T {
+    let (condition, model) = (place.condition.word(), place.model.as_deref().unwrap_or_default());
+    work(params![
+        series.project,
+        series.suite,
+        place.id,
+        place.version,
+        condition,
+        series.agent,
+        model,
+        place.repeat
+    ])
+}
+
+pub fn insert(db: &Connection, series: &Series, place: &Trial, trial: TrialId) -> Result<()> {
+    let sql = format!("INSERT INTO bench_trials VALUES ({trial}, ?, ?, ?, ?, ?, ?, ?, ?)");
+    with_place(series, place, |values| db.execute(&sql, values))?;
+    Ok(())
+}
+
+/// The last trial that was run for a place in the plan.
+pub fn latest(db: &Connection, series: &Series, place: &Trial) -> Result<Option<TrialId>> {
+    let mut query = db.prepare_cached(
+        "SELECT max(trial) FROM bench_trials
+         WHERE (project, suite, task, version, condition, agent, model, repeat) = (?, ?, ?, ?, ?, ?, ?, ?)",
+    )?;
+    Ok(with_place(series, place, |values| query.query_row(values, |row| row.get(0)))?)
+}
+
+pub fn unfinished(db: &Connection) -> Result<Vec<TrialId>> {
+    let mut query = db.prepare("SELECT id FROM task_trials WHERE open AND terms ->> 'bench' NOT NULL")?;
+    Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}

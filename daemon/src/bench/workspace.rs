@@ -1,0 +1,214 @@
+//! The files that a trial starts from, and those that its check sees.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lab_protocol::tasks::Condition;
+use lab_protocol::{Cause, Error, Result, sha256};
+use tempfile::TempDir;
+
+use super::brakes;
+use super::plan::Setting;
+use super::suite::Task;
+use crate::process::Program;
+use crate::rpc::Request;
+use crate::study::workspace::{self, sources};
+use crate::tasks::config::{CommandLine, Config, VIEWS};
+
+/// How the folder around a workspace is named.
+const PREFIX: &str = "lab-trial-";
+
+/// A task's starting files, made once for all its trials and kept where no agent may look.
+pub struct Base {
+    folder: TempDir,
+    /// Of the hidden check's files, as they were before any agent ran.
+    pub check_digest: String,
+    /// The check is known to run here, so from now on a missing program is the work's fault.
+    pub vetted: bool,
+}
+
+impl Base {
+    pub fn make(request: &Request, setting: &Setting, task: &Task) -> Result<Self> {
+        let (folder, suite, project) = (request.daemon.scratch.folder()?, &setting.suite, &setting.project);
+        let root = folder.path();
+        if let Some(base) = &task.base {
+            workspace::export(request, &project.worktree, Some(base), root)?;
+            // The ref may hold the suite itself, and the record of earlier trials.
+            let own: Vec<PathBuf> = match suite.folder.strip_prefix(&project.worktree) {
+                Ok(inside) if inside == Path::new("") => {
+                    let tasks =
+                        fs::read_dir(root)?.flatten().filter(|entry| entry.path().join("task.toml").exists());
+                    tasks
+                        .map(|entry| entry.file_name().into())
+                        .chain(["suite.toml", "check"].map(Into::into))
+                        .collect()
+                }
+                inside => inside.into_iter().map(Path::to_owned).collect(),
+            };
+            own.iter().chain([&VIEWS.into()]).try_for_each(|path| remove(root, path))?;
+        }
+        suite
+            .layers(task, "base")
+            .iter()
+            .try_for_each(|layer| workspace::export(request, layer, None, root))?;
+        // An inventory is made from the installed API, and so is seldom committed.
+        for file in brakes::references(&project.worktree, &Config::read(root)?)? {
+            if let Ok(inside) = file.strip_prefix(&project.worktree)
+                && task.base.is_some()
+                && file.is_file()
+                && !root.join(inside).exists()
+            {
+                workspace::copy(&project.worktree, &[inside.to_string_lossy().into_owned()], root)?;
+            }
+        }
+        if let Some(command) = &suite.prepare {
+            let done = program(request, command, setting, task, root)?.run(&request.cancel)?;
+            if !done.succeeded() {
+                let said = last_lines(&format!("{}\n{}", done.stdout, done.stderr));
+                return Err(Error::failed(format!("the suite's `prepare` failed for {}:\n{said}", task.id)));
+            }
+        }
+        suite.hide.iter().try_for_each(|path| remove(root, path.as_ref()))?;
+        Ok(Self { folder, check_digest: check_digest(setting, task)?, vetted: false })
+    }
+
+    pub fn path(&self) -> &Path {
+        self.folder.path()
+    }
+}
+
+/// A fresh repository with one commit, away from the suite, the project and Lab's own files.
+pub struct Workspace {
+    pub path: PathBuf,
+    pub baseline: String,
+    _around: TempDir,
+}
+
+impl Workspace {
+    pub fn make(request: &Request, base: &Base, condition: Condition) -> Result<Self> {
+        let temp = ["TMPDIR", "TEMP"].iter().find_map(|name| request.context.var(name));
+        let temp = request.context.folder(temp.map_or_else(std::env::temp_dir, PathBuf::from))?;
+        let around =
+            tempfile::Builder::new().prefix(PREFIX).tempdir_in(&temp).at("create a folder in", &temp)?;
+        let path = around.path().join("work");
+        copy_all(base.path(), &path)?;
+        if condition.hides_reference() {
+            let references = brakes::references(&path, &Config::read(&path)?)?;
+            references
+                .iter()
+                .filter_map(|file| file.strip_prefix(&path).ok())
+                .try_for_each(|file| remove(&path, file))?;
+        }
+        let baseline = workspace::commit_all(request, &path)?;
+        fs::create_dir_all(path.join(".git/info"))?;
+        fs::write(path.join(".git/info/exclude"), format!("/{}\n", brakes::SETTINGS))?;
+        Ok(Self { path, baseline, _around: around })
+    }
+
+    /// Removes one that a daemon which was killed left behind.
+    pub fn remove_left_over(path: &Path) {
+        let is_own = |around: &&Path| {
+            around.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
+        };
+        path.parent().filter(is_own).into_iter().for_each(|around| drop(fs::remove_dir_all(around)));
+    }
+}
+
+/// The base, with what the check takes from `work`, under the check's own files.
+pub fn for_check(
+    request: &Request,
+    setting: &Setting,
+    task: &Task,
+    base: &Base,
+    work: &Path,
+) -> Result<TempDir> {
+    let folder = request.daemon.scratch.folder()?;
+    let (root, takes) = (folder.path(), &task.check.takes);
+    let mut files = sources::all(work)?;
+    if !takes.is_empty() {
+        copy_all(base.path(), root)?;
+        takes.iter().try_for_each(|path| remove(root, path.as_ref()))?;
+        files.retain(|file| takes.iter().any(|path| Path::new(file).starts_with(path)));
+    }
+    // The check's files would be written through a link, to wherever the agent pointed it.
+    let stays_inside = |file: &String| {
+        dunce::canonicalize(work.join(file)).is_ok_and(|real| real.starts_with(work) && real.is_file())
+    };
+    files.retain(stays_inside);
+    workspace::copy(work, &files, root)?;
+    for layer in setting.suite.layers(task, "check") {
+        let own = sources::unignored(&layer)?;
+        own.iter().try_for_each(|file| remove(root, file.as_ref()))?;
+        workspace::copy(&layer, &own, root)?;
+    }
+    Ok(folder)
+}
+
+pub fn check_digest(setting: &Setting, task: &Task) -> Result<String> {
+    let mut digests = BTreeMap::new();
+    for layer in setting.suite.layers(task, "check") {
+        for path in sources::unignored(&layer)?.iter().map(|file| layer.join(file)) {
+            digests.insert(path.clone(), sha256(fs::read(&path).at("read", &path)?));
+        }
+    }
+    Ok(sha256(format!("{digests:?}")))
+}
+
+/// One of the suite's own commands. `{suite}` and `{task}` stand for the suite's folder and the task's id.
+pub fn program(
+    request: &Request,
+    command: &CommandLine,
+    setting: &Setting,
+    task: &Task,
+    folder: &Path,
+) -> Result<Program> {
+    let suite = setting.suite.folder.to_string_lossy();
+    let filled = |text: &String| text.replace("{suite}", &suite).replace("{task}", &task.id);
+    Ok(match command {
+        CommandLine::Shell(line) => Program::shell(&filled(line), folder, env(request)?),
+        CommandLine::Words(words) => Program::new(words.iter().map(filled), folder, env(request)?),
+    })
+}
+
+/// The caller's environment, in which `lab` is found and reaches this daemon from any folder.
+pub fn env(request: &Request) -> Result<BTreeMap<String, String>> {
+    let mut env = request.env();
+    let name = env.keys().find(|name| name.eq_ignore_ascii_case("PATH")).cloned().unwrap_or("PATH".into());
+    let (path, own) =
+        (env.remove(&name).unwrap_or_default(), std::env::current_exe()?.parent().map(PathBuf::from));
+    env.insert(
+        name,
+        std::env::join_paths(std::env::split_paths(&path).chain(own))?.to_string_lossy().into_owned(),
+    );
+    env.insert("LAB_HOME".into(), request.daemon.home.path().to_string_lossy().into_owned());
+    Ok(env)
+}
+
+pub fn last_lines(output: &str) -> String {
+    let lines: Vec<&str> = output.lines().filter(|line| !line.trim().is_empty()).collect();
+    lines[lines.len().saturating_sub(8)..]
+        .iter()
+        .map(|line| &line[..line.floor_char_boundary(300)])
+        .collect::<Vec<_>>()
+        .join("\n")
+}
+
+pub fn copy_all(from: &Path, into: &Path) -> Result<()> {
+    workspace::copy(from, &sources::all(from)?, into)
+}
+
+/// Removes a file or a folder below `root`, unless `..` or a link puts it somewhere else.
+fn remove(root: &Path, below: &Path) -> Result<()> {
+    let path = root.join(below);
+    let parent = path
+        .parent()
+        .filter(|_| path.file_name().is_some())
+        .and_then(|parent| dunce::canonicalize(parent).ok());
+    match path.symlink_metadata() {
+        _ if path == root || !parent.is_some_and(|parent| parent.starts_with(root)) => Ok(()),
+        Ok(found) if found.is_dir() => fs::remove_dir_all(&path).at("remove", &path),
+        Ok(_) => fs::remove_file(&path).at("remove", &path),
+        Err(_) => Ok(()),
+    }
+}

@@ -1,0 +1,4 @@
+public static class Work
+{
+    public static void Run(Document document, double length, int doors) => throw new NotImplementedException();
+}
