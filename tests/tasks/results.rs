@@ -125,6 +125,7 @@ fn a_run_that_found_no_test_is_red() {
         "# tests 0\n# pass 0\n",
         "ℹ tests 0\n",
         "no tests ran in 0.01s",
+        " Test Files  1 passed (1)\n      Tests  4 skipped (4)\n",
         "1..0\n",
     ] {
         assert_eq!(world.attempt("run", "A", text, 0).exits(1).json()["estado"], "sin_pruebas", "{text}");

@@ -87,7 +87,9 @@ fn matches(name: &str, found: &ApiMatches) -> String {
             lines.push(plain(&owner) + &dim(plain(&bases)));
             last = owner;
         }
-        let shown = if entry.signature.contains(entry.member.trim_start_matches(".ctor")) {
+        let shown = if !entry.signature.is_empty()
+            && entry.signature.contains(entry.member.trim_start_matches(".ctor"))
+        {
             entry.signature.clone()
         } else {
             format!("{} {}", entry.member, entry.signature)

@@ -156,6 +156,8 @@ impl Config {
             .any(|line| line.text().trim().is_empty())
         {
             Err("`command` is empty".into())
+        } else if config.run.runner.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            Err("`runner` is empty".into())
         } else if config.causes.iter().any(|rule| rule.exception.is_none() && rule.message.is_none()) {
             Err("a rule in [[causes]] needs `exception` or `message`".into())
         } else {

@@ -18,6 +18,7 @@ pub fn judge(attempt: &mut Attempt, output: &str, command: &str, wanted: &[Strin
     let exited_well = attempt.ending == Ending::Passed;
     let absent = missing(wanted, &attempt.tests);
     if attempt.ending == Ending::TimedOut {
+        attempt.detail = absent;
     } else if attempt.tests.iter().any(|test| !test.ok) {
         attempt.ending = Ending::Failed;
     } else if let Some(absent) = absent.as_ref().filter(|_| exited_well || !all.is_empty()) {
@@ -77,6 +78,11 @@ fn results(output: &str) -> Vec<TestResult> {
             }
         }
     }
+    // Jest reports a file beside its tests, and one failure must not count twice.
+    let is_file = |test: &TestResult| pattern!(r"^\S+\.[cm]?[jt]sx?$").is_match(&test.id);
+    if tests.iter().any(|test| !test.ok && !is_file(test)) {
+        tests.retain(|test| test.ok || !is_file(test));
+    }
     tests
 }
 
@@ -86,12 +92,15 @@ fn found_none(output: &str, command: &str, exited_well: bool) -> bool {
         r"(?im)\b[1-9]\d* (?:passed|failed|passing|failing)\b|\b(?:passed|failed|succeeded|superado|con error):\s*[1-9]|^[\Wℹ]*(?:pass|fail) [1-9]|^Ran [1-9]"
     );
     let none = pattern!(
-        r"(?im)^test result: ok\. 0 passed|^running 0 tests|No test (?:is available|matches|files found)|no tests? (?:were )?(?:found|ran|to run|specified)|zero tests ran|^[\Wℹ]*(?:tests|pass) 0$|^Ran 0 tests|^1\.\.0|\b0 passing|total(?: tests)?:\s*0\b|No hay ninguna prueba"
+        r"(?im)^test result: ok\. 0 passed|^running 0 tests|No test (?:is available|matches|files found)|no tests? (?:were )?(?:found|ran|to run|specified)|zero tests ran|^[\Wℹ]*(?:tests|pass) 0$|^Ran 0 tests|^1\.\.0|\b0 passing|total(?: tests)?:\s*0\b|No hay ninguna prueba|\b[1-9]\d* skipped"
     );
     // `dotnet test` prints nothing and succeeds in a project that has no tests.
     let always_counts =
         pattern!(r"(?:^|[\s/\\])(?:dotnet|cargo)(?:\.exe)? test\b").is_match(command) && exited_well;
-    !counted.is_match(output) && (always_counts || none.is_match(output))
+    // A file passes even if all its tests were skipped.
+    let mut lines =
+        output.lines().filter(|line| !line.contains("Test Files") && !line.contains("Test Suites"));
+    !lines.any(|line| counted.is_match(line)) && (always_counts || none.is_match(output))
 }
 
 /// The part of the output that tells why the test `id` failed.

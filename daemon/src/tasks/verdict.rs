@@ -18,8 +18,8 @@ pub fn names(pattern: &str, test: &str) -> bool {
         inner.and_then(|inner| middle.split('*').try_fold(inner, after)).is_some()
     }
     let (pattern, test) = (pattern.to_lowercase(), test.to_lowercase());
-    let bare = test.split(['(', '[']).next().unwrap_or(&test);
-    let tails = bare.match_indices(['.', ':']).map(|(at, _)| &bare[at + 1..]);
+    let bare = test.split(['(', '[']).next().unwrap_or(&test).trim_end();
+    let tails = bare.match_indices(['.', ':', '>']).map(|(at, _)| bare[at + 1..].trim_start());
     [&test, bare].into_iter().chain(tails).any(|name| matches(&pattern, name))
 }
 
@@ -121,5 +121,28 @@ pub fn check_claim(claim: Outcome, derived: Outcome, why_red: Option<&str>) -> R
         true => Ok(()),
         false => Err(Error::refused(format!("the record says {derived}, not {claim}: {because}"))
             .hint("go on with `lab build` and `lab run`, or leave the result out to take the record's")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::names;
+
+    #[test]
+    fn a_pattern_names_whole_parts_of_a_test() {
+        for (pattern, test, expected) in [
+            ("elm-01", "ELM-01", true),
+            ("ELM-01", "ELM-011", false),
+            ("ELM-01", "XELM-01", false),
+            ("ELM-*", "ELM-02", true),
+            ("*-0*b", "EVT-08b", true),
+            ("a*a", "a", false),
+            ("height", "walls::tests::height", true),
+            ("height", "walls.spec.ts > height", true),
+            ("Walls.Height", "Tests.Walls.Height(metres: 3.5)", true),
+            ("walls", "walls::height", false),
+        ] {
+            assert_eq!(names(pattern, test), expected, "{pattern} {test}");
+        }
     }
 }

@@ -2,7 +2,7 @@
 
 use lab_protocol::Result;
 use lab_protocol::tasks::{Outcome, Report, Timeline};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{sections, timeline};
 use crate::output::thousands;
@@ -34,20 +34,5 @@ pub fn html(report: &Report) -> Result<String> {
     let mut templates = minijinja::Environment::new();
     templates.add_template("page.css", include_str!("page.css"))?;
     templates.add_template("page.html", include_str!("page.html"))?;
-    Ok(templates.get_template("page.html")?.render(for_template(values))?)
-}
-
-fn for_template(value: Value) -> minijinja::Value {
-    match value {
-        Value::Null => ().into(),
-        Value::Bool(flag) => flag.into(),
-        Value::Number(number) => number.as_u64().map_or(number.as_f64().into(), Into::into),
-        Value::String(text) => text.into(),
-        Value::Array(items) => items.into_iter().map(for_template).collect::<Vec<_>>().into(),
-        Value::Object(fields) => fields
-            .into_iter()
-            .map(|(name, field)| (name, for_template(field)))
-            .collect::<std::collections::BTreeMap<_, _>>()
-            .into(),
-    }
+    Ok(templates.get_template("page.html")?.render(minijinja::value::Serde(values))?)
 }
