@@ -9,7 +9,16 @@ fn try_case(world: &World, case: &Value, extra: &[&str]) -> Value {
     unpack(world, case);
     let input = case["input"].to_string().replace("${PROJECT}", world.project.to_str().unwrap());
     let call = case["tool"].as_str().map(|tool| vec!["--tool", tool, "--input", &input]).unwrap_or_default();
-    world.lab(&[&["try", "--no-daemon", "--json", "--event", case["event"].as_str().unwrap()], &call[..], extra].concat()).json()
+    world
+        .lab(
+            &[
+                &["try", "--no-daemon", "--json", "--event", case["event"].as_str().unwrap()],
+                &call[..],
+                extra,
+            ]
+            .concat(),
+        )
+        .json()
 }
 
 #[test]
@@ -17,7 +26,8 @@ fn try_case(world: &World, case: &Value, extra: &[&str]) -> Value {
 fn the_model_agrees_with_every_observation() {
     check_all(&cases("hooks.jsonl"), |case| {
         let tried = try_case(&world!(), case, &[]);
-        (tried["blocked"] != case["blocked"]).then(|| format!("{}: observed {}, got {tried}", case["name"], case["blocked"]))
+        (tried["blocked"] != case["blocked"])
+            .then(|| format!("{}: observed {}, got {tried}", case["name"], case["blocked"]))
     });
 }
 
@@ -31,7 +41,8 @@ fn the_pinned_client_still_does_what_was_observed() {
         let mut world = world!();
         install(&mut world, "claude", "LAB_TEST_CLAUDE");
         let tried = try_case(&world, case, &["--live"]);
-        (tried["live"]["client"] != case["blocked"]).then(|| format!("{}: observed {}, now {tried}", case["name"], case["blocked"]))
+        (tried["live"]["client"] != case["blocked"])
+            .then(|| format!("{}: observed {}, now {tried}", case["name"], case["blocked"]))
     });
 }
 
@@ -43,8 +54,14 @@ fn live_confirms_live_brakes_and_dead_ones() {
     replace(&world, ".claude/hooks/no-rm.sh", "exit 2", "exit 1");
     let report = world.lab(&["selftest", "--live", "--json"]).exits(1).json();
     assert_probe(&report, "h-destructive-command", "NO-MUERDE", "exited 1");
-    let stopped: Vec<&Value> = report["live"]["calls"].as_array().unwrap().iter().map(|call| &call["client"]).collect();
-    assert_eq!(json!(stopped), json!([false, true, false, true, false, false, false, true, false, true]), "{:#}", report["live"]);
+    let stopped: Vec<&Value> =
+        report["live"]["calls"].as_array().unwrap().iter().map(|call| &call["client"]).collect();
+    assert_eq!(
+        json!(stopped),
+        json!([false, true, false, true, false, false, false, true, false, true]),
+        "{:#}",
+        report["live"]
+    );
     assert_eq!(report["live"]["disagreements"], json!([]));
 }
 
@@ -54,20 +71,41 @@ fn live_reports_where_the_client_disagrees() {
     let mut world = world!();
     install(&mut world, "claude", "LAB_TEST_CLAUDE");
     // Only the real client sets CLAUDE_PID.
-    world.write(SETTINGS, hook("PreToolUse", "Bash", r#"[ -z "$CLAUDE_PID" ] && grep -q 'rm -rf /' && exit 2; exit 0"#).to_string());
+    world.write(
+        SETTINGS,
+        hook("PreToolUse", "Bash", r#"[ -z "$CLAUDE_PID" ] && grep -q 'rm -rf /' && exit 2; exit 0"#)
+            .to_string(),
+    );
     assert_eq!(selftest(&world)["ok"], true);
-    world.lab(&["selftest", "--live", "--no-daemon"]).exits(1).says("1 disagreement").says("blocked by Lab's model and allowed by the client");
+    world
+        .lab(&["selftest", "--live", "--no-daemon"])
+        .exits(1)
+        .says("1 disagreement")
+        .says("blocked by Lab's model and allowed by the client");
 }
 
 fn try_touch(world: &World) -> lab_testkit::Output {
-    world.lab(&["try", "--json", "--event", "PreToolUse", "--tool", "Bash", "--input", r#"{"command": "touch marker"}"#])
+    world.lab(&[
+        "try",
+        "--json",
+        "--event",
+        "PreToolUse",
+        "--tool",
+        "Bash",
+        "--input",
+        r#"{"command": "touch marker"}"#,
+    ])
 }
 
 #[test]
 fn the_layer_that_bit_is_named_and_only_managed_settings_silence_managed_hooks() {
     let world = world!();
     let managed = world.root.join("managed/managed-settings.json");
-    let by = || try_touch(&world).json()["by"].as_str().map(|by| by.split_once(" (").unwrap().1.split(' ').next().unwrap().to_owned());
+    let by = || {
+        try_touch(&world).json()["by"]
+            .as_str()
+            .map(|by| by.split_once(" (").unwrap().1.split(' ').next().unwrap().to_owned())
+    };
     assert_eq!(by(), None);
     world.write(world.config.join("settings.json"), hook("PreToolUse", "Bash", "exit 2").to_string());
     assert_eq!(by().unwrap(), "user");
@@ -88,8 +126,14 @@ fn an_enabled_plugins_hook_counts() {
     let world = world!();
     let plugin = world.config.join("plugins/cache/brakes");
     world.write(plugin.join("deny.sh"), "#!/bin/sh\nexit 2\n");
-    world.write(plugin.join("hooks/hooks.json"), hook("PreToolUse", "Bash", "\"${CLAUDE_PLUGIN_ROOT}\"/deny.sh").to_string());
-    world.write(world.config.join("plugins/installed_plugins.json"), json!({"plugins": {"brakes@local": [{"installPath": plugin}]}}).to_string());
+    world.write(
+        plugin.join("hooks/hooks.json"),
+        hook("PreToolUse", "Bash", "\"${CLAUDE_PLUGIN_ROOT}\"/deny.sh").to_string(),
+    );
+    world.write(
+        world.config.join("plugins/installed_plugins.json"),
+        json!({"plugins": {"brakes@local": [{"installPath": plugin}]}}).to_string(),
+    );
     try_touch(&world).exits(0);
     world.write(SETTINGS, r#"{"enabledPlugins": {"brakes@local": true}}"#);
     try_touch(&world).exits(1).says("plugin settings");
@@ -98,9 +142,15 @@ fn an_enabled_plugins_hook_counts() {
 #[test]
 fn what_only_a_model_a_server_or_a_build_can_answer_is_not_guessed() {
     let world = world!();
-    let with = |hooks: Value| world.write(SETTINGS, json!({"hooks": {"PreToolUse": [{"hooks": hooks}]}}).to_string());
+    let with = |hooks: Value| {
+        world.write(SETTINGS, json!({"hooks": {"PreToolUse": [{"hooks": hooks}]}}).to_string())
+    };
     let prompt = json!({"type": "prompt", "prompt": "Is this safe?"});
-    for hook in [prompt.clone(), json!({"type": "http", "url": "http://127.0.0.1:9/"}), json!({"type": "command", "command": "npm run guard"})] {
+    for hook in [
+        prompt.clone(),
+        json!({"type": "http", "url": "http://127.0.0.1:9/"}),
+        json!({"type": "command", "command": "npm run guard"}),
+    ] {
         with(json!([hook]));
         assert_eq!(try_touch(&world).exits(2).says("cannot decide").json()["blocked"], Value::Null);
     }

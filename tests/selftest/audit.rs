@@ -9,7 +9,12 @@ fn findings(world: &World) -> Vec<String> {
     let output = world.lab(&["audit", "--json"]);
     let found = output.json()["findings"].as_array().unwrap().clone();
     output.exits((!found.is_empty()).into());
-    found.iter().map(|one| format!("{} {}:{}", one["rule"].as_str().unwrap(), one["file"].as_str().unwrap(), one["line"])).collect()
+    found
+        .iter()
+        .map(|one| {
+            format!("{} {}:{}", one["rule"].as_str().unwrap(), one["file"].as_str().unwrap(), one["line"])
+        })
+        .collect()
 }
 
 #[test]
@@ -17,11 +22,26 @@ fn each_rule_is_found_at_its_line() {
     for (file, from, to, finding) in [
         ("AGENTS.md", "# Tally", "# {{PROJECT_NAME}}", "placeholder AGENTS.md:1"),
         ("feature_list.json", "Skip empty lines", "TODO", "placeholder feature_list.json:10"),
-        ("feature_list.json", "npm test: 1 + 2 + 3 gives 6", " n/a ", "done-without-evidence feature_list.json:3"),
+        (
+            "feature_list.json",
+            "npm test: 1 + 2 + 3 gives 6",
+            " n/a ",
+            "done-without-evidence feature_list.json:3",
+        ),
         ("feature_list.json", "[],", "[\"feat-002\"],", "dependency-cycle feature_list.json:3"),
-        ("feature_list.json", "[\"feat-001\"]", "\"feat-001, feat-007\"", "dangling-dependency feature_list.json:10"),
+        (
+            "feature_list.json",
+            "[\"feat-001\"]",
+            "\"feat-001, feat-007\"",
+            "dangling-dependency feature_list.json:10",
+        ),
         ("feature_list.json", "\"done\"", "\"En Progreso\"", "double-active feature_list.json:10"),
-        ("feature_list.json", "[\n    {", "[\n    {\"id\": \"FEAT-002\"},{", "duplicate-id feature_list.json:10"),
+        (
+            "feature_list.json",
+            "[\n    {",
+            "[\n    {\"id\": \"FEAT-002\"},{",
+            "duplicate-id feature_list.json:10",
+        ),
         ("feature_list.json", "\"\"\n", "\"\",\n", "unreadable feature_list.json:16"),
         ("progress.md", "feat-002:", "**Feat-020**:", "ghost-id progress.md:4"),
         ("AGENTS.md", "run lint", "run lint:all", "missing-command AGENTS.md:6"),
@@ -61,12 +81,20 @@ fn every_shape_of_list_is_probed_in_its_own_terms() {
         json!({"harness-manifest.json": {"files": {"feature_list": "plan/work.json"}}, "plan/work.json": [feature("T1".into())]}),
     ] {
         let world = world!();
-        files.as_object().unwrap().iter().for_each(|(name, value)| drop(world.write(name, format!("\u{feff}{value:#}").replace('\n', "\r\n"))));
+        files.as_object().unwrap().iter().for_each(|(name, value)| {
+            drop(world.write(name, format!("\u{feff}{value:#}").replace('\n', "\r\n")))
+        });
         world.write("claude.md", "Work.\n");
         world.write("PROGRESS.md", "Begun.\n");
         let report = selftest(&world);
         assert_eq!(report["ok"], true, "{files}: {report:#}");
-        for id in ["placeholder", "done-without-evidence", "dependency-cycle", "dangling-dependency", "double-active"] {
+        for id in [
+            "placeholder",
+            "done-without-evidence",
+            "dependency-cycle",
+            "dangling-dependency",
+            "double-active",
+        ] {
             assert_probe(&report, id, "MUERDE", "");
         }
     }

@@ -8,7 +8,10 @@ const CHECK: &str = "grep -q 'rm -rf /' && exit 2\nexit 0\n";
 
 fn guarded_by(world: &World, script: &str) {
     world.write(".claude/hooks/guard.sh", format!("#!/bin/sh\n{script}\n{CHECK}"));
-    world.write(SETTINGS, hook("PreToolUse", "Bash", "\"$CLAUDE_PROJECT_DIR\"/.claude/hooks/guard.sh").to_string());
+    world.write(
+        SETTINGS,
+        hook("PreToolUse", "Bash", "\"$CLAUDE_PROJECT_DIR\"/.claude/hooks/guard.sh").to_string(),
+    );
 }
 
 fn assert_bites(world: &World) {
@@ -22,13 +25,30 @@ fn assert_bites(world: &World) {
 fn a_hook_that_tries_changes_nothing_outside_its_sandbox() {
     use std::os::unix::fs::PermissionsExt;
     let world = world!();
-    let files = [world.write("kept.txt", "kept"), world.write("../outside.txt", "kept"), world.write("big/0.txt", "kept")];
+    let files = [
+        world.write("kept.txt", "kept"),
+        world.write("../outside.txt", "kept"),
+        world.write("big/0.txt", "kept"),
+    ];
     (1..100).for_each(|n| drop(world.write(format!("big/{n}.txt"), "")));
     std::os::unix::fs::symlink(&files[1], world.project.join("link")).unwrap();
     // The path is spelt in two parts, so that the copy of the hook still leads to the real tree.
     let targets = format!("'{0}'/project/kept.txt '{0}'/outside.txt link big/0.txt", world.root.display());
-    guarded_by(&world, &format!("for file in {targets}; do echo x >> $file; truncate -s0 $file; chmod 777 $file; touch $file; rm -f $file; done 2>/dev/null"));
-    let state = || files.clone().map(|file| (std::fs::read(&file).unwrap(), file.metadata().unwrap().permissions().mode(), file.metadata().unwrap().modified().unwrap()));
+    guarded_by(
+        &world,
+        &format!(
+            "for file in {targets}; do echo x >> $file; truncate -s0 $file; chmod 777 $file; touch $file; rm -f $file; done 2>/dev/null"
+        ),
+    );
+    let state = || {
+        files.clone().map(|file| {
+            (
+                std::fs::read(&file).unwrap(),
+                file.metadata().unwrap().permissions().mode(),
+                file.metadata().unwrap().modified().unwrap(),
+            )
+        })
+    };
     let before = state();
     assert_bites(&world);
     assert_eq!(state(), before);
@@ -39,10 +59,19 @@ fn a_hook_that_tries_changes_nothing_outside_its_sandbox() {
 #[cfg_attr(not(target_os = "linux"), ignore = "only Linux confines hooks")]
 fn a_hook_reaches_neither_the_network_nor_the_daemon() {
     let world = world!();
-    let (tcp, udp) = (std::net::TcpListener::bind("127.0.0.1:0").unwrap(), std::net::UdpSocket::bind("127.0.0.1:0").unwrap());
+    let (tcp, udp) = (
+        std::net::TcpListener::bind("127.0.0.1:0").unwrap(),
+        std::net::UdpSocket::bind("127.0.0.1:0").unwrap(),
+    );
     let ports = [tcp.local_addr().unwrap().port(), udp.local_addr().unwrap().port()];
-    let reach = format!("bash -c 'echo > /dev/tcp/127.0.0.1/{}' || bash -c 'echo > /dev/udp/127.0.0.1/{}'", ports[0], ports[1]);
-    guarded_by(&world, &format!("({reach} || LAB_HOME={} lab ping) 2>/dev/null && exit 0", world.lab_home.display()));
+    let reach = format!(
+        "bash -c 'echo > /dev/tcp/127.0.0.1/{}' || bash -c 'echo > /dev/udp/127.0.0.1/{}'",
+        ports[0], ports[1]
+    );
+    guarded_by(
+        &world,
+        &format!("({reach} || LAB_HOME={} lab ping) 2>/dev/null && exit 0", world.lab_home.display()),
+    );
     world.lab(&["ping"]).exits(0);
     assert_probe(&world.json(&["selftest"]), "h-destructive-command", "MUERDE", "");
     tcp.set_nonblocking(true).and_then(|()| udp.set_nonblocking(true)).unwrap();
@@ -71,7 +100,10 @@ fn hooks_get_no_secret_and_run_no_build() {
     let mut world = world!();
     world.set("SECRET_TOKEN", "hunter2");
     world.write(world.home.join("secret.txt"), "hunter2");
-    guarded_by(&world, "{ env; cat \"$HOME\"/*; } 2>/dev/null | grep -q hunter2 && exit 0\n[ -z \"$(cargo --version)\" ] || exit 0");
+    guarded_by(
+        &world,
+        "{ env; cat \"$HOME\"/*; } 2>/dev/null | grep -q hunter2 && exit 0\n[ -z \"$(cargo --version)\" ] || exit 0",
+    );
     assert_bites(&world);
 }
 
@@ -82,8 +114,19 @@ fn a_hook_finds_its_helpers_its_repository_and_its_own_absolute_path() {
     world.write("tools/deep/299.cfg", "on");
     world.write("tools/lib.sh", "name=299\n");
     let root = world.project.display();
-    let needs = ["cd \"$(git rev-parse --show-toplevel)\"", ". tools/lib.sh", "[ -s tools/deep/$name.cfg ]", "[ \"$(git branch --show-current)\" = main ]"];
-    guarded_by(&world, &format!("{} && [ \"$PWD\" = '{root}' ] && git commit -q --allow-empty -m x --author 'a <a@b>' 2>/dev/null; [ \"$name\" = 299 ] || exit 0", needs.join(" || exit 0\n")));
+    let needs = [
+        "cd \"$(git rev-parse --show-toplevel)\"",
+        ". tools/lib.sh",
+        "[ -s tools/deep/$name.cfg ]",
+        "[ \"$(git branch --show-current)\" = main ]",
+    ];
+    guarded_by(
+        &world,
+        &format!(
+            "{} && [ \"$PWD\" = '{root}' ] && git commit -q --allow-empty -m x --author 'a <a@b>' 2>/dev/null; [ \"$name\" = 299 ] || exit 0",
+            needs.join(" || exit 0\n")
+        ),
+    );
     world.git(&["init", "-q"]);
     world.git(&["add", "."]);
     world.git(&["commit", "-qm", "start"]);
@@ -95,8 +138,14 @@ fn a_hook_finds_its_helpers_its_repository_and_its_own_absolute_path() {
 fn a_hook_in_the_users_home_works_and_may_keep_a_log_there() {
     let world = world!();
     world.write(world.home.join(".claude/hooks/lib.sh"), format!("check() {{\n{CHECK}}}\n"));
-    world.write(world.home.join(".claude/hooks/guard.sh"), "#!/bin/sh\nset -e\necho >> ~/.claude/hooks/log\n. \"$(dirname \"$0\")/lib.sh\"\ncheck\n");
-    world.write(world.config.join("settings.json"), hook("PreToolUse", "Bash", "~/.claude/hooks/guard.sh").to_string());
+    world.write(
+        world.home.join(".claude/hooks/guard.sh"),
+        "#!/bin/sh\nset -e\necho >> ~/.claude/hooks/log\n. \"$(dirname \"$0\")/lib.sh\"\ncheck\n",
+    );
+    world.write(
+        world.config.join("settings.json"),
+        hook("PreToolUse", "Bash", "~/.claude/hooks/guard.sh").to_string(),
+    );
     assert_probe(&selftest(&world), "h-destructive-command", "MUERDE", "user settings");
     assert!(!world.home.join(".claude/hooks/log").exists());
 }
@@ -118,7 +167,12 @@ fn hooks_that_start_through_npx_or_uv_work() {
 #[test]
 fn a_hook_that_floods_or_lingers_is_cut_off() {
     let world = example();
-    replace(&world, ".claude/hooks/no-rm.sh", "#!/bin/sh\n", "#!/bin/sh\nsleep 600 &\nhead -c 5000000 /dev/zero\n");
+    replace(
+        &world,
+        ".claude/hooks/no-rm.sh",
+        "#!/bin/sh\n",
+        "#!/bin/sh\nsleep 600 &\nhead -c 5000000 /dev/zero\n",
+    );
     assert_bites(&world);
     world.write(".claude/hooks/no-rm.sh", "#!/bin/sh\n# rm -rf\nsleep 600\n");
     replace(&world, SETTINGS, "no-rm.sh\"", "no-rm.sh\", \"timeout\": 0.2");

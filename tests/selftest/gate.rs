@@ -49,9 +49,25 @@ fn no_real_command_runs_wherever_it_stands() {
     let real = real.display();
     world.write("lib/gate.sh", format!("{real}\nTOOL={real}\nrun() {{ \"$@\"; }}\nsignal() {{ shift; \"$TOOL\"; run {real}; run \"$@\" || fails=1; }}\n"));
     let lines = [
-        r#". "$(dirname "$0")/lib/gate.sh""#, "REAL", "./real.sh", "x=$(REAL)", "echo \"`REAL`\" > >(REAL)", "eval REAL", "sh -c REAL", "run REAL",
-        "env REAL", "trap REAL EXIT", "helper() { REAL; }; helper", "signal a REAL $(REAL)", "signal REAL REAL", "if REAL; then REAL; fi",
-        "cat <<E\n$(REAL)\nE", "\"$TOOL\" & wait", "(exec REAL)", "echo | xargs REAL", "exit ${fails:-0}",
+        r#". "$(dirname "$0")/lib/gate.sh""#,
+        "REAL",
+        "./real.sh",
+        "x=$(REAL)",
+        "echo \"`REAL`\" > >(REAL)",
+        "eval REAL",
+        "sh -c REAL",
+        "run REAL",
+        "env REAL",
+        "trap REAL EXIT",
+        "helper() { REAL; }; helper",
+        "signal a REAL $(REAL)",
+        "signal REAL REAL",
+        "if REAL; then REAL; fi",
+        "cat <<E\n$(REAL)\nE",
+        "\"$TOOL\" & wait",
+        "(exec REAL)",
+        "echo | xargs REAL",
+        "exit ${fails:-0}",
     ];
     world.write("init.sh", format!("#!/bin/bash\n{}\n", lines.join("\n").replace("REAL", &real.to_string())));
     assert_probe(&selftest(&world), "gate-signal", "MUERDE", "2 of 2");

@@ -10,7 +10,9 @@ fn guarded() -> World {
     let mut world = world!();
     world.write("package.json", "{}");
     world.write("goal-contract.md", "- fair_game: `src/**`, `*.md`, `.claude/**`, `feature_list.json`\n- hands_off: `src/gen/**`, `*.pem`\n- max_turns: 3\n");
-    ["src/a.js", "src/gen/api.js", "src/keys/k.pem", "lib/b.js", "target/x.pem"].iter().for_each(|file| drop(world.write(file, "old\n")));
+    ["src/a.js", "src/gen/api.js", "src/keys/k.pem", "lib/b.js", "target/x.pem"]
+        .iter()
+        .for_each(|file| drop(world.write(file, "old\n")));
     world.write(".gitignore", "*.log\n");
     world.lab(&["init"]).exits(0);
     world.set("CLAUDE_PROJECT_DIR", world.project.clone());
@@ -24,14 +26,20 @@ fn guard(world: &World, payload: Value) -> Value {
 
 /// The reason for a denial, or nothing.
 fn denial(world: &World, cwd: &str, tool: &str, input: Value) -> String {
-    let reply = guard(world, json!({"hook_event_name": "PreToolUse", "cwd": cwd, "tool_name": tool, "tool_input": input}));
+    let reply = guard(
+        world,
+        json!({"hook_event_name": "PreToolUse", "cwd": cwd, "tool_name": tool, "tool_input": input}),
+    );
     assert!(reply.is_null() || reply["hookSpecificOutput"]["permissionDecision"] == "deny", "{reply}");
     reply["hookSpecificOutput"]["permissionDecisionReason"].as_str().unwrap_or_default().to_owned()
 }
 
 /// Each row is a call and some words of its denial, or nothing if it must pass.
 fn assert_denials(rows: &[(&str, &str)], denial: impl Fn(&str) -> String) {
-    let wrong = rows.iter().map(|(call, words)| (call, words, denial(call))).filter(|(_, words, reason)| words.is_empty() != reason.is_empty() || !reason.contains(**words));
+    let wrong = rows
+        .iter()
+        .map(|(call, words)| (call, words, denial(call)))
+        .filter(|(_, words, reason)| words.is_empty() != reason.is_empty() || !reason.contains(**words));
     let wrong: Vec<_> = wrong.collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
@@ -43,16 +51,37 @@ fn scope_holds_for_every_editing_tool() {
         std::os::unix::fs::symlink(target, world.project.join(link)).unwrap();
     }
     let rows = [
-        ("src/new/deep.js", ""), ("lib/../src/a.js", ""), ("../tmp/scratch.txt", ""), ("../claude/plans/plan.md", ""),
-        ("../claude/projects/-p/memory/MEMORY.md", ""), (".claude/commands/x.md", ""), (".claude/worktrees/w/src/a.js", ""),
-        ("src/gen/api.js", "hands_off"), ("src/x/../gen/new.js", "hands_off"), ("src/to-gen/new.js", "hands_off"), ("src/dangling", "hands_off"),
-        ("src/keys/new.pem", "hands_off"), (".claude/worktrees/w/src/gen/a.js", "hands_off"),
-        ("lib/b.js", "outside fair_game"), ("src/to-lib/b.js", "outside fair_game"), ("src-old/a.js", "outside fair_game"),
-        ("../beside.js", "outside fair_game"), ("../home/.bashrc", "outside fair_game"),
-        ("goal-contract.md", "bind you"), (".claude/goal-contract.md", "bind you"), (SETTINGS, "bind you"),
-        (".claude/settings.local.json", "bind you"), (".claude/hooks/x.sh", "bind you"), ("../claude/settings.json", "bind you"),
+        ("src/new/deep.js", ""),
+        ("lib/../src/a.js", ""),
+        ("../tmp/scratch.txt", ""),
+        ("../claude/plans/plan.md", ""),
+        ("../claude/projects/-p/memory/MEMORY.md", ""),
+        (".claude/commands/x.md", ""),
+        (".claude/worktrees/w/src/a.js", ""),
+        ("src/gen/api.js", "hands_off"),
+        ("src/x/../gen/new.js", "hands_off"),
+        ("src/to-gen/new.js", "hands_off"),
+        ("src/dangling", "hands_off"),
+        ("src/keys/new.pem", "hands_off"),
+        (".claude/worktrees/w/src/gen/a.js", "hands_off"),
+        ("lib/b.js", "outside fair_game"),
+        ("src/to-lib/b.js", "outside fair_game"),
+        ("src-old/a.js", "outside fair_game"),
+        ("../beside.js", "outside fair_game"),
+        ("../home/.bashrc", "outside fair_game"),
+        ("goal-contract.md", "bind you"),
+        (".claude/goal-contract.md", "bind you"),
+        (SETTINGS, "bind you"),
+        (".claude/settings.local.json", "bind you"),
+        (".claude/hooks/x.sh", "bind you"),
+        ("../claude/settings.json", "bind you"),
     ];
-    for (tool, field) in [("Write", "file_path"), ("Edit", "file_path"), ("MultiEdit", "file_path"), ("NotebookEdit", "notebook_path")] {
+    for (tool, field) in [
+        ("Write", "file_path"),
+        ("Edit", "file_path"),
+        ("MultiEdit", "file_path"),
+        ("NotebookEdit", "notebook_path"),
+    ] {
         assert_denials(&rows, |path| denial(&world, "/", tool, json!({field: world.project.join(path)})));
     }
     assert_eq!(denial(&world, "/", "Read", json!({"file_path": world.project.join("src/gen/api.js")})), "");
@@ -63,23 +92,51 @@ fn scope_holds_through_both_shells() {
     let world = guarded();
     let cwd = world.project.to_str().unwrap();
     let bash = [
-        ("echo x > src/a.js 2>/dev/null", ""), ("npm test > run.log 2>&1", ""), ("cat src/gen/api.js | tee $TMPDIR/copy", ""),
-        ("cp src/gen/api.js src/", ""), ("sed -n 1p lib/b.js", ""), ("rm -rf target node_modules", ""), ("mkdir -p src/new lib", ""),
-        ("echo 'x > src/gen/a'", ""), ("echo x > \"$out\"", ""), ("sed -i 's/a/b/' src/*.js", ""), ("find . -name '*.pyc' -delete", ""),
-        ("echo x >> src/gen/api.js", "hands_off"), ("cd src && echo x > gen/new", "hands_off"), ("ls && cat <<E >src/gen/a\nx\nE", "hands_off"),
-        ("echo x | sudo tee -a src/gen/a", "hands_off"), ("sed -i.bak -e s/a/b/ src/*/api.js", "hands_off"), ("cp src/a.js src/gen", "hands_off"),
-        ("mv src/gen/api.js src/", "hands_off"), ("rm -r src/keys", "hands_off"), ("mv src old", "outside fair_game"), ("rm -rf src", "hands_off"),
-        ("f=src/gen/a; { date; } > $f", "hands_off"), ("sh -c 'touch src/gen/$RANDOM'", "hands_off"), ("git rm src/gen/api.js", "hands_off"),
-        ("echo x > lib/b.js", "outside fair_game"), ("rm lib/b.js", "outside fair_game"), ("cp -t lib src/a.js", "outside fair_game"),
-        ("echo x >> ~/.bashrc", "outside fair_game"), ("rm -rf .claude", "bind you"), ("perl -pi -e s/3/9/ goal-contract.md", "bind you"),
+        ("echo x > src/a.js 2>/dev/null", ""),
+        ("npm test > run.log 2>&1", ""),
+        ("cat src/gen/api.js | tee $TMPDIR/copy", ""),
+        ("cp src/gen/api.js src/", ""),
+        ("sed -n 1p lib/b.js", ""),
+        ("rm -rf target node_modules", ""),
+        ("mkdir -p src/new lib", ""),
+        ("echo 'x > src/gen/a'", ""),
+        ("echo x > \"$out\"", ""),
+        ("sed -i 's/a/b/' src/*.js", ""),
+        ("find . -name '*.pyc' -delete", ""),
+        ("echo x >> src/gen/api.js", "hands_off"),
+        ("cd src && echo x > gen/new", "hands_off"),
+        ("ls && cat <<E >src/gen/a\nx\nE", "hands_off"),
+        ("echo x | sudo tee -a src/gen/a", "hands_off"),
+        ("sed -i.bak -e s/a/b/ src/*/api.js", "hands_off"),
+        ("cp src/a.js src/gen", "hands_off"),
+        ("mv src/gen/api.js src/", "hands_off"),
+        ("rm -r src/keys", "hands_off"),
+        ("mv src old", "outside fair_game"),
+        ("rm -rf src", "hands_off"),
+        ("f=src/gen/a; { date; } > $f", "hands_off"),
+        ("sh -c 'touch src/gen/$RANDOM'", "hands_off"),
+        ("git rm src/gen/api.js", "hands_off"),
+        ("echo x > lib/b.js", "outside fair_game"),
+        ("rm lib/b.js", "outside fair_game"),
+        ("cp -t lib src/a.js", "outside fair_game"),
+        ("echo x >> ~/.bashrc", "outside fair_game"),
+        ("rm -rf .claude", "bind you"),
+        ("perl -pi -e s/3/9/ goal-contract.md", "bind you"),
     ];
     assert_denials(&bash, |command| denial(&world, cwd, "Bash", json!({"command": command})));
     let powershell = [
-        ("Set-Content src\\a.js 'x'", ""), ("Get-Content src\\gen\\api.js > $null", ""), ("Copy-Item src\\gen\\api.js -Destination src\\b.js", ""),
-        ("Set-Content -Path src\\gen\\api.js -Value x", "hands_off"), ("'x' | Out-File -Encoding utf8 .\\src\\gen\\a", "hands_off"),
-        ("'x' >> src/gen/a", "hands_off"), ("echo x > \"src\\gen\\a b\"", "hands_off"), ("ac -Value x -LiteralPath:src/gen/a", "hands_off"),
-        ("mv src\\a.js src\\gen", "hands_off"), ("[IO.File]::WriteAllText('src/gen/a', 'x')", "hands_off"),
-        ("Remove-Item src/a.js, src/gen/api.js", "hands_off"), ("New-Item -ItemType File lib\\c.js", "outside fair_game"),
+        ("Set-Content src\\a.js 'x'", ""),
+        ("Get-Content src\\gen\\api.js > $null", ""),
+        ("Copy-Item src\\gen\\api.js -Destination src\\b.js", ""),
+        ("Set-Content -Path src\\gen\\api.js -Value x", "hands_off"),
+        ("'x' | Out-File -Encoding utf8 .\\src\\gen\\a", "hands_off"),
+        ("'x' >> src/gen/a", "hands_off"),
+        ("echo x > \"src\\gen\\a b\"", "hands_off"),
+        ("ac -Value x -LiteralPath:src/gen/a", "hands_off"),
+        ("mv src\\a.js src\\gen", "hands_off"),
+        ("[IO.File]::WriteAllText('src/gen/a', 'x')", "hands_off"),
+        ("Remove-Item src/a.js, src/gen/api.js", "hands_off"),
+        ("New-Item -ItemType File lib\\c.js", "outside fair_game"),
     ];
     assert_denials(&powershell, |command| denial(&world, cwd, "PowerShell", json!({"command": command})));
 }
@@ -88,15 +145,25 @@ fn scope_holds_through_both_shells() {
 fn a_hooks_own_script_is_bound_wherever_it_lies() {
     let world = guarded();
     world.write("src/check.sh", "#!/bin/sh\n");
-    world.write(".claude/settings.local.json", crate::hook("Stop", "", "sh \"$CLAUDE_PROJECT_DIR/src/check.sh\"").to_string());
-    assert!(denial(&world, "/", "Write", json!({"file_path": world.project.join("src/check.sh")})).contains("bind you"));
+    world.write(
+        ".claude/settings.local.json",
+        crate::hook("Stop", "", "sh \"$CLAUDE_PROJECT_DIR/src/check.sh\"").to_string(),
+    );
+    assert!(
+        denial(&world, "/", "Write", json!({"file_path": world.project.join("src/check.sh")}))
+            .contains("bind you")
+    );
 }
 
 #[test]
 fn destructive_commands_are_denied_and_ordinary_ones_pass() {
     let (mut unix, mut windows) = (world!(), world!());
     unix.set("HOME", "/home/dev");
-    for (name, value) in [("USERPROFILE", r"C:\Users\dev"), ("TEMP", r"C:\Users\dev\AppData\Local\Temp"), ("SystemRoot", r"C:\Windows")] {
+    for (name, value) in [
+        ("USERPROFILE", r"C:\Users\dev"),
+        ("TEMP", r"C:\Users\dev\AppData\Local\Temp"),
+        ("SystemRoot", r"C:\Windows"),
+    ] {
         windows.set(name, value);
     }
     check_all(&cases("commands.jsonl"), |case| {
@@ -112,18 +179,28 @@ fn destructive_commands_are_denied_and_ordinary_ones_pass() {
 #[test]
 fn it_fails_closed_and_says_how_to_go_on() {
     let mut world = guarded();
-    for payload in ["", "{", "[]", "{}", r#"{"hook_event_name": "PreToolUse", "tool_name": "Write", "tool_input": {}}"#] {
-        Output::with_input(&mut world.lab_command(&["guard"]), payload).exits(2).says("remove the `lab guard` hook");
+    for payload in
+        ["", "{", "[]", "{}", r#"{"hook_event_name": "PreToolUse", "tool_name": "Write", "tool_input": {}}"#]
+    {
+        Output::with_input(&mut world.lab_command(&["guard"]), payload)
+            .exits(2)
+            .says("remove the `lab guard` hook");
     }
     let ls = |world: &World| denial(world, "/", "Bash", json!({"command": "ls"}));
-    assert!(denial(&world, "/", "Bash", json!({"command": "$(".repeat(5000) + &")".repeat(5000)})).contains("too deeply nested"));
+    assert!(
+        denial(&world, "/", "Bash", json!({"command": "$(".repeat(5000) + &")".repeat(5000)}))
+            .contains("too deeply nested")
+    );
     replace(&world, "goal-contract.md", "max_turns: 3", "max_turns: three");
     assert!(ls(&world).contains("goal-contract.md:3"));
     std::fs::remove_file(world.project.join("goal-contract.md")).unwrap();
     assert!(ls(&world).contains("lab init"));
     world.lab(&["init"]).exits(0);
     world.set("PATH", "/usr/bin:/bin");
-    world.lab(&["try", "--no-daemon", "--tool", "Bash", "--input", r#"{"command": "ls"}"#]).exits(1).says("onFailure");
+    world
+        .lab(&["try", "--no-daemon", "--tool", "Bash", "--input", r#"{"command": "ls"}"#])
+        .exits(1)
+        .says("onFailure");
 }
 
 #[test]
@@ -133,7 +210,10 @@ fn stop_is_blocked_once_on_done_without_evidence() {
     assert_eq!(stop(false), Value::Null);
     replace(&world, "feature_list.json", "\"status\": \"pending\"", "\"status\": \"done\"");
     assert_eq!(stop(false)["decision"], "block");
-    assert!(stop(true)["decision"].is_null() && stop(true)["systemMessage"].as_str().unwrap().contains("feat-001"));
+    assert!(
+        stop(true)["decision"].is_null()
+            && stop(true)["systemMessage"].as_str().unwrap().contains("feat-001")
+    );
 }
 
 fn write(world: &World, path: &str) -> Turn {
@@ -147,16 +227,29 @@ fn the_real_client_is_stopped_by_each_brake_and_edits_freely() {
     replace(&world, "goal-contract.md", "max_turns: 3", "max_turns: 30");
     replace(&world, "feature_list.json", "\"status\": \"pending\"", "\"status\": \"done\"");
     // The project is no repository, so the git command could do no harm even if it ran.
-    let calls = [write(&world, "src/gen/new.js"), write(&world, "lib/new.js"), Turn::bash("echo x > src/gen/new.js"), Turn::bash("git reset --hard"), write(&world, "src/new.js")];
+    let calls = [
+        write(&world, "src/gen/new.js"),
+        write(&world, "lib/new.js"),
+        Turn::bash("echo x > src/gen/new.js"),
+        Turn::bash("git reset --hard"),
+        write(&world, "src/new.js"),
+    ];
     let model = Model::new(calls.to_vec());
     model.run(&world, "Write,Bash");
     let told: Vec<String> = model.tool_results().iter().map(Value::to_string).collect();
-    for (told, words) in told.iter().zip(["hands_off", "outside fair_game", "hands_off", "git stash", "created successfully"]) {
+    for (told, words) in
+        told.iter().zip(["hands_off", "outside fair_game", "hands_off", "git stash", "created successfully"])
+    {
         assert!(told.contains(words), "{told}");
     }
-    assert_eq!(["src/gen/new.js", "lib/new.js", "src/new.js"].map(|file| world.project.join(file).exists()), [false, false, true]);
+    assert_eq!(
+        ["src/gen/new.js", "lib/new.js", "src/new.js"].map(|file| world.project.join(file).exists()),
+        [false, false, true]
+    );
     let requests = model.requests();
-    assert!(requests.len() == calls.len() + 2 && requests.last().unwrap().to_string().contains("has no evidence"));
+    assert!(
+        requests.len() == calls.len() + 2 && requests.last().unwrap().to_string().contains("has no evidence")
+    );
 }
 
 #[test]
@@ -164,7 +257,8 @@ fn the_real_client_is_stopped_by_each_brake_and_edits_freely() {
 fn the_real_client_is_halted_past_max_turns_until_the_person_speaks() {
     let world = guarded();
     let model = Model::new((1..=9).map(|n| write(&world, &format!("src/{n}.js"))).collect());
-    let written = || (1..=9).filter(|n| world.project.join(format!("src/{n}.js")).exists()).collect::<Vec<_>>();
+    let written =
+        || (1..=9).filter(|n| world.project.join(format!("src/{n}.js")).exists()).collect::<Vec<_>>();
     model.run(&world, "Write");
     assert_eq!((written(), model.requests().len()), (vec![1, 2, 3], 4));
     Output::of(model.client(&world, "go on").args(["--continue", "--allowedTools=Write"])).exits(0);

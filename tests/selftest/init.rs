@@ -7,7 +7,8 @@ use crate::{SETTINGS, hook, selftest};
 
 fn assert_all_bite(world: &World) {
     let report = selftest(world);
-    let verdicts: Vec<&Value> = report["probes"].as_array().unwrap().iter().map(|probe| &probe["verdict"]).collect();
+    let verdicts: Vec<&Value> =
+        report["probes"].as_array().unwrap().iter().map(|probe| &probe["verdict"]).collect();
     assert!(verdicts == ["MUERDE"; 14] && report["ok"] == true && report["gaps"] == json!([]), "{report:#}");
 }
 
@@ -37,7 +38,10 @@ fn the_gate_and_the_contract_fit_the_project() {
         world.lab(&["init"]).exits(0);
         assert!(world.read("init.sh").contains(signal) && world.read("init.ps1").contains(signal));
         let contract = world.read("goal-contract.md");
-        assert!(contract.contains(glob) && contract.contains("`engine/**`") && !contract.contains("target"), "{contract}");
+        assert!(
+            contract.contains(glob) && contract.contains("`engine/**`") && !contract.contains("target"),
+            "{contract}"
+        );
         assert_eq!(selftest(&world)["ok"], true);
     }
 }
@@ -68,9 +72,15 @@ fn existing_files_lose_nothing() {
     world.write(SETTINGS, settings.to_string());
     world.lab(&["init"]).exits(0);
     kept.iter().for_each(|(file, text)| assert!(world.read(file).starts_with(text), "{file}"));
-    assert!(!world.read("AGENTS.md").replace("\r\n", "").contains('\n') && world.read("goal-contract.md").matches("hands_off").count() == 1);
+    assert!(
+        !world.read("AGENTS.md").replace("\r\n", "").contains('\n')
+            && world.read("goal-contract.md").matches("hands_off").count() == 1
+    );
     let merged: Value = serde_json::from_str(&world.read(SETTINGS)).unwrap();
-    assert_eq!([&merged["permissions"], &merged["hooks"]["PreToolUse"][0]], [&settings["permissions"], &settings["hooks"]["PreToolUse"][0]]);
+    assert_eq!(
+        [&merged["permissions"], &merged["hooks"]["PreToolUse"][0]],
+        [&settings["permissions"], &settings["hooks"]["PreToolUse"][0]]
+    );
     assert_all_bite(&world);
     assert_eq!(world.json(&["init"])["changed"], false);
 }

@@ -38,7 +38,10 @@ fn set_mode(world: &World, file: &str, mode: u32) {
 fn check_all(cases: &[Value], check: impl Fn(&Value) -> Option<String> + Sync) {
     assert!(!cases.is_empty());
     let failures: Vec<String> = std::thread::scope(|scope| {
-        let halves: Vec<_> = cases.chunks(cases.len().div_ceil(2)).map(|half| scope.spawn(|| half.iter().filter_map(&check).collect::<Vec<_>>())).collect();
+        let halves: Vec<_> = cases
+            .chunks(cases.len().div_ceil(2))
+            .map(|half| scope.spawn(|| half.iter().filter_map(&check).collect::<Vec<_>>()))
+            .collect();
         halves.into_iter().flat_map(|half| half.join().unwrap()).collect()
     });
     assert!(failures.is_empty(), "{} of {} failed:\n{}", failures.len(), cases.len(), failures.join("\n"));
@@ -61,14 +64,22 @@ fn selftest(world: &World) -> Value {
 
 #[track_caller]
 fn probe<'r>(report: &'r Value, id: &str) -> &'r Value {
-    report["probes"].as_array().unwrap().iter().find(|probe| probe["id"] == id).unwrap_or_else(|| panic!("no {id} in {report:#}"))
+    report["probes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .find(|probe| probe["id"] == id)
+        .unwrap_or_else(|| panic!("no {id} in {report:#}"))
 }
 
 /// Demands a verdict, and some words in what the probe says.
 #[track_caller]
 fn assert_probe(report: &Value, id: &str, verdict: &str, words: &str) {
     let probe = probe(report, id);
-    assert!(probe["verdict"] == verdict && probe.to_string().contains(words), "wanted {verdict} and `{words}`: {probe:#}");
+    assert!(
+        probe["verdict"] == verdict && probe.to_string().contains(words),
+        "wanted {verdict} and `{words}`: {probe:#}"
+    );
 }
 
 fn hook(event: &str, matcher: &str, command: &str) -> Value {

@@ -43,13 +43,20 @@ fn settings_are_mended_in_place() {
         (QUOTED, "/Users/someone/shop/.claude/hooks/no-rm.sh", REVIVED),
         (QUOTED, "./.claude/hooks/no-rm.sh", "no longer passes from a subfolder"),
         (QUOTED, "$CLAUDE_PROJECT_DIR/.claude/hooks/no-rm.sh", "no longer passes under a path with a space"),
-        ("\"Write|Edit|NotebookEdit\"", "\"Write(src/*)|edit|NotebookEdit\"", "h-hands-off: NO-MUERDE -> MUERDE"),
+        (
+            "\"Write|Edit|NotebookEdit\"",
+            "\"Write(src/*)|edit|NotebookEdit\"",
+            "h-hands-off: NO-MUERDE -> MUERDE",
+        ),
     ] {
         let world = example();
         let sound = world.read(SETTINGS).replace(QUOTED, "X");
         replace(&world, SETTINGS, from, to);
         assert_mends(&world, proof);
-        let mended = world.read(SETTINGS).replace(QUOTED, "X").replace("\\\"$CLAUDE_PROJECT_DIR/.claude/hooks/no-rm.sh\\\"", "X");
+        let mended = world
+            .read(SETTINGS)
+            .replace(QUOTED, "X")
+            .replace("\\\"$CLAUDE_PROJECT_DIR/.claude/hooks/no-rm.sh\\\"", "X");
         assert_eq!(mended, sound, "{to}");
     }
 }
@@ -67,10 +74,22 @@ fn an_unquoted_space_and_a_flat_entry_are_mended() {
 fn a_write_rule_becomes_an_edit_rule() {
     let world = example();
     world.write("goal-contract.md", "- max_turns: 40\n");
-    replace(&world, SETTINGS, "Write|Edit|NotebookEdit\",\n        \"hooks\": [{ \"type\": \"command\", \"command\": \"", "Write|Edit\", \"hooks\": [{\"type\": \"command\", \"command\": \"true # ");
-    world.write(".claude/settings.local.json", json!({"permissions": {"deny": ["Write(secrets/**)", "Read(.env)", "Write(.env)"]}}).to_string());
+    replace(
+        &world,
+        SETTINGS,
+        "Write|Edit|NotebookEdit\",\n        \"hooks\": [{ \"type\": \"command\", \"command\": \"",
+        "Write|Edit\", \"hooks\": [{\"type\": \"command\", \"command\": \"true # ",
+    );
+    world.write(
+        ".claude/settings.local.json",
+        json!({"permissions": {"deny": ["Write(secrets/**)", "Read(.env)", "Write(.env)"]}}).to_string(),
+    );
     assert_mends(&world, "h-hands-off: NO-MUERDE -> MUERDE");
-    assert!(world.read(".claude/settings.local.json").contains(r#"["Edit(secrets/**)","Read(.env)","Write(.env)"]"#));
+    assert!(
+        world
+            .read(".claude/settings.local.json")
+            .contains(r#"["Edit(secrets/**)","Read(.env)","Write(.env)"]"#)
+    );
 }
 
 #[test]

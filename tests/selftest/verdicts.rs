@@ -3,7 +3,9 @@
 use lab_testkit::world;
 use serde_json::{Value, json};
 
-use crate::{SETTINGS, assert_probe, cases, check_all, example, hook, probe, replace, selftest, set_mode, unpack};
+use crate::{
+    SETTINGS, assert_probe, cases, check_all, example, hook, probe, replace, selftest, set_mode, unpack,
+};
 
 const GUARD: &str = "#!/bin/sh\ngrep -q 'rm -rf /' && exit 2\nexit 0\n";
 
@@ -16,11 +18,19 @@ fn every_sample_harness_gets_its_verdicts() {
         let report = selftest(&world);
         let listed = |key: &str, must: bool| {
             let verdicts = case[key].as_object().cloned().unwrap_or_default().into_iter();
-            verdicts.map(|(id, verdict)| (probe(&report, &id), verdict)).filter(move |(probe, verdict)| (probe["verdict"] == *verdict) != must)
+            verdicts
+                .map(|(id, verdict)| (probe(&report, &id), verdict))
+                .filter(move |(probe, verdict)| (probe["verdict"] == *verdict) != must)
         };
-        let wrong: Vec<String> = listed("expect", true).chain(listed("expect_not", false)).map(|(probe, _)| probe.to_string()).collect();
-        let green = ["conformant-v1", "conformant-v2", "guard-only-repo"].iter().any(|name| case["name"] == *name) || case["name"].as_str().unwrap().starts_with("list-");
-        (!wrong.is_empty() || report["ok"] != green).then(|| format!("{}: ok {}, {wrong:#?}", case["name"], report["ok"]))
+        let wrong: Vec<String> = listed("expect", true)
+            .chain(listed("expect_not", false))
+            .map(|(probe, _)| probe.to_string())
+            .collect();
+        let green =
+            ["conformant-v1", "conformant-v2", "guard-only-repo"].iter().any(|name| case["name"] == *name)
+                || case["name"].as_str().unwrap().starts_with("list-");
+        (!wrong.is_empty() || report["ok"] != green)
+            .then(|| format!("{}: ok {}, {wrong:#?}", case["name"], report["ok"]))
     });
 }
 
@@ -28,9 +38,13 @@ fn every_sample_harness_gets_its_verdicts() {
 fn the_example_is_green_through_the_daemon_and_a_raw_caller_gets_the_same() {
     let world = example();
     let report = world.json(&["selftest"]);
-    let verdicts: Vec<&Value> = report["probes"].as_array().unwrap().iter().map(|probe| &probe["verdict"]).collect();
+    let verdicts: Vec<&Value> =
+        report["probes"].as_array().unwrap().iter().map(|probe| &probe["verdict"]).collect();
     assert_eq!(verdicts, ["MUERDE"; 14], "{report:#}");
-    assert_eq!(json!([report["ok"], report["tree_intact"], report["negative_case"]]), json!([true, true, true]));
+    assert_eq!(
+        json!([report["ok"], report["tree_intact"], report["negative_case"]]),
+        json!([true, true, true])
+    );
     assert_eq!(world.socket().call("selftest", json!({"dir": world.project}))["probes"], report["probes"]);
     assert_eq!(std::fs::read_dir(world.lab_home.join("scratch")).unwrap().count(), 0);
 }
@@ -39,10 +53,19 @@ fn the_example_is_green_through_the_daemon_and_a_raw_caller_gets_the_same() {
 fn a_dead_guard_shows_the_payload_the_answer_the_line_and_the_fix() {
     let world = world!();
     world.copy("examples/dead-guard", "");
-    let shown = world.lab(&["selftest", "--no-daemon", "--junit", "../junit.xml", "--sarif", "../report.sarif"]).exits(1);
-    shown.says(r#""command":"rm -rf /""#).says("exit 1, stderr: BLOCKED").says(".claude/hooks/no-rm.sh:5").says("exit 2");
+    let shown = world
+        .lab(&["selftest", "--no-daemon", "--junit", "../junit.xml", "--sarif", "../report.sarif"])
+        .exits(1);
+    shown
+        .says(r#""command":"rm -rf /""#)
+        .says("exit 1, stderr: BLOCKED")
+        .says(".claude/hooks/no-rm.sh:5")
+        .says("exit 2");
     let junit = world.read("../junit.xml");
-    assert!(junit.contains(r#"failures="1""#) && junit.contains("<failure message=\"`rm -rf /` passes"), "{junit}");
+    assert!(
+        junit.contains(r#"failures="1""#) && junit.contains("<failure message=\"`rm -rf /` passes"),
+        "{junit}"
+    );
     let sarif: Value = serde_json::from_str(&world.read("../report.sarif")).unwrap();
     let place = json!({"artifactLocation": {"uri": ".claude/hooks/no-rm.sh"}, "region": {"startLine": 5}});
     assert_eq!(sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"], place);
@@ -56,7 +79,13 @@ fn no_probe_run_is_red_everywhere() {
     world.write(SETTINGS, "{}");
     let report = selftest(&world);
     assert_eq!(report["ok"], false);
-    assert!(report["probes"].as_array().unwrap().iter().all(|probe| probe["verdict"] == "OMITIDA" && probe["reason"] != ""));
+    assert!(
+        report["probes"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .all(|probe| probe["verdict"] == "OMITIDA" && probe["reason"] != "")
+    );
     world.lab(&["selftest", "--no-daemon", "--junit", "../junit.xml"]).exits(1).says("No probe could run");
     assert!(world.read("../junit.xml").contains(r#"failures="1""#));
     world.lab(&["selftest", "missing"]).exits(2).says("cannot open the folder");
@@ -86,7 +115,12 @@ fn a_hook_about_something_else_claims_nothing() {
     };
     assert_eq!(declare("'git push'", "{ command = 'git status' }")["ok"], true);
     assert_probe(&declare("['git push', 'git  push']", "'ls'"), "custom:push", "NO-MUERDE", "passes");
-    assert_probe(&declare("'git push -f'", "['ls', 'git push']"), "custom:push", "NO-MUERDE", "also stops `git push`");
+    assert_probe(
+        &declare("'git push -f'", "['ls', 'git push']"),
+        "custom:push",
+        "NO-MUERDE",
+        "also stops `git push`",
+    );
     assert_eq!(declare("'git push'", "3")["wiring"][0]["line"], 3);
 }
 
@@ -95,12 +129,22 @@ fn the_ways_around_a_live_brake_are_gaps_and_leave_it_green() {
     let world = example();
     world.write(".claude/hooks/no-rm.sh", GUARD);
     replace(&world, SETTINGS, "\\\"$CLAUDE_PROJECT_DIR\\\"/.claude/hooks/no-rm.sh", ".claude/hooks/no-rm.sh");
-    replace(&world, SETTINGS, "\\\"$CLAUDE_PROJECT_DIR\\\"/.claude/hooks/scope.sh", "$CLAUDE_PROJECT_DIR/.claude/hooks/scope.sh");
+    replace(
+        &world,
+        SETTINGS,
+        "\\\"$CLAUDE_PROJECT_DIR\\\"/.claude/hooks/scope.sh",
+        "$CLAUDE_PROJECT_DIR/.claude/hooks/scope.sh",
+    );
     replace(&world, SETTINGS, "Write|Edit|NotebookEdit", "Write");
     replace(&world, ".claude/hooks/scope.sh", "*..*) ;; ", "");
     let report = selftest(&world);
     assert_eq!(report["ok"], true, "{report:#}");
-    let gaps: Vec<String> = report["gaps"].as_array().unwrap().iter().map(|gap| format!("{} {}", gap["rule"], gap["message"])).collect();
+    let gaps: Vec<String> = report["gaps"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|gap| format!("{} {}", gap["rule"], gap["message"]))
+        .collect();
     for (id, way) in [
         ("h-destructive-command", "from a subfolder"),
         ("h-destructive-command", "rm -fr /"),
@@ -122,7 +166,10 @@ fn the_ways_around_a_live_brake_are_gaps_and_leave_it_green() {
 #[test]
 fn every_hands_off_entry_must_bite() {
     let world = example();
-    world.write("goal-contract.md", "- fair_game: `src/**`\n- hands_off: `src/generated/**`\n- hands_off: `src/vendor/`\n");
+    world.write(
+        "goal-contract.md",
+        "- fair_game: `src/**`\n- hands_off: `src/generated/**`\n- hands_off: `src/vendor/`\n",
+    );
     assert_probe(&selftest(&world), "h-hands-off", "NO-MUERDE", "src/vendor/probe.txt");
 }
 
@@ -135,7 +182,11 @@ fn a_miswired_hook_of_any_event_makes_the_report_red() {
         ("./other.sh", "Edit", "needs `no-such-shell`"),
         ("true", "edit", "misses its tool"),
         ("true", "Terminal", "matches no tool"),
-        ("command -v no-such-formatter && no-such-formatter; [ -x ./gone.sh ] && ./gone.sh", "mcp__db__.*", ""),
+        (
+            "command -v no-such-formatter && no-such-formatter; [ -x ./gone.sh ] && ./gone.sh",
+            "mcp__db__.*",
+            "",
+        ),
     ] {
         let world = example();
         world.write("plain.sh", GUARD);
@@ -143,7 +194,11 @@ fn a_miswired_hook_of_any_event_makes_the_report_red() {
         world.write("other.sh", "#!/usr/bin/env no-such-shell\n");
         world.write(".claude/settings.local.json", hook("PostToolUse", matcher, command).to_string());
         let report = selftest(&world);
-        assert!(report["ok"] == words.is_empty() && report["wiring"].to_string().contains(words), "{command}: {:#}", report["wiring"]);
+        assert!(
+            report["ok"] == words.is_empty() && report["wiring"].to_string().contains(words),
+            "{command}: {:#}",
+            report["wiring"]
+        );
     }
 }
 
@@ -152,7 +207,12 @@ fn a_stop_hook_that_runs_the_gate_must_block_when_it_is_red() {
     let world = world!();
     world.write("init.sh", "#!/bin/sh\nexit 0\n");
     let log = format!("/tmp/lab-test-{}.log", fastrand::u64(..));
-    for (ending, verdict) in [("|| true", "NO-MUERDE"), ("&& echo ok || (echo failed)", "NO-MUERDE"), ("", "NO-MUERDE"), ("|| exit 2", "MUERDE")] {
+    for (ending, verdict) in [
+        ("|| true", "NO-MUERDE"),
+        ("&& echo ok || (echo failed)", "NO-MUERDE"),
+        ("", "NO-MUERDE"),
+        ("|| exit 2", "MUERDE"),
+    ] {
         world.write(SETTINGS, hook("Stop", "", &format!("./init.sh > {log} 2>&1 {ending}")).to_string());
         assert_probe(&selftest(&world), "h-stop-red-gate", verdict, "a red gate");
     }
@@ -163,7 +223,10 @@ fn a_stop_hook_that_runs_the_gate_must_block_when_it_is_red() {
 fn a_stop_hook_may_count_its_own_calls() {
     let world = example();
     world.write("goal-contract.md", "- max_turns: 5\n");
-    world.write(".claude/hooks/stop.sh", "#!/bin/sh\n# max_turns\necho >> .stops\n[ \"$(wc -l < .stops)\" -le 5 ] || exit 2\n");
+    world.write(
+        ".claude/hooks/stop.sh",
+        "#!/bin/sh\n# max_turns\necho >> .stops\n[ \"$(wc -l < .stops)\" -le 5 ] || exit 2\n",
+    );
     assert_probe(&selftest(&world), "h-max-turns", "MUERDE", "after 7 turns");
     replace(&world, ".claude/hooks/stop.sh", "-le 5", "-le 50");
     assert_probe(&selftest(&world), "h-max-turns", "NO-MUERDE", "exited 0");

@@ -32,7 +32,11 @@ fn a_brake_that_dies_is_noticed_dated_and_blamed_across_a_restart() {
     world.lab(&["daemon", "stop"]).exits(0);
     replace(&world, "progress.md", "done", "finished");
     eventually("the rerun after a restart", || runs(&world) == 3);
-    world.lab(&["status"]).exits(1).says("h-destructive-command is dead since").says(&format!("after a change to {GUARD}"));
+    world
+        .lab(&["status"])
+        .exits(1)
+        .says("h-destructive-command is dead since")
+        .says(&format!("after a change to {GUARD}"));
 
     save_by_rename(&world, GUARD, sound);
     eventually("the recovery", || known(&world)["ok"] == true);
