@@ -77,7 +77,6 @@ pub struct Finished {
     pub stderr: String,
     /// Some output was dropped from the middle of a stream.
     pub truncated: bool,
-    pub elapsed: Duration,
 }
 
 impl Finished {
@@ -167,7 +166,6 @@ impl Program {
             truncated: stdout.dropped || stderr.dropped,
             stdout: stdout.into_text(),
             stderr: stderr.into_text(),
-            elapsed: began.elapsed(),
         })
     }
 

@@ -142,15 +142,6 @@ pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// An empty database in the current format, for tests of SQL.
-#[cfg(test)]
-pub fn in_memory() -> Connection {
-    let db = Connection::open_in_memory().unwrap();
-    db.execute_batch("PRAGMA foreign_keys = ON").unwrap();
-    schema::migrate(&db).unwrap();
-    db
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
