@@ -124,16 +124,41 @@ fn pi_sessions_and_their_forks_count_what_the_model_served() {
     mock.assert_counted(&world);
 }
 
+fn entry(kind: &str, payload: Value) -> String {
+    json!({"timestamp": "2026-03-01T10:00:00Z", "type": kind, "payload": payload}).to_string() + "\n"
+}
+
+fn count(total: u64, last: u64) -> String {
+    let info =
+        json!({"total_token_usage": {"output_tokens": total}, "last_token_usage": {"output_tokens": last}});
+    entry("event_msg", json!({"type": "token_count", "info": info}))
+}
+
+#[test]
+fn a_codex_subagent_that_replays_running_totals_without_their_records_adds_only_its_own() {
+    let world = world!();
+    let record = |id: &str, output: u64| {
+        entry("token_usage_record", json!({"response_id": id, "usage": {"output_tokens": output}}))
+    };
+    let header = entry("session_meta", json!({"id": "a"}));
+    let source = json!({"subagent": {"thread_spawn": {"parent_thread_id": "a"}}});
+    let child = [
+        entry("session_meta", json!({"id": "b", "source": source})),
+        header.clone() + &count(1, 1) + &count(21, 20),
+        record("own", 300) + &count(321, 300),
+    ];
+    append(&world.home.join(".codex/sessions/rollout-b.jsonl"), child.concat());
+    assert_eq!(output(&world), 321, "the replay stands in for a parent that is missing");
+    let parent =
+        [header, count(1, 1), record("x", 1), record("y", 20), count(21, 20), record("compaction", 4000)];
+    append(&world.home.join(".codex/sessions/rollout-a.jsonl"), parent.concat());
+    assert_eq!(rows(&world, &["--by", "session"]), "a=4321");
+    assert_eq!(world.json(&["usage"])["totals"]["responses"], 4);
+}
+
 #[test]
 fn older_codex_files_count_each_running_total_once_even_when_replayed_or_compressed() {
     let world = world!();
-    let entry = |kind: &str, payload: Value| {
-        json!({"timestamp": "2026-03-01T10:00:00Z", "type": kind, "payload": payload}).to_string() + "\n"
-    };
-    let count = |total: u64, last: u64| {
-        let info = json!({"total_token_usage": {"output_tokens": total}, "last_token_usage": {"output_tokens": last}});
-        entry("event_msg", json!({"type": "token_count", "info": info}))
-    };
     let parent = entry("session_meta", json!({"id": "a"})) + &count(1, 1) + &count(1, 1) + &count(21, 20);
     let replay = parent.replace("03-01", "03-02");
     let fork = entry("session_meta", json!({"id": "b", "forked_from_id": "a"})) + &replay + &count(321, 300);

@@ -138,3 +138,13 @@ fn a_transcript_that_cannot_be_read_makes_the_answer_incomplete() {
     world.lab(&["usage"]).exits(2).says("INCOMPLETE").says("rollout-x.jsonl.zst");
     world.lab(&["doctor"]).exits(1).says("rollout-x.jsonl.zst");
 }
+
+#[test]
+fn a_branch_that_is_marked_as_a_copy_never_takes_its_originals_response() {
+    let world = world!();
+    let mut copy = response("a", "2026-03-01T10:00:00Z", 1);
+    (copy["sessionId"], copy["forkedFrom"]) = ("branch".into(), json!({"sessionId": "s"}));
+    append(&transcript(&world, "branch"), format!("{copy}\n"));
+    append(&transcript(&world, "s"), line("a", 1));
+    assert_eq!(rows(&world, &["--by", "session"]), "s=1");
+}

@@ -202,3 +202,29 @@ fn the_wait_for_a_persons_prompt_is_not_active_time() {
     let task = world.json(&["show", "A"]);
     assert!(task["tiempo_activo"].as_f64() < task["tiempo_reloj"].as_f64(), "{task}");
 }
+
+#[test]
+fn what_one_task_hides_does_not_contaminate_a_task_elsewhere() {
+    let (mut world, peek) = (world!(), "lab rpc ping");
+    world.lab(&["inicio", "A", "-condicion", "C3"]).exits(0);
+    let first = std::mem::replace(&mut world.project, world.root.join("project-2"));
+    world.write("lab.toml", "");
+    let elsewhere = Agent { world: &world, session: "elsewhere" };
+    elsewhere.calls(1, "lab inicio B");
+    elsewhere.calls(20, peek);
+    assert_eq!(world.json(&["show", "B"])["contaminada"], Value::Null);
+    world.project = first;
+    Agent { world: &world, session: "here" }.calls(300, peek);
+    assert!(world.json(&["show", "A"])["contaminada"].is_string());
+}
+
+#[test]
+fn a_second_inicio_that_is_refused_does_not_move_the_start() {
+    let world = world!();
+    let agent = Agent { world: &world, session: "s" };
+    world.write("begin.sh", "lab inicio A");
+    agent.calls(1, "sh begin.sh");
+    agent.says(20);
+    agent.calls(300, "lab inicio A");
+    assert_eq!(spent(&world, "A"), 321);
+}

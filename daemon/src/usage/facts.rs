@@ -68,17 +68,33 @@ pub struct Model {
     pub us_only: bool,
 }
 
+/// How far a sighting's counts are believed, from least to most. The numbers are stored.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// A side conversation, which may be replaying its parent's response.
+    Aside = 0,
+    Main = 1,
+    /// The response is counted under another key, so every sighting under this one is void.
+    Alias = 2,
+}
+
+impl Source {
+    pub fn of(subagent: bool) -> Self {
+        if subagent { Self::Aside } else { Self::Main }
+    }
+}
+
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Response {
     pub key: i64,
     pub at: Millis,
     pub thread: Arc<Thread>,
-    /// When the file was created; 0 if the line itself names the session that it was copied from.
+    /// When the file was created. A copy has 0 if it names the session that made the response, and
+    /// the greatest value if it says only that it is a copy.
     pub born: Millis,
     pub model: Arc<Model>,
     pub counts: Counts,
-    /// The counts come from a side conversation, which may be replaying its parent's response.
-    pub aside: bool,
+    pub source: Source,
     /// False for tokens that ride on another response.
     pub turn: bool,
 }
@@ -91,7 +107,7 @@ impl Response {
             (self.at, self.born, self.thread) = (other.at, other.born, other.thread.clone());
         }
         if other.credibility() > self.credibility() {
-            (self.counts, self.aside, self.turn) = (other.counts, other.aside, other.turn);
+            (self.counts, self.source, self.turn) = (other.counts, other.source, other.turn);
             self.model = other.model.clone();
         }
     }
@@ -103,7 +119,7 @@ impl Response {
 
     /// Early lines of a response hold partial counts, and copies kept through a compaction hold zeros.
     fn credibility(&self) -> impl Ord + use<'_> {
-        (self.counts.tokens() > 0, !self.aside, self.counts.tokens(), self.counts, self.turn, &self.model)
+        (self.counts.tokens() > 0, self.source, self.counts.tokens(), self.counts, self.turn, &self.model)
     }
 }
 

@@ -25,7 +25,7 @@ pub fn check(request: &Request, _: CheckTranscripts) -> Result<Health> {
     let roots = sync::caller_roots(request)?;
     let mut health = Health { unreadable: sync::catch_up(request, &roots)?, ..Health::default() };
     let mut paths = Vec::new();
-    for root in roots.iter().filter(|root| root.trees().any(|tree| tree.is_dir())) {
+    for root in roots.iter().filter(|root| root.exists()) {
         health.folders.push(root.folder.clone());
         index::walk(root, |path, _| paths.push(root.folder.path.join(path)));
     }

@@ -12,6 +12,7 @@ mod report;
 mod roots;
 mod rows;
 pub mod span;
+mod sum;
 mod sync;
 mod watch;
 

@@ -6,12 +6,12 @@ use std::io::ErrorKind::NotFound;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use lab_protocol::usage::Totals;
 use lab_protocol::{Cause, Error, Result};
 use regex::Regex;
 use serde::Deserialize;
 
 use super::facts::{Counts, Model};
+use super::sum::Sum;
 
 const US_ONLY: f64 = 1.1;
 const WEB_SEARCH: f64 = 0.01;
@@ -129,57 +129,7 @@ impl Tariff {
             };
             tokens * factor / 1e6 + counts.searches as f64 * WEB_SEARCH
         });
-        Sum {
-            tokens: [counts.input, counts.cache_write, counts.cache_read, counts.output],
-            responses: turn.into(),
-            nanodollars: cost.map_or(0, |dollars| (dollars * 1e9).round() as u64),
-            unpriced: if cost.is_none() { counts.tokens() } else { 0 },
-        }
-    }
-}
-
-/// All in whole numbers, so that a sum does not depend on the order of its terms.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]
-pub struct Sum {
-    tokens: [u64; 4],
-    responses: u64,
-    nanodollars: u64,
-    pub unpriced: u64,
-}
-
-impl Sum {
-    pub fn add(&mut self, other: &Self) {
-        self.combine(other, u64::saturating_add);
-    }
-
-    pub fn subtract(&mut self, other: &Self) {
-        self.combine(other, u64::saturating_sub);
-    }
-
-    fn combine(&mut self, other: &Self, with: fn(u64, u64) -> u64) {
-        *self = Self {
-            tokens: std::array::from_fn(|kind| with(self.tokens[kind], other.tokens[kind])),
-            responses: with(self.responses, other.responses),
-            nanodollars: with(self.nanodollars, other.nanodollars),
-            unpriced: with(self.unpriced, other.unpriced),
-        };
-    }
-
-    pub fn totals(&self) -> Totals {
-        let [input, cache_write, cache_read, output] = self.tokens;
-        let priced_cost_usd = self.nanodollars as f64 / 1e9;
-        let cost_usd = (self.unpriced == 0).then_some(priced_cost_usd);
-        let (responses, unpriced_tokens) = (self.responses, self.unpriced);
-        Totals {
-            input,
-            cache_write,
-            cache_read,
-            output,
-            responses,
-            cost_usd,
-            priced_cost_usd,
-            unpriced_tokens,
-        }
+        Sum::of(counts, turn, cost)
     }
 }
 

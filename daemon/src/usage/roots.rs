@@ -24,6 +24,10 @@ impl Root {
         let below = transcript_folders(self.folder.agent).iter();
         below.map(|name| self.folder.path.join(name).components().collect())
     }
+
+    pub fn exists(&self) -> bool {
+        self.trees().any(|tree| tree.is_dir())
+    }
 }
 
 /// Keeps two threads from both reading a whole folder, and lets the second show the first's progress.

@@ -7,11 +7,13 @@ use std::sync::Arc;
 use lab_protocol::Result;
 use rusqlite::Row;
 
-use super::facts::{Counts, DAY, Millis, Model, Response, Thread};
+use super::facts::{Counts, DAY, Millis, Model, Response, Source, Thread};
 use super::roots::Root;
 use crate::store::Connection;
 
 const COUNTS: &str = "r.input, r.cache_write, r.cache_write_1h, r.cache_read, r.output, r.searches";
+/// The condition that leaves out each [`Source::Alias`].
+pub const COUNTED: &str = "r.source < 2";
 
 /// A response, with its thread and model by id.
 #[derive(Debug, Clone, Copy)]
@@ -46,7 +48,7 @@ impl Scope {
             // One folder may be a copy of another. The rank is that of `Response::merge`.
             let rank = |row: &str| {
                 let tokens = format!("{row}.input + {row}.cache_write + {row}.cache_read + {row}.output");
-                format!("({tokens} > 0, NOT {row}.aside, {tokens}, -{row}.at, -{row}.root)")
+                format!("({tokens} > 0, {row}.source, {tokens}, -{row}.at, -{row}.root)")
             };
             condition += &format!(
                 " AND NOT EXISTS (SELECT 1 FROM usage_responses c
@@ -78,7 +80,7 @@ pub fn each(
 ) -> Result<()> {
     let mut query = db.prepare_cached(&format!(
         "SELECT {COUNTS}, r.at, r.key, r.root, r.thread, r.model, r.turn FROM usage_responses r
-         WHERE r.id >= ? AND r.id < ? AND r.at >= ? AND r.at < ? AND {condition}"
+         WHERE r.id >= ? AND r.id < ? AND r.at >= ? AND r.at < ? AND {COUNTED} AND {condition}"
     ))?;
     let ids = ids(&time);
     let mut rows = query.query([ids.start, ids.end, time.start, time.end])?;
@@ -92,7 +94,7 @@ pub fn each(
 
 pub fn response(db: &Connection, key: i64, root: i64) -> Result<Response> {
     let mut query = db.prepare_cached(&format!(
-        "SELECT {COUNTS}, name, effort, fast, us_only, subagent, session, cwd, at, born, aside, turn
+        "SELECT {COUNTS}, name, effort, fast, us_only, subagent, session, cwd, at, born, source, turn
          FROM usage_responses r JOIN usage_models m ON m.id = model JOIN usage_threads t ON t.id = thread
          WHERE key = ? AND root = ?"
     ))?;
@@ -104,7 +106,11 @@ pub fn response(db: &Connection, key: i64, root: i64) -> Result<Response> {
             thread: Arc::new(Thread { subagent: row.get(10)?, session: row.get(11)?, cwd: row.get(12)? }),
             at: row.get(13)?,
             born: row.get(14)?,
-            aside: row.get(15)?,
+            source: match row.get(15)? {
+                0 => Source::Aside,
+                1 => Source::Main,
+                _ => Source::Alias,
+            },
             turn: row.get(16)?,
         })
     })?)

@@ -47,7 +47,7 @@ CREATE TABLE usage_responses (
     thread INTEGER NOT NULL,
     model INTEGER NOT NULL,
     born INTEGER NOT NULL,     -- when the file that gave `thread` was created
-    aside INTEGER NOT NULL,    -- the counts come from a side conversation
+    source INTEGER NOT NULL,   -- of the counts: 0 a side conversation, 1 the main one, 2 void (counted under another key)
     turn INTEGER NOT NULL,     -- 0 for tokens that ride on another response, such as an advisor's
     input INTEGER NOT NULL,
     cache_write INTEGER NOT NULL,
@@ -82,7 +82,8 @@ CREATE TABLE usage_spans (
     id INTEGER PRIMARY KEY,
     task TEXT NOT NULL,
     project TEXT NOT NULL,
-    worktree TEXT NOT NULL
+    worktree TEXT NOT NULL,
+    landmarks TEXT NOT NULL DEFAULT '[]' -- JSON: what its tool calls are checked against
 );
 
 -- Who opened, worked on or closed a span, and when.
@@ -97,12 +98,7 @@ CREATE TABLE usage_marks (
 );
 CREATE INDEX usage_marks_by_span ON usage_marks (span);
 
--- Paths whose use by a tool call matters while a span is open.
-CREATE TABLE usage_landmarks (
-    span INTEGER NOT NULL REFERENCES usage_spans,
-    landmark TEXT NOT NULL -- JSON
-);
-
 CREATE VIEW usage_span_times AS
-SELECT span, min(at) AS opened, max(CASE kind WHEN 'close' THEN at END) AS closed
+SELECT span, min(at) AS opened, max(CASE kind WHEN 'close' THEN at END) AS closed,
+    json_group_array(DISTINCT session) FILTER (WHERE session NOT NULL) AS sessions
 FROM usage_marks GROUP BY span;

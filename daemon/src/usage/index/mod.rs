@@ -16,10 +16,11 @@ use std::sync::mpsc;
 use lab_protocol::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::facts::{DAY, Millis, now};
-use super::read::{Interest, file};
+use super::facts::Millis;
+use super::read::file;
 use super::roots::Root;
-use crate::store::{Connection, Store};
+use super::span;
+use crate::store::Store;
 pub use files::{Stale, Survey, survey, survey_files, walk};
 
 /// Each batch rewrites most of the index by key, so the more there is to read, the larger a batch is.
@@ -61,7 +62,7 @@ pub fn update(
     }
     // The largest first, so that the readers end together.
     survey.stale.sort_by_key(|file| std::cmp::Reverse(file.new_bytes));
-    let interest = store.read(interest)?;
+    let interest = store.read(span::interest)?;
     let batch_rows = (survey.new_bytes() / BYTES_FOR_EACH_ROW).clamp(MIN_BATCH, MAX_BATCH) as usize;
     let next = AtomicUsize::new(0);
     let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS);
@@ -106,19 +107,4 @@ pub fn update(
         batch.commit(store, root.id, &mut outcome)
     })?;
     Ok(outcome)
-}
-
-/// The response that opens a task comes before the task exists, and by hours if it waited for a
-/// permission. So calls are of interest from a day before the first task, or a day ago.
-fn interest(db: &Connection) -> Result<Interest> {
-    let first: Option<Millis> = db.query_row("SELECT min(at) FROM usage_marks", [], |row| row.get(0))?;
-    let sql = "SELECT opened, closed, landmark FROM usage_landmarks JOIN usage_span_times USING (span)";
-    let mut landmarks = Vec::new();
-    for row in
-        db.prepare_cached(sql)?.query_map([], |row| <(Millis, Option<Millis>, String)>::try_from(row))?
-    {
-        let (opened, closed, landmark) = row?;
-        landmarks.push((opened..=closed.unwrap_or(Millis::MAX), serde_json::from_str(&landmark)?));
-    }
-    Ok(Interest { since: first.unwrap_or_else(now) - DAY, landmarks })
 }

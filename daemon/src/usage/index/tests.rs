@@ -10,6 +10,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
+use crate::store::Connection;
 use crate::usage::read::lines;
 use crate::usage::{roots, rows};
 

@@ -146,9 +146,9 @@ struct Names<'a> {
 impl Names<'_> {
     /// Says whether a row was written.
     fn put(&mut self, statement: &mut CachedStatement, response: &Response) -> Result<bool> {
-        let Response { key, at, born, counts, aside, turn, .. } = *response;
+        let Response { key, at, born, counts, source, turn, .. } = *response;
         let (thread, model) = (self.thread(&response.thread)?, self.model(&response.model)?);
-        let place = [self.next_id(at)?, at, key, self.root, thread, model, born, aside.into(), turn.into()];
+        let place = [self.next_id(at)?, at, key, self.root, thread, model, born, source as i64, turn.into()];
         let spend = [
             counts.input,
             counts.cache_write,

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use lab_harness::activity::Classes;
 use serde::Deserialize;
 
-use super::Reader;
 use super::json::{Object, Raw};
-use crate::usage::facts::{Call, Counts, Millis, Model, Response, key};
+use super::{Reader, Scene};
+use crate::usage::facts::{Call, Counts, Millis, Model, Response, Source, key};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
@@ -20,6 +20,7 @@ pub struct Entry<'a> {
     timestamp: Raw<'a>,
     session_id: Raw<'a>,
     request_session_id: Raw<'a>,
+    forked_from: Raw<'a>,
     cwd: Raw<'a>,
     is_sidechain: Raw<'a>,
     is_meta: Raw<'a>,
@@ -135,9 +136,10 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
     if reader.wants_calls(at) {
         reader.memory.follows_calls = true;
         reader.memory.last_word = if aside { reader.memory.last_word } else { Some(key) };
+        let scene = Scene { session: &response.thread.session, cwd: &response.thread.cwd, at };
         for block in message.content.objects::<Block>() {
             if let (Some(id), Some(name)) = (block.id.text(), block.name.text()) {
-                let activity = reader.classify(&name, &block.input.value(), &response.thread.cwd, at);
+                let activity = reader.classify(&name, &block.input.value(), scene);
                 reader.facts.calls.push(Call::made(&id, Some(key), &activity));
             }
         }
@@ -184,11 +186,14 @@ fn sighting(
     let session = entry.request_session_id.text().or_else(|| entry.session_id.text());
     let session = session.unwrap_or_else(|| session_of(reader.path).into());
     let cwd = entry.cwd.text().unwrap_or_default();
-    // A line that names another session than its file's is a fork's copy, and knows its original.
-    let born =
-        if reader.path.to_str().is_some_and(|path| path.contains(&*session)) { reader.born } else { 0 };
+    let born = match reader.path.to_str().is_some_and(|path| path.contains(&*session)) {
+        // A line that names another session than its file's is a fork's copy, and knows its original.
+        false => 0,
+        true if entry.forked_from.json().starts_with('{') => Millis::MAX,
+        true => reader.born,
+    };
     let thread = reader.facts.thread(&session, &cwd, aside);
-    Response { key, at, thread, born, model, counts, aside, turn: true }
+    Response { key, at, thread, born, model, counts, source: Source::of(aside), turn: true }
 }
 
 /// `<session>.jsonl`, or anything under `<session>/subagents`.
@@ -241,12 +246,19 @@ fn prompt(reader: &mut Reader, entry: &Entry) {
 
 fn tool_results(reader: &mut Reader, entry: &Entry) {
     let Some(message) = &entry.message.0 else { return };
+    let Some(at) = entry.timestamp.time() else { return };
+    let [session, cwd] = [entry.session_id, entry.cwd].map(|field| field.text().unwrap_or_default());
     for block in message.content.objects::<Block>().filter(|block| block.r#type.is("tool_result")) {
-        let (Some(id), Some(at)) = (block.tool_use_id.text(), entry.timestamp.time()) else { continue };
+        let Some(id) = block.tool_use_id.text() else { continue };
         let output = block.content.json();
         // A command that ran and failed is an error too, but says how it exited.
         let ran = output[..output.floor_char_boundary(64)].contains("Exit code");
-        reader.call_ended(&id, output, block.is_error.is_true() && !ran, at);
+        reader.call_ended(
+            &id,
+            output,
+            block.is_error.is_true() && !ran,
+            Scene { session: &session, cwd: &cwd, at },
+        );
     }
 }
 

@@ -1,11 +1,11 @@
-//! Codex CLI's rollouts.
+//! Codex CLI's rollouts. Every file has running totals, and newer ones also a record of each response.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
-use super::Reader;
 use super::json::{Object, Raw};
-use crate::usage::facts::{Call, Counts, Millis, Response, key};
+use super::{Reader, Scene};
+use crate::usage::facts::{Call, Counts, Millis, Response, Source, key};
 
 pub const PATTERN: &str =
     r#""(session_meta|turn_context|token_count|token_usage_record|(function|custom_tool)_call(_output)?)""#;
@@ -19,6 +19,8 @@ pub struct Memory {
     /// From its first `token_usage_record` on, a file has one for every response.
     has_records: bool,
     total: [u64; 4],
+    /// The last response that was counted by its running total, and its counts.
+    last_counted: Option<(i64, [u64; 4])>,
     /// Tool calls come before the line that bills their response.
     calls: Vec<Call>,
     first_call_at: Option<Millis>,
@@ -78,86 +80,112 @@ impl Usage<'_> {
 pub fn read(reader: &mut Reader, entry: Entry) {
     let Some(payload) = entry.payload.0 else { return };
     let at = reader.time(entry.timestamp);
-    let memory = &mut reader.memory;
     match (&*entry.r#type.text().unwrap_or_default(), &*payload.r#type.text().unwrap_or_default()) {
-        ("session_meta", _) => {
-            let source = payload.source.value();
-            let parent = source["subagent"]["thread_spawn"]["parent_thread_id"].as_str().map(String::from);
-            // Later headers are replayed from ancestors, and so lead back to the first of them.
-            let lineage = payload.forked_from_id.string().or(parent.clone()).or(payload.id.string());
-            memory.codex.lineage = lineage.unwrap_or_default();
-            if memory.session.is_empty() {
-                memory.session =
-                    payload.session_id.string().or(parent).or(payload.id.string()).unwrap_or_default();
-                memory.cwd = payload.cwd.string().unwrap_or_default();
-                memory.codex.subagent = source.get("subagent").is_some();
-            }
-        }
+        ("session_meta", _) => header(&mut reader.memory, &payload),
         ("turn_context", _) => {
+            let memory = &mut reader.memory;
             memory.effort = payload.effort.string().unwrap_or_default();
             for (known, new) in [(&mut memory.model, payload.model), (&mut memory.cwd, payload.cwd)] {
                 new.string().into_iter().for_each(|new| *known = new);
             }
         }
-        ("token_usage_record", _) => {
-            let Some(usage) = &payload.usage.0 else { return };
-            memory.codex.has_records = true;
-            let id = payload.response_id.string().unwrap_or_else(|| format!("{at} {:?}", usage.numbers()));
-            response(reader, key(&[b"codex", id.as_bytes()]), at, usage.numbers(), payload.model.string());
+        ("token_usage_record", _) => record(reader, &payload, at),
+        ("event_msg", "token_count") => {
+            payload.info.0.iter().for_each(|info| running_total(reader, info, at))
         }
-        ("event_msg", "token_count") if !memory.codex.has_records => {
-            payload.info.0.into_iter().for_each(|info| running_total(reader, &info, at));
-        }
-        ("response_item", "function_call" | "custom_tool_call") => {
-            let (Some(id), Some(name)) = (payload.call_id.text(), payload.name.text()) else { return };
-            memory.codex.first_call_at.get_or_insert(at);
-            if reader.wants_calls(at) {
-                let input =
-                    serde_json::from_str(&payload.arguments.text().unwrap_or_default()).unwrap_or(json!({}));
-                let activity = reader.classify(&name, &input, &reader.memory.cwd.clone(), at);
-                reader.memory.codex.calls.push(Call::made(&id, None, &activity));
-            }
-        }
-        ("response_item", "function_call_output" | "custom_tool_call_output") if memory.follows_calls => {
-            payload
-                .call_id
-                .text()
-                .into_iter()
-                .for_each(|id| reader.call_ended(&id, payload.output.json(), false, at));
-        }
+        ("response_item", kind) => tool_call(reader, kind, &payload, at),
         _ => {}
     }
 }
 
-/// Older files have no response ids. A replay is restamped, but repeats its parent's running total.
+fn header(memory: &mut super::Memory, payload: &Payload) {
+    let source = payload.source.value();
+    let parent = source["subagent"]["thread_spawn"]["parent_thread_id"].as_str().map(String::from);
+    // Later headers are replayed from ancestors, and so lead back to the first of them.
+    let lineage = payload.forked_from_id.string().or(parent.clone()).or(payload.id.string());
+    memory.codex.lineage = lineage.unwrap_or_default();
+    if memory.session.is_empty() {
+        memory.session = payload.session_id.string().or(parent).or(payload.id.string()).unwrap_or_default();
+        memory.cwd = payload.cwd.string().unwrap_or_default();
+        memory.codex.subagent = source.get("subagent").is_some();
+    }
+}
+
+fn tool_call(reader: &mut Reader, kind: &str, payload: &Payload, at: Millis) {
+    let Some(id) = payload.call_id.text() else { return };
+    let (session, cwd) = (reader.memory.session.clone(), reader.memory.cwd.clone());
+    let scene = Scene { session: &session, cwd: &cwd, at };
+    if kind.ends_with("_output") {
+        if reader.memory.follows_calls {
+            reader.call_ended(&id, payload.output.json(), false, scene);
+        }
+    } else if let Some(name) = payload.name.text() {
+        reader.memory.codex.first_call_at.get_or_insert(at);
+        if reader.wants_calls(at) {
+            let input = serde_json::from_str(&payload.arguments.text().unwrap_or_default());
+            let activity = reader.classify(&name, &input.unwrap_or(json!({})), scene);
+            reader.memory.codex.calls.push(Call::made(&id, None, &activity));
+        }
+    }
+}
+
+fn record(reader: &mut Reader, payload: &Payload, at: Millis) {
+    let Some(numbers) = payload.usage.0.as_ref().map(Usage::numbers) else { return };
+    reader.memory.codex.has_records = true;
+    // The running total may come before the record of the same response.
+    if let Some((key, _)) = reader.memory.codex.last_counted.take().filter(|(_, last)| *last == numbers) {
+        alias(reader, key, at, numbers);
+    }
+    let id = payload.response_id.string().unwrap_or_else(|| format!("{at} {numbers:?}"));
+    count(reader, key(&[b"codex", id.as_bytes()]), at, numbers, payload.model.string());
+}
+
+/// These have no response id. A replay is restamped, but repeats its parent's running total.
 fn running_total(reader: &mut Reader, info: &Info, at: Millis) {
-    let before = reader.memory.codex.total;
+    let memory = &mut reader.memory.codex;
+    let before = memory.total;
     let last = info.last_token_usage.0.as_ref().map(Usage::numbers);
     let total = info.total_token_usage.0.as_ref().map(Usage::numbers);
     let total = total.unwrap_or(std::array::from_fn(|i| before[i] + last.unwrap_or_default()[i]));
     let last = last.unwrap_or(std::array::from_fn(|i| total[i].saturating_sub(before[i])));
-    reader.memory.codex.total = total;
-    if total != before && last != [0; 4] {
-        let numbers = format!("{total:?} {last:?}");
-        response(reader, key(&[reader.memory.codex.lineage.as_bytes(), numbers.as_bytes()]), at, last, None);
+    memory.total = total;
+    if total == before || last == [0; 4] {
+        return;
+    }
+    let key = key(&[memory.lineage.as_bytes(), format!("{total:?} {last:?}").as_bytes()]);
+    if memory.has_records {
+        // A subagent's file replays this line without its record, and must not have it counted.
+        alias(reader, key, at, last);
+    } else {
+        memory.last_counted = Some((key, last));
+        count(reader, key, at, last, None);
     }
 }
 
-fn response(reader: &mut Reader, key: i64, at: Millis, numbers: [u64; 4], model: Option<String>) {
+fn count(reader: &mut Reader, key: i64, at: Millis, numbers: [u64; 4], model: Option<String>) {
+    let memory = &mut reader.memory.codex;
+    reader.facts.calls.extend(memory.calls.drain(..).map(|call| Call { response: Some(key), ..call }));
+    let at = memory.first_call_at.take().unwrap_or(at);
+    let response = sighting(reader, key, at, numbers, model);
+    reader.facts.add(response);
+}
+
+fn alias(reader: &mut Reader, key: i64, at: Millis, numbers: [u64; 4]) {
+    let response = Response { source: Source::Alias, ..sighting(reader, key, at, numbers, None) };
+    reader.facts.add(response);
+}
+
+fn sighting(reader: &Reader, key: i64, at: Millis, numbers: [u64; 4], model: Option<String>) -> Response {
     let [prompt, cache_write, cache_read, output] = numbers;
-    let input = prompt.saturating_sub(cache_write + cache_read);
-    let memory = &mut reader.memory;
-    reader.facts.calls.extend(memory.codex.calls.drain(..).map(|call| Call { response: Some(key), ..call }));
-    let name = model.unwrap_or_else(|| memory.model.clone());
-    let subagent = memory.codex.subagent;
-    reader.facts.add(Response {
+    let (memory, input) = (&reader.memory, prompt.saturating_sub(cache_write + cache_read));
+    Response {
         key,
-        at: memory.codex.first_call_at.take().unwrap_or(at),
-        thread: reader.facts.thread(&memory.session, &memory.cwd, subagent),
+        at,
+        thread: reader.facts.thread(&memory.session, &memory.cwd, memory.codex.subagent),
         born: reader.born,
-        model: reader.facts.model(&name, &memory.effort, false, false),
+        model: reader.facts.model(model.as_ref().unwrap_or(&memory.model), &memory.effort, false, false),
         counts: Counts { input, cache_write, cache_read, output, ..Counts::default() },
-        aside: subagent,
+        source: Source::of(memory.codex.subagent),
         turn: true,
-    });
+    }
 }

@@ -3,6 +3,7 @@
 mod claude;
 mod codex;
 pub mod file;
+mod interest;
 pub mod json;
 pub mod lines;
 mod pi;
@@ -11,13 +12,15 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use lab_harness::activity::{self, Activity, Landmark};
+use lab_harness::activity::{self, Activity};
 use lab_protocol::usage::Agent;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::facts::{Call, Facts, Millis};
+use interest::Scene;
+pub use interest::{Interest, Watched};
 
 /// What a reader carries from one line to later ones, and across a restart.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -34,20 +37,6 @@ pub struct Memory {
     /// The response that ended the agent's turn, if no prompt or result has followed it.
     last_word: Option<i64>,
     codex: codex::Memory,
-}
-
-/// Which tool calls to classify, and against what. Old history is spared the work.
-#[derive(Debug, Default)]
-pub struct Interest {
-    pub since: Millis,
-    /// Each with the time in which it applies.
-    pub landmarks: Vec<(std::ops::RangeInclusive<Millis>, Landmark)>,
-}
-
-impl Interest {
-    fn landmarks_at(&self, at: Millis) -> Vec<&Landmark> {
-        self.landmarks.iter().filter(|(time, _)| time.contains(&at)).map(|(_, landmark)| landmark).collect()
-    }
 }
 
 /// Reads one file.
@@ -71,17 +60,17 @@ impl Reader<'_> {
         at >= self.interest.since
     }
 
-    fn classify(&mut self, tool: &str, input: &Value, cwd: &str, at: Millis) -> Activity {
+    fn classify(&mut self, tool: &str, input: &Value, scene: Scene) -> Activity {
         self.memory.follows_calls = true;
-        activity::classify(tool, input, Path::new(cwd), &self.interest.landmarks_at(at))
+        activity::classify(tool, input, Path::new(scene.cwd), &self.interest.landmarks(scene))
     }
 
-    fn call_ended(&mut self, id: &str, output: &str, stopped: bool, at: Millis) {
-        let classes = activity::classify_output(output, &self.interest.landmarks_at(at));
+    fn call_ended(&mut self, id: &str, output: &str, stopped: bool, scene: Scene) {
+        let classes = activity::classify_output(output, &self.interest.landmarks(scene));
         self.facts.calls.push(Call {
             key: Call::key_of(id),
             classes,
-            ended: Some(at),
+            ended: Some(scene.at),
             stopped,
             ..Call::default()
         });

@@ -2,9 +2,9 @@
 
 use serde::Deserialize;
 
-use super::Reader;
 use super::json::{Object, Raw};
-use crate::usage::facts::{Call, Counts, Response, key};
+use super::{Reader, Scene};
+use crate::usage::facts::{Call, Counts, Response, Source, key};
 
 pub const PATTERN: &str = r#""(usage|session|model_change|toolResult)""#;
 
@@ -55,8 +55,10 @@ pub fn read(reader: &mut Reader, entry: Entry) {
     {
         reader.memory.model = model;
     }
+    let (session, cwd) = (reader.memory.session.clone(), reader.memory.cwd.clone());
+    let scene = Scene { session: &session, cwd: &cwd, at };
     if let Some(id) = body.tool_call_id.text().filter(|_| reader.memory.follows_calls) {
-        reader.call_ended(&id, body.content.json(), false, at);
+        reader.call_ended(&id, body.content.json(), false, scene);
     }
     let Some(usage) = &body.usage.0 else { return };
     let counts = Counts {
@@ -73,11 +75,10 @@ pub fn read(reader: &mut Reader, entry: Entry) {
     }
     // Ids are short, and unique only in a session. A fork copies both the id and the time.
     let key = key(&[b"pi", entry.id.json().as_bytes(), &at.to_le_bytes()]);
-    let (session, cwd) = (reader.memory.session.clone(), reader.memory.cwd.clone());
     if reader.wants_calls(at) {
         for call in body.content.objects::<ToolCall>() {
             if let (Some(id), Some(name)) = (call.id.text(), call.name.text()) {
-                let activity = reader.classify(&name, &call.arguments.value(), &cwd, at);
+                let activity = reader.classify(&name, &call.arguments.value(), scene);
                 reader.facts.calls.push(Call::made(&id, Some(key), &activity));
             }
         }
@@ -90,7 +91,7 @@ pub fn read(reader: &mut Reader, entry: Entry) {
         born: reader.born,
         model: reader.facts.model(&name, &body.thinking_level.text().unwrap_or_default(), false, false),
         counts,
-        aside: false,
+        source: Source::Main,
         turn: !body.role.is("toolResult"),
     });
 }

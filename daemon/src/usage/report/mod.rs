@@ -2,166 +2,148 @@
 
 mod cells;
 mod period;
+mod table;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::ops::Range;
+use std::sync::Arc;
 
-use lab_protocol::usage::{By, Report, Row, Usage};
+use jiff::tz::TimeZone;
+use lab_protocol::usage::{By, Report, Usage};
 use lab_protocol::{Project, Result};
 
 use super::facts::Millis;
-use super::prices::{PriceList, Prices, Sum};
+use super::prices::{PriceList, Prices};
 use super::roots::{self, Root};
 use super::rows::{Places, Scope};
+use super::sum::Sum;
 use super::{span, sync};
+use crate::Daemon;
 use crate::rpc::Request;
 use crate::store::Connection;
 pub use cells::Cache;
+use cells::Cell;
+use table::{Table, Tally};
 
 const NO_TASK: &str = "(no task)";
 
+/// A call, with its words resolved.
+struct Query<'a> {
+    daemon: &'a Daemon,
+    by: By,
+    zone: TimeZone,
+    time: Range<Millis>,
+    project: Option<String>,
+    roots: Vec<Root>,
+    prices: Prices,
+}
+
+#[derive(Default)]
+struct Sums<'a> {
+    table: Table<'a>,
+    total: Sum,
+    unpriced_models: BTreeSet<String>,
+}
+
 pub fn report(request: &Request, call: Usage) -> Result<Report> {
-    let daemon = &request.daemon;
-    let zone = request.context.zone()?;
+    let (daemon, zone) = (&*request.daemon, request.context.zone()?);
     let time = period::bounds(call.since.as_deref(), call.until.as_deref(), &zone)?;
     let prices = Prices::load(daemon.home.path())?;
     // The folder of a project may be long gone, and its history still wanted.
-    let project = call.project.map(|folder| request.context.path(folder)).transpose()?;
+    let project = call.project.as_ref().map(|folder| request.context.path(folder)).transpose()?;
     let project = project.map(|folder| Project::of(&roots::real(&folder)).key());
-    let mut roots = sync::caller_roots(request)?;
-    let mut others = daemon.store.read(roots::all)?;
-    if call.all {
-        roots.clone_from(&others);
-    }
-    let wanted = |root: &Root| call.agent.is_none_or(|agent| agent == root.folder.agent);
-    roots.retain(wanted);
-    others.retain(|root| wanted(root) && !roots.contains(root) && root.trees().any(|tree| tree.is_dir()));
+    let (roots, other_folders) = wanted_roots(request, &call)?;
     let unreadable = sync::catch_up(request, &roots)?;
+    let time_zone = zone.iana_name().or(request.context.time_zone.as_deref()).unwrap_or("local").to_owned();
+    let query = Query { daemon, by: call.by, zone, time, project, roots, prices };
 
     daemon.store.read(|db| {
-        let list = PriceList::new(db, &prices)?;
-        let days = cells::load(db, &daemon.usage.cells, &Scope::new(&roots), &time, &prices, &list)?;
-        let (mut table, mut total, mut unpriced) = (Table::default(), Sum::default(), BTreeSet::new());
-        let (mut periods, mut places) = (period::Periods::new(call.by, &zone), Places::new(db));
-        for cell in days.iter().flat_map(|day| day.iter()) {
-            if let Some(project) = &project
-                && places.of(cell.thread)?.project != *project
-            {
-                continue;
-            }
-            let model = list.name(cell.model);
-            let row = match call.by {
-                By::Day | By::Week | By::Month | By::Block => table.row(periods.of(cell.at), None),
-                By::Session => {
-                    places.of(cell.thread).map(|place| table.row(&place.session, Some(&place.project)))?
-                }
-                By::Project => table.row(&places.of(cell.thread)?.project, None),
-                By::Model => table.row(model, None),
-                By::Task => table.row(NO_TASK, None),
-            };
-            row.add(&cell.sum, model);
-            total.add(&cell.sum);
-            if cell.sum.unpriced > 0 {
-                unpriced.insert((model, list.model(cell.model).fast));
-            }
+        let list = PriceList::new(db, &query.prices)?;
+        let Sums { table, total, unpriced_models } = query.sums(db, &list)?;
+        let mut rows = if call.by == By::Task { query.task_rows(db, &list, total)? } else { table.rows };
+        if matches!(call.by, By::Project | By::Model) {
+            rows.sort_by_key(|row| std::cmp::Reverse(row.sum.totals().tokens()));
         }
-        match call.by {
-            By::Task => table = by_task(db, table, &roots, &time, project.as_deref(), &list)?,
-            By::Project | By::Model => {
-                table.rows.sort_by_key(|row| std::cmp::Reverse(row.sum.totals().tokens()))
-            }
-            _ => {}
-        }
-        let in_mode = |(model, fast): (&str, bool)| format!("{model}{}", if fast { " (fast)" } else { "" });
         Ok(Report {
             by: call.by,
             totals: total.totals(),
-            rows: table
-                .rows
-                .into_iter()
-                .filter(|row| row.sum != Sum::default())
-                .map(Tally::into_row)
-                .collect(),
+            rows: rows.into_iter().filter(|row| row.sum != Sum::default()).map(Tally::into_row).collect(),
             complete: unreadable.is_empty(),
             unreadable,
-            unpriced_models: unpriced.into_iter().map(in_mode).collect(),
-            prices_as_of: prices.as_of(),
-            time_zone: zone
-                .iana_name()
-                .or(request.context.time_zone.as_deref())
-                .unwrap_or("local")
-                .to_owned(),
-            folders: roots.iter().map(|root| root.folder.clone()).collect(),
-            other_folders: others.len(),
+            unpriced_models: unpriced_models.into_iter().collect(),
+            prices_as_of: query.prices.as_of(),
+            time_zone,
+            folders: query.roots.iter().map(|root| root.folder.clone()).collect(),
+            other_folders,
         })
     })
 }
 
-/// Takes each task's responses out of the one row of `rest`.
-fn by_task<'a>(
-    db: &Connection,
-    mut rest: Table<'a>,
-    roots: &[Root],
-    time: &Range<Millis>,
-    project: Option<&str>,
-    list: &'a PriceList,
-) -> Result<Table<'a>> {
-    let (mut tasks, mut places) = (Table::default(), Places::new(db));
-    let rest = rest.row(NO_TASK, None);
-    rest.models.clear();
-    for task in span::tasks(db)? {
-        let mut row = Tally { key: task.name, project: Some(task.project), ..Tally::default() };
-        for response in span::responses(db, task.span, roots)? {
-            let place = places.of(response.thread)?;
-            if time.contains(&response.at) && project.is_none_or(|project| project == place.project) {
-                row.add(&list.charge(&response), list.name(response.model));
+/// The roots that the call covers, and how many more `all` would add.
+fn wanted_roots(request: &Request, call: &Usage) -> Result<(Vec<Root>, usize)> {
+    let own = sync::caller_roots(request)?;
+    let mut known = request.daemon.store.read(roots::all)?;
+    known.retain(|root| call.agent.is_none_or(|agent| agent == root.folder.agent));
+    let (wanted, others): (Vec<_>, Vec<_>) =
+        known.into_iter().partition(|root| call.all || own.contains(root));
+    Ok((wanted, others.iter().filter(|root| root.exists()).count()))
+}
+
+impl Query<'_> {
+    fn cells(&self, db: &Connection, list: &PriceList, time: &Range<Millis>) -> Result<Vec<Arc<[Cell]>>> {
+        cells::load(db, &self.daemon.usage.cells, &Scope::new(&self.roots), time, &self.prices, list)
+    }
+
+    fn wants(&self, places: &mut Places, thread: i64) -> Result<bool> {
+        self.project.as_ref().map_or(Ok(true), |project| Ok(places.of(thread)?.project == *project))
+    }
+
+    fn sums<'a>(&self, db: &Connection, list: &'a PriceList) -> Result<Sums<'a>> {
+        let (mut sums, mut places) = (Sums::default(), Places::new(db));
+        // A block begins with the account's first response, whether or not a filter hides that one.
+        let mut periods = period::Periods::new(self.by, &self.zone);
+        if self.by == By::Block && self.time.start > Millis::MIN {
+            let earlier = self.cells(db, list, &(Millis::MIN..self.time.start))?;
+            earlier.iter().flat_map(|day| day.iter()).for_each(|cell| _ = periods.of(cell.at));
+        }
+        for cell in self.cells(db, list, &self.time)?.iter().flat_map(|day| day.iter()) {
+            let (period, model) = (periods.of(cell.at), list.name(cell.model));
+            if !self.wants(&mut places, cell.thread)? {
+                continue;
+            }
+            let (key, project) = match self.by {
+                By::Day | By::Week | By::Month | By::Block | By::Task => (period, None),
+                By::Session => {
+                    places.of(cell.thread).map(|place| (&*place.session, Some(&*place.project)))?
+                }
+                By::Project => (&*places.of(cell.thread)?.project, None),
+                By::Model => (model, None),
+            };
+            sums.table.row(key, project).add(&cell.sum, model);
+            sums.total.add(&cell.sum);
+            if cell.sum.unpriced > 0 {
+                let mode = if list.model(cell.model).fast { " (fast)" } else { "" };
+                sums.unpriced_models.insert(format!("{model}{mode}"));
             }
         }
-        rest.sum.subtract(&row.sum);
-        tasks.rows.push(row);
+        Ok(sums)
     }
-    tasks.rows.push(std::mem::take(rest));
-    Ok(tasks)
-}
 
-/// Rows, in the order of their first response.
-#[derive(Default)]
-struct Table<'a> {
-    rows: Vec<Tally<'a>>,
-    positions: HashMap<String, usize>,
-}
-
-impl<'a> Table<'a> {
-    fn row(&mut self, key: &str, project: Option<&str>) -> &mut Tally<'a> {
-        if !self.positions.contains_key(key) {
-            self.positions.insert(key.to_owned(), self.rows.len());
-            self.rows.push(Tally {
-                key: key.to_owned(),
-                project: project.map(String::from),
-                ..Tally::default()
-            });
+    /// A row for each task, and one for what is left of `total`.
+    fn task_rows<'a>(&self, db: &Connection, list: &'a PriceList, total: Sum) -> Result<Vec<Tally<'a>>> {
+        let (mut rows, mut places) = (Vec::new(), Places::new(db));
+        let mut rest = Tally { key: NO_TASK.into(), sum: total, ..Tally::default() };
+        for task in span::tasks(db)? {
+            let mut row = Tally { key: task.name, project: Some(task.project), ..Tally::default() };
+            for response in span::responses(db, task.span, &self.roots)? {
+                if self.time.contains(&response.at) && self.wants(&mut places, response.thread)? {
+                    row.add(&list.charge(&response), list.name(response.model));
+                }
+            }
+            rest.sum.subtract(&row.sum);
+            rows.push(row);
         }
-        &mut self.rows[self.positions[key]]
-    }
-}
-
-#[derive(Default)]
-struct Tally<'a> {
-    key: String,
-    project: Option<String>,
-    sum: Sum,
-    models: BTreeSet<&'a str>,
-}
-
-impl<'a> Tally<'a> {
-    fn add(&mut self, sum: &Sum, model: &'a str) {
-        self.sum.add(sum);
-        self.models.insert(model);
-    }
-
-    fn into_row(self) -> Row {
-        let key = if self.key.is_empty() { "(unknown)".into() } else { self.key };
-        let models = self.models.into_iter().map(String::from).collect();
-        Row { key, project: self.project, totals: self.sum.totals(), models }
+        rows.push(rest);
+        Ok(rows)
     }
 }

@@ -44,11 +44,14 @@ pub fn caller<'a>(command: &Command, nearby: &'a [Nearby]) -> Option<&'a Nearby>
         call.at >= command.last_ran && names(call, &exact) && (running(call) || is_latest(call))
             || names(call, &vague) && running(call) && is_latest(call)
     };
+    // A thread waits for its command, so only its very next response can be one that was stamped late.
+    let is_next = |call: &Nearby| {
+        after.iter().find(|first| first.thread == call.thread).is_some_and(|first| first.at == call.at)
+    };
+    let mut soon = after.iter().take_while(|call| call.at <= command.ran + LATENESS);
     latest_first()
         .find(named)
-        .or_else(|| {
-            after.iter().take_while(|call| call.at <= command.ran + LATENESS).find(|call| names(call, &exact))
-        })
+        .or_else(|| soon.find(|call| names(call, &exact) && is_next(call)))
         // A script ran the command, so the call does not name it.
         .or_else(|| {
             latest_first().find(|call| call.classes.has(Classes::SHELL) && running(call) && is_latest(call))

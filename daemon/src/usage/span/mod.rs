@@ -17,15 +17,16 @@ use lab_protocol::usage::{Attribution, Moment, SpanUsage};
 use lab_protocol::{Context, Project, Result};
 
 use super::facts::{DAY, Millis, now, timestamp};
-use super::prices::{PriceList, Prices, Sum};
+use super::prices::{PriceList, Prices};
 use super::roots::{self, Root};
 use super::rows::{self, Places, Scope, Stored};
+use super::sum::Sum;
 use super::sync;
 use crate::Daemon;
 use crate::rpc::Request;
 use crate::store::{Connection, locked};
 use claim::Claim;
-pub(super) use sql::tasks;
+pub(super) use sql::{interest, tasks};
 
 pub type SpanId = i64;
 pub type Listener = fn(&Arc<Daemon>, SpanId);
@@ -55,7 +56,7 @@ pub fn close(db: &Connection, span: SpanId, caller: &Context, at: Timestamp) -> 
 
 /// Has tool calls checked against these paths, such as the task's API inventory, while the span is open.
 pub fn watch_for(db: &Connection, span: SpanId, landmarks: &[Landmark]) -> Result<()> {
-    landmarks.iter().try_for_each(|landmark| sql::add_landmark(db, span, landmark))
+    sql::set_landmarks(db, span, landmarks)
 }
 
 /// What the index holds for a span. It reads no transcript, so it may be called inside a write.

@@ -12,9 +12,10 @@ use super::SpanId;
 use super::anchor::{self, Command, LATENESS, Nearby};
 use super::claim::{Anchor, Claim};
 use crate::store::Connection;
-use crate::usage::facts::{Call, DAY, Millis};
+use crate::usage::facts::{Call, DAY, Millis, now};
+use crate::usage::read::{Interest, Watched};
 use crate::usage::roots;
-use crate::usage::rows::{self, Stored};
+use crate::usage::rows::{self, COUNTED, Stored};
 
 pub struct Task {
     pub span: SpanId,
@@ -35,9 +36,30 @@ pub fn mark(db: &Connection, span: SpanId, kind: StepKind, caller: &Context, at:
     Ok(())
 }
 
-pub fn add_landmark(db: &Connection, span: SpanId, landmark: &Landmark) -> Result<()> {
-    db.execute("INSERT INTO usage_landmarks VALUES (?, ?)", params![span, serde_json::to_string(landmark)?])?;
+pub fn set_landmarks(db: &Connection, span: SpanId, landmarks: &[Landmark]) -> Result<()> {
+    let row = params![serde_json::to_string(landmarks)?, span];
+    db.execute("UPDATE usage_spans SET landmarks = ? WHERE id = ?", row)?;
     Ok(())
+}
+
+/// The response that opens a task comes before the task exists, and by hours if it waited for a
+/// permission. So calls are of interest from a day before the first task, or a day ago.
+pub fn interest(db: &Connection) -> Result<Interest> {
+    let mut query = db.prepare_cached(
+        "SELECT opened, closed, worktree, sessions, landmarks FROM usage_spans JOIN usage_span_times ON span = id",
+    )?;
+    let mut tasks = Vec::new();
+    for row in query.query_map([], |row| <(Millis, Option<Millis>, String, String, String)>::try_from(row))? {
+        let (opened, closed, worktree, sessions, landmarks) = row?;
+        tasks.push(Watched {
+            time: opened..=closed.unwrap_or(Millis::MAX),
+            worktree: worktree.into(),
+            sessions: serde_json::from_str(&sessions)?,
+            landmarks: serde_json::from_str(&landmarks)?,
+        });
+    }
+    let first = tasks.iter().map(|task| *task.time.start()).min();
+    Ok(Interest { since: first.unwrap_or_else(now) - DAY, tasks })
 }
 
 pub fn tasks(db: &Connection) -> Result<Vec<Task>> {
@@ -105,12 +127,12 @@ fn anchor_by_id(db: &Connection, id: &str, anchor: &mut Anchor) -> Result<bool> 
 
 /// A session's responses from which a command that ran in `time` may have come, in order of time.
 fn responses_around(db: &Connection, session: &str, time: &Range<Millis>) -> Result<Vec<Nearby>> {
-    let mut query = db.prepare_cached(
+    let mut query = db.prepare_cached(&format!(
         "SELECT r.key, r.at, r.thread, coalesce(c.classes, 0), coalesce(c.steps, ''), c.ended
          FROM usage_responses r LEFT JOIN usage_calls c ON c.response = r.key AND c.root = r.root
-         WHERE r.id >= ? AND r.id < ? AND r.thread IN (SELECT id FROM usage_threads WHERE session = ?)
-         ORDER BY r.at, r.key",
-    )?;
+         WHERE r.id >= ? AND r.id < ? AND {COUNTED} AND r.thread IN (SELECT id FROM usage_threads WHERE session = ?)
+         ORDER BY r.at, r.key"
+    ))?;
     let (ids, mut nearby) = (rows::ids(&(time.start - DAY..time.end + LATENESS)), Vec::new());
     for row in query.query_map(params![ids.start, ids.end, session], |row| row.try_into())? {
         let (response, at, thread, classes, steps, ended) = row?;
