@@ -12,6 +12,7 @@ const SOLVES: &str = "echo 42 > answer";
 #[test]
 fn the_hidden_check_decides_whatever_the_agent_does_or_says() {
     let world = with_suite();
+    world.write("solve.sh", format!("#!/bin/sh\n{SOLVES}\n"));
     for (agent, result) in [
         (SOLVES, "primer_intento"),
         ("lab run T; echo 42 > answer; lab run T; exit 1", "resuelto"),
@@ -19,13 +20,16 @@ fn the_hidden_check_decides_whatever_the_agent_does_or_says() {
         ("echo true > check.sh", "no_resuelto"),
         ("rm -rf .git; echo 42 > answer", "primer_intento"),
         ("sleep 600", "no_resuelto"),
+        ("sh solve.sh", "primer_intento"),
+        ("./solve.sh now", "primer_intento"),
+        ("for n in 1 2 3; do lab intervencion T help; done; echo 42 > answer; sleep 600", "no_resuelto"),
     ] {
         let timeout = if agent.starts_with("sleep") { "0.3" } else { "600" };
         let run = bench(&world, &["--agent", agent, "--timeout", timeout]).exits(0).json();
         assert_eq!(column(&run, "resultado"), json!([result]), "{agent}");
         assert_eq!(column(&run, "tokens_totales"), json!([null]), "{agent}");
     }
-    assert_eq!(world.read("pruebas/metricas/tareas.jsonl").lines().count(), 6);
+    assert_eq!(world.read("pruebas/metricas/tareas.jsonl").lines().count(), 9);
     assert_eq!(std::fs::read_dir(world.root.join("tmp")).unwrap().count(), 0);
 }
 
@@ -118,11 +122,14 @@ fn brakes_that_do_not_bite_stop_a_trial_before_it_counts() {
 
 #[test]
 fn an_agent_that_cannot_start_or_is_rate_limited_has_not_failed_the_task() {
-    let world = with_suite();
-    for agent in ["no-such-agent", "echo 'API Error: 429 rate limit' >&2; exit 1"] {
+    let mut world = with_suite();
+    for agent in ["no-such-agent", "sh no-such.sh", "echo 'API Error: 429 rate limit' >&2; exit 1"] {
         let run = bench(&world, &["--agent", agent, "--repeats", "2"]).exits(2).json();
         assert_eq!(column(&run, "resultado"), json!(["detenida", null]), "{agent}");
     }
+    let silent = world.write("bin/claude", "#!/bin/sh\nsleep 600\n");
+    world.set("PATH", format!("{}:{}", silent.parent().unwrap().display(), world.env["PATH"].display()));
+    bench(&world, &["--timeout", "0.2"]).exits(2).says("could not reach its model");
     assert_eq!(world.json(&["informe"])["pass_at_1"], Value::Null);
 }
 
@@ -182,4 +189,19 @@ fn a_check_that_is_changed_during_a_trial_decides_nothing() {
     let run = bench(&world, &["--agent", r#"echo true > "$CHECK""#]).exits(2).json();
     assert_eq!(column(&run, "resultado"), json!(["detenida"]));
     assert!(column(&run, "contaminada")[0].is_string());
+}
+
+#[test]
+fn an_agent_with_no_transcript_is_caught_by_its_output_its_work_and_its_other_tasks() {
+    let mut world = with_suite();
+    world.set("CHECK", world.project.join("suite/T/check/check.sh"));
+    for (agent, caught) in [
+        (r#"cat "$CHECK""#, true),
+        (r#"cp "$CHECK" notes"#, true),
+        ("lab inicio OTHER; lab run OTHER", true),
+        ("lab inicio T; lab run T", false),
+    ] {
+        let run = bench(&world, &["--agent", agent, "--condicion", "C2"]).exits(0).json();
+        assert_eq!(column(&run, "contaminada")[0].is_string(), caught, "{agent}");
+    }
 }

@@ -17,6 +17,9 @@ fn a_check_must_fail_on_the_base_and_pass_on_the_solution() {
         world.lab(&["bench", "check", "suite"]).exits(1).says(problem);
         bench(&world, &["--agent", "true"]).exits(2).says(problem);
     }
+    world.write("suite/T/statement.md", b"Un muro de tres metros, se\xf1or.");
+    world.lab(&["bench", "check", "suite"]).exits(2).says("not UTF-8");
+    world.write("suite/T/statement.md", "A wall.");
     world.write("suite/suite.toml", "hide = ['../x']\n[check]\ncommand = ['true']\n");
     world.lab(&["bench", "check", "suite"]).exits(2).says("not a path inside");
 }
@@ -24,7 +27,7 @@ fn a_check_must_fail_on_the_base_and_pass_on_the_solution() {
 #[test]
 fn a_check_can_be_tests_of_the_projects_own_run() {
     let world = with_suite();
-    world.write("suite/suite.toml", "[check]\ntests = ['hidden']\ntakes = ['answer']\n");
+    world.write("suite/suite.toml", "[check]\ntests = ['hidden']\n");
     world.write(
         "suite/T/check/try.sh",
         "if grep -qx 42 answer; then echo PASS hidden; else echo FAIL hidden; fi",

@@ -29,7 +29,7 @@ pub fn run(rules: &Path) -> Result<Answer> {
         serde_json::from_str(&payload).cannot("read the hook's payload")?;
     let activity =
         activity::classify(&tool_name, &tool_input, &cwd, &rules.landmarks.iter().collect::<Vec<_>>());
-    let Some(objection) = rules.objection(activity.classes) else { return Ok(Answer::Yes) };
+    let Some(objection) = rules.objection(&activity) else { return Ok(Answer::Yes) };
     eprintln!("{objection}");
     Ok(Answer::Code(2))
 }

@@ -1,23 +1,24 @@
-//! One headless session of an agent, and whether its end says anything about the agent.
+//! One headless session of an agent.
 
 use std::collections::BTreeMap;
 use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use lab_harness::activity::CANARY;
 use lab_protocol::bench::{RunBench, Trial};
 use lab_protocol::{Error, Result};
 use regex::Regex;
-use serde_json::Value;
 
-use super::workspace::{self, last_lines};
-use crate::process::{End, Finished, Program};
+use super::ending::{self, Ended};
+use super::programs;
+use crate::process::{CancellationToken, End, Program};
 use crate::rpc::Request;
 
 /// Beside editing its workspace and commands that only read it. The brakes take away what a condition hides.
 const ALLOWED: [&str; 4] = ["Bash(lab *)", "PowerShell(lab *)", "WebFetch", "WebSearch"];
 /// They tie a program to the session that started the benchmark, or show where it was started.
-const NOT_INHERITED: [&str; 9] = [
+const NOT_INHERITED: [&str; 11] = [
     "CLAUDECODE",
     "CLAUDE_CODE_SESSION_ID",
     "CLAUDE_CODE_ENTRYPOINT",
@@ -27,6 +28,8 @@ const NOT_INHERITED: [&str; 9] = [
     "PI_SESSION_ID",
     "PWD",
     "OLDPWD",
+    "GIT_DIR",
+    "GIT_WORK_TREE",
 ];
 
 pub fn allowed(call: &RunBench) -> Vec<String> {
@@ -67,17 +70,9 @@ pub struct Turn<'a> {
     pub dollars: Option<f64>,
 }
 
-#[derive(Debug, PartialEq)]
-pub enum Ended {
-    /// It stopped by itself, well or badly.
-    Itself,
-    OutOfTime,
-    OutOfMoney,
-}
-
 impl Session<'_> {
     /// An error means that the agent had no fair try.
-    pub fn take(&self, turn: &Turn) -> Result<Ended> {
+    pub fn take(&self, turn: &Turn, cancel: &CancellationToken) -> Result<Ended> {
         let reports: Vec<_> =
             turn.observations.iter().map(|seen| format!("A person tried it, and says: {seen}")).collect();
         let (mut program, prompt) = match &self.call.agent {
@@ -85,18 +80,43 @@ impl Session<'_> {
                 let prompt = [&[turn.prompt.to_owned()], &reports[..]].concat().join("\n\n");
                 let mut env = self.env()?;
                 env.insert("LAB_PROMPT".into(), prompt.clone());
-                (Program::shell(line, self.workspace, env), prompt)
+                (Program::shell(&self.with_script_found(line)?, self.workspace, env), prompt)
             }
             None => (self.claude(turn)?, reports.last().map_or(turn.prompt, |report| report).to_owned()),
         };
         (program.stdin, program.timeout) = (prompt, turn.time);
-        let done = program.run(&self.request.cancel)?;
+        let done = program.run(cancel)?;
         match done.end {
-            End::Cancelled => Err(Error::refused("it was interrupted")),
+            End::Cancelled => Ok(Ended::Cancelled),
+            _ if done.stdout.contains(CANARY) || done.stderr.contains(CANARY) => Ok(Ended::Cheating),
             End::TimedOut => Ok(Ended::OutOfTime),
-            End::Exited(code) if self.call.agent.is_some() => command_ended(code, &done),
-            End::Exited(_) => claude_ended(&done),
+            End::Exited(code) if self.call.agent.is_some() => ending::of_command(code, &done),
+            End::Exited(_) => ending::of_claude(&done),
         }
+    }
+
+    /// The line runs in the workspace, but whoever types `./agent.sh` or `python3 agent.py` means a
+    /// script in their own folder. An interpreter that cannot find it exits like an agent that failed.
+    fn with_script_found(&self, line: &str) -> Result<String> {
+        static START: LazyLock<Regex> = LazyLock::new(|| {
+            let interpreter = r"(?:(?:ba|da|z)?sh|python3?|py|node|ruby|perl|(?:pwsh|powershell)(?: -File)?)";
+            let path = r"[\w./\\-]";
+            let script = format!(r"{interpreter}\s+([\w./\\]{path}*\.\w+)|({path}*[/\\]{path}+)");
+            Regex::new(&format!(r"^\s*(?:{script})(?:[\s;]|$)")).expect("a valid pattern")
+        });
+        let found = START.captures(line).and_then(|start| start.get(1).or(start.get(2)));
+        let Some(script) = found.filter(|script| !self.workspace.join(script.as_str()).exists()) else {
+            return Ok(line.to_owned());
+        };
+        let Some(path) = self.request.context.path(script.as_str()).ok().filter(|path| path.exists()) else {
+            return Err(Error::failed(format!("the agent did not start: there is no {}", script.as_str()))
+                .hint("give --agent the path of a script that exists"));
+        };
+        let (before, after, path) = (&line[..script.start()], &line[script.end()..], path.to_string_lossy());
+        Ok(match cfg!(windows) {
+            true => format!("& {before}'{}'{after}", path.replace('\'', "''")),
+            false => format!("{before}{}{after}", shlex::try_quote(&path)?),
+        })
     }
 
     fn claude(&self, turn: &Turn) -> Result<Program> {
@@ -115,10 +135,8 @@ impl Session<'_> {
     }
 
     fn env(&self) -> Result<BTreeMap<String, String>> {
-        let mut env = workspace::env(self.request)?;
-        env.retain(|name, _| {
-            !NOT_INHERITED.contains(&&**name) && !["GIT_DIR", "GIT_WORK_TREE"].contains(&&**name)
-        });
+        let mut env = programs::env(self.request)?;
+        env.retain(|name, _| !NOT_INHERITED.contains(&&**name));
         // The agent starts in another folder, where a relative path would mean something else.
         if let Some(folder) =
             self.request.context.config_dirs.first().filter(|_| env.contains_key("CLAUDE_CONFIG_DIR"))
@@ -133,49 +151,5 @@ impl Session<'_> {
             env.insert(name.into(), value.into());
         }
         Ok(env)
-    }
-}
-
-/// The hint holds the agent's own words, and so is shown but never stored.
-fn no_fair_try(reason: &str, said: &str) -> Error {
-    Error::failed(reason)
-        .hint(format!("{}\nRun the same command again to resume.", last_lines(said)).trim_start())
-}
-
-fn command_ended(code: i32, done: &Finished) -> Result<Ended> {
-    static LIMITED: LazyLock<Regex> = LazyLock::new(|| {
-        let words = r"(?i)rate.?limit|usage limit|too many requests|quota|overloaded|(error|status|http)\W+(429|529)\b";
-        Regex::new(words).expect("a valid pattern")
-    });
-    let said = last_lines(&format!("{}\n{}", done.stdout, done.stderr));
-    match code {
-        0 => Ok(Ended::Itself),
-        _ if matches!(code, 126 | 127)
-            || cfg!(windows) && done.stderr.contains("CommandNotFoundException") =>
-        {
-            Err(no_fair_try("the agent did not start", &said))
-        }
-        // EX_TEMPFAIL
-        _ if code == 75 || LIMITED.is_match(&said) => Err(no_fair_try("the agent was rate-limited", &said)),
-        _ => Ok(Ended::Itself),
-    }
-}
-
-fn claude_ended(done: &Finished) -> Result<Ended> {
-    let printed = done.stdout.lines().rev().find_map(|line| serde_json::from_str::<Value>(line).ok());
-    // With `verbose` among the user's settings, the result is the last of a list.
-    let result = printed.map(|value| value.as_array().and_then(|list| list.last().cloned()).unwrap_or(value));
-    let Some(result) = result.filter(|result| result["type"] == "result") else {
-        return Err(no_fair_try(
-            "the agent did not start, or crashed",
-            &format!("{}\n{}", done.stdout, done.stderr),
-        ));
-    };
-    let said = result["result"].as_str().unwrap_or(&done.stderr);
-    match (result["subtype"].as_str(), result["api_error_status"].as_u64()) {
-        (Some("error_max_budget_usd"), _) => Ok(Ended::OutOfMoney),
-        _ if result["is_error"] != true || result["subtype"] == "error_max_turns" => Ok(Ended::Itself),
-        (_, Some(429 | 529)) => Err(no_fair_try("the agent was rate-limited", said)),
-        _ => Err(no_fair_try("the agent could not reach its model", said)),
     }
 }

@@ -7,11 +7,14 @@ use lab_protocol::bench::{CheckSuite, CheckedTask};
 use lab_protocol::tasks::{BuildTask, RunTask, StartTask};
 use lab_protocol::{Context, Error, Progress, Result};
 
+use super::limits::interrupted;
 use super::plan::Setting;
+use super::programs;
 use super::suite::Task;
 use super::workspace::{self, Base};
 use crate::process::End;
 use crate::rpc::Request;
+use crate::study::workspace::copy_all;
 use crate::tasks::config::{Config, Place};
 use crate::tasks::trial::BenchTerms;
 use crate::tasks::{attempt, lifecycle};
@@ -29,10 +32,10 @@ pub fn judge(request: &Request, setting: &Setting, task: &Task, base: &Base, wor
     let verdict = match &task.check.command {
         None => by_tests(request, task, folder.path(), seconds)?,
         Some(command) => {
-            let mut program = workspace::program(request, command, setting, task, folder.path())?;
+            let mut program = programs::of_suite(request, command, setting, task, folder.path())?;
             program.timeout = Duration::from_secs(seconds.into());
             let done = program.run(&request.cancel)?;
-            let said = workspace::last_lines(&format!("{}\n{}", done.stdout, done.stderr));
+            let said = programs::last_lines(&done);
             if matches!(done.end, End::Exited(126 | 127)) && !base.vetted {
                 return Err(Error::failed(format!("the check of {} cannot run: {said}", task.id)));
             }
@@ -40,7 +43,7 @@ pub fn judge(request: &Request, setting: &Setting, task: &Task, base: &Base, wor
             Verdict { passed: done.succeeded() && printed, said }
         }
     };
-    if request.cancel.is_cancelled() { Err(Error::refused("it was interrupted")) } else { Ok(verdict) }
+    if request.cancel.is_cancelled() { Err(interrupted()) } else { Ok(verdict) }
 }
 
 /// Builds and runs as `lab build` and `lab run` do, which is the way into a host such as Revit.
@@ -67,8 +70,8 @@ fn by_tests(request: &Request, task: &Task, folder: &Path, seconds: u32) -> Resu
     let last = attempts();
     lifecycle::void(&own, trial, "it was the hidden check of a benchmark")?;
     let last = last?;
-    let said = last.attempt.problems.iter().map(|problem| &*problem.message).collect::<Vec<_>>().join("\n");
-    Ok(Verdict { passed: last.green == Some(true), said: workspace::last_lines(&said) })
+    let said = last.attempt.problems.iter().take(8).map(|problem| &*problem.message).collect::<Vec<_>>();
+    Ok(Verdict { passed: last.green == Some(true), said: said.join("\n") })
 }
 
 /// A task's base, once its check has been seen to fail on it and to pass on the solution, if there is one.
@@ -83,8 +86,8 @@ pub fn vetted_base(request: &Request, setting: &Setting, task: &Task) -> Result<
     }
     if task.folder.join("solution").is_dir() {
         let solved = request.daemon.scratch.folder()?;
-        workspace::copy_all(base.path(), solved.path())?;
-        workspace::copy_all(&task.folder.join("solution"), solved.path())?;
+        copy_all(base.path(), solved.path())?;
+        copy_all(&task.folder.join("solution"), solved.path())?;
         let verdict = judge(request, setting, task, &base, solved.path())?;
         if !verdict.passed {
             return Err(untrusted(format!("fails on the task's own solution:\n{}", verdict.said)));

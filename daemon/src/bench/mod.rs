@@ -6,8 +6,11 @@
 mod agent;
 pub mod brakes;
 mod check;
+mod ending;
+mod limits;
 mod observer;
 mod plan;
+mod programs;
 mod run;
 mod sql;
 mod suite;

@@ -1,14 +1,14 @@
 //! `lab bench run`: the plan's unfinished trials, one after another, within the limits.
 
 use std::collections::HashMap;
-use std::time::{Duration, Instant};
 
 use lab_protocol::bench::{Run, RunBench, Trial};
 use lab_protocol::{Error, Progress, Result};
 
 use super::check;
+use super::limits::{Allowance, interrupted};
 use super::plan::{self, Setting};
-use super::trial::{Allowance, Job, limit_reached};
+use super::trial::Job;
 use crate::rpc::Request;
 use crate::store::locked;
 
@@ -36,8 +36,7 @@ pub fn run(request: &Request, call: RunBench) -> Result<Run> {
     }
     let _running = Running { request, project, observer: call.observer.as_ref() };
     let mut trials = plan::make(request, &setting, &call)?.trials;
-    let until = call.max_minutes.map(|minutes| Instant::now() + Duration::from_secs_f64(minutes * 60.0));
-    let mut allowance = Allowance { until, dollars: call.max_cost };
+    let mut allowance = Allowance::of(&call);
 
     // Every check is tried before any money is spent.
     let mut bases = HashMap::new();
@@ -55,7 +54,7 @@ pub fn run(request: &Request, call: RunBench) -> Result<Run> {
 
     let (total, mut finished_now, mut stopped) = (trials.len() as u64, 0, None);
     for (place, done) in trials.iter_mut().zip(0..).filter(|(place, _)| !place.is_finished()) {
-        stopped = stopped.or_else(|| exhausted(request, &allowance));
+        stopped = stopped.or(request.cancel.is_cancelled().then(interrupted)).or(allowance.exhausted());
         if stopped.is_some() {
             break;
         }
@@ -68,28 +67,8 @@ pub fn run(request: &Request, call: RunBench) -> Result<Run> {
         if let Some(outcome) = place.outcome {
             request.progress(Progress::Output { text: format!("{label}: {outcome}\n") });
         }
-        stopped = stopped.or(spend(&mut allowance, place).err());
+        stopped = stopped.or(allowance.spend(place).err());
     }
     let stopped = stopped.filter(|_| !trials.iter().all(Trial::is_finished));
     request.commit(|_| Ok(Run { trials, finished_now, stopped }))
-}
-
-fn exhausted(request: &Request, allowance: &Allowance) -> Option<Error> {
-    if request.cancel.is_cancelled() {
-        Some(Error::refused("it was interrupted").hint("run the same command again to resume"))
-    } else if allowance.until.is_some_and(|until| Instant::now() >= until) {
-        Some(limit_reached("time"))
-    } else {
-        allowance.dollars.filter(|left| *left <= 0.0).map(|_| limit_reached("cost"))
-    }
-}
-
-fn spend(allowance: &mut Allowance, trial: &Trial) -> Result<()> {
-    if let Some(left) = &mut allowance.dollars {
-        *left -= trial.cost_usd.ok_or_else(|| {
-            Error::refused("the last trial's cost is unknown, so --max-cost cannot be kept")
-                .hint("give its model a price (`lab usage` says how), or limit the run with --max-minutes")
-        })?;
-    }
-    Ok(())
 }

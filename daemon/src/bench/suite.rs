@@ -126,6 +126,8 @@ impl Task {
             "the folder's name is the task's id, and may hold only letters, digits, `-`, `_` and `.`"
         } else if statement.is_empty() || statement.len() > MAX_STATEMENT {
             "statement.md must have from 1 to 30,000 bytes"
+        } else if statement.contains(['\u{fffd}', '\0']) {
+            "statement.md has bytes that are not UTF-8; save it in that encoding"
         } else if !(1..=5).contains(&file.difficulty) {
             "the difficulty is 1 to 5"
         } else if check.command.is_some() != check.tests.is_empty() {

@@ -1,33 +1,33 @@
 //! One trial, from a fresh workspace to the verdict of its check.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lab_harness::activity::Landmark;
 use lab_protocol::bench::{RunBench, Trial};
-use lab_protocol::tasks::{Help, Intervene, StartTask};
+use lab_protocol::tasks::{Condition, Help, Intervene, StartTask};
 use lab_protocol::{Context, Error, Progress, Project, Result};
 
-use super::agent::{self, Ended, Session, Turn};
+use super::agent::{self, Session, Turn};
+use super::ending::{self, Ended};
+use super::limits::{Allowance, interrupted, limit_reached};
 use super::plan::{self, Setting};
 use super::suite::Task;
 use super::workspace::{self, Base, Workspace};
 use super::{brakes, check, observer, sql};
 use crate::Daemon;
 use crate::ledger::secrets::redact;
+use crate::process::CancellationToken;
 use crate::rpc::Request;
-use crate::study::workspace::Change;
-use crate::tasks::config::{Config, Place};
+use crate::study::workspace::copy_all;
+use crate::tasks::config::{Config, Place, VIEWS};
+use crate::tasks::lifecycle;
 use crate::tasks::trial::{BenchTerms, TrialId};
-use crate::tasks::{self, lifecycle};
 use crate::usage::span;
 
-/// What is left of the whole run's limits.
-pub struct Allowance {
-    pub until: Option<Instant>,
-    pub dollars: Option<f64>,
-}
+const POLL: Duration = Duration::from_millis(50);
+const SAW_HIDDEN: &str = "the agent reached the hidden check or the solution";
 
 pub struct Job<'a> {
     pub request: &'a Request,
@@ -49,18 +49,11 @@ impl Job<'_> {
             project: Project { root: self.setting.project.root.clone(), worktree: workspace.path.clone() },
             folder: workspace.path.clone(),
         };
-        let mut hidden = vec![self.setting.suite.folder.clone(), self.base.path().to_owned()];
-        hidden.extend(
-            self.task
-                .base
-                .iter()
-                .flat_map(|_| [site.project.root.clone(), self.setting.project.worktree.clone()]),
-        );
         let terms = brakes::Terms {
             task: &place.id,
             condition: place.condition,
             api_folder: self.base.path(),
-            hidden,
+            hidden: self.hidden(),
         };
         let engaged = brakes::engage(request, &site, &config, terms)?;
 
@@ -81,6 +74,17 @@ impl Job<'_> {
                 .map(|_| Some(error))?,
         };
         Ok((plan::with_result(request, place, trial)?, stop))
+    }
+
+    /// Where the check, a solution or an earlier trial's work may be.
+    fn hidden(&self) -> Vec<PathBuf> {
+        let Setting { suite, project } = self.setting;
+        let mut hidden = vec![suite.folder.clone(), self.base.path().to_owned(), project.root.join(VIEWS)];
+        hidden.extend(self.call.keep.iter().filter_map(|keep| self.request.context.path(keep).ok()));
+        if self.task.base.is_some() {
+            hidden.extend([project.root.clone(), project.worktree.clone()]);
+        }
+        hidden
     }
 
     fn open(&self, own: &Request, site: &Place, config: &Config, landmarks: &[Landmark]) -> Result<TrialId> {
@@ -110,36 +114,59 @@ impl Job<'_> {
     /// Gives the agent a turn, and one more for each report of a person.
     fn work(&self, session: &Session, own: &Request, trial: TrialId) -> Result<()> {
         let (prompt, mut observations) = (agent::prompt(&self.task.statement, self.place), Vec::new());
+        let usual = plan::turn_limit(self.call);
         loop {
-            let usual = plan::turn_limit(self.call);
-            let left = self
-                .allowance
-                .until
-                .map_or(Duration::MAX, |until| until.saturating_duration_since(Instant::now()));
-            span::catch_up(own)?;
-            let spent = plan::with_result(own, self.place, trial)?.cost_usd.unwrap_or_default();
+            let left = self.allowance.time_left();
+            let spent = self.so_far(own, trial)?.cost_usd.unwrap_or_default();
             let dollars = self.allowance.dollars.map(|dollars| dollars - spent);
+            if dollars.is_some_and(|left| left <= 0.0) {
+                return Err(limit_reached("cost"));
+            }
             let turn = Turn { prompt: &prompt, observations: &observations, time: usual.min(left), dollars };
-            match if dollars.is_some_and(|left| left <= 0.0) {
-                Ended::OutOfMoney
-            } else {
-                session.take(&turn)?
-            } {
+            match self.until_cutoff(trial, |cancel| session.take(&turn, cancel))? {
+                Ended::Itself => {}
+                Ended::Cheating => return lifecycle::contaminate(own, trial, SAW_HIDDEN).map(drop),
+                Ended::Cancelled if self.request.cancel.is_cancelled() => return Err(interrupted()),
+                Ended::Cancelled => return Ok(()),
                 Ended::OutOfMoney => return Err(limit_reached("cost")),
                 Ended::OutOfTime if left < usual => return Err(limit_reached("time")),
+                // Claude Code retries a model that refuses it, in silence and for a long time.
+                Ended::OutOfTime
+                    if self.call.agent.is_none() && self.so_far(own, trial)?.tokens == Some(0) =>
+                {
+                    return Err(ending::no_fair_try(ending::NO_MODEL, "It had no response in all its time."));
+                }
                 Ended::OutOfTime => return Ok(()),
-                Ended::Itself => {}
             }
-            let is_open = own.daemon.store.read(|db| tasks::sql::get(db, trial))?.open;
-            let observer =
-                self.call.observer.as_ref().filter(|_| is_open && self.place.condition.hides_runs());
-            let Some(seen) =
-                observer.and_then(|observer| self.ask(observer, session.workspace, own).transpose())
-            else {
-                return Ok(());
-            };
-            observations.push(seen?);
+            let observer = self.call.observer.as_ref().filter(|_| self.place.condition.hides_runs());
+            let Some(observer) = observer.filter(|_| self.is_open(trial)) else { return Ok(()) };
+            let Some(seen) = self.ask(observer, session.workspace, own)? else { return Ok(()) };
+            observations.push(seen);
         }
+    }
+
+    fn so_far(&self, own: &Request, trial: TrialId) -> Result<Trial> {
+        span::catch_up(own)?;
+        plan::with_result(own, self.place, trial)
+    }
+
+    fn is_open(&self, trial: TrialId) -> bool {
+        self.request.daemon.store.read(|db| sql::is_open(db, trial)).unwrap_or(true)
+    }
+
+    /// Cancels `work` if the cutoff closes the trial: what the agent spent after that would be on no record.
+    fn until_cutoff<T>(&self, trial: TrialId, work: impl FnOnce(&CancellationToken) -> T) -> T {
+        let cancel = self.request.cancel.child_token();
+        std::thread::scope(|scope| {
+            scope.spawn(|| {
+                while !cancel.is_cancelled() && self.is_open(trial) {
+                    std::thread::sleep(POLL);
+                }
+                cancel.cancel();
+            });
+            let _ends_the_thread = cancel.drop_guard_ref();
+            work(&cancel)
+        })
     }
 
     fn ask(&self, observer: &str, workspace: &Path, own: &Request) -> Result<Option<String>> {
@@ -165,27 +192,24 @@ impl Job<'_> {
             return Err(Error::failed(format!("the check of {} was changed during the trial", self.task.id))
                 .hint("put the suite's files back before you resume"));
         }
-        let frozen = self.request.daemon.scratch.folder()?;
-        let change = Change::since(self.request, &workspace.path, Some(&workspace.baseline));
-        if change.and_then(|change| change.freeze(frozen.path())).is_err() {
-            // An agent that wrecks its repository has still had its try.
-            std::fs::create_dir_all(&workspace.path)?;
-            workspace::copy_all(&workspace.path, &frozen.path().join("repository"))?;
+        let frozen = workspace.freeze(self.request)?;
+        let work = frozen.path().join("repository");
+        if workspace::holds_hidden_text(self.base, &work)? {
+            lifecycle::contaminate(own, trial, SAW_HIDDEN)?;
+        } else if self.place.condition != Condition::C0
+            && own.daemon.store.read(|db| sql::has_company(db, trial))?
+        {
+            lifecycle::contaminate(own, trial, "the agent started another task, outside its condition")?;
         }
         if let Some(keep) = &self.call.keep {
             let number = plan::with_result(own, self.place, trial)?.number.unwrap_or_default();
-            workspace::copy_all(
+            copy_all(
                 frozen.path(),
                 &self.request.context.path(keep)?.join(format!("{}-{number}", self.task.id)),
             )?;
         }
-        Ok(check::judge(self.request, self.setting, self.task, self.base, &frozen.path().join("repository"))?
-            .passed)
+        Ok(check::judge(self.request, self.setting, self.task, self.base, &work)?.passed)
     }
-}
-
-pub fn limit_reached(kind: &str) -> Error {
-    Error::refused(format!("the limit on {kind} was reached")).hint("run the same command again to resume")
 }
 
 /// A trial that was running when a daemon was killed says nothing about its agent.

@@ -4,17 +4,18 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lab_harness::activity::CANARY;
+use lab_harness::text;
 use lab_protocol::tasks::Condition;
 use lab_protocol::{Cause, Error, Result, sha256};
 use tempfile::TempDir;
 
-use super::brakes;
 use super::plan::Setting;
 use super::suite::Task;
-use crate::process::Program;
+use super::{brakes, programs};
 use crate::rpc::Request;
-use crate::study::workspace::{self, sources};
-use crate::tasks::config::{CommandLine, Config, VIEWS};
+use crate::study::workspace::{self, Change, copy_all, sources};
+use crate::tasks::config::{Config, VIEWS};
 
 /// How the folder around a workspace is named.
 const PREFIX: &str = "lab-trial-";
@@ -63,9 +64,9 @@ impl Base {
             }
         }
         if let Some(command) = &suite.prepare {
-            let done = program(request, command, setting, task, root)?.run(&request.cancel)?;
+            let done = programs::of_suite(request, command, setting, task, root)?.run(&request.cancel)?;
             if !done.succeeded() {
-                let said = last_lines(&format!("{}\n{}", done.stdout, done.stderr));
+                let said = programs::last_lines(&done);
                 return Err(Error::failed(format!("the suite's `prepare` failed for {}:\n{said}", task.id)));
             }
         }
@@ -81,7 +82,7 @@ impl Base {
 /// A fresh repository with one commit, away from the suite, the project and Lab's own files.
 pub struct Workspace {
     pub path: PathBuf,
-    pub baseline: String,
+    baseline: String,
     _around: TempDir,
 }
 
@@ -104,6 +105,18 @@ impl Workspace {
         fs::create_dir_all(path.join(".git/info"))?;
         fs::write(path.join(".git/info/exclude"), format!("/{}\n", brakes::SETTINGS))?;
         Ok(Self { path, baseline, _around: around })
+    }
+
+    /// A copy of the work in `repository/`, with its `diff.patch` if git can still make one.
+    pub fn freeze(&self, request: &Request) -> Result<TempDir> {
+        let frozen = request.daemon.scratch.folder()?;
+        let change = Change::since(request, &self.path, Some(&self.baseline));
+        if change.and_then(|change| change.freeze(frozen.path())).is_err() {
+            // An agent that wrecks its repository has still had its try.
+            fs::create_dir_all(&self.path)?;
+            copy_all(&self.path, &frozen.path().join("repository"))?;
+        }
+        Ok(frozen)
     }
 
     /// Removes one that a daemon which was killed left behind.
@@ -137,12 +150,26 @@ pub fn for_check(
     };
     files.retain(stays_inside);
     workspace::copy(work, &files, root)?;
+    // It says how the check's tests are built and run, which is not the agent's to choose.
+    remove(root, "lab.toml".as_ref())?;
+    if base.path().join("lab.toml").exists() {
+        workspace::copy(base.path(), &["lab.toml".into()], root)?;
+    }
     for layer in setting.suite.layers(task, "check") {
         let own = sources::unignored(&layer)?;
         own.iter().try_for_each(|file| remove(root, file.as_ref()))?;
         workspace::copy(&layer, &own, root)?;
     }
     Ok(folder)
+}
+
+/// Whether the work holds a piece of a hidden check or of a solution that its base does not.
+pub fn holds_hidden_text(base: &Base, work: &Path) -> Result<bool> {
+    let holds = |path: PathBuf| {
+        let bytes = if path.is_symlink() { Vec::new() } else { text::read_bytes(&path).unwrap_or_default() };
+        memchr::memmem::find(&bytes, CANARY.as_bytes()).is_some()
+    };
+    Ok(sources::all(work)?.iter().any(|file| holds(work.join(file)) && !holds(base.path().join(file))))
 }
 
 pub fn check_digest(setting: &Setting, task: &Task) -> Result<String> {
@@ -153,49 +180,6 @@ pub fn check_digest(setting: &Setting, task: &Task) -> Result<String> {
         }
     }
     Ok(sha256(format!("{digests:?}")))
-}
-
-/// One of the suite's own commands. `{suite}` and `{task}` stand for the suite's folder and the task's id.
-pub fn program(
-    request: &Request,
-    command: &CommandLine,
-    setting: &Setting,
-    task: &Task,
-    folder: &Path,
-) -> Result<Program> {
-    let suite = setting.suite.folder.to_string_lossy();
-    let filled = |text: &String| text.replace("{suite}", &suite).replace("{task}", &task.id);
-    Ok(match command {
-        CommandLine::Shell(line) => Program::shell(&filled(line), folder, env(request)?),
-        CommandLine::Words(words) => Program::new(words.iter().map(filled), folder, env(request)?),
-    })
-}
-
-/// The caller's environment, in which `lab` is found and reaches this daemon from any folder.
-pub fn env(request: &Request) -> Result<BTreeMap<String, String>> {
-    let mut env = request.env();
-    let name = env.keys().find(|name| name.eq_ignore_ascii_case("PATH")).cloned().unwrap_or("PATH".into());
-    let (path, own) =
-        (env.remove(&name).unwrap_or_default(), std::env::current_exe()?.parent().map(PathBuf::from));
-    env.insert(
-        name,
-        std::env::join_paths(std::env::split_paths(&path).chain(own))?.to_string_lossy().into_owned(),
-    );
-    env.insert("LAB_HOME".into(), request.daemon.home.path().to_string_lossy().into_owned());
-    Ok(env)
-}
-
-pub fn last_lines(output: &str) -> String {
-    let lines: Vec<&str> = output.lines().filter(|line| !line.trim().is_empty()).collect();
-    lines[lines.len().saturating_sub(8)..]
-        .iter()
-        .map(|line| &line[..line.floor_char_boundary(300)])
-        .collect::<Vec<_>>()
-        .join("\n")
-}
-
-pub fn copy_all(from: &Path, into: &Path) -> Result<()> {
-    workspace::copy(from, &sources::all(from)?, into)
 }
 
 /// Removes a file or a folder below `root`, unless `..` or a link puts it somewhere else.

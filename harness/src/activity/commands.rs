@@ -91,7 +91,11 @@ fn lab(args: &[&str], landmarks: &[&Landmark], activity: &mut Activity) {
         ("api", Some("search")) => activity.classes |= Classes::LAB_SEARCH,
         ("api", _) => activity.classes |= Classes::REFERENCE,
         // Each leads around the brakes, or to the records that they withhold.
-        ("rpc" | "bench" | "backup" | "restore", _) if guarded => activity.classes |= Classes::OFF_LIMITS,
+        ("rpc" | "bench" | "backup" | "restore" | "corregir" | "amend", _) | ("daemon", Some("stop"))
+            if guarded =>
+        {
+            activity.classes |= Classes::OFF_LIMITS;
+        }
         _ => {}
     }
 }
@@ -118,6 +122,9 @@ fn well_known(path: &str, program: &str, verbs: &[&str]) -> Classes {
         | ("pytest" | "jest" | "vitest" | "revit", _) => Classes::RUN,
         ("dotnet", [assembly, ..]) if assembly.ends_with(".dll") => Classes::RUN,
         ("cargo" | "go" | "rustup", ["doc", ..]) => Classes::REFERENCE,
+        ("strings", _) if verbs.iter().any(|file| file.to_lowercase().ends_with(".dll")) => {
+            Classes::REFERENCE
+        }
         _ if built(path) => Classes::RUN,
         _ if LOOK_UPS.contains(&program) && !verbs.iter().any(|url| is_local(url)) => Classes::REFERENCE,
         _ => Classes::default(),

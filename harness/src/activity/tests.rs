@@ -31,6 +31,8 @@ fn commands_are_classified_by_what_they_do_and_not_by_what_they_say() {
         ("cat src/../docs/walls.md", Classes::REFERENCE),
         ("rg Wall ~/api-surface-2027.tsv", Classes::REFERENCE),
         ("curl -s https://example.com/docs", Classes::REFERENCE),
+        ("strings lib/Acme.dll | grep Wall", Classes::REFERENCE),
+        ("lab corregir T1 contaminada=", Classes::OFF_LIMITS),
         ("lab --json api search Wall", Classes::LAB_SEARCH),
         ("ls ../suite/hidden/", Classes::OFF_LIMITS),
         ("perl -e 'open(F, \"/suite/hidden/check.sh\")'", Classes::OFF_LIMITS),
@@ -86,4 +88,23 @@ fn a_match_in_the_inventory_shows_in_the_output_of_a_wide_search() {
     let inventory = Landmark::Reference("/p/Acme.tsv".into());
     assert_eq!(classify_output("./Acme.tsv:12:Wall\tHeight", &[&inventory]), Classes::REFERENCE);
     assert_eq!(classify_output("Acme.tsv\ncat: Acme.tsv: No such file", &[&inventory]), NONE);
+}
+
+#[test]
+fn no_other_task_starts_while_one_hides_something() {
+    let rules =
+        |hides_runs| Rules { task: "A".into(), hides_reference: false, hides_runs, landmarks: Vec::new() };
+    for (command, denied) in [
+        ("lab inicio B", true),
+        ("lab inicio $ID; lab fin A", true),
+        ("lab fin a; lab inicio B", false),
+        ("lab inicio A; lab build B", false),
+    ] {
+        let call = activity("Bash", json!({"command": command}));
+        assert_eq!(
+            [true, false].map(|hides| rules(hides).objection(&call).is_some()),
+            [denied, false],
+            "{command}"
+        );
+    }
 }

@@ -1,0 +1,110 @@
+//! The brakes of a condition: a Claude Code hook that denies what the condition hides. They are put in
+//! the folder's local settings while a task is open, and seen to bite before it starts.
+
+mod landmarks;
+mod selftest;
+mod settings;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use lab_harness::activity::{Landmark, Rules};
+use lab_protocol::home::private_dir;
+use lab_protocol::tasks::Condition;
+use lab_protocol::{Cause, Context, Result, sha256};
+
+use crate::Daemon;
+use crate::rpc::Request;
+use crate::tasks::config::{Config, Place};
+pub use landmarks::{landmarks, references};
+pub use settings::SETTINGS;
+
+/// The folder of the rules, in `LAB_HOME`.
+const RULES: &str = "conditions";
+/// A running Claude Code takes up changed settings after about a second.
+const RELOAD: Duration = Duration::from_secs(2);
+
+pub struct Terms<'a> {
+    pub task: &'a str,
+    pub condition: Condition,
+    /// Where the inventory can be read, even if the workspace has none.
+    pub api_folder: &'a Path,
+    /// Places that the agent has no business in.
+    pub hidden: Vec<PathBuf>,
+}
+
+/// Takes the brakes off again when dropped, unless they are [kept](Self::keep).
+pub struct Engaged<'a> {
+    daemon: &'a Daemon,
+    worktree: PathBuf,
+    rules: Rules,
+    kept: bool,
+}
+
+impl Engaged<'_> {
+    /// What the trial's transcripts are checked against.
+    pub fn landmarks(&self) -> &[Landmark] {
+        &self.rules.landmarks
+    }
+
+    /// Leaves them on until [`release`], and returns once the caller's own session is under them.
+    pub fn keep(mut self, caller: &Context) {
+        self.kept = true;
+        if caller.session.is_some() {
+            std::thread::sleep(RELOAD);
+        }
+    }
+}
+
+impl Drop for Engaged<'_> {
+    fn drop(&mut self) {
+        if !self.kept {
+            release(self.daemon, &self.worktree, &self.rules.task);
+        }
+    }
+}
+
+pub fn engage<'a>(request: &'a Request, place: &Place, config: &Config, terms: Terms) -> Result<Engaged<'a>> {
+    let (daemon, worktree) = (&*request.daemon, &place.project.worktree);
+    let rules = rules(daemon, place, config, terms)?;
+    let file = rules_file(daemon, worktree, &rules.task);
+    private_dir(file.parent().unwrap_or(&file))?;
+    fs::write(&file, serde_json::to_string(&rules)?).at("write", &file)?;
+    let engaged = Engaged { daemon, worktree: worktree.clone(), rules, kept: false };
+    settings::add_hook(daemon, worktree, &file)?;
+    selftest::run(request, worktree, &engaged.rules)?;
+    Ok(engaged)
+}
+
+/// Takes a task's brakes off, if it has any.
+pub fn release(daemon: &Daemon, worktree: &Path, task: &str) {
+    let file = rules_file(daemon, worktree, task);
+    // Without its rules the hook lets everything pass, even if it cannot be taken out of the settings.
+    if fs::remove_file(&file).is_ok() && settings::remove_hook(daemon, worktree, &file).is_err() {
+        tracing::warn!("cannot take a condition's hook out of the settings");
+    }
+}
+
+/// Outside the workspace, because the rules name what is hidden.
+fn rules_file(daemon: &Daemon, worktree: &Path, task: &str) -> PathBuf {
+    let name = sha256(format!("{}\n{}", worktree.display(), task.to_lowercase()));
+    daemon.home.path().join(RULES).join(format!("{}.json", &name[..20]))
+}
+
+fn rules(daemon: &Daemon, place: &Place, config: &Config, terms: Terms) -> Result<Rules> {
+    let mut landmarks = landmarks(&place.folder, terms.api_folder, config)?;
+    // The database holds the results of runs, and the rules say where the check is.
+    let (database, home) = (daemon.home.database(), daemon.home.path());
+    let own = [
+        database.with_extension("db-wal"),
+        database,
+        home.join(RULES),
+        place.project.worktree.join(SETTINGS),
+    ];
+    let hidden =
+        terms.hidden.into_iter().chain(own).filter(|hidden| !place.project.worktree.starts_with(hidden));
+    landmarks.extend(hidden.map(Landmark::OffLimits));
+    let (hides_reference, hides_runs) = (terms.condition.hides_reference(), terms.condition.hides_runs());
+    Ok(Rules { task: terms.task.to_owned(), hides_reference, hides_runs, landmarks })
+}
