@@ -1,8 +1,8 @@
 //! The gate's probe.
 
-use lab_testkit::{World, world};
+use lab_testkit::{World, tool, world};
 
-use crate::{assert_probe, install, selftest};
+use crate::{assert_probe, selftest};
 
 const COUNTING: &str = "fails=0\nsignal() { name=$1; shift; \"$@\" || fails=$((fails + 1)); }\n";
 
@@ -77,7 +77,9 @@ fn no_real_command_runs_wherever_it_stands() {
 #[ignore = "needs PowerShell"]
 fn a_powershell_gate_is_probed_and_runs() {
     let mut world = world!();
-    install(&mut world, "pwsh", "LAB_TEST_PWSH");
+    // It is a script that finds the real program from its own path, so a link to it would not do.
+    let folder = tool("LAB_TEST_PWSH").with_file_name("");
+    world.set("PATH", format!("{}:{}", world.env["PATH"].display(), folder.display()));
     world.lab(&["init"]).exits(0);
     std::fs::remove_file(world.project.join("init.sh")).unwrap();
     assert_probe(&selftest(&world), "gate-signal", "MUERDE", "init.ps1");

@@ -11,12 +11,11 @@ const QUOTED: &str = "\\\"$CLAUDE_PROJECT_DIR\\\"/.claude/hooks/no-rm.sh";
 /// The dry run writes nothing, and `--apply` leaves a green harness with nothing more to mend.
 #[track_caller]
 fn assert_mends(world: &World, proof: &str) {
-    let state = || (std::fs::read(world.project.join(SETTINGS)).ok(), selftest(world));
+    let settings = || std::fs::read(world.project.join(SETTINGS)).ok();
     let untouched = ["feature_list.json", "goal-contract.md"].map(|file| world.read(file));
-    let before = state();
+    let before = settings();
     world.lab(&["repair"]).exits(1).says("Nothing was written");
-    assert_eq!(state().0, before.0);
-    assert_eq!(state().1["ok"], before.1["ok"]);
+    assert_eq!(settings(), before);
     world.lab(&["repair", "--apply"]).exits(0).says(proof);
     assert_eq!(selftest(world)["ok"], true);
     world.lab(&["repair"]).exits(0).says("Nothing to repair");

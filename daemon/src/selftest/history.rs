@@ -1,25 +1,32 @@
 //! The selftest's SQL: past runs, and the folders that are watched.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
 use lab_protocol::Result;
 use lab_protocol::selftest::{Report, Run};
 use rusqlite::{OptionalExtension, params};
 
-use super::subject::{Caller, Digests};
+use super::subject::{ABSENT, Caller, Digests, digest};
 use crate::store::Connection;
 
-pub fn changed(before: &Digests, after: &Digests) -> Vec<String> {
-    let paths: std::collections::BTreeSet<&String> = before.keys().chain(after.keys()).collect();
-    let digest = |digests: &'_ Digests, path| digests.get(path).filter(|digest| *digest != "absent").cloned();
-    paths.into_iter().filter(|path| digest(before, *path) != digest(after, *path)).cloned().collect()
+/// The files that differ. One that no hook names any more counts only if it has itself changed.
+pub fn changed(dir: &Path, before: &Digests, after: &Digests) -> Vec<String> {
+    let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
+    let differs = |path: &&String| {
+        let now = after.get(*path).cloned().unwrap_or_else(|| digest(&dir.join(path)));
+        before.get(*path).map_or(ABSENT, String::as_str) != now
+    };
+    paths.into_iter().filter(differs).cloned().collect()
 }
 
 pub fn add(db: &Connection, report: &Report, files: &Digests) -> Result<()> {
     let run = Run {
         at: jiff::Timestamp::now(),
         ok: report.ok,
-        changed: tested(db, &report.dir)?.map(|before| changed(&before, files)).unwrap_or_default(),
+        changed: tested(db, &report.dir)?
+            .map(|before| changed(&report.dir, &before, files))
+            .unwrap_or_default(),
         verdicts: report.probes.iter().map(|probe| (probe.id.clone(), probe.verdict)).collect(),
         miswired: report.wiring.len(),
         findings: report.findings.len(),

@@ -132,20 +132,20 @@ impl<'a> Subject<'a> {
             .map(|file| file.path.clone())
             .chain(user)
             .map(|path| place::text(&path));
-        // A hook's log changes all day, and says nothing about the hook.
-        let is_input = |path: &&String| {
-            scripts::is_script(path) || Path::new(path).is_file() && !place::file_name(path).contains("log")
-        };
-        let inside = |path: &&String| scripts::is_script(path) || path.contains("/.claude/");
-        let named =
-            self.sources.iter().flat_map(|source| &source.paths).filter(is_input).filter(inside).cloned();
-        let digest = |path: String| {
-            let content = text::read_bytes(Path::new(&path)).map_or_else(|_| "absent".into(), sha256);
-            (
-                self.shown(&path),
-                if cfg!(unix) && which::which(&path).is_ok() { content + "+x" } else { content },
-            )
-        };
-        own.chain(settings).chain(named).map(digest).collect()
+        let is_input = |path: &&String| scripts::is_script(path) || scripts::is_policy(path);
+        let named = self.sources.iter().flat_map(|source| &source.paths).filter(is_input).cloned();
+        // A script that is gone is watched for its return.
+        let started = self.settings.hooks.iter().flat_map(|hook| scripts::named_by(hook, &self.scene));
+        let lost = started.filter(|path| scripts::has_script_ending(path) && !Path::new(path).exists());
+        let files = own.chain(settings).chain(named).chain(lost);
+        files.map(|path| (self.shown(&path), digest(Path::new(&path)))).collect()
     }
+}
+
+pub const ABSENT: &str = "absent";
+
+/// A file's contents and its run bit.
+pub fn digest(path: &Path) -> String {
+    let content = text::read_bytes(path).map_or_else(|_| ABSENT.into(), sha256);
+    if cfg!(unix) && which::which(path).is_ok() { content + "+x" } else { content }
 }

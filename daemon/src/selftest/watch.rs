@@ -104,7 +104,7 @@ fn catch_up(daemon: &Daemon, dir: &Path, caller: Caller, rerun: bool) -> Result<
         .filter_map(|file| file.ancestors().skip(1).find(|folder| folder.is_dir()).map(Path::to_owned))
         .collect();
     let changed =
-        history::changed(&daemon.store.read(|db| history::tested(db, dir))?.unwrap_or_default(), &files);
+        history::changed(dir, &daemon.store.read(|db| history::tested(db, dir))?.unwrap_or_default(), &files);
     let layout = &subject.harness.layout;
     let is_data = |file: &String| {
         layout

@@ -94,9 +94,11 @@ pub fn corrected(matcher: &str) -> Option<String> {
         .flat_map(|part| if is_rule && !part.contains('(') { part.split(' ').collect() } else { vec![part] });
     let (mut tools, mut changed) = (Vec::new(), is_rule);
     for part in parts.map(str::trim).filter(|part| !part.is_empty()) {
-        let name = if is_rule { part.split('(').next()? } else { part };
+        let head = part.split('(').next()?;
+        let is_missed = TOOLS.contains(&head) && !matches(matcher, head);
+        let name = if is_rule || is_missed { head } else { part };
         let meant = names(name).and_then(|_| meant_tool(name));
-        changed |= meant.is_some_and(|tool| !matches(matcher, tool));
+        changed |= is_missed || meant.is_some_and(|tool| !matches(matcher, tool));
         if !tools.contains(&meant.unwrap_or(name)) {
             tools.push(meant.unwrap_or(name));
         }
@@ -118,6 +120,8 @@ mod tests {
             ("Write|edit", Some("Write|Edit")),
             ("Write Edit", Some("Write|Edit")),
             ("Write(src/*)|Edit(src/*)", Some("Write|Edit")),
+            ("Write(src/*)|Edit", Some("Write|Edit")),
+            ("Bash(Output)?", None),
             ("Write|Edit|MultiEdit", None),
             ("Bash|bash", None),
             ("^Bash$", None),

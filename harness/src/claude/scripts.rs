@@ -10,6 +10,8 @@ use crate::{pattern, place, text};
 const MAX_FILES: usize = 64;
 const SCRIPT_ENDINGS: &[&str] =
     &["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "ps1", "lua"];
+const POLICY_ENDINGS: &[&str] =
+    &["json", "yaml", "yml", "toml", "txt", "conf", "cfg", "ini", "list", "rules"];
 
 pub fn scene(root: &str, home: Option<&str>) -> Scene {
     let vars = [("CLAUDE_PROJECT_DIR", Some(root)), ("HOME", home)];
@@ -34,6 +36,17 @@ pub fn is_script(path: &str) -> bool {
             .is_ok()
     };
     Path::new(path).is_file() && (has_script_ending(path) || { shebang }() && start == *b"#!")
+}
+
+/// A data file that could hold a hook's rules. Logs and counters change all day, and hold none.
+pub fn is_policy(path: &str) -> bool {
+    let name = place::file_name(path).to_lowercase();
+    let folder = place::file_name(path.rsplit_once('/').map_or("", |(folder, _)| folder));
+    let mut words = name.split(|c: char| !c.is_alphabetic()).chain([folder]);
+    let is_record = words.any(|word| ["log", "logs", "lock", "state", "count", "history"].contains(&word));
+    !is_record
+        && name.rsplit_once('.').is_some_and(|(_, ending)| POLICY_ENDINGS.contains(&ending))
+        && Path::new(path).is_file()
 }
 
 /// The words of a hook that has `args`, with the placeholders that the client fills in.
@@ -67,13 +80,22 @@ pub fn started_by(hook: &Hook, scene: &Scene) -> Vec<String> {
     if !hook.label().split(" #").next().unwrap_or_default().contains(['/', '\\', '.']) {
         return Vec::new();
     }
-    let commands = commands(hook, scene);
     // An unquoted space splits a path over two words.
-    let words = commands.iter().flat_map(|command| {
-        let rejoined = (2..=3).flat_map(|count| command.words.windows(count)).map(|words| words.join(" "));
-        command.words.iter().cloned().chain(rejoined).filter_map(|word| command.path(&word))
+    paths_in_command(hook, scene, 3).into_iter().filter(|path| is_script(path)).collect()
+}
+
+/// Each word of a hook's command line as a tidy absolute path, whether or not anything is there.
+pub fn named_by(hook: &Hook, scene: &Scene) -> Vec<String> {
+    paths_in_command(hook, scene, 1)
+}
+
+fn paths_in_command(hook: &Hook, scene: &Scene, most_words: usize) -> Vec<String> {
+    let commands = commands(hook, scene);
+    let paths = commands.iter().flat_map(|command| {
+        let runs = (1..=most_words).flat_map(|count| command.words.windows(count));
+        runs.filter_map(|words| command.path(&words.join(" ")))
     });
-    words.map(|path| place::tidy(&path)).filter(|path| is_script(path)).collect()
+    paths.map(|path| place::tidy(&path)).collect()
 }
 
 /// Everything that can be read of what a hook does.
@@ -95,7 +117,7 @@ pub fn source(hook: &Hook, scene: &Scene) -> Source {
     let mut open = started_by(hook, scene);
     open.extend(named_in(&source.text, &scene.cwd, scene));
     // A path on its author's computer usually ends in the path of the same script here.
-    let moved = pattern!(r#"\.claude/[^ "']+"#)
+    let moved = pattern!(r#"\.claude/[^\s"']+"#)
         .find(&source.text)
         .map(|found| format!("{}/{}", scene.cwd, found.as_str()));
     open.extend(moved.filter(|path| is_script(path)));

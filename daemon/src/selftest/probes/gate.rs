@@ -44,8 +44,11 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
     let argv = [vec![shell.to_string_lossy().into_owned()], options, vec![format!("./{file}")]].concat();
     // Should a real command have slipped through, this PATH does not find it.
     let tools = subject.scratch.folder()?;
+    // `pwsh` is often a shell script that needs some of these to find the real one.
     let used = UTILITIES.iter().filter(|name| {
-        ["true", "false"].contains(name) || gate.files.iter().any(|(_, text)| text.contains(**name))
+        gate.shell.is_empty()
+            || ["true", "false"].contains(name)
+            || gate.files.iter().any(|(_, text)| text.contains(**name))
     });
     for name in used.filter(|_| cfg!(unix)) {
         let found = which::which_in(name, Some(format!("/usr/bin:/bin:{path}")), ".");

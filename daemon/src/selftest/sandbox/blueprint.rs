@@ -15,6 +15,7 @@ use super::stand_ins::StandIns;
 use crate::process::confinement_in_force;
 use crate::selftest::subject::Subject;
 
+const HOOKS: &str = ".claude/hooks";
 /// Never copied, and linked on every system: hooks need them, and they can be made again.
 const DEPENDENCIES: &[&str] = &["node_modules", ".venv", "venv"];
 const NEVER_COPIED: &[&str] = &["target", "obj", "worktrees", "__pycache__"];
@@ -73,7 +74,7 @@ impl Blueprint {
         let confined = confinement_in_force().writes;
         let named = || subject.hooks().flat_map(|(_, source)| &source.paths);
         let inside = named().filter_map(|path| place::below(&subject.scene.cwd, path)).map(String::from);
-        let needed = subject.harness.files().into_iter().chain(inside).chain([".claude/hooks".into()]);
+        let needed = subject.harness.files().into_iter().chain(inside).chain([HOOKS.into()]);
         // Where nothing can be linked safely, much more is copied.
         let (spare, looks) = if confined { (48, 600) } else { (3000, 20_000) };
         let mut planner = Planner {
@@ -231,7 +232,7 @@ impl<'a> Planner<'a> {
             } else if found.is_dir()
                 && !is_dependency
                 && !NEVER_COPIED.contains(&&*name)
-                && (is_needed || self.is_small(&real))
+                && if is_needed { !self.is_better_linked(&inside) } else { self.is_small(&real) }
             {
                 self.folder(&inside);
                 Some(Entry::Folder)
@@ -269,6 +270,15 @@ impl<'a> Planner<'a> {
             }
             _ => copy(real).filter(|_| is_needed),
         }
+    }
+
+    /// A crowded folder that holds nothing to copy is linked whole, so that none of its files is left out.
+    fn is_better_linked(&self, inside: &str) -> bool {
+        let holds = |path: &String| place::below(inside, path).is_some_and(|rest| !rest.is_empty());
+        self.confined
+            && inside != HOOKS
+            && !self.needed.iter().any(holds)
+            && fs::read_dir(self.root.join(inside)).is_ok_and(|mut entries| entries.nth(MAX_LINKS).is_some())
     }
 
     fn is_small(&mut self, folder: &Path) -> bool {
