@@ -3,7 +3,7 @@
 
 page=client/src/ledger/page
 "$LAB_TEST_WEB/.bin/biome" ci --error-on-warnings --config-path=.ci/steps/web.biome.json \
-  packaging/pi-extension "$page"/*.js "$page"/*.css tests/{ledger,study}/*.cjs
+  packaging/pi-extension "$page"/*.js "$page"/*.css tests/{ledger,study,tasks}/*.cjs
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

@@ -52,9 +52,19 @@ public sealed class RunnerServer : IDisposable
     public void Dispose()
     {
         stopping.Cancel();
-        File.Delete(announcement);
-        // Only a crash leaves the partial results behind.
-        Directory.Delete(Path.GetDirectoryName(results)!, recursive: true);
+        try
+        {
+            File.Delete(announcement);
+            // A test that closes the host leaves its run's results behind, as a crash does.
+            if (Volatile.Read(ref running) is null)
+            {
+                Directory.Delete(Path.GetDirectoryName(results)!, recursive: true);
+            }
+        }
+        catch (Exception error) when (error is IOException or UnauthorizedAccessException)
+        {
+            // Already gone, or open in an editor. Neither must disturb the host's shutdown.
+        }
     }
 
     private NamedPipeServerStream NewPipe() => new(

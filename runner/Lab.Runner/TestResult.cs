@@ -1,3 +1,5 @@
+using System.Reflection;
+
 namespace Lab.Runner;
 
 /// <summary>One line of results.partial.jsonl, and the parameters of a <c>result</c> notification.</summary>
@@ -24,7 +26,8 @@ public sealed record TestResult(string Id, bool Ok)
     /// <summary>Keeps only text, since the exception itself would keep the run's assemblies loaded.</summary>
     internal static TestResult Of(string id, Exception error)
     {
-        while (error is TypeInitializationException or AggregateException && error.InnerException is { } inner)
+        while (error is TypeInitializationException or AggregateException or TargetInvocationException
+            && error.InnerException is { } inner)
         {
             error = inner;
         }

@@ -127,6 +127,16 @@ fn a_failed_run_gets_its_exception_and_its_cause() {
         ("System.IO.FileNotFoundException: Could not load file or assembly 'X, PublicKeyToken=null'", "D1"),
         ("Acme.StaleException: regenerate first", "C4"),
         ("Acme.StaleException: something else", "B1"),
+        (
+            &format!(
+                "System.Reflection.TargetInvocationException: x\n ---> {revit}.ModificationForbiddenException: y"
+            ),
+            "C1",
+        ),
+        ("Unhandled exception. Program+StaleException: boom", "B1"),
+        ("FAIL height: got 9.8425, want 3", "C2"),
+        ("9.8425 != 3.0\nFAIL height", "C2"),
+        ("Error: expect(received).toBe(expected)\n\nExpected: 3\nReceived: 9.8425", "C2"),
         ("expected 3, got 9.8425", "C2"),
         ("se esperaba 10 y se obtuvo 3,048", "C2"),
         ("Assert.Equal() Failure: Values differ\nExpected: 20\nActual:   215.278", "C2"),

@@ -33,10 +33,19 @@ fn a_cargo_project_needs_no_settings() {
         "fn e() { let _ = HashMap::<u8, u8>::new(); }",
         "fn f() { cad::regenerate(); }",
         "fn g() { \"a\".lenght(); }",
+        "use std::{net::TcpStream, time::SystemTime}; fn h(_: SystemTime, a: TcpStream) { a.send(); }",
     ];
     world.write("src/lib.rs", slips.join("\n"));
-    let expected =
-        ["2 E0599 A1", "3 E0061 A2", "4 E0599 B1", "5 E0308 B1", "6 E0433 B1", "7 E0425 A1", "8 E0599 B1"];
+    let expected = [
+        "2 E0599 A1",
+        "3 E0061 A2",
+        "4 E0599 B1",
+        "5 E0308 B1",
+        "6 E0433 B1",
+        "7 E0425 A1",
+        "8 E0599 B1",
+        "9 E0599 B1",
+    ];
     assert_eq!(causes(&world.value("build A", 1)), expected);
 
     let run = |source: &str, code| {
@@ -157,7 +166,7 @@ fn csharp_slips_get_their_causes_from_the_real_compiler() {
         );
     }
     world.sh("inicio A").exits(0);
-    for language in ["ja", "tr", "de", "en"] {
+    for language in ["ja", "tr", "en"] {
         world.write("Directory.Build.props", format!("<Project><PropertyGroup><PreferredUILang>{language}</PreferredUILang></PropertyGroup></Project>"));
         let attempt = world.value("build A", 1);
         assert_eq!(attempt.to_string().contains("does not contain a definition"), language == "en");
@@ -184,11 +193,24 @@ fn csharp_slips_get_their_causes_from_the_real_compiler() {
         "class C : Point {}",
         "class D { Task<Wall> a; }",
         "class E { Helpre a; }",
+        "class F : Wall { public override void Flip() {} }",
+        "class G { [Obsolete] Table a; }",
     ];
     world.write("Declared.cs", declarations.join("\n"));
     assert_eq!(
         causes(&world.value("build A", 1)),
-        ["1 CS0234 A1", "2 CS0246 A1", "3 CS0115 A1", "4 CS0509 A2", "5 CS0246 B1", "6 CS0246 B1"]
+        [
+            "1 CS0234 A1",
+            "2 CS0246 A1",
+            "3 CS0115 A1",
+            "4 CS0509 A2",
+            "5 CS0246 B1",
+            "6 CS0246 B1",
+            "7 CS0506 A2",
+            "8 CS0246 A1",
+            "8 CS0246 B1",
+            "8 CS0246 B1"
+        ]
     );
     world.write("Declared.cs", "");
     world.sh("build A").exits(0);

@@ -119,7 +119,10 @@ fn raw_output_and_credentials_are_not_stored() {
     let key = format!("sk-ant-api03-{}", "x7".repeat(20));
     world.set("SOME_KEY", "from-the-environment");
     world.write("lab.toml", format!("[build]\ncommand = ['sh', 'build.sh', '{key}']\n"));
-    world.write("build.sh", "echo raw-output $SOME_KEY; echo \"a.cs(1,1): error CS1029: $1\"; exit 1");
+    world.write(
+        "build.sh",
+        "echo raw-output $SOME_KEY; echo \"a.cs(1,1): error CS1029: $1 $SOME_KEY\"; exit 1",
+    );
     world.sh("inicio A").exits(0);
     world.sh("build A").exits(1).says("raw-output from-the-environment").says(&key);
     world.sh(&format!("intervencion A gave+{key}")).exits(0);

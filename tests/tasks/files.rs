@@ -46,6 +46,29 @@ fn an_edited_row_survives_and_imports_as_a_correction() {
 }
 
 #[test]
+fn an_edit_counts_without_its_digest_and_never_undoes_later_work() {
+    let (there, here) = (scripted(), scripted());
+    there.sh("inicio A").exits(0);
+    there.write(TASKS, there.read(TASKS).replace("\"consultas_referencia\":0", "\"consultas_referencia\":4"));
+    there.sh("build A").exits(0);
+    let import = || here.lab(&["import", there.project.to_str().unwrap()]);
+    let counts = || fields(&here.value("show A", 0), "compilaciones consultas_referencia");
+    import().exits(1).says("an earlier state");
+    assert_eq!(counts(), "1 0");
+    there.sh("import").exits(0);
+    import().exits(0);
+    assert_eq!(counts(), "1 4");
+
+    there.sh("fin A").exits(0);
+    let mut row = there.rows("tareas.jsonl").remove(1);
+    row["modelo"] = "by hand".into();
+    row.as_object_mut().unwrap().remove("huella");
+    there.write(TASKS, row.to_string());
+    assert_eq!(there.value("import", 0)["correcciones"], 1);
+    assert_eq!(there.value("show A", 0)["modelo"], "by hand");
+}
+
+#[test]
 fn another_machines_files_merge_once_and_follow_its_later_changes() {
     let (there, here) = (scripted(), scripted());
     there.sh("inicio A -dificultad 4").exits(0);
@@ -83,7 +106,7 @@ fn rows_written_by_hand_are_read_as_people_write_them() {
     world.write(TASKS, rows.join("\r\n"));
     world.write(
         "pruebas/metricas/intentos.jsonl",
-        "{\"id\":\"GEO\",\"tipo\":\"build\",\"ok\":true}\n".repeat(2),
+        "{\"id\":\"GEO\",\"tipo\":\"build\",\"ok\":\"True\",\"segundos\":\"2,5\"}\n".repeat(2),
     );
     let done = world.value("import", 1);
     assert_eq!(fields(&done, "tareas intentos"), "2 2");

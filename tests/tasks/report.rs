@@ -64,6 +64,30 @@ fn rates_leave_out_what_says_nothing_and_comparisons_are_paired() {
 }
 
 #[test]
+fn an_invention_that_a_correction_took_back_is_not_counted() {
+    let world = scripted();
+    with_inventories(&world);
+    world.sh("inicio A").exits(0);
+    world.write("Case.cs", "wall.Flip(); wall.GetWidth();");
+    world.attempt("build", "A", INVENTED, 1).exits(1);
+    world.sh("fin A").exits(0);
+    let rate = || fields(&world.value("informe", 0), "alucinacion/casos alucinacion/n");
+    assert_eq!(rate(), "1 2");
+    world.sh("corregir A --causa B1 --motivo ours").exits(0);
+    assert_eq!(rate(), "0 2");
+}
+
+#[test]
+fn a_dialog_that_was_measured_and_declared_is_lost_time_once() {
+    let closed = json!({"numero": 1, "tipo": "entorno", "minuto": 4, "espera": 2.5});
+    let world = with_rows([
+        json!({"id": "A", "resultado": "resuelto", "intervenciones": [closed]}),
+        json!({"id": "A", "tipo": "run", "ok": true, "minuto": 1, "segundos_dialogo": 120}),
+    ]);
+    world.sh("informe").says("(2.5 min lost)");
+}
+
+#[test]
 fn an_empty_project_has_no_rate() {
     let world = scripted();
     assert_eq!(fields(&world.value("informe --html a.html", 0), "tareas pass_at_1"), "[] null");
@@ -85,4 +109,19 @@ fn users_text_stays_text_and_their_files_are_not_replaced() {
     assert!(!world.sh("informe").stdout.contains('\u{1b}'));
     assert_eq!(world.sh("informe --csv").stdout, world.read("a.csv").trim_start_matches('\u{feff}'));
     world.sh("informe --markdown lab.toml").exits(1).says("is not a report");
+}
+
+#[test]
+#[ignore = "needs Chromium and Node"]
+fn the_page_works_in_chromium_in_light_and_dark() {
+    let world = with_rows(["A", "B", "C"].map(|id| json!({"id": id, "resultado": "primer_intento"})));
+    with_inventories(&world);
+    world.sh("inicio ELM-01").exits(0);
+    world.attempt("build", "ELM-01", INVENTED, 1).exits(1);
+    world.sh("fin ELM-01").exits(0);
+    world.sh("informe --html report.html").exits(0);
+    let mut node = world.command("node");
+    node.env("NODE_PATH", lab_testkit::tool("LAB_TEST_WEB"));
+    Output::of(node.arg(lab_testkit::repository().join("tests/tasks/report.cjs")).arg("report.html"))
+        .exits(0);
 }

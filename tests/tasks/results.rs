@@ -115,6 +115,75 @@ fn a_batch_is_green_only_when_each_of_its_tests_passed() {
 }
 
 #[test]
+fn a_wildcard_does_not_cover_a_test_that_was_switched_off() {
+    let world = scripted();
+    world.sh("inicio L --pruebas wall* --max-fallos 0").exits(0);
+    for (passed, skipped) in [
+        ("test wall_a ... ok", "test wall_b ... ignored, slow"),
+        ("  Passed N.WallA [2 ms]", "  Skipped N.WallB [1 ms]"),
+        ("ok 1 - wall a", "ok 2 - wall b # SKIP"),
+        ("t.py::wall_a PASSED", "t.py::wall_b SKIPPED (slow)"),
+        ("wall_a (t.T.wall_a) ... ok", "wall_b (t.T.wall_b) ... skipped 'slow'"),
+        ("--- PASS: WallA (0.00s)", "--- SKIP: WallB (0.00s)"),
+    ] {
+        world.attempt("run", "L", passed, 0).exits(0);
+        world.attempt("run", "L", &format!("{passed}\n{skipped}\n"), 0).exits(1).says("was skipped");
+    }
+}
+
+#[test]
+fn a_pipe_that_hides_the_exit_code_hides_no_failure() {
+    let world = scripted();
+    world.sh("inicio A --max-fallos 0").exits(0);
+    for summary in [
+        "F.\ntest result: FAILED. 1 passed; 1 failed; 0 ignored",
+        "Failed!  - Failed:     1, Passed:     2",
+        "FAILED (errors=1)",
+        "FAIL\tcad/walls\t0.003s",
+        "# pass 1\n# fail 1",
+        "Tests:       1 failed, 2 passed, 3 total",
+        "  2 passing\n  1 failing",
+        "==== 1 failed, 2 passed in 0.12s ====",
+    ] {
+        assert_eq!(world.attempt("run", "A", summary, 0).exits(1).json()["estado"], "fallido", "{summary}");
+    }
+    for harmless in
+        ["PASS: 3\nFAIL: 0", "3 failed logins were logged\n# fail 0", "ok  \ta\t0.1s\n?   b [no test files]"]
+    {
+        world.attempt("run", "A", harmless, 0).exits(0);
+    }
+    for failed in [&format!("{INVENTED}\nBuild FAILED.\n"), "error: could not compile `walls` (lib)"] {
+        world.attempt("build", "A", failed, 0).exits(1);
+    }
+}
+
+#[test]
+fn another_tasks_failed_build_leaves_an_old_binary_too() {
+    let world = scripted();
+    for line in ["inicio A", "inicio B", "build A"] {
+        world.sh(line).exits(0);
+    }
+    world.attempt("build", "B", "", 1).exits(1);
+    world.sh("run A").exits(1).says("old binary");
+    world.attempt("build", "B", "", 0).exits(0);
+    world.sh("run A").exits(0);
+}
+
+#[test]
+fn a_slip_in_lab_toml_does_not_fall_back_on_another_command() {
+    let world = scripted();
+    for (text, said) in [
+        ("[biuld]\ncommand = 'make'", "write [build]"),
+        ("[Run]\ncommand = 'make'", "write [run]"),
+        ("[test]\ncommand = 'make'", "write [run]"),
+        ("command = 'make'", "belongs under a table"),
+    ] {
+        world.write("lab.toml", text);
+        world.sh("inicio A").exits(2).says(said);
+    }
+}
+
+#[test]
 fn a_run_that_found_no_test_is_red() {
     let world = scripted();
     world.sh("inicio A --max-fallos 0").exits(0);
@@ -127,6 +196,7 @@ fn a_run_that_found_no_test_is_red() {
         "no tests ran in 0.01s",
         " Test Files  1 passed (1)\n      Tests  4 skipped (4)\n",
         "1..0\n",
+        "?   \tcad/walls\t[no test files]\n",
     ] {
         assert_eq!(world.attempt("run", "A", text, 0).exits(1).json()["estado"], "sin_pruebas", "{text}");
     }

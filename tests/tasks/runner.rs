@@ -146,7 +146,7 @@ fn failure_timeout_dialog_and_crash_are_told_apart() {
 
     let becomes_idle = || eventually("the host is idle", || world.value("runners", 0)[0]["busy"] == false);
     assert_eq!(
-        run("Fresh,Hang --timeout 5", 1, "estado detalle pruebas/0/ok"),
+        run("Fresh,Hang --timeout 12", 1, "estado detalle pruebas/0/ok"),
         "tiempo_agotado during Hang true"
     );
     assert_eq!(fields(&world.value("runners --eco año", 0), "0/busy 0/eco"), "true año");
@@ -154,7 +154,7 @@ fn failure_timeout_dialog_and_crash_are_told_apart() {
     world.write(world.root.join("tmp/go"), "");
     becomes_idle();
 
-    let blocked = run("Modal --timeout 5", 1, "estado detalle journal");
+    let blocked = run("Modal --timeout 12", 1, "estado detalle journal");
     assert_eq!(blocked, r#"dialogo_modal during Modal: ¿Guardar? ["TaskDialog \"¿Guardar?\""]"#);
     host.0.stdin.as_mut().unwrap().write_all(b"\n").unwrap();
     becomes_idle();

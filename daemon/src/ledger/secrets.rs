@@ -3,6 +3,7 @@
 
 use std::sync::LazyLock;
 
+use lab_protocol::Context;
 use regex::{Captures, Regex};
 
 pub const MARK: &str = "[redacted]";
@@ -34,6 +35,9 @@ const PLACED: &str = r#"(?xi)
   | (?-u:\b)curl\s[^|;\n]*?(?:-u|--user)[\s=]["']?[^\s:]+: ([^\s"']+)
   | (?-u:\b)(?:mysql(?:dump)?\s[^|;\n]*?(?-i:-p) | sshpass\s+-p\s*) ([^\s-]\S*)
   | ConvertTo-SecureString\s+(?:-String\s+)?["'] ([^"']+)
+  | <(?:password|secret|token|apikey)> ([^<\s]+) </
+  | (?-u:\b)(?:set-)?cookie:\s*[\w.-]+= ([^\s;"']{8,})
+  | (?-i: (?-u:\b)(?:[A-Z0-9]+_)*(?:KEY|SECRET|TOKEN|PASSWORD|PAT)(?:_[A-Z0-9]+)* ) (?:=|:\s) ["']? ([a-z0-9+/_-]*[a-z0-9+/]{16,}[a-z0-9+/_=-]*)
 "#;
 
 /// A name that announces a credential, what joins it to its value, and the value.
@@ -41,7 +45,7 @@ const NAMED: &str = r#"(?xi)
     (?<flag> (?:^|\s)--? )?
     (?<name> [a-z0-9_.-]*
         (?: (?<password> pass(?:word|wd|phrase) | [_.-]pass | pwd | contrase(?:ñ|n)a | 密码 | 口令 )
-          | secret | token | credentials? | 密钥 | 令牌
+          | secret | token | credentials? | clave | 密钥 | 令牌
           | (?:api|access|account|private|secret|auth|signing|encryption|master|licen[cs]e)[\ _.-]?key ) )
     ["']? (?<joint> \s*(?::=|=>|=|:|：|是|为)\s* | \s+(?:is|was|es)\s+ | \s+ )
     (?<value> "[^"\n]+" | '[^'\n]+' | [^\s"'`,;&=:，。；][^\s"'`,;&，。；]* )
@@ -76,6 +80,35 @@ pub fn redact(text: &str) -> String {
         }
     }
     text
+}
+
+/// [`redact`], and also the value of each of the caller's variables that is named like a credential.
+/// A program's message may quote one with nothing around it to give it away.
+pub fn redactor(caller: &Context) -> impl Fn(&str) -> String {
+    static NAME: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(?i)(?:secret|token|passw(?:or)?d|apikey|_(?:key|pass|pwd|pat))$")
+            .expect("a valid pattern")
+    });
+    // A plain word, such as the password `postgres`, would be taken out of every sentence.
+    let is_telling = |value: &str| {
+        let is_word = value.len() < 16 && value.chars().all(|c| c.is_ascii_lowercase());
+        value.len() >= 8 && !is_word && !value.starts_with('/')
+    };
+    let values = caller.env.iter().filter(move |(name, value)| NAME.is_match(name) && is_telling(value));
+    let values: Vec<&String> = values.map(|(_, value)| value).collect();
+    move |text| redact(&values.iter().fold(text.to_owned(), |text, value| text.replace(*value, MARK)))
+}
+
+/// Whether a file's name says that it is made of credentials.
+pub fn is_kept_in(path: &str) -> bool {
+    let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
+    let (stem, extension) = (name.split('.').next().unwrap_or(""), name.rsplit('.').next().unwrap_or(""));
+    let is_data =
+        stem == extension || ["json", "yaml", "yml", "toml", "ini", "xml", "txt"].contains(&extension);
+    name.starts_with(".env") && !["example", "sample", "template"].contains(&extension)
+        || name.contains('.')
+            && ["env", "pem", "key", "npmrc", "netrc", "pgpass", "pypirc", "tfvars"].contains(&extension)
+        || ["secrets", "credentials", "id_rsa", "id_ecdsa", "id_ed25519"].contains(&stem) && is_data
 }
 
 /// Tells `password=hunter2` from `unexpected token: identifier` and `the password is hashed`.
@@ -151,6 +184,11 @@ mod tests {
             ("the password is hunter2", "the password is [redacted]"),
             ("la contraseña: gato1234", "la contraseña: [redacted]"),
             ("密码是abc12345，别外传", "密码是[redacted]，别外传"),
+            ("STRIPE_KEY=4eC39HqLyjWDarjtT1zdp7dc go", "STRIPE_KEY=[redacted] go"),
+            ("SECRET_KEY_BASE: 0f3a9c27d81b4e56a7c0", "SECRET_KEY_BASE: [redacted]"),
+            ("<Password>letmein</Password>", "<Password>[redacted]</Password>"),
+            ("Cookie: sid=31d4d96e407aad42; x=1", "Cookie: sid=[redacted]; x=1"),
+            ("la clave es gato1234", "la clave es [redacted]"),
             ("curl -s -u bob:letmein https://x", "curl -s -u bob:[redacted] https://x"),
         ] {
             assert_eq!(redact(text), stored);
@@ -171,6 +209,7 @@ mod tests {
             "error CS1519: Invalid token 'int' in class",
             "Token::Ident2024 and CancellationToken cancellationToken",
             "Bearer tokens expire hourly",
+            "CACHE_KEY=build-2024-linux-x64, y la clave es estable",
         ] {
             assert_eq!(redact(text), text);
         }

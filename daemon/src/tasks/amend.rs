@@ -6,7 +6,8 @@ use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
 
 use super::config::Place;
-use super::lifecycle::{checked_text, find, record, task_of};
+use super::lifecycle::{record, task_of};
+use super::lookup::{checked_text, find};
 use super::trial::{Change, Entry, Fact, Trial, TrialId};
 use super::{import, sql, summary, verdict};
 use crate::Daemon;

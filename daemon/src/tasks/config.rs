@@ -141,11 +141,8 @@ impl Config {
 
     fn parse(text: &str) -> Result<Self, String> {
         let table: toml::Table = text.parse().map_err(|error: toml::de::Error| error.to_string())?;
-        // Another domain's table passes, so one of ours in the wrong case would be ignored silently.
-        let ours = ["build", "run", "api", "limits", "causes"];
-        let misspelt = |key: &&String| !ours.contains(&key.as_str()) && ours.contains(&&*key.to_lowercase());
-        if let Some(key) = table.keys().find(misspelt) {
-            return Err(format!("`{key}` must be in lower case"));
+        if let Some(problem) = table.keys().find_map(|key| misplaced(key)) {
+            return Err(problem);
         }
         let config: Self = toml::from_str(text).map_err(|error| error.to_string())?;
         if config.run.command.is_some() && config.run.runner.is_some() {
@@ -164,6 +161,18 @@ impl Config {
             Ok(config)
         }
     }
+}
+
+/// Another domain's table passes, so a slip in one of ours would silently leave the usual command in force.
+fn misplaced(key: &str) -> Option<String> {
+    let lower = key.to_lowercase();
+    if ["command", "runner", "inventory", "previous"].contains(&&*lower) {
+        return Some(format!("`{key}` belongs under a table, such as [build], [run] or [api]"));
+    }
+    let is_near = |table: &&str| strsim::osa_distance(table, &lower) <= 1;
+    let meant = ["build", "run", "api", "limits", "causes"].into_iter().find(is_near);
+    let meant = meant.or(["test", "tests"].contains(&&*lower).then_some("run"))?;
+    (meant != key).then(|| format!("there is no table `{key}`; write [{meant}]"))
 }
 
 enum Toolchain {

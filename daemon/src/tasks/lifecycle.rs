@@ -1,4 +1,4 @@
-//! Starting, finding and ending a trial.
+//! Starting, showing and ending a trial.
 
 use std::path::Path;
 
@@ -6,10 +6,11 @@ use jiff::Timestamp;
 use lab_harness::activity::Landmark;
 use lab_protocol::tasks::*;
 use lab_protocol::usage::SpanUsage;
-use lab_protocol::{Error, Project, Result};
+use lab_protocol::{Error, Result};
 
 use super::commands::Commands;
 use super::config::{Config, Place};
+use super::lookup::{checked_id, checked_text, ensure_idle, find, find_open};
 use super::sources::Sources;
 use super::trial::{BenchTerms, Change, Closing, Fact, Terms, Trial, TrialId};
 use super::{sql, summary, verdict, views};
@@ -20,91 +21,12 @@ use crate::rpc::Request;
 use crate::store::Connection;
 use crate::usage::span;
 
-const MAX_ID: usize = 100;
-const MAX_TEXT: usize = 2000;
-
 pub fn usage_of(daemon: &Daemon, db: &Connection, trial: &Trial) -> Result<SpanUsage> {
     Ok(trial.span.map(|span| span::read(daemon, db, span)).transpose()?.unwrap_or_default())
 }
 
 pub fn task_of(daemon: &Daemon, db: &Connection, trial: &Trial) -> Result<Task> {
     Ok(summary::shown(trial, &usage_of(daemon, db, trial)?, Timestamp::now()))
-}
-
-pub fn checked_id(id: &str) -> Result<String> {
-    let id = id.trim();
-    if id.is_empty() || id.chars().count() > MAX_ID || id.chars().any(char::is_control) {
-        return Err(Error::invalid(format!("a task's id is one line of 1 to {MAX_ID} characters"))
-            .hint("use one such as ELM-01"));
-    }
-    Ok(redact(id))
-}
-
-/// A person's words, fit to be stored.
-pub fn checked_text(text: &str, what: &str) -> Result<String> {
-    match text.trim() {
-        "" => Err(Error::invalid(format!("{what} is empty")).hint("say it in a few words")),
-        text if text.chars().count() > MAX_TEXT => {
-            Err(Error::invalid(format!("{what} is longer than the limit of {MAX_TEXT} characters"))
-                .hint("shorten it"))
-        }
-        text => Ok(redact(text)),
-    }
-}
-
-/// The trial that is open in this worktree, or else the one that `number` names, or else the latest.
-pub fn find(db: &Connection, project: &Project, id: &str, number: Option<u32>) -> Result<Trial> {
-    let id = checked_id(id)?;
-    let wanted =
-        |trial: &Trial| trial.task.eq_ignore_ascii_case(&id) && number.is_none_or(|n| n == trial.number);
-    if let Some(open) = sql::open_in(db, &project.worktree)?.into_iter().find(wanted) {
-        return Ok(open);
-    }
-    let trials = sql::of_task(db, &project.key(), &id)?;
-    let count = trials.len();
-    if let Some(trial) =
-        trials.into_iter().filter(wanted).max_by_key(|trial| (trial.worktree == project.worktree, trial.id))
-    {
-        return Ok(trial);
-    }
-    if let Some(number) = number.filter(|_| count > 0) {
-        return Err(
-            Error::refused(format!("{id} has no trial {number}")).hint(format!("its last trial is {count}"))
-        );
-    }
-    let known = sql::index(db, &project.key())?.into_iter().map(|(_, _, task)| task);
-    let near = known.rev().find(|task| strsim::osa_distance(&task.to_lowercase(), &id.to_lowercase()) <= 2);
-    let near = near.map(|task| format!("did you mean {task}? Otherwise ")).unwrap_or_default();
-    Err(Error::refused(format!("no task {id} in {}", project.root.display()))
-        .hint(format!("{near}start it with `lab inicio {id} -dificultad N`")))
-}
-
-pub fn find_open(db: &Connection, project: &Project, id: &str) -> Result<Trial> {
-    let trial = find(db, project, id, None)?;
-    ensure_open(&trial)?;
-    if trial.worktree != project.worktree {
-        return Err(Error::refused(format!("{id} belongs to the worktree {}", trial.worktree.display()))
-            .hint(format!("work on it there, or start a trial here with `lab inicio {id}`")));
-    }
-    Ok(trial)
-}
-
-pub fn ensure_open(trial: &Trial) -> Result<()> {
-    if trial.open {
-        return Ok(());
-    }
-    let why = trial.closing().filter(|closing| closing.cutoff).and_then(|closing| closing.reason.as_ref());
-    let why = why.map(|reason| format!(" as no_resuelto: {reason}")).unwrap_or_default();
-    Err(Error::refused(format!("{} is closed{why}", trial.task))
-        .hint(format!("`lab inicio {}` starts a new trial, and `lab corregir` amends this one", trial.task)))
-}
-
-pub fn ensure_idle(trial: &Trial) -> Result<()> {
-    match trial.is_busy() {
-        true => Err(Error::refused(format!("a build or run of {} is still going", trial.task))
-            .hint("wait for it, or end it with Ctrl-C")),
-        false => Ok(()),
-    }
 }
 
 /// Changes a trial, brings the JSONL files into line, and replies with the task.

@@ -8,6 +8,7 @@ mod commands;
 pub mod config;
 mod import;
 pub mod lifecycle;
+mod lookup;
 mod report;
 mod runner;
 mod sources;
@@ -15,6 +16,7 @@ pub mod sql;
 mod summary;
 mod test_output;
 pub mod trial;
+mod underway;
 mod verdict;
 mod views;
 
@@ -23,6 +25,7 @@ use std::sync::{Arc, Mutex};
 
 use lab_protocol::Result;
 use lab_protocol::tasks::OpenTasks;
+use tokio_util::sync::CancellationToken;
 
 use crate::Daemon;
 use crate::rpc::Methods;
@@ -32,6 +35,7 @@ pub fn register(methods: &mut Methods) {
     methods.add(lifecycle::start);
     methods.add(attempt::build);
     methods.add(attempt::run);
+    methods.add(attempt::cancel);
     methods.add(lifecycle::intervene);
     methods.add(lifecycle::finish);
     methods.add(lifecycle::show);
@@ -49,6 +53,8 @@ pub fn register(methods: &mut Methods) {
 pub struct State {
     /// By project, the trials whose rows are still to be written. Its lock is held while a file is rewritten.
     stale_views: Mutex<HashMap<String, BTreeSet<trial::TrialId>>>,
+    /// What ends each attempt that is going, by its fact.
+    underway: Mutex<HashMap<i64, CancellationToken>>,
 }
 
 /// Runs before the daemon listens.

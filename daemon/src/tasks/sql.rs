@@ -84,11 +84,12 @@ pub fn of_uid(db: &Connection, project: &str, uid: &str) -> Result<Option<Trial>
     Ok(select(db, "project = ? AND uid = ?", [project, uid])?.pop())
 }
 
-/// Whether the latest build in a trial's folder, of whichever task, did not pass.
+/// Whether the latest finished build in a trial's folder, of whichever task, did not pass.
 pub fn folder_is_broken(db: &Connection, trial: &Trial) -> Result<bool> {
     let sql = "SELECT fact ->> '$.attempt.attempt.estado' != 'correcto'
                FROM task_facts JOIN task_trials ON task_trials.id = trial
-               WHERE project = ? AND terms ->> 'folder' = ? AND fact ->> '$.attempt.attempt.tipo' = 'build'
+               WHERE project = ? AND terms ->> 'folder' = ? AND NOT running
+                   AND fact ->> '$.attempt.attempt.tipo' = 'build'
                ORDER BY task_facts.id DESC LIMIT 1";
     let folder = trial.terms.folder.to_string_lossy();
     Ok(db.query_row(sql, params![trial.project, folder], |row| row.get(0)).optional()?.unwrap_or(false))

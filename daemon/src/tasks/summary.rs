@@ -148,7 +148,7 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
     };
     let (minutes, interventions) = (trial.minutes(now), trial.interventions());
     // The transcript may show the same wait that a person declared, so the two are not added.
-    let declared: f64 = interventions.iter().map(|made| made.waited).sum();
+    let declared: f64 = interventions.iter().map(|made| unmeasured_wait(made, &attempts)).sum();
     let at_dialogs: f64 = attempts.iter().map(|made| made.dialog_seconds / 60.0).sum();
     let waited = at_dialogs + declared.max(usage.waited_seconds / 60.0);
     let why_red = verdict::why_red(trial);
@@ -204,6 +204,14 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
     };
     declare(&mut task, closing.map_or(&[], |closing| &closing.faults));
     task
+}
+
+/// The minutes that a person declared, less those that the run before them spent at the dialog they closed.
+pub fn unmeasured_wait(made: &Intervention, attempts: &[Attempt]) -> f64 {
+    let before = attempts.iter().rfind(|attempt| attempt.minute <= made.minute);
+    let measured =
+        before.filter(|_| made.kind == Help::Environment).map_or(0.0, |run| run.dialog_seconds / 60.0);
+    (made.waited - measured).max(0.0)
 }
 
 fn breach(condition: Condition, reached: Reached) -> Option<String> {

@@ -1,7 +1,5 @@
 //! What a record proves: whether a task is green, its result, and how far it is from the cutoff.
 
-use std::collections::BTreeMap;
-
 use lab_protocol::tasks::*;
 use lab_protocol::{Error, Result};
 
@@ -38,23 +36,34 @@ pub fn why_red(trial: &Trial) -> Option<String> {
             _ => {}
         }
     }
-    runs.retain(|run| run.ending != Ending::Interrupted);
+    // Ctrl-C does not take back a failure that was already seen.
+    runs.retain(|run| run.ending != Ending::Interrupted || run.tests.iter().any(|test| !test.ok));
     let Some(last) = runs.first() else { return Some("no test has run on the last build".into()) };
     if last.ending != Ending::Passed {
         return Some(format!("the last run {}", past(last.ending)));
     }
-    // A batch may be run in parts, so each test stands as its latest run left it.
-    let mut latest = BTreeMap::new();
-    for run in runs.iter().rev() {
-        latest.extend(run.tests.iter().map(|test| (&test.id, test.ok)));
-    }
-    trial.tests().iter().find_map(|pattern| {
-        let mut named = latest.iter().filter(|(id, _)| names(pattern, id)).peekable();
-        if named.peek().is_none() {
-            return Some(format!("{pattern} has not run on the last build"));
+    trial.tests().iter().find_map(|pattern| why_unproven(pattern, &runs))
+}
+
+/// A batch may be run in parts, so each of its names stands as the latest run that asked for it left
+/// it. `runs` are newest first.
+fn why_unproven(pattern: &str, runs: &[&Attempt]) -> Option<String> {
+    let asked = |run: &&&Attempt| {
+        run.selected.is_empty() || run.selected.iter().any(|part| part.eq_ignore_ascii_case(pattern))
+    };
+    let absent = || Some(format!("{pattern} has no result on the last build"));
+    let Some(run) = runs.iter().find(asked) else { return absent() };
+    let named: Vec<&TestResult> = run.tests.iter().filter(|test| names(pattern, &test.id)).collect();
+    let reached_its_end = matches!(run.ending, Ending::Passed | Ending::Failed | Ending::NoTests);
+    match named.iter().find(|test| !test.ok) {
+        Some(test) => Some(format!("{} failed", test.id)),
+        None if named.is_empty() => absent(),
+        // Nobody knows how many more tests the wildcard stands for.
+        None if pattern.contains('*') && !reached_its_end => {
+            Some(format!("the run of {pattern} {}", past(run.ending)))
         }
-        named.find(|(_, ok)| !**ok).map(|(id, _)| format!("{id} failed"))
-    })
+        None => None,
+    }
 }
 
 fn past(ending: Ending) -> String {
@@ -126,7 +135,53 @@ pub fn check_claim(claim: Outcome, derived: Outcome, why_red: Option<&str>) -> R
 
 #[cfg(test)]
 mod tests {
-    use super::names;
+    use super::*;
+    use crate::tasks::trial::{Built, Entry};
+
+    /// A run of the part `selected`. A test whose name ends in `!` failed.
+    fn run(selected: &str, ending: Ending, tests: &str) -> Attempt {
+        let result = |id: &str| TestResult {
+            id: id.trim_end_matches('!').into(),
+            ok: !id.ends_with('!'),
+            ..TestResult::default()
+        };
+        Attempt {
+            step: Step::Run,
+            ending,
+            selected: selected.split_whitespace().map(String::from).collect(),
+            tests: tests.split_whitespace().map(result).collect(),
+            ..Attempt::default()
+        }
+    }
+
+    /// Why the batch `A*` and `B` is red after `earlier`, and then a run in which B passes.
+    fn red_after(earlier: impl IntoIterator<Item = Attempt>) -> Option<String> {
+        let mut trial = Trial::default();
+        trial.terms.tests = vec!["A*".into(), "B".into()];
+        for attempt in earlier.into_iter().chain([run("b", Ending::Passed, "B")]) {
+            let fact = Fact::Attempt { attempt: Box::new(attempt), built: Built::default() };
+            trial.facts.push(Entry { id: 0, at: Default::default(), running: false, fact });
+        }
+        why_red(&trial)
+    }
+
+    #[test]
+    fn each_part_of_a_batch_stands_as_its_latest_run_left_it() {
+        let passed = || run("A*", Ending::Passed, "A1 A2");
+        assert_eq!(red_after([passed()]), None);
+        assert_eq!(red_after([run("", Ending::Failed, "A1 A2 B!")]), None);
+        assert_eq!(red_after([passed(), run("", Ending::Interrupted, "A1")]), None);
+        for (later, why) in [
+            (run("", Ending::Crashed, "A1"), "the run of A* crashed the host"),
+            (run("A*", Ending::Dialog, "A1"), "the run of A* was blocked by a modal dialog"),
+            (run("A*", Ending::TimedOut, ""), "A* has no result on the last build"),
+            (run("A*", Ending::Failed, "A1! A1"), "A1 failed"),
+            (run("A*", Ending::Interrupted, "A1!"), "A1 failed"),
+        ] {
+            assert_eq!(red_after([passed(), later]).as_deref(), Some(why));
+        }
+        assert_eq!(red_after([]).as_deref(), Some("A* has no result on the last build"));
+    }
 
     #[test]
     fn a_pattern_names_whole_parts_of_a_test() {

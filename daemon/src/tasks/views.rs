@@ -186,7 +186,11 @@ impl View {
     }
 
     /// Puts each trial's rows where its old ones stood, or else at the end.
-    fn write(self, path: &Path, fresh: Vec<(String, Vec<Row>)>) -> Result<()> {
+    fn write(mut self, path: &Path, fresh: Vec<(String, Vec<Row>)>) -> Result<()> {
+        // A person may have saved the file while the rows were being made.
+        if std::fs::read(path).unwrap_or_default() != self.bytes {
+            self = Self::read(path)?;
+        }
         let mut text = Vec::new();
         let mut placed = HashSet::new();
         let mut place = |index: usize, text: &mut Vec<u8>| {

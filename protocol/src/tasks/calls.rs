@@ -11,6 +11,7 @@ crate::calls! {
     StartTask = "lab.inicio" => Task;
     BuildTask = "lab.build" => Attempted;
     RunTask = "lab.run" => Attempted;
+    CancelAttempt = "lab.cancelar" => bool;
     Intervene = "lab.intervencion" => Task;
     FinishTask = "lab.fin" => Task;
     ShowTask = "lab.show" => Task;
@@ -77,6 +78,14 @@ pub struct RunTask {
     /// The attempt comes from `lab vigilar`, and does not count toward the cutoff.
     #[serde(rename = "vigilar")]
     pub watched: bool,
+}
+
+/// Ends the task's build or run as Ctrl-C would, whoever began it. False if none is going.
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct CancelAttempt {
+    pub project: PathBuf,
+    pub id: String,
 }
 
 /// Records that a person had to step in.

@@ -179,6 +179,9 @@ pub struct Attempt {
     pub problems: Vec<Problem>,
     #[serde(rename = "pruebas")]
     pub tests: Vec<TestResult>,
+    /// The part of the task's tests that the run asked for. Empty means all.
+    #[serde(rename = "seleccion", skip_serializing_if = "Vec::is_empty")]
+    pub selected: Vec<String>,
     /// The lines of the host's journal that bear on a dialog, a crash or a timeout.
     pub journal: Vec<String>,
     /// API calls in the lines that are new to this build.
@@ -205,6 +208,7 @@ impl Default for Attempt {
             detail: None,
             problems: Vec::new(),
             tests: Vec::new(),
+            selected: Vec::new(),
             journal: Vec::new(),
             api_calls: None,
             watched: false,

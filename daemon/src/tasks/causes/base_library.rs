@@ -1,6 +1,6 @@
 //! Names that belong to .NET itself, and so are never an invention of the API.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::sync::LazyLock;
 
 /// The type names of the .NET reference assemblies. `.ci/steps/dotnet.sh` checks the list against them.
@@ -38,9 +38,20 @@ static NAMES: LazyLock<HashSet<&str>> =
     LazyLock::new(|| TYPES.split_whitespace().chain(DESKTOP.split_whitespace()).collect());
 
 pub fn has_type(name: &str) -> bool {
-    NAMES.contains(name)
-        || NAMES.contains(&*format!("{name}Attribute"))
-        || name.strip_suffix("Attribute").is_some_and(|name| NAMES.contains(name))
+    NAMES.contains(name) || name.strip_suffix("Attribute").is_some_and(|name| NAMES.contains(name))
+}
+
+pub fn has_attribute(name: &str) -> bool {
+    NAMES.contains(&*format!("{name}Attribute"))
+}
+
+/// Whether `typed`, which is one key from the base library's `name`, is more likely that than an invention.
+/// Short words lie close together: `Tank` is no slip for `Task`, nor `Plan` for `Plane`.
+pub fn is_slip(typed: &str, name: &str) -> bool {
+    let letters = |word: &str| word.to_lowercase().chars().collect::<BTreeSet<_>>();
+    let is_common =
+        ["File", "Guid", "List", "Math", "Path", "Regex", "String", "System", "Task"].contains(&name);
+    typed.len() >= 6 || is_common && (typed.len() != name.len() || letters(typed) == letters(name))
 }
 
 pub fn types() -> impl Iterator<Item = &'static str> {

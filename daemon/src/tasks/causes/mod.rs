@@ -64,6 +64,11 @@ pub fn without_colours(output: &str) -> String {
         .into_owned()
 }
 
+/// A pipe into `tee`, or a script that goes on, hides the compiler's exit code.
+pub fn says_that_it_failed(output: &str) -> bool {
+    pattern!(r"(?m)^(?:Build FAILED\.$|error: could not compile `)").is_match(output)
+}
+
 /// The errors of a failed build, each once. `sources` are the C# files.
 pub fn of_build(output: &str, sources: &Sources, api: &Api) -> Vec<Problem> {
     let (scripts, dotnet): (Vec<_>, Vec<_>) =
@@ -179,7 +184,7 @@ mod tests {
         ];
         let codes = [
             "CS0103", "CS0246", "CS0234", "CS1061", "CS0115", "CS0619", "CS1503", "CS1501", "CS0029",
-            "CS0200", "CS7036",
+            "CS0200", "CS7036", "CS0815", "CS0021",
         ];
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..40 {

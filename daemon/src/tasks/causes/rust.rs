@@ -11,7 +11,9 @@ use crate::tasks::sources::Sources;
 
 const STANDARD: &str = "std core alloc crate self super Self str String Vec VecDeque Option Result Box Rc Arc Cell RefCell \
     Mutex MutexGuard RwLock HashMap HashSet BTreeMap BTreeSet BinaryHeap Path PathBuf File Duration Instant Cow OsString \
-    Iter IntoIter Map Filter Range Chars Lines Split Command bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
+    Iter IntoIter Map Filter Range Chars Lines Split Command Error Ordering Formatter Entry Keys Values Enumerate Zip \
+    Rev Ref RefMut Stdin Stdout Child Output ExitStatus Metadata DirEntry OsStr JoinHandle Sender Receiver ParseIntError \
+    bool char f32 f64 i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize";
 
 const MISSING: [&str; 13] = [
     "E0599", "E0609", "E0560", "E0559", "E0026", "E0425", "E0412", "E0422", "E0405", "E0407", "E0432",
@@ -77,7 +79,8 @@ pub fn classify(output: &str, folder: &Path) -> Vec<(Problem, Diagnostic)> {
     blamed
 }
 
-/// The items of the crate at `root`, less those of crates that are nested in it.
+/// The items of the crate at `root`, less those of crates that are nested in it, and the names that it
+/// takes from the standard library.
 fn declared(root: &Path) -> HashSet<String> {
     let mut files = Sources::read(root, &["rs"]).files;
     files.retain(|file| {
@@ -88,6 +91,11 @@ fn declared(root: &Path) -> HashSet<String> {
         .iter()
         .flat_map(|file| item.captures_iter(&file.text).map(|found| found[1].to_owned()))
         .collect();
+    let of_std = pattern!(r"\b(?:std|core|alloc)(?:::\w+)*::(?:\{[^;]*\}|\w+)");
+    let paths = files.iter().flat_map(|file| of_std.find_iter(&file.text));
+    names.extend(
+        paths.flat_map(|path| pattern!(r"\w+").find_iter(path.as_str())).map(|name| name.as_str().to_owned()),
+    );
     let manifest =
         lab_harness::text::read(&root.join("Cargo.toml")).unwrap_or_default().parse::<toml::Table>().ok();
     names.extend(

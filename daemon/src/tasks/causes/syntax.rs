@@ -91,21 +91,25 @@ pub fn after_name(tokens: &[Token], name: usize) -> usize {
     end.unwrap_or(name) + 1
 }
 
-/// The name of the innermost call that has the token at `at` among its arguments.
-pub fn enclosing_call(tokens: &[Token], mut at: usize) -> Option<usize> {
+/// The innermost bracket that is still open at `at`, within its statement.
+pub fn enclosing(tokens: &[Token], mut at: usize) -> Option<usize> {
     loop {
         at = at.checked_sub(1)?;
         match tokens[at].text {
             ")" | "]" | "}" => at = opening(tokens, at)?,
             ";" => return None,
-            "(" => {
-                if let Some(name) = name_ending_at(tokens, at.checked_sub(1)?) {
-                    return Some(name);
-                }
-            }
+            "(" | "[" | "{" => return Some(at),
             _ => {}
         }
     }
+}
+
+/// The name of the innermost call that has the token at `at` among its arguments.
+pub fn enclosing_call(tokens: &[Token], at: usize) -> Option<usize> {
+    let brackets = std::iter::successors(enclosing(tokens, at), |&open| enclosing(tokens, open));
+    brackets
+        .filter(|&open| tokens[open].text == "(")
+        .find_map(|open| name_ending_at(tokens, open.checked_sub(1)?))
 }
 
 /// How many arguments the call whose name is at `name` has.

@@ -131,9 +131,10 @@ fn record<T: Default + Serialize + DeserializeOwned>(
             continue;
         }
         let (value, problems) = match name.as_str() {
-            "inicio" | "fin" | "fecha" => {
-                time(written, zone).map_or((written.clone(), Vec::new()), |at| (json!(at), Vec::new()))
-            }
+            "inicio" | "fin" | "fecha" => match time(written, zone) {
+                Some(at) => (json!(at), Vec::new()),
+                None => (Value::Null, vec![format!("{written} is not a time such as 2026-10-18T10:00")]),
+            },
             _ => read(name, written),
         };
         unread.extend(problems.into_iter().map(|problem| format!("{name}: {problem}")));
@@ -163,6 +164,10 @@ pub fn read_task(row: &Row, zone: &TimeZone) -> (Task, Vec<String>) {
 pub fn read_attempt(row: &Row, zone: &TimeZone) -> (Attempt, Vec<String>) {
     let (mut attempt, unread): (Attempt, _) = record(row, zone, |name, value| match name {
         "errores" => (problems(value), Vec::new()),
+        "segundos" | "segundos_dialogo" | "minuto" => read_field("tiempo_reloj", value),
+        "ok" if let Some(Ok(ok)) = value.as_str().map(|text| text.trim().to_lowercase().parse::<bool>()) => {
+            (json!(ok), Vec::new())
+        }
         "intento" | "id" if !value.is_string() => (json!(value.to_string()), Vec::new()),
         _ => (redacted(value), Vec::new()),
     });

@@ -13,13 +13,17 @@ use serde_json::{Value, json};
 pub use fields::read_field;
 
 use super::config::{Place, VIEWS};
-use super::lifecycle::{checked_id, task_of};
+use super::lifecycle::task_of;
+use super::lookup::checked_id;
 use super::trial::{Built, Fact, Terms, Trial, TrialId};
 use super::views::{self, Row};
 use super::{amend, sql};
 use crate::Daemon;
 use crate::rpc::Request;
 use crate::store::Connection;
+
+/// How the reason of a correction begins that was made of an edited row.
+const BY_HAND: &str = "edited by hand in";
 
 struct Line {
     /// `file:line`
@@ -30,6 +34,10 @@ struct Line {
 }
 
 impl Line {
+    fn is_edited(&self) -> bool {
+        self.row.contains_key("huella") && !views::is_intact(&self.row)
+    }
+
     fn is_attempt(&self) -> bool {
         let has = |names: &[&str]| names.iter().any(|name| self.row.contains_key(*name));
         has(&["tipo", "ok", "intento"]) && !has(&["compilaciones", "dificultad_prevista", "condicion"])
@@ -101,9 +109,7 @@ pub fn import(request: &Request, call: Import) -> Result<Imported> {
         lines.extend(read(&file, &mut done.skipped)?);
     }
     // An edit needs the row that it edits, and an attempt needs its task.
-    lines.sort_by_key(|line| {
-        (line.is_attempt(), line.row.contains_key("huella") && !views::is_intact(&line.row))
-    });
+    lines.sort_by_key(|line| (line.is_attempt(), line.is_edited()));
     let mut changed = BTreeSet::new();
     let done = request.commit(|db| {
         let mut merge = Merge { daemon: &request.daemon, db, project: place.project.key(), zone, done };
@@ -159,9 +165,10 @@ impl Merge<'_> {
             Some(other) if !other.task.eq_ignore_ascii_case(&id) => sha256(format!("{uid}{id}")),
             _ => uid,
         };
-        let is_edited = line.row.contains_key("huella") && !views::is_intact(&line.row);
         let trial = match sql::of_uid(self.db, &self.project, &uid)? {
-            Some(known) if is_edited => return self.edit(known, line),
+            Some(known) if line.is_edited() || known.imported().is_none() && !views::is_intact(&line.row) => {
+                return self.edit(known, line);
+            }
             Some(known) => match known.imported() {
                 Some(older) if task.revision >= older.revision => known.id,
                 _ => return Ok(None),
@@ -183,9 +190,20 @@ impl Merge<'_> {
     /// Turns what a person changed in one of Lab's rows into corrections.
     fn edit(&mut self, trial: Trial, line: &Line) -> Result<Option<TrialId>> {
         let current = json!(task_of(self.daemon, self.db, &trial)?);
-        let written = sql::row(self.db, &self.project, line.row["huella"].as_str().unwrap_or_default())?;
+        let mark = line.row.get("huella").and_then(Value::as_str).unwrap_or_default();
+        let is_latest = !trial.open && line.row.get("revision").is_none_or(|own| *own == current["revision"]);
         // The record may have moved on since the row was written, and that is no edit.
-        let written = written.filter(Value::is_object).unwrap_or_else(|| current.clone());
+        let written = match sql::row(self.db, &self.project, mark)?.filter(Value::is_object) {
+            Some(written) => written,
+            None if is_latest => current.clone(),
+            // The machine that wrote the row has made corrections of it, and they came with its own row.
+            None if current["correcciones"].to_string().contains(BY_HAND) => return Ok(None),
+            None => {
+                return Err(Error::refused(
+                    "an edit of an earlier state of the trial; run `lab import` where it was recorded, or use `lab corregir`",
+                ));
+            }
+        };
         let differs = |name: &str, from: &Value| {
             line.row
                 .get(name)
@@ -201,8 +219,7 @@ impl Merge<'_> {
             return Ok(None);
         }
         let count = changes.len() as u64;
-        let trial =
-            amend::apply(self.daemon, self.db, trial, changes, &format!("edited by hand in {}", line.place))?;
+        let trial = amend::apply(self.daemon, self.db, trial, changes, &format!("{BY_HAND} {}", line.place))?;
         self.done.corrections += count;
         Ok(Some(trial))
     }

@@ -6,6 +6,7 @@ use lab_protocol::tasks::*;
 
 use super::statistics::{median, paired, share};
 use crate::tasks::causes::invented;
+use crate::tasks::summary::unmeasured_wait;
 
 const TOO_LITTLE: &str = "too little data";
 
@@ -70,8 +71,10 @@ fn compare(tasks: &[&Task], against: Condition) -> Comparison {
 }
 
 fn invention(tasks: &[&Task]) -> Estimate {
-    let counted =
-        tasks.iter().filter_map(|task| Some((invented(&task.build_errors).len() as u64, task.api_calls?)));
+    // A correction of the task's causes outranks what its errors were first taken for.
+    let names =
+        |task: &Task| if task.faults.contains(&Fault::A1) { invented(&task.build_errors).len() } else { 0 };
+    let counted = tasks.iter().filter_map(|task| Some((names(task) as u64, task.api_calls?)));
     let (errors, calls) =
         counted.fold((0, 0), |(errors, calls), (one, of)| (errors + one.min(of), calls + of));
     let rate = share(errors, calls, calls as usize);
@@ -130,8 +133,8 @@ fn hypotheses(tasks: &[&Task], feedback: &Comparison) -> Vec<Hypothesis> {
             })
     });
     let waits = tasks.iter().flat_map(|task| {
-        let people =
-            task.interventions.iter().filter(|made| made.kind == Help::Environment).map(|made| made.waited);
+        let people = task.interventions.iter().filter(|made| made.kind == Help::Environment);
+        let people = people.map(|made| unmeasured_wait(made, &task.attempts));
         people.chain(task.attempts.iter().map(|made| made.dialog_seconds / 60.0))
     });
     let lost = waits.fold(0.0, |sum, minutes| sum + minutes);

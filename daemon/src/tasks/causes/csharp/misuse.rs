@@ -8,11 +8,20 @@ use crate::tasks::api::{Inventory, Member, simple};
 use crate::tasks::causes::{base_library, blame, pattern, syntax};
 
 /// Errors at one argument of a call.
-const AT_ARGUMENT: [u32; 5] = [1502, 1503, 1615, 1620, 1739];
+const AT_ARGUMENT: &[u32] = &[1502, 1503, 1510, 1593, 1615, 1620, 1660, 1739, 1740, 1744, 8323];
 /// Errors at the name of what is called.
-const AT_CALLEE: [u32; 9] = [121, 305, 308, 411, 1501, 1729, 1955, 7036, 571];
+const AT_CALLEE: &[u32] = &[121, 305, 308, 411, 571, 1501, 1729, 1955, 7036];
 /// Errors about a value. Its type alone is no misuse: `int n = wall;` is plain C#.
-const AT_VALUE: [u32; 8] = [19, 21, 23, 29, 30, 39, 266, 815];
+const AT_VALUE: &[u32] = &[19, 23, 29, 30, 37, 39, 131, 201, 206, 266, 815, 1656, 8917];
+/// Errors that quote a type first, and say what it cannot be or do.
+const OF_TYPE: &[u32] = &[21, 718, 723, 1579, 1674, 1922];
+/// Errors that quote the type or the member.
+const OF_QUOTED: &[u32] = &[
+    70, 79, 118, 119, 120, 122, 123, 143, 144, 154, 176, 191, 198, 200, 239, 271, 272, 310, 311, 315, 428,
+    452, 453, 506, 507, 508, 509, 534, 535, 709, 712, 738, 1540, 1545, 1546, 1612, 1913, 1914, 8852, 9035,
+];
+/// Misuses of a type or member that exists, which are A2 if it is the API's.
+pub const CODES: [&[u32]; 5] = [AT_ARGUMENT, AT_CALLEE, AT_VALUE, OF_TYPE, OF_QUOTED];
 
 /// `Wall` and `Create` for `Acme.Wall.Create<T>(Model)`.
 fn owner_and_member(quoted: &str) -> Option<(&str, &str)> {
@@ -56,10 +65,16 @@ impl<'a> Judge<'a> {
 
     /// The member that an error is about: from the message where it names one, else from the source.
     fn subject<'s>(&'s self, site: &'s Site<'s>) -> Option<Use<'s>> {
+        if OF_TYPE.contains(&site.number) {
+            let name = site.quoted.first().filter(|name| !name.ends_with(']'))?;
+            return Some(Use { owner: Some(simple(name)), name: "", arguments: None });
+        }
         let in_source = site.place.and_then(|(file, at)| {
             let name = match site.number {
                 number if AT_ARGUMENT.contains(&number) => syntax::enclosing_call(&file.tokens, at)?,
                 number if AT_CALLEE.contains(&number) => at,
+                // It points at the variable, and is about its value.
+                815 => syntax::chain_end(&file.tokens, at + 2)?,
                 _ => syntax::chain_end(&file.tokens, at)?,
             };
             file.use_at(name, self.current)
@@ -117,6 +132,14 @@ impl<'a> Judge<'a> {
                         && !["ToString", "Equals"].contains(&name)
             }
             Some(_) => false,
+            // The type that the argument should have had tells whose method it is.
+            None if site.number == 1503
+                && site.quoted.get(1).is_some_and(|name| self.is_api_type(simple(name))) =>
+            {
+                let wanted = Some(simple(site.quoted[1]));
+                let takes_it = |member: &&Member| (0..20).any(|place| member.parameter_type(place) == wanted);
+                overloads.iter().any(takes_it) && !base_library::is_everyday(name)
+            }
             None => {
                 !overloads.is_empty()
                     && !self.program.methods.contains(name)

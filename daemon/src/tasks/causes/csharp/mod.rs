@@ -1,27 +1,21 @@
 //! The cause of each C# error. The code alone never decides: CS1061 may be an invented member, one from
 //! an older version, or a missing `using`. The inventories and the source tell them apart.
 
-mod missing;
+mod members;
 mod misuse;
+mod names;
 mod program;
 
 use lab_protocol::tasks::{Fault, Problem};
 
 use super::{Diagnostic, blame, pattern, syntax};
-use crate::tasks::api::{Api, Inventory};
+use crate::tasks::api::{Api, Inventory, simple};
 use crate::tasks::sources::Sources;
 use program::{File, Program};
 
 /// A reference that is missing, doubled, unreadable or too new, or a file that cannot be reached.
 const ENVIRONMENT: [u32; 17] =
     [6, 9, 12, 16, 433, 518, 656, 1069, 1617, 1703, 1704, 1705, 2001, 2012, 7069, 8032, 9057];
-
-/// Misuses of a type or member that exists, which are A2 if it is the API's.
-const MISUSE: [u32; 52] = [
-    19, 21, 23, 29, 30, 39, 118, 119, 120, 121, 122, 123, 143, 144, 154, 176, 191, 198, 200, 266, 271, 272,
-    305, 308, 310, 311, 315, 411, 428, 452, 453, 509, 534, 535, 571, 712, 723, 738, 815, 1501, 1502, 1503,
-    1545, 1546, 1579, 1615, 1620, 1674, 1729, 1739, 1955, 7036,
-];
 
 /// What one build's errors are judged by.
 struct Judge<'a> {
@@ -46,6 +40,34 @@ impl<'a> Site<'a> {
     /// The token `offset` after the error's own, or nothing if the source is not at hand.
     fn token(&self, offset: isize) -> &'a str {
         self.place.and_then(|(file, at)| Some(file.text_at(at.checked_add_signed(offset)?))).unwrap_or("")
+    }
+
+    /// The quoted name that is missing, and the one that it was looked for in. Languages order them
+    /// differently, so the source decides where it can.
+    fn name_and_owner(&self, name_is_first: bool) -> (&'a str, &'a str) {
+        let first = self.quoted.first().copied().unwrap_or_default();
+        let second = self.quoted.iter().copied().find(|other| *other != first).unwrap_or(first);
+        let is_here = |name: &str| {
+            self.token(0) == simple(name) && self.token(-1) == "."
+                || self.token(0) == "." && self.token(1) == simple(name)
+        };
+        if is_here(first) || name_is_first && !is_here(second) {
+            (simple(first), second)
+        } else {
+            (simple(second), first)
+        }
+    }
+
+    fn may_be_attribute(&self) -> bool {
+        self.place.is_none()
+            || self.token(-1) == "["
+            || self.token(-1) == "," && ["]", "("].contains(&self.token(1))
+    }
+
+    fn is_in_using(&self) -> bool {
+        let mut before =
+            (1..20).map(|back| self.token(-back)).take_while(|text| ![";", "{", "}", "(", ""].contains(text));
+        before.any(|text| text == "using") && [".", ";"].contains(&self.token(1))
     }
 }
 
@@ -96,7 +118,7 @@ impl Judge<'_> {
             117 | 426 | 1061 | 1929 => self.unknown_member(site),
             115 | 539 => self.unknown_override(site),
             612 | 618 | 619 => self.obsolete(site),
-            number if MISUSE.contains(&number) => self.misuse(site),
+            number if misuse::CODES.iter().any(|codes| codes.contains(&number)) => self.misuse(site),
             _ => blame(Fault::B1, symbol, ""),
         }
     }
@@ -130,4 +152,12 @@ fn outdated(symbol: &str, version: &str, replacement: Option<String>, nearest: V
         nearest,
         ..blame(Fault::A3, Some(symbol), note)
     }
+}
+
+/// How many keys apart two names are, if few enough for a slip.
+fn slip(a: &str, b: &str) -> Option<usize> {
+    let allowed = if a.len() >= 8 { 2 } else { 1 };
+    (a != b && a.len() > 2 && a.len().abs_diff(b.len()) <= allowed)
+        .then(|| strsim::osa_distance(&a.to_lowercase(), &b.to_lowercase()))
+        .filter(|distance| *distance <= allowed)
 }

@@ -9,30 +9,8 @@ use crate::tasks::causes::{base_library, pattern};
 use crate::tasks::sources::Sources;
 
 /// Words that can stand before a name without being its type.
-const NOT_TYPES: [&str; 22] = [
-    "return",
-    "new",
-    "in",
-    "is",
-    "as",
-    "out",
-    "ref",
-    "await",
-    "throw",
-    "else",
-    "case",
-    "using",
-    "namespace",
-    "class",
-    "yield",
-    "not",
-    "and",
-    "or",
-    "select",
-    "where",
-    "when",
-    "params",
-];
+const NOT_TYPES: &str = "return new in is as out ref await throw else case using namespace class yield not and or \
+    select where when params";
 /// How many `var`s and members deep a type is followed.
 const MAX_DEPTH: usize = 24;
 
@@ -99,6 +77,10 @@ impl<'a> Program<'a> {
     }
 }
 
+fn may_be_type(word: &Token) -> bool {
+    NOT_TYPES.split(' ').all(|other| other != word.text)
+}
+
 /// If the name at `name` is being declared, the token of its type. An array's is its `]`.
 fn declared_type(tokens: &[Token], name: usize) -> Option<usize> {
     let mut end = name.checked_sub(1)?;
@@ -109,7 +91,7 @@ fn declared_type(tokens: &[Token], name: usize) -> Option<usize> {
     if tokens[end].text == "]" {
         return (tokens[end.checked_sub(1)?].text == "[").then_some(end);
     }
-    syntax::name_ending_at(tokens, end).filter(|&at| !NOT_TYPES.contains(&tokens[at].text))
+    syntax::name_ending_at(tokens, end).filter(|&at| may_be_type(&tokens[at]))
 }
 
 impl<'a> File<'a> {
@@ -118,6 +100,11 @@ impl<'a> File<'a> {
         let is_declared =
             |at: &usize| self.tokens[*at].is_name() && declared_type(&self.tokens, *at).is_some();
         (0..self.tokens.len()).filter(is_declared).map(|at| self.tokens[at].text)
+    }
+
+    /// Whether the file declares anything to be of the type `name`.
+    pub fn declares_one_of(&self, name: &str) -> bool {
+        self.tokens.windows(2).any(|pair| pair[0].text == name && pair[1].is_name())
     }
 
     pub fn text_at(&self, at: usize) -> &'a str {
@@ -131,22 +118,60 @@ impl<'a> File<'a> {
 
     fn member_at(&self, at: usize, api: &'a Inventory, depth: usize) -> Option<Use<'a>> {
         let (name, arguments) = (self.text_at(at), syntax::argument_count(&self.tokens, at));
-        let mut start = at;
-        while start >= 2 && self.text_at(start - 1) == "." && self.tokens[start - 2].is_name() {
-            start -= 2;
-        }
         let before = at.checked_sub(1)?;
         if name == "new" {
             // `Point p = new(…)` takes its type from the declaration.
             let owner = before.checked_sub(1).and_then(|variable| declared_type(&self.tokens, variable));
             Some(Use { owner: Some(self.text_at(owner?)), name: ".ctor", arguments })
-        } else if start > 0 && self.text_at(start - 1) == "new" {
+        } else if self.is_constructed(at) {
             Some(Use { owner: Some(name), name: ".ctor", arguments })
         } else if self.text_at(before) == "." {
             Some(Use { owner: self.type_ending_at(before.checked_sub(1)?, api, depth + 1), name, arguments })
         } else {
-            None
+            Some(Use { owner: Some(self.initialised_at(at)?), name, arguments })
         }
+    }
+
+    /// The type in `new Type { Name = … }`, if the name at `at` is such a `Name`.
+    fn initialised_at(&self, at: usize) -> Option<&'a str> {
+        let is_assigned =
+            ["{", ","].contains(&self.text_at(at.checked_sub(1)?)) && self.text_at(at + 1) == "=";
+        let mut end = syntax::enclosing(&self.tokens, at).filter(|_| is_assigned)?.checked_sub(1)?;
+        if self.text_at(end) == ")" {
+            end = syntax::opening(&self.tokens, end)?.checked_sub(1)?;
+        }
+        let name = syntax::name_ending_at(&self.tokens, end)?;
+        self.is_constructed(name).then(|| self.text_at(name))
+    }
+
+    /// Whether the name at `at` is that of `new Name` or `new Some.Name`.
+    fn is_constructed(&self, mut at: usize) -> bool {
+        while at >= 2 && self.text_at(at - 1) == "." && self.tokens[at - 2].is_name() {
+            at -= 2;
+        }
+        at > 0 && self.text_at(at - 1) == "new"
+    }
+
+    /// The nearest declaration of the name at `at`: the tokens of the name and of its type.
+    fn declaration(&self, at: usize) -> Option<(usize, usize)> {
+        let others = (0..at).rev().chain(at + 1..self.tokens.len());
+        let mut namesakes = others.filter(|&other| self.text_at(other) == self.text_at(at));
+        namesakes.find_map(|other| Some((other, declared_type(&self.tokens, other)?)))
+    }
+
+    /// The type of the items of the array or collection named at `at`, if its declaration spells it.
+    fn item_type(&self, at: usize) -> Option<&'a str> {
+        let (variable, kind) = self.declaration(at)?;
+        let end = match self.text_at(kind) {
+            "var" if self.text_at(variable + 2) != "new" => return None,
+            "var" => {
+                (variable..self.tokens.len()).find(|&at| ["[", ">", "(", ";"].contains(&self.text_at(at)))?
+            }
+            "]" => kind - 1,
+            _ => variable - 1,
+        };
+        let item = self.tokens.get(end.checked_sub(1)?).filter(|item| item.is_name() && may_be_type(item))?;
+        ["[", ">"].contains(&self.text_at(end)).then_some(item.text)
     }
 
     /// The simple name of the type of the expression whose last token is at `end`.
@@ -156,11 +181,12 @@ impl<'a> File<'a> {
             _ if depth > MAX_DEPTH => None,
             "?" | "!" => self.type_ending_at(end.checked_sub(1)?, api, depth + 1),
             "this" => Some("this"),
+            "]" => self.item_type(syntax::opening(tokens, end)?.checked_sub(1)?),
             text if text.ends_with('"') => Some("string"),
             ")" => {
                 let open = syntax::opening(tokens, end)?;
                 match syntax::name_ending_at(tokens, open.checked_sub(1)?)
-                    .filter(|&at| !NOT_TYPES.contains(&tokens[at].text))
+                    .filter(|&at| may_be_type(&tokens[at]))
                 {
                     Some(callee) => self.type_of_name(callee, api, depth),
                     None if self.text_at(end.checked_sub(2)?) == "as" => Some(self.text_at(end - 1)),
@@ -188,16 +214,24 @@ impl<'a> File<'a> {
                 let is_qualified = owner.is_none()
                     && (api.has_type(name) || base_library::has_type(name))
                     && !api.has_member(name);
+                let is_of_base_library = owner.is_some_and(|owner| {
+                    let is_static = self.text_at(at.saturating_sub(2)) == owner && owner != "Enumerable";
+                    is_static && base_library::has_type(owner) && !api.has_type(owner)
+                });
                 // A type parameter says nothing.
                 return returns
                     .filter(|returns| returns.len() > 1)
                     .or(from_linq)
+                    .or(is_of_base_library.then_some("object"))
                     .or(is_qualified.then_some(name));
             }
         }
-        let declarations =
-            (0..at).rev().chain(at + 1..tokens.len()).filter(|&other| tokens[other].text == name);
-        match declarations.filter_map(|other| Some((other, declared_type(tokens, other)?))).next() {
+        match self.declaration(at) {
+            Some((variable, _))
+                if self.text_at(variable + 1) == "in" && self.text_at(variable - 1) == "var" =>
+            {
+                self.item_type(variable + 2).filter(|_| self.text_at(variable + 3) == ")")
+            }
             Some((variable, kind)) if self.text_at(kind) == "var" => {
                 let value = Some(variable + 2).filter(|_| self.text_at(variable + 1) == "=")?;
                 let end = (value..tokens.len()).find(|&end| self.text_at(end) == ";")?;

@@ -1,0 +1,137 @@
+//! One attempt, from its first record to its last.
+
+use std::time::Instant;
+
+use jiff::Timestamp;
+use lab_protocol::tasks::*;
+use lab_protocol::{Context, Progress, Result};
+
+use super::lifecycle::{apply_cutoff, task_of, touch};
+use super::lookup::{ensure_idle, ensure_open};
+use super::trial::{Built, Fact, Trial, rounded};
+use super::{causes, sql, views};
+use crate::ledger::secrets;
+use crate::process::{End, Program};
+use crate::rpc::Request;
+use crate::store::{Connection, locked};
+
+const MAX_PROBLEMS: usize = 500;
+const MAX_MESSAGE: usize = 500;
+
+/// An attempt that is on record as interrupted, until [`Underway::end`] says otherwise.
+pub struct Underway<'a> {
+    request: &'a Request,
+    trial: Trial,
+    fact: i64,
+    blank: Attempt,
+    arrived: Timestamp,
+    began: Instant,
+    ended: bool,
+}
+
+impl<'a> Underway<'a> {
+    /// `admit` sees the trial as it is at the moment of the write.
+    pub fn begin(
+        request: &'a Request,
+        trial: &Trial,
+        step: Step,
+        watched: bool,
+        admit: impl FnOnce(&Trial) -> Result<()>,
+    ) -> Result<Self> {
+        let (arrived, blank) = (Timestamp::now(), Attempt { step, watched, ..Attempt::default() });
+        let fact = request.daemon.store.write(|db| {
+            let current = sql::get(db, trial.id)?;
+            ensure_open(&current)?;
+            ensure_idle(&current)?;
+            admit(&current)?;
+            if current.commands() != trial.commands() {
+                sql::append(db, trial.id, arrived, &Fact::Commands(trial.commands().clone()))?;
+            }
+            let fact = Fact::Attempt { attempt: Box::new(blank.clone()), built: Built::default() };
+            let fact = sql::append(db, trial.id, arrived, &fact)?;
+            sql::set_running(db, fact, true)?;
+            locked(&request.daemon.tasks.underway).insert(fact, request.cancel.clone());
+            Ok(fact)
+        })?;
+        Ok(Self { request, trial: trial.clone(), fact, blank, arrived, began: Instant::now(), ended: false })
+    }
+
+    /// Runs a program and passes its output on. If it cannot start, there was no attempt.
+    pub fn execute(&self, program: &Program, quiet: bool) -> Result<(Attempt, String)> {
+        let finished = program.stream(&self.request.cancel, |_, text| {
+            if !quiet {
+                self.request.progress(Progress::Output { text: text.to_owned() });
+            }
+        });
+        let finished = finished.inspect_err(|_| self.withdraw())?;
+        let (ending, exit_code) = match finished.end {
+            End::Exited(0) => (Ending::Passed, Some(0)),
+            End::Exited(code) => (Ending::Failed, Some(code)),
+            End::TimedOut => (Ending::TimedOut, None),
+            End::Cancelled => (Ending::Interrupted, None),
+        };
+        let output = causes::without_colours(&format!("{}\n{}", finished.stdout, finished.stderr));
+        Ok((Attempt { ending, exit_code, ..Attempt::default() }, output))
+    }
+
+    pub fn withdraw(&self) {
+        let _ = self.request.daemon.store.write(|db| sql::withdraw(db, self.fact));
+    }
+
+    pub fn end(
+        mut self,
+        made: Attempt,
+        built: Built,
+        also: impl FnOnce(&Connection) -> Result<()>,
+    ) -> Result<Attempted> {
+        let (request, Attempt { step, watched, .. }) = (self.request, self.blank.clone());
+        let seconds = rounded(self.began.elapsed().as_secs_f64());
+        let attempt = Box::new(storable(Attempt { step, watched, seconds, ..made }, &request.context));
+        let reply = request.commit(|db| {
+            sql::complete(db, self.fact, &Fact::Attempt { attempt, built })?;
+            also(db)?;
+            touch(request, db, &self.trial, self.arrived)?;
+            apply_cutoff(request, db, self.trial.id, self.arrived)?;
+            let Task { mut attempts, left, green, outcome, .. } =
+                task_of(&request.daemon, db, &sql::get(db, self.trial.id)?)?;
+            Ok(Attempted { attempt: attempts.pop().unwrap_or_default(), left, green, outcome })
+        })?;
+        self.ended = true;
+        views::follow(request, &[self.trial.id]);
+        Ok(reply)
+    }
+}
+
+impl Drop for Underway<'_> {
+    fn drop(&mut self) {
+        locked(&self.request.daemon.tasks.underway).remove(&self.fact);
+        if !self.ended {
+            let _ = self.request.daemon.store.write(|db| sql::set_running(db, self.fact, false));
+        }
+    }
+}
+
+/// Bounds and redacts the text that came from a program.
+fn storable(mut attempt: Attempt, caller: &Context) -> Attempt {
+    let redact = secrets::redactor(caller);
+    let clean = |text: &mut String| *text = redact(text).chars().take(MAX_MESSAGE).collect();
+    if attempt.problems.len() > MAX_PROBLEMS {
+        attempt.detail =
+            Some(format!("the first {MAX_PROBLEMS} of {} errors are recorded", attempt.problems.len()));
+        attempt.problems.truncate(MAX_PROBLEMS);
+    }
+    for problem in &mut attempt.problems {
+        problem.origin = problem.fault.map(|_| Origin::Automatic);
+        let optional = [
+            &mut problem.symbol,
+            &mut problem.note,
+            &mut problem.exception,
+            &mut problem.replacement,
+            &mut problem.file,
+        ];
+        optional.into_iter().flatten().chain([&mut problem.message, &mut problem.code]).for_each(clean);
+    }
+    let tests = attempt.tests.iter_mut().map(|test| &mut test.id);
+    tests.chain(&mut attempt.journal).chain(&mut attempt.detail).for_each(clean);
+    attempt
+}
