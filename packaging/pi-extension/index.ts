@@ -4,9 +4,10 @@ import type { ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-a
 import { Type } from "typebox";
 import { type Caller, call, lab } from "./daemon.ts";
 
-const STEP_MS = 800;
-const BRIEF_MS = 2000;
-const TOOL_MS = 15_000;
+const CHOSEN_MS = Math.max(0, Math.round(Number(process.env.LAB_HOOK_TIMEOUT) * 1000));
+const STEP_MS = CHOSEN_MS || 800;
+const BRIEF_MS = CHOSEN_MS || 2000;
+const TOOL_MS = 60_000;
 /** How long steps go unrecorded after one fails, so that a stuck daemon costs one wait and not many. */
 const REST_MS = 30_000;
 

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 
 use lab_testkit::claude::{Model, Turn};
-use lab_testkit::{Output, World, tool, world};
+use lab_testkit::{Output, World, tool};
 use serde_json::{Value, json};
 
-use crate::{each, holding, view, warm};
+use crate::{each, holding, patient, view};
 
 const MARKER: &str = "MARKER7c1e9";
 const SUMMARY: &str = "Sizes above 100 are refused";
@@ -15,12 +15,11 @@ const ASK: &str = "something that failed earlier now passes";
 const CHECK: &str = "sh check.sh MARKER7c1e9";
 
 fn project(agent: &str) -> World {
-    let mut world = world!();
+    let mut world = patient();
     world.set("PLANTED", MARKER);
     world.write("page.py", "LIMIT = 100\n");
     world.write("check.sh", "echo \"$PLANTED\"; test -f fixed\n");
     world.lab(&["setup", agent]).exits(0);
-    warm(&world);
     world
 }
 

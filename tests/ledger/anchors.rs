@@ -163,3 +163,27 @@ fn a_copy_that_was_always_there_keeps_nothing_fresh() {
     world.write("a.rs", [OTHERS, "const X: u32 = 1;\n"].concat());
     assert!(standing(&world, &id).0);
 }
+
+#[test]
+fn a_copy_made_before_the_lines_were_rewritten_keeps_nothing_fresh() {
+    for copy in ["src/página_old.rs", "src/página.bak"] {
+        let (world, id) = anchored();
+        world.write(copy, [OTHERS, LIMIT].concat());
+        world.write("src/página.rs", [OTHERS, "const LIMIT: u32 = 500;\n"].concat());
+        assert_eq!(standing(&world, &id), (true, "src/página.rs:7-7".into()), "{copy}");
+    }
+}
+
+#[test]
+fn a_renamed_file_is_followed_though_it_grows_or_another_takes_its_name() {
+    let world = world!();
+    let text = [OTHERS, LIMIT].concat();
+    let old = world.write("a.rs", &text);
+    let id = record(&world, &["decision", "At most 100 rows", "--file", "a.rs:8"]);
+    std::fs::rename(&old, world.project.join("b.rs")).unwrap();
+    world.write("b.rs", (0..30).map(|n| format!("const N{n}: u8 = {n};\n")).collect::<String>() + &text);
+    assert_eq!(standing(&world, &id), (false, "b.rs:38-38".into()));
+    world.write("a.rs", "pub use crate::b::*;\n");
+    assert_eq!(standing(&world, &id), (false, "b.rs:38-38".into()));
+    assert_eq!(each(&world.json(&["why", "b.rs:38"])["current"], "id"), [&id]);
+}

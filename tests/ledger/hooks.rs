@@ -1,7 +1,7 @@
 use lab_testkit::{Output, World, world};
 use serde_json::{Value, json};
 
-use crate::{each, record, view, warm};
+use crate::{each, patient, record, view};
 
 /// What the hook tells the agent.
 fn hook(world: &World, event: &str, mut payload: Value) -> String {
@@ -24,7 +24,7 @@ fn bash(world: &World, session: &str, command: &str, passes: bool) -> String {
 
 #[test]
 fn the_brief_keeps_its_size_and_has_room_for_every_kind() {
-    let world = world!();
+    let world = patient();
     world.write("a.txt", "one\n");
     record(&world, &["validation", "Old but anchored", "--file", "a.txt:1"]);
     record(&world, &["constraint", "Never block"]);
@@ -53,8 +53,7 @@ fn the_brief_keeps_its_size_and_has_room_for_every_kind() {
 
 #[test]
 fn a_failure_that_was_fixed_is_asked_about_once_unless_the_agent_has_told() {
-    let mut world = world!();
-    warm(&world);
+    let mut world = patient();
     assert_eq!(bash(&world, "a", "cargo test", false), "");
     assert_eq!(bash(&world, "a", "ls", true) + &bash(&world, "b", "cargo test", true), "");
     assert!(bash(&world, "a", "cargo test -q", true).contains("record_comprehension_event"));
@@ -68,8 +67,7 @@ fn a_failure_that_was_fixed_is_asked_about_once_unless_the_agent_has_told() {
 
 #[test]
 fn execution_events_hold_names_and_paths_only() {
-    let world = world!();
-    warm(&world);
+    let world = patient();
     let input = json!({"file_path": world.project.join("src/a.rs"), "content": "private"});
     let tool =
         json!({"tool_name": "Write", "tool_use_id": "t1", "tool_input": input, "tool_response": "private"});

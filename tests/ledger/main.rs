@@ -21,11 +21,12 @@ fn record(world: &World, args: &[&str]) -> String {
     world.json(&[&["checkpoint"], args].concat())["id"].as_str().unwrap().to_owned()
 }
 
-/// Starts the daemon and has it write once, in another project, so that a busy machine does not make a
-/// hook miss its deadline.
-fn warm(world: &World) {
-    lab_testkit::Output::of(world.lab_command(&["checkpoint", "goal", "Elsewhere"]).current_dir(&world.home))
-        .exits(0);
+/// A world whose hooks wait for the daemon, however busy the machine is.
+fn patient() -> World {
+    let mut world = lab_testkit::world!();
+    world.set("LAB_HOOK_TIMEOUT", "60");
+    world.set("CLAUDE_CODE_SESSIONEND_HOOKS_TIMEOUT_MS", "60000");
+    world
 }
 
 /// One text field of each member of a list.

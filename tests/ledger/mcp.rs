@@ -1,7 +1,7 @@
 use std::io::{BufRead, BufReader, Write};
 use std::process::{Child, ChildStdout, Stdio};
 
-use lab_testkit::{World, world};
+use lab_testkit::{World, eventually, world};
 use serde_json::{Value, json};
 
 use crate::{conclusion, each, record};
@@ -129,6 +129,20 @@ fn a_task_runs_through_the_tools_and_a_validation_that_cites_its_run_is_observed
         .lab(&["checkpoint", "validation", "Claim", "--evidence", "run-999"])
         .exits(1)
         .says("recorded no run-999");
+}
+
+#[test]
+fn cancelling_a_call_ends_its_build() {
+    let world = world!();
+    world.write("lab.toml", "[build]\ncommand = ['sleep', '600']\n");
+    let mut client = Client::new(&world);
+    client.call("inicio", json!({"id": "A"}), false);
+    let build = json!({"name": "build", "arguments": {"id": "A"}});
+    client.send(json!({"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": build}));
+    let state = || world.json(&["show", "A"])["intentos"][0]["estado"].take();
+    eventually("the build begins", || state() == "en_curso");
+    client.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}));
+    eventually("the build ends", || state() == "interrumpido");
 }
 
 #[test]

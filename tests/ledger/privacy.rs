@@ -39,6 +39,15 @@ fn secrets_in_text_in_cited_code_and_in_imports_are_never_stored() {
 }
 
 #[test]
+fn a_credential_from_the_callers_environment_is_known_by_its_value() {
+    let mut world = world!();
+    world.set("DEPLOY_TOKEN", "correct-horse");
+    world.set("DB_PASSWORD", "postgres");
+    let id = record(&world, &["evidence", "postgres takes correct-horse"]);
+    assert_eq!(conclusion(&world, &id)["summary"], "postgres takes [redacted]");
+}
+
+#[test]
 fn redaction_leaves_no_trace_in_any_file_and_an_import_does_not_bring_it_back() {
     let world = world!();
     world.write("a.txt", "quokka code\n");

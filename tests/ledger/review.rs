@@ -48,6 +48,19 @@ fn the_page_covers_the_branch_and_untracked_files_and_leaves_out_ignored_ones() 
 }
 
 #[test]
+fn the_page_shows_no_file_of_credentials_and_none_of_labs_own() {
+    let world = world!();
+    commit(&world);
+    world.write(".env", "A=not-ignored-yet\n");
+    world.write(".env.example", "A=fill-me-in\n");
+    world.lab(&["inicio", "A"]).exits(0);
+    let written = world.json(&["review"]);
+    let page = world.read(written["path"].as_str().unwrap());
+    assert!(page.contains("fill-me-in") && !page.contains("not-ignored-yet"));
+    assert_eq!(written["changed_files"], 2);
+}
+
+#[test]
 fn a_project_with_no_commit_or_no_git_still_gets_a_page() {
     let world = world!();
     world.write("a.txt", "one\n");

@@ -13,6 +13,9 @@ visit(url, "light", async (page) => {
     .click({ modifiers: ["Shift"] });
   assert.equal(await page.locator(".pane").count(), 2);
   assert.ok((await page.locator(".row.added").count()) > 0);
+  assert.equal(await page.locator("#model summary").count(), 6);
+  await page.getByRole("button", { name: "Your answers" }).click();
+  assert.equal(await page.evaluate(() => document.activeElement.name), "component_model");
   for (const field of await page.locator("textarea").all()) await field.fill("TASK.md - just so");
   for (const field of await page.locator("input[type=number]").all()) await field.fill("3");
   await page.reload();

@@ -129,6 +129,9 @@ fn a_packet_is_reviewed_in_its_page_which_reports_the_files_that_were_opened() {
     let mut node = world.command("node");
     node.env("NODE_PATH", tool("LAB_TEST_WEB")).arg(repository().join("tests/study/packet.cjs"));
     Output::of(node.args([started["page"].as_str().unwrap(), "answers.json"])).exits(0);
+    study(&world, &format!("review-finish {} answers.json", PACKETS[1]))
+        .exits(1)
+        .says("answers P01, not P02");
     let review = study(&world, &format!("review-finish {} answers.json --json", PACKETS[0])).exits(0).json();
     assert_eq!(
         json!([review["outcome"], review["files_opened"]]),

@@ -22,6 +22,8 @@ enum Step {
 }
 
 pub fn run(session: &Session) {
+    let seconds = session.context.var("LAB_HOOK_TIMEOUT").and_then(|seconds| seconds.parse().ok());
+    let chosen = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let (mut session, (sender, steps)) = (session.fork(), mpsc::channel());
     std::thread::spawn(move || {
         if let Err(error) = handle(&mut session, &sender) {
@@ -29,7 +31,7 @@ pub fn run(session: &Session) {
         }
     });
     let (began, mut deadline) = (std::time::Instant::now(), DEADLINE);
-    while let Ok(step) = steps.recv_timeout(deadline.saturating_sub(began.elapsed())) {
+    while let Ok(step) = steps.recv_timeout(chosen.unwrap_or(deadline).saturating_sub(began.elapsed())) {
         match step {
             Step::Starting => deadline = START_DEADLINE,
             Step::Tell(output) => drop(writeln!(std::io::stdout(), "{output}")),

@@ -20,12 +20,15 @@ pub fn record(request: &Request, call: Record) -> Result<Recorded> {
     let key = project.key();
     let cited = cite_all(&project, &folder, "relatedFiles", &call.related_files)?;
     let lines = cited.iter().filter(|cited| cited.place.lines.is_some());
+    let redact = secrets::redactor(&request.context);
+    let list =
+        |field, items| Result::<_>::Ok(distinct(lines_of(field, items)?.iter().map(|item| redact(item))));
     let mut event = Event {
         id: format!("sem-{}", uuid::Uuid::new_v4()),
         timestamp: execution::now(),
         family: "semantic".into(),
         kind: word(call.kind),
-        summary: text("summary", &call.summary)?,
+        summary: redact(&one_line("summary", &call.summary)?),
         status: call.status.map(word),
         because: list("because", &call.because)?,
         evidence: list("evidence", &call.evidence)?,
@@ -146,7 +149,7 @@ fn cite_all(
     files: &[String],
 ) -> Result<Vec<Cited>> {
     // A path is checked like any text, but keeps its own spaces.
-    list(field, files)?;
+    lines_of(field, files)?;
     let places =
         files.iter().map(|file| cite::place(&project.worktree, folder, &secrets::redact(file.trim())));
     distinct(places.collect::<Result<Vec<_>>>()?)
@@ -165,18 +168,17 @@ pub fn within_limit(field: &str, text: &str) -> Result<()> {
     }
 }
 
-/// One line, without secrets.
-fn text(field: &str, text: &str) -> Result<String> {
+fn one_line(field: &str, text: &str) -> Result<String> {
     within_limit(field, text)?;
     let words: Vec<&str> =
         text.split(|c: char| c.is_whitespace() || c == '\u{feff}').filter(|word| !word.is_empty()).collect();
     if words.is_empty() {
         return Err(Error::invalid(format!("{field} is blank")).hint("say what was concluded"));
     }
-    Ok(secrets::redact(&words.join(" ")))
+    Ok(words.join(" "))
 }
 
-fn list(field: &str, items: &[String]) -> Result<Vec<String>> {
+fn lines_of(field: &str, items: &[String]) -> Result<Vec<String>> {
     if items.len() > MAX_LIST {
         return Err(Error::invalid(format!(
             "{field} has {} entries, and the limit is {MAX_LIST}",
@@ -185,7 +187,7 @@ fn list(field: &str, items: &[String]) -> Result<Vec<String>> {
         .hint("record several checkpoints"));
     }
     let field = format!("an entry of {field}");
-    Ok(distinct(items.iter().map(|item| text(&field, item)).collect::<Result<Vec<_>>>()?))
+    items.iter().map(|item| one_line(&field, item)).collect()
 }
 
 fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use lab_protocol::ledger::{GetReview, Review};
 use lab_protocol::{Error, Result};
 
-use super::{conclusions, views};
+use super::{conclusions, secrets, views};
 use crate::rpc::Request;
 use crate::study::workspace::{Change, Git, sources};
+use crate::tasks::config::VIEWS;
 
 pub const PAGE: &str = "review.html";
 
@@ -21,6 +22,7 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
         let (commit, name) = starting_point(&git, call.base.as_deref())?;
         let change = Change::since(request, root, commit.as_deref())?;
         files = change.sources()?;
+        files.retain(|file| !std::path::Path::new(&file.path).starts_with(VIEWS));
         visible = Some(change.paths()?.into_iter().collect::<BTreeSet<_>>());
         base = Some(name);
     } else if call.base.is_some() {
@@ -40,6 +42,12 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
         .filter(|path| visible.contains(*path) && files.iter().all(|file| file.path != **path));
     let unchanged: Vec<_> = unchanged.map(|path| sources::unchanged(root, path)).collect();
     files.extend(unchanged);
+    for file in &mut files {
+        if [&file.path].into_iter().chain(&file.renamed_from).any(|path| secrets::is_kept_in(path)) {
+            (file.old, file.new) = Default::default();
+            file.omitted = Some("its name says that it holds credentials".into());
+        }
+    }
     let anchors = conclusions.iter_mut().flat_map(|found| &mut found.anchors);
     anchors
         .filter(|anchor| files.iter().all(|file| file.path != anchor.place.path))

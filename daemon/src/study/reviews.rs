@@ -77,8 +77,12 @@ pub fn open_file(request: &Request, call: OpenFile) -> Result<String> {
     Ok(text)
 }
 
-fn answers(file: &Path) -> Result<Answers> {
+fn answers(file: &Path, packet: &str) -> Result<Answers> {
     let mut written: Value = json::read(file)?;
+    if let Some(other) = written["packet_id"].as_str().filter(|id| *id != packet) {
+        return Err(Error::refused(format!("{} answers {other}, not {packet}", file.display()))
+            .hint(format!("name the file that the page of {packet} saved")));
+    }
     jsonl::hide_secrets(&mut written);
     let answers: Answers = serde_json::from_value(written).map_err(|error| json::malformed(file, error))?;
     if answers.texts.each().iter().any(|text| text.trim().is_empty()) {
@@ -94,7 +98,7 @@ fn answers(file: &Path) -> Result<Answers> {
 
 pub fn finish(request: &Request, call: FinishReview) -> Result<ReviewSession> {
     let (folder, packet) = packet(request, &call.packet)?;
-    let answers = answers(&request.context.path(call.answers)?)?;
+    let answers = answers(&request.context.path(call.answers)?, &packet)?;
     request.commit(|db| {
         let mut study = folder.read(db)?;
         require_closed(&study)?;

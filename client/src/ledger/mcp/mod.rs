@@ -49,9 +49,14 @@ impl ServerHandler for Server {
         let meta = |key| context.meta.get(key).and_then(|value| value.as_str()).map(String::from);
         session.context.tool_use_id = meta("claudecode/toolUseId");
         session.context.session = meta("threadId").or(session.context.session);
-        let answered =
-            tokio::task::spawn_blocking(move || entry.call(&mut session, call.arguments.unwrap_or_default()));
-        let result = answered.await.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        let (mut spare, arguments) = (session.fork(), call.arguments.unwrap_or_default());
+        let stop = tools::cancellation(&call.name, &arguments);
+        let answered = tokio::task::spawn_blocking(move || entry.call(&mut session, arguments));
+        let Some(answered) = context.ct.run_until_cancelled(answered).await else {
+            tokio::task::spawn_blocking(move || stop.map(|stop| spare.call(&stop)));
+            return Err(ErrorData::internal_error("the call was cancelled", None));
+        };
+        let result = answered.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         Ok(result
             .unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]))
             .into())

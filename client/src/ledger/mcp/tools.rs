@@ -5,7 +5,7 @@ use std::sync::Arc;
 use lab_protocol::ledger::{Confirm, GetBrief, GetModel, GetStatus, Record, Search, Why};
 use lab_protocol::selftest::Selftest;
 use lab_protocol::tasks::{
-    Attempted, BuildTask, FinishTask, Intervene, RunTask, SearchApi, ShowTask, StartTask,
+    Attempted, BuildTask, CancelAttempt, FinishTask, Intervene, RunTask, SearchApi, ShowTask, StartTask,
 };
 use lab_protocol::{Call, Error, Progress, Result};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject, Tool, ToolAnnotations};
@@ -51,6 +51,13 @@ pub fn all() -> Vec<Entry> {
         entry::<ShowTask>("show", |task, _| data(task)).requiring(&["id"]).read_only(),
         entry::<SearchApi>("api_search", |matches, _| data(matches)).requiring(&["name"]).read_only(),
     ]
+}
+
+/// What ends the program of a tool call, if it runs one.
+pub fn cancellation(tool: &str, arguments: &JsonObject) -> Option<CancelAttempt> {
+    let text = |name: &str| arguments.get(name).and_then(Value::as_str).unwrap_or_default();
+    let cancel = || CancelAttempt { project: text("project").into(), id: text("id").into() };
+    ["build", "run"].contains(&tool).then(cancel)
 }
 
 /// `answer` gets the reply, and the end of what the call's program printed.

@@ -28,6 +28,7 @@ function answers() {
   const names = Object.keys(QUESTIONS);
   const traces = (values.evidence_traces ?? "").split("\n").filter((line) => line.trim());
   return {
+    packet_id: page.packet,
     ...Object.fromEntries(names.map((name) => [name, values[name]])),
     confidence: Object.fromEntries(names.map((name) => [name, Number(values[`${name}_confidence`])])),
     evidence_traces: traces.map((line) => {
@@ -67,6 +68,7 @@ function drawForm() {
     make("button", { type: "submit" }, "Save the answers"),
   );
   form.hidden = false;
+  byId("split").before(make("button", { onclick: () => form.querySelector("textarea")?.focus() }, "Your answers"));
   form.addEventListener("input", saveDraft);
   form.addEventListener("submit", (event) => {
     event.preventDefault();

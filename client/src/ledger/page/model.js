@@ -112,20 +112,20 @@ function visibleGroups() {
     return (!touched.checked || isInChange(card)) && words.every((word) => text.join(" ").toLowerCase().includes(word));
   };
   const calm = page.groups.map((group) => ({ ...group, cards: group.cards.filter((card) => !needsAttention(card)) }));
-  const groups = [{ title: "Needs attention", folded: false, cards: cards.filter(needsAttention) }, ...calm];
+  const urgent = { title: "Needs attention", folded: false, cards: cards.filter(needsAttention) };
+  const groups = page.packet ? calm : [urgent, ...calm];
   for (const group of groups) {
     group.cards = group.cards.filter(matches);
     if (!page.packet) group.cards.sort((a, b) => Number(isInChange(b)) - Number(isInChange(a)));
   }
-  return groups.filter((group) => group.cards.length > 0);
+  // Every packet shows the same headings, whatever its condition.
+  return groups.filter((group) => page.packet || group.cards.length > 0);
 }
 
 function drawModel() {
   drawnCards.clear();
   const groups = visibleGroups().map(drawGroup);
-  const none = page.packet
-    ? "Read the task, the change and the tests."
-    : "No conclusion has been recorded for this project.";
+  const none = "No conclusion has been recorded for this project.";
   const nothing = make("p", { className: "empty" }, cards.length > 0 ? "Nothing matches." : none);
   byId("model").replaceChildren(...(groups.length > 0 ? groups : [nothing]));
 }

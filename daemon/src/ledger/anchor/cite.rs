@@ -5,7 +5,7 @@ use std::path::{Component, Path, PathBuf};
 use lab_protocol::ledger::{Lines, Place};
 use lab_protocol::{Error, Result};
 
-use super::{Cited, extension, file_name, hash, hashes, listing};
+use super::{Cited, hash, hashes, listing};
 use crate::ledger::secrets;
 
 /// The most bytes of cited code that are kept to show what changed.
@@ -96,11 +96,7 @@ pub fn take(worktree: &Path, place: Place) -> Result<Cited> {
 
 /// Lines of a file, less their secrets. A file that is made of secrets is never quoted.
 pub fn quote(path: &str, text: &str, lines: std::ops::Range<usize>) -> Option<String> {
-    let name = file_name(path).to_ascii_lowercase();
-    let holds_secrets = name.starts_with(".env")
-        || ["env", "pem", "key", "npmrc", "netrc", "pgpass", "pypirc", "tfvars"].contains(&extension(&name))
-        || ["secrets", "credentials"].contains(&name.split('.').next().unwrap_or_default())
-        || text.contains("PRIVATE KEY-----");
+    let holds_secrets = secrets::is_kept_in(path) || text.contains("PRIVATE KEY-----");
     let quoted: String =
         text.lines().take(lines.end).skip(lines.start).flat_map(|line| [line, "\n"]).collect();
     (!holds_secrets && quoted.len() <= MAX_QUOTE && !quoted.contains('\0')).then(|| secrets::redact(&quoted))

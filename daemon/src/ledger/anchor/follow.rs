@@ -79,6 +79,18 @@ fn shared_neighbours(old: &[u32], cited: &Range<usize>, new: &[u32], found: &Ran
 
 /// The share of the larger file's lines that both files have, blank ones aside.
 pub fn likeness(old: &[u32], new: &[u32]) -> f64 {
+    let [shared, old, new] = overlap(old, new);
+    shared as f64 / old.max(new).max(1) as f64
+}
+
+/// Whether `new` has nearly all of `old`, however much it has besides.
+pub fn contains(new: &[u32], old: &[u32]) -> bool {
+    let [shared, old, _] = overlap(old, new);
+    old >= DISTINCT && shared * 10 >= old * 9
+}
+
+/// How many lines that are not blank both files have, and how many each has.
+fn overlap(old: &[u32], new: &[u32]) -> [usize; 3] {
     let [old, new] = [old, new].map(|lines| {
         let mut filled: Vec<u32> = lines.iter().copied().filter(|line| *line != super::hash("")).collect();
         filled.sort_unstable();
@@ -89,7 +101,7 @@ pub fn likeness(old: &[u32], new: &[u32]) -> f64 {
         while unmatched.next_if(|other| other < line).is_some() {}
         unmatched.next_if_eq(line).is_some()
     });
-    shared.count() as f64 / old.len().max(new.len()).max(1) as f64
+    [shared.count(), old.len(), new.len()]
 }
 
 #[cfg(test)]

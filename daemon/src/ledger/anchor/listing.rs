@@ -36,7 +36,16 @@ impl Listed {
     /// It is the cited file itself, or is new, or was moved here and not written.
     pub fn may_be_renamed(&self, pin: &Pin) -> bool {
         let moved = !self.was_written(pin) && self.touched.is_some_and(|touched| touched >= pin.at);
-        self.identity.is_some() && self.identity == pin.identity || self.is_new(pin) || moved
+        self.is_cited(pin) || self.is_new(pin) || moved
+    }
+
+    /// It is the cited file itself, under a name of the same kind. An editor's backup has another.
+    pub fn has_made_way(&self, pin: &Pin) -> bool {
+        self.is_cited(pin) && extension(&self.path) == extension(&pin.place.path)
+    }
+
+    fn is_cited(&self, pin: &Pin) -> bool {
+        self.identity.is_some() && self.identity == pin.identity
     }
 }
 

@@ -12,7 +12,7 @@ use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::follow::{self, DISTINCT, Fate};
 use super::listing::{self, Listed};
-use super::{Pin, cite, file_name, hashes, significant};
+use super::{Pin, cite, extension, file_name, hashes, significant};
 use crate::ledger::sql;
 use crate::store::Connection;
 
@@ -32,7 +32,7 @@ pub struct Tree<'a> {
     files: HashMap<String, Option<Hashes>>,
     snapshots: HashMap<i64, Hashes>,
     diffs: HashMap<(i64, String), Rc<[DiffOp]>>,
-    renames: HashMap<(i64, String), Option<String>>,
+    homes: HashMap<(i64, String), Option<String>>,
     listing: Option<Rc<[Listed]>>,
 }
 
@@ -43,9 +43,9 @@ impl<'a> Tree<'a> {
 
     /// One that says where code is and whether it changed, but not how.
     pub fn in_a_hurry(db: &'a Connection, root: &'a Path, time: Duration) -> Self {
-        let (files, snapshots, diffs, renames) = Default::default();
+        let (files, snapshots, diffs, homes) = Default::default();
         let deadline = Instant::now() + time;
-        Self { db, root, deadline, shows_changes: false, files, snapshots, diffs, renames, listing: None }
+        Self { db, root, deadline, shows_changes: false, files, snapshots, diffs, homes, listing: None }
     }
 
     pub fn exists(&self, path: &str) -> bool {
@@ -74,7 +74,7 @@ impl<'a> Tree<'a> {
     /// Whether the file of a snapshot is enough like `path` to have been renamed to it.
     pub fn resembles(&mut self, snapshot: i64, path: &str) -> Result<bool> {
         let old = self.snapshot(snapshot)?;
-        Ok(self.lines(path).is_some_and(|new| follow::likeness(&old, &new) >= RENAMED))
+        Ok(self.lines(path).is_some_and(|new| kinship(&old, &new).is_some()))
     }
 
     /// Whether `path` has the lines that were cited.
@@ -101,7 +101,7 @@ impl<'a> Tree<'a> {
                 if self.exists(&cited.path) { AnchorState::Intact } else { AnchorState::Missing },
             ));
         };
-        let path = if self.exists(&cited.path) { Some(cited.path.clone()) } else { self.renamed(pin, id)? };
+        let path = self.home(pin, id)?;
         let Some(lines) = cited.lines.map(range) else {
             return Ok(path.map_or((cited.clone(), AnchorState::Removed), |path| {
                 (Place { path, lines: None }, AnchorState::Intact)
@@ -118,7 +118,7 @@ impl<'a> Tree<'a> {
             None => Fate::Removed,
         };
         let path = path.unwrap_or_else(|| cited.path.clone());
-        let block = &old[lines];
+        let block = &old[lines.clone()];
         // What is left of a function that went to another file may be a brace, or the line that imports it.
         let left = match &fate {
             Fate::Intact(found) => return Ok((place(path, found), AnchorState::Intact)),
@@ -130,7 +130,7 @@ impl<'a> Tree<'a> {
         // Lines that were rewritten are taken to have moved only if their twin is in a new file.
         let receives = if fate == Fate::Removed { Listed::was_written } else { Listed::is_new };
         let may_have_left = block.len() >= DISTINCT && left < 0.34;
-        let elsewhere = may_have_left.then(|| self.elsewhere(pin, block, &path, receives)).flatten();
+        let elsewhere = may_have_left.then(|| self.elsewhere(pin, &old, lines, &path, receives)).flatten();
         Ok(match (elsewhere, fate) {
             (Some(moved), _) => (moved, AnchorState::Intact),
             (None, Fate::Changed(found)) => (place(path, &found), AnchorState::Changed),
@@ -138,24 +138,54 @@ impl<'a> Tree<'a> {
         })
     }
 
-    fn renamed(&mut self, pin: &Pin, id: i64) -> Result<Option<String>> {
-        let key = (id, pin.place.path.clone());
-        if !self.renames.contains_key(&key) {
+    /// The name that the cited file has now.
+    fn home(&mut self, pin: &Pin, id: i64) -> Result<Option<String>> {
+        let (path, key) = (&pin.place.path, (id, pin.place.path.clone()));
+        if !self.homes.contains_key(&key) {
             let old = self.snapshot(id)?;
-            let alike = self.candidates(pin, Listed::may_be_renamed).into_iter().filter_map(|(path, new)| {
-                let likeness = if old == new { 1.0 } else { follow::likeness(&old, &new) };
-                let rank = (likeness, file_name(&path) == file_name(&pin.place.path));
-                (likeness >= RENAMED).then_some((rank, path))
-            });
-            let best = alike.reduce(|best, next| if next.0 > best.0 { next } else { best });
-            self.renames.insert(key.clone(), best.map(|(_, path)| path));
+            let home = if !self.exists(path) {
+                self.renamed(pin, &old, Listed::may_be_renamed)
+            } else if self.identity(path) == pin.identity || self.resembles(id, path)? {
+                Some(path.clone())
+            } else {
+                self.renamed(pin, &old, Listed::has_made_way).or(Some(path.clone()))
+            };
+            self.homes.insert(key.clone(), home);
         }
-        Ok(self.renames[&key].clone())
+        Ok(self.homes[&key].clone())
     }
 
-    /// The one other file's place that holds the block.
-    fn elsewhere(&mut self, pin: &Pin, block: &[u32], not_in: &str, receives: Test) -> Option<Place> {
-        let files = self.candidates(pin, receives).into_iter().filter(|(path, _)| path != not_in);
+    fn identity(&self, path: &str) -> Option<i64> {
+        listing::identity(&self.root.join(path).metadata().ok()?)
+    }
+
+    fn renamed(&mut self, pin: &Pin, old: &[u32], test: Test) -> Option<String> {
+        let alike = self.candidates(pin, test).into_iter().filter_map(|(path, new)| {
+            Some(((kinship(old, &new)?, file_name(&path) == file_name(&pin.place.path)), path))
+        });
+        alike.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, path)| path)
+    }
+
+    /// The one place outside the file `home` that holds the cited lines of `old`.
+    fn elsewhere(
+        &mut self,
+        pin: &Pin,
+        old: &[u32],
+        cited: Range<usize>,
+        home: &str,
+        test: Test,
+    ) -> Option<Place> {
+        let (block, rest) = (&old[cited.clone()], [&old[..cited.start], &old[cited.end..]].concat());
+        let remains = self.lines(home);
+        // A copy of the whole file, made before the lines were changed, is not where they went.
+        let is_backup = |path: &str, new: &[u32]| {
+            remains.as_ref().is_some_and(|remains| {
+                extension(path) != extension(home)
+                    || follow::contains(remains, &rest) && follow::contains(new, old)
+            })
+        };
+        let files = self.candidates(pin, test).into_iter();
+        let files = files.filter(|(path, new)| path != home && !is_backup(path, new));
         let mut found =
             files.filter_map(|(path, new)| Some(place(path, &follow::occurrences(block, &new).next()?)));
         found.next().filter(|_| found.next().is_none())
@@ -197,6 +227,12 @@ impl<'a> Tree<'a> {
         }
         change
     }
+}
+
+/// How alike two files are, if enough for one to be the other under a new name.
+fn kinship(old: &[u32], new: &[u32]) -> Option<f64> {
+    let likeness = if old == new { 1.0 } else { follow::likeness(old, new) };
+    (likeness >= RENAMED || follow::contains(new, old)).then_some(likeness)
 }
 
 fn range(lines: Lines) -> Range<usize> {
