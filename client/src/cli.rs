@@ -24,6 +24,9 @@ pub struct Cli {
     /// Print exactly one JSON value
     #[arg(long, global = true)]
     json: bool,
+    /// For the PowerShell module: print each result as JSON together with its text
+    #[arg(long, hide = true)]
+    objects: bool,
     #[command(subcommand)]
     command: Command,
 }
@@ -66,7 +69,7 @@ pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
             return Ok(Answer::Code(if error.use_stderr() { 2 } else { 0 }));
         }
     };
-    session.json = cli.json;
+    (session.json, session.objects) = (cli.json, cli.objects && !cli.json);
     match cli.command {
         Command::Selftest(command) => selftest::run(command, session),
         Command::Ledger(command) => ledger::run(command, session),

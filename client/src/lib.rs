@@ -14,9 +14,10 @@ mod tasks;
 mod usage;
 
 use std::ffi::OsString;
+use std::path::PathBuf;
 use std::process::ExitCode;
 
-use lab_protocol::{Context, Result};
+use lab_protocol::{Cause, Context, Result};
 use serde_json::Value;
 
 use session::Session;
@@ -58,4 +59,11 @@ pub fn main(args: Vec<OsString>, in_process: InProcess) -> ExitCode {
         }
     };
     ExitCode::from(code)
+}
+
+/// This executable, by its name on `PATH` if it has one: that link outlives an upgrade.
+fn own_path() -> Result<PathBuf> {
+    let own = std::env::current_exe().and_then(dunce::canonicalize).cannot("find this executable")?;
+    let on_path = which::which("lab").ok().filter(|found| found.is_absolute());
+    Ok(on_path.filter(|found| dunce::canonicalize(found).is_ok_and(|real| real == own)).unwrap_or(own))
 }

@@ -9,9 +9,14 @@ use serde_json::{Value, json};
 use crate::connection::{self, Connection};
 use crate::{InProcess, output};
 
+/// Under `--objects`, this begins each line that holds a result or an error.
+const RECORD: char = '\u{1e}';
+
 pub struct Session {
     /// `--json` was given.
     pub json: bool,
+    /// `--objects` was given: the PowerShell module wants each result both as JSON and as text.
+    pub objects: bool,
     /// Sent with every call.
     pub context: Context,
     pub in_process: InProcess,
@@ -20,17 +25,17 @@ pub struct Session {
 
 impl Session {
     pub fn new(json: bool, in_process: InProcess) -> Self {
-        Self { json, context: Context::capture(), in_process, connection: None }
+        Self { json, objects: false, context: Context::capture(), in_process, connection: None }
     }
 
     /// A session with the same context and a connection of its own, for another thread.
     pub fn fork(&self) -> Self {
-        Self { json: self.json, context: self.context.clone(), in_process: self.in_process, connection: None }
+        Self { context: self.context.clone(), connection: None, ..*self }
     }
 
     /// Calls the daemon, starting it if need be, and shows the call's progress on the terminal.
     pub fn call<C: Call>(&mut self, call: &C) -> Result<C::Reply> {
-        let mut display = output::ProgressDisplay::new(self.json);
+        let mut display = output::ProgressDisplay::new(self.json || self.objects);
         self.call_with(call, &mut |progress| display.show(progress))
     }
 
@@ -77,6 +82,15 @@ impl Session {
     /// Prints a command's result: `value` under `--json`, and otherwise what `text` makes of it.
     /// Colours (see [`output`]) are dropped where the output is no terminal.
     pub fn show<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
+        if !self.objects {
+            return self.show_document(value, text);
+        }
+        let text = anstream::adapter::strip_str(text(value).trim_end()).to_string();
+        Ok(writeln!(std::io::stdout(), "{RECORD}{}", json!({"value": value, "text": text}))?)
+    }
+
+    /// Like [`Self::show`], for a text that is meant for a file, and so stays text in PowerShell too.
+    pub fn show_document<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
         let text = if self.json { serde_json::to_string_pretty(value)? } else { text(value) };
         let text = text.trim_end_matches('\n');
         let written = match self.json {
@@ -91,7 +105,14 @@ impl Session {
     }
 
     pub fn fail(&self, error: &Error) {
-        if self.json {
+        if self.objects {
+            let _ = writeln!(
+                std::io::stdout(),
+                "{RECORD}{}",
+                json!({"error": error, "text": output::plain(&error.to_string())})
+            );
+            return;
+        } else if self.json {
             let _ = self.show(&json!({"ok": false, "error": error}), |_| String::new());
         }
         let _ =

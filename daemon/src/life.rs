@@ -108,8 +108,10 @@ fn serve(home: Home, start: Start) -> Result<()> {
         Ok(())
     });
     runtime.shutdown_background();
-    daemon.scratch.clear();
-    daemon.store.close();
+    if !daemon.store.is_gone() {
+        daemon.scratch.clear();
+        daemon.store.close();
+    }
     tracing::info!("stopped");
     served
 }

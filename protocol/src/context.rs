@@ -50,7 +50,8 @@ impl Context {
         context.config_dirs = match context.var("CLAUDE_CONFIG_DIR") {
             Some(one) if Path::new(one).is_dir() => context.path(one).into_iter().collect(),
             Some(list) => {
-                let dirs = list.split(',').map(str::trim).filter(|dir| !dir.is_empty());
+                let separators: &[char] = if cfg!(windows) { &[',', ';'] } else { &[','] };
+                let dirs = list.split(separators).map(str::trim).filter(|dir| !dir.is_empty());
                 dirs.filter_map(|dir| context.path(dir).ok()).collect()
             }
             None => context.home_dir().map(|home| home.join(".claude")).into_iter().collect(),
@@ -72,9 +73,12 @@ impl Context {
         self.var(if cfg!(windows) { "USERPROFILE" } else { "HOME" }).map(PathBuf::from)
     }
 
-    /// `path` as the caller means it.
+    /// `path` as the caller means it. A leading `~` is expanded, since PowerShell leaves it to the program.
     pub fn path(&self, path: impl AsRef<Path>) -> Result<PathBuf> {
         let path = path.as_ref();
+        if let (Ok(rest), Some(home)) = (path.strip_prefix("~"), self.home_dir()) {
+            return Ok(home.join(rest));
+        }
         match &self.cwd {
             _ if path.is_absolute() => Ok(path.to_owned()),
             Some(cwd) if cwd.is_absolute() => Ok(cwd.join(path)),

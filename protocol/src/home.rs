@@ -122,9 +122,13 @@ pub fn user_id() -> u32 {
     unsafe { libc::geteuid() }
 }
 
+#[cfg(unix)]
 fn create_dirs(path: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(path)
+    std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).recursive(true).create(path)
+}
+
+#[cfg(windows)]
+fn create_dirs(path: &Path) -> io::Result<()> {
+    path.parent().map_or(Ok(()), fs::create_dir_all)?;
+    crate::windows::create_private_dir(path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
 }

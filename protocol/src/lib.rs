@@ -30,6 +30,10 @@ pub const VERSION: &str = env!("CARGO_PKG_VERSION");
 /// The longest request line that the daemon reads.
 pub const MAX_REQUEST_BYTES: usize = 8 << 20;
 
+/// The notification with which a daemon that is leaving ends a connection. A request that has no reply
+/// by then was not begun.
+pub const CLOSING: &str = "closing";
+
 /// The parameters of one RPC method. The type's doc comment is the method's description in the
 /// OpenRPC document.
 pub trait Call: Serialize + DeserializeOwned + JsonSchema + Send + 'static {

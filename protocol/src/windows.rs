@@ -1,12 +1,19 @@
-//! Who a Windows process runs as: both ends of the pipe need to know.
+//! Who a Windows process runs as, and folders that are that user's alone.
 
 use std::io;
+use std::os::windows::ffi::OsStrExt;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::path::Path;
 use std::ptr::null_mut;
 
 use windows_sys::Win32::Foundation::LocalFree;
-use windows_sys::Win32::Security::Authorization::ConvertSidToStringSidA;
-use windows_sys::Win32::Security::{GetTokenInformation, TOKEN_QUERY, TOKEN_USER, TokenUser};
+use windows_sys::Win32::Security::Authorization::{
+    ConvertSidToStringSidA, ConvertStringSecurityDescriptorToSecurityDescriptorW, SDDL_REVISION_1,
+};
+use windows_sys::Win32::Security::{
+    GetTokenInformation, SECURITY_ATTRIBUTES, TOKEN_QUERY, TOKEN_USER, TokenUser,
+};
+use windows_sys::Win32::Storage::FileSystem::CreateDirectoryW;
 use windows_sys::Win32::System::Threading::{
     OpenProcess, OpenProcessToken, PROCESS_QUERY_LIMITED_INFORMATION,
 };
@@ -14,6 +21,31 @@ use windows_sys::Win32::System::Threading::{
 /// Turns a Win32 `BOOL` into a result.
 pub fn check(succeeded: i32) -> io::Result<()> {
     if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+}
+
+/// A text as Win32 takes it.
+pub fn wide(text: impl AsRef<std::ffi::OsStr>) -> Vec<u16> {
+    text.as_ref().encode_wide().chain([0]).collect()
+}
+
+/// Creates a folder that inherits no access: it and all that is made in it are open to this user alone.
+pub fn create_private_dir(path: &Path) -> io::Result<()> {
+    let rule = wide(format!("D:P(A;OICI;FA;;;{})", user_sid(std::process::id())?));
+    let mut attributes =
+        SECURITY_ATTRIBUTES { nLength: size_of::<SECURITY_ATTRIBUTES>() as u32, ..Default::default() };
+    // SAFETY: both texts are terminated and outlive their calls. The descriptor is freed after its use.
+    unsafe {
+        let descriptor = &mut attributes.lpSecurityDescriptor;
+        check(ConvertStringSecurityDescriptorToSecurityDescriptorW(
+            rule.as_ptr(),
+            SDDL_REVISION_1,
+            descriptor,
+            null_mut(),
+        ))?;
+        let created = check(CreateDirectoryW(wide(path).as_ptr(), &attributes));
+        LocalFree(attributes.lpSecurityDescriptor);
+        created
+    }
 }
 
 /// The user of a process, as `S-1-5-…`.

@@ -8,7 +8,9 @@ use std::time::{Duration, Instant};
 
 use interprocess::local_socket::{Stream, prelude::*};
 use lab_protocol::daemon::{GetStatus, Status, Stop};
-use lab_protocol::{Call, Cause, Error, ErrorKind, Home, Progress, Result, VERSION};
+use lab_protocol::{
+    CLOSING, Call, Cause, Error, ErrorKind, Home, MAX_REQUEST_BYTES, Progress, Result, VERSION,
+};
 use serde::Deserialize;
 use serde_json::{Value, json, value::RawValue};
 
@@ -26,6 +28,7 @@ pub struct Connection {
 struct Message {
     result: Option<Box<RawValue>>,
     error: Option<Failure>,
+    method: Option<String>,
     params: Option<Value>,
 }
 
@@ -48,6 +51,10 @@ impl Connection {
     ) -> Result<Box<RawValue>> {
         let request =
             json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string() + "\n";
+        if request.len() > MAX_REQUEST_BYTES {
+            let limit = MAX_REQUEST_BYTES >> 20;
+            return Err(Error::invalid(format!("the request is longer than the limit of {limit} MiB")));
+        }
         let gone = || Error::new(ErrorKind::Stopping, "the daemon closed the connection").hint("try again");
         let mut stream = self.stream.take().ok_or_else(gone)?;
         stream.get_mut().write_all(request.as_bytes()).map_err(|_| gone())?;
@@ -58,6 +65,7 @@ impl Connection {
                     .hint("check whether the call took effect before you repeat it; `lab daemon status` names the log"));
             }
             match serde_json::from_str(&line).cannot("read the daemon's reply")? {
+                Message { method: Some(method), .. } if method == CLOSING => return Err(gone()),
                 Message { params: Some(params), .. } => {
                     serde_json::from_value(params).into_iter().for_each(&mut *progress)
                 }

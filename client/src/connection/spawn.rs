@@ -98,11 +98,10 @@ mod platform {
 /// daemon to close its pipe.
 #[cfg(windows)]
 mod platform {
-    use std::os::windows::ffi::OsStrExt;
     use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
     use std::ptr::null;
 
-    use lab_protocol::windows::check;
+    use lab_protocol::windows::{check, wide};
     use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
     use windows_sys::Win32::System::Threading::{
         CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_UNICODE_ENVIRONMENT, CreateProcessW,
@@ -121,16 +120,15 @@ mod platform {
     }
 
     pub fn start(program: &std::path::Path, mut env: Vec<(&str, OsString)>) -> io::Result<Child> {
-        let wide = |text: &std::ffi::OsStr| text.encode_wide().chain([0]).collect::<Vec<u16>>();
         env.sort_by_key(|(name, _)| name.to_uppercase());
         let mut block = Vec::new();
         for (name, value) in env {
             block.extend(name.encode_utf16().chain([u16::from(b'=')]).chain(wide(&value)));
         }
         block.push(0);
-        let program = wide(program.as_os_str());
+        let program = wide(program);
         let create = |flags| {
-            let mut line = wide("lab daemon run --detached".as_ref());
+            let mut line = wide("lab daemon run --detached");
             let startup = STARTUPINFOW { cb: size_of::<STARTUPINFOW>() as u32, ..Default::default() };
             let mut started = PROCESS_INFORMATION::default();
             let flags = flags | DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP | CREATE_UNICODE_ENVIRONMENT;

@@ -1,8 +1,11 @@
 //! Commands about Lab itself.
 
+mod completion;
+mod service;
+
 use std::path::PathBuf;
 
-use clap::{CommandFactory, Subcommand};
+use clap::Subcommand;
 use lab_protocol::daemon::{Backup, Echo, Ping, Restore};
 use lab_protocol::{Error, Home, Result};
 use serde_json::{Value, json};
@@ -16,9 +19,10 @@ pub enum Command {
     #[command(subcommand)]
     Daemon(Control),
     /// Check that the daemon answers, starting it if need be
+    #[command(after_help = "Example:\n  lab ping")]
     Ping,
     /// Have the daemon repeat a text
-    #[command(visible_alias = "echo")]
+    #[command(visible_alias = "echo", after_help = "Example:\n  lab eco \"año nuevo\"")]
     Eco { text: String },
     /// Call any JSON-RPC method
     #[command(after_help = "Examples:\n  lab rpc rpc.discover\n  lab rpc eco '{\"text\": \"hola\"}'")]
@@ -38,15 +42,31 @@ pub enum Command {
         after_help = "Example:\n  lab completions bash > ~/.local/share/bash-completion/completions/lab"
     )]
     Completions { shell: clap_complete::Shell },
+    /// For PowerShell: what the last of these words could become
+    #[command(hide = true)]
+    Complete { words: Vec<String> },
 }
 
 #[derive(Subcommand)]
 pub enum Control {
     /// Run the daemon in the foreground
+    #[command(after_help = "Example:\n  lab daemon run")]
     Run,
+    /// Start the daemon in the background, unless it runs
+    #[command(after_help = "Example:\n  lab daemon start")]
+    Start {
+        /// In place of LAB_HOME
+        #[arg(long, value_name = "DIR")]
+        home: Option<PathBuf>,
+    },
+    /// Have the daemon start when you log in: a systemd user unit, a launchd agent or a logon task
+    #[command(after_help = "Examples:\n  lab daemon install\n  lab daemon install --remove")]
+    Install(service::Args),
     /// Show the running daemon. Exits 1 if there is none
+    #[command(after_help = "Example:\n  lab daemon status --json")]
     Status,
     /// Stop the daemon, interrupting any build or selftest
+    #[command(after_help = "Example:\n  lab daemon stop --when-idle")]
     Stop {
         /// Let running work end first
         #[arg(long)]
@@ -66,7 +86,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             session.show(&reply, |text| plain(text))?;
         }
         Command::Rpc { method, params } => {
-            session.json = true;
+            session.json = !session.objects;
             let mut display = ProgressDisplay::new(true);
             let reply = session.call_raw(
                 &method,
@@ -74,7 +94,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 &mut |progress| display.show(progress),
             )?;
             drop(display);
-            session.show(&serde_json::from_str::<Value>(reply.get())?, |_| String::new())?;
+            session.show(&serde_json::from_str::<Value>(reply.get())?, |reply| format!("{reply:#}"))?;
         }
         Command::Backup { file } => {
             let saved = session.call(&Backup { file })?;
@@ -93,9 +113,11 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             })?;
         }
         Command::Completions { shell } => {
-            let mut script = Vec::new();
-            clap_complete::generate(shell, &mut crate::cli::Cli::command(), "lab", &mut script);
-            session.show(&String::from_utf8(script)?, String::clone)?;
+            session.show_document(&completion::script(shell)?, String::clone)?
+        }
+        Command::Complete { words } => {
+            let candidates = completion::candidates(&words, session);
+            session.show_document(&candidates, |_| completion::lines(&candidates))?;
         }
     }
     Ok(Answer::Yes)
@@ -105,27 +127,13 @@ fn run_control(control: Control, session: &Session) -> Result<Answer> {
     let home = Home::locate()?;
     match control {
         Control::Run => Err(Error::invalid("`lab daemon run` takes no option")),
-        Control::Status => {
-            let Some((_, status)) = connection::find(&home)? else {
-                let absent =
-                    json!({"running": false, "pid": null, "endpoint": home.endpoint(), "version": null});
-                session.show(&absent, |_| {
-                    "No daemon runs. The first command that needs one starts it.".into()
-                })?;
-                return Ok(Answer::No);
-            };
-            let mut running = json!(status);
-            running["running"] = true.into();
-            session.show(&running, |_| {
-                let (endpoint, home, log) =
-                    (status.endpoint.display(), status.home.display(), status.log.display());
-                format!(
-                    "Lab {}, pid {}\nendpoint  {endpoint}\nhome      {home}\nlog       {log}",
-                    status.version, status.pid
-                )
-            })?;
-            Ok(Answer::Yes)
+        Control::Start { home: given } => {
+            let home = given.map_or(Ok(home), |given| Home::at(&given))?;
+            connection::open(&home)?;
+            show_status(&home, session)
         }
+        Control::Install(args) => service::run(args, &home, session).map(|()| Answer::Yes),
+        Control::Status => show_status(&home, session),
         Control::Stop { when_idle } => {
             let pid = connection::stop(&home, when_idle)?.map(|status| status.pid);
             session.show(&json!({"stopped": pid.is_some(), "pid": pid}), |_| match pid {
@@ -135,4 +143,22 @@ fn run_control(control: Control, session: &Session) -> Result<Answer> {
             Ok(Answer::Yes)
         }
     }
+}
+
+fn show_status(home: &Home, session: &Session) -> Result<Answer> {
+    let Some((_, status)) = connection::find(home)? else {
+        let absent = json!({"running": false, "pid": null, "endpoint": home.endpoint(), "version": null});
+        session.show(&absent, |_| "No daemon runs. The first command that needs one starts it.".into())?;
+        return Ok(Answer::No);
+    };
+    let mut running = json!(status);
+    running["running"] = true.into();
+    session.show(&running, |_| {
+        let (endpoint, home, log) = (status.endpoint.display(), status.home.display(), status.log.display());
+        format!(
+            "Lab {}, pid {}\nendpoint  {endpoint}\nhome      {home}\nlog       {log}",
+            status.version, status.pid
+        )
+    })?;
+    Ok(Answer::Yes)
 }

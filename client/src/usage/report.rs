@@ -80,7 +80,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
     let report = session.call(&call)?;
     if csv {
         let text = as_csv(&report)?;
-        session.show(&report, |_| text)?;
+        session.show_document(&report, |_| text)?;
         notes(&report).iter().for_each(|note| eprintln!("{note}"));
     } else {
         session.show(&report, as_text)?;

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use interprocess::local_socket::tokio::Stream;
 use jsonrpsee::RpcModule;
-use lab_protocol::{MAX_REQUEST_BYTES, Progress};
+use lab_protocol::{CLOSING, MAX_REQUEST_BYTES, Progress};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Semaphore, mpsc};
@@ -14,7 +14,7 @@ use tokio_util::sync::CancellationToken;
 use crate::Daemon;
 
 /// Calls of one connection that run at once. Further lines wait unread.
-const MAX_CALLS: usize = 16;
+const MAX_CALLS: u32 = 16;
 const MAX_BATCH: usize = 100;
 /// Lines that wait to be sent.
 const OUTBOX: usize = 256;
@@ -73,9 +73,15 @@ pub async fn serve(
         }
     };
     let receive = async {
-        let hung_up = caller.hung_up.clone();
-        closing.run_until_cancelled(receive(&stream, module, caller)).await;
-        hung_up.cancel();
+        let calls = Arc::new(Semaphore::new(MAX_CALLS as usize));
+        let left = closing.run_until_cancelled(receive(&stream, module, &caller, &calls)).await.is_some();
+        caller.hung_up.cancel();
+        if !left {
+            // It follows the last reply, so a request that has none by then was never begun.
+            let _all_answered = calls.acquire_many(MAX_CALLS).await;
+            let _ = caller.outbox.send(json!({"jsonrpc": "2.0", "method": CLOSING}).to_string()).await;
+        }
+        drop(caller);
         // A caller that only closed its sending side still gets its answers.
         std::future::pending::<()>().await;
     };
@@ -85,9 +91,8 @@ pub async fn serve(
     }
 }
 
-async fn receive(stream: &Stream, module: Arc<RpcModule<Daemon>>, caller: Caller) {
+async fn receive(stream: &Stream, module: Arc<RpcModule<Daemon>>, caller: &Caller, calls: &Arc<Semaphore>) {
     let mut reader = BufReader::new(stream);
-    let calls = Arc::new(Semaphore::new(MAX_CALLS));
     // True while the rest of a refused line is being thrown away.
     let mut skipping = false;
     loop {

@@ -32,6 +32,9 @@ impl Methods {
         self.descriptions.push(describe::<C>);
         let added = self.module.register_async_method(C::METHOD, move |params, daemon, _| async move {
             let caller = Caller::current();
+            if daemon.store.is_gone() {
+                daemon.life.stop(false);
+            }
             let work = daemon.life.begin_work().map_err(to_wire)?;
             let answer = tokio::task::spawn_blocking(move || {
                 let _work = work;

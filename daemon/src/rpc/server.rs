@@ -41,7 +41,7 @@ impl Server {
                 biased;
                 () = &mut ended => break,
                 _ = upkeep.tick() => {
-                    if !daemon.home.database().exists() {
+                    if daemon.store.is_gone() {
                         tracing::warn!("the database was removed");
                         daemon.life.stop(false);
                     } else if cfg!(unix) && !daemon.home.endpoint().exists() {
@@ -66,7 +66,8 @@ impl Server {
             }
         }
         drop(listener);
-        if cfg!(unix) {
+        // If the home was deleted, the socket there may be a successor's.
+        if cfg!(unix) && !daemon.store.is_gone() {
             let socket = daemon.home.endpoint();
             let _ = std::fs::remove_file(&socket);
             let _ = socket.parent().map(std::fs::remove_dir);

@@ -19,6 +19,8 @@ const IDLE_READERS: usize = 4;
 
 pub struct Store {
     path: PathBuf,
+    /// Of the file that is open.
+    identity: Option<u64>,
     writer: Mutex<Writer>,
     /// Threads that are queueing for `writer`. The last in the queue commits for all.
     queued: AtomicUsize,
@@ -42,7 +44,12 @@ impl Store {
             .at("open", path)?;
         schema::migrate(&db)?;
         let writer = Mutex::new(Writer { db, batch: None });
-        Ok(Self { path: path.to_owned(), writer, queued: AtomicUsize::new(0), readers: Mutex::default() })
+        Ok(Self { path: path.to_owned(), identity: identity(path), writer, queued: AtomicUsize::new(0), readers: Mutex::default() })
+    }
+
+    /// Whether someone deleted or replaced the file. Nothing written from then on would be found again.
+    pub fn is_gone(&self) -> bool {
+        identity(&self.path) != self.identity
     }
 
     /// Runs `read` on one consistent snapshot of what is committed.
@@ -127,6 +134,18 @@ fn in_savepoint<T>(db: &Connection, write: impl FnOnce(&Connection) -> Result<T>
         db.execute_batch("ROLLBACK TO write; RELEASE write")?;
     }
     result
+}
+
+/// It does not open the file, since closing it again would drop SQLite's locks.
+#[cfg(unix)]
+fn identity(path: &Path) -> Option<u64> {
+    path.metadata().ok().map(|file| std::os::unix::fs::MetadataExt::ino(&file))
+}
+
+/// Windows lets nobody delete a file that SQLite has open.
+#[cfg(windows)]
+fn identity(_: &Path) -> Option<u64> {
+    None
 }
 
 fn connect(path: &Path) -> Result<Connection> {

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use lab_protocol::{Cause, Context, Error, Result};
 use serde::Serialize;
 
-use crate::{Session, output};
+use crate::{Session, output, own_path};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -109,13 +109,6 @@ pub fn run(Args { agent, remove }: Args, session: &Session) -> Result<()> {
             (true, false) => format!("Lab was not set up for {name}."),
         }
     })
-}
-
-/// This executable, by its name on `PATH` if it has one: that link outlives an upgrade.
-fn own_path() -> Result<PathBuf> {
-    let own = std::env::current_exe().and_then(dunce::canonicalize).cannot("find this executable")?;
-    let on_path = which::which("lab").ok().filter(|found| found.is_absolute());
-    Ok(on_path.filter(|found| dunce::canonicalize(found).is_ok_and(|real| real == own)).unwrap_or(own))
 }
 
 /// Writes a whole file or none of it. A link stays a link, and a file keeps its permissions.

@@ -66,12 +66,11 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
         std::fs::write(path, format!("{mark}{}", format(&report)?)).at("write", path)?;
         said.push(format!("Wrote {}", output::plain(&path.to_string_lossy())));
     }
-    let text = match printed.first() {
-        Some((_, format, _)) => format(&report)?,
-        None if files.is_empty() => tables::terminal(&report),
-        None => said.join("\n"),
-    };
-    session.show(&report, |_| text)?;
+    match printed.first() {
+        Some((_, format, _)) => session.show_document(&format(&report)?, String::clone)?,
+        None if files.is_empty() => session.show(&report, tables::terminal)?,
+        None => session.show(&report, |_| said.join("\n"))?,
+    }
     Ok(Answer::Yes)
 }
 

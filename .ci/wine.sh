@@ -1,0 +1,26 @@
+# shellcheck shell=bash
+# Sets Cargo up to build for Windows and to run the result under Wine. Source it after tools.sh.
+
+need_apt gcc-mingw-w64-x86-64-win32 wine wine64
+
+# The standard library is built from source, so that no Rust target has to be installed.
+rust=$(rustc --version | cut -d' ' -f2)
+need_conda "rust-src-$rust" --no-deps "rust-src=$rust"
+export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$LAB_TOOLS/rust-src-$rust/lib/rustlib/src/rust/library
+
+export WINEPREFIX=$LAB_TOOLS/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
+export LANG=C.UTF-8 CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine
+
+# Wine 8 lacks the library from which Rust takes its random numbers.
+make_prefix() {
+  unshare -n sh -c 'wineboot -i && wineserver -w'
+  x86_64-w64-mingw32-gcc -shared -o "$WINEPREFIX/drive_c/windows/system32/bcryptprimitives.dll" -x c - -ladvapi32 <<'C'
+#include <windows.h>
+BOOLEAN NTAPI SystemFunction036(PVOID, ULONG);
+__declspec(dllexport) BOOL WINAPI ProcessPrng(PBYTE bytes, SIZE_T count) { return SystemFunction036(bytes, count); }
+C
+}
+once wine make_prefix
+
+# windows_cargo VERB ARGUMENT...
+windows_cargo() { cargo "$1" --locked -Zbuild-std --target x86_64-pc-windows-gnu "${@:2}"; }
