@@ -6,7 +6,7 @@ need_apt gcc-mingw-w64-x86-64-win32 wine wine64
 # The standard library is built from source, so that no Rust target has to be installed.
 rust=$(rustc --version | cut -d' ' -f2)
 need_conda "rust-src-$rust" --no-deps "rust-src=$rust"
-export RUSTC_BOOTSTRAP=1 __CARGO_TESTS_ONLY_SRC_ROOT=$LAB_TOOLS/rust-src-$rust/lib/rustlib/src/rust/library
+export __CARGO_TESTS_ONLY_SRC_ROOT=$LAB_TOOLS/rust-src-$rust/lib/rustlib/src/rust/library
 
 export WINEPREFIX=$LAB_TOOLS/wine WINEDEBUG=-all WINEDLLOVERRIDES='mscoree,mshtml,winemenubuilder.exe='
 export LANG=C.UTF-8 CARGO_TARGET_X86_64_PC_WINDOWS_GNU_RUNNER=wine
@@ -23,4 +23,7 @@ C
 once wine make_prefix
 
 # windows_cargo VERB ARGUMENT...
-windows_cargo() { cargo "$1" --locked -Zbuild-std --target x86_64-pc-windows-gnu "${@:2}"; }
+# It has a folder of its own, since RUSTC_BOOTSTRAP would make the native build start over.
+windows_cargo() {
+  RUSTC_BOOTSTRAP=1 CARGO_TARGET_DIR=target/windows cargo "$1" --locked -Zbuild-std --target x86_64-pc-windows-gnu "${@:2}"
+}

@@ -57,7 +57,7 @@ fn every_text_arrives_and_returns_whole() {
         foreach ($text in $texts) { $back = lab eco $text; if ($back -isnot [string] -or $back -cne $text) { "lost: $text" } }
         lab eco 007; lab eco 1.50; lab eco 1e3; lab eco 2.5; lab eco (5 / 2); lab eco a,b; lab eco '--' -x
         '{"text": "cañón"}' | lab rpc eco -
-        (lab usage --csv)[0].GetType().Name
+        @(lab usage --csv)[0].GetType().Name
         lab ping --json"#;
     assert_eq!(pwsh(&world!(), script), "007\n1.50\n1e3\n2.5\n2.5\na,b\n-x\ncañón\nString\n\"pong\"");
 }
@@ -85,11 +85,13 @@ fn tab_completes_commands_options_values_and_open_tasks() {
     world.lab(&["inicio", "AÑO-01"]).exits(0);
     let script = r#"
         'lab inic', 'lab daemon st', 'lab inicio X -dif', 'lab inicio X --cond', 'lab inicio X -condicion ',
-        'lab build ', 'lab fin X imp', 'lab usage -by we' | ForEach-Object {
+        'lab build ', 'lab fin X imp', 'lab usage -by we', 'Get-ChildItem -Recu' | ForEach-Object {
             (TabExpansion2 $_ $_.Length).CompletionMatches.CompletionText -join ' '
-        }"#;
+        }
+        Import-Module (Get-Module Lab).Path -Force; Remove-Module Lab
+        (TabExpansion2 'Get-ChildIt' 11).CompletionMatches.CompletionText"#;
     let expected =
-        "inicio\nstart status stop\n-dificultad\n--condicion\nC0 C1 C2 C3\nAÑO-01\nimposible_api\nweek";
+        "inicio\nstart status stop\n-dificultad\n--condicion\nC0 C1 C2 C3\nAÑO-01\nimposible_api\nweek\n-Recurse\nGet-ChildItem";
     assert_eq!(pwsh(&world, script), expected);
 }
 

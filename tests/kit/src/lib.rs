@@ -41,7 +41,7 @@ pub struct World {
 
 impl World {
     pub fn new(exe: impl Into<PathBuf>) -> Self {
-        let exe = exe.into();
+        let exe = std::path::absolute(exe.into()).unwrap();
         let folder = tempfile::Builder::new().prefix("lab-test-").tempdir().unwrap();
         let root = lab_protocol::Context::default().folder(folder.path()).unwrap();
         let [project, home, tmp, lab_home, config] =
