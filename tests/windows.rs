@@ -24,7 +24,8 @@ fn utf16(text: &str) -> Vec<u8> {
 #[test]
 fn callers_at_once_start_one_daemon_and_reach_it_by_its_pipe() {
     let world = world();
-    let start = |n| world.lab_command(&["checkpoint", "goal", &format!("año {n}")]).stdout(Stdio::piped()).spawn();
+    let start =
+        |n| world.lab_command(&["checkpoint", "goal", &format!("año {n}")]).stdout(Stdio::piped()).spawn();
     let callers: Vec<Child> = (0..16).map(start).map(Result::unwrap).collect();
     callers.into_iter().for_each(|caller| drop(Output::from(caller.wait_with_output().unwrap()).exits(0)));
     assert_eq!(world.json(&["comprehension"])["current"].as_array().unwrap().len(), 16);
@@ -55,13 +56,19 @@ fn what_was_acknowledged_outlives_a_kill_and_a_restore() {
 #[test]
 fn a_task_goes_from_a_failed_build_to_green() {
     let world = world();
-    world.write("lab.toml", utf16("[build]\ncommand = ['.\\build.cmd']\n[run]\ncommand = ['cmd', '/c', 'echo PASS A']\n"));
+    world.write(
+        "lab.toml",
+        utf16("[build]\ncommand = ['.\\build.cmd']\n[run]\ncommand = ['cmd', '/c', 'echo PASS A']\n"),
+    );
     let error = format!(r"{}\src\Muro.cs(3,9): error CS1002: ; expected", world.project.display());
     world.write("error.txt", format!("{error}\r\n"));
     world.write("build.cmd", "@type error.txt\r\n@exit /b 1\r\n");
     world.lab(&["inicio", "ELM-01", "-dificultad:3", "-condicion", "C0"]).exits(0);
     let failed = world.lab(&["build", "ELM-01", "--json"]).exits(1).json();
-    assert_eq!((&failed["errores"][0]["codigo"], &failed["errores"][0]["causa"]), (&json!("CS1002"), &json!("B1")));
+    assert_eq!(
+        (&failed["errores"][0]["codigo"], &failed["errores"][0]["causa"]),
+        (&json!("CS1002"), &json!("B1"))
+    );
     world.lab(&["run", "ELM-01"]).exits(1);
     world.write("build.cmd", "@exit /b 0\r\n");
     ["build", "run", "fin"].iter().for_each(|step| drop(world.lab(&[step, "ELM-01"]).exits(0)));
@@ -89,7 +96,9 @@ fn a_timeout_kills_the_whole_tree() {
 fn a_checkpoint_follows_its_lines_under_any_spelling_of_the_path() {
     let world = world();
     let file = world.write(r"src\Cañón.cs", "// one\r\nconst int Limit = 3;\r\n");
-    world.lab(&["checkpoint", "constraint", "At most 3", "--file", &format!("{}:2", file.display())]).exits(0);
+    world
+        .lab(&["checkpoint", "constraint", "At most 3", "--file", &format!("{}:2", file.display())])
+        .exits(0);
     world.write(&file, "// zero\r\n// one\r\nconst int Limit = 3;\r\n");
     for place in [r"src\Cañón.cs:3", r".\SRC\cañón.CS:3", "src/Cañón.cs"] {
         world.lab(&["why", place]).exits(0).says("At most 3");
@@ -108,7 +117,8 @@ fn the_guard_knows_windows_paths_and_powershell() {
     world.lab(&["audit"]).exits(0);
     let project = world.project.to_str().unwrap();
     let denies = |tool: &str, input: Value| {
-        let payload = json!({"hook_event_name": "PreToolUse", "cwd": project, "tool_name": tool, "tool_input": input});
+        let payload =
+            json!({"hook_event_name": "PreToolUse", "cwd": project, "tool_name": tool, "tool_input": input});
         let mut guard = world.lab_command(&["guard"]);
         let answer = Output::with_input(guard.env("CLAUDE_PROJECT_DIR", project), payload.to_string());
         answer.code == 2 || answer.exits(0).stdout.contains("\"deny\"")
@@ -140,12 +150,16 @@ fn the_guard_knows_windows_paths_and_powershell() {
 fn tokens_are_counted_as_a_transcript_grows() {
     let world = world();
     let response = |id: u32| {
-        let message = json!({"id": format!("msg_{id}"), "model": "claude-opus-5", "usage": {"output_tokens": 5}});
+        let message =
+            json!({"id": format!("msg_{id}"), "model": "claude-opus-5", "usage": {"output_tokens": 5}});
         let line = json!({"type": "assistant", "sessionId": "s", "cwd": world.project, "timestamp": "2026-03-01T10:00:00Z", "message": message});
         format!("{line}\n")
     };
     for count in 1..3 {
-        world.write(world.config.join(r"projects\C--shop\s.jsonl"), (0..count).map(response).collect::<String>());
+        world.write(
+            world.config.join(r"projects\C--shop\s.jsonl"),
+            (0..count).map(response).collect::<String>(),
+        );
         assert_eq!(world.json(&["usage", "--project", "."])["totals"]["output"], count * 5);
     }
 }
@@ -154,7 +168,11 @@ fn tokens_are_counted_as_a_transcript_grows() {
 fn the_logon_task_starts_the_daemon_of_this_home() {
     let mut world = world();
     world.set("USERNAME", "Ana & co");
-    let task = world.lab(&["daemon", "install", "--print", "logon-task"]).exits(0).says("<UserId>Ana &amp; co<").stdout;
+    let task = world
+        .lab(&["daemon", "install", "--print", "logon-task"])
+        .exits(0)
+        .says("<UserId>Ana &amp; co<")
+        .stdout;
     let home = task.split("daemon start --home \"").nth(1).unwrap().split('"').next().unwrap();
     Output::of(world.lab_command(&["daemon", "start", "--home", home]).env_remove("LAB_HOME")).exits(0);
     world.lab(&["daemon", "status"]).exits(0);

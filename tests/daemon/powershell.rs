@@ -90,8 +90,7 @@ fn tab_completes_commands_options_values_and_open_tasks() {
         }
         Import-Module (Get-Module Lab).Path -Force; Remove-Module Lab
         (TabExpansion2 'Get-ChildIt' 11).CompletionMatches.CompletionText"#;
-    let expected =
-        "inicio\nstart status stop\n-dificultad\n--condicion\nC0 C1 C2 C3\nAÑO-01\nimposible_api\nweek\n-Recurse\nGet-ChildItem";
+    let expected = "inicio\nstart status stop\n-dificultad\n--condicion\nC0 C1 C2 C3\nAÑO-01\nimposible_api\nweek\n-Recurse\nGet-ChildItem";
     assert_eq!(pwsh(&world, script), expected);
 }
 

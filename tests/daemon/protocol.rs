@@ -148,9 +148,7 @@ fn no_parameters_make_a_method_panic() {
     ]);
     let document = socket.call("rpc.discover", json!({}));
     let goes_on = |method: &&Value| method["name"] != "daemon.stop" && method["name"] != "daemon.restore";
-    for method in
-        document["methods"].as_array().unwrap().iter().filter(goes_on)
-    {
+    for method in document["methods"].as_array().unwrap().iter().filter(goes_on) {
         for _ in 0..40 {
             let mut params = json!({"context": {"cwd": world.project}});
             for param in method["params"].as_array().unwrap() {

@@ -44,7 +44,13 @@ impl Store {
             .at("open", path)?;
         schema::migrate(&db)?;
         let writer = Mutex::new(Writer { db, batch: None });
-        Ok(Self { path: path.to_owned(), identity: identity(path), writer, queued: AtomicUsize::new(0), readers: Mutex::default() })
+        Ok(Self {
+            path: path.to_owned(),
+            identity: identity(path),
+            writer,
+            queued: AtomicUsize::new(0),
+            readers: Mutex::default(),
+        })
     }
 
     /// Whether someone deleted or replaced the file. Nothing written from then on would be found again.
