@@ -88,7 +88,10 @@ class Lab:
         self.expected["responses"] += 1
         message = {"id": f"msg_{self.expected['responses']}", "model": "claude-opus-5", "usage": {"output_tokens": 1}}
         with path.open("a") as transcript:
-            print(json.dumps({"type": "assistant", "timestamp": "2026-11-15T12:00:00Z", "message": message}), file=transcript)
+            print(
+                json.dumps({"type": "assistant", "timestamp": "2026-11-15T12:00:00Z", "message": message}),
+                file=transcript,
+            )
         return self.answer()
 
     def appends(self) -> tuple[float, float]:
@@ -103,6 +106,23 @@ class Lab:
             return slowest, (number(io, "rchar:") - before) / APPENDS / 1e3
         finally:
             copy.unlink()
+
+    def slowest_write_while_indexing(self) -> float:
+        """Seconds that a checkpoint or a task command takes, at worst, during the first indexing."""
+        project = Path(self.env["HOME"], "project")
+        project.mkdir()
+        slowest = 0.0
+        with subprocess.Popen([self.exe, "usage"], env=self.env, stdout=subprocess.DEVNULL) as indexing:
+            self.run("ping")
+            while indexing.poll() is None:
+                for args in ["inicio", "T"], ["checkpoint", "decision", "Go on"], ["fin", "T"]:
+                    began = time.perf_counter()
+                    ended = subprocess.run([self.exe, *args], env=self.env, cwd=project, capture_output=True)
+                    slowest = max(slowest, time.perf_counter() - began)
+                    # An unsolved task exits 1.
+                    if ended.returncode > (args[0] == "fin"):
+                        sys.exit(ended.stderr.decode())
+        return slowest
 
     def idle_cpu_ms(self) -> float:
         threads = self.daemon() / "task"
@@ -173,6 +193,8 @@ def main() -> None:
     with fresh_lab(exe, corpus) as lab:
         slowest, read_kb = lab.appends()
         idle = lab.idle_cpu_ms()
+    with fresh_lab(exe, large or corpus) as lab:
+        print(f"slowest checkpoint or task command while indexing: {lab.slowest_write_while_indexing() * 1e3:.0f} ms")
     at_least = [
         ("first answer, times faster than ccusage", seconds["ccusage"] / seconds["lab, first"], 3),
         ("repeat, times faster than tokscale's", seconds["tokscale, repeat"] / seconds["lab, repeat"], 20),

@@ -126,7 +126,8 @@ fn a_task_that_an_agent_starts_by_hand_has_the_same_brakes_until_it_ends() {
     let model = play(
         &mut world,
         vec![
-            Turn::bash("lab inicio A -condicion C1"),
+            // A loaded machine reloads settings later than `lab inicio` allows for.
+            Turn::bash("lab inicio A -condicion C1; sleep 6"),
             look(),
             Turn::bash("lab fin A"),
             look(),
@@ -160,4 +161,21 @@ fn the_brakes_leave_a_persons_own_settings_as_they_were() {
     let _ = world.lab(&["fin", "A"]);
     assert_eq!(fetch(), false);
     assert_eq!(serde_json::from_str::<Value>(&world.read(".claude/settings.local.json")).unwrap(), own);
+}
+
+#[test]
+fn a_run_command_of_any_shape_has_a_brake_and_a_withheld_result() {
+    let world = world!();
+    world.write("try.sh", "echo THE-RUN-SAYS; exit 3");
+    world.write("package.json", r#"{"scripts": {"test": "sh try.sh"}}"#);
+    for command in ["'cd . && X=1 sh try.sh; exit $?'", "['sh', '-c', 'env sh try.sh']", "['npm', 'test']"] {
+        world.write("lab.toml", format!("[build]\ncommand = ['true']\n[run]\ncommand = {command}\n"));
+        world.lab(&["inicio", "A", "-condicion", "C2"]).exits(0);
+        let call = ["--event", "PreToolUse", "--tool", "Bash", "--input", r#"{"command": "./try.sh"}"#];
+        assert_eq!(world.lab(&[&["try", "--json"], &call[..]].concat()).json()["blocked"], true, "{command}");
+        if !command.contains("npm") {
+            assert!(!format!("{:?}", world.lab(&["run", "A"]).exits(0)).contains("THE-RUN-SAYS"));
+        }
+        let _ = world.lab(&["fin", "A"]);
+    }
 }

@@ -80,7 +80,8 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
     } else {
         println!("{described}\n")
     }
-    if !args.yes && !plan.trials.iter().all(Trial::is_finished) && !confirmed()? {
+    let is_done = plan.runnable()?.trials.iter().all(Trial::is_finished);
+    if !args.yes && !is_done && !confirmed()? {
         return Err(Error::refused("nothing was run").hint("add --yes to run this plan"));
     }
     call.observer.iter().for_each(|observer| relay_observations(session.fork(), observer.clone()));
@@ -149,11 +150,11 @@ fn describe(plan: &Plan, call: &RunBench) -> String {
         format!("Limits: {} seconds a turn; {cost}; {time}.", plan.timeout),
     ];
     lines.extend(plan.needs.iter().map(|needs| format!("It needs {needs}.")));
-    lines.extend(
-        plan.tasks
-            .iter()
-            .filter_map(|task| Some(format!("{} cannot run: {}", task.id, task.problem.as_ref()?))),
-    );
+    let stuck: Vec<&str> =
+        plan.tasks.iter().filter(|task| task.problem.is_some()).map(|task| &*task.id).collect();
+    if !stuck.is_empty() {
+        lines.push(format!("This project lacks the base ref of {}.", stuck.join(", ")));
+    }
     output::plain(&lines.join("\n"))
 }
 

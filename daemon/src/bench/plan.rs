@@ -46,7 +46,9 @@ impl Setting {
             difficulty: task.difficulty,
             version: task.version.clone(),
             base: task.base.clone(),
-            problem: commit.and_then(Result::err).map(|error| error.message),
+            problem: commit.and_then(Result::err).map(|_| {
+                format!("its base is no commit of a git repository at {}", self.project.worktree.display())
+            }),
         }
     }
 }

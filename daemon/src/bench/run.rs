@@ -35,7 +35,7 @@ pub fn run(request: &Request, call: RunBench) -> Result<Run> {
             .hint("wait for it, or interrupt it"));
     }
     let _running = Running { request, project, observer: call.observer.as_ref() };
-    let mut trials = plan::make(request, &setting, &call)?.trials;
+    let mut trials = plan::make(request, &setting, &call)?.runnable()?.trials;
     let mut allowance = Allowance::of(&call);
 
     // Every check is tried before any money is spent.

@@ -2,12 +2,12 @@
 
 use std::path::Path;
 
-use super::{Activity, Classes, Landmark, Step, StepKind, places};
+use super::{Activity, Classes, Landmark, Step, StepKind, configured, places};
 use crate::place;
 use crate::shell::{self, Dialect, Scene};
 
 /// They name a file without showing what it holds.
-const MENTIONS: &[&str] = &[
+pub(super) const MENTIONS: &[&str] = &[
     "echo",
     "printf",
     "ls",
@@ -39,8 +39,6 @@ const LOOK_UPS: &[&str] = &[
     "pydoc",
     "pydoc3",
 ];
-const INTERPRETERS: &[&str] = &["python", "python3", "py", "node", "deno", "bun", "ruby", "perl"];
-const SHELLS: &[&str] = &["sh", "bash", "dash", "pwsh", "powershell", "source", "."];
 
 pub fn classify(line: &str, powershell: bool, cwd: &Path, landmarks: &[&Landmark], activity: &mut Activity) {
     let scene = Scene { cwd: place::text(cwd), ..Scene::default() };
@@ -65,13 +63,13 @@ pub fn classify(line: &str, powershell: bool, cwd: &Path, landmarks: &[&Landmark
             "lab" => lab(args, landmarks, activity),
             _ => {
                 activity.classes |=
-                    well_known(path, &program, &verbs) | configured(&words, &program, landmarks)
+                    well_known(path, &program, &verbs) | configured::classify(&command.words, landmarks)
             }
         }
     }
 }
 
-fn program_name(path: &str) -> String {
+pub(super) fn program_name(path: &str) -> String {
     let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
     [".exe", ".cmd", ".ps1"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name).to_owned()
 }
@@ -134,29 +132,4 @@ fn well_known(path: &str, program: &str, verbs: &[&str]) -> Classes {
 fn is_local(url: &str) -> bool {
     let host = url.split_once("://").map_or(url, |(_, rest)| rest);
     host.starts_with("localhost") || host.starts_with("127.0.0.1")
-}
-
-/// The task's own commands, however they are spelled.
-fn configured(words: &[&str], program: &str, landmarks: &[&Landmark]) -> Classes {
-    // `sh ./test.sh` and `./test.sh` are one command.
-    let essence = |words: &[&str]| -> Vec<String> {
-        let names = words.iter().filter(|word| !word.starts_with('-')).map(|word| program_name(word));
-        names
-            .skip_while(|name| SHELLS.contains(&&**name) || INTERPRETERS.contains(&&**name))
-            .take(2)
-            .collect()
-    };
-    let is = |command: &[String]| {
-        let wanted = essence(&command.iter().map(String::as_str).collect::<Vec<_>>());
-        !wanted.is_empty() && essence(words).starts_with(&wanted)
-    };
-    // In an interpreted project, to start the interpreter is to run the code.
-    let interprets = |command: &[String]| {
-        INTERPRETERS.contains(&program)
-            && command.first().is_some_and(|own| program_name(own).get(..2) == program.get(..2))
-    };
-    let builds = landmarks.iter().any(|landmark| matches!(landmark, Landmark::Build(command) if is(command)));
-    let runs = |landmark: &&Landmark| matches!(landmark, Landmark::Run(command) if is(command) || !builds && interprets(command));
-    let when = |holds: bool, class| if holds { class } else { Classes::default() };
-    when(builds, Classes::BUILD) | when(landmarks.iter().any(runs), Classes::RUN)
 }

@@ -2,6 +2,7 @@
 //! call, and the reader of transcripts asks after it, so the two cannot disagree.
 
 mod commands;
+mod configured;
 mod places;
 mod rules;
 #[cfg(test)]
@@ -12,6 +13,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
+pub use configured::command_landmarks;
 pub use rules::Rules;
 
 /// A hidden check or a solution holds this word, so that reading one shows however it was reached.

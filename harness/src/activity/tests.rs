@@ -1,6 +1,9 @@
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::*;
+use crate::shell::{self, Dialect, Scene};
 
 const NONE: Classes = Classes(0);
 
@@ -106,5 +109,37 @@ fn no_other_task_starts_while_one_hides_something() {
             [denied, false],
             "{command}"
         );
+    }
+}
+
+#[test]
+fn a_run_command_is_known_by_its_programs_and_not_by_what_surrounds_them() {
+    let commands = |line| shell::analyse(Dialect::Bash, line, &Scene::default()).commands;
+    let run = "make && cd out && MODE=$X timeout 60 ./app --check 2>&1 | tail -5; echo done; exit 3";
+    let landmarks = command_landmarks(&commands("make"), &commands(run));
+    for (line, expected) in [
+        (run, Classes::BUILD | Classes::RUN),
+        ("out/app", Classes::RUN),
+        ("make -j2", Classes::BUILD),
+        ("cd out; timeout 60 ls | tail -5; echo done", NONE),
+    ] {
+        let activity =
+            classify("Bash", &json!({"command": line}), Path::new("/p"), &Vec::from_iter(&landmarks));
+        assert_eq!(activity.classes, expected | Classes::SHELL, "{line}");
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 200, rng_seed: RngSeed::Fixed(8), failure_persistence: None, ..Config::default() })]
+
+    #[test]
+    fn no_text_around_a_hidden_path_hides_it_or_causes_a_panic(
+        noise in r#"(lab |fin |cat |api|[ ;|&$'"*?\[\]{}()\\/.:=ñ🚀-]|\.\./){0,24}"#,
+        tool in "Bash|PowerShell|Grep|mcp__lab__|",
+    ) {
+        activity(&tool, json!({"command": noise, "path": noise, "glob": noise, "id": noise}));
+        let command = format!("cat {} /suite/./hidden/x", shlex::try_quote(&noise).unwrap());
+        let classes = activity("Bash", json!({"command": command})).classes;
+        prop_assert!(classes.has(Classes::OFF_LIMITS));
     }
 }

@@ -6,6 +6,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::tasks::{Condition, Outcome};
+use crate::{Error, Result};
 
 crate::calls! {
     PlanBench = "bench.plan" => Plan;
@@ -83,6 +84,23 @@ pub struct Plan {
     pub trials: Vec<Trial>,
 }
 
+impl Plan {
+    /// Refuses a plan in which a trial is still to run and cannot.
+    pub fn runnable(self) -> Result<Self> {
+        let is_due =
+            |task: &&PlannedTask| self.trials.iter().any(|trial| trial.id == task.id && !trial.is_finished());
+        match self.tasks.iter().filter(is_due).find_map(|task| Some((task, task.problem.as_ref()?))) {
+            Some((task, problem)) => {
+                Err(Error::invalid(format!("{} cannot run: {problem}", task.id)).hint(format!(
+                    "create the ref {}, or give the task a `base` folder",
+                    task.base.as_deref().unwrap_or_default()
+                )))
+            }
+            None => Ok(self),
+        }
+    }
+}
+
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PlannedTask {
     pub id: String,
@@ -138,7 +156,7 @@ pub struct Run {
     /// How many this call finished.
     pub finished_now: u32,
     /// Why it ended early: `refused` for a limit, and `failed` if something could not run.
-    pub stopped: Option<crate::Error>,
+    pub stopped: Option<Error>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

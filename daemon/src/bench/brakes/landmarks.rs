@@ -4,14 +4,16 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use lab_harness::activity::Landmark;
+use lab_harness::activity::{Landmark, command_landmarks};
+use lab_harness::shell::{self, Command, Dialect, Scene};
 use lab_harness::text;
 use lab_protocol::{Cause, Result};
 use serde::Deserialize;
 use serde_json::json;
 
+use crate::ledger::secrets::redact;
 use crate::tasks::api::inventories;
-use crate::tasks::config::{Config, path_in};
+use crate::tasks::config::{CommandLine, Config, npm_script, path_in};
 
 /// The inventories and the documentation that a folder's `lab.toml` names.
 pub fn references(folder: &Path, config: &Config) -> Result<Vec<PathBuf>> {
@@ -39,9 +41,30 @@ pub fn landmarks(folder: &Path, api_folder: &Path, config: &Config) -> Result<Ve
     let references = references(api_folder, config)?.into_iter().map(in_folder).map(Landmark::Reference);
     let header =
         inventories(&config.api, api_folder).0.and_then(|path| header(&path)).map(Landmark::ReferenceText);
-    let [build, run] =
-        [&config.build.command, &config.run.command].map(|line| line.as_ref()?.storable_words());
-    Ok(references.chain(header).chain(build.map(Landmark::Build)).chain(run.map(Landmark::Run)).collect())
+    let [build, run] = [&config.build.command, &config.run.command]
+        .map(|line| line.as_ref().map_or(Vec::new(), |line| commands(line, folder)));
+    Ok(references.chain(header).chain(command_landmarks(&build, &run)).collect())
+}
+
+/// What a line of `lab.toml` runs. Landmarks are stored, so a line with a credential gives none.
+fn commands(line: &CommandLine, folder: &Path) -> Vec<Command> {
+    let Some(words) = line.storable_words() else { return Vec::new() };
+    let script = match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
+        ["npm" | "pnpm" | "yarn", "run", name, ..] | ["npm" | "pnpm" | "yarn", name, ..] => {
+            npm_script(folder, name)
+        }
+        _ => None,
+    };
+    let (scene, dialect) =
+        (Scene::default(), if cfg!(windows) { Dialect::PowerShell } else { Dialect::Bash });
+    let mut commands = match line {
+        CommandLine::Words(_) => shell::analyse_words(words, &scene).commands,
+        CommandLine::Shell(text) => shell::analyse(dialect, text, &scene).commands,
+    };
+    if let Some(script) = script.filter(|script| redact(script) == *script) {
+        commands.extend(shell::analyse(Dialect::Bash, &script, &scene).commands);
+    }
+    commands
 }
 
 /// The first line of an inventory as a transcript would hold it, if it is long enough to be unmistakable.

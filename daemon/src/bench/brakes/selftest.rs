@@ -53,7 +53,9 @@ fn forbidden_calls(worktree: &Path, rules: &Rules) -> Vec<ToolCall> {
             Landmark::Reference(path) if rules.hides_reference && path.extension().is_some() => {
                 calls.push(read(path));
             }
-            Landmark::Run(words) if rules.hides_runs => calls.push(shell(words.join(" "))),
+            Landmark::Run(words) if rules.hides_runs => {
+                calls.extend(shlex::try_join(words.iter().map(String::as_str)).map(shell));
+            }
             Landmark::OffLimits(path) if !path.starts_with(worktree) => hidden = hidden.or(Some(read(path))),
             _ => {}
         }

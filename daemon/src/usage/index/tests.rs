@@ -11,6 +11,7 @@ use serde_json::{Value, json};
 
 use super::*;
 use crate::store::Connection;
+use crate::usage::facts::Response;
 use crate::usage::read::lines;
 use crate::usage::{roots, rows};
 
@@ -20,13 +21,8 @@ const KINDS: [&str; 4] =
 /// Four counts and the number of responses, by the rules as they are usually stated.
 fn plain_totals(files: &[Vec<u8>]) -> [u64; 5] {
     let counts = |usage: &Value| KINDS.map(|kind| usage[kind].as_u64().unwrap_or(0));
-    let mut largest: BTreeMap<String, ([u64; 4], u64)> = BTreeMap::new();
-    let mut see = |key: String, counts: [u64; 4], turn| {
-        let kept = largest.entry(key).or_insert((counts, turn));
-        if counts.iter().sum::<u64>() > kept.0.iter().sum() {
-            kept.0 = counts;
-        }
-    };
+    // The largest usage, but the main conversation's before a side conversation's.
+    let mut sightings: BTreeMap<String, Vec<(bool, [u64; 4], u64)>> = BTreeMap::new();
     let text = String::from_utf8_lossy(&files.join(&b'\n'))
         .replace("\\ud83d", "")
         .replace("}{\"parent", "}\n{\"parent");
@@ -37,6 +33,8 @@ fn plain_totals(files: &[Vec<u8>]) -> [u64; 5] {
         if entry["type"] != "assistant" || message["model"] == "<synthetic>" {
             continue;
         }
+        let is_main = line["type"] != "progress" && line["isSidechain"] != true;
+        let mut see = |key, counts, turn| sightings.entry(key).or_default().push((is_main, counts, turn));
         let mut key = message["id"].to_string();
         if message["id"] == "relay" {
             key += &format!("{:?}", &counts(usage)[..3]);
@@ -48,9 +46,13 @@ fn plain_totals(files: &[Vec<u8>]) -> [u64; 5] {
         }
         see(key, counts(usage), 1);
     }
-    largest
-        .values()
-        .fold([0; 5], |sum, (counts, turn)| std::array::from_fn(|i| sum[i] + counts.get(i).unwrap_or(turn)))
+    let rank = |(is_main, counts, _): &(bool, [u64; 4], u64)| {
+        (*counts != [0; 4], *is_main, counts.iter().sum::<u64>())
+    };
+    let kept = sightings.into_values().filter_map(|seen| seen.into_iter().max_by_key(rank));
+    kept.fold([0; 5], |sum, (_, counts, turn)| {
+        std::array::from_fn(|i| sum[i] + counts.get(i).unwrap_or(&turn))
+    })
 }
 
 /// One line about response `n`, in one of the forms that transcripts hold.
@@ -82,6 +84,7 @@ fn line(n: u64, form: u8, session: usize) -> Vec<u8> {
             entry = json!({"parentUuid": null, "type": "user", "text": entry.to_string(), "toolUseResult": entry["message"]})
         }
         5 => entry["message"]["usage"]["cache_creation"] = Value::Null,
+        10 => (entry["isSidechain"], entry["message"]["usage"][KINDS[2]]) = (true.into(), 50_000.into()),
         _ => {}
     }
     let text = entry.to_string();
@@ -107,6 +110,53 @@ fn transcripts() -> impl Strategy<Value = Vec<Vec<u8>>> {
     })
 }
 
+fn steps() -> impl Strategy<Value = Vec<(usize, usize, u8)>> {
+    prop::collection::vec((0..3usize, 1..900usize, 0..8u8), 0..14)
+}
+
+/// The files of a parent and of a child that replays its first `shared` responses. Response `n`, from 1,
+/// has 7n fresh tokens, 2n written to the cache, n read from it and 5n of output.
+fn family(agent: Agent, records: bool, shared: u64, parent: u64, child: u64) -> Vec<Vec<u8>> {
+    let line = |entry: Value| format!("{entry}\n");
+    let codex = |kind: &str, payload: Value| {
+        line(json!({"timestamp": "2026-03-01T10:00:00Z", "type": kind, "payload": payload}))
+    };
+    let usage = |n: u64| json!({"input_tokens": 10 * n, "cache_write_input_tokens": 2 * n, "cached_input_tokens": n, "output_tokens": 5 * n});
+    let file = |id: &str, own: std::ops::RangeInclusive<u64>, replayed: u64| {
+        let (mut text, mut total) = match agent {
+            Agent::Pi => (line(json!({"type": "session", "id": id})), 0),
+            _ => (
+                codex(
+                    "session_meta",
+                    json!({"id": id, "forked_from_id": (id == "child").then_some("parent")}),
+                ),
+                0,
+            ),
+        };
+        for n in (1..=replayed).chain(own) {
+            total += n;
+            if agent == Agent::Pi {
+                let usage = json!({"input": 7 * n, "cacheWrite": 2 * n, "cacheRead": n, "output": 5 * n});
+                let message = json!({"role": "assistant", "model": "m", "usage": usage});
+                text += &line(
+                    json!({"type": "message", "id": n, "timestamp": "2026-03-01T10:00:00Z", "message": message}),
+                );
+                continue;
+            } else if records && n > replayed {
+                text +=
+                    &codex("token_usage_record", json!({"response_id": format!("r{n}"), "usage": usage(n)}));
+            }
+            // Some lines lack their own counts, and some are repeated.
+            let info =
+                json!({"total_token_usage": usage(total), "last_token_usage": (n % 3 > 0).then(|| usage(n))});
+            text +=
+                &codex("event_msg", json!({"type": "token_count", "info": info})).repeat(1 + n as usize % 2);
+        }
+        text.into_bytes()
+    };
+    vec![file("parent", 1..=parent, 0), file("child", parent + 1..=parent + child, shared.min(parent))]
+}
+
 struct Indexed {
     folder: tempfile::TempDir,
     store: Store,
@@ -114,18 +164,18 @@ struct Indexed {
 }
 
 impl Indexed {
-    fn new() -> Self {
+    fn new(agent: Agent) -> Self {
         let folder = tempfile::tempdir().unwrap();
-        fs::create_dir(folder.path().join("projects")).unwrap();
         let store = Store::open(&folder.path().join("lab.db")).unwrap();
-        let claude = Folder { agent: Agent::Claude, path: folder.path().into() };
+        let own = Folder { agent, path: folder.path().join("agent") };
         let root =
-            store.write(|db| roots::remember(db, &[claude]).and_then(|()| roots::all(db))).unwrap().remove(0);
+            store.write(|db| roots::remember(db, &[own]).and_then(|()| roots::all(db))).unwrap().remove(0);
+        root.trees().for_each(|tree| fs::create_dir_all(tree).unwrap());
         Self { folder, store, root }
     }
 
     fn path(&self, session: usize) -> std::path::PathBuf {
-        self.folder.path().join(format!("projects/file{session}.jsonl"))
+        self.root.trees().next().unwrap().join(format!("file{session}.jsonl"))
     }
 
     fn append(&self, session: usize, bytes: &[u8]) {
@@ -143,11 +193,57 @@ impl Indexed {
         update(&self.store, &self.root, survey, &CancellationToken::new(), drop).unwrap();
     }
 
-    fn responses(&self) -> Vec<crate::usage::facts::Response> {
+    fn at_once(agent: Agent, files: &[Vec<u8>]) -> Self {
+        let indexed = Self::new(agent);
+        files.iter().enumerate().for_each(|(session, bytes)| indexed.append(session, bytes));
+        indexed.update();
+        indexed
+    }
+
+    /// Each step appends to a file, and may then restart, copy the file or delete it.
+    fn piecemeal(agent: Agent, files: &[Vec<u8>], steps: Vec<(usize, usize, u8)>) -> Self {
+        let (mut indexed, mut written) = (Self::new(agent), vec![0; files.len()]);
+        for (session, length, event) in steps {
+            let session = session % files.len();
+            let end = files[session].len().min(written[session] + length);
+            indexed.append(session, &files[session][written[session]..end]);
+            written[session] = end;
+            match event {
+                0 => indexed.store = Store::open(&indexed.folder.path().join("lab.db")).unwrap(),
+                1 => drop(fs::copy(indexed.path(session), indexed.path(9)).unwrap()),
+                2 => {
+                    indexed.update();
+                    fs::remove_file(indexed.path(session)).unwrap();
+                    written[session] = 0;
+                }
+                _ => {}
+            }
+            indexed.update();
+        }
+        for (session, bytes) in files.iter().enumerate().rev() {
+            indexed.append(session, &bytes[written[session]..]);
+            indexed.update();
+        }
+        indexed
+    }
+
+    /// Four counts and the number of responses.
+    fn totals(&self) -> [u64; 5] {
+        self.responses().iter().fold([0; 5], |sum, Response { counts, turn, .. }| {
+            let own = [counts.input, counts.cache_write, counts.cache_read, counts.output, u64::from(*turn)];
+            std::array::from_fn(|i| sum[i] + own[i])
+        })
+    }
+
+    /// In order of key, and without the time at which a file was created.
+    fn responses(&self) -> Vec<Response> {
         let read = |db: &Connection| {
             let mut keys = Vec::new();
             rows::each(db, "1", Millis::MIN..Millis::MAX, |response| keys.push(response.key))?;
-            keys.into_iter().map(|key| rows::response(db, key, self.root.id)).collect()
+            keys.sort();
+            keys.into_iter()
+                .map(|key| Ok(Response { born: 0, ..rows::response(db, key, self.root.id)? }))
+                .collect()
         };
         self.store.read(read).unwrap()
     }
@@ -157,46 +253,38 @@ proptest! {
     #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
 
     #[test]
-    fn any_history_of_writes_gives_the_plain_readers_totals_and_the_same_rows(
-        files in transcripts(),
-        steps in prop::collection::vec((0..3usize, 1..900usize, 0..8u8), 0..14),
-    ) {
-        let at_once = Indexed::new();
-        files.iter().enumerate().for_each(|(session, bytes)| at_once.append(session, bytes));
-        at_once.update();
-        let totals = at_once.responses().iter().fold([0; 5], |sum, response| {
-            let counts = response.counts;
-            let own = [counts.input, counts.cache_write, counts.cache_read, counts.output, response.turn.into()];
-            std::array::from_fn(|i| sum[i] + own[i])
-        });
-        prop_assert_eq!(totals, plain_totals(&files));
+    fn any_history_of_writes_gives_the_plain_readers_totals_and_the_same_rows(files in transcripts(), steps in steps()) {
+        let at_once = Indexed::at_once(Agent::Claude, &files);
+        prop_assert_eq!(at_once.totals(), plain_totals(&files));
+        prop_assert_eq!(Indexed::piecemeal(Agent::Claude, &files, steps).responses(), at_once.responses());
+    }
 
-        let mut piecemeal = Indexed::new();
-        let mut written = vec![0; files.len()];
-        for (session, length, event) in steps {
-            let session = session % files.len();
-            let end = files[session].len().min(written[session] + length);
-            piecemeal.append(session, &files[session][written[session]..end]);
-            written[session] = end;
-            match event {
-                0 => piecemeal.store = Store::open(&piecemeal.folder.path().join("lab.db")).unwrap(),
-                1 => drop(fs::copy(piecemeal.path(session), piecemeal.path(9)).unwrap()),
-                2 => {
-                    piecemeal.update();
-                    fs::remove_file(piecemeal.path(session)).unwrap();
-                    written[session] = 0;
-                }
-                _ => {}
-            }
-            piecemeal.update();
+    #[test]
+    fn any_history_of_writes_counts_each_response_of_codex_and_pi_once(
+        agent in prop::sample::select(&[Agent::Codex, Agent::Codex, Agent::Pi]),
+        (records, shared, parent, child) in (any::<bool>(), 0..5u64, 0..5u64, 0..4u64),
+        steps in steps(),
+    ) {
+        let (files, sum) = (family(agent, records, shared, parent, child), (1..=parent + child).sum::<u64>());
+        prop_assert_eq!(Indexed::piecemeal(agent, &files, steps).totals(), [7 * sum, 2 * sum, sum, 5 * sum, parent + child]);
+    }
+
+    #[test]
+    fn no_damage_to_a_transcript_stops_its_reading(
+        (agent, claude) in (prop::sample::select(&Agent::ALL), transcripts()),
+        damage in prop::collection::vec((any::<prop::sample::Index>(), r#"null|-1|1e99|9{30}|\\ud800|[{}\[\]",:\n]"#, 0..9usize), 1..20),
+    ) {
+        let whole = if agent == Agent::Claude { claude } else { family(agent, true, 2, 3, 2) };
+        let mut damaged = whole.concat();
+        for (at, text, length) in damage {
+            let at = at.index(damaged.len() + 1);
+            damaged.splice(at..damaged.len().min(at + length), text.bytes());
         }
-        for (session, bytes) in files.iter().enumerate().rev() {
-            piecemeal.append(session, &bytes[written[session]..]);
-            piecemeal.update();
-        }
-        // When a file was created differs between the two.
-        let comparable = |indexed: &Indexed| indexed.responses().into_iter().map(|r| (r.at, r.thread, r.model, r.counts)).collect::<Vec<_>>();
-        prop_assert_eq!(comparable(&piecemeal), comparable(&at_once));
+        // What follows the damage in the same file must still be found.
+        let sound = if agent == Agent::Claude { line(99, 12, 0) } else { family(agent, true, 0, 9, 0).remove(0) };
+        let found = Indexed::at_once(agent, &[[damaged, b"\n".into(), sound].concat()]).responses();
+        let last_output = if agent == Agent::Claude { 149 } else { 45 };
+        prop_assert!(found.iter().any(|response| response.counts.output == last_output));
     }
 
     #[test]

@@ -145,3 +145,58 @@ pub fn each_entry<'a, T: Deserialize<'a>>(line: &'a str, finished: bool, mut tak
     }
     sound && blank(rest)
 }
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+    use proptest::test_runner::{Config, RngSeed};
+
+    use super::*;
+
+    fn raw(json: &str) -> Raw<'_> {
+        serde_json::from_str(json).unwrap()
+    }
+
+    /// The `n` of each entry that has one, and whether the line was sound.
+    fn entries(line: &str, finished: bool) -> (Vec<u64>, bool) {
+        let mut found = Vec::new();
+        let sound = each_entry(line, finished, |entry: Value| found.extend(entry["n"].as_u64()));
+        (found, sound)
+    }
+
+    #[test]
+    fn a_count_is_read_in_any_spelling_and_is_never_absurd() {
+        let counts = ["7", "7.0", "\"7\"", "7e0", "null", "-7", "[7]", "1e30"].map(|json| raw(json).count());
+        assert_eq!(counts, [7, 7, 7, 7, 0, 0, 0, 0]);
+    }
+
+    #[test]
+    fn text_survives_escapes_and_half_an_emoji() {
+        let texts = [r#""C:\\src""#, r#""a\ud83d""#, r#""""#, "1"].map(|json| raw(json).string());
+        assert_eq!(texts, [Some(r"C:\src".into()), Some("a\u{fffd}".into()), None, None]);
+    }
+
+    #[test]
+    fn what_is_nested_in_a_line_that_is_still_being_written_is_left_alone() {
+        let line = r#"{"n":1}{"inner":{"n":2}"#;
+        assert_eq!(
+            [false, true].map(|finished| entries(line, finished)),
+            [(vec![1], false), (vec![1, 2], false)]
+        );
+        assert_eq!(entries("\u{feff}{\"n\":1} {\"n\":2}\r", true), (vec![1, 2], true));
+    }
+
+    proptest! {
+        #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
+
+        #[test]
+        fn a_whole_entry_is_found_once_in_any_wreckage(
+            before in r#"(\{"a":|[{}\[\]",:\\ñ\x00 1]){0,30}"#,
+            // A closing brace could make the entry a part of another.
+            after in r#"(\{"a":|[{\[\]",:\\ñ\x00 1]){0,30}"#,
+        ) {
+            let line = format!(r#"{before}{{"n":7,"text":"{{\"n\":8}}"}}{after}"#);
+            prop_assert_eq!(entries(&line, true).0, [7]);
+        }
+    }
+}

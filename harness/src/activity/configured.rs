@@ -1,0 +1,63 @@
+//! A task's own build and run commands, however an agent spells them.
+
+use super::commands::{MENTIONS, program_name};
+use super::{Classes, Landmark};
+use crate::shell::Command;
+
+const INTERPRETERS: &[&str] = &["python", "python3", "py", "node", "deno", "bun", "ruby", "perl"];
+const SHELLS: &[&str] = &["sh", "bash", "dash", "pwsh", "powershell", "source", "."];
+/// They stand around the program in a command line, and an agent has other uses for them.
+const PLUMBING: &[&str] = &[
+    "true", "false", "exit", "set", "export", "sleep", "cat", "grep", "head", "tail", "tee", "cp", "mv",
+    "chmod",
+];
+
+/// A landmark for each program that the task's build or run would start.
+pub fn command_landmarks(build: &[Command], run: &[Command]) -> Vec<Landmark> {
+    let (build, mut run) = (programs(build), programs(run));
+    run.retain(|words| !build.contains(words));
+    build.into_iter().map(Landmark::Build).chain(run.into_iter().map(Landmark::Run)).collect()
+}
+
+fn programs(commands: &[Command]) -> Vec<Vec<String>> {
+    // As `timeout 60 ./app` is followed by `./app`.
+    let wraps =
+        |outer: &Command, inner: &Command| !inner.words.is_empty() && outer.args().ends_with(&inner.words);
+    let matters = |command: &&Command| {
+        let name = command.name();
+        let minor = name.is_empty() || MENTIONS.contains(&&*name) || PLUMBING.contains(&&*name);
+        !minor && !commands.iter().any(|inner| wraps(command, inner))
+    };
+    commands.iter().filter(matters).map(|command| command.words.clone()).collect()
+}
+
+pub fn classify(words: &[String], landmarks: &[&Landmark]) -> Classes {
+    let is = |command: &[String]| {
+        let wanted = essence(command);
+        command == words || !wanted.is_empty() && essence(words).starts_with(&wanted)
+    };
+    let builds = landmarks.iter().any(|landmark| matches!(landmark, Landmark::Build(command) if is(command)));
+    // In an interpreted project, to start the interpreter is to run the code.
+    let interprets =
+        |command: &[String]| !builds && language(words).is_some_and(|own| language(command) == Some(own));
+    let runs = landmarks
+        .iter()
+        .any(|landmark| matches!(landmark, Landmark::Run(command) if is(command) || interprets(command)));
+    let when = |holds: bool, class| if holds { class } else { Classes::default() };
+    when(builds, Classes::BUILD) | when(runs, Classes::RUN)
+}
+
+/// The first words that say what a command does: `sh ./test.sh` and `./test.sh` are one command.
+fn essence(words: &[String]) -> Vec<String> {
+    let names = words.iter().filter(|word| !word.starts_with('-')).map(|word| program_name(word));
+    names.skip_while(|name| SHELLS.contains(&&**name) || INTERPRETERS.contains(&&**name)).take(2).collect()
+}
+
+fn language(words: &[String]) -> Option<&'static str> {
+    let program = program_name(words.first()?);
+    match *INTERPRETERS.iter().find(|name| **name == program)? {
+        "python3" | "py" => Some("python"),
+        "deno" | "bun" => Some("node"),
+        name => Some(name),
+    }
+}
