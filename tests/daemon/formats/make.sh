@@ -36,10 +36,10 @@ lab corregir ELM-01 esfuerzo=high --motivo "set by hand"
 
 guess=$(lab checkpoint hypothesis "The limit is 5" --json | jq -r .id)
 lab checkpoint constraint "El límite es 3" --supersedes "$guess" --file build.sh:1
-lab rpc record_checkpoint '{"type": "validation", "summary": "It passes", "evidence": ["run-3"], "request_id": "r1"}'
+lab rpc record_checkpoint '{"type": "validation", "summary": "Passes", "evidence": ["run-4"], "request_id": "r1"}'
 
-mkdir -p "$top/suite/A/"{base,check}
-echo 'check = ["test", "-e", "done"]' >"$top/suite/suite.toml"
+mkdir -p "$top/suite/A/base"
+printf '[check]\ncommand = "test -e done"\n' >"$top/suite/suite.toml"
 echo 'difficulty = 1' >"$top/suite/A/task.toml"
 echo 'Make a file named done.' | tee "$top/suite/A/statement.md" >"$top/suite/A/base/README"
 lab bench run "$top/suite" --agent 'touch done' --yes
