@@ -187,3 +187,27 @@ fn a_renamed_file_is_followed_though_it_grows_or_another_takes_its_name() {
     assert_eq!(standing(&world, &id), (false, "b.rs:38-38".into()));
     assert_eq!(each(&world.json(&["why", "b.rs:38"])["current"], "id"), [&id]);
 }
+
+#[test]
+fn one_line_follows_its_function_to_another_file_but_not_a_copy_of_it() {
+    let world = world!();
+    world.write("a.rs", [OTHERS, LIMIT].concat());
+    let id = record(&world, &["decision", "At most 100 rows", "--file", "a.rs:8"]);
+    assert!(!standing(&world, &id).0);
+    world.write("b.rs", LIMIT);
+    world.write("a.rs", [OTHERS, &LIMIT.replace("100", "500")].concat());
+    assert_eq!(standing(&world, &id), (true, "a.rs:8-8".into()));
+    world.write("a.rs", OTHERS);
+    assert_eq!(standing(&world, &id), (false, "b.rs:2-2".into()));
+    world.write("b.rs", "fn other(n: u32) {\n    n.min(100)\n        .into()\n}\n");
+    assert!(standing(&world, &id).0);
+}
+
+#[test]
+fn why_knows_a_moved_file_by_its_new_folder_and_by_its_old_name() {
+    let (world, id) = anchored();
+    std::fs::rename(world.project.join("src"), world.project.join("lib")).unwrap();
+    for asked in ["lib", "src/página.rs:8", "lib/página.rs:8:5"] {
+        assert_eq!(each(&world.json(&["why", asked])["current"], "id"), [&id], "{asked}");
+    }
+}

@@ -52,11 +52,14 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Place) -> Res
         folder == "."
             || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
-    let lines = tree.lines(&asked.path);
+    let (lines, exists) = (tree.lines(&asked.path), tree.exists(&asked.path));
     let (mut here, mut abroad) = (Vec::new(), Vec::new());
     for path in sql::cited_paths(db, project)? {
         if is_within(&path, &asked.path) || path != "." && is_within(&asked.path, &path) {
             here.extend(sql::pins_in(db, project, &path)?);
+        } else if exists && lines.is_none() && !tree.exists(&path) {
+            // A folder may have received a file of any name.
+            abroad.extend(sql::pins_in(db, project, &path)?);
         } else if lines.is_some() && are_related(&path, &asked.path) && !tree.exists(&path) {
             for snapshot in sql::snapshots_of(db, project, &path)? {
                 if tree.resembles(snapshot, &asked.path)? {
@@ -77,7 +80,8 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Place) -> Res
     };
     for pin in here {
         let is_about = asked.lines.is_none() || {
-            let (now, _) = tree.locate(&pin)?;
+            // In a file that is gone, lines can only be meant as they were cited.
+            let now = if exists { tree.locate(&pin)?.0 } else { pin.place.clone() };
             now.lines.is_none() || now.path == asked.path && overlaps(&now)
         };
         hits.extend(is_about.then_some((pin.place.lines.is_none(), Reverse(pin.event))));
@@ -85,7 +89,8 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Place) -> Res
     for pin in abroad {
         let (now, _) = tree.locate(&pin)?;
         hits.extend(
-            (now.path == asked.path && overlaps(&now)).then_some((now.lines.is_none(), Reverse(pin.event))),
+            (is_within(&now.path, &asked.path) && overlaps(&now))
+                .then_some((now.lines.is_none(), Reverse(pin.event))),
         );
     }
     hits.sort_unstable();

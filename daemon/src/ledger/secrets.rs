@@ -14,11 +14,11 @@ const ISSUED: &str = r"(?x)
   | https://hooks\.slack\.com/[A-Za-z0-9/_-]{20,}
   | https://discord(?:app)?\.com/api/webhooks/[A-Za-z0-9/_-]{20,}
   | (?-u:\b) (?:
-        sk-(?:ant|proj|svcacct|admin|or|live|test)-[A-Za-z0-9_-]{12,} | sk-[A-Za-z0-9]{20,}
+        sk-(?:ant|proj|svcacct|admin|or|live|test)-[A-Za-z0-9_-]{12,} | sk-[A-Za-z0-9_-]{32,} | sk-[A-Za-z0-9]{20,}
       | [sr]k_(?:live|test)_[A-Za-z0-9]{10,} | whsec_[A-Za-z0-9+/=]{20,}
       | gh[pousr]_[A-Za-z0-9]{20,} | github_pat_[A-Za-z0-9_]{20,} | gl(?:pat|rt|dt|ptt)-[A-Za-z0-9_-]{16,}
       | xox[abeprs]-[A-Za-z0-9-]{10,} | xapp-[0-9]-[A-Za-z0-9-]{10,}
-      | (?:AKIA|ASIA)[A-Z0-9]{16}
+      | (?:AKIA|ASIA)[A-Z0-9]{16} (?: [\s,:/]+ [A-Za-z0-9/+]{40} )?
       | AIza[A-Za-z0-9_-]{30,} | ya29\.[A-Za-z0-9_.-]{20,} | GOCSPX-[A-Za-z0-9_-]{20,}
       | (?:npm|hf|gsk|shpat|dop_v1)_[A-Za-z0-9]{30,} | xai-[A-Za-z0-9]{30,}
       | pypi-AgE[A-Za-z0-9_-]{20,} | oy2[a-z0-9]{43} | dapi[0-9a-f]{32} | hvs\.[A-Za-z0-9_-]{24,}
@@ -51,7 +51,7 @@ const NAMED: &str = r#"(?xi)
     (?<value> "[^"\n]+" | '[^'\n]+' | [^\s"'`,;&=:，。；][^\s"'`,;&，。；]* )
 "#;
 
-/// `text` with each credential replaced by [`MARK`]. A second pass changes nothing.
+/// `text` with each credential replaced by [`MARK`].
 pub fn redact(text: &str) -> String {
     static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
         [ISSUED, PLACED, NAMED].map(|pattern| Regex::new(pattern).expect("a valid pattern"))
@@ -166,14 +166,25 @@ mod tests {
     #[test]
     fn credentials_go_and_the_words_around_them_stay() {
         let tail = "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8";
-        let issued =
-            ["sk-ant-api03-", "ghp_", "github_pat_", "glpat-", "xoxb-", "sk_live_", "AIza", "npm_", "hf_"];
+        let issued = [
+            "sk-ant-api03-",
+            "sk-a_b-",
+            "ghp_",
+            "github_pat_",
+            "glpat-",
+            "xoxb-",
+            "sk_live_",
+            "AIza",
+            "npm_",
+            "hf_",
+        ];
         for prefix in issued {
             assert_eq!(redact(&format!("用{prefix}{tail} here")), "用[redacted] here");
         }
         for (text, stored) in [
             (concat!("id AKIA", "IOSFODNN7EXAMPLE."), "id [redacted]."),
             (concat!("a -----BEGIN RSA ", "PRIVATE KEY----- MIIE cut short"), "a [redacted]"),
+            (concat!("AKIA", "IOSFODNN7EXAMPLE,wJalrXUtnFEMI/K7MDENG/", "bPxRfiCYEXAMPLEKEY"), "[redacted]"),
             ("postgres://app:p@ss@db/x", "postgres://app:[redacted]@db/x"),
             ("-H 'Authorization: Basic YWxhZGRpbjpv'", "-H 'Authorization: Basic [redacted]'"),
             ("Server=db;Password=letmein;Pooling=true", "Server=db;Password=[redacted];Pooling=true"),
@@ -193,6 +204,35 @@ mod tests {
         ] {
             assert_eq!(redact(text), stored);
             assert_eq!(redact(stored), stored);
+        }
+    }
+
+    #[test]
+    fn no_surroundings_keep_a_credential() {
+        let pieces = [
+            "password",
+            "token",
+            "=",
+            ": ",
+            " ",
+            "\"",
+            "'",
+            "--",
+            "://",
+            "@",
+            "密码是",
+            "ñ",
+            "\n",
+            "$X",
+            "a1b2c3d4",
+            MARK,
+        ];
+        let mut random = fastrand::Rng::with_seed(6);
+        for _ in 0..500 {
+            let mut noise =
+                || (0..random.usize(..8)).map(|_| random.choice(pieces).unwrap()).collect::<String>();
+            let text = format!("{} ghp_{} {}", noise(), "Zq".repeat(18), noise());
+            assert!(!redact(&text).contains("Zq"), "{text}");
         }
     }
 

@@ -154,15 +154,91 @@ mod tests {
         }
     }
 
+    fn build(ending: Ending) -> Attempt {
+        Attempt { step: Step::Build, ending, ..Attempt::default() }
+    }
+
+    fn add(trial: &mut Trial, fact: Fact) {
+        let id = trial.facts.len() as i64;
+        trial.facts.push(Entry { id, at: Default::default(), running: false, fact });
+    }
+
+    fn trial_of(attempts: impl IntoIterator<Item = Attempt>) -> Trial {
+        let mut trial = Trial::default();
+        for attempt in attempts {
+            add(&mut trial, Fact::Attempt { attempt: Box::new(attempt), built: Built::default() });
+        }
+        trial
+    }
+
     /// Why the batch `A*` and `B` is red after `earlier`, and then a run in which B passes.
     fn red_after(earlier: impl IntoIterator<Item = Attempt>) -> Option<String> {
-        let mut trial = Trial::default();
+        let mut trial = trial_of(earlier.into_iter().chain([run("b", Ending::Passed, "B")]));
         trial.terms.tests = vec!["A*".into(), "B".into()];
-        for attempt in earlier.into_iter().chain([run("b", Ending::Passed, "B")]) {
-            let fact = Fact::Attempt { attempt: Box::new(attempt), built: Built::default() };
-            trial.facts.push(Entry { id: 0, at: Default::default(), running: false, fact });
-        }
         why_red(&trial)
+    }
+
+    #[test]
+    fn only_runs_of_the_last_build_count() {
+        let (passed, built) = (|| run("", Ending::Passed, ""), || build(Ending::Passed));
+        let why = |attempts: Vec<Attempt>| why_red(&trial_of(attempts)).unwrap_or_default();
+        assert_eq!(why(vec![build(Ending::Failed), built(), passed()]), "");
+        assert_eq!(why(vec![passed(), built()]), "no test has run on the last build");
+        assert_eq!(why(vec![build(Ending::Interrupted), passed()]), "the last build was interrupted");
+        assert_eq!(why(vec![passed(), run("", Ending::NoTests, "")]), "the last run found no test");
+    }
+
+    #[test]
+    fn the_cutoff_spares_a_green_task_and_counts_no_watched_attempt_or_observation() {
+        let failed = |watched| Attempt { watched, ..run("", Ending::Failed, "") };
+        let reason = |attempts: Vec<Attempt>, kinds: &[Help]| {
+            let mut trial = trial_of(attempts);
+            trial.terms.limits = Limits { failures: Some(2), interventions: Some(2) };
+            for &kind in kinds {
+                add(&mut trial, Fact::Intervention(Intervention { kind, ..Intervention::default() }));
+            }
+            let closing = cutoff(&trial)?;
+            assert!(closing.cutoff && closing.outcome == Some(Outcome::Unsolved));
+            closing.reason
+        };
+        assert_eq!(
+            reason(vec![failed(false), failed(true)], &[Help::Hint, Help::Observation, Help::Observation]),
+            None
+        );
+        assert!(reason(vec![failed(false), failed(false)], &[]).unwrap().contains("2 failed attempts"));
+        assert!(reason(vec![], &[Help::Hint, Help::Environment]).unwrap().contains("2 interventions"));
+        assert_eq!(reason(vec![run("", Ending::Passed, "")], &[Help::Hint, Help::Hint]), None);
+    }
+
+    #[test]
+    fn a_green_task_earns_its_result_and_only_a_true_claim_passes() {
+        let earned = |failed_builds, failed_runs, kind: Option<Help>, intervention_count| {
+            let interventions =
+                Vec::from_iter(kind.map(|kind| Intervention { kind, ..Intervention::default() }));
+            let failed_runs = Some(failed_runs);
+            green_outcome(&Task {
+                failed_builds,
+                failed_runs,
+                interventions,
+                intervention_count,
+                ..Task::default()
+            })
+        };
+        assert_eq!(
+            [earned(0, 0, Some(Help::Environment), 1), earned(0, 0, Some(Help::Fix), 0)],
+            [Outcome::FirstTry; 2]
+        );
+        assert_eq!([earned(1, 0, None, 0), earned(0, 1, None, 0)], [Outcome::Solved; 2]);
+        assert_eq!(earned(1, 0, Some(Help::Fix), 1), Outcome::SolvedWithHelp);
+
+        let accepted = |derived| {
+            let claims = Outcome::ALL.iter().filter(|claim| check_claim(**claim, derived, None).is_ok());
+            claims.map(|claim| claim.word()).collect::<Vec<_>>().join(" ")
+        };
+        assert_eq!(accepted(Outcome::FirstTry), "primer_intento resuelto detenida");
+        assert_eq!(accepted(Outcome::Solved), "resuelto detenida");
+        assert_eq!(accepted(Outcome::SolvedWithHelp), "resuelto_con_ayuda detenida");
+        assert_eq!(accepted(Outcome::Unsolved), "no_resuelto imposible_api detenida");
     }
 
     #[test]

@@ -11,9 +11,16 @@ use crate::ledger::secrets;
 /// The most bytes of cited code that are kept to show what changed.
 const MAX_QUOTE: usize = 32 << 10;
 
-/// Takes `:12`, `:12-30` or `#L12-L30` off the end.
+/// Takes `:12`, `:12-30` or `#L12-L30` off the end, or a compiler's `:12:5` or `(12,5)`.
 pub fn split(text: &str) -> (&str, Option<Lines>) {
     let number = |digits: &str| digits.trim().trim_start_matches('L').parse().ok();
+    let with_column = text
+        .strip_suffix(')')
+        .and_then(|text| text.rsplit_once(',')?.0.rsplit_once('('))
+        .or_else(|| text.rsplit_once(':').filter(|(_, column)| number(column).is_some())?.0.rsplit_once(':'));
+    if let Some((path, Some(line))) = with_column.map(|(path, line)| (path, number(line))) {
+        return (path, Some(Lines { first: line, last: line }));
+    }
     let numbered = text.rsplit_once([':', '#']).and_then(|(path, range)| {
         let (first, last) = range.split_once(['-', '–']).unwrap_or((range, range));
         Some((path, Some(Lines { first: number(first)?, last: number(last)? })))
@@ -110,6 +117,9 @@ mod tests {
     fn a_drive_letter_is_no_line_number() {
         assert_eq!(split(r"C:\a\b.cs"), (r"C:\a\b.cs", None));
         assert_eq!(split(r"C:\a\b.cs:7"), (r"C:\a\b.cs", Some(Lines { first: 7, last: 7 })));
+        for compilers in [r"C:\a\b.cs:7:15", r"C:\a\b.cs(7,15)"] {
+            assert_eq!(split(compilers), split(r"C:\a\b.cs:7"));
+        }
         assert_eq!(split("C#/b.cs#L3-L9"), ("C#/b.cs", Some(Lines { first: 3, last: 9 })));
     }
 }

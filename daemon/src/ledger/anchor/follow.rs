@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
 
 /// A block of this many lines is itself wherever it turns up. A shorter one needs its neighbours.
-pub const DISTINCT: usize = 3;
+const DISTINCT: usize = 3;
 
 #[derive(Debug, PartialEq)]
 pub enum Fate {
@@ -52,6 +52,15 @@ pub fn follow(old: &[u32], cited: Range<usize>, new: &[u32], diff: &[DiffOp]) ->
         }
     }
     if region.is_empty() { Fate::Removed } else { Fate::Changed(region) }
+}
+
+/// The cited lines if they are enough to be known in another file, or else each way to make them so with
+/// their neighbours.
+pub fn distinct_blocks(old: &[u32], cited: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
+    let length = cited.len().max(DISTINCT);
+    let blocks = (cited.end.saturating_sub(length)..=cited.start).map(move |start| start..start + length);
+    let is_filled = |lines: &[u32]| !lines.contains(&super::hash(""));
+    blocks.filter(move |block| block == cited || old.get(block.clone()).is_some_and(is_filled))
 }
 
 /// The new lines that stand where the cited ones stood.

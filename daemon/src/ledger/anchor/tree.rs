@@ -10,7 +10,7 @@ use lab_protocol::Result;
 use lab_protocol::ledger::{Anchor, AnchorState, Lines, Place};
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use super::follow::{self, DISTINCT, Fate};
+use super::follow::{self, Fate};
 use super::listing::{self, Listed};
 use super::{Pin, cite, extension, file_name, hashes, significant};
 use crate::ledger::sql;
@@ -107,34 +107,54 @@ impl<'a> Tree<'a> {
                 (Place { path, lines: None }, AnchorState::Intact)
             }));
         };
-        let old = self.snapshot(id)?;
-        let fate = match path.as_ref().and_then(|path| Some((path, self.lines(path)?))) {
-            Some((_, new)) if new == old => Fate::Intact(lines.clone()),
-            Some((path, new)) => {
+        let (old, home) = (self.snapshot(id)?, path.unwrap_or_else(|| cited.path.clone()));
+        Ok(match self.fate(id, &old, &lines, &home) {
+            Fate::Intact(found) => (place(home, &found), AnchorState::Intact),
+            _ if let Some(moved) = self.moved_out(pin, id, &old, &lines, &home) => {
+                (moved, AnchorState::Intact)
+            }
+            Fate::Changed(found) => (place(home, &found), AnchorState::Changed),
+            Fate::Removed => (place(home, &lines), AnchorState::Removed),
+        })
+    }
+
+    /// What became of some lines of the snapshot `id`, within the file `home`.
+    fn fate(&mut self, id: i64, old: &[u32], lines: &Range<usize>, home: &str) -> Fate {
+        match self.lines(home) {
+            Some(new) if *new == *old => Fate::Intact(lines.clone()),
+            Some(new) => {
                 let diff =
-                    self.diffs.entry((id, path.clone())).or_insert_with(|| follow::diff(&old, &new).into());
-                follow::follow(&old, lines.clone(), &new, diff)
+                    self.diffs.entry((id, home.to_owned())).or_insert_with(|| follow::diff(old, &new).into());
+                follow::follow(old, lines.clone(), &new, diff)
             }
             None => Fate::Removed,
-        };
-        let path = path.unwrap_or_else(|| cited.path.clone());
-        let block = &old[lines.clone()];
-        // What is left of a function that went to another file may be a brace, or the line that imports it.
-        let left = match &fate {
-            Fate::Intact(found) => return Ok((place(path, found), AnchorState::Intact)),
-            Fate::Changed(found) => {
-                self.lines(&path).map_or(0.0, |new| follow::likeness(block, &new[found.clone()]))
-            }
-            Fate::Removed => 0.0,
-        };
-        // Lines that were rewritten are taken to have moved only if their twin is in a new file.
-        let receives = if fate == Fate::Removed { Listed::was_written } else { Listed::is_new };
-        let may_have_left = block.len() >= DISTINCT && left < 0.34;
-        let elsewhere = may_have_left.then(|| self.elsewhere(pin, &old, lines, &path, receives)).flatten();
-        Ok(match (elsewhere, fate) {
-            (Some(moved), _) => (moved, AnchorState::Intact),
-            (None, Fate::Changed(found)) => (place(path, &found), AnchorState::Changed),
-            (None, _) => (Place { path, lines: cited.lines }, AnchorState::Removed),
+        }
+    }
+
+    /// The place in another file that the cited lines went to.
+    fn moved_out(
+        &mut self,
+        pin: &Pin,
+        id: i64,
+        old: &[u32],
+        cited: &Range<usize>,
+        home: &str,
+    ) -> Option<Place> {
+        follow::distinct_blocks(old, cited).find_map(|block| {
+            // Lines that were rewritten are taken to have moved only if their twin is in a new file. What
+            // is left of a function that moved may be a brace, or the line that imports it.
+            let receives = match self.fate(id, old, &block, home) {
+                Fate::Removed => Listed::was_written,
+                Fate::Changed(left)
+                    if follow::likeness(&old[block.clone()], &self.lines(home)?[left.clone()]) < 0.34 =>
+                {
+                    Listed::is_new
+                }
+                _ => return None,
+            };
+            let (path, found) = self.elsewhere(pin, old, &block, home, receives)?;
+            let start = found + cited.start - block.start;
+            Some(place(path, &(start..start + cited.len())))
         })
     }
 
@@ -166,15 +186,15 @@ impl<'a> Tree<'a> {
         alike.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, path)| path)
     }
 
-    /// The one place outside the file `home` that holds the cited lines of `old`.
+    /// The one file besides `home` that holds these lines of `old`, and where they start in it.
     fn elsewhere(
         &mut self,
         pin: &Pin,
         old: &[u32],
-        cited: Range<usize>,
+        cited: &Range<usize>,
         home: &str,
         test: Test,
-    ) -> Option<Place> {
+    ) -> Option<(String, usize)> {
         let (block, rest) = (&old[cited.clone()], [&old[..cited.start], &old[cited.end..]].concat());
         let remains = self.lines(home);
         // A copy of the whole file, made before the lines were changed, is not where they went.
@@ -187,7 +207,7 @@ impl<'a> Tree<'a> {
         let files = self.candidates(pin, test).into_iter();
         let files = files.filter(|(path, new)| path != home && !is_backup(path, new));
         let mut found =
-            files.filter_map(|(path, new)| Some(place(path, &follow::occurrences(block, &new).next()?)));
+            files.filter_map(|(path, new)| Some((path, follow::occurrences(block, &new).next()?.start)));
         found.next().filter(|_| found.next().is_none())
     }
 

@@ -178,3 +178,51 @@ pub fn read_attempt(row: &Row, zone: &TimeZone) -> (Attempt, Vec<String>) {
     }
     (attempt, unread)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_field_that_cannot_be_read_costs_no_other() {
+        let texts = [
+            "",
+            "—",
+            "3",
+            "-1",
+            "1e99",
+            "24.864",
+            "3,6",
+            "A1 x999",
+            "D2",
+            "c0",
+            "ñ(",
+            "2026-10-18",
+            "9999-12-31T23:59",
+        ];
+        let mut random = fastrand::Rng::with_seed(7);
+        let mut value = || {
+            let text = random.choice(texts).unwrap();
+            let forms = [
+                json!(text),
+                json!([text, [1]]),
+                json!({text: text}),
+                json!(random.f64() * 1e3),
+                json!(-1),
+                json!(u64::MAX),
+                json!(true),
+            ];
+            random.choice(forms).unwrap()
+        };
+        let mut row = |blank: Value| {
+            let mut row: Row =
+                blank.as_object().unwrap().keys().map(|name| (name.clone(), value())).collect();
+            row["id"] = json!("A");
+            row
+        };
+        for _ in 0..40 {
+            assert_eq!(read_task(&row(json!(Task::default())), &TimeZone::UTC).0.id, "A");
+            assert_eq!(read_attempt(&row(json!(Attempt::default())), &TimeZone::UTC).0.id, "A");
+        }
+    }
+}
