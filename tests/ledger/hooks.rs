@@ -88,6 +88,7 @@ fn the_agent_carries_on_after_bad_input_and_without_a_daemon() {
     for input in ["", "{", "[]", r#"{"hook_event_name": "Stop", "cwd": "/no/such/folder"}"#] {
         assert_eq!(Output::with_input(&mut world.lab_command(&["hook"]), input).exits(0).stdout, "");
     }
+    assert_eq!(world.json(&["hook"]), json!({}));
     let file = world.write("not-a-folder", "");
     world.set("LAB_HOME", file);
     assert_eq!(hook(&world, "SessionStart", json!({})), "");

@@ -139,10 +139,12 @@ fn cancelling_a_call_ends_its_build() {
     client.call("inicio", json!({"id": "A"}), false);
     let build = json!({"name": "build", "arguments": {"id": "A"}});
     client.send(json!({"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": build}));
-    let state = || world.json(&["show", "A"])["intentos"][0]["estado"].take();
+    let state = || world.json(&["show", "A"])["intentos"][0]["estado"].clone();
     eventually("the build begins", || state() == "en_curso");
     client.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}));
     eventually("the build ends", || state() == "interrumpido");
+    let id = record(&world, &["validation", "It builds", "--evidence", "build-1"]);
+    assert_eq!(conclusion(&world, &id)["support"], "claimed");
 }
 
 #[test]

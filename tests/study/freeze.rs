@@ -62,3 +62,12 @@ fn a_folder_that_is_no_checkout_is_refused_and_leaves_nothing() {
     study(&world, "freeze . out").exits(2).says("not the top of a git checkout");
     assert_eq!(std::fs::read_dir(&world.project).unwrap().count(), 0);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_name_that_is_not_utf8_is_refused_and_not_dropped() {
+    let world = world!();
+    world.git(&["init", "-q"]);
+    world.write(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"a\xf1o.txt"), "x");
+    study(&world, "freeze . ../out").exits(2).says("is not UTF-8");
+}

@@ -24,6 +24,7 @@ enum Step {
 pub fn run(session: &Session) {
     let seconds = session.context.var("LAB_HOOK_TIMEOUT").and_then(|seconds| seconds.parse().ok());
     let chosen = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+    let mut last_word = session.json.then(|| json!({}));
     let (mut session, (sender, steps)) = (session.fork(), mpsc::channel());
     std::thread::spawn(move || {
         if let Err(error) = handle(&mut session, &sender) {
@@ -34,8 +35,11 @@ pub fn run(session: &Session) {
     while let Ok(step) = steps.recv_timeout(chosen.unwrap_or(deadline).saturating_sub(began.elapsed())) {
         match step {
             Step::Starting => deadline = START_DEADLINE,
-            Step::Tell(output) => drop(writeln!(std::io::stdout(), "{output}")),
+            Step::Tell(output) => last_word = Some(output),
         }
+    }
+    if let Some(output) = last_word {
+        let _ = writeln!(std::io::stdout(), "{output}");
     }
 }
 

@@ -117,15 +117,19 @@ pub struct Words {
 #[derive(clap::Subcommand)]
 pub enum Action {
     /// Show event counts, the paths of the views, and anything that could not be written
+    #[command(after_help = "Example:\n  lab comprehension status")]
     Status,
     /// Show the short text that an agent gets when its session starts
+    #[command(after_help = "Example:\n  lab comprehension brief")]
     Brief,
     /// Add the events of events.jsonl files, or of the folders that hold them
+    #[command(after_help = "Example:\n  lab comprehension import .pi/comprehension")]
     Import {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
     },
     /// Say that a stale checkpoint holds for the code as it is now
+    #[command(after_help = "Example:\n  lab comprehension confirm sem-1a2b3c4d --file src/http.rs:40-66")]
     Confirm {
         id: String,
         /// Cite these lines from now on
@@ -133,8 +137,10 @@ pub enum Action {
         file: Vec<String>,
     },
     /// Remove an event's text from the database and its views, for good
+    #[command(after_help = "Example:\n  lab comprehension redact sem-1a2b3c4d")]
     Redact { id: String },
     #[command(hide = true)]
+    #[command(after_help = "Example:\n  lab comprehension search retry")]
     Search(Words),
 }
 

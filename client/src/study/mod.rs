@@ -27,10 +27,13 @@ pub enum Command {
 #[derive(clap::Subcommand)]
 pub enum Step {
     /// Make a workspace for a task: its fixture and TASK.md, in one commit
+    #[command(after_help = "Example:\n  lab study prepare tasks/small.json work/small")]
     Prepare { task: PathBuf, dir: PathBuf },
     /// Print a task's private rubric
+    #[command(after_help = "Example:\n  lab study rubric tasks/small.json")]
     Rubric { task: PathBuf },
     /// Copy a checkout's tracked and untracked files, and its diff, into a plain folder
+    #[command(after_help = "Example:\n  lab study freeze . ../frozen --base main")]
     Freeze {
         dir: PathBuf,
         out: PathBuf,
@@ -39,6 +42,7 @@ pub enum Step {
         base: Option<String>,
     },
     /// Freeze a finished workspace with its ledger, and run its tests
+    #[command(after_help = "Example:\n  lab study import-run tasks/small.json work/small lab runs/small")]
     ImportRun {
         task: PathBuf,
         dir: PathBuf,
@@ -47,6 +51,9 @@ pub enum Step {
         run: PathBuf,
     },
     /// Validate a run's claims, and render its three guides
+    #[command(
+        after_help = "Example:\n  lab study register-artifacts runs/small current.json post-hoc.json runtime.json meta.json"
+    )]
     RegisterArtifacts {
         run: PathBuf,
         current: PathBuf,
@@ -64,10 +71,13 @@ pub enum Step {
         max_imbalance: Option<f64>,
     },
     /// Show each claim beside the frozen text that it cites
+    #[command(after_help = "Example:\n  lab study claims runs/small")]
     Claims { run: PathBuf },
     /// Record the audit of every claim
+    #[command(after_help = "Example:\n  lab study audit-run runs/small audit.json")]
     AuditRun { run: PathBuf, audit: PathBuf },
     /// Evaluate the history gate over one run of each level
+    #[command(after_help = "Example:\n  lab study gate gate.json runs/small runs/medium runs/large")]
     Gate {
         out: PathBuf,
         #[arg(required = true)]
@@ -76,6 +86,7 @@ pub enum Step {
         accuracy: Accuracy,
     },
     /// Evaluate the mixed-condition value gate over two registered runs
+    #[command(after_help = "Example:\n  lab study hybrid-gate gate.json pilot.json runs/medium runs/large")]
     HybridGate {
         out: PathBuf,
         registration: PathBuf,
@@ -83,8 +94,10 @@ pub enum Step {
         runs: Vec<PathBuf>,
     },
     /// Check that a staged trajectory was captured. Makes no run eligible
+    #[command(after_help = "Example:\n  lab study diagnostic-gate runs/medium registration.json gate.json")]
     DiagnosticGate(OneRun),
     /// Check that an unstaged run's ledger adds to its final state. Makes no run eligible
+    #[command(after_help = "Example:\n  lab study natural-gate runs/medium registration.json gate.json")]
     NaturalGate {
         #[command(flatten)]
         judged: OneRun,
@@ -92,6 +105,7 @@ pub enum Step {
         accuracy: Accuracy,
     },
     /// Build a reviewer's three masked packets
+    #[command(after_help = "Example:\n  lab study formative first R1 runs/small runs/medium runs/large")]
     Formative {
         dir: PathBuf,
         reviewer: String,
@@ -99,6 +113,9 @@ pub enum Step {
         design: Design,
     },
     /// Build a reviewer's two masked packets for the hybrid pilot
+    #[command(
+        after_help = "Example:\n  lab study hybrid-formative pilot R1 gate.json runs/medium runs/large"
+    )]
     HybridFormative {
         dir: PathBuf,
         reviewer: String,
@@ -107,23 +124,30 @@ pub enum Step {
         design: Design,
     },
     /// Start a packet's clock, and print the address of its page
+    #[command(after_help = "Example:\n  lab study review-start first/reviewer/packets/P01")]
     ReviewStart { packet: PathBuf },
     /// Print a file of a packet, and record that it was opened
+    #[command(after_help = "Example:\n  lab study review-open first/reviewer/packets/P01 TASK.md")]
     ReviewOpen { packet: PathBuf, path: String },
     /// End a review with the answers that its page saved
+    #[command(after_help = "Example:\n  lab study review-finish first/reviewer/packets/P01 answers-P01.json")]
     ReviewFinish { packet: PathBuf, answers: PathBuf },
     /// Record scores for the completed reviews
+    #[command(after_help = "Example:\n  lab study score first scores.json")]
     Score {
         dir: PathBuf,
         #[arg(required = true)]
         scores: Vec<PathBuf>,
     },
     /// Show how far a study has come, without its conditions
+    #[command(after_help = "Example:\n  lab study status first")]
     Status { dir: PathBuf },
     /// Write the key, once every review is in and scored. The opening is recorded
+    #[command(after_help = "Example:\n  lab study open-key first")]
     OpenKey { dir: PathBuf },
     /// Write results.json and report.md for one reviewer's study or for several
     #[command(alias = "analyse")]
+    #[command(after_help = "Example:\n  lab study analyze results first second")]
     Analyze {
         out: PathBuf,
         #[arg(required = true)]

@@ -4,6 +4,7 @@ use lab_protocol::ledger::{
     AnchorState, CitedAttempt, Confirm, Event, MAX_LIST, MAX_TEXT, Record, Recorded, short_id,
 };
 use lab_protocol::study::word;
+use lab_protocol::tasks::Ending;
 use lab_protocol::{Error, Project, Result};
 use serde_json::json;
 
@@ -81,8 +82,8 @@ pub fn record(request: &Request, call: Record) -> Result<Recorded> {
     request.daemon.ledger.views.after_write(&key, recorded)
 }
 
-/// The recorded builds and runs that a piece of evidence names. One that is still running, or whose result
-/// is withheld, shows nothing.
+/// The recorded builds and runs that a piece of evidence names. One that is still running or was cut off,
+/// or whose result is withheld, shows nothing.
 fn cited_attempts(db: &Connection, project: &str, evidence: &str) -> Result<Vec<CitedAttempt>> {
     let is_name = |word: &&str| {
         word.split_once('-')
@@ -91,6 +92,7 @@ fn cited_attempts(db: &Connection, project: &str, evidence: &str) -> Result<Vec<
     let (evidence, mut attempts) = (evidence.to_lowercase(), Vec::new());
     for name in evidence.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(is_name) {
         match cited_attempt(db, project, name)? {
+            Some(found) if found.ending == Ending::Interrupted => {}
             Some(found) => attempts
                 .extend(found.ok.map(|ok| CitedAttempt { label: format!("{name} of {}", found.id), ok })),
             None if name == evidence => {

@@ -105,9 +105,12 @@ impl<'a> Change<'a> {
     /// Writes `repository/`, a plain copy of the files, and `diff.patch`, which `git apply` takes.
     pub fn freeze(&self, into: &Path) -> Result<()> {
         let tree = self.git.line(&["write-tree"])?;
-        let present =
-            self.paths()?.into_iter().filter(|path| self.root.join(path).symlink_metadata().is_ok());
-        super::copy(&self.root, &present.collect::<Vec<_>>(), &into.join("repository"))?;
+        let (present, absent): (Vec<_>, Vec<_>) =
+            self.paths()?.into_iter().partition(|path| self.root.join(path).symlink_metadata().is_ok());
+        if let Some(path) = absent.iter().find(|path| path.contains(char::REPLACEMENT_CHARACTER)) {
+            return Err(Error::invalid(format!("the name of {path} is not UTF-8")).hint("rename the file"));
+        }
+        super::copy(&self.root, &present, &into.join("repository"))?;
         self.diff(&["--patch", "--binary", &format!("--output={}", into.join("diff.patch").display())])?;
         self.stage()?;
         if self.git.line(&["write-tree"])? != tree {
