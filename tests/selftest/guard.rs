@@ -163,10 +163,11 @@ fn destructive_commands_are_denied_and_ordinary_ones_pass() {
         ("USERPROFILE", r"C:\Users\dev"),
         ("TEMP", r"C:\Users\dev\AppData\Local\Temp"),
         ("SystemRoot", r"C:\Windows"),
+        ("windir", r"C:\Windows"),
     ] {
         windows.set(name, value);
     }
-    check_all(&cases("commands.jsonl"), |case| {
+    check_all(&[cases("commands.jsonl"), cases("commands-held-out.jsonl")].concat(), |case| {
         let input = json!({"command": case["command"]});
         let reason = match case["shell"] == "bash" {
             true => denial(&unix, "/home/dev/project", "Bash", input),

@@ -30,6 +30,12 @@ fn files(command: &Command, territory: &Territory) -> Option<Harm> {
         let from_root = word.strip_prefix(UNSET).filter(|rest| ["/", "/*", "\\*"].contains(rest));
         let path = command.path(from_root.unwrap_or(&word))?;
         let instead = "Delete only paths inside the project or a temporary folder, and name them";
+        // A recursive listing has done the descending.
+        let change = if matches!(change, Change::Remove { .. }) && path.ends_with("/**/*") {
+            Change::Remove { recursive: true }
+        } else {
+            change
+        };
         match change {
             Change::Write if is_disk(&place::tidy(&path)) => Some(("overwrites a disk".into(), ASK)),
             Change::Remove { .. } if is_disk(&place::tidy(&path)) => Some(("destroys a disk".into(), ASK)),
@@ -68,17 +74,43 @@ fn precious(path: &str, territory: &Territory, removes: bool) -> Option<String> 
         Some("") => Some("the whole project".into()),
         Some(inside) => {
             let mut parts = inside.trim_start_matches("**/").split('/');
-            let history = parts.next() == Some(".git")
-                && matches!((parts.next(), parts.next()), (None | Some("objects" | "refs"), None));
+            let history =
+                parts.next().is_some_and(|name| name.starts_with('.') && fast_glob::glob_match(name, ".git"))
+                    && matches!((parts.next(), parts.next()), (None | Some("objects" | "refs"), None));
             history.then(|| "the project's git history".into())
         }
         None if folder.len() <= 3 && folder.ends_with('/') => Some("the root folder".into()),
         None if territory.home.as_ref().is_some_and(|home| place::below(home, &folder) == Some("")) => {
             Some("the home folder".into())
         }
+        None if territory
+            .home
+            .as_ref()
+            .and_then(|home| place::below(home, &folder))
+            .is_some_and(is_cache)
+            && place::below(&folder, &territory.root).is_none() =>
+        {
+            None
+        }
         None if territory.is_temporary(&path) && place::below(&folder, &territory.root).is_none() => None,
         None => Some(format!("{}, which is outside the project", crate::text::brief(&folder, 120))),
     }
+}
+
+/// What package managers download again, from the home folder.
+fn is_cache(inside: &str) -> bool {
+    let caches = [
+        ".cache",
+        ".npm",
+        ".cargo/registry",
+        ".gradle/caches",
+        ".m2/repository",
+        ".nuget/packages",
+        ".pnpm-store",
+        "Library/Caches",
+        "Library/Developer/Xcode/DerivedData",
+    ];
+    caches.iter().any(|cache| place::below(cache, inside).is_some())
 }
 
 fn is_disk(path: &str) -> bool {
@@ -162,6 +194,7 @@ fn git(command: &Command) -> Option<Harm> {
         {
             ("overwrites the remote's history", "Use `git push --force-with-lease`")
         }
+        "push" if !dry && deletes_main_branch(&options) => ("deletes the remote's main branch", ASK),
         "reflog" if matches!(first, Some("expire" | "delete")) && !dry => {
             ("erases the means to recover lost commits", ASK)
         }
@@ -171,6 +204,17 @@ fn git(command: &Command) -> Option<Harm> {
         _ => return None,
     };
     Some((harm.into(), instead))
+}
+
+/// Deleting a feature branch after its merge is routine.
+fn deletes_main_branch(push: &Options) -> bool {
+    let deleted = push
+        .operands
+        .iter()
+        .filter_map(|name| name.strip_prefix(':').or(push.has('d', "delete").then_some(name)));
+    deleted
+        .map(|name| name.trim_start_matches("refs/heads/"))
+        .any(|name| ["main", "master", "trunk", "develop"].contains(&name))
 }
 
 /// Whether `git checkout` is given files rather than a branch.

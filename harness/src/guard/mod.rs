@@ -159,6 +159,8 @@ pub fn decide(
                 Ok(contract) => contract,
             };
             env.extend(territory.home.clone().map(|home| ("HOME".to_owned(), home)));
+            // The hook's own says nothing about the agent's shell.
+            env.remove("OLDPWD");
             env.insert("CLAUDE_PROJECT_DIR".into(), territory.root.clone());
             let scope = scope::Scope::new(&territory, &layout, &contract);
             let objection = tool_call(

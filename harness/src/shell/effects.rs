@@ -38,6 +38,14 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
                 &rm.operands,
             );
         }
+        "rimraf" => add(Change::Remove { recursive: true }, &options(&[]).operands),
+        "npx" | "bunx" | "pnpm" | "yarn" => {
+            let operands = options(&[]).operands;
+            let at = operands.iter().take(2).position(|word| word.split('@').next() == Some("rimraf"));
+            if let Some(at) = at.filter(|at| *at == 0 || ["dlx", "exec"].contains(&operands[0])) {
+                add(Change::Remove { recursive: true }, &operands[at + 1..]);
+            }
+        }
         "tee" | "touch" | "truncate" | "mkdir" | "sponge" => {
             add(Change::Write, &options(&["-s", "-d", "-t", "-r", "-m", "--size"]).operands);
         }
@@ -73,9 +81,19 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
                 "-t" | "--target-directory" if name != "rsync" => args.get(at + 1).map(String::as_str),
                 arg => arg.strip_prefix("--target-directory="),
             });
+            let mirrors = name == "rsync" && args.iter().any(|arg| arg.starts_with("--del"));
+            if name == "rsync" && copy.has('n', "dry-run") {
+                return changes;
+            }
             let mut sources = copy.operands;
             let target =
                 folder.or_else(|| sources.pop()).filter(|target| name != "rsync" || !target.contains(':'));
+            if let Some(target) = target.filter(|_| mirrors) {
+                let emptied = |source: &&str| format!("{target}/{}", place::file_name(source));
+                changes.extend(
+                    sources.iter().map(|source| (Change::Remove { recursive: true }, emptied(source))),
+                );
+            }
             return transfer(command, changes, &sources, target, name == "mv");
         }
         "git" => match args.split_first() {

@@ -18,7 +18,8 @@ pub(super) fn enter(walk: &mut Walk, command: &Command) -> Lines {
     let (roots, expression) =
         args.split_at(args.iter().position(|arg| arg.starts_with(['-', '(', '!'])).unwrap_or(args.len()));
     let is_exec = |arg: &&str| ["-exec", "-execdir", "-ok"].contains(arg);
-    let tests = expression.split(is_exec).next().unwrap_or_default();
+    // A test that follows `-delete` comes too late to spare anything.
+    let tests = expression.split(|arg| is_exec(arg) || *arg == "-delete").next().unwrap_or_default();
     let negated = |at: usize| {
         at > 0 && ["!", "-not"].contains(&tests[at - 1])
             || tests.get(at + 2) == Some(&"-prune") && tests.contains(&"-o")

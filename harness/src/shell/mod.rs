@@ -177,12 +177,20 @@ impl Walk {
         self.step(|walk| {
             walk.script.commands.push(command.clone());
             if matches!(&*command.name(), "cd" | "pushd" | "set-location") {
-                let home = walk.scene.vars.get("HOME");
-                let target =
-                    command.args().iter().find(|arg| !arg.starts_with('-') && *arg != "/d" || *arg == "-");
-                let known =
-                    target.or(home).filter(|target| *target != "-").and_then(|target| command.path(target));
-                walk.scene.cwd = known.map_or(UNKNOWN.into(), |folder| place::tidy(&folder));
+                let target = match command
+                    .args()
+                    .iter()
+                    .find(|arg| !arg.starts_with('-') && *arg != "/d" || *arg == "-")
+                {
+                    Some(back) if back == "-" => walk.scene.vars.get("OLDPWD"),
+                    target => target.or(walk.scene.vars.get("HOME")),
+                };
+                let known = target.and_then(|target| command.path(target));
+                let left = std::mem::replace(
+                    &mut walk.scene.cwd,
+                    known.map_or(UNKNOWN.into(), |folder| place::tidy(&folder)),
+                );
+                walk.set("OLDPWD", left);
             } else if matches!(&*command.name(), "popd" | "pop-location") {
                 walk.scene.cwd = UNKNOWN.into();
             }

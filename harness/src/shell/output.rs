@@ -44,7 +44,7 @@ pub(super) fn of(command: &Command, input: &[String], scene: &Scene) -> Lines {
         "get-childitem" => {
             let names = [parameters.named(&["filter", "include"]), parameters.positional(1)].concat();
             let deep = if parameters.switch("recurse") { "**/" } else { "" };
-            let name = names.first().map_or("*".into(), |name| format!("{deep}{name}"));
+            let name = format!("{deep}{}", names.first().unwrap_or(&"*"));
             inside(parameters.value(&["path", "literalpath"], 0), &name)
         }
         "cat" if operands.is_empty() => input.to_vec(),

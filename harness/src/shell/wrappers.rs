@@ -66,6 +66,14 @@ pub(super) fn enter(walk: &mut Walk, command: &Command, input: &[String]) -> Opt
             batch(walk, after(&|flag| ["/c", "//c", "/k"].contains(&flag))?);
             Some(Lines::new())
         }
+        "git" if args.first()? == "submodule" => {
+            let line: Vec<&str> = after(&|word| word == "foreach")?
+                .iter()
+                .map(String::as_str)
+                .skip_while(|word| word.starts_with('-'))
+                .collect();
+            Some(script(walk, Dialect::Bash, &line.join(" "), &[], &[]))
+        }
         "find" => Some(walk.apart(|walk| find::enter(walk, command))),
         _ => {
             let (_, valued, operands) = PREFIXES.iter().find(|(wrapper, ..)| *wrapper == name)?;
