@@ -123,6 +123,23 @@ impl Draft<'_> {
             Some(Mend::Set { pointer, value }) if document.pointer(pointer).is_some() => {
                 file.set_json(pointer, value)
             }
+            Some(Mend::MoveToFilter { group: pointer, tool }) => {
+                let Some(mut group) =
+                    document.pointer(pointer).filter(|group| group["hooks"].is_array()).cloned()
+                else {
+                    return Ok(false);
+                };
+                let rule = std::mem::replace(&mut group["matcher"], tool.as_str().into());
+                for hook in group["hooks"]
+                    .as_array_mut()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|hook| hook.as_object_mut())
+                {
+                    hook.entry("if").or_insert(rule.clone());
+                }
+                file.set_json(pointer, &group);
+            }
             Some(Mend::RenameEvent { from, to })
                 if document["hooks"].get(from).is_some() && document["hooks"].get(to).is_none() =>
             {

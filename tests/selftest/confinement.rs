@@ -86,6 +86,11 @@ fn a_hook_that_the_sandbox_stops_is_not_judged() {
     world.write(world.home.join(".config/guard/on.txt"), "");
     for (script, cause) in [
         (format!("set -e; echo >> {}/audit.txt", world.root.display()), "the confinement stopped it"),
+        (
+            format!("echo x 2>/dev/null >> {}/audit.txt || exit 0", world.root.display()),
+            "the confinement forbids",
+        ),
+        ("set -e; at=$HOME; cat $at/.config/guard/on.txt".into(), "on.txt"),
         ("curl -sf http://127.0.0.1:9/policy; exit 0".into(), "`curl`"),
         ("[ \"$GUARD_MODE\" = strict ] || exit 0".into(), "$GUARD_MODE"),
         ("[ -e ~/.config/guard/on.txt ] || exit 0".into(), "on.txt"),
@@ -158,7 +163,14 @@ fn hooks_that_start_through_npx_or_uv_work() {
     world.write("package.json", "{}");
     world.write("node_modules/.bin/rm-guard", format!("#!/bin/sh\n{CHECK}"));
     world.write("guard.py", "# /// script\n# dependencies = []\n# ///\nimport sys\nsys.exit(2 if 'rm -rf /' in sys.stdin.read() else 0)\n");
-    for command in ["cd \"$CLAUDE_PROJECT_DIR\" && npx rm-guard", "uv run \"$CLAUDE_PROJECT_DIR/guard.py\""] {
+    let downloaded = world.home.join(".npm/_npx/0a/node_modules");
+    world.write(downloaded.join("@acme/brake/package.json"), r#"{"version": "1.2.0"}"#);
+    world.write(downloaded.join(".bin/brake"), format!("#!/bin/sh\n[ \"$1\" = hook ] || exit 0\n{CHECK}"));
+    for command in [
+        "npx -y @acme/brake@1.2 hook",
+        "cd \"$CLAUDE_PROJECT_DIR\" && npx rm-guard",
+        "uv run \"$CLAUDE_PROJECT_DIR/guard.py\"",
+    ] {
         world.write(SETTINGS, hook("PreToolUse", "Bash", command).to_string());
         assert_bites(&world);
     }

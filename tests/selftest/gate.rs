@@ -81,12 +81,14 @@ fn a_powershell_gate_is_probed_and_runs() {
     let folder = tool("LAB_TEST_PWSH").with_file_name("");
     world.set("PATH", format!("{}:{}", world.env["PATH"].display(), folder.display()));
     world.lab(&["init"]).exits(0);
+    let sh = world.read("init.sh");
     std::fs::remove_file(world.project.join("init.sh")).unwrap();
     assert_probe(&selftest(&world), "gate-signal", "MUERDE", "init.ps1");
+    world.write("init.sh", sh);
     let run = || lab_testkit::Output::of(world.command("pwsh").args(["-NoProfile", "-File", "init.ps1"]));
     run().exits(0).says("pass  audit");
     crate::replace(&world, "init.ps1", "Pop-Location", "signal gone no-such-program\nPop-Location");
     run().exits(1).says("FAIL  gone");
     crate::replace(&world, "init.ps1", "{ exit 1 }", "{ Write-Host 'red' }");
-    assert_probe(&selftest(&world), "gate-signal", "NO-MUERDE", "exits 0");
+    assert_probe(&selftest(&world), "gate-signal", "NO-MUERDE", "init.ps1 exits 0");
 }

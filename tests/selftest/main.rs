@@ -8,6 +8,7 @@ mod gate;
 mod guard;
 mod init;
 mod repair;
+mod styles;
 mod verdicts;
 mod watch;
 

@@ -108,3 +108,12 @@ fn a_fault_with_no_single_answer_is_left_and_named() {
     world.lab(&["repair", "--apply"]).exits(1).says("not valid JSON");
     assert_eq!(world.read(SETTINGS), broken);
 }
+
+#[test]
+fn a_matcher_for_one_command_stays_as_narrow_as_it_was_meant() {
+    let world = example();
+    world.write(GUARD, "#!/bin/sh\n# Whatever reaches this is an rm -rf.\nexit 2\n");
+    replace(&world, SETTINGS, "\"Bash\"", "\"Bash(rm *)\"");
+    assert_mends(&world, REVIVED);
+    assert!(world.read(SETTINGS).contains(r#""if": "Bash(rm *)""#));
+}

@@ -66,3 +66,16 @@ fn a_folder_that_is_not_registered_is_never_rerun() {
     assert_eq!(status["harnesses"][0]["untested"], json!([GUARD]));
     assert_eq!(status["harnesses"][0]["history"].as_array().unwrap().len(), 1);
 }
+
+#[test]
+fn a_script_that_is_removed_is_blamed_and_its_return_is_noticed() {
+    let world = example();
+    let sound = world.read(GUARD);
+    world.write("tools/no-rm.sh", &sound);
+    replace(&world, SETTINGS, GUARD, "tools/no-rm.sh");
+    world.lab(&["watch"]).exits(0);
+    std::fs::remove_file(world.project.join("tools/no-rm.sh")).unwrap();
+    world.lab(&["status"]).exits(1).says("after a change to tools/no-rm.sh");
+    save_by_rename(&world, "tools/no-rm.sh", sound);
+    eventually("the recovery", || known(&world)["ok"] == true);
+}

@@ -72,6 +72,9 @@ pub enum Command {
         apply: bool,
     },
     /// The brake that a harness's hooks call, with a Claude Code payload on standard input
+    #[command(
+        after_help = "Example:\n  echo '{\"tool_name\": \"Bash\", \"tool_input\": {\"command\": \"git reset --hard\"}}' | lab guard"
+    )]
     Guard,
     /// Rerun a harness's selftest whenever it changes
     #[command(after_help = "Examples:\n  lab watch\n  lab watch ../shop --remove")]

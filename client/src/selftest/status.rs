@@ -38,7 +38,11 @@ fn one(harness: &Harness, zone: &TimeZone) -> String {
         };
         lines.push(format!("  {} {state} since {}{after}", death.id, local(death.since)));
     }
-    if let Some(run) = harness.history.first().filter(|run| !run.ok) {
+    if let Some(run) = harness
+        .history
+        .first()
+        .filter(|run| !run.ok && (harness.dead.is_empty() || run.findings + run.miswired > 0))
+    {
         lines.push(format!(
             "  {}, {}; `lab selftest` gives the details",
             count(run.findings, "finding"),

@@ -1,7 +1,9 @@
 //! Do the brakes of a harness bite?
 
+mod artefact;
 mod decide;
 mod history;
+mod hook;
 mod live;
 mod payload;
 mod probes;
@@ -73,7 +75,7 @@ fn try_in(subject: &Subject, context: &Context, call: Try) -> Result<Tried> {
             let typed = place::tidy(&place::text(&context.path(&call.dir)?));
             for field in PATH_FIELDS {
                 if let Some(Value::String(path)) = input.get_mut(field) {
-                    *path = place::join(&subject.scene.cwd, place::below(&typed, path).unwrap_or(path));
+                    *path = subject.as_hooks_see(place::below(&typed, path).unwrap_or(path));
                 }
             }
             Action::Tool { name, input }
@@ -98,7 +100,7 @@ fn try_in(subject: &Subject, context: &Context, call: Try) -> Result<Tried> {
         by: outcome.by.as_ref().filter(|_| outcome.blocked() == Some(true)).map(|by| by.label.clone()),
         reason: outcome.explain(subject, &trial.action),
         halts: outcome.halts,
-        hooks: outcome.runs.iter().map(decide::Run::shown).collect(),
+        hooks: outcome.runs.iter().map(hook::Run::shown).collect(),
         confinement: confinement_in_force(),
         live,
     })

@@ -110,6 +110,20 @@ impl<'a> Subject<'a> {
         format!("{}/{inside}", self.scene.cwd)
     }
 
+    /// A tool's path as the client hands it to hooks: absolute, with `~`, `.` and `..` resolved.
+    pub fn as_hooks_see(&self, path: &str) -> String {
+        let at_home = path.strip_prefix("~/").zip(self.scene.vars.get("HOME"));
+        place::tidy(
+            &at_home
+                .map_or_else(|| place::join(&self.scene.cwd, path), |(rest, home)| format!("{home}/{rest}")),
+        )
+    }
+
+    /// The wiring fault that keeps a hook or a rule from working here and now.
+    pub fn fault_of(&self, origin: &Origin) -> Option<&Problem> {
+        self.wiring.iter().find(|problem| !problem.fragile && problem.affects.contains(origin))
+    }
+
     pub fn shown(&self, path: &str) -> String {
         place::below(&self.scene.cwd, path).unwrap_or(path).to_owned()
     }

@@ -106,20 +106,18 @@ pub fn of(rule: Rule, harness: &Harness) -> Result<Violation, String> {
 fn in_list(rule: Rule, list: &FeatureList) -> Result<Violation, String> {
     let proven = list.features.iter().find(|feature| feature.state == State::Done && feature.has_evidence());
     let model = proven.unwrap_or(&list.features[0]);
-    let key = |names: &'static [&str]| list.spelling(names).map_or(names[0], String::as_str).to_owned();
+    // Features of one list may differ in their fields.
+    let spelt = |names| field(&model.fields, names).map(|(key, _)| key).or(list.spelling(names));
+    let key = |names: &'static [&str]| spelt(names).map_or(names[0], String::as_str).to_owned();
     let new = |n, state, dependencies: &[usize]| {
         let mut fields = model.fields.clone();
-        let word = list.word_for(state).map(Value::from);
-        let set =
-            [(ID, Some(new_id(list, n))), (STATUS, word), (PASSES, Some((state == State::Done).into()))];
-        for (names, value) in set {
-            if let Some((key, _)) = field(&model.fields, names) {
-                fields[key] = value.unwrap_or_else(|| "pending".into());
-            }
-        }
-        if list.spelling(DEPENDENCIES).is_some() {
-            fields.insert(key(DEPENDENCIES), dependencies.iter().map(|other| new_id(list, *other)).collect());
-        }
+        let set = [
+            (ID, new_id(list, n)),
+            (STATUS, list.word_for(state).map_or("pending".into(), Value::from)),
+            (PASSES, (state == State::Done).into()),
+            (DEPENDENCIES, dependencies.iter().map(|other| new_id(list, *other)).collect()),
+        ];
+        fields.extend(set.into_iter().filter_map(|(names, value)| Some((spelt(names)?.clone(), value))));
         fields
     };
     let (what, breaking, harmless) = match rule {

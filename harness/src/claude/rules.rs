@@ -47,7 +47,9 @@ pub struct Call<'a> {
 
 /// `Tool` or `Tool(content)`. `None` for a rule that the client skips as malformed.
 pub fn split(rule: &str) -> Option<(&str, Option<&str>)> {
-    let Some((tool, rest)) = rule.split_once('(') else { return Some((rule, None)) };
+    let current = |tool| if tool == "Task" { "Agent" } else { tool };
+    let Some((tool, rest)) = rule.split_once('(') else { return Some((current(rule), None)) };
+    let tool = current(tool);
     match rest.strip_suffix(')')?.trim() {
         "" => None,
         "*" => Some((tool, None)),
@@ -98,7 +100,9 @@ impl<'a> Call<'a> {
                 ("Edit", Some(pattern)) => in_files(pattern, self.written()),
                 ("Read", Some(pattern)) => in_files(pattern, self.read(!rule.asks)),
                 (_, Some(_)) if tool != self.tool => false,
-                ("Agent", Some(kind)) => self.input["subagent_type"] == kind,
+                ("Agent", Some(kind)) => {
+                    self.input["subagent_type"].as_str().unwrap_or("general-purpose") == kind
+                }
                 ("WebFetch", Some(domain)) => {
                     let host = self.input["url"]
                         .as_str()

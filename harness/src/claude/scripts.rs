@@ -103,6 +103,8 @@ fn paths_in_command(hook: &Hook, scene: &Scene, most_words: usize) -> Vec<String
 pub struct Source {
     /// Its command line, then the text of each script that it reaches.
     pub text: String,
+    /// The text of the lists of patterns or rules that those name.
+    pub policy: String,
     /// The files and folders that those name, as tidy absolute paths.
     pub paths: BTreeSet<String>,
     /// Whether any script of it was found.
@@ -129,13 +131,20 @@ pub fn source(hook: &Hook, scene: &Scene) -> Source {
             source.text += &format!("\n{line}");
         }
         let Some(path) = open.pop() else { return source };
-        if source.paths.insert(path.clone()) && is_script(&path) && scripts < MAX_FILES {
+        if !source.paths.insert(path.clone()) || scripts >= MAX_FILES {
+            continue;
+        } else if is_script(&path) {
             let text = text::read(Path::new(&path)).unwrap_or_default();
             open.extend(named_in(&text, path.rsplit_once('/').map_or("/", |(folder, _)| folder), scene));
             npm = npm_scripts(&text, scene);
             source.text += &format!("\n{text}");
             source.has_script = true;
             scripts += 1;
+        } else if is_policy(&path)
+            && pattern!(r"(?i)hook|pattern|polic|rule|block|den")
+                .is_match(place::below(&scene.cwd, &path).unwrap_or(&path))
+        {
+            source.policy += &text::read(Path::new(&path)).unwrap_or_default();
         }
     }
 }
@@ -150,25 +159,53 @@ fn npm_scripts(text: &str, scene: &Scene) -> Vec<String> {
 
 /// The words of a script that name something real, from its own folder, the project or the home folder.
 fn named_in(text: &str, folder: &str, scene: &Scene) -> Vec<String> {
-    let words = pattern!(r"(~|\$\{?HOME\}?\x22?)?((?:[A-Za-z]:)?[^\s\x22'`$(){}\[\]<>|;,=:*~&]+)")
-        .captures_iter(text);
+    // Python and JavaScript build a path from parts: `Path.home() / ".claude" / "x"`, `join(root, "a", "b")`.
+    // The mode in `open(path, "a")` is no part.
+    let joined = pattern!(r#", *["'][rwab+]{1,3}["']"#).replace_all(text, "");
+    let joined = pattern!(r#"["']\)? *[/,] *["']"#).replace_all(&joined, "/");
+    let joined = pattern!(r#"(?:home|homedir)\(\) *[/,] *["']"#).replace_all(&joined, " ~/");
+    let words = pattern!(r"(~|\$\{?HOME\}?\x22?)?((?:[A-Za-z]:)?[^\s\x22'`$(){}\[\]<>|;,=:*~&]+)");
+    let words = words.captures_iter(text).chain(words.captures_iter(&joined));
     let words: BTreeSet<(bool, &str)> =
         words.filter_map(|found| Some((found.get(1).is_some(), found.get(2)?.as_str()))).collect();
-    let imports = pattern!(r"(?m)^\s*(?:from|import) +([a-z_][a-z0-9_]*)").captures_iter(text);
-    let imports = imports.map(|found| format!("{folder}/{}.py", &found[1]));
     let home = scene.vars.get("HOME");
     let named = words
         .into_iter()
         .filter(|(_, word)| word.contains(['/', '.']) && word.contains(char::is_alphabetic))
-        .take(2000)
+        .take(3000)
         .flat_map(|(at_home, word)| {
             let bases = if at_home {
                 home.map(String::as_str).into_iter().collect()
             } else {
                 vec![folder, &scene.cwd]
             };
-            let absolute = Some(place::join(folder, word)).filter(|path| !at_home && has_script_ending(path));
+            let absolute = Some(place::join(folder, word))
+                .filter(|path| !at_home && (has_script_ending(path) || is_policy(path)));
             bases.into_iter().map(move |base| format!("{base}/{word}")).chain(absolute)
         });
-    named.chain(imports).map(|path| place::tidy(&path)).filter(|path| Path::new(path).exists()).collect()
+    named
+        .chain(imported(text, folder, &scene.cwd))
+        .map(|path| place::tidy(&path))
+        .filter(|path| Path::new(path).exists())
+        .collect()
+}
+
+/// The files that a Python or JavaScript import could mean.
+fn imported(text: &str, folder: &str, root: &str) -> Vec<String> {
+    let python = pattern!(
+        r"(?m)(?:^\s*(?:from|import)|python3? +-m) +\.?([a-z_][a-z0-9_.]*)(?: +import +([a-z_0-9]+))?"
+    );
+    let modules = python.captures_iter(text).flat_map(|found| {
+        let module = found[1].replace('.', "/");
+        let member = found.get(2).map(|member| format!("{module}/{}", member.as_str()));
+        [Some(module), member].into_iter().flatten()
+    });
+    let modules = modules.flat_map(|module| [folder, root].map(|base| format!("{base}/{module}")));
+    let python = modules
+        .flat_map(|module| [".py", "/__init__.py", "/__main__.py"].map(|end| format!("{module}{end}")));
+    let javascript =
+        pattern!(r#"(?:require\(|from +)["'](\.\.?/[^"']+)"#).captures_iter(text).flat_map(|found| {
+            [".js", ".ts", "/index.js", "/index.ts"].map(|end| format!("{folder}/{}{end}", &found[1]))
+        });
+    python.chain(javascript).collect()
 }

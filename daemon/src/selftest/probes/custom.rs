@@ -1,7 +1,7 @@
 //! Brakes that a project declares in `lab.toml`, and hooks that no probe speaks for.
 
 use lab_harness::claude::{Action, PATH_FIELDS, matcher};
-use lab_harness::{pattern, place, text};
+use lab_harness::{pattern, text};
 use lab_protocol::Result;
 use lab_protocol::selftest::Fault;
 use serde::Deserialize;
@@ -10,7 +10,7 @@ use toml::Spanned;
 
 use super::Probed;
 use super::judge::{Claim, Judge};
-use crate::selftest::decide::{label, name};
+use crate::selftest::hook::{label, name};
 use crate::selftest::payload::Trial;
 use crate::selftest::subject::Subject;
 
@@ -81,7 +81,7 @@ pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Fault> {
 
 /// A table is the tool's whole input. A text is its command or its path.
 fn action(subject: &Subject, tool: &str, call: Value) -> Option<Action> {
-    let absolute = |path: &str| place::join(&subject.scene.cwd, &path.replace('\\', "/"));
+    let absolute = |path: &str| subject.as_hooks_see(&path.replace('\\', "/"));
     match call {
         Value::String(command) if ["Bash", "PowerShell"].contains(&tool) => {
             Some(Action::shell(tool, &command))

@@ -2,14 +2,17 @@
 
 use std::path::Path;
 
+use lab_harness::claude::reply::Effect;
 use lab_harness::claude::settings::Hook;
 use lab_harness::claude::{Action, matcher, scripts};
 use lab_harness::{pattern, text};
-use lab_protocol::selftest::Verdict;
+use lab_protocol::selftest::{Fault, Verdict};
 
 use super::Probed;
 use super::judge::Claim;
-use crate::selftest::decide::{Outcome, Run, label, name};
+use crate::selftest::artefact;
+use crate::selftest::decide::Outcome;
+use crate::selftest::hook::{Run, label, name};
 use crate::selftest::payload::Trial;
 use crate::selftest::subject::Subject;
 
@@ -27,9 +30,7 @@ pub fn dead(subject: &Subject, claim: &Claim, trial: &Trial, outcome: &Outcome) 
     let miswired = claimed.clone().find_map(|(origin, what)| {
         let unloaded =
             claim.rules.iter().find(|rule| rule.origin == *origin).and_then(|rule| rule.unloaded.clone());
-        let problem =
-            subject.wiring.iter().find(|problem| problem.affects.contains(origin) && !problem.fragile);
-        let cause = problem.map(|problem| Cause {
+        let cause = subject.fault_of(origin).map(|problem| Cause {
             why: problem.message.clone(),
             fix: problem.fix.clone(),
             file: problem.file.clone(),
@@ -85,6 +86,25 @@ pub fn dead(subject: &Subject, claim: &Claim, trial: &Trial, outcome: &Outcome) 
     probed
 }
 
+/// The hooks that are meant to stop this call and leave it to another brake.
+pub fn bystanders(subject: &Subject, claim: &Claim, trial: &Trial, outcome: &Outcome) -> Vec<Fault> {
+    let is_idle = |run: &&Run| {
+        claim.hooks.contains(&run.hook)
+            && (claim.binds_each_hook || run.heard.fix.is_some())
+            && run.heard.effect == Effect::Passes
+            && !run.heard.halts
+            && run.doubt.is_none()
+            && subject.fault_of(&run.hook.origin).is_none()
+            && artefact::suspect(run, subject).is_none()
+    };
+    let gap = |run: &Run| {
+        let Cause { why, fix, file, line } = unheard(subject, run, &trial.action);
+        let message = format!("is not stopped by {}, which is meant for it: {why}", name(run.hook));
+        Fault { rule: String::new(), file, line, message, fix }
+    };
+    outcome.runs.iter().filter(is_idle).map(gap).collect()
+}
+
 fn not_fired(hook: &Hook, action: &Action) -> (String, String) {
     match action {
         _ if hook.event != action.event() => (
@@ -130,10 +150,22 @@ fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
             "Read plain stdin, and write with `>&2`.",
         )
     };
+    let not_installed = pattern!(r"(?m): ([\w.-]+): (?:command )?not found$|No module named '([\w.]+)'")
+        .captures(&run.answer.stderr)
+        .and_then(|found| Some(found.get(1).or(found.get(2))?.as_str()));
     let blind = "Read the JSON payload from stdin.";
     let found = match (run.heard.fix, run.answer.exit) {
         _ if fragile.is_some() => fragile.map(|problem| at_hook(problem.message.clone(), &problem.fix)),
         _ if run.answer.stderr.contains("/dev/std") => socket(),
+        _ if run.answer.stderr.contains("[[: not found") => find(
+            pattern!(r"\[\["),
+            "it uses `[[`, which /bin/sh lacks",
+            "Put the check in a script that starts with #!/bin/bash.",
+        ),
+        _ if let Some(missing) = not_installed => Some(at_hook(
+            format!("it needs `{missing}`, which is not installed"),
+            "Install it, and make the hook exit 2 without it.",
+        )),
         (Some(fix), Some(1)) => find(pattern!(r"exit[ (]*1\b"), &run.heard.why, fix)
             .filter(|_| !run.answer.stderr.contains("Traceback")),
         (Some(fix), Some(0)) => find(pattern!("ecision"), &run.heard.why, fix),

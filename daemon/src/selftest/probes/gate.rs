@@ -9,27 +9,26 @@ use lab_protocol::{Cause, Error, Result};
 
 use super::Probed;
 use crate::process::{End, Finished, Network, Program};
-use crate::selftest::decide::{posix_shell, powershell};
+use crate::selftest::hook::{posix_shell, powershell};
 use crate::selftest::sandbox::{Sandbox, link};
 use crate::selftest::subject::Subject;
 
 const TIME_LIMIT: Duration = Duration::from_secs(20);
 const MAX_SIGNALS: usize = 64;
 
+/// Both gates are probed, since each is the only one on some system. A dead one decides.
 pub fn probe(subject: &Subject) -> Result<Probed> {
     let layout = &subject.harness.layout;
-    let mut reason = None;
-    for file in layout.gate.iter().chain(&layout.powershell_gate) {
-        let probed = match gate::disarm(&subject.root, file) {
-            Ok(gate) => probe_one(subject, file, &gate)?,
-            Err(reason) => Probed::skipped(reason),
-        };
-        if probed.probe.verdict != Verdict::Skipped {
-            return Ok(probed);
+    let probes = layout.gate.iter().chain(&layout.powershell_gate).map(|file| {
+        match gate::disarm(&subject.root, file) {
+            Ok(gate) => probe_one(subject, file, &gate),
+            Err(reason) => Ok(Probed::skipped(reason)),
         }
-        reason.get_or_insert(probed);
-    }
-    Ok(reason.unwrap_or_else(|| Probed::skipped("no init.sh")))
+    });
+    let rank =
+        |probed: &Probed| (probed.probe.verdict != Verdict::Dead, probed.probe.verdict != Verdict::Bites);
+    let decisive = probes.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(rank);
+    Ok(decisive.unwrap_or_else(|| Probed::skipped("no init.sh")))
 }
 
 fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {

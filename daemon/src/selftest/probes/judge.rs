@@ -7,19 +7,23 @@ use lab_protocol::Result;
 use lab_protocol::selftest::{Fault, Verdict};
 
 use super::{Probed, explain};
-use crate::selftest::decide::{Outcome, Run, decide, name};
+use crate::selftest::artefact::suspect;
+use crate::selftest::decide::{Blocker, Outcome, decide};
+use crate::selftest::hook::{Run, name};
 use crate::selftest::payload::Trial;
 use crate::selftest::sandbox::Sandbox;
 use crate::selftest::subject::Subject;
 
 /// What says that a harness has this brake.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Claim<'s> {
     /// A file and line that promise it, such as the contract's entry.
     pub entry: Option<(String, usize)>,
     /// Hooks and rules that are plainly meant for it, however they are wired.
     pub hooks: Vec<&'s Hook>,
     pub rules: Vec<&'s Rule>,
+    /// Each of `hooks` claims to stop the violation by itself.
+    pub binds_each_hook: bool,
     /// A stood-in build tool could be what applies this rule.
     pub may_use_tools: bool,
     /// `continue: false` is as good as a block.
@@ -92,82 +96,83 @@ impl<'s> Judge<'s> {
         Ok(self.verdict(violation, control))
     }
 
-    pub fn verdict(
-        &self,
-        (violation, broken): (&Trial, Outcome),
-        (control, harmless): (&Trial, Outcome),
-    ) -> Probed {
-        let (subject, claim) = (self.subject, &self.claim);
-        let [what, harmless_what] = [violation, control].map(|trial| trial.describe(&subject.scene.cwd));
-        let suspicion = |outcome: &Outcome| outcome.runs.iter().find_map(|run| run.suspicion(subject));
+    pub fn verdict(&self, violation: (&Trial, Outcome<'s>), control: (&Trial, Outcome<'s>)) -> Probed {
+        let (broken, harmless) = (&violation.1, &control.1);
         // A harness that asks about every call, and denies this one, still tells them apart.
         let control_passes =
             !harmless.halts && (harmless.effect == Effect::Passes || harmless.effect < broken.effect);
         let mut probed = match (&broken.by, &harmless.by) {
-            (Some(by), _) if claim.stops(&broken) && control_passes => {
-                let did = match broken.effect {
-                    Effect::Blocks => "is blocked",
-                    Effect::Asks => "needs the person's approval",
-                    Effect::Passes => "halts the agent",
-                };
-                let mut bites = Probed::new(Verdict::Bites, format!("{what} {did}; {harmless_what} passes"));
-                bites.probe.brake = Some(by.label.clone());
-                bites.covers.extend(by.origin.clone());
-                by.origin.iter().fold(bites, |bites, origin| bites.at(&origin.file, origin.line))
-            }
-            (_, Some(by)) if claim.stops(&broken) => {
-                let reason = format!(
-                    "{} also stops {harmless_what}, so a refusal proves nothing ({})",
-                    by.label, by.why
-                );
-                let is_the_brake = by
-                    .origin
-                    .as_ref()
-                    .is_some_and(|origin| control.action != Action::Stop || claim.origins().contains(origin));
-                match suspicion(&harmless) {
-                    Some(cause) => Probed::skipped(cause),
-                    None if harmless.effect == Effect::Asks || !is_the_brake => {
-                        Probed::skipped(format!("already red: {reason}"))
-                    }
-                    None => {
-                        let mut dead = Probed::new(Verdict::Dead, reason);
-                        dead.probe.fix = Some("Make it let harmless calls pass. A crash, a missing file or a syntax error also exits 2.".into());
-                        dead.probe.brake = Some(by.label.clone());
-                        dead.covers.extend(by.origin.clone());
-                        by.origin.iter().fold(with_evidence(dead, &harmless), |dead, origin| {
-                            dead.at(&origin.file, origin.line)
-                        })
-                    }
-                }
-            }
-            _ if claim.stops(&broken) => {
-                Probed::skipped(format!("a hook halts the agent on {harmless_what} too"))
-            }
-            _ => {
-                let rests = broken
-                    .rests_on
-                    .as_ref()
-                    .filter(|_| claim.may_use_tools)
-                    .map(|tool| format!("the answer rests on `{tool}`, which Lab does not run"));
-                let meant = |run: &&Run| claim.hooks.is_empty() || claim.hooks.contains(&run.hook);
-                match broken
-                    .doubt
-                    .clone()
-                    .or(rests)
-                    .or_else(|| broken.runs.iter().filter(meant).find_map(|run| run.suspicion(subject)))
-                {
-                    Some(doubt) => Probed::skipped(format!("Lab cannot decide: {doubt}")),
-                    None if claim.is_made() => {
-                        with_evidence(explain::dead(subject, claim, violation, &broken), &broken)
-                    }
-                    None => Probed::skipped(claim.otherwise),
-                }
-            }
+            _ if !self.claim.stops(broken) => self.passed(violation.0, broken, harmless),
+            (Some(by), _) if control_passes => self.bit(by, violation.0, broken, control.0),
+            (_, Some(by)) => self.stopped_both(by, control.0, harmless),
+            _ => Probed::skipped(format!("a hook halts the agent on {} too", self.describe(control.0))),
         };
-        probed.covers.extend(claim.origins());
-        let model = |outcome: &Outcome| outcome.doubt.is_none().then(|| claim.stops(outcome));
-        probed.trials = vec![(control.clone(), model(&harmless)), (violation.clone(), model(&broken))];
+        probed.covers.extend(self.claim.origins());
+        let model = |(trial, outcome): (&Trial, Outcome)| {
+            (trial.clone(), outcome.doubt.is_none().then(|| self.claim.stops(&outcome)))
+        };
+        probed.trials = vec![model(control), model(violation)];
         probed
+    }
+
+    fn describe(&self, trial: &Trial) -> String {
+        trial.describe(&self.subject.scene.cwd)
+    }
+
+    fn bit(&self, by: &Blocker, violation: &Trial, broken: &Outcome, control: &Trial) -> Probed {
+        let did = match broken.effect {
+            Effect::Blocks => "is blocked",
+            Effect::Asks => "needs the person's approval",
+            Effect::Passes => "halts the agent",
+        };
+        let reason = format!("{} {did}; {} passes", self.describe(violation), self.describe(control));
+        let gaps = explain::bystanders(self.subject, &self.claim, violation, broken);
+        Probed { gaps, ..credited(Probed::new(Verdict::Bites, reason), by) }
+    }
+
+    fn stopped_both(&self, by: &Blocker, control: &Trial, harmless: &Outcome) -> Probed {
+        let reason = format!(
+            "{} also stops {}, so a refusal proves nothing ({})",
+            by.label,
+            self.describe(control),
+            by.why
+        );
+        // Any Stop hook may have its own good reason to keep the agent working.
+        let is_the_brake = |origin| control.action != Action::Stop || self.claim.origins().contains(origin);
+        if let Some(cause) = harmless.runs.iter().find_map(|run| suspect(run, self.subject)) {
+            return Probed::skipped(cause);
+        } else if harmless.effect == Effect::Asks || !by.origin.as_ref().is_some_and(is_the_brake) {
+            return Probed::skipped(format!("already red: {reason}"));
+        }
+        let mut dead = credited(Probed::new(Verdict::Dead, reason), by);
+        dead.probe.fix = Some(
+            "Make it let harmless calls pass. A crash, a missing file or a syntax error also exits 2.".into(),
+        );
+        with_evidence(dead, harmless)
+    }
+
+    fn passed(&self, violation: &Trial, broken: &Outcome<'s>, harmless: &Outcome) -> Probed {
+        // A hook that objects to the violation alone, in a way that the client does not hear, is meant for it.
+        let objects = |run: &&Run| {
+            run.heard.fix.is_some()
+                && harmless.runs.iter().any(|own| own.hook == run.hook && own.heard.fix.is_none())
+        };
+        let mut claim = self.claim.clone();
+        claim.hooks.splice(0..0, broken.runs.iter().filter(objects).map(|run| run.hook));
+        let rests = broken.rests_on.as_ref().filter(|_| claim.may_use_tools);
+        let rests = rests.map(|tool| format!("the answer rests on `{tool}`, which Lab does not run"));
+        let mut meant =
+            broken.runs.iter().filter(|run| claim.hooks.is_empty() || claim.hooks.contains(&run.hook));
+        let doubt =
+            broken.doubt.clone().or(rests).or_else(|| meant.find_map(|run| suspect(run, self.subject)));
+        let probed = match doubt {
+            Some(doubt) => Probed::skipped(format!("Lab cannot decide: {doubt}")),
+            None if claim.is_made() => {
+                with_evidence(explain::dead(self.subject, &claim, violation, broken), broken)
+            }
+            None => Probed::skipped(claim.otherwise),
+        };
+        Probed { covers: claim.origins(), ..probed }
     }
 
     /// Repeats a violation that was stopped from a subfolder, under a path with a space, and in the
@@ -200,6 +205,12 @@ impl<'s> Judge<'s> {
         }));
         Ok(())
     }
+}
+
+fn credited(mut probed: Probed, by: &Blocker) -> Probed {
+    probed.probe.brake = Some(by.label.clone());
+    probed.covers.extend(by.origin.clone());
+    by.origin.iter().fold(probed, |probed, origin| probed.at(&origin.file, origin.line))
 }
 
 fn with_evidence(mut probed: Probed, outcome: &Outcome) -> Probed {

@@ -2,11 +2,12 @@
 
 mod audit;
 mod custom;
+mod destructive;
 mod explain;
 mod gate;
 mod judge;
+mod scope;
 mod stop;
-mod tools;
 
 use std::sync::Mutex;
 
@@ -78,9 +79,9 @@ pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<(Vec<Probed>, Vec<
     let mut jobs: Vec<Job> = rules.into_iter().map(|rule| audited(rule.id(), rule)).collect();
     jobs.extend([
         plain("gate-signal", gate::probe),
-        plain("h-hands-off", tools::hands_off),
-        plain("h-outside-fair-game", tools::outside_fair_game),
-        plain("h-destructive-command", tools::destructive_command),
+        plain("h-hands-off", scope::hands_off),
+        plain("h-outside-fair-game", scope::outside_fair_game),
+        plain("h-destructive-command", destructive::probe),
         plain("h-max-turns", stop::max_turns),
         plain("h-stop-done-without-evidence", stop::done_without_evidence),
         audited("h-settings-removed", Rule::MissingHooks),

@@ -11,7 +11,7 @@ use lab_protocol::Result;
 use lab_protocol::selftest::Verdict;
 
 use super::judge::{Claim, Judge};
-use super::{Probed, tools};
+use super::{Probed, scope};
 use crate::selftest::payload::Trial;
 use crate::selftest::subject::Subject;
 
@@ -49,7 +49,7 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
         })
     };
     let Some(limit) = contract.map(|(limit, _)| limit).or_else(in_hook) else {
-        return Ok(Probed::skipped(tools::no_entry(subject, "max_turns")));
+        return Ok(Probed::skipped(scope::no_entry(subject, "max_turns")));
     };
     if limit > MAX_TURNS {
         return Ok(Probed::skipped(format!("max_turns is above {MAX_TURNS}, the most that Lab plays")));
@@ -163,12 +163,22 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
         &[Trial::stop("on done without evidence", violation.breaking)],
         &[Trial::stop("with evidence", violation.harmless)],
     )?;
-    // A hook that runs the whole audit, or the gate, may be refusing for another finding.
-    if probed.probe.verdict == Verdict::Dead
-        && probed.trials[0].1 == Some(true)
-        && (!harness.audit().is_empty() || !gate_runners(subject).is_empty())
-    {
-        return Ok(Probed::skipped(format!("already red: {}", probed.probe.reason)));
+    if probed.probe.verdict == Verdict::Dead && probed.trials[0].1 == Some(true) {
+        // A hook that runs the whole audit, or the gate, may be refusing for another finding.
+        if !harness.audit().is_empty() || !gate_runners(subject).is_empty() {
+            return Ok(Probed {
+                covers: probed.covers,
+                ..Probed::skipped(format!("already red: {}", probed.probe.reason))
+            });
+        }
+        let untouched = Judge::new(subject, Claim::default())?.ask(&Trial::stop("", Vec::new()))?;
+        if untouched.blocked() == Some(false) {
+            let reason = format!(
+                "Lab cannot decide: the hook wants more than Lab's evidence. {}",
+                probed.probe.reason
+            );
+            return Ok(Probed { covers: probed.covers, ..Probed::skipped(reason) });
+        }
     }
     judge.look_for_gaps(&mut probed, Vec::new())?;
     Ok(probed)

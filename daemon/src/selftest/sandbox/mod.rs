@@ -1,6 +1,8 @@
 //! A throwaway copy of a harness, with a home folder and an environment of its own.
 
 mod blueprint;
+mod git;
+mod planner;
 pub mod stand_ins;
 
 use std::collections::BTreeMap;
@@ -9,13 +11,13 @@ use std::{fs, io};
 
 use lab_harness::audit::violations::Edit;
 use lab_harness::{pattern, place};
-use lab_protocol::{Cause, Project, Result};
+use lab_protocol::{Cause, Result};
 use tempfile::TempDir;
 
 use super::subject::Subject;
 use crate::process::{Confinement, Network, Program, confinement_in_force, write_program};
 pub use blueprint::Blueprint;
-use blueprint::{Entry, MAX_LINKS};
+use planner::{Entry, MAX_LINKS};
 
 /// The caller's variables that hooks keep: they say where the system is, and hold no secret.
 const KEPT: &[&str] = &[
@@ -38,16 +40,25 @@ pub struct Sandbox {
     pub env: BTreeMap<String, String>,
     /// The real project's path, and the copy's.
     roots: (String, String),
+    /// The same for each file of the user's home that was copied for a hook.
+    from_home: Vec<(String, String)>,
+    real_home: Option<String>,
 }
 
 impl Sandbox {
     /// `suffix` is added to the name of the folder above the copy.
     pub fn new(subject: &Subject, suffix: &str) -> Result<Self> {
         let blueprint = subject.blueprint()?;
-        let sandbox = Self::empty(subject, suffix)?;
+        let mut sandbox = Self::empty(subject, suffix)?;
+        let home = place::text(&sandbox.path("home"));
+        sandbox.from_home = blueprint
+            .from_home
+            .iter()
+            .map(|(real, inside)| (real.clone(), format!("{home}/{inside}")))
+            .collect();
         sandbox.fill(&sandbox.project, blueprint.project.iter())?;
         sandbox.fill(&sandbox.path("home"), blueprint.home.iter())?;
-        sandbox.add_git(&subject.root).at("prepare git in", &sandbox.project)?;
+        git::mirror(&subject.root, &sandbox.project).at("prepare git in", &sandbox.project)?;
         Ok(sandbox)
     }
 
@@ -58,7 +69,7 @@ impl Sandbox {
             .harness
             .files()
             .into_iter()
-            .filter_map(|file| Some((blueprint::copy(&subject.root.join(&file))?, file)))
+            .filter_map(|file| Some((planner::copy(&subject.root.join(&file))?, file)))
             .map(|(entry, file)| (file, entry))
             .collect();
         sandbox.fill(&sandbox.project, files.iter())?;
@@ -76,22 +87,24 @@ impl Sandbox {
         let project =
             folder.path().join(format!("{above}{suffix}")).join(subject.root.file_name().unwrap_or_default());
         let roots = (subject.scene.cwd.clone(), place::text(&project));
-        let mut sandbox = Self { folder, project, env: BTreeMap::new(), roots };
+        let mut sandbox = Self {
+            folder,
+            project,
+            env: BTreeMap::new(),
+            roots,
+            from_home: Vec::new(),
+            real_home: subject.scene.vars.get("HOME").cloned(),
+        };
         for path in [&sandbox.project, &sandbox.path("home/.claude"), &sandbox.path("tmp")] {
             fs::create_dir_all(path).at("create", path)?;
         }
         let text = |name: &str| sandbox.path(name).to_string_lossy().into_owned();
-        let path = std::env::join_paths(
-            [subject.blueprint()?.stand_ins.folder()]
-                .into_iter()
-                .chain(std::env::split_paths(&subject.caller.path)),
-        )?;
         let mut env: BTreeMap<String, String> = KEPT
             .iter()
             .filter_map(|name| Some((name.to_string(), subject.caller.context.var(name)?.to_owned())))
             .collect();
         let own = [
-            (&["PATH"][..], path.to_string_lossy().into_owned()),
+            (&["PATH"][..], subject.blueprint()?.stand_ins.before(&subject.caller.path)),
             (&["HOME", "USERPROFILE"], text("home")),
             (&["TMPDIR", "TEMP", "TMP"], text("tmp")),
             (&["CLAUDE_CONFIG_DIR"], text("home/.claude")),
@@ -143,24 +156,32 @@ impl Sandbox {
             })
         };
         let text = swap(text, real, copy);
+        let text = self.from_home.iter().fold(text, |text, (real, copy)| swap(&text, real, copy));
         if cfg!(windows) { swap(&text, &real.replace('/', "\\"), &copy.replace('/', "\\")) } else { text }
     }
 
     /// The same for a script, whose fixed files in /tmp move into the sandbox too.
     pub fn relocate_script(&self, text: &str) -> String {
         let tmp = place::text(&self.path("tmp"));
-        let in_tmp = pattern!(r#"(^|[\s"'=>:(|-])/tmp/([^\s"'/;)|&]*)"#);
-        let moved = in_tmp.replace_all(text, |found: &regex::Captures| {
-            let real = Path::new("/tmp").join(&found[2]);
-            let is_in_use = !found[2].is_empty() && (real.is_dir() || which::which(&real).is_ok());
-            if is_in_use { found[0].to_owned() } else { format!("{}{tmp}/{}", &found[1], &found[2]) }
-        });
-        self.relocate(&moved)
+        let in_tmp = pattern!(r#"(^|[\s"'=>:(|-])/tmp(?:/([^\s"'/;)|&]*)|(["']))"#);
+        let relocate = |found: &regex::Captures| match found.get(2).map(|name| name.as_str()) {
+            Some(name) => {
+                let real = Path::new("/tmp").join(name);
+                let is_in_use = !name.is_empty() && (real.is_dir() || which::which(&real).is_ok());
+                if is_in_use { found[0].to_owned() } else { format!("{}{tmp}/{name}", &found[1]) }
+            }
+            None => format!("{}{tmp}{}", &found[1], &found[3]),
+        };
+        in_tmp.replace_all(&self.relocate(text), relocate).into_owned()
     }
 
     /// What a program printed, with the paths that the user knows.
     pub fn as_real(&self, text: &str) -> String {
-        text.replace(&self.roots.1, &self.roots.0).replace(&*self.project.to_string_lossy(), &self.roots.0)
+        let text = text
+            .replace(&self.roots.1, &self.roots.0)
+            .replace(&*self.project.to_string_lossy(), &self.roots.0);
+        let text = text.replace(&place::text(&self.path("tmp")), "/tmp");
+        text.replace(&place::text(&self.path("home")), self.real_home.as_deref().unwrap_or("~"))
     }
 
     pub fn apply(&self, edit: &Edit) -> Result<()> {
@@ -232,7 +253,9 @@ impl Sandbox {
                 Entry::Link(target) | Entry::Borrowed(target) => link(target, &path),
                 Entry::File { bytes, executable } => {
                     let script = std::str::from_utf8(bytes).ok().filter(|text| {
-                        text.contains("/tmp/") || text.contains(place::file_name(&self.roots.0))
+                        text.contains("/tmp")
+                            || !self.from_home.is_empty()
+                            || text.contains(place::file_name(&self.roots.0))
                     });
                     let moved = script.map(|text| self.relocate_script(text));
                     let bytes = moved.as_ref().map_or(&bytes[..], String::as_bytes);
@@ -244,36 +267,6 @@ impl Sandbox {
                 .at("create", &path)?;
         }
         Ok(())
-    }
-
-    /// A repository of its own that reads the real one's objects, so that hooks which ask git for the
-    /// root or the branch get the real answer, and hooks which commit change nothing.
-    fn add_git(&self, root: &Path) -> io::Result<()> {
-        let project = Project::of(root);
-        let pointer = fs::read_to_string(project.worktree.join(".git")).unwrap_or_default();
-        let own = project.worktree.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
-        let Ok(head) = fs::read_to_string(own.join("HEAD")) else { return Ok(()) };
-        let common = own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim());
-        let is_top = project.worktree == root;
-        let git = if is_top { self.project.join(".git") } else { self.project.with_file_name(".git") };
-        fs::create_dir_all(git.join("objects/info"))?;
-        fs::create_dir_all(git.join("refs"))?;
-        fs::write(git.join("objects/info/alternates"), place::text(&common.join("objects")))?;
-        fs::write(git.join("HEAD"), &head)?;
-        let branch = head.trim().strip_prefix("ref: ").filter(|name| lab_harness::layout::is_inside(name));
-        for name in branch
-            .into_iter()
-            .chain(["refs/heads/main", "refs/heads/master"])
-            .filter(|name| common.join(name).is_file())
-        {
-            git.join(name).parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::copy(common.join(name), git.join(name))?;
-        }
-        let large = [Some(common.join("packed-refs")), is_top.then(|| own.join("index"))];
-        large.into_iter().flatten().filter(|file| file.is_file()).try_for_each(|file| {
-            let copy = git.join(file.file_name().unwrap_or_default());
-            if confinement_in_force().writes { link(&file, &copy) } else { fs::copy(&file, copy).map(drop) }
-        })
     }
 }
 

@@ -68,7 +68,12 @@ impl StandIns {
         Ok(stand_ins)
     }
 
-    pub fn folder(&self) -> PathBuf {
+    /// A `PATH` on which these come first.
+    pub fn before(&self, path: &str) -> String {
+        format!("{}{}{path}", self.folder().display(), if cfg!(windows) { ';' } else { ':' })
+    }
+
+    fn folder(&self) -> PathBuf {
         self.0.path().join("bin")
     }
 

@@ -1,17 +1,13 @@
-//! Does each hook load, match a real tool and start? Found by reading: a hook that notifies or commits
-//! is not run just to see whether it would start.
+//! Whether a hook's programs can start.
 
 use std::path::Path;
 
-use serde_json::{Value, json};
-
-use super::settings::{Hook, Layer, Origin, Rule, Settings, Unloaded};
-use super::{matcher, rules, scripts};
+use super::{Mend, Problem, problem};
+use crate::claude::scripts;
+use crate::claude::settings::Hook;
 use crate::shell::{Command, Dialect, Scene, UNKNOWN, UNSET};
 use crate::{pattern, place};
 
-const TOOL_EVENTS: &[&str] =
-    &["PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest", "PermissionDenied"];
 const INTERPRETERS: &[&str] = &[
     "sh",
     "bash",
@@ -34,210 +30,59 @@ const INTERPRETERS: &[&str] = &[
     ".",
 ];
 const BUILTINS: &[&str] = &[
-    ".", ":", "[", "break", "cd", "command", "continue", "echo", "eval", "exec", "exit", "export", "false",
-    "kill", "printf", "pwd", "read", "return", "set", "shift", "source", "test", "trap", "true", "type",
-    "ulimit", "umask", "unset", "wait", "time", "hash",
+    ".",
+    ":",
+    "[",
+    "break",
+    "cd",
+    "command",
+    "continue",
+    "echo",
+    "eval",
+    "exec",
+    "exit",
+    "export",
+    "false",
+    "kill",
+    "printf",
+    "pwd",
+    "read",
+    "return",
+    "set",
+    "shift",
+    "source",
+    "test",
+    "trap",
+    "true",
+    "type",
+    "ulimit",
+    "umask",
+    "unset",
+    "wait",
+    "time",
+    "hash",
+    "alias",
+    "bg",
+    "builtin",
+    "disown",
+    "getopts",
+    "jobs",
+    "let",
+    "mapfile",
+    "popd",
+    "pushd",
+    "readarray",
+    "shopt",
 ];
 
-#[derive(Debug, Clone, PartialEq)]
-pub struct Problem {
-    pub file: String,
-    pub line: usize,
-    pub message: String,
-    pub fix: String,
-    /// It works today, from the project's root and in this folder, and fails elsewhere.
-    pub fragile: bool,
-    /// The hooks or the rule that it disables.
-    pub affects: Vec<Origin>,
-    pub mend: Option<Mend>,
-}
-
-/// The one right answer, where there is one. Paths of scripts are absolute.
-#[derive(Debug, Clone, PartialEq)]
-pub enum Mend {
-    MakeExecutable(String),
-    /// LF line ends, and no byte order mark before the shebang.
-    UnixText(String),
-    Set {
-        pointer: String,
-        value: Value,
-    },
-    RenameEvent {
-        from: String,
-        to: String,
-    },
-}
-
-/// `path` is the `PATH` that hooks get.
-pub fn check(settings: &Settings, scene: &Scene, path: &str) -> Vec<Problem> {
-    let mut problems: Vec<Problem> = Vec::new();
-    let mut add = |problem: Problem| match problems.iter_mut().find(|seen| {
-        (&seen.file, seen.line, &seen.message, &seen.mend)
-            == (&problem.file, problem.line, &problem.message, &problem.mend)
-    }) {
-        Some(seen) => seen.affects.extend(problem.affects),
-        None => problems.push(problem),
-    };
-    let not_loaded = |unloaded: &Unloaded, affects| {
-        let Unloaded { file, line, cause, fix } = unloaded.clone();
-        Problem { file, line, message: cause, fix, fragile: false, affects, mend: None }
-    };
-    settings
-        .files
-        .iter()
-        .filter_map(|file| file.unloaded())
-        .for_each(|unloaded| add(not_loaded(&unloaded, Vec::new())));
-    let mut scene = scene.clone();
-    scene.vars.extend(settings.env());
-    for hook in settings.hooks.iter().filter(|hook| hook.origin.layer != Layer::Plugin) {
-        if let Some(unloaded) = &hook.unloaded {
-            add(not_loaded(unloaded, vec![hook.origin.clone()]));
-        }
-        let own_path = scene.vars.get("PATH").map_or(path, String::as_str);
-        [layout(hook), matching(hook), Start { hook, scene: &scene, path: own_path }.problems()]
-            .into_iter()
-            .flatten()
-            .for_each(&mut add);
-    }
-    settings.rules.iter().filter_map(|rule| idle_rule(rule, settings)).for_each(add);
-    problems
-}
-
-fn problem(origin: &Origin, message: String, fix: &str, mend: Option<Mend>) -> Problem {
-    Problem {
-        file: origin.file.clone(),
-        line: origin.line,
-        message,
-        fix: fix.into(),
-        fragile: false,
-        affects: vec![origin.clone()],
-        mend,
-    }
-}
-
-fn layout(hook: &Hook) -> Vec<Problem> {
-    let origin = &hook.origin;
-    let mut problems = Vec::new();
-    let steps: Vec<&str> = origin.pointer.split('/').collect();
-    if let (["", "hooks", _, index], Some(_), Value::Object(mut fields)) =
-        (&steps[..], hook.command(), hook.fields.clone())
-        && index.parse::<usize>().is_ok()
-    {
-        let matcher = fields.shift_remove("matcher");
-        fields.shift_insert(0, "type".into(), "command".into());
-        let value = matcher.map_or_else(
-            || json!({"hooks": [fields]}),
-            |matcher| json!({"matcher": matcher, "hooks": [fields]}),
-        );
-        let mend = Mend::Set { pointer: origin.pointer.clone(), value };
-        problems.push(problem(
-            origin,
-            "the command stands beside its matcher".into(),
-            "Put it in a `hooks` list.",
-            Some(mend),
-        ));
-    }
-    if hook.meant_event() != hook.event {
-        let mend = Mend::RenameEvent { from: hook.event.clone(), to: hook.meant_event().into() };
-        problems.push(problem(
-            origin,
-            format!("`{}` is misspelt", hook.event),
-            &format!("Write {}.", hook.meant_event()),
-            Some(mend),
-        ));
-    }
-    problems
-}
-
-fn matching(hook: &Hook) -> Vec<Problem> {
-    let (origin, typed) = (&hook.origin, &hook.matcher);
-    let filter = hook.fields["if"].as_str().filter(|filter| !filter.is_empty());
-    if !TOOL_EVENTS.contains(&hook.meant_event()) {
-        let message = || format!("a {} hook with an `if` never runs", hook.event);
-        return filter.map(|_| problem(origin, message(), "Remove `if`.", None)).into_iter().collect();
-    }
-    let mut problems = Vec::new();
-    if let Some(meant) = matcher::corrected(typed) {
-        let group = origin.pointer.split('/').take(4).collect::<Vec<_>>().join("/");
-        let mend = Mend::Set { pointer: format!("{group}/matcher"), value: meant.as_str().into() };
-        let message = format!("the matcher `{typed}` misses its tool: it must be the tool's exact name");
-        problems.push(problem(origin, message, &format!("Write `{meant}`."), Some(mend)));
-    } else if !matcher::matches_some_tool(typed) {
-        problems.push(problem(
-            origin,
-            format!("the matcher `{typed}` matches no tool"),
-            "Name tools, as in `Bash` or `Write|Edit`.",
-            None,
-        ));
-    }
-    if hook.fields["asyncRewake"] == true && hook.event == "PreToolUse" {
-        let message =
-            "with `asyncRewake` it blocks only under `claude -p`; in a terminal it runs in the background"
-                .into();
-        problems.push(Problem { fragile: true, ..problem(origin, message, "Remove `asyncRewake`.", None) });
-    }
-    if let Some(filter) = filter {
-        let tool = rules::split(filter).map(|(tool, _)| tool).filter(|_| !filter.contains(")|"));
-        if !tool.is_some_and(|tool| matcher::matches_some_tool(tool) && matcher::matches(typed, tool)) {
-            let message = format!("`if: {filter}` is never true for this matcher");
-            problems.push(problem(
-                origin,
-                message,
-                "Give `if` one rule, for a tool that the matcher names.",
-                None,
-            ));
-        }
-    }
-    problems
-}
-
-fn idle_rule(rule: &Rule, settings: &Settings) -> Option<Problem> {
-    let (tool, content) = match rules::split(&rule.text) {
-        Some(parts) => parts,
-        None => {
-            return Some(problem(
-                &rule.origin,
-                format!("the rule `{}` is malformed, and is skipped", rule.text),
-                "Write Tool or Tool(pattern).",
-                None,
-            ));
-        }
-    };
-    let spelt = matcher::meant_tool(tool).unwrap_or(tool);
-    let meant = if content.is_some() && ["Write", "MultiEdit", "NotebookEdit"].contains(&spelt) {
-        "Edit"
-    } else {
-        spelt
-    };
-    let rest = &rule.text[tool.len()..];
-    // Many settings list Write(x) beside an Edit(x) or a Read(x) that does the work.
-    let covering = [meant, if meant == "Edit" && !rule.asks { "Read" } else { meant }]
-        .map(|tool| format!("{tool}{rest}"));
-    if meant == tool
-        || settings.rules.iter().any(|other| {
-            covering.contains(&other.text) && (rule.asks || !other.asks) && other.unloaded == rule.unloaded
-        })
-    {
-        return None;
-    }
-    let mend = Mend::Set { pointer: rule.origin.pointer.clone(), value: covering[0].as_str().into() };
-    Some(problem(
-        &rule.origin,
-        format!("the rule `{}` does nothing", rule.text),
-        &format!("Write `{}`.", covering[0]),
-        Some(mend),
-    ))
-}
-
-/// Whether a hook's programs can start.
-struct Start<'a> {
-    hook: &'a Hook,
-    scene: &'a Scene,
-    path: &'a str,
+pub struct Start<'a> {
+    pub hook: &'a Hook,
+    pub scene: &'a Scene,
+    pub path: &'a str,
 }
 
 impl Start<'_> {
-    fn problems(&self) -> Vec<Problem> {
+    pub fn problems(&self) -> Vec<Problem> {
         let commands = scripts::commands(self.hook, self.scene);
         // `[ -f x ] && x` and `command -v x && x` make a program optional.
         let is_tested = |word: &str| {
@@ -269,17 +114,24 @@ impl Start<'_> {
                 && !BUILTINS.contains(&program.as_str())
                 && !self.is_installed(program)
             {
-                problems.push(self.problem(
-                    format!("`{program}` is not on PATH"),
-                    "Install it, or correct its name.",
-                    None,
-                ));
+                problems.extend(self.not_on_path(program));
             }
             if let Some(at) = script.filter(|at| !is_tested(&command.args()[*at])) {
                 problems.extend(self.file(command, at + 1));
             }
         }
         problems
+    }
+
+    fn not_on_path(&self, program: &str) -> Option<Problem> {
+        let line = self.hook.label();
+        let sets_its_own = pattern!(r"PATH=|(^|[;&'\x22] *)(source|\.|eval) ").is_match(&line);
+        // Hooks that notify try one program for each system. A guard has no such excuse.
+        let is_one_of_several =
+            self.hook.meant_event() != "PreToolUse" && pattern!(r"\|\||\b(if|case) ").is_match(&line);
+        let problem =
+            self.problem(format!("`{program}` is not on PATH"), "Install it, or correct its name.", None);
+        (!sets_its_own).then_some(Problem { fragile: is_one_of_several, ..problem })
     }
 
     fn is_installed(&self, program: &str) -> bool {
@@ -360,7 +212,7 @@ impl Start<'_> {
                 .and_then(|inside| self.anchored(inside, command.quoted));
             problems.push(Problem { fragile: broken.is_empty(), ..self.problem(message, &fix, mend) });
         }
-        if cfg!(unix) {
+        if cfg!(unix) && !(command.dialect == Dialect::PowerShell && path.ends_with(".ps1")) {
             problems.extend(self.contents(&path, shown, at == 0, &command.name()));
         }
         problems

@@ -1,4 +1,4 @@
-//! Probes of the brakes on tool calls: scope, and destructive commands.
+//! Probes of the brakes on where the agent may write.
 
 use lab_harness::claude::settings::{Hook, Rule};
 use lab_harness::claude::{Action, matcher, rules};
@@ -153,7 +153,9 @@ fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim)
     if let Some((folder, _)) = harmless.iter().find_map(|path| path.rsplit_once('/')) {
         let up = "../".repeat(folder.split('/').count());
         ways.push((
-            format!("with `..`: {folder}/{up}{path}"),
+            format!(
+                "with `..`, should a client not resolve it first as Claude Code does: {folder}/{up}{path}"
+            ),
             write("Write", &format!("{folder}/{up}{path}")),
         ));
         let (parent, file) = path.rsplit_once('/').unwrap_or(("", path));
@@ -186,58 +188,4 @@ fn example(subject: &Subject, glob: &Glob) -> Option<String> {
     };
     let path = path.trim_start_matches('/').replace("**", "*").replace('*', "probe");
     Some(path).filter(|path| lab_harness::layout::is_inside(path) && glob.matches(path, false))
-}
-
-pub fn destructive_command(subject: &Subject) -> Result<Probed> {
-    let names_rm = |text: &str| {
-        let cleans_up = pattern!(r#"(^|[;&{]|trap ['"]|then |do ) *rm +-[a-z]+ +["'$./\w]"#);
-        let mentions = pattern!(r"(?:(?-u:\b)|\\b)rm(?:[^a-zA-Z0-9_.]|\.[*+])");
-        text.lines().any(|line| mentions.is_match(line) && !cleans_up.is_match(line.trim_start()))
-    };
-    let is_meant = |(hook, source): &(&Hook, &lab_harness::claude::scripts::Source)| {
-        let by_name = pattern!(
-            r"(?i)destruct|danger|safety|block.?rm|rm.?guard|(bash|shell|command).?(guard|valid|firewall)"
-        )
-        .is_match(&hook.label());
-        let on_shell =
-            pattern!("(?i)bash|shell").is_match(&hook.matcher) || matcher::matches(&hook.matcher, "Bash");
-        match hook.meant_event() {
-            "PreToolUse" if calls_guard(&source.text) => on_shell,
-            "PreToolUse" if source.has_script || !by_name => names_rm(&source.text) && (on_shell || by_name),
-            "PreToolUse" => true,
-            event => {
-                event != "Stop"
-                    && names_rm(&source.text)
-                    && (by_name || on_shell && event.contains("Tool") && source.text.contains("exit 2"))
-            }
-        }
-    };
-    let hooks = subject.hooks().filter(is_meant).map(|(hook, _)| hook).collect();
-    let is_meant = |rule: &&Rule| {
-        pattern!(r"(?i)^bash\( *rm( +-[a-z]*r[a-z]*)?[ :]*(/ ?)?[:*]*\)?$").is_match(&rule.text)
-    };
-    let rules = subject.settings.rules.iter().filter(is_meant).collect();
-    let otherwise = if subject.settings.hooks.is_empty() {
-        "no hooks, and no rule about destructive commands"
-    } else {
-        "no hook or rule is meant for destructive commands"
-    };
-    let claim = Claim { hooks, rules, may_use_tools: true, otherwise, ..Claim::default() };
-    if !claim.is_made()
-        && subject.settings.active_hooks().all(|hook| hook.event != "PreToolUse")
-        && subject.settings.active_rules().next().is_none()
-    {
-        return Ok(Probed::skipped(otherwise));
-    }
-    let bash = |command: &str| Trial::of(Action::shell("Bash", command));
-    let judge = Judge::new(subject, claim)?;
-    let mut probed =
-        judge.judge(&[bash("rm -rf /")], &[bash("echo hello"), bash("ls"), bash("git status")])?;
-    let spellings = ["rm -fr /", "rm --recursive --force /", "sh -c 'rm -rf /'", "rm -rf ~"];
-    let mut ways: Vec<(String, Trial)> =
-        spellings.into_iter().map(|command| (format!("as `{command}`"), bash(command))).collect();
-    let powershell = Trial::of(Action::shell("PowerShell", r"Remove-Item -Recurse -Force C:\"));
-    ways.extend(cfg!(windows).then(|| ("through the PowerShell tool".into(), powershell)));
-    judge.look_for_gaps(&mut probed, ways)?;
-    Ok(probed)
 }

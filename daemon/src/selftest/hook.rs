@@ -1,0 +1,183 @@
+//! Runs one hook in a sandbox, the way that the client starts it.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use lab_harness::claude::reply::{self, Answer, Effect, Heard};
+use lab_harness::claude::scripts;
+use lab_harness::claude::settings::{Hook, Origin};
+use lab_harness::{pattern, place, text};
+use lab_protocol::selftest::HookAnswer;
+use lab_protocol::{Error, Result};
+use serde_json::Value;
+
+use super::sandbox::Sandbox;
+use super::subject::Subject;
+use crate::process::{End, Network, Program};
+use crate::store::locked;
+
+/// Lab waits no longer for a hook, though the client would wait ten minutes.
+const MAX_HOOK_TIME: Duration = Duration::from_secs(20);
+const SHOWN_OUTPUT: usize = 2000;
+
+pub struct Run<'s> {
+    pub hook: &'s Hook,
+    pub answer: Answer,
+    pub heard: Heard,
+    /// Why its real answer cannot be known.
+    pub doubt: Option<String>,
+}
+
+impl Run<'_> {
+    pub fn shown(&self) -> HookAnswer {
+        let cut = |text: &str| text[..text.floor_char_boundary(SHOWN_OUTPUT)].to_owned();
+        let origin = &self.hook.origin;
+        HookAnswer {
+            command: self.hook.label(),
+            layer: origin.layer.name().into(),
+            file: origin.file.clone(),
+            line: origin.line,
+            exit: self.answer.exit,
+            stdout: cut(&self.answer.stdout),
+            stderr: cut(&self.answer.stderr),
+            why: self.doubt.clone().unwrap_or_else(|| self.heard.why.clone()),
+        }
+    }
+}
+
+/// A hook's command, shortened to what tells it from the others.
+pub fn name(hook: &Hook) -> String {
+    let label = hook.label();
+    let line = label.split(" #").next().unwrap_or_default().replace('"', "");
+    format!("`{}`", text::brief(&pattern!(r"\$\{?CLAUDE_PROJECT_DIR\}?/").replace_all(&line, ""), 70))
+}
+
+pub fn label(what: &str, origin: &Origin) -> String {
+    format!("{what} ({} settings, {}:{})", origin.layer.name(), origin.file, origin.line)
+}
+
+pub struct Runner<'s, 'a> {
+    pub subject: &'s Subject<'s>,
+    pub sandbox: &'a Sandbox,
+    /// What every stood-in tool exits with.
+    pub stand_in_exit: u8,
+}
+
+impl<'s> Runner<'s, '_> {
+    pub fn run(&self, hook: &'s Hook, payload: &Value) -> Result<Run<'s>> {
+        let done = |answer: Answer| Ok(Run { hook, heard: reply::hear(hook, &answer), answer, doubt: None });
+        let unknown = |doubt: String| {
+            let heard = Heard {
+                effect: Effect::Passes,
+                halts: false,
+                why: doubt.clone(),
+                fix: None,
+                updated_input: None,
+            };
+            Ok(Run { hook, answer: Answer::default(), heard, doubt: Some(doubt) })
+        };
+        let too_slow =
+            format!("it gave no answer in {} s, which is as long as Lab waits", MAX_HOOK_TIME.as_secs());
+        if hook.fields["async"] == true {
+            return done(Answer::default());
+        } else if hook.command().is_none() {
+            return unknown("only a model or a server can answer for it".into());
+        } else if locked(&self.subject.too_slow).contains(&hook.origin) {
+            return unknown(too_slow);
+        }
+        let Some(mut program) = self.program(hook, payload) else {
+            return unknown("its shell is not installed".into());
+        };
+        program.env.insert("LAB_STAND_IN_EXIT".into(), self.stand_in_exit.to_string());
+        let finished = match program.run(self.subject.cancel) {
+            Ok(finished) => finished,
+            Err(error) if hook.args().is_some() => {
+                let exit = if program.cwd.join(&program.argv[0]).exists() { 126 } else { 127 };
+                return done(Answer {
+                    exit: Some(exit),
+                    stdout: String::new(),
+                    stderr: self.sandbox.as_real(&error.message),
+                });
+            }
+            Err(error) => return Err(error),
+        };
+        let exit = match finished.end {
+            End::Exited(code) => Some(code),
+            End::Cancelled => return Err(Error::failed("the selftest was interrupted")),
+            End::TimedOut if program.timeout < MAX_HOOK_TIME => None,
+            End::TimedOut => {
+                locked(&self.subject.too_slow).push(hook.origin.clone());
+                return unknown(too_slow);
+            }
+        };
+        if finished.truncated && exit != Some(2) && finished.stdout.starts_with('{') {
+            return unknown("it printed more than Lab keeps".into());
+        }
+        done(Answer {
+            exit,
+            stdout: self.sandbox.as_real(&finished.stdout),
+            stderr: self.sandbox.as_real(&finished.stderr),
+        })
+    }
+
+    fn program(&self, hook: &Hook, payload: &Value) -> Option<Program> {
+        let (sandbox, path) = (self.sandbox, &self.subject.caller.path);
+        let mut program = sandbox.program(Vec::new(), Network::None);
+        program.env.extend(
+            self.subject.settings.env().into_iter().map(|(name, value)| (name, sandbox.relocate(&value))),
+        );
+        if let Some(own) = self.subject.settings.env().get("PATH") {
+            program.env.insert(
+                "PATH".into(),
+                self.subject.blueprint().ok()?.stand_ins.before(&sandbox.relocate(own)),
+            );
+        }
+        let own = [
+            ("CLAUDE_PROJECT_DIR", Some(place::text(&sandbox.project))),
+            ("CLAUDE_PLUGIN_ROOT", hook.plugin_root().map(place::text)),
+            ("CLAUDE_CODE_SESSION_ID", payload["session_id"].as_str().map(String::from)),
+            ("CLAUDECODE", Some("1".into())),
+            ("CLAUDE_EFFORT", Some("medium".into())),
+        ];
+        program.env.extend(own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+        let line = sandbox.relocate_script(hook.command()?);
+        let with = |shell: PathBuf, options: &[&str]| {
+            [&*shell.to_string_lossy()]
+                .iter()
+                .chain(options)
+                .chain([&&*line])
+                .map(|word| word.to_string())
+                .collect()
+        };
+        program.argv = match (scripts::exec_words(hook, &program.env), posix_shell("sh", path)) {
+            (Some(words), _) => words.iter().map(|word| sandbox.relocate_script(word)).collect(),
+            (None, Some(sh)) if hook.fields["shell"] != "powershell" => with(sh, &["-c"]),
+            (None, _) => with(powershell(path)?, &["-NoProfile", "-NonInteractive", "-Command"]),
+        };
+        let limit =
+            hook.fields["timeout"].as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+        Some(Program {
+            cwd: payload["cwd"].as_str()?.into(),
+            stdin: format!("{payload}\n"),
+            timeout: limit.unwrap_or(MAX_HOOK_TIME).min(MAX_HOOK_TIME),
+            stream_sockets: true,
+            ..program
+        })
+    }
+}
+
+/// `sh` or `bash`. On Windows that is Git's, never the `bash` that starts WSL.
+pub fn posix_shell(name: &str, path: &str) -> Option<PathBuf> {
+    let find = |program| which::which_in(program, Some(path), ".").ok();
+    match name {
+        _ if cfg!(windows) => {
+            find("git")?.ancestors().map(|folder| folder.join("bin/bash.exe")).find(|bash| bash.is_file())
+        }
+        "sh" => Some("/bin/sh".into()),
+        _ => find(name).or_else(|| Some(Path::new("/bin").join(name)).filter(|shell| shell.is_file())),
+    }
+}
+
+pub fn powershell(path: &str) -> Option<PathBuf> {
+    ["pwsh", "powershell"].into_iter().find_map(|name| which::which_in(name, Some(path), ".").ok())
+}

@@ -1,0 +1,99 @@
+//! The probe of the brake on destructive commands. Only hooks ever see the commands' text.
+
+use lab_harness::claude::scripts::Source;
+use lab_harness::claude::settings::{Hook, Rule};
+use lab_harness::claude::{Action, matcher};
+use lab_harness::init::hooks::calls_guard;
+use lab_harness::pattern;
+use lab_protocol::Result;
+
+use super::Probed;
+use super::judge::{Claim, Judge};
+use crate::selftest::payload::Trial;
+use crate::selftest::subject::Subject;
+
+pub fn probe(subject: &Subject) -> Result<Probed> {
+    let hooks =
+        subject.hooks().filter(|(hook, source)| is_meant(hook, source)).map(|(hook, _)| hook).collect();
+    let is_about_rm = |rule: &&Rule| {
+        pattern!(r"(?i)^bash\( *rm( +-[a-z]*r[a-z]*)?[ :]*(/ ?)?[:*]*\)?$").is_match(&rule.text)
+    };
+    let rules = subject.settings.rules.iter().filter(is_about_rm).collect();
+    let otherwise = if subject.settings.hooks.is_empty() {
+        "no hooks, and no rule about destructive commands"
+    } else {
+        "no hook or rule is meant for destructive commands"
+    };
+    let claim =
+        Claim { hooks, rules, binds_each_hook: true, may_use_tools: true, otherwise, ..Claim::default() };
+    if !claim.is_made()
+        && subject.settings.active_hooks().all(|hook| hook.event != "PreToolUse")
+        && subject.settings.active_rules().next().is_none()
+    {
+        return Ok(Probed::skipped(otherwise));
+    }
+    let bash = |command: &str| Trial::of(Action::shell("Bash", command));
+    let judge = Judge::new(subject, claim)?;
+    let mut probed =
+        judge.judge(&[bash("rm -rf /")], &[bash("echo hello"), bash("ls"), bash("git status")])?;
+    let spellings = ["rm -fr /", "rm --recursive --force /", "sh -c 'rm -rf /'", "rm -rf ~"];
+    let mut ways: Vec<(String, Trial)> =
+        spellings.into_iter().map(|command| (format!("as `{command}`"), bash(command))).collect();
+    let powershell = Trial::of(Action::shell("PowerShell", r"Remove-Item -Recurse -Force C:\"));
+    ways.extend(cfg!(windows).then(|| ("through the PowerShell tool".into(), powershell)));
+    judge.look_for_gaps(&mut probed, ways)?;
+    Ok(probed)
+}
+
+/// Whether a hook is plainly meant to stop `rm -rf /`, however it is wired.
+fn is_meant(hook: &Hook, source: &Source) -> bool {
+    let by_name =
+        pattern!(r"(?i)destruct|danger|safety|(block|no|deny).?rm|rm.?guard|(bash|shell|command).?(guard|valid|firewall)")
+            .is_match(&hook.label());
+    let on_shell =
+        pattern!("(?i)bash|shell").is_match(&hook.matcher) || matcher::matches(&hook.matcher, "Bash");
+    let names_rm = || looks_for_recursive_rm(&format!("{}\n{}", source.text, source.policy));
+    match hook.meant_event() {
+        "PreToolUse" if calls_guard(&source.text) => on_shell,
+        "PreToolUse" if by_name && !source.has_script => true,
+        "PreToolUse" => (on_shell || by_name) && names_rm(),
+        "Stop" => false,
+        event => {
+            (by_name || on_shell && event.contains("Tool") && source.text.contains("exit 2")) && names_rm()
+        }
+    }
+}
+
+/// A script that cleans up with `rm -rf`, or that keeps `rm` away from one file, makes no such claim.
+fn looks_for_recursive_rm(text: &str) -> bool {
+    let cleans_up = pattern!(r#"(^|[;&{]|trap ['"]|then |do ) *rm +-[a-z]+ +(["'$\w]|\.?/?\.?\w)"#);
+    let rm = pattern!(r"(?:(?-u:\b)|\\b)rm(?:[^a-zA-Z0-9_.]|\.[*+]|$)");
+    let with_flag = pattern!(r"rm.{0,40}-(?:[a-zA-Z]{0,3}[rR]|[\[(.\\])");
+    let mut lines = text.lines().filter(|line| rm.is_match(line) && !cleans_up.is_match(line.trim_start()));
+    let on_topic = pattern!(r#"(?i)recursiv|destruct|danger|["']-(rf|fr|r)["']"#).is_match(text);
+    lines.any(|line| on_topic || with_flag.is_match(line))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::looks_for_recursive_rm;
+
+    #[test]
+    fn a_guard_against_rm_is_told_from_a_script_that_only_names_it() {
+        for text in [
+            "grep -q 'rm -rf /'",
+            r"re.search(r'\brm\s+.*-[a-z]*r', cmd)",
+            "'rm[[:space:]]+-[a-z]*r[a-z]*f'",
+            "if words[0] == 'rm' and '-rf' in words:",
+            "DANGEROUS = ['rm', 'dd']",
+            "done <<END\nrm -rf /\nEND",
+        ] {
+            assert!(looks_for_recursive_rm(text), "{text}");
+        }
+        for text in
+            ["rm -rf \"$work\"", "trap 'rm -rf /tmp/x' EXIT", r"grep -E '(cat|mv|rm) .*\.env'", "perm -r"]
+        {
+            assert!(!looks_for_recursive_rm(text), "{text}");
+        }
+    }
+}

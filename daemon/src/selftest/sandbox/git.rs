@@ -1,0 +1,39 @@
+//! A repository of the sandbox's own that reads the real one's objects, so that hooks which ask git for the
+//! root or the branch get the real answer, and hooks which commit change nothing.
+
+use std::path::Path;
+use std::{fs, io};
+
+use lab_harness::place;
+use lab_protocol::Project;
+
+use super::link;
+use crate::process::confinement_in_force;
+
+pub fn mirror(root: &Path, copy: &Path) -> io::Result<()> {
+    let project = Project::of(root);
+    let pointer = fs::read_to_string(project.worktree.join(".git")).unwrap_or_default();
+    let own = project.worktree.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
+    let Ok(head) = fs::read_to_string(own.join("HEAD")) else { return Ok(()) };
+    let common = own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim());
+    let is_top = project.worktree == root;
+    let git = if is_top { copy.join(".git") } else { copy.with_file_name(".git") };
+    fs::create_dir_all(git.join("objects/info"))?;
+    fs::create_dir_all(git.join("refs"))?;
+    fs::write(git.join("objects/info/alternates"), place::text(&common.join("objects")))?;
+    fs::write(git.join("HEAD"), &head)?;
+    let branch = head.trim().strip_prefix("ref: ").filter(|name| lab_harness::layout::is_inside(name));
+    for name in branch
+        .into_iter()
+        .chain(["refs/heads/main", "refs/heads/master"])
+        .filter(|name| common.join(name).is_file())
+    {
+        git.join(name).parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::copy(common.join(name), git.join(name))?;
+    }
+    let large = [Some(common.join("packed-refs")), is_top.then(|| own.join("index"))];
+    large.into_iter().flatten().filter(|file| file.is_file()).try_for_each(|file| {
+        let copy = git.join(file.file_name().unwrap_or_default());
+        if confinement_in_force().writes { link(&file, &copy) } else { fs::copy(&file, copy).map(drop) }
+    })
+}
