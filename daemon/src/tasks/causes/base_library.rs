@@ -46,12 +46,14 @@ pub fn has_attribute(name: &str) -> bool {
 }
 
 /// Whether `typed`, which is one key from the base library's `name`, is more likely that than an invention.
-/// Short words lie close together: `Tank` is no slip for `Task`, nor `Plan` for `Plane`.
+/// Short words lie close together: `Tank` is no slip for `Task`, nor `Plan` for `Plane`,
+/// nor `Vector3D` for `Vector3`.
 pub fn is_slip(typed: &str, name: &str) -> bool {
     let letters = |word: &str| word.to_lowercase().chars().collect::<BTreeSet<_>>();
     let is_common =
         ["File", "Guid", "List", "Math", "Path", "Regex", "String", "System", "Task"].contains(&name);
-    typed.len() >= 6 || is_common && (typed.len() != name.len() || letters(typed) == letters(name))
+    let is_long = typed.len() >= 6 && !typed.contains(|c: char| c.is_ascii_digit());
+    is_long || is_common && (typed.len() != name.len() || letters(typed) == letters(name))
 }
 
 pub fn types() -> impl Iterator<Item = &'static str> {

@@ -159,6 +159,14 @@ impl<'a> File<'a> {
         namesakes.find_map(|other| Some((other, declared_type(&self.tokens, other)?)))
     }
 
+    /// The type of `x` in `items.Any(x => …)`, if the name at `at` is such an `x`.
+    fn lambda_parameter(&self, at: usize) -> Option<&'a str> {
+        let is_it =
+            |other: &usize| self.text_at(*other) == self.text_at(at) && self.text_at(other + 1) == "=>";
+        let items = (0..at).rev().find(is_it)?.checked_sub(4)?;
+        self.item_type(items).filter(|_| self.text_at(items + 1) == "." && self.text_at(items + 3) == "(")
+    }
+
     /// The type of the items of the array or collection named at `at`, if its declaration spells it.
     fn item_type(&self, at: usize) -> Option<&'a str> {
         let (variable, kind) = self.declaration(at)?;
@@ -227,6 +235,7 @@ impl<'a> File<'a> {
             }
         }
         match self.declaration(at) {
+            None if let Some(item) = self.lambda_parameter(at) => Some(item),
             Some((variable, _))
                 if self.text_at(variable + 1) == "in" && self.text_at(variable - 1) == "var" =>
             {
