@@ -70,8 +70,9 @@ fn a_task_goes_from_a_failed_build_to_green() {
         (&json!("CS1002"), &json!("B1"))
     );
     world.lab(&["run", "ELM-01"]).exits(1);
-    world.write("build.cmd", "@exit /b 0\r\n");
-    ["build", "run", "fin"].iter().for_each(|step| drop(world.lab(&[step, "ELM-01"]).exits(0)));
+    world.write("build.cmd", "@echo built in %CD%\r\n");
+    world.lab(&["build", "ELM-01"]).exits(0).says("Año nuevo");
+    ["run", "fin"].iter().for_each(|step| drop(world.lab(&[step, "ELM-01"]).exits(0)));
     let row: Value = serde_json::from_str(&world.read(r"pruebas\metricas\tareas.jsonl")).unwrap();
     assert_eq!((&row["resultado"], &row["compilaciones"]), (&json!("resuelto"), &json!(2)));
     assert_eq!(world.json(&["informe", "--html", r".\informe ñ.html"])["pass_at_1"], 0.0);

@@ -124,6 +124,17 @@ mod tests {
     }
 
     #[test]
+    fn each_command_shows_an_example() {
+        fn lacking(command: &clap::Command) -> Vec<String> {
+            let has_one = command.get_after_help().is_some_and(|help| help.to_string().contains("Example"));
+            let own = (!has_one && !command.has_subcommands()).then(|| command.get_name().to_owned());
+            let inner = command.get_subcommands().filter(|inner| !inner.is_hide_set()).flat_map(lacking);
+            own.into_iter().chain(inner).collect()
+        }
+        assert_eq!(lacking(&Cli::command()), [""; 0]);
+    }
+
+    #[test]
     fn powershell_options_are_rewritten_and_text_is_not() {
         let start = clap::Command::new("inicio").alias("start").arg(clap::Arg::new("d").long("dificultad"));
         let grammar = clap::Command::new("lab").subcommand(start);

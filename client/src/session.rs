@@ -6,8 +6,7 @@ use lab_protocol::{Call, Context, Envelope, Error, ErrorKind, Home, Progress, Re
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use crate::connection::{self, Connection};
-use crate::{InProcess, output};
+use crate::{InProcess, connection, output};
 
 /// Under `--objects`, this begins each line that holds a result or an error.
 const RECORD: char = '\u{1e}';
@@ -20,20 +19,20 @@ pub struct Session {
     /// Sent with every call.
     pub context: Context,
     pub in_process: InProcess,
-    connection: Option<Connection>,
 }
 
 impl Session {
     pub fn new(json: bool, in_process: InProcess) -> Self {
-        Self { json, objects: false, context: Context::capture(), in_process, connection: None }
+        Self { json, objects: false, context: Context::capture(), in_process }
     }
 
-    /// A session with the same context and a connection of its own, for another thread.
+    /// A session with the same context, for another thread.
     pub fn fork(&self) -> Self {
-        Self { context: self.context.clone(), connection: None, ..*self }
+        Self { context: self.context.clone(), ..*self }
     }
 
-    /// Calls the daemon, starting it if need be, and shows the call's progress on the terminal.
+    /// Calls the daemon, starting it if need be, and shows the call's progress on the terminal. No connection
+    /// is kept between calls: on Windows an idle one would keep the next daemon from taking the pipe's name.
     pub fn call<C: Call>(&mut self, call: &C) -> Result<C::Reply> {
         let mut display = output::ProgressDisplay::new(self.json || self.objects);
         self.call_with(call, &mut |progress| display.show(progress))
@@ -60,21 +59,14 @@ impl Session {
             }
         }
         // A daemon that is on its way out begins nothing, so the call can safely go to its successor.
-        let mut tries = 0;
+        let (home, mut tries) = (Home::locate()?, 0);
         loop {
-            let mut connection = match self.connection.take() {
-                Some(connection) => connection,
-                None => connection::open(&Home::locate()?)?,
-            };
-            match connection.call(method, &params, progress) {
+            match connection::open(&home)?.call(method, &params, progress) {
                 Err(error) if error.kind == ErrorKind::Stopping && tries < 100 => {
                     tries += 1;
                     std::thread::sleep(std::time::Duration::from_millis(tries * 2));
                 }
-                reply => {
-                    self.connection = connection.is_open().then_some(connection);
-                    return reply;
-                }
+                reply => return reply,
             }
         }
     }

@@ -36,7 +36,8 @@ pub(crate) struct Daemon {
 pub fn main(args: &[OsString]) -> Option<ExitCode> {
     let words: Vec<&str> = args.iter().map(|arg| arg.to_str()).collect::<Option<_>>()?;
     match words[..] {
-        ["daemon", "run"] => Some(life::run(life::Start::Foreground)),
+        ["daemon", "run"] | ["--objects", "daemon", "run"] => Some(life::run(life::Start::Foreground)),
+        ["daemon", "run", "--json"] | ["--json", "daemon", "run"] => Some(life::run(life::Start::Json)),
         ["daemon", "run", "--detached"] => Some(life::run(life::Start::Detached)),
         ["daemon", "supervise"] => Some(process::supervise()),
         _ => None,

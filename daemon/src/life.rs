@@ -8,6 +8,7 @@ use std::time::{Duration, Instant};
 use file_rotate::{ContentLimit, FileRotate, compression::Compression, suffix::AppendCount};
 use lab_protocol::home::{private_dir, private_file};
 use lab_protocol::{Cause, Error, ErrorKind, Home, Result};
+use serde_json::json;
 use tokio_util::sync::CancellationToken;
 use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
 
@@ -20,6 +21,8 @@ const LOCK_WAIT: Duration = Duration::from_secs(2);
 #[derive(Clone, Copy, PartialEq)]
 pub enum Start {
     Foreground,
+    /// In the foreground, under `--json`: it prints its status once it listens.
+    Json,
     /// By a client, which reads the reason for a failure from a file.
     Detached,
 }
@@ -66,6 +69,9 @@ pub fn run(start: Start) -> ExitCode {
         let _ =
             private_file().truncate(true).open(home.start_error()).map(|f| serde_json::to_writer(f, &error));
     }
+    if start == Start::Json {
+        println!("{}", json!({"ok": false, "error": error}));
+    }
     eprintln!("error: {error}");
     ExitCode::from(error.kind.exit_code())
 }
@@ -95,8 +101,10 @@ fn serve(home: Home, start: Start) -> Result<()> {
     let served = runtime.block_on(async {
         let server = rpc::Server::bind(daemon.clone())?;
         tracing::info!(version = lab_protocol::VERSION, pid = std::process::id(), "ready");
-        if start == Start::Foreground {
-            eprintln!("Lab is listening on {}", daemon.home.endpoint().display());
+        match start {
+            Start::Foreground => eprintln!("Lab is listening on {}", daemon.home.endpoint().display()),
+            Start::Json => println!("{}", json!(rpc::status(&daemon))),
+            Start::Detached => {}
         }
         let signalled = daemon.clone();
         tokio::spawn(async move {

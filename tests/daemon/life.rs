@@ -39,6 +39,20 @@ fn it_starts_on_first_use_and_stops_when_told() {
 }
 
 #[test]
+fn in_the_foreground_it_says_when_it_listens_and_ends_cleanly_on_a_signal() {
+    let world = world!();
+    let mut daemon = world.lab_command(&["daemon", "run", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut line = String::new();
+    BufReader::new(daemon.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    assert_eq!(serde_json::from_str::<serde_json::Value>(&line).unwrap()["pid"], daemon.id());
+    checkpoint(&world, "kept");
+    Output::of(world.command("sh").args(["-c", &format!("kill {}", daemon.id())])).exits(0);
+    assert!(daemon.wait().unwrap().success());
+    assert_eq!(world.lab_home.join("lab.db-wal").metadata().map_or(0, |log| log.len()), 0);
+    assert_eq!(summaries(&world), ["kept"]);
+}
+
+#[test]
 fn fifty_clients_at_once_start_one_daemon() {
     let world = world!();
     let start = |_| world.lab_command(&["rpc", "daemon.status"]).stdout(Stdio::piped()).spawn().unwrap();

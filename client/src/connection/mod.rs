@@ -39,7 +39,7 @@ struct Failure {
 }
 
 impl Connection {
-    pub fn is_open(&self) -> bool {
+    fn is_open(&self) -> bool {
         self.stream.is_some()
     }
 
@@ -87,11 +87,14 @@ impl Connection {
 
 /// The daemon that listens now, if one does.
 pub fn find(home: &Home) -> Result<Option<(Connection, Status)>> {
-    use io::ErrorKind::{ConnectionRefused, ConnectionReset, NotADirectory, NotFound};
-    let stream = match home.endpoint_name().and_then(Stream::connect) {
+    use io::ErrorKind::{ConnectionRefused, ConnectionReset, NotADirectory, NotFound, TimedOut};
+    let stream = match connect(home) {
         Ok(stream) => stream,
         Err(error)
-            if matches!(error.kind(), NotFound | NotADirectory | ConnectionRefused | ConnectionReset) =>
+            if matches!(
+                error.kind(),
+                NotFound | NotADirectory | ConnectionRefused | ConnectionReset | TimedOut
+            ) =>
         {
             return Ok(None);
         }
@@ -124,6 +127,20 @@ pub fn find(home: &Home) -> Result<Option<(Connection, Status)>> {
     }
 }
 
+#[cfg(unix)]
+fn connect(home: &Home) -> io::Result<Stream> {
+    Stream::connect(home.endpoint_name()?)
+}
+
+/// A dead daemon's pipe looks busy for as long as any client holds it, so the wait has a limit.
+#[cfg(windows)]
+fn connect(home: &Home) -> io::Result<Stream> {
+    use interprocess::os::windows::named_pipe::{DuplexPipeStream, local_socket};
+    let wait = interprocess::ConnectWaitMode::Timeout(Duration::from_secs(2));
+    let pipe = DuplexPipeStream::connect_by_path_with_wait_mode(home.endpoint().as_os_str(), wait)?;
+    Ok(local_socket::Stream::from(pipe).into())
+}
+
 /// A connection to a daemon of this release or a later one.
 pub fn open(home: &Home) -> Result<Connection> {
     if let Some((connection, status)) = find(home)?
@@ -137,10 +154,9 @@ pub fn open(home: &Home) -> Result<Connection> {
     let mut started: Option<spawn::Child> = None;
     while Instant::now() < deadline {
         match find(home)? {
-            Some((mut older, status)) if is_older(&status.version, VERSION) => {
+            Some((older, status)) if is_older(&status.version, VERSION) => {
                 eprintln!("Replacing the daemon of Lab {} once its running work has ended.", status.version);
-                let _ = older.ask(&Stop { when_idle: true });
-                wait_for_exit(home, status.pid)?;
+                dismiss(home, older, status.pid, true)?;
                 deadline = Instant::now() + START_TIMEOUT;
             }
             Some((connection, _)) => return Ok(connection),
@@ -167,9 +183,8 @@ pub fn open(home: &Home) -> Result<Connection> {
 pub fn stop(home: &Home, when_idle: bool) -> Result<Option<Status>> {
     let deadline = Instant::now() + START_TIMEOUT;
     while is_running(home)? {
-        if let Some((mut connection, status)) = find(home)? {
-            let _ = connection.ask(&Stop { when_idle });
-            wait_for_exit(home, status.pid)?;
+        if let Some((connection, status)) = find(home)? {
+            dismiss(home, connection, status.pid, when_idle)?;
             return Ok(Some(status));
         } else if Instant::now() > deadline {
             return Err(Error::failed("a daemon holds the lock and does not listen")
@@ -180,7 +195,10 @@ pub fn stop(home: &Home, when_idle: bool) -> Result<Option<Status>> {
     Ok(None)
 }
 
-fn wait_for_exit(home: &Home, pid: u32) -> Result<()> {
+/// Asks the daemon `pid` to stop, and waits until it is gone.
+fn dismiss(home: &Home, mut connection: Connection, pid: u32, when_idle: bool) -> Result<()> {
+    let _ = connection.ask(&Stop { when_idle });
+    drop(connection);
     let mut pause = Duration::from_millis(1);
     while is_running(home)? && find(home)?.is_none_or(|(_, status)| status.pid == pid) {
         std::thread::sleep(pause);

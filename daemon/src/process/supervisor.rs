@@ -137,13 +137,19 @@ mod tree {
     use std::{io, process::Command, ptr::null};
 
     use lab_protocol::windows::check;
+    use windows_sys::Win32::System::Console::SetConsoleOutputCP;
     use windows_sys::Win32::System::JobObjects::{
         AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
         JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
     };
     use windows_sys::Win32::System::Threading::GetCurrentProcess;
 
+    const UTF_8: u32 = 65001;
+
     pub fn prepare(_: &mut Command) -> io::Result<()> {
+        // Programs write to a pipe in their console's code page, and this hidden console is theirs alone.
+        // SAFETY: it takes only an integer.
+        unsafe { SetConsoleOutputCP(UTF_8) };
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE;
         let size = size_of_val(&limits) as u32;

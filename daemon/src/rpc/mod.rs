@@ -37,7 +37,7 @@ fn register(methods: &mut Methods) {
     study::register(methods);
 }
 
-fn status(daemon: &Daemon) -> Status {
+pub fn status(daemon: &Daemon) -> Status {
     Status {
         pid: std::process::id(),
         endpoint: daemon.home.endpoint(),
