@@ -26,6 +26,9 @@ interface Response<Reply> {
   error?: { message: string; data?: { hint?: string } };
 }
 
+/** The daemon left without beginning the call. */
+class NotBegun extends Error {}
+
 function exchange<Reply>(path: string, request: object, signal: AbortSignal): Promise<Response<Reply>> {
   return new Promise((resolve, reject) => {
     let received = "";
@@ -34,8 +37,11 @@ function exchange<Reply>(path: string, request: object, signal: AbortSignal): Pr
     socket.on("close", () => reject(new Error("Lab's daemon closed the connection")));
     socket.on("data", (piece: string) => {
       received += piece;
-      if (!received.endsWith("\n")) return;
-      resolve(JSON.parse(received));
+      const end = received.indexOf("\n");
+      if (end < 0) return;
+      const message = JSON.parse(received.slice(0, end));
+      if (message.method === "closing") reject(new NotBegun("Lab's daemon is stopping"));
+      else resolve(message);
       socket.destroy();
     });
     socket.write(`${JSON.stringify(request)}\n`);
@@ -58,8 +64,8 @@ export async function call<Reply>(caller: Caller, method: string, own: object, m
   const answered = send().catch((error: NodeJS.ErrnoException) => {
     if (signal.aborted) throw error;
     endpoint = undefined;
-    // Only a call that never arrived is safe to send again.
-    if (error.syscall !== "connect") throw error;
+    // Only a call that was never begun is safe to send again.
+    if (error.syscall !== "connect" && !(error instanceof NotBegun)) throw error;
     return send();
   });
   const late = new Promise<never>((_, reject) => {

@@ -186,6 +186,12 @@ mod tests {
         assert_eq!(why(vec![passed(), built()]), "no test has run on the last build");
         assert_eq!(why(vec![build(Ending::Interrupted), passed()]), "the last build was interrupted");
         assert_eq!(why(vec![passed(), run("", Ending::NoTests, "")]), "the last run found no test");
+
+        for check in [true, false] {
+            let mut trial = trial_of([passed()]);
+            add(&mut trial, Fact::Closed(Closing { check: Some(check), ..Closing::default() }));
+            assert_eq!(why_red(&trial).is_none(), check);
+        }
     }
 
     #[test]
@@ -239,6 +245,9 @@ mod tests {
         assert_eq!(accepted(Outcome::Solved), "resuelto detenida");
         assert_eq!(accepted(Outcome::SolvedWithHelp), "resuelto_con_ayuda detenida");
         assert_eq!(accepted(Outcome::Unsolved), "no_resuelto imposible_api detenida");
+        for (derived, because) in [(Outcome::Solved, "after a failed"), (Outcome::SolvedWithHelp, "a hint")] {
+            assert!(check_claim(Outcome::FirstTry, derived, None).unwrap_err().message.contains(because));
+        }
     }
 
     #[test]
