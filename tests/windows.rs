@@ -1,10 +1,13 @@
-//! `lab.exe` on Windows, with nothing but `cmd` beside it. CI runs this under Wine.
+//! `lab.exe` on Windows. CI runs this under Wine.
 #![cfg(windows)]
 
+use std::os::windows::process::CommandExt;
 use std::process::{Child, Stdio};
 
-use lab_testkit::{Output, World, eventually};
+use lab_testkit::{Output, World, eventually, repository, tool};
 use serde_json::{Value, json};
+
+const CREATE_NO_WINDOW: u32 = 0x0800_0000;
 
 /// Every path in it has a drive letter, a space and an accent.
 fn world() -> World {
@@ -177,4 +180,52 @@ fn the_logon_task_starts_the_daemon_of_this_home() {
     let home = task.split("daemon start --home \"").nth(1).unwrap().split('"').next().unwrap();
     Output::of(world.lab_command(&["daemon", "start", "--home", home]).env_remove("LAB_HOME")).exits(0);
     world.lab(&["daemon", "status"]).exits(0);
+}
+
+#[test]
+#[ignore = "needs PowerShell 7"]
+fn a_new_harness_bites_with_no_bash_and_stays_green_under_watch() {
+    let world = world();
+    world.write("package.json", r#"{"scripts": {"test": "node --test"}}"#);
+    world.lab(&["init"]).exits(0);
+    world.lab(&["selftest"]).exits(0).says("14 MUERDE");
+    world.lab(&["watch"]).exits(0);
+    world.write("progress.md", "# Progress\r\n\r\nNothing yet.\r\n");
+    world.lab(&["status"]).exits(0).says("14 brakes bit");
+}
+
+#[test]
+#[ignore = "needs PowerShell 7"]
+fn the_module_keeps_accents_quotes_and_exit_codes() {
+    let world = world();
+    let script = r#"
+        Import-Module $env:MODULE
+        & {
+            lab eco 'año "x" \'
+            (lab inicio ELM-01 -dificultad:3 -condicion C0).dificultad_prevista
+            $null = lab show NOTHING 2>&1; "$? $LASTEXITCODE"
+        } | Out-File out.txt"#;
+    let mut pwsh = world.command("pwsh");
+    pwsh.args(["-NoProfile", "-ExecutionPolicy", "Bypass", "-File"]).arg(world.write("test.ps1", script));
+    pwsh.env("MODULE", std::path::absolute(repository().join("packaging/powershell/Lab")).unwrap());
+    Output::of(pwsh.creation_flags(CREATE_NO_WINDOW)).exits(0);
+    assert_eq!(world.read("out.txt"), "año \"x\" \\\r\n3\r\nFalse 1\r\n");
+}
+
+#[test]
+#[ignore = "needs .NET, and the host and the example built into LAB_TEST_BUILT"]
+fn tests_run_in_a_host_through_its_named_pipe() {
+    let (mut world, built) = (world(), tool("LAB_TEST_BUILT"));
+    world.set("LAB_RUNNERS", world.root.join("runners"));
+    let assembly = built.join("dotnet/Walls.dll");
+    world.write("lab.toml", format!("[run]\nrunner = 'example'\nassembly = '{}'\n", assembly.display()));
+    let mut host = world.command("dotnet");
+    host.arg(built.join("Lab.Runner.Console/Lab.Runner.Console.dll")).creation_flags(CREATE_NO_WINDOW);
+    let mut host = host.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    eventually("the runner answers", || world.lab(&["runners"]).code == 0);
+    world.lab(&["inicio", "ELM-01"]).exits(0);
+    let run = world.lab(&["run", "ELM-01"]);
+    host.kill().and_then(|()| host.wait()).unwrap();
+    run.exits(0).says("PASS ELM-01");
+    assert_eq!(world.json(&["fin", "ELM-01"])["resultado"], "primer_intento");
 }

@@ -14,7 +14,6 @@ fn pwsh(world: &World, script: &str) -> String {
         module.display()
     );
     let mut pwsh = world.command(tool("LAB_TEST_PWSH"));
-    pwsh.env("POWERSHELL_TELEMETRY_OPTOUT", "1").env("POWERSHELL_UPDATECHECK", "Off");
     let ran = Output::of(pwsh.args(["-NoProfile", "-File"]).arg(world.write("../test.ps1", file))).exits(0);
     assert!(!ran.stderr.contains("test.ps1"), "{}", ran.stderr);
     world.read("../out.txt").trim().to_owned()

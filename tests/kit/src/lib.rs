@@ -75,6 +75,8 @@ impl World {
             ("DOTNET_CLI_TELEMETRY_OPTOUT", "1"),
             ("DOTNET_NOLOGO", "1"),
             ("DOTNET_CLI_WORKLOAD_UPDATE_NOTIFY_DISABLE", "1"),
+            ("POWERSHELL_TELEMETRY_OPTOUT", "1"),
+            ("POWERSHELL_UPDATECHECK", "Off"),
             ("GIT_CONFIG_NOSYSTEM", "1"),
         ] {
             env.insert(name.into(), value.into());
