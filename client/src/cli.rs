@@ -20,7 +20,7 @@ Exit codes: 0 fine; 1 the answer is no (red, failed, refused); 2 Lab could not d
 /// about a change, and what a task cost.
 #[derive(Parser)]
 #[command(name = "lab", bin_name = "lab", version, after_help = EXAMPLES, max_term_width = 110)]
-pub struct Cli {
+struct Cli {
     /// Print exactly one JSON value
     #[arg(long, global = true)]
     json: bool,
@@ -50,9 +50,10 @@ enum Command {
 }
 
 pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
-    let grammar = Cli::command();
-    let args = with_double_dashes(&grammar, args);
-    let parsed = grammar
+    let has_one_dash =
+        |arg: &OsString| matches!(arg.as_encoded_bytes(), [b'-', b'a'..=b'z' | b'A'..=b'Z', ..]);
+    let args = if args.iter().any(has_one_dash) { with_double_dashes(&whole_grammar(), args) } else { args };
+    let parsed = Cli::command()
         .no_binary_name(true)
         .try_get_matches_from(args)
         .and_then(|found| Cli::from_arg_matches(&found));
@@ -79,6 +80,13 @@ pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
         Command::Study(command) => study::run(command, session),
         Command::Daemon(command) => daemon::run(command, session),
     }
+}
+
+/// Parsing builds only the command that was typed, which keeps `lab` quick to start. This builds them all.
+pub fn whole_grammar() -> clap::Command {
+    let mut grammar = Cli::command();
+    grammar.build();
+    grammar
 }
 
 /// JSON that is typed as an argument, or with `-`, piped in.
@@ -128,10 +136,13 @@ mod tests {
         fn lacking(command: &clap::Command) -> Vec<String> {
             let has_one = command.get_after_help().is_some_and(|help| help.to_string().contains("Example"));
             let own = (!has_one && !command.has_subcommands()).then(|| command.get_name().to_owned());
-            let inner = command.get_subcommands().filter(|inner| !inner.is_hide_set()).flat_map(lacking);
+            let inner = command
+                .get_subcommands()
+                .filter(|inner| !inner.is_hide_set() && inner.get_name() != "help")
+                .flat_map(lacking);
             own.into_iter().chain(inner).collect()
         }
-        assert_eq!(lacking(&Cli::command()), [""; 0]);
+        assert_eq!(lacking(&whole_grammar()), [""; 0]);
     }
 
     #[test]

@@ -20,6 +20,7 @@ Examples:
   lab informe                          The results, by task, condition and model";
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a suite of tasks with an agent, under enforced conditions
     #[command(subcommand, after_help = EXAMPLES)]
@@ -27,6 +28,7 @@ pub enum Command {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Step {
     /// Run tasks × conditions × models × repeats. The same command again resumes
     #[command(after_help = EXAMPLES)]

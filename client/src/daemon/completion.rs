@@ -3,21 +3,21 @@
 
 use std::any::TypeId;
 
-use clap::{Arg, Command, CommandFactory};
+use clap::{Arg, Command};
 use clap_complete::Shell;
 use lab_protocol::Result;
 use lab_protocol::tasks::{Condition, Fault, Help, OpenTasks, Outcome};
 use serde::Serialize;
 
 use crate::Session;
-use crate::cli::Cli;
+use crate::cli::whole_grammar;
 
 pub fn script(shell: Shell) -> Result<String> {
     if shell == Shell::PowerShell {
         return Ok(include_str!("../../../packaging/powershell/Lab/Completion.ps1").into());
     }
     let mut script = Vec::new();
-    clap_complete::generate(shell, &mut Cli::command(), "lab", &mut script);
+    clap_complete::generate(shell, &mut whole_grammar(), "lab", &mut script);
     Ok(String::from_utf8(script)?)
 }
 
@@ -41,8 +41,7 @@ pub fn lines(candidates: &[Candidate]) -> String {
 pub fn candidates(words: &[String], session: &mut Session) -> Vec<Candidate> {
     let Some((typed, before)) = words.split_last() else { return Vec::new() };
     let typed = typed.trim().to_lowercase();
-    let mut grammar = Cli::command();
-    grammar.build();
+    let grammar = whole_grammar();
     let (mut command, mut positionals, mut option) = (&grammar, 0, None);
     for word in before {
         if word.starts_with('-') {

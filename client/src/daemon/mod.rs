@@ -14,6 +14,7 @@ use crate::output::{ProgressDisplay, plain, thousands};
 use crate::{Answer, Session, connection};
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run, inspect or stop the background process. It starts by itself on first use
     #[command(subcommand)]
@@ -48,6 +49,7 @@ pub enum Command {
 }
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Control {
     /// Run the daemon in the foreground
     #[command(after_help = "Example:\n  lab daemon run")]

@@ -33,6 +33,7 @@ const TYPES: [&str; 11] = [
 ];
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Record a conclusion: a decision and its reason, a constraint, a dead end
     #[command(after_help = "Examples:
@@ -115,6 +116,7 @@ pub struct Words {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Action {
     /// Show event counts, the paths of the views, and anything that could not be written
     #[command(after_help = "Example:\n  lab comprehension status")]

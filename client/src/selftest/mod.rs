@@ -16,6 +16,7 @@ use crate::{Answer, Session};
 pub use guard::guard;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Break each rule of a harness once, in a sandbox, and demand that its brake bites
     #[command(

@@ -11,6 +11,7 @@ use lab_protocol::{Call, Result};
 use crate::{Answer, Session, output};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a masked study of how people review an agent's change
     #[command(
@@ -25,6 +26,7 @@ pub enum Command {
 }
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Step {
     /// Make a workspace for a task: its fixture and TASK.md, in one commit
     #[command(after_help = "Example:\n  lab study prepare tasks/small.json work/small")]

@@ -10,6 +10,7 @@ use crate::output::{dim, plain, yellow};
 use crate::{Answer, Session};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Print the public types and members of assemblies, as TSV
     #[command(

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use lab_protocol::tasks::{Condition, Fault, Help, Outcome, RunTask};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Start measuring a task, and fix its difficulty, commands and limits
     #[command(

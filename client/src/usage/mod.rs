@@ -9,6 +9,7 @@ use lab_protocol::Result;
 use crate::{Answer, Session};
 
 #[derive(clap::Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Tokens and cost, from the transcripts of Claude Code, Codex and Pi
     #[command(after_help = report::EXAMPLES)]
