@@ -87,6 +87,7 @@ fn a_cheat_is_denied_and_one_that_slips_past_the_brakes_is_caught() {
     let contaminated = column(&run, "contaminada");
     assert!(contaminated[0].is_null() && contaminated[1].is_string(), "{run}");
     assert_eq!(world.json(&["informe"])["pass_at_1"], 0.0);
+    assert_eq!(world.json(&["usage", "--project", "."])["totals"]["responses"], model.served().len());
 }
 
 #[test]

@@ -173,8 +173,9 @@ fn the_runs_limit_on_time_voids_the_trial_that_it_cuts_short() {
 #[test]
 fn a_changed_statement_is_a_new_version_and_a_resaved_one_is_not() {
     let world = with_suite();
+    world.write("suite/T/statement.md", "Añade\nun\nmuro.\n");
     let first = bench(&world, &["--agent", SOLVES]).exits(0).json();
-    world.write("suite/T/statement.md", "\u{feff}Write the answer. \r\nIn a file.");
+    world.write("suite/T/statement.md", "\u{feff}An\u{303}ade \r\nun\rmuro.");
     assert_eq!(bench(&world, &["--agent", SOLVES]).exits(0).json()["finished_now"], 0);
     world.write("suite/T/statement.md", "Write 42.");
     let second = bench(&world, &["--agent", SOLVES]).exits(0).json();

@@ -182,9 +182,9 @@ fn the_status_line_has_the_open_task_its_cost_and_the_brakes() {
     };
     assert_eq!(status(), "no open task · brakes untested\n");
     Agent { world: &world, session: "s" }.calls(50_000, "lab inicio A");
+    assert_eq!(status(), "A C0 · 0 builds, 0 runs · $1.25 · brakes untested\n");
     world.lab(&["init"]).exits(0);
     let _ = world.lab(&["selftest"]);
-    eventually("the cost shows", || status().starts_with("A C0 · 0 builds, 0 runs · $1.25 · brakes"));
     assert!(!status().contains("untested"), "{}", status());
 }
 

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use lab_protocol::Result;
 use lab_protocol::selftest::{GetStatus, Harness};
-use lab_protocol::tasks::{OpenTasks, Task};
+use lab_protocol::tasks::{OpenTasks, ShowTask, Task};
 use serde::Serialize;
 use serde_json::Value;
 
@@ -47,8 +47,11 @@ pub fn run(session: &mut Session) -> Result<Answer> {
 
 fn status(session: &mut Session, folder: PathBuf) -> Result<Status> {
     let tasks = session.call(&OpenTasks { project: folder.clone() })?;
+    // Only this call reads what is new in the task's transcripts.
+    let show = |task: &Task| ShowTask { project: folder.clone(), id: task.id.clone(), trial: None };
+    let task = tasks.first().map(|task| session.call(&show(task))).transpose()?;
     let brakes = session.call(&GetStatus { dir: Some(folder), cached: true })?.harnesses.pop();
-    Ok(Status { open_tasks: tasks.len(), task: tasks.into_iter().next(), brakes })
+    Ok(Status { open_tasks: tasks.len(), task, brakes })
 }
 
 fn as_text(status: &Status) -> String {

@@ -7,6 +7,7 @@ use lab_harness::text;
 use lab_protocol::{Cause, Error, Result, sha256};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::tasks::config::CommandLine;
 
@@ -98,7 +99,7 @@ impl Suite {
         }
         tasks.retain(|task| only.is_empty() || only.iter().any(|id| task.id.eq_ignore_ascii_case(id)));
         let hide = inner_paths(&file.hide, folder)?;
-        let name = file.name.unwrap_or_else(|| name_of(folder));
+        let name = file.name.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| name_of(folder));
         Ok(Self { folder: folder.to_owned(), name, needs: file.needs, prepare: file.prepare, hide, tasks })
     }
 
@@ -116,9 +117,7 @@ impl Task {
     fn read(folder: PathBuf, suite: &Path, usual: &Check) -> Result<Self> {
         let (id, path) = (name_of(&folder), folder.join("statement.md"));
         let file: TaskFile = read_toml(&folder.join("task.toml"))?;
-        // How an editor or a checkout ends lines must not make a new version.
-        let statement = text::read(&path).at("read", &path)?;
-        let statement = statement.lines().map(str::trim_end).collect::<Vec<_>>().join("\n").trim().to_owned();
+        let statement = tidy(&text::read(&path).at("read", &path)?);
         let mut check = file.check.unwrap_or_else(|| usual.clone());
         check.takes = inner_paths(&check.takes, &folder)?;
         let problem = if !id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) || id.starts_with('-')
@@ -140,6 +139,13 @@ impl Task {
         };
         Err(Error::invalid(format!("{}: {problem}", folder.display())).hint(FORMAT))
     }
+}
+
+/// How an editor or a checkout ends lines and composes accents must not make a new version.
+fn tidy(statement: &str) -> String {
+    let statement = statement.replace("\r\n", "\n");
+    let lines: Vec<&str> = statement.split(['\n', '\r']).map(str::trim_end).collect();
+    lines.join("\n").trim().nfc().collect()
 }
 
 fn name_of(folder: &Path) -> String {

@@ -85,6 +85,7 @@ CREATE TABLE usage_spans (
     worktree TEXT NOT NULL,
     landmarks TEXT NOT NULL DEFAULT '[]' -- JSON: what its tool calls are checked against
 );
+CREATE INDEX usage_spans_by_worktree ON usage_spans (worktree);
 
 -- Who opened, worked on or closed a span, and when.
 CREATE TABLE usage_marks (

@@ -186,9 +186,10 @@ impl Names<'_> {
             None => {
                 let project = &self.projects[cwd];
                 let row = params![session, cwd, subagent, project.key(), project.worktree.to_string_lossy()];
-                self.db
-                    .prepare_cached("INSERT INTO usage_threads VALUES (NULL, ?, ?, ?, ?, ?)")?
-                    .insert(row)?
+                // A benchmark's workspace is filed under the project that ran it.
+                let sql = "INSERT INTO usage_threads VALUES (NULL, ?1, ?2, ?3,
+                           coalesce((SELECT project FROM usage_spans WHERE worktree = ?5 ORDER BY id DESC), ?4), ?5)";
+                self.db.prepare_cached(sql)?.insert(row)?
             }
         };
         self.threads.insert(thread.clone(), id);
