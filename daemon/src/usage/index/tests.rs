@@ -66,11 +66,11 @@ fn line(n: u64, form: u8, session: usize) -> Vec<u8> {
     let mut entry = json!({
         "parentUuid": null, "type": "assistant", "sessionId": format!("s{session}"), "cwd": "/p",
         "requestSessionId": format!("s{}", n % 3),
-        "timestamp": format!("2026-03-{:02}T23:59:{:02}Z", n + 1, form),
         "message": {
             "id": if relayed { "relay".into() } else { format!("msg_{n}") }, "model": "m", "usage": usage,
             "content": [{"type": "text", "text": "a\u{2028}ñ HALF"}],
         },
+        "timestamp": format!("2026-03-{:02}T23:59:{:02}Z", n + 1, form),
     });
     match form {
         0 => entry["message"]["usage"][KINDS[3]] = 1.into(),

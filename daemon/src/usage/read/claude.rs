@@ -106,9 +106,12 @@ pub fn is_record(path: &Path) -> bool {
     path.as_os_str().as_encoded_bytes().ends_with(b".jsonl.record")
 }
 
-pub fn read(reader: &mut Reader, entry: Entry) {
+pub fn read(reader: &mut Reader, entry: Entry, line: &str) {
     match entry.r#type.text().as_deref() {
-        Some("assistant") => response(reader, &entry, &entry, entry.is_sidechain.is_true()),
+        Some("assistant") => {
+            response(reader, &entry, &entry, entry.is_sidechain.is_true());
+            skip_repeats(reader, &entry, line);
+        }
         Some("progress") => {
             let inner = entry.data.0.as_ref().and_then(|data| data.message.0.as_deref());
             if let Some(inner) = inner.filter(|inner| inner.r#type.is("assistant")) {
@@ -145,6 +148,15 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
         }
     }
     add_with_advisors(reader, response, usage);
+}
+
+/// Later lines matter if their tool calls do, or if the id may be a relay's.
+fn skip_repeats(reader: &mut Reader, entry: &Entry, line: &str) {
+    let Some(message) = &entry.message.0 else { return };
+    let was_counted = message.usage.0.is_some() && !message.model.is("<synthetic>");
+    if was_counted && !reader.memory.follows_calls && message.id.json().starts_with("\"msg_") {
+        reader.last_line.set(line.as_bytes(), message.id.json(), entry.timestamp.json());
+    }
 }
 
 /// Every line and every copy of a response has its message id. A relay may give one id to all.
@@ -184,9 +196,9 @@ fn sighting(
     aside: bool,
 ) -> Response {
     let session = entry.request_session_id.text().or_else(|| entry.session_id.text());
-    let session = session.unwrap_or_else(|| session_of(reader.path).into());
+    let session = session.unwrap_or_else(|| reader.own_session.as_str().into());
     let cwd = entry.cwd.text().unwrap_or_default();
-    let born = match reader.path.to_str().is_some_and(|path| path.contains(&*session)) {
+    let born = match session == reader.own_session {
         // A line that names another session than its file's is a fork's copy, and knows its original.
         false => 0,
         true if entry.forked_from.json().starts_with('{') => Millis::MAX,
@@ -197,7 +209,7 @@ fn sighting(
 }
 
 /// `<session>.jsonl`, or anything under `<session>/subagents`.
-fn session_of(path: &Path) -> String {
+pub fn session_of(path: &Path) -> String {
     let parent = path.ancestors().find(|folder| folder.ends_with("subagents")).and_then(Path::parent);
     parent.unwrap_or(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
 }

@@ -73,7 +73,7 @@ pub fn read(
         _ => Cursor::default(),
     };
     let born = nanoseconds(metadata.created().or_else(|_| metadata.modified())) / 1_000_000;
-    let mut reader = Reader { agent, path, born, interest, memory: cursor.memory, facts: Facts::default() };
+    let mut reader = Reader::new(agent, path, born, interest, cursor.memory);
     file.seek(SeekFrom::Start(cursor.offset))?;
     let finished = lines::scan(contents(path, &file)?, buffer, &mut reader)?;
     cursor.offset += finished;

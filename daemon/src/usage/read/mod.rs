@@ -7,6 +7,7 @@ mod interest;
 pub mod json;
 pub mod lines;
 mod pi;
+mod repeat;
 
 use std::borrow::Cow;
 use std::path::Path;
@@ -43,6 +44,9 @@ pub struct Memory {
 pub struct Reader<'a> {
     agent: Agent,
     path: &'a Path,
+    /// The session that the path names.
+    own_session: String,
+    last_line: repeat::LastLine,
     /// When the file was created.
     born: Millis,
     interest: &'a Interest,
@@ -50,7 +54,13 @@ pub struct Reader<'a> {
     facts: Facts,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(agent: Agent, path: &'a Path, born: Millis, interest: &'a Interest, memory: Memory) -> Self {
+        let (own_session, last_line, facts) =
+            (claude::session_of(path), Default::default(), Facts::default());
+        Self { agent, path, own_session, last_line, born, interest, memory, facts }
+    }
+
     fn time(&mut self, timestamp: json::Raw) -> Millis {
         self.memory.last_at = timestamp.time().or(self.memory.last_at);
         self.memory.last_at.unwrap_or(self.born)
@@ -93,11 +103,14 @@ impl lines::Sink for Reader<'_> {
     }
 
     fn line(&mut self, line: &[u8], finished: bool) {
+        if self.last_line.is_repeated_by(line) {
+            return;
+        }
         // An unfinished line will be read again, and must then find the memory as it is now.
         let before = (!finished).then(|| self.memory.clone());
         let line = text(line);
         match self.agent {
-            Agent::Claude => json::each_entry(&line, finished, |entry| claude::read(self, entry)),
+            Agent::Claude => json::each_entry(&line, finished, |entry| claude::read(self, entry, &line)),
             Agent::Codex => json::each_entry(&line, finished, |entry| codex::read(self, entry)),
             Agent::Pi => json::each_entry(&line, finished, |entry| pi::read(self, entry)),
         };
