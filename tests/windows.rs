@@ -218,12 +218,19 @@ fn tests_run_in_a_host_through_its_named_pipe() {
     let (mut world, built) = (world(), tool("LAB_TEST_BUILT"));
     world.set("LAB_RUNNERS", world.root.join("runners"));
     let assembly = built.join("dotnet/Walls.dll");
-    world.write("lab.toml", format!("[run]\nrunner = 'example'\nassembly = '{}'\n", assembly.display()));
+    world.write(
+        "lab.toml",
+        format!(
+            "[build]\ncommand = ['lab', 'ping']\n[run]\nrunner = 'example'\nassembly = '{}'\n",
+            assembly.display()
+        ),
+    );
     let mut host = world.command("dotnet");
     host.arg(built.join("Lab.Runner.Console/Lab.Runner.Console.dll")).creation_flags(CREATE_NO_WINDOW);
     let mut host = host.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     eventually("the runner answers", || world.lab(&["runners"]).code == 0);
     world.lab(&["inicio", "ELM-01"]).exits(0);
+    world.lab(&["build", "ELM-01"]).exits(0);
     let run = world.lab(&["run", "ELM-01"]);
     host.kill().and_then(|()| host.wait()).unwrap();
     run.exits(0).says("PASS ELM-01");

@@ -4,8 +4,12 @@
 
 use std::io::{self, BufRead, Read, Write};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
 
 use super::Program;
+
+/// Claude Code still hears a hook's child, such as `tee`, just after the hook has exited.
+const LINGER: Duration = Duration::from_millis(500);
 
 pub fn supervise() -> ExitCode {
     let code = run().unwrap_or_else(|error| {
@@ -42,6 +46,10 @@ fn run() -> io::Result<i32> {
         tree::interrupt(pid);
     });
     let status = child.wait()?;
+    let ended = Instant::now();
+    while relays.iter().any(|relay| !relay.is_finished()) && ended.elapsed() < LINGER {
+        std::thread::sleep(Duration::from_micros(200));
+    }
     tree::sweep(pid);
     relays.into_iter().for_each(|relay| drop(relay.join()));
     Ok(exit_code(status))
