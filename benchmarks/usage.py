@@ -16,12 +16,13 @@ import shutil
 import statistics
 import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+
+from common import fresh_project, run
 
 APPENDS = 20
 IDLE_SECONDS = 3
@@ -33,23 +34,9 @@ class Run:
     peak_mb: float
 
 
-@contextmanager
-def fresh_home(corpus: Path) -> Iterator[dict[str, str]]:
-    """An environment in which no tool has cached anything."""
-    with tempfile.TemporaryDirectory() as home:
-        yield {
-            "PATH": os.environ["PATH"],
-            "HOME": home,
-            "LAB_HOME": f"{home}/lab",
-            "CLAUDE_CONFIG_DIR": str(corpus),
-            "TZ": "UTC",
-            "TOKSCALE_PRICING_CACHE_ONLY": "1",
-        }
-
-
-def timed(command: list[str], env: dict[str, str]) -> Run:
+def timed(command: list[str]) -> Run:
     began = time.perf_counter()
-    with subprocess.Popen(command, env=env, stdout=subprocess.DEVNULL) as child:
+    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as child:
         _, status, usage = os.wait4(child.pid, 0)
     if status != 0:
         sys.exit(f"{command[0]} failed")
@@ -57,19 +44,15 @@ def timed(command: list[str], env: dict[str, str]) -> Run:
 
 
 class Lab:
-    def __init__(self, exe: Path, env: dict[str, str]) -> None:
+    def __init__(self, exe: Path, corpus: Path) -> None:
         self.exe = str(exe)
-        self.env = env
-        self.corpus = Path(env["CLAUDE_CONFIG_DIR"])
+        self.corpus = corpus
         self.expected: dict[str, int] = json.loads((self.corpus / "expected.json").read_text())
-
-    def run(self, *args: str) -> bytes:
-        return subprocess.run([self.exe, *args], env=self.env, check=True, capture_output=True).stdout
 
     def answer(self) -> float:
         """Seconds to a right answer."""
         began = time.perf_counter()
-        printed = self.run("usage", "--json")
+        printed = run(self.exe, "usage", "--json")
         seconds = time.perf_counter() - began
         totals = json.loads(printed)["totals"]
         if any(totals[field] != count for field, count in self.expected.items()):
@@ -77,7 +60,7 @@ class Lab:
         return seconds
 
     def daemon(self) -> Path:
-        return Path("/proc") / str(json.loads(self.run("daemon", "status", "--json"))["pid"])
+        return Path("/proc") / str(json.loads(run(self.exe, "daemon", "status", "--json"))["pid"])
 
     def peak_mb(self) -> float:
         return number(self.daemon() / "status", "VmHWM:") * 1024 / 1e6
@@ -109,15 +92,13 @@ class Lab:
 
     def slowest_write_while_indexing(self) -> float:
         """Seconds that a checkpoint or a task command takes, at worst, during the first indexing."""
-        project = Path(self.env["HOME"], "project")
-        project.mkdir()
         slowest = 0.0
-        with subprocess.Popen([self.exe, "usage"], env=self.env, stdout=subprocess.DEVNULL) as indexing:
-            self.run("ping")
+        with subprocess.Popen([self.exe, "usage"], stdout=subprocess.DEVNULL) as indexing:
+            run(self.exe, "ping")
             while indexing.poll() is None:
                 for args in ["inicio", "T"], ["checkpoint", "decision", "Go on"], ["fin", "T"]:
                     began = time.perf_counter()
-                    ended = subprocess.run([self.exe, *args], env=self.env, cwd=project, capture_output=True)
+                    ended = subprocess.run([self.exe, *args], capture_output=True)
                     slowest = max(slowest, time.perf_counter() - began)
                     # An unsolved task exits 1.
                     if ended.returncode > (args[0] == "fin"):
@@ -142,34 +123,32 @@ def number(file: Path, label: str) -> int:
 
 @contextmanager
 def fresh_lab(exe: Path, corpus: Path) -> Iterator[Lab]:
-    with fresh_home(corpus) as env:
-        lab = Lab(exe, env)
-        try:
-            yield lab
-        finally:
-            lab.run("daemon", "stop")
+    """An environment in which no tool has cached anything."""
+    with fresh_project(str(exe)):
+        os.environ.update(CLAUDE_CONFIG_DIR=str(corpus), TZ="UTC", TOKSCALE_PRICING_CACHE_ONLY="1")
+        yield Lab(exe, corpus)
 
 
 def one_round(exe: Path, peers: Path, corpus: Path, large: Path | None) -> dict[str, Run]:
     def cat(folder: Path) -> Run:
         """The first reading only warms the page cache, for every tool alike."""
         command = ["find", f"{folder}/projects", "-name", "*.jsonl", "-exec", "cat", "{}", "+"]
-        timed(command, dict(os.environ))
-        return timed(command, dict(os.environ))
+        timed(command)
+        return timed(command)
 
     ccusage = [str(next(peers.glob("@ccusage/*/bin/ccusage"))), "claude", "daily", "--json", "--offline"]
     tokscale = [str(next(peers.glob("@tokscale/*/bin/tokscale"))), "models", "--json", "-c", "claude", "--no-spinner"]
-    runs = {"cat": cat(corpus)}
-    with fresh_home(corpus) as env:
-        runs["ccusage"] = timed(ccusage, env)
-        runs["tokscale, first"] = timed(tokscale, env)
-        runs["tokscale, repeat"] = timed(tokscale, env)
+    with fresh_lab(exe, corpus):
+        runs = {"cat": cat(corpus)}
+        runs["ccusage"] = timed(ccusage)
+        runs["tokscale, first"] = timed(tokscale)
+        runs["tokscale, repeat"] = timed(tokscale)
     with fresh_lab(exe, corpus) as lab:
         runs["lab, first"] = Run(lab.answer(), lab.peak_mb())
         runs["lab, repeat"] = Run(statistics.median(lab.answer() for _ in range(9)), lab.peak_mb())
     if large:
-        runs["cat, large"] = cat(large)
         with fresh_lab(exe, large) as lab:
+            runs["cat, large"] = cat(large)
             runs["lab, large"] = Run(lab.answer(), lab.peak_mb())
     return runs
 
@@ -184,7 +163,8 @@ def main() -> None:
     args = parser.parse_args()
     exe, corpus, large = args.lab.resolve(), args.corpus.resolve(), args.large and args.large.resolve()
 
-    rounds = [one_round(exe, args.peers, corpus, large) for _ in range(args.rounds)]
+    peers = args.peers.resolve()
+    rounds = [one_round(exe, peers, corpus, large) for _ in range(args.rounds)]
     seconds = {name: statistics.median(runs[name].seconds for runs in rounds) for name in rounds[0]}
     peak = {name: max(runs[name].peak_mb for runs in rounds) for name in rounds[0]}
     for name in rounds[0]:

@@ -100,6 +100,8 @@ fn a_side_conversation_that_replays_its_parent_adds_only_its_own_response() {
         (entry["isSidechain"], entry["requestId"]) = (true.into(), "req_new".into());
         append(&transcript(&world, "s/subagents/agent-aside"), format!("{entry}\n"));
     }
+    // A subagent's early line that lacks the flag is not the parent's, and does not outrank its last.
+    append(&transcript(&world, "s/subagents/agent-aside"), line("aside", 2));
     assert_eq!(output(&world), 21);
 }
 

@@ -109,7 +109,7 @@ pub fn is_record(path: &Path) -> bool {
 pub fn read(reader: &mut Reader, entry: Entry, line: &str) {
     match entry.r#type.text().as_deref() {
         Some("assistant") => {
-            response(reader, &entry, &entry, entry.is_sidechain.is_true());
+            response(reader, &entry, &entry, reader.owner.subagent || entry.is_sidechain.is_true());
             skip_repeats(reader, &entry, line);
         }
         Some("progress") => {
@@ -196,9 +196,9 @@ fn sighting(
     aside: bool,
 ) -> Response {
     let session = entry.request_session_id.text().or_else(|| entry.session_id.text());
-    let session = session.unwrap_or_else(|| reader.own_session.as_str().into());
+    let session = session.unwrap_or_else(|| reader.owner.session.as_str().into());
     let cwd = entry.cwd.text().unwrap_or_default();
-    let born = match session == reader.own_session {
+    let born = match session == reader.owner.session {
         // A line that names another session than its file's is a fork's copy, and knows its original.
         false => 0,
         true if entry.forked_from.json().starts_with('{') => Millis::MAX,
@@ -208,10 +208,20 @@ fn sighting(
     Response { key, at, thread, born, model, counts, source: Source::of(aside), turn: true }
 }
 
-/// `<session>.jsonl`, or anything under `<session>/subagents`.
-pub fn session_of(path: &Path) -> String {
-    let parent = path.ancestors().find(|folder| folder.ends_with("subagents")).and_then(Path::parent);
-    parent.unwrap_or(path).file_stem().unwrap_or_default().to_string_lossy().into_owned()
+/// What the path of a transcript says of it.
+pub struct Owner {
+    session: String,
+    subagent: bool,
+}
+
+impl Owner {
+    /// `<session>.jsonl`, or anything under `<session>/subagents`.
+    pub fn of(path: &Path) -> Self {
+        let below_projects = path.ancestors().take_while(|folder| !folder.ends_with("projects"));
+        let parent = below_projects.filter(|folder| folder.ends_with("subagents")).find_map(Path::parent);
+        let session = parent.unwrap_or(path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        Self { session, subagent: parent.is_some() }
+    }
 }
 
 /// Other iterations are already in the response's own counts.

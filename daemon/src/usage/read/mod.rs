@@ -44,8 +44,7 @@ pub struct Memory {
 pub struct Reader<'a> {
     agent: Agent,
     path: &'a Path,
-    /// The session that the path names.
-    own_session: String,
+    owner: claude::Owner,
     last_line: repeat::LastLine,
     /// When the file was created.
     born: Millis,
@@ -56,9 +55,8 @@ pub struct Reader<'a> {
 
 impl<'a> Reader<'a> {
     fn new(agent: Agent, path: &'a Path, born: Millis, interest: &'a Interest, memory: Memory) -> Self {
-        let (own_session, last_line, facts) =
-            (claude::session_of(path), Default::default(), Facts::default());
-        Self { agent, path, own_session, last_line, born, interest, memory, facts }
+        let (owner, last_line, facts) = (claude::Owner::of(path), Default::default(), Facts::default());
+        Self { agent, path, owner, last_line, born, interest, memory, facts }
     }
 
     fn time(&mut self, timestamp: json::Raw) -> Millis {
