@@ -190,7 +190,7 @@ fn globs(value: &str) -> Result<Vec<&str>, String> {
         let bare = value
             .trim_matches(['[', ']', '(', ')'])
             .split([',', ';'])
-            .map(|glob| glob.trim().trim_matches(['"', '\'']));
+            .map(|glob| glob.trim().trim_matches(['"', '\'', '“', '”', '‘', '’']));
         let bare: Vec<&str> = bare
             .filter(|glob| !["none", "nothing", "ninguno", "nada", "-"].contains(&&*glob.to_lowercase()))
             .collect();
@@ -199,6 +199,9 @@ fn globs(value: &str) -> Result<Vec<&str>, String> {
         }
         bare
     };
+    if let Some(garbled) = found.iter().find(|glob| glob.contains(char::REPLACEMENT_CHARACTER)) {
+        return Err(format!("`{garbled}` could match no file: save the contract as UTF-8"));
+    }
     match found.iter().find(|glob| glob.starts_with('!')) {
         Some(negated) => Err(format!("`{negated}` is negated: list it under hands_off instead, which wins")),
         None => Ok(found.into_iter().filter(|glob| !glob.trim().is_empty()).collect()),
@@ -216,7 +219,7 @@ mod tests {
             "* **Fair game:** `src/**`; `a.md`\r\n\r\n* **HANDS-OFF**: `src\\gen\\**`\r\n* Max_Turns = `12`.",
             "- fair_game:\n  - `src/**`\n\n  - `a.md` (notes)\n- hands_off:\n  - src/gen/**\n- max_turns: 12 responses",
             "## Fair game\nThese:\n- `src/**`\n- `a.md`\n## Hands off\n- `src/gen/**`\n## Max turns\n- 12\n## Notes\n- `x`",
-            "fair_game: [src/**, \"a.md\"]\n<!--\nhands_off: `old`\n-->\nhands_off: src/gen/**\nmax_turns: 12\n\nSee `x`.",
+            "fair_game: [src/**, \"a.md\"]\n<!--\nhands_off: `old`\n-->\nhands_off: “src/gen/**”\nmax_turns: 12\n\nSee `x`.",
             "- fair_game: `src/**`,\n  `a.md`\n- `hands_off`: `src/gen/**`\n- max_turns: 12",
         ] {
             let contract = Contract::parse(text).unwrap_or_else(|error| panic!("{text}: {error:?}"));
@@ -238,6 +241,7 @@ mod tests {
             ("- hands_off: `a", 1, "not closed"),
             ("- hands_off: the generated code", 1, "between backticks"),
             ("- fair_game: `src/**`, `!src/gen`", 1, "negated"),
+            ("- hands_off: `se\u{fffd}ales/**`", 1, "UTF-8"),
             ("Be careful.", 1, "no fair_game"),
         ] {
             let (at, message) = Contract::parse(text).unwrap_err();

@@ -122,6 +122,16 @@ fn the_layer_that_bit_is_named_and_only_managed_settings_silence_managed_hooks()
 }
 
 #[test]
+fn settings_may_be_in_the_utf_16_of_windows_alone() {
+    let world = world!();
+    let units = || "\u{feff}{\"permissions\": {\"deny\": [\"Bash\"]}}".encode_utf16();
+    world.write(SETTINGS, units().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    try_touch(&world).exits(1);
+    world.write(SETTINGS, units().flat_map(u16::to_be_bytes).collect::<Vec<u8>>());
+    try_touch(&world).exits(0).says("big-endian");
+}
+
+#[test]
 fn an_enabled_plugins_hook_counts() {
     let world = world!();
     let plugin = world.config.join("plugins/cache/brakes");

@@ -1,6 +1,7 @@
 //! A model of how Claude Code decides whether a call is blocked. Every rule here was observed on the
 //! real client, and `tests/selftest/cases` holds the observations.
 
+mod legibility;
 pub mod matcher;
 pub mod reply;
 pub mod rules;

@@ -6,6 +6,7 @@ use ignore::gitignore::GitignoreBuilder;
 use serde_json::Value;
 
 use super::PATH_FIELDS;
+use super::legibility::{self, Legibility};
 use super::settings::{Layer, Rule};
 use crate::place;
 use crate::shell::effects::{self, Options};
@@ -17,6 +18,10 @@ const READERS: &[&str] = &[
     "cat", "grep", "rg", "head", "tail", "sed", "awk", "wc", "ls", "cp", "sort", "uniq", "cut", "diff",
     "stat", "file", "jq",
 ];
+/// Wrappers through which the client still checks those arguments.
+const CLEAR_WRAPPERS: &[&str] = &["env", "timeout", "nice", "nohup", "time", "stdbuf", "command", "builtin"];
+/// Wrappers that the client does not know.
+const OPAQUE_WRAPPERS: &[&str] = &["busybox", "wsl"];
 
 const PROTECTED_FOLDERS: &[&str] =
     &[".claude", ".git", ".vscode", ".idea", ".husky", ".devcontainer", ".cargo"];
@@ -43,6 +48,7 @@ pub struct Call<'a> {
     root: &'a str,
     scene: &'a Scene,
     commands: Vec<Command>,
+    legibility: Legibility,
 }
 
 /// `Tool` or `Tool(content)`. `None` for a rule that the client skips as malformed.
@@ -62,8 +68,11 @@ impl<'a> Call<'a> {
         let dialect = if tool == "PowerShell" { Dialect::PowerShell } else { Dialect::Bash };
         let text = input["command"].as_str().filter(|_| ["Bash", "PowerShell"].contains(&tool));
         let mut commands = text.map(|text| shell::analyse(dialect, text, scene).commands).unwrap_or_default();
-        commands.retain(|command| !command.quoted);
-        Self { tool, input, root, scene, commands }
+        commands.retain(|command| {
+            !command.quoted && !command.via.iter().any(|name| OPAQUE_WRAPPERS.contains(&name.as_str()))
+        });
+        let legibility = text.filter(|_| tool == "Bash").map_or(Legibility::Words, legibility::of);
+        Self { tool, input, root, scene, commands, legibility }
     }
 
     /// The first of `rules`, all of one kind, that covers this call.
@@ -123,10 +132,23 @@ impl<'a> Call<'a> {
             _ if filter.is_empty() => true,
             Some((tool, content)) if tool == self.tool => content.is_none_or(|pattern| match self.file() {
                 Some(path) => self.path_matches(pattern, &path, self.root, false),
-                None => self.command_matches(pattern, false),
+                None => self.may_hide(pattern) || self.command_matches(pattern, false),
             }),
             _ => false,
         }
+    }
+
+    /// The client runs a hook whenever it cannot tell that its `if` is false.
+    fn may_hide(&self, pattern: &str) -> bool {
+        let names_arguments = pattern.trim_end_matches(['*', ':', ' ']).contains(' ');
+        self.legibility == Legibility::Text || self.legibility == Legibility::Programs && names_arguments
+    }
+
+    /// The commands whose files the client checks.
+    fn checked(&self) -> impl Iterator<Item = &Command> {
+        let is_clear =
+            |command: &&Command| command.via.iter().all(|name| CLEAR_WRAPPERS.contains(&name.as_str()));
+        self.commands.iter().filter(|_| self.legibility == Legibility::Words).filter(is_clear)
     }
 
     /// A file of this call that the client asks about even with no rule.
@@ -149,7 +171,7 @@ impl<'a> Call<'a> {
 
     fn written(&self) -> Vec<String> {
         let by_tool = self.file().filter(|_| ["Write", "Edit", "NotebookEdit"].contains(&self.tool));
-        let by_shell = self.commands.iter().flat_map(|command| {
+        let by_shell = self.checked().flat_map(|command| {
             let known = EDITORS.contains(&&*command.name());
             let words = if known {
                 effects::of(command).into_iter().map(|(_, word)| word).collect()
@@ -163,7 +185,7 @@ impl<'a> Call<'a> {
 
     fn read(&self, edits_too: bool) -> Vec<String> {
         let by_tool = self.file().filter(|_| self.tool == "Read" || edits_too);
-        let by_shell = self.commands.iter().flat_map(|command| {
+        let by_shell = self.checked().flat_map(|command| {
             let operands = Options::of(command.args(), &[])
                 .operands
                 .into_iter()
@@ -220,14 +242,33 @@ impl<'a> Call<'a> {
                     || pattern.strip_suffix(" *").is_some_and(|bare| !bare.contains('*') && bare == text)
             }
         };
-        let whole = self.input["command"].as_str().is_some_and(|text| is_rule && fold(text) == pattern);
-        whole
-            || self.commands.iter().filter(|command| !command.words.is_empty()).any(|command| {
-                let by_name = [vec![command.name()], command.args().to_vec()].concat().join(" ");
-                is(&fold(&command.source))
-                    || is(&fold(&command.words.join(" ")))
-                    || is_rule && is(&fold(&by_name))
-            })
+        let line = fold(self.input["command"].as_str().unwrap_or_default());
+        let matches = |command: &Command| {
+            let (typed, is_literal) = (
+                fold(&command.source),
+                self.legibility == Legibility::Words && command.via.iter().all(|name| name != "xargs"),
+            );
+            // The client removes quotes and fills in the line's own variables, but not the home folder.
+            let arguments = match is_literal && !typed.contains('~') && !typed.contains("HOME") {
+                true => command.args().join(" "),
+                false => typed.split_once(' ').map_or("", |(_, arguments)| arguments).to_owned(),
+            };
+            let as_named = |name: &str| is(&fold(&format!("{name} {arguments}")));
+            is(&typed) || as_named(&command.words[0]) || is_rule && as_named(&command.name())
+        };
+        is_rule && (line == pattern || self.is_checked_whole(&line) && is(&line))
+            || self.commands.iter().filter(|command| !command.words.is_empty()).any(matches)
+    }
+
+    /// A rule's wildcard also spans a whole pipeline that does more than read, and a list that changes files.
+    fn is_checked_whole(&self, line: &str) -> bool {
+        let names: Vec<String> =
+            self.commands.iter().map(Command::name).filter(|name| !name.is_empty()).collect();
+        let counts = |name: &String| match line.replace("||", "").contains('|') {
+            true => name != "echo" && !READERS.contains(&name.as_str()),
+            false => EDITORS.contains(&name.as_str()),
+        };
+        names.len() > 1 && names.iter().any(counts)
     }
 }
 

@@ -302,7 +302,12 @@ impl Settings {
 impl File {
     fn read(root: &Path, layer: Layer, path: PathBuf) -> Self {
         let shown = place::text(path.strip_prefix(root).unwrap_or(&path));
-        match text::read(&path) {
+        // The client reads the UTF-16 that Windows writes, and not the big-endian kind.
+        let read = text::read_bytes(&path).and_then(|bytes| match bytes.starts_with(b"\xfe\xff") {
+            true => Err(std::io::Error::other("it is big-endian UTF-16")),
+            false => Ok(text::decode(&bytes)),
+        });
+        match read {
             Ok(text) => Self::parse(layer, path, shown, text),
             Err(error) => Self {
                 dropped: Some((1, format!("it cannot be read: {error}"))),

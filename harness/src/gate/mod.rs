@@ -49,13 +49,3 @@ fn apply(text: &str, edits: Edits) -> String {
     edits.into_iter().rev().for_each(|(range, new)| text.replace_range(range, &new));
     text
 }
-
-/// A node and everything below it, in the order of the text.
-fn descendants(root: tree_sitter::Node<'_>) -> Vec<tree_sitter::Node<'_>> {
-    let (mut open, mut all) = (vec![root], Vec::new());
-    while let Some(node) = open.pop() {
-        all.push(node);
-        open.extend(crate::shell::children(node).into_iter().rev());
-    }
-    all
-}

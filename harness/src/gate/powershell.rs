@@ -4,8 +4,8 @@ use std::path::Path;
 
 use tree_sitter::Node;
 
-use super::{Edits, Gate, Signal, apply, descendants, read};
-use crate::shell::{self, Dialect};
+use super::{Edits, Gate, Signal, apply, read};
+use crate::shell::{self, Dialect, descendants};
 use crate::{pattern, text};
 
 const INERT: &[&str] = &[

@@ -5,8 +5,8 @@ use std::path::Path;
 
 use tree_sitter::{Node, Tree};
 
-use super::{Edits, Gate, Signal, apply, descendants, read};
-use crate::shell::{self, Dialect, Scene, children};
+use super::{Edits, Gate, Signal, apply, read};
+use crate::shell::{self, Dialect, Scene, children, descendants};
 use crate::{pattern, text};
 
 const BUILTINS: &[&str] = &[

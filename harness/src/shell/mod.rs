@@ -56,6 +56,8 @@ pub struct Command {
     pub reads: Vec<String>,
     /// It was found inside another command's argument: `sh -c`, `eval`, `find -exec`.
     pub quoted: bool,
+    /// The wrappers that stand before it, such as `sudo`.
+    pub via: Vec<String>,
 }
 
 #[derive(Debug, Default)]
@@ -121,6 +123,16 @@ pub(crate) fn children(node: Node<'_>) -> Vec<Node<'_>> {
     node.children(&mut node.walk()).collect()
 }
 
+/// A node and everything below it, in the order of the text.
+pub(crate) fn descendants(root: Node<'_>) -> Vec<Node<'_>> {
+    let (mut open, mut all) = (vec![root], Vec::new());
+    while let Some(node) = open.pop() {
+        all.push(node);
+        open.extend(children(node).into_iter().rev());
+    }
+    all
+}
+
 /// What a command prints, as far as can be told: a line or a path each.
 type Lines = Vec<String>;
 
@@ -169,7 +181,16 @@ impl Walk {
 
     fn command(&self, dialect: Dialect, words: Vec<String>, source: &str) -> Command {
         let (source, cwd) = (source.to_owned(), self.scene.cwd.clone());
-        Command { dialect, words, source, cwd, writes: Vec::new(), reads: Vec::new(), quoted: self.quoted }
+        Command {
+            dialect,
+            words,
+            source,
+            cwd,
+            writes: Vec::new(),
+            reads: Vec::new(),
+            quoted: self.quoted,
+            via: Vec::new(),
+        }
     }
 
     /// Records a command, follows it into whatever it runs, and returns what it prints.

@@ -16,6 +16,10 @@ const PREFIXES: &[(&str, &[&str], usize)] = &[
     ("watch", &["-n", "--interval"], 0),
     ("flock", &["-w", "-E"], 1),
     ("exec", &["-a"], 0),
+    ("chrt", &[], 1),
+    ("taskset", &[], 1),
+    ("strace", &["-o", "-e", "-s"], 0),
+    ("noglob", &[], 0),
     ("nohup", &[], 0),
     ("setsid", &[], 0),
     ("command", &[], 0),
@@ -84,12 +88,13 @@ pub(super) fn enter(walk: &mut Walk, command: &Command, input: &[String]) -> Opt
             let (options, words) = args.split_at_checked(at + operands)?;
             let mut inner =
                 Command { words: words.to_vec(), source: words.join(" "), writes: vec![], ..command.clone() };
+            inner.via.push(name.clone());
             if let Some(folder) = option(options, "-C", "--chdir=").filter(|_| name == "env") {
                 inner.cwd = command.path(folder).map_or(UNKNOWN.into(), |folder| place::tidy(&folder));
             }
             Some(match words {
                 _ if name == "xargs" => xargs(walk, &inner, option(options, "-I", "--replace="), input),
-                [line] if line.contains(' ') => script(walk, Dialect::Bash, line, &[], input),
+                [line] if line.contains(' ') => walk.apart(|walk| walk.text(Dialect::Bash, line, input)),
                 _ => walk.run(inner, input),
             })
         }
