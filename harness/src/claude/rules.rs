@@ -15,8 +15,36 @@ use crate::shell::{self, Command, Dialect, Scene};
 /// Programs whose file arguments the client checks against `Edit` rules, and against `Read` rules.
 const EDITORS: &[&str] = &["tee", "cp", "mv", "rm", "rmdir", "touch", "mkdir", "sed"];
 const READERS: &[&str] = &[
-    "cat", "grep", "rg", "head", "tail", "sed", "awk", "wc", "ls", "cp", "sort", "uniq", "cut", "diff",
-    "stat", "file", "jq",
+    "cat",
+    "grep",
+    "rg",
+    "head",
+    "tail",
+    "sed",
+    "awk",
+    "wc",
+    "ls",
+    "cp",
+    "sort",
+    "uniq",
+    "cut",
+    "diff",
+    "stat",
+    "file",
+    "jq",
+    "base64",
+    "strings",
+    "od",
+    "hexdump",
+    "nl",
+    "tac",
+    "paste",
+    "column",
+    "cmp",
+    "md5sum",
+    "sha256sum",
+    "find",
+    "mv",
 ];
 /// Wrappers through which the client still checks those arguments.
 const CLEAR_WRAPPERS: &[&str] = &["env", "timeout", "nice", "nohup", "time", "stdbuf", "command", "builtin"];
@@ -173,7 +201,10 @@ impl<'a> Call<'a> {
         let by_tool = self.file().filter(|_| ["Write", "Edit", "NotebookEdit"].contains(&self.tool));
         let by_shell = self.checked().flat_map(|command| {
             let known = EDITORS.contains(&&*command.name());
-            let words = if known {
+            // The client takes `sed` for an edit even without `-i`, unless it only prints.
+            let words = if command.name() == "sed" && command.args().iter().all(|arg| arg != "-n") {
+                files_read(command).into_iter().map(String::from).chain(command.writes.clone()).collect()
+            } else if known {
                 effects::of(command).into_iter().map(|(_, word)| word).collect()
             } else {
                 command.writes.clone()
@@ -186,11 +217,8 @@ impl<'a> Call<'a> {
     fn read(&self, edits_too: bool) -> Vec<String> {
         let by_tool = self.file().filter(|_| self.tool == "Read" || edits_too);
         let by_shell = self.checked().flat_map(|command| {
-            let operands = Options::of(command.args(), &[])
-                .operands
-                .into_iter()
-                .filter(|_| READERS.contains(&&*command.name()));
-            operands.chain(command.reads.iter().map(String::as_str)).filter_map(|word| command.path(word))
+            let redirected = command.reads.iter().map(String::as_str);
+            files_read(command).into_iter().chain(redirected).filter_map(|word| command.path(word))
         });
         with_real(by_tool.into_iter().chain(by_shell))
     }
@@ -251,7 +279,9 @@ impl<'a> Call<'a> {
             // The client removes quotes and fills in the line's own variables, but not the home folder.
             let arguments = match is_literal && !typed.contains('~') && !typed.contains("HOME") {
                 true => command.args().join(" "),
-                false => typed.split_once(' ').map_or("", |(_, arguments)| arguments).to_owned(),
+                false => {
+                    typed.split_once(' ').map_or("", |(_, arguments)| arguments).replace(['"', '\''], "")
+                }
             };
             let as_named = |name: &str| is(&fold(&format!("{name} {arguments}")));
             is(&typed) || as_named(&command.words[0]) || is_rule && as_named(&command.name())
@@ -262,13 +292,35 @@ impl<'a> Call<'a> {
 
     /// A rule's wildcard also spans a whole pipeline that does more than read, and a list that changes files.
     fn is_checked_whole(&self, line: &str) -> bool {
-        let names: Vec<String> =
-            self.commands.iter().map(Command::name).filter(|name| !name.is_empty()).collect();
-        let counts = |name: &String| match line.replace("||", "").contains('|') {
-            true => name != "echo" && !READERS.contains(&name.as_str()),
-            false => EDITORS.contains(&name.as_str()),
+        let commands: Vec<&Command> =
+            self.commands.iter().filter(|command| !command.words.is_empty()).collect();
+        let counts = |command: &&Command| match line.replace("||", "").contains('|') {
+            true => !only_reads(command),
+            false => EDITORS.contains(&&*command.name()),
         };
-        names.len() > 1 && names.iter().any(counts)
+        commands.len() > 1 && commands.iter().any(counts)
+    }
+}
+
+fn files_read(command: &Command) -> Vec<&str> {
+    let options = Options::of(command.args(), &["-e", "--regexp", "--expression"]);
+    let skipped = match &*command.name() {
+        // A pattern or a script comes first.
+        "grep" | "rg" | "sed" | "awk" | "jq" => options.values.is_empty().into(),
+        "git" if options.operands.first() == Some(&"diff") => 1,
+        name if READERS.contains(&name) => 0,
+        _ => usize::MAX,
+    };
+    options.operands.into_iter().skip(skipped).collect()
+}
+
+fn only_reads(command: &Command) -> bool {
+    match &*command.name() {
+        "git" => command
+            .args()
+            .first()
+            .is_some_and(|verb| ["log", "diff", "show", "status"].contains(&verb.as_str())),
+        name => name == "echo" || READERS.contains(&name) && !["cp", "mv"].contains(&name),
     }
 }
 
