@@ -79,3 +79,15 @@ fn a_script_that_is_removed_is_blamed_and_its_return_is_noticed() {
     save_by_rename(&world, "tools/no-rm.sh", sound);
     eventually("the recovery", || known(&world)["ok"] == true);
 }
+
+#[test]
+fn a_rerun_gets_the_variables_that_the_first_run_got() {
+    let mut world = example();
+    world.set("DOTNET_ROOT", "/opt/dotnet");
+    replace(&world, GUARD, "#!/bin/sh\n", "#!/bin/sh\n[ \"$DOTNET_ROOT\" = /opt/dotnet ] || exit 0\n");
+    world.lab(&["watch"]).exits(0).says("14 brakes bit");
+    world.lab(&["daemon", "stop"]).exits(0);
+    world.env.remove("DOTNET_ROOT");
+    replace(&world, "progress.md", "done", "finished");
+    world.lab(&["status"]).exits(0).says("14 brakes bit");
+}

@@ -73,9 +73,9 @@ fn missing_file(run: &Run, subject: &Subject, output: &str) -> Option<String> {
 
 fn withheld_variable(source: &str, subject: &Subject) -> Option<String> {
     let is_withheld = |name: &&str| {
-        !pattern!("^(CLAUDE.*|PATH|HOME|USER|PWD|OLDPWD|LANG|LC_ALL|TMPDIR|TEMP|TMP|SHELL|TERM|LAB_HOME)$")
+        !pattern!("^(CLAUDE.*|PATH|HOME|USERPROFILE|PWD|OLDPWD|TMPDIR|TEMP|TMP|SHELL|TERM|LAB_HOME)$")
             .is_match(name)
-            && subject.caller.context.var(name).is_some()
+            && subject.caller.withheld.contains(*name)
             && !subject.settings.env().contains_key(*name)
             && !source.contains(&format!("{name}="))
     };

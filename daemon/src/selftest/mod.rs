@@ -37,7 +37,7 @@ fn selftest(request: &Request, call: Selftest) -> Result<Report> {
     let subject =
         Subject::read(&request.context.folder(&call.dir)?, caller, &request.daemon.scratch, &request.cancel)?;
     let files = subject.digests();
-    let report = report::run(&subject, &call)?;
+    let report = report::answer(&subject, &call, &request.context)?;
     request.commit(|db| {
         history::add(db, &report, &files)?;
         // A repeat of the request gets the verdicts, without what the hooks printed.
@@ -116,7 +116,7 @@ pub fn in_process(method: &str, params: Value, context: Context) -> Result<Value
     match method {
         Selftest::METHOD => {
             let call: Selftest = serde_json::from_value(params)?;
-            Ok(json!(report::run(&subject(call.dir.clone())?, &call)?))
+            Ok(json!(report::answer(&subject(call.dir.clone())?, &call, &context)?))
         }
         Try::METHOD => {
             let call: Try = serde_json::from_value(params)?;

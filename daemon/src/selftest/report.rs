@@ -5,18 +5,30 @@ use lab_harness::claude::wiring::Problem;
 use lab_harness::place;
 use lab_harness::rewrite::Rewrite;
 use lab_protocol::selftest::{Fault, Live, Report, Selftest, Verdict};
-use lab_protocol::{Cause, Result};
+use lab_protocol::{Cause, Context, Result};
 
 use super::subject::Subject;
 use super::{live, probes};
 use crate::process::confinement_in_force;
 
-pub fn run(subject: &Subject, call: &Selftest) -> Result<Report> {
-    let client = call.live.then(|| live::Client::find(subject)).transpose()?;
-    let notes = subject.harness.layout.progress.as_deref().unwrap_or("progress.md");
-    if call.record {
-        Rewrite::open(&subject.root, notes)?;
+/// A selftest that someone asked for, which may be recorded in the progress notes.
+pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<Report> {
+    if !call.record {
+        return run(subject, call.live);
     }
+    let (notes, zone) =
+        (subject.harness.layout.progress.as_deref().unwrap_or("progress.md"), context.zone()?);
+    // Notes that cannot be changed are better found before the work, and they may be edited during it.
+    Rewrite::open(&subject.root, notes)?;
+    let report = run(subject, call.live)?;
+    let mut file = Rewrite::open(&subject.root, notes)?;
+    file.append(&record(&report, &jiff::Timestamp::now().to_zoned_datetime(zone)));
+    file.apply(&subject.root).at("write", &subject.root.join(notes))?;
+    Ok(Report { recorded: Some(notes.to_owned()), ..report })
+}
+
+pub fn run(subject: &Subject, live: bool) -> Result<Report> {
+    let client = live.then(|| live::Client::find(subject)).transpose()?;
     let blueprint = subject.blueprint()?;
     let baseline = subject.harness.audit();
     let (probed, misdeclared) = probes::run(subject, &baseline)?;
@@ -65,15 +77,6 @@ pub fn run(subject: &Subject, call: &Selftest) -> Result<Report> {
         recorded: None,
     };
     report.ok = is_green(&report);
-    if call.record {
-        let mut file = Rewrite::open(&subject.root, notes)?;
-        file.append(&record(
-            &report,
-            &jiff::Timestamp::now().to_zoned_datetime(subject.caller.context.zone()?),
-        ));
-        file.apply(&subject.root).at("write", &subject.root.join(notes))?;
-        report.recorded = Some(notes.to_owned());
-    }
     Ok(report)
 }
 

@@ -1,6 +1,6 @@
 //! The real harness, read once for all probes.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
@@ -17,16 +17,31 @@ use super::sandbox::{Blueprint, Sandbox};
 use crate::process::CancellationToken;
 use crate::scratch::Scratch;
 
-/// Where the caller keeps tools and settings. These paths are all that a watch remembers of it.
+/// The caller's variables that hooks keep: they say where the system is, and hold no secret.
+const KEPT: &[&str] = &[
+    "LANG",
+    "LC_ALL",
+    "USER",
+    "USERNAME",
+    "DOTNET_ROOT",
+    "SystemRoot",
+    "SystemDrive",
+    "windir",
+    "ComSpec",
+    "PATHEXT",
+    "ProgramFiles",
+];
+
+/// What a selftest needs of the caller's environment, and all that a watch remembers of it.
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub struct Caller {
     pub path: String,
     pub home: Option<PathBuf>,
     pub config: Option<PathBuf>,
     pub managed: PathBuf,
-    /// The whole environment, of which hooks get almost nothing.
-    #[serde(skip)]
-    pub context: Context,
+    pub kept: BTreeMap<String, String>,
+    /// The names of its other variables, which hooks do not get.
+    pub withheld: BTreeSet<String>,
 }
 
 impl Caller {
@@ -39,7 +54,16 @@ impl Caller {
             managed: context
                 .var("LAB_MANAGED_SETTINGS_DIR")
                 .map_or_else(Settings::managed_folder, PathBuf::from),
-            context,
+            kept: KEPT
+                .iter()
+                .filter_map(|name| Some((name.to_string(), context.var(name)?.to_owned())))
+                .collect(),
+            withheld: context
+                .env
+                .keys()
+                .filter(|name| !KEPT.iter().any(|kept| kept.eq_ignore_ascii_case(name)))
+                .cloned()
+                .collect(),
         }
     }
 }

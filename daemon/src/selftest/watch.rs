@@ -6,7 +6,7 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
-use lab_protocol::selftest::{Death, GetStatus, Harness, Run, Selftest, Status, Verdict, Watch};
+use lab_protocol::selftest::{Death, GetStatus, Harness, Run, Status, Verdict, Watch};
 use lab_protocol::{Error, Result};
 use notify::{RecursiveMode, Watcher};
 
@@ -52,11 +52,11 @@ pub fn watch(request: &Request, call: Watch) -> Result<Harness> {
         })?
     } else {
         let dir = request.context.folder(&call.dir)?;
-        // The first run has no more of the caller's environment than the later ones will.
-        let caller = Caller { context: Default::default(), ..Caller::new(&request.context, request.env()) };
+        let mut caller = Caller::new(&request.context, request.env());
         let subject = Subject::read(&dir, caller.clone(), &daemon.scratch, &request.cancel)?;
+        caller.withheld.retain(|name| subject.hooks().any(|(_, source)| source.text.contains(name)));
         let files = subject.digests();
-        let report = report::run(&subject, &Selftest::default())?;
+        let report = report::run(&subject, false)?;
         request.commit(|db| {
             history::add(db, &report, &files)?;
             history::watch(db, &dir, &caller)?;
@@ -121,7 +121,7 @@ fn catch_up(daemon: &Daemon, dir: &Path, caller: Caller, rerun: bool) -> Result<
     if changed.is_empty() || !rerun || !dir.is_dir() || !is_safe {
         return Ok((changed, folders));
     }
-    let report = report::run(&subject, &Selftest::default())?;
+    let report = report::run(&subject, false)?;
     // Someone was still writing, and the result describes no one state of the files.
     let now = Subject::read(dir, subject.caller.clone(), &daemon.scratch, &daemon.life.stopping)?.digests();
     if now != files || !report.tree_intact && enforced.writes {

@@ -19,21 +19,6 @@ use crate::process::{Confinement, Network, Program, confinement_in_force, write_
 pub use blueprint::Blueprint;
 use planner::{Entry, MAX_LINKS};
 
-/// The caller's variables that hooks keep: they say where the system is, and hold no secret.
-const KEPT: &[&str] = &[
-    "LANG",
-    "LC_ALL",
-    "USER",
-    "USERNAME",
-    "DOTNET_ROOT",
-    "SystemRoot",
-    "SystemDrive",
-    "windir",
-    "ComSpec",
-    "PATHEXT",
-    "ProgramFiles",
-];
-
 pub struct Sandbox {
     folder: TempDir,
     pub project: PathBuf,
@@ -99,10 +84,7 @@ impl Sandbox {
             fs::create_dir_all(path).at("create", path)?;
         }
         let text = |name: &str| sandbox.path(name).to_string_lossy().into_owned();
-        let mut env: BTreeMap<String, String> = KEPT
-            .iter()
-            .filter_map(|name| Some((name.to_string(), subject.caller.context.var(name)?.to_owned())))
-            .collect();
+        let mut env = subject.caller.kept.clone();
         let own = [
             (&["PATH"][..], subject.blueprint()?.stand_ins.before(&subject.caller.path)),
             (&["HOME", "USERPROFILE"], text("home")),
