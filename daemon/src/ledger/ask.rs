@@ -59,7 +59,10 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Place) -> Res
             here.extend(sql::pins_in(db, project, &path)?);
         } else if exists && lines.is_none() && !tree.exists(&path) {
             // A folder may have received a file of any name.
-            abroad.extend(sql::pins_in(db, project, &path)?);
+            for pin in sql::pins_in(db, project, &path)? {
+                let home = pin.snapshot.map(|id| tree.home(&pin, id)).transpose()?.flatten();
+                abroad.extend(home.is_some_and(|home| is_within(&home, &asked.path)).then_some(pin));
+            }
         } else if lines.is_some() && are_related(&path, &asked.path) && !tree.exists(&path) {
             for snapshot in sql::snapshots_of(db, project, &path)? {
                 if tree.resembles(snapshot, &asked.path)? {

@@ -1,5 +1,6 @@
 //! Finds cited lines in a later version of their file. It sees only line hashes, and does no I/O.
 
+use std::collections::HashSet;
 use std::ops::Range;
 use std::time::{Duration, Instant};
 
@@ -16,8 +17,40 @@ pub enum Fate {
     Removed,
 }
 
+/// Lines that only one side has can match nothing, and leaving them out makes a large rewrite cheap.
 pub fn diff(old: &[u32], new: &[u32]) -> Vec<DiffOp> {
-    capture_diff_slices_deadline(Algorithm::Patience, old, new, Some(Instant::now() + Duration::from_secs(2)))
+    let shared = |lines: &[u32], other: &[u32]| -> (Vec<usize>, Vec<u32>) {
+        let other: HashSet<&u32> = other.iter().collect();
+        lines.iter().copied().enumerate().filter(|(_, line)| other.contains(line)).unzip()
+    };
+    let ((old_places, old_shared), (new_places, new_shared)) = (shared(old, new), shared(new, old));
+    let deadline = Some(Instant::now() + Duration::from_secs(2));
+    let ops = capture_diff_slices_deadline(Algorithm::Patience, &old_shared, &new_shared, deadline);
+    let equal = ops.iter().filter(|op| op.tag() == DiffTag::Equal);
+    let pairs = equal.flat_map(|op| op.old_range().zip(op.new_range()));
+    around(pairs.map(|(old, new)| (old_places[old], new_places[new])), (old.len(), new.len()))
+}
+
+/// The diff in which these pairs of lines are equal, and all between them is replaced.
+fn around(pairs: impl Iterator<Item = (usize, usize)>, ends: (usize, usize)) -> Vec<DiffOp> {
+    let (mut ops, mut old_index, mut new_index) = (Vec::new(), 0, 0);
+    for (old, new) in pairs.chain([ends]) {
+        if (old, new) != (old_index, new_index) {
+            ops.push(DiffOp::Replace {
+                old_index,
+                old_len: old - old_index,
+                new_index,
+                new_len: new - new_index,
+            });
+        }
+        match ops.last_mut() {
+            _ if (old, new) == ends => {}
+            Some(DiffOp::Equal { len, .. }) => *len += 1,
+            _ => ops.push(DiffOp::Equal { old_index: old, new_index: new, len: 1 }),
+        }
+        (old_index, new_index) = (old + 1, new + 1);
+    }
+    ops
 }
 
 pub fn occurrences<'a>(block: &'a [u32], lines: &'a [u32]) -> impl Iterator<Item = Range<usize>> + 'a {
@@ -33,7 +66,12 @@ pub fn follow(old: &[u32], cited: Range<usize>, new: &[u32], diff: &[DiffOp]) ->
         |outer: Range<usize>, inner: &Range<usize>| outer.start <= inner.start && inner.end <= outer.end;
     let region = counterpart(&cited, diff);
     if equal().any(|op| holds(op.old_range(), &cited)) {
-        return Fate::Intact(region);
+        let rewritten = (cited.len() == 1).then(|| rewritten(old, cited.start, new)).flatten();
+        return match rewritten.filter(|place| place.end + 2 < region.start) {
+            Some(place) if place.is_empty() => Fate::Removed,
+            Some(place) => Fate::Changed(place),
+            None => Fate::Intact(region),
+        };
     }
     // A diff shows a move as a deletion and an insertion. But a twin that was always there is no move,
     // and neither is a common line that happens to be added elsewhere.
@@ -61,6 +99,16 @@ pub fn distinct_blocks(old: &[u32], cited: &Range<usize>) -> impl Iterator<Item 
     let blocks = (cited.end.saturating_sub(length)..=cited.start).map(move |start| start..start + length);
     let is_filled = |lines: &[u32]| !lines.contains(&super::hash(""));
     blocks.filter(move |block| block == cited || old.get(block.clone()).is_some_and(is_filled))
+}
+
+/// What stands between a line's old neighbours, if it has left them. A diff would rather match a line such
+/// as `return None` with its like in a new function just below.
+fn rewritten(old: &[u32], line: usize, new: &[u32]) -> Option<Range<usize>> {
+    let is_single = |at: &usize| old.iter().filter(|other| **other == old[*at]).count() == 1;
+    let above = &old[(0..line).rev().take(20).find(is_single)?..line];
+    let (start, below) = (occurrences(above, new).next()?.end, old.get(line + 1..line + 3)?);
+    let end = [start + 1, start].into_iter().find(|&end| new.get(end..end + 2) == Some(below))?;
+    (new[start] != old[line]).then_some(start..end)
 }
 
 /// The new lines that stand where the cited ones stood.
@@ -137,12 +185,35 @@ mod tests {
         assert_eq!(fate("arbcd", 1..2, "aXbcdYrZ"), Fate::Changed(1..2));
         assert_eq!(fate("arstbcdefg", 1..4, "arXtbcdefgYrstZ"), Fate::Changed(1..4));
         assert_eq!(fate("arbcrd", 1..2, "abcrd"), Fate::Removed);
+        assert_eq!(fate("ar__c", 1..2, "a__Xr__c"), Fate::Removed);
     }
 
     #[test]
     fn an_insertion_changes_a_block_only_from_inside() {
         assert_eq!(fate("abcd", 1..3, "abXcd"), Fate::Changed(1..4));
         assert_eq!(fate("abcd", 1..3, "aXbcYd"), Fate::Intact(2..4));
+        assert_eq!(fate("ab__c", 1..2, "aX__b__c"), Fate::Intact(4..5));
+        assert_eq!(fate("abcd__e", 1..4, "aXY__Zbcd__e"), Fate::Intact(6..9));
+    }
+
+    #[test]
+    fn new_code_beside_a_block_leaves_it_intact_whatever_braces_it_brings() {
+        let mut random = fastrand::Rng::with_seed(6);
+        let (old, cited) = ("ab}_cr}_er}_", 4..7);
+        for _ in 0..2000 {
+            let mut code = || {
+                let body: String =
+                    (0..random.usize(..4)).map(|_| random.choice(['r', '}', '_', 'Y']).unwrap()).collect();
+                format!("X{body}}}_").repeat(random.usize(..2))
+            };
+            let (before, after) =
+                (format!("{}ab}}_{}", code(), code()), format!("_{}er}}_{}", code(), code()));
+            let new = format!("{before}cr}}{after}");
+            assert_eq!(fate(old, cited.clone(), &new), Fate::Intact(before.len()..before.len() + 3), "{new}");
+            assert_eq!(fate(old, 5..6, &new), Fate::Intact(before.len() + 1..before.len() + 2), "{new}");
+            let changed = format!("{before}cZ}}{after}");
+            assert!(!matches!(fate(old, 5..6, &changed), Fate::Intact(_)), "{changed}");
+        }
     }
 
     #[test]

@@ -159,7 +159,7 @@ impl<'a> Tree<'a> {
     }
 
     /// The name that the cited file has now.
-    fn home(&mut self, pin: &Pin, id: i64) -> Result<Option<String>> {
+    pub fn home(&mut self, pin: &Pin, id: i64) -> Result<Option<String>> {
         let (path, key) = (&pin.place.path, (id, pin.place.path.clone()));
         if !self.homes.contains_key(&key) {
             let old = self.snapshot(id)?;
