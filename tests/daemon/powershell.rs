@@ -103,3 +103,22 @@ fn files_are_read_in_each_encoding_that_windows_powershell_saves() {
         }"#;
     assert_eq!(pwsh(&world!(), script), ["echo año"; 3].join("\n"));
 }
+
+/// Windows PowerShell lacks these operators, and reads a file with no byte order mark in the ANSI code page.
+#[test]
+#[ignore = "needs PowerShell"]
+fn the_module_is_written_as_windows_powershell_can_read_it() {
+    let script = r#"
+        $newer = 'QuestionMark', 'QuestionQuestion', 'QuestionQuestionEquals', 'QuestionDot', 'QuestionLBracket',
+            'AndAnd', 'OrOr', 'Clean'
+        $module = Test-ModuleManifest (Join-Path (Get-Module Lab).ModuleBase Lab.psd1)
+        "$($module.Version)"
+        foreach ($file in Get-ChildItem "$($module.ModuleBase)/*" -Include *.ps1, *.psm1, *.psd1) {
+            $tokens = $faults = $null
+            $null = [Management.Automation.Language.Parser]::ParseFile($file, [ref] $tokens, [ref] $faults)
+            $faults += $tokens | Where-Object { "$($_.Kind)" -in $newer -or $_.Text -match '[^\x00-\x7F]' }
+            "$($file.Name) $($faults.Count)"
+        }"#;
+    let files = "Completion.ps1 0\nInvoke-Lab.ps1 0\nLab.psd1 0\nLab.psm1 0";
+    assert_eq!(pwsh(&world!(), script), format!("{}\n{files}", env!("CARGO_PKG_VERSION")));
+}
