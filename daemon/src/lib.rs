@@ -3,6 +3,7 @@
 mod bench;
 mod ledger;
 mod life;
+mod moves;
 mod process;
 mod rpc;
 mod scratch;

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use lab_testkit::{repository, world};
+use lab_testkit::{Output, repository, world};
 use rusqlite::Connection;
 
 use crate::*;
@@ -104,4 +104,31 @@ fn move_paths(db: &Connection, root: &str) {
         );
         db.execute(&update, ["/tmp/lab-format", root]).unwrap();
     }
+}
+
+#[test]
+fn records_follow_a_folder_that_moves_but_not_a_copy_or_a_backup() {
+    let mut world = world!();
+    let move_to = |world: &mut World, name: &str| {
+        fs::rename(&world.project, world.root.join(name)).unwrap();
+        world.project = world.root.join(name);
+    };
+    world.git(&["init", "-q"]);
+    world.write("src/lab.toml", "[build]\ncommand = 'true'\n[run]\ncommand = 'test -e lab.toml'\n");
+    world.lab(&["checkpoint", "decision", "kept", "--file", "src/lab.toml:2"]).exits(0);
+    Output::of(world.lab_command(&["inicio", "A"]).current_dir(world.project.join("src"))).exits(0);
+    world.lab(&["comprehension", "status"]).exits(0);
+
+    move_to(&mut world, "año nuevo");
+    world.lab(&["why", "src/lab.toml:2"]).exits(0).says("kept");
+    ["build", "run", "fin"].iter().for_each(|step| drop(world.json(&[step, "A"])));
+    assert_eq!(world.json(&["informe"])["pass_at_1"], 1.0);
+    world.lab(&["comprehension", "status"]).exits(0);
+    assert_eq!(world.lab_home.join("ledger").read_dir().unwrap().count(), 1);
+
+    move_to(&mut world, "backup");
+    Output::of(world.command("cp").args(["-a", ".", "../año nuevo"])).exits(0);
+    assert_eq!(summaries(&world), [""; 0]);
+    world.project = world.root.join("año nuevo");
+    assert_eq!(summaries(&world), ["kept"]);
 }

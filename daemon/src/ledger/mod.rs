@@ -21,7 +21,7 @@ use lab_protocol::{Project, Result};
 pub use anchor::cite;
 pub use markdown::escape;
 pub use sql::{all_lines, between};
-pub use views::start;
+pub use views::{move_views, start};
 
 use crate::rpc::{Methods, Request};
 

@@ -106,6 +106,12 @@ pub fn folder(home: &Home, project: &str) -> PathBuf {
     home.path().join("ledger").join(format!("{name:.40}-{:.12}", sha256(project)))
 }
 
+/// The views follow a project that has moved, so that a redaction finds every copy.
+pub fn move_views(home: &Home, old: &str, new: &str) -> Result<()> {
+    let old = folder(home, old);
+    if old.exists() { fs::rename(&old, folder(home, new)).at("move", &old) } else { Ok(()) }
+}
+
 /// Brings every view of a project up to date. One that cannot be written shows in the status.
 pub fn refresh_all(daemon: &Daemon, project: &str) -> Result<Vec<SessionViews>> {
     let top = folder(&daemon.home, project);

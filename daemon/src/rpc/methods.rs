@@ -9,7 +9,7 @@ use schemars::{SchemaGenerator, generate::SchemaSettings};
 use serde_json::{Map, Value, json};
 
 use super::{Request, connection::Caller, replay::Key};
-use crate::{Daemon, usage};
+use crate::{Daemon, moves, usage};
 
 const ENVELOPE: [&str; 3] = ["request_id", "context", "stream"];
 
@@ -75,6 +75,7 @@ fn answer<C: Call>(
 ) -> Result<Box<serde_json::value::RawValue>> {
     let (envelope, own) = split(params)?;
     let key = envelope.request_id.map(|id| Key::claim(id, C::METHOD, own.clone())).transpose()?;
+    let project = own["project"].as_str().unwrap_or(".").to_owned();
     let call = parse(own)?;
     if let Some(key) = &key
         && let Some(reply) = daemon.store.read(|db| key.earlier_reply(db))?
@@ -82,6 +83,9 @@ fn answer<C: Call>(
         return Ok(serde_json::value::to_raw_value(&reply)?);
     }
     let context = envelope.context.unwrap_or_default();
+    if let Ok(folder) = context.folder(project) {
+        moves::notice(&daemon, &folder);
+    }
     usage::notice(&daemon, &context);
     let cancel =
         if envelope.stream { caller.hung_up.child_token() } else { daemon.life.stopping.child_token() };

@@ -17,6 +17,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/005_tasks.sql"),
     include_str!("migrations/006_bench.sql"),
     include_str!("migrations/007_study.sql"),
+    include_str!("migrations/008_projects.sql"),
 ];
 
 pub fn migrate(db: &Connection) -> Result<()> {
