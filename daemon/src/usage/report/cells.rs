@@ -27,9 +27,11 @@ pub struct Cell {
 #[derive(Default)]
 pub struct Cache {
     prices: Prices,
-    /// By day: its revision, and its cells.
-    scopes: HashMap<Scope, HashMap<i64, (i64, Arc<[Cell]>)>>,
+    scopes: HashMap<Scope, Days>,
 }
+
+/// By day: its revision, and its cells.
+type Days = HashMap<i64, (i64, Arc<[Cell]>)>;
 
 /// The cells in `time`, in order of time.
 pub fn load(
