@@ -77,6 +77,7 @@ fn the_database_of_each_release_opens_whole() {
         let world = world!();
         let copy = world.write(world.lab_home.join("lab.db"), fs::read(&database).unwrap());
         move_paths(&Connection::open(copy).unwrap(), world.root.to_str().unwrap());
+        world.write("study/reviewer/assignment.json", world.read(database.with_extension("assignment.json")));
         for line in world.read(database.with_extension("answers")).lines() {
             let (command, rest) = line.split_once(" => ").unwrap();
             let (pointer, expected) = rest.split_once(' ').unwrap();

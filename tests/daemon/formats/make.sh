@@ -4,7 +4,10 @@ set -euo pipefail
 
 here=$(cd "$(dirname "$0")" && pwd)
 top=/tmp/lab-format
-mkdir "$top" "$top/project"
+mkdir "$top" "$top/project" "$top/bin"
+# A watch remembers PATH, which must not name this checkout.
+cp "$(command -v lab)" "$top/bin"
+export PATH=$top/bin:/usr/bin:/bin
 export HOME=$top/home LAB_HOME=$top/lab CLAUDE_CONFIG_DIR=$top/claude CLAUDE_CODE_SESSION_ID=s1 TZ=UTC
 trap 'lab daemon stop; rm -rf "$top"' EXIT
 cd "$top/project"
@@ -44,6 +47,21 @@ echo 'difficulty = 1' >"$top/suite/A/task.toml"
 echo 'Make a file named done.' | tee "$top/suite/A/statement.md" >"$top/suite/A/base/README"
 lab bench run "$top/suite" --agent 'touch done' --yes
 
+cp -r "$here/../../../examples/study" "$top" && cd "$top/study"
+for task in small medium large; do
+  lab study prepare "tasks/$task.json" "work/$task"
+  cp "scripted/$task/postage.sh" "work/$task"
+  lab study import-run "tasks/$task.json" "work/$task" "scripted/$task/events.jsonl" "runs/$task"
+  lab study register-artifacts "runs/$task" "scripted/$task/"{current,post-hoc,runtime}.json scripted/metadata.json
+  lab study audit-run "runs/$task" "scripted/$task/audit.json"
+done
+lab study gate gate.json runs/*
+lab study formative first R1 runs/*
+for packet in first/reviewer/packets/*; do
+  lab study review-start "$packet" && lab study review-finish "$packet" scripted/answers.json
+done
+
 lab backup "$top/saved.db"
 format=$(od -An -tu1 -j63 -N1 "$top/saved.db" | tr -d ' ')
 cp --no-clobber "$top/saved.db" "$here/$format.db"
+cp --no-clobber first/reviewer/assignment.json "$here/$format.assignment.json"
