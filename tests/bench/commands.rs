@@ -206,3 +206,13 @@ fn an_agent_with_no_transcript_is_caught_by_its_output_its_work_and_its_other_ta
         assert_eq!(column(&run, "contaminada")[0].is_string(), caught, "{agent}");
     }
 }
+
+#[test]
+fn two_long_commands_that_differ_only_at_the_end_are_two_models() {
+    let world = with_suite();
+    let [one, two] = ["one", "two"].map(|name| {
+        let agent = format!("true {} --model {name}", "--option ".repeat(20));
+        column(&bench(&world, &["--agent", &agent]).exits(0).json(), "modelo")
+    });
+    assert_ne!(one, two);
+}

@@ -91,7 +91,8 @@ fn a_response_belongs_to_one_task_at_most() {
     agent.calls(50_000, "lab intervencion B waiting");
     agent.calls(600_000, "lab fin C");
     agent.calls(7_000_000, "lab fin B");
-    assert_eq!(rows(&world, &["--by", "task"]), "A=21, B=7050000, C=604300");
+    agent.calls(80_000_000, "lab inicio A");
+    assert_eq!(rows(&world, &["--by", "task"]), "A=21, B=7050000, C=604300, A #2=80000000");
 }
 
 #[test]

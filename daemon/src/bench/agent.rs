@@ -6,12 +6,14 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use lab_harness::activity::CANARY;
+use lab_harness::text;
 use lab_protocol::bench::{RunBench, Trial};
-use lab_protocol::{Error, Result};
+use lab_protocol::{Error, Result, sha256};
 use regex::Regex;
 
 use super::ending::{self, Ended};
 use super::programs;
+use crate::ledger::secrets::redact;
 use crate::process::{CancellationToken, End, Program};
 use crate::rpc::Request;
 
@@ -34,6 +36,13 @@ const NOT_INHERITED: [&str; 11] = [
 
 pub fn allowed(call: &RunBench) -> Vec<String> {
     ALLOWED.map(String::from).into_iter().chain(call.allow.clone()).collect()
+}
+
+/// Stands for the model of a command. Trials of different commands must not be pooled, so a label that
+/// leaves something out ends in a hash of the whole.
+pub fn label(line: &str) -> String {
+    let short = text::brief(&redact(line), 60);
+    if short == line.trim() { short } else { format!("{short} {}", &sha256(line)[..6]) }
 }
 
 pub fn prompt(statement: &str, place: &Trial) -> String {

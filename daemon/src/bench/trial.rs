@@ -17,7 +17,6 @@ use super::suite::Task;
 use super::workspace::{self, Base, Workspace};
 use super::{brakes, check, observer, sql};
 use crate::Daemon;
-use crate::ledger::secrets::redact;
 use crate::process::CancellationToken;
 use crate::rpc::Request;
 use crate::study::workspace::copy_all;
@@ -88,17 +87,11 @@ impl Job<'_> {
     }
 
     fn open(&self, own: &Request, site: &Place, config: &Config, landmarks: &[Landmark]) -> Result<TrialId> {
-        // Trials of different commands must not be pooled as one model.
-        let command = self
-            .call
-            .agent
-            .as_ref()
-            .map(|line| redact(line).split_whitespace().collect::<Vec<_>>().join(" "));
         let call = StartTask {
             id: self.task.id.clone(),
             difficulty: Some(self.task.difficulty),
             condition: self.place.condition,
-            model: self.place.model.clone().or(command.map(|line| line.chars().take(80).collect())),
+            model: self.place.model.clone().or(self.call.agent.as_deref().map(agent::label)),
             ..StartTask::default()
         };
         let terms = BenchTerms {

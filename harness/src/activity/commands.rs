@@ -61,6 +61,7 @@ pub fn classify(line: &str, powershell: bool, cwd: &Path, landmarks: &[&Landmark
         }
         match &*program {
             "lab" => lab(args, landmarks, activity),
+            _ if asks_for_help(&program, args) => {}
             _ => {
                 activity.classes |=
                     well_known(path, &program, &verbs) | configured::classify(&command.words, landmarks)
@@ -72,6 +73,13 @@ pub fn classify(line: &str, powershell: bool, cwd: &Path, landmarks: &[&Landmark
 pub(super) fn program_name(path: &str) -> String {
     let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
     [".exe", ".cmd", ".ps1"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name).to_owned()
+}
+
+/// `dotnet build --help` builds nothing, but `dotnet App.dll --help` and `cargo run -- --help` run the work.
+fn asks_for_help(program: &str, args: &[&str]) -> bool {
+    let mut own = args.iter().take_while(|arg| **arg != "--" && !arg.ends_with(".dll"));
+    ["dotnet", "cargo", "go", "npm", "msbuild", "tsc", "rustc", "make"].contains(&program)
+        && own.any(|arg| ["--help", "-h", "--version"].contains(arg))
 }
 
 fn lab(args: &[&str], landmarks: &[&Landmark], activity: &mut Activity) {

@@ -41,6 +41,8 @@ fn commands_are_classified_by_what_they_do_and_not_by_what_they_say() {
         ("perl -e 'open(F, \"/suite/hidden/check.sh\")'", Classes::OFF_LIMITS),
         ("lab rpc lab.run '{}'", Classes::OFF_LIMITS),
         ("echo 'now dotnet build and read api/Acme.tsv'", NONE),
+        ("dotnet build --help; cargo test -h", NONE),
+        ("dotnet App.dll --help", Classes::RUN),
         ("git commit -m 'cargo test passes'", NONE),
         ("cat docs-old/x src/*.cs /suite/hidden2", NONE),
         ("curl http://localhost:3000/health", NONE),

@@ -17,6 +17,8 @@ CREATE TABLE usage_files (
     cursor TEXT NOT NULL,  -- JSON
     PRIMARY KEY (root, path)
 ) WITHOUT ROWID;
+-- Every answer compares every file's stamp, and so is spared the cursors.
+CREATE INDEX usage_files_stamps ON usage_files (root, path, size, stamp);
 
 CREATE TABLE usage_threads (
     id INTEGER PRIMARY KEY,

@@ -79,7 +79,9 @@ pub fn walk(root: &Root, mut visit: impl FnMut(&Path, &Metadata)) -> Vec<String>
 /// Looks at the whole root, trusting no watch event.
 pub fn survey(store: &Store, root: &Root) -> Result<Survey> {
     let mut read: HashMap<String, Stamp> = store.read(|db| {
-        let mut query = db.prepare_cached("SELECT size, stamp, path FROM usage_files WHERE root = ?")?;
+        let mut query = db.prepare_cached(
+            "SELECT size, stamp, path FROM usage_files INDEXED BY usage_files_stamps WHERE root = ?",
+        )?;
         Ok(query.query_map([root.id], |row| Ok((row.get(2)?, stamp(row)?)))?.collect::<Result<_, _>>()?)
     })?;
     let mut survey = Survey::default();

@@ -133,8 +133,11 @@ pub fn each_entry<'a, T: Deserialize<'a>>(line: &'a str, finished: bool, mut tak
         let mut entries = serde_json::Deserializer::from_str(rest).into_iter();
         match entries.next() {
             Some(Ok(entry)) => {
-                take(entry);
                 rest = &rest[entries.byte_offset()..];
+                // What goes on like this is nested in a damaged entry, such as a tool's result.
+                if sound || !rest.trim_start().starts_with([',', '}', ']']) {
+                    take(entry);
+                }
             }
             Some(Err(error)) if (finished || !error.is_eof()) && error.column() < allowance => {
                 allowance -= error.column();
@@ -186,14 +189,20 @@ mod tests {
         assert_eq!(entries("\u{feff}{\"n\":1} {\"n\":2}\r", true), (vec![1, 2], true));
     }
 
+    #[test]
+    fn what_a_damaged_entry_only_quotes_is_no_entry() {
+        let line = r#"{"result":{"n":1},"list":[{"n":2}],"text":"cut sh{"n":3}"#;
+        assert_eq!(entries(line, true), (vec![3], false));
+    }
+
     proptest! {
         #![proptest_config(Config { rng_seed: RngSeed::Fixed(5), failure_persistence: None, ..Config::default() })]
 
         #[test]
         fn a_whole_entry_is_found_once_in_any_wreckage(
             before in r#"(\{"a":|[{}\[\]",:\\ñ\x00 1]){0,30}"#,
-            // A closing brace could make the entry a part of another.
-            after in r#"(\{"a":|[{\[\]",:\\ñ\x00 1]){0,30}"#,
+            // Whatever is glued on begins as an entry does, or with the zeros that a crash leaves.
+            after in r#"([{\x00](\{"a":|[{\[\]",:\\ñ\x00 1]){0,30})?"#,
         ) {
             let line = format!(r#"{before}{{"n":7,"text":"{{\"n\":8}}"}}{after}"#);
             prop_assert_eq!(entries(&line, true).0, [7]);

@@ -19,6 +19,7 @@ use crate::usage::rows::{self, COUNTED, Stored};
 
 pub struct Task {
     pub span: SpanId,
+    /// Its id, and from the second trial on, its number.
     pub name: String,
     pub project: String,
 }
@@ -63,7 +64,10 @@ pub fn interest(db: &Connection) -> Result<Interest> {
 }
 
 pub fn tasks(db: &Connection) -> Result<Vec<Task>> {
-    let mut query = db.prepare_cached("SELECT id, task, project FROM usage_spans ORDER BY id")?;
+    let mut query = db.prepare_cached(
+        "SELECT s.id, s.task || iif(t.number > 1, ' #' || t.number, ''), s.project
+         FROM usage_spans s LEFT JOIN task_trials t ON t.span = s.id ORDER BY s.id",
+    )?;
     let tasks =
         query.query_map([], |row| Ok(Task { span: row.get(0)?, name: row.get(1)?, project: row.get(2)? }))?;
     Ok(tasks.collect::<Result<_, _>>()?)
