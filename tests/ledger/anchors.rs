@@ -211,3 +211,13 @@ fn why_knows_a_moved_file_by_its_new_folder_and_by_its_old_name() {
         assert_eq!(each(&world.json(&["why", asked])["current"], "id"), [&id], "{asked}");
     }
 }
+
+#[test]
+fn a_change_in_an_old_code_page_is_a_change() {
+    let world = world!();
+    world.write("a.py", b"x = 'caf\xe9'\n");
+    let id = record(&world, &["decision", "Spelt so", "--file", "a.py:1"]);
+    assert!(!standing(&world, &id).0);
+    world.write("a.py", b"x = 'caf\xe8'\n");
+    assert!(standing(&world, &id).0);
+}

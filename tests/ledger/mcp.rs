@@ -21,8 +21,14 @@ impl Client {
         client
     }
 
+    /// `HALF` stands for half an emoji and a whole one, which no Rust string can hold.
     fn send(&mut self, message: Value) {
-        writeln!(self.0.stdin.as_mut().unwrap(), "{message}").unwrap();
+        writeln!(
+            self.0.stdin.as_mut().unwrap(),
+            "{}",
+            message.to_string().replace("HALF", r"\ud83d \ud83d\ude00")
+        )
+        .unwrap();
     }
 
     fn ask(&mut self, method: &str, params: Value) -> Value {
@@ -90,6 +96,9 @@ fn the_recording_tool_keeps_its_parameters_and_what_it_records_can_be_asked_for(
                 .contains(" decision: Keep one\n      at a.txt:1")
         );
     }
+    let cut =
+        client.call("record_comprehension_event", json!({"type": "goal", "summary": r"\ud83d HALF"}), false);
+    assert_eq!(conclusion(&world, cut["id"].as_str().unwrap())["summary"], "\\ud83d \u{fffd} 😀");
     let refused = client.call(
         "record_comprehension_event",
         json!({"type": "goal", "summary": "x", "supersedes": ["sem-0"]}),

@@ -28,7 +28,7 @@ fn secrets_in_text_in_cited_code_and_in_imports_are_never_stored() {
             ".env:1",
         ],
     );
-    let event = json!({"id": "e", "timestamp": "", "family": "execution", "type": "x", "summary": "", "data": {"target": token}});
+    let event = json!({"id": "e", "timestamp": "", "family": "execution", "type": "x", "summary": "", "data": {"target": token, "password": secret}});
     world.write("old.jsonl", event.to_string());
     world.lab(&["comprehension", "import", "old.jsonl"]).exits(0);
 

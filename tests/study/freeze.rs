@@ -71,3 +71,16 @@ fn a_name_that_is_not_utf8_is_refused_and_not_dropped() {
     world.write(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"a\xf1o.txt"), "x");
     study(&world, "freeze . ../out").exits(2).says("is not UTF-8");
 }
+
+#[test]
+fn a_repository_that_a_scaffold_left_inside_is_frozen_as_plain_files() {
+    let world = world!();
+    for folder in [".", "app", "app/empty"] {
+        world.git(&["init", "-q", folder]);
+    }
+    world.write(".gitignore", ".env\n");
+    world.write("app/main.rs", "x");
+    world.write("app/.env", "x");
+    study(&world, "freeze . ../out").exits(0);
+    assert_eq!(files(&world.root.join("out/repository")), [".gitignore", "app/main.rs"]);
+}

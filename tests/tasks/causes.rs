@@ -153,6 +153,9 @@ fn a_failed_run_gets_its_exception_and_its_cause() {
             "{text}"
         );
     }
+    for (text, code) in [("PASS a", 139), ("thread 'a' has overflowed its stack", 101)] {
+        assert_eq!(fields(&world.attempt("run", "A", text, code).json(), "estado errores"), "fallido []");
+    }
     let exception = &world.value("show A", 0)["excepciones"][0];
     assert_eq!(
         fields(exception, "tipo mensaje"),

@@ -122,3 +122,21 @@ fn rows_written_by_hand_are_read_as_people_write_them() {
     world.sh("inicio NEW").exits(0);
     assert_eq!(world.rows("tareas.jsonl").len(), 3);
 }
+
+#[test]
+fn trials_of_one_task_and_day_stay_apart_and_an_edit_updates_its_own() {
+    let world = scripted();
+    let row = |condition: &str, result: &str| {
+        format!(
+            "{}\n",
+            serde_json::json!({"id": "A", "inicio": "2026-10-18", "condicion": condition, "resultado": result})
+        )
+    };
+    for last in ["no_resuelto", "detenida"] {
+        world.write("a.jsonl", row("C0", "resuelto") + &row("C0", last));
+        world.write("b.jsonl", row("C2", "primer_intento"));
+        world.sh("import a.jsonl b.jsonl").exits(0);
+        let results = "tareas/0/resultado tareas/1/resultado tareas/2/resultado tareas/3";
+        assert_eq!(fields(&world.value("informe", 0), results), format!("resuelto {last} primer_intento ?"));
+    }
+}

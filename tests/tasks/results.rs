@@ -139,6 +139,10 @@ fn a_pipe_that_hides_the_exit_code_hides_no_failure() {
         "F.\ntest result: FAILED. 1 passed; 1 failed; 0 ignored",
         "Failed!  - Failed:     1, Passed:     2",
         "FAILED (errors=1)",
+        "== 1 passed, 1 error in 0.01s ==",
+        "Con error! - Con error: 1, Superado: 2",
+        "ok 1 - a\nBail out! no database",
+        "1..3\nok 1 - a",
         "FAIL\tcad/walls\t0.003s",
         "# pass 1\n# fail 1",
         "Tests:       1 failed, 2 passed, 3 total",
@@ -196,6 +200,8 @@ fn a_run_that_found_no_test_is_red() {
         "no tests ran in 0.01s",
         " Test Files  1 passed (1)\n      Tests  4 skipped (4)\n",
         "1..0\n",
+        "Skipped! - Failed: 0, Passed: 0, Skipped: 2, Total: 2",
+        "Ran 1 test in 0.000s\n\nOK (skipped=1)\n",
         "?   \tcad/walls\t[no test files]\n",
     ] {
         assert_eq!(world.attempt("run", "A", text, 0).exits(1).json()["estado"], "sin_pruebas", "{text}");
@@ -240,6 +246,11 @@ fn a_task_builds_in_its_own_folder_and_belongs_to_its_worktree() {
     world.project = world.root.join("other");
     world.sh("build A").exits(1).says("belongs to the worktree");
     assert_eq!(world.value("informe", 0)["tareas"][0]["compilaciones"], 1);
+
+    world.sh("inicio B").exits(0);
+    world.project = world.root.join("project");
+    world.git(&["worktree", "remove", "--force", "../other"]);
+    world.sh("fin B detenida --motivo gone").exits(0);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use lab_protocol::ledger::{Event, Import, Imported, Place, SkippedLine};
+use lab_protocol::ledger::{Event, Import, Imported, Place, SkippedLine, whole_characters};
 use lab_protocol::{Error, Result};
 use serde_json::Value;
 
@@ -55,7 +55,7 @@ pub fn read(file: &Path) -> Result<Ledger> {
         return Err(unreadable(&format_args!("it is not a regular file of at most {} MiB", MAX_BYTES >> 20)));
     }
     let bytes = std::fs::read(file).map_err(|error| unreadable(&error))?;
-    let ledger = parse(file, &lab_harness::text::decode(&bytes));
+    let ledger = parse(file, &whole_characters(&lab_harness::text::decode(&bytes)));
     match ledger.skipped.first() {
         Some(first) if ledger.events.is_empty() => {
             Err(unreadable(&format_args!("it holds no event (line {}: {})", first.line, first.reason)))
@@ -105,7 +105,7 @@ fn checked(mut object: Value) -> Result<Value, &'static str> {
     }
     let fields = object.as_object_mut().into_iter().flatten();
     let fixed = ["id", "timestamp", "family", "supersedes"];
-    fields.filter(|(key, _)| !fixed.contains(&key.as_str())).for_each(|(_, value)| hide_secrets(value));
+    fields.filter(|(key, _)| !fixed.contains(&key.as_str())).for_each(hide_in_field);
     Ok(object)
 }
 
@@ -113,8 +113,18 @@ pub fn hide_secrets(value: &mut Value) {
     match value {
         Value::String(text) => *text = secrets::redact(text),
         Value::Array(items) => items.iter_mut().for_each(hide_secrets),
-        Value::Object(fields) => fields.values_mut().for_each(hide_secrets),
+        Value::Object(fields) => fields.iter_mut().for_each(hide_in_field),
         _ => {}
+    }
+}
+
+/// A field's name can be all that gives a credential away.
+fn hide_in_field((name, value): (&String, &mut Value)) {
+    hide_secrets(value);
+    if value.is_string()
+        && secrets::redact(&format!("{name}: {value}")) == format!("{name}: {}", secrets::MARK)
+    {
+        *value = secrets::MARK.into();
     }
 }
 

@@ -35,6 +35,7 @@ const PLACED: &str = r#"(?xi)
   | (?-u:\b)curl\s[^|;\n]*?(?:-u|--user)[\s=]["']?[^\s:]+: ([^\s"']+)
   | (?-u:\b)(?:mysql(?:dump)?\s[^|;\n]*?(?-i:-p) | sshpass\s+-p\s*) ([^\s-]\S*)
   | ConvertTo-SecureString\s+(?:-String\s+)?["'] ([^"']+)
+  | (?:key|name)=["'][\w.:-]*(?:password|secret|token|api_?key)["']\s+value=["'] ([^"']+)
   | <(?:password|secret|token|apikey)> ([^<\s]+) </
   | (?-u:\b)(?:set-)?cookie:\s*[\w.-]+= ([^\s;"']{8,})
   | (?-i: (?-u:\b)(?:[A-Z0-9]+_)*(?:KEY|SECRET|TOKEN|PASSWORD|PAT)(?:_[A-Z0-9]+)* ) (?:=|:\s) ["']? ([a-z0-9+/_-]*[a-z0-9+/]{16,}[a-z0-9+/_=-]*)
@@ -197,6 +198,10 @@ mod tests {
             ("密码是abc12345，别外传", "密码是[redacted]，别外传"),
             ("STRIPE_KEY=4eC39HqLyjWDarjtT1zdp7dc go", "STRIPE_KEY=[redacted] go"),
             ("SECRET_KEY_BASE: 0f3a9c27d81b4e56a7c0", "SECRET_KEY_BASE: [redacted]"),
+            (
+                r#"<add key="ClearTextPassword" value="letmein" />"#,
+                r#"<add key="ClearTextPassword" value="[redacted]" />"#,
+            ),
             ("<Password>letmein</Password>", "<Password>[redacted]</Password>"),
             ("Cookie: sid=31d4d96e407aad42; x=1", "Cookie: sid=[redacted]; x=1"),
             ("la clave es gato1234", "la clave es [redacted]"),

@@ -61,7 +61,8 @@ pub fn find(db: &Connection, project: &Project, id: &str, number: Option<u32>) -
 pub fn find_open(db: &Connection, project: &Project, id: &str) -> Result<Trial> {
     let trial = find(db, project, id, None)?;
     ensure_open(&trial)?;
-    if trial.worktree != project.worktree {
+    // One whose worktree was removed must still be closed from somewhere.
+    if trial.worktree != project.worktree && trial.worktree.exists() {
         return Err(Error::refused(format!("{id} belongs to the worktree {}", trial.worktree.display()))
             .hint(format!("work on it there, or start a trial here with `lab inicio {id}`")));
     }

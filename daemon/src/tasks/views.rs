@@ -128,12 +128,14 @@ fn stamped(row: Value, task: &Task) -> Row {
     row
 }
 
-/// The trial that a task's row is about. One that a person wrote has no uid, so its id and start
-/// name it, or failing that its whole content.
+/// The trial that a task's row is about. One that a person wrote has no uid, so its id, start,
+/// condition and model name it, or failing that its whole content.
 pub fn identity(row: &Row) -> String {
     match (row.get("uid").and_then(Value::as_str), row.get("id"), row.get("inicio")) {
         (Some(uid), ..) if !uid.is_empty() => uid.to_owned(),
-        (_, Some(id), Some(start)) if !start.is_null() => sha256(format!("{id}{start}"))[..16].to_owned(),
+        (_, Some(id), Some(start)) if !start.is_null() => {
+            sha256(json!([id, start, row.get("condicion"), row.get("modelo")]).to_string())[..16].to_owned()
+        }
         _ => digest(row),
     }
 }

@@ -281,3 +281,22 @@ pub struct GetReview {
     #[serde(default)]
     pub base: Option<String>,
 }
+
+/// JSON with U+FFFD for each half of a character. JavaScript writes one where it has cut a string, and
+/// `serde_json` would refuse the whole message.
+pub fn whole_characters(json: &str) -> String {
+    let unit = |text: &str| u16::from_str_radix(text.strip_prefix("\\u")?.get(..4)?, 16).ok();
+    let (mut mended, mut rest) = (String::new(), json);
+    while let Some(at) = rest.find('\\') {
+        mended += &rest[..at];
+        rest = &rest[at..];
+        let (length, replacement) = match (unit(rest), rest.get(6..).and_then(unit)) {
+            (Some(0xD800..=0xDBFF), Some(0xDC00..=0xDFFF)) => (12, None),
+            (Some(0xD800..=0xDFFF), _) => (6, Some("\\ufffd")),
+            _ => (1 + usize::from(rest.starts_with("\\\\")), None),
+        };
+        mended += replacement.unwrap_or(&rest[..length]);
+        rest = &rest[length..];
+    }
+    mended + rest
+}

@@ -2,6 +2,7 @@
 
 mod tools;
 
+use lab_protocol::ledger::whole_characters;
 use lab_protocol::{Cause, Result, VERSION};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
@@ -9,6 +10,7 @@ use rmcp::model::{
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
+use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
 
 use crate::Session;
 
@@ -63,11 +65,24 @@ impl ServerHandler for Server {
     }
 }
 
+/// Standard input, mended: rmcp leaves a line that it cannot parse unanswered.
+fn input() -> tokio::io::DuplexStream {
+    let (mut writer, reader) = tokio::io::duplex(1 << 16);
+    tokio::spawn(async move {
+        let mut lines = tokio::io::BufReader::new(tokio::io::stdin()).split(b'\n');
+        while let Ok(Some(line)) = lines.next_segment().await {
+            let line = whole_characters(&String::from_utf8_lossy(&line)) + "\n";
+            let _ = writer.write_all(line.as_bytes()).await;
+        }
+    });
+    reader
+}
+
 pub fn run(session: &Session) -> Result<()> {
     let server = Server { session: session.fork().into(), tools: tools::all() };
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let served = runtime.block_on(async {
-        match server.serve(rmcp::transport::stdio()).await {
+        match server.serve((input(), tokio::io::stdout())).await {
             Ok(running) => running.waiting().await.map(drop).cannot("serve MCP"),
             Err(ServerInitializeError::ConnectionClosed(_)) => Ok(()),
             Err(error) => Err(error).cannot("begin an MCP session"),

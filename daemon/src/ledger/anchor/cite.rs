@@ -73,7 +73,7 @@ pub fn is_inside(path: &str) -> bool {
 /// Reads the code at a place. A file with no lines named need not exist.
 pub fn take(worktree: &Path, place: Place) -> Result<Cited> {
     let file = worktree.join(&place.path);
-    let text = is_inside(&place.path).then(|| lab_harness::text::read(&file));
+    let text = is_inside(&place.path).then(|| super::read(&file));
     let identity = file.metadata().ok().as_ref().and_then(listing::identity);
     let (text, Lines { first, last }) = match (text, place.lines) {
         (Some(Ok(text)), Some(lines)) => (text, lines),

@@ -46,6 +46,18 @@ const FREE_FORM: [&str; 26] = [
     "php", "ps1", "psm1", "rb", "rs", "sql", "swift", "ts", "tsx", "xml",
 ];
 
+/// A file's text. Bytes that are not UTF-8 are spelt out, so that a change among them is a change.
+fn read(file: &std::path::Path) -> std::io::Result<String> {
+    let bytes = lab_harness::text::read_bytes(file)?;
+    Ok(match encoding_rs::Encoding::for_bom(&bytes) {
+        Some(_) => lab_harness::text::decode(&bytes),
+        None => bytes
+            .utf8_chunks()
+            .map(|run| format!("{}{}", run.valid(), run.invalid().escape_ascii()))
+            .collect(),
+    })
+}
+
 /// The part of each line that counts. Line ends and trailing space never do.
 fn significant<'a>(path: &str, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
     let free_form = FREE_FORM.contains(&extension(path).to_ascii_lowercase().as_str());

@@ -61,7 +61,7 @@ impl<'a> Tree<'a> {
     }
 
     fn text(&self, path: &str) -> Option<String> {
-        cite::is_inside(path).then(|| lab_harness::text::read(&self.root.join(path)).ok())?
+        cite::is_inside(path).then(|| super::read(&self.root.join(path)).ok())?
     }
 
     fn snapshot(&mut self, id: i64) -> Result<Hashes> {

@@ -57,7 +57,25 @@ impl<'a> Change<'a> {
         Ok(change)
     }
 
+    /// A scaffold may leave a repository of its own inside the work. Git looks into such a folder only if
+    /// the index has an entry there, so each gets one, which `git add` then drops as deleted.
+    fn open_nested(&self) -> Result<()> {
+        let mut untracked = self.git.fields(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+        untracked.retain(|path| path.ends_with('/') && self.root.join(path).join(".git").is_dir());
+        for folder in &untracked {
+            let empty = self.git.line(&["hash-object", "-w", "--stdin"])?;
+            self.git.run(&[
+                "update-index",
+                "--add",
+                "--cacheinfo",
+                &format!("100644,{empty},{folder}.lab-entry"),
+            ])?;
+        }
+        if untracked.is_empty() { Ok(()) } else { self.open_nested() }
+    }
+
     fn stage(&self) -> Result<()> {
+        self.open_nested()?;
         self.git.run(&["add", "--all"])?;
         self.git
             .run(

@@ -31,6 +31,8 @@ struct Line {
     row: Row,
     /// Equal rows in one file are separate facts, such as two builds that both passed.
     digest: String,
+    /// Which trial a task's row is about.
+    identity: String,
 }
 
 impl Line {
@@ -63,6 +65,7 @@ fn read(path: &Path, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
             .collect(),
     };
     let (mut lines, mut repeats) = (Vec::new(), HashMap::<String, u32>::new());
+    let mut results = HashMap::<String, u32>::new();
     for (value, number) in values {
         let place = format!("{name}:{number}");
         match value {
@@ -75,7 +78,17 @@ fn read(path: &Path, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
                 } else {
                     sha256(format!("{digest}{repeat}"))
                 };
-                lines.push(Line { place, row, digest });
+                let mut identity = views::identity(&row);
+                // Two results of one task and day are two trials, not two states of one.
+                if repeat == 0
+                    && !row.contains_key("uid")
+                    && row.get("resultado").is_some_and(Value::is_string)
+                {
+                    let earlier =
+                        *results.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
+                    identity.extend((earlier > 0).then(|| format!("-{earlier}")));
+                }
+                lines.push(Line { place, row, digest, identity });
             }
             Ok(_) => skipped.push(format!("{place}: not a JSON object")),
             Err(error) => skipped.push(format!("{place}: not JSON: {error}")),
@@ -159,7 +172,7 @@ impl Merge<'_> {
             return Err(Error::invalid(problem));
         }
         let named = line.row.contains_key("uid") || task.started.is_some();
-        let uid = if named { views::identity(&line.row) } else { line.digest.clone() };
+        let uid = if named { line.identity.clone() } else { line.digest.clone() };
         // A person who copies a row to describe another task copies its uid too.
         let uid = match sql::of_uid(self.db, &self.project, &uid)? {
             Some(other) if !other.task.eq_ignore_ascii_case(&id) => sha256(format!("{uid}{id}")),

@@ -19,6 +19,12 @@ pub fn read(output: &str, attempt: &Attempt, all: &[TestResult]) -> Vec<Failure>
     if !failures.is_empty() {
         return failures;
     }
+    // A crash is no failed assertion, and nothing says what caused it.
+    let crashed = attempt.exit_code.is_some_and(|code| !(0..=128).contains(&code) && code != 255)
+        || pattern!(r"overflowed its stack|Stack overflow|\(signal: \d|Segmentation fault").is_match(output);
+    if crashed {
+        return Vec::from_iter(reason(output));
+    }
     let message = format!("the command exited with {}", attempt.exit_code.unwrap_or_default());
     vec![reason(output).unwrap_or(Failure { message, ..Failure::default() })]
 }

@@ -57,10 +57,13 @@ pub fn skipped(output: &str) -> impl Iterator<Item = &str> {
         .filter_map(move |line| Some(forms.iter().find_map(|form| form.captures(line))?.get(1)?.as_str()))
 }
 
-/// Whether a framework's own summary counts a failure. A pipe into `tee` hides its exit code.
+/// Whether a framework's own summary counts a failure, or TAP ends short of its plan. A pipe into `tee` hides its exit code.
 pub fn counts_a_failure(output: &str) -> bool {
-    pattern!(
-        r"(?m)^(?:test result: FAILED|Failed! |Test Run Failed|FAILED \(\w+=|FAIL\t|[#ℹ] fail [1-9]|\s*Tests:?\s+[1-9]\d* failed|\s+[1-9]\d* failing$|(?:=+ )?[1-9]\d* failed\b.* in [\d.]+s)"
+    let planned =
+        pattern!(r"(?m)^1\.\.(\d+)$").captures_iter(output).filter_map(|plan| plan[1].parse::<u32>().ok());
+    let reported = pattern!(r"(?m)^(?:not )?ok\b").find_iter(output).count();
+    planned.map(|plan| plan as usize).sum::<usize>() > reported || pattern!(
+        r"(?m)^(?:test result: FAILED|Failed! |Con error! |Bail out!|Test Run Failed|FAILED \(\w+=|FAIL\t|[#ℹ] fail [1-9]|\s*Tests:?\s+[1-9]\d* failed|\s+[1-9]\d* failing$|(?:=+ )?(?:\d+ \w+, )*[1-9]\d* (?:failed|errors?)\b.* in [\d.]+s)"
     )
     .is_match(output)
 }
@@ -71,11 +74,15 @@ pub fn found_none(output: &str, command: &str, exited_well: bool) -> bool {
         r"(?im)\b[1-9]\d* (?:passed|failed|passing|failing)\b|\b(?:passed|failed|succeeded|superado|con error):\s*[1-9]|^[\Wℹ]*(?:pass|fail) [1-9]|^Ran [1-9]|^ok\s+\S+\s+(?:[\d.]+s|\(cached\))(?:\s+coverage.*)?$"
     );
     let none = pattern!(
-        r"(?im)^test result: ok\. 0 passed|^running 0 tests|No test (?:is available|matches|files found)|\[no test files\]|no tests? (?:were )?(?:found|ran|to run|specified)|zero tests ran|^[\Wℹ]*(?:tests|pass) 0$|^Ran 0 tests|^1\.\.0|\b0 passing|total(?: tests)?:\s*0\b|No hay ninguna prueba|\b[1-9]\d* skipped"
+        r"(?im)^test result: ok\. 0 passed|^running 0 tests|No test (?:is available|matches|files found)|\[no test files\]|^(?:Skipped|Omitidas)! |no tests? (?:were )?(?:found|ran|to run|specified)|zero tests ran|^[\Wℹ]*(?:tests|pass) 0$|^Ran 0 tests|^1\.\.0|\b0 passing|total(?: tests)?:\s*0\b|No hay ninguna prueba|\b[1-9]\d* skipped"
     );
     // `dotnet test` prints nothing and succeeds in a project that has no tests.
     let always_counts =
         pattern!(r"(?:^|[\s/\\])(?:dotnet|cargo)(?:\.exe)? test\b").is_match(command) && exited_well;
+    let unittest = pattern!(r"(?m)^Ran (\d+) tests? .*\s+OK \(skipped=(\d+)\)").captures(output);
+    if unittest.is_some_and(|counts| counts[1] == counts[2]) {
+        return true;
+    }
     // A file passes even if all its tests were skipped.
     let mut lines =
         output.lines().filter(|line| !line.contains("Test Files") && !line.contains("Test Suites"));
