@@ -95,3 +95,18 @@ fn live_shows_a_new_response() {
     live.kill().unwrap();
     live.wait().unwrap();
 }
+
+#[test]
+fn an_advisor_is_priced_as_its_own_model_in_the_region_of_its_response_and_never_as_fast() {
+    let world = world!();
+    let mut entry = response("a", "2026-03-01T10:00:00Z", 0);
+    let advice = json!({"type": "advisor_message", "model": "claude-fable-5", "output_tokens": 1_000_000});
+    entry["message"]["usage"] = json!({
+        "output_tokens": 2_000_000, "speed": "fast", "inference_geo": "us",
+        "server_tool_use": {"web_search_requests": 3}, "iterations": [advice],
+    });
+    append(&transcript(&world, "s"), format!("{entry}\n"));
+    let report = world.json(&["usage", "--by", "model"]);
+    let row = |n: usize| json!(["key", "responses", "cost_usd"].map(|field| &report["rows"][n][field]));
+    assert_eq!([row(0), row(1)], [json!(["claude-opus-5", 1, 110.03]), json!(["claude-fable-5", 0, 55.0])]);
+}
