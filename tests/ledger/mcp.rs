@@ -128,6 +128,7 @@ fn a_task_runs_through_the_tools_and_a_validation_that_cites_its_run_is_observed
     for (evidence, support, shown) in [
         (&*format!("see {green}."), "observed", "[observed] Claim"),
         (red, "observed", "[observed to fail] Claim"),
+        (&format!("https://ci.example/{green}/log"), "claimed", "[claimed] Claim"),
         ("the tests pass", "claimed", "[claimed] Claim"),
     ] {
         let id = record(&world, &["validation", "Claim", "--evidence", evidence]);

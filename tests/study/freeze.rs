@@ -84,3 +84,18 @@ fn a_repository_that_a_scaffold_left_inside_is_frozen_as_plain_files() {
     study(&world, "freeze . ../out").exits(0);
     assert_eq!(files(&world.root.join("out/repository")), [".gitignore", "app/main.rs"]);
 }
+
+#[test]
+fn an_edit_that_git_was_told_to_overlook_is_in_the_diff() {
+    let world = world!();
+    let names = ["assume-unchanged", "skip-worktree"];
+    names.iter().for_each(|name| drop(world.write(name, "old")));
+    for args in [&["init", "-q"][..], &["add", "."], &["commit", "-qm", "x"]] {
+        world.git(args);
+    }
+    for name in names {
+        world.git(&["update-index", &format!("--{name}"), name]);
+        world.write(name, "newer");
+    }
+    assert_eq!(study(&world, "freeze . ../out --json").exits(0).json()["changed"], serde_json::json!(names));
+}

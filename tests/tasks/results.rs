@@ -108,6 +108,7 @@ fn a_batch_is_green_only_when_each_of_its_tests_passed() {
     assert_eq!(run("", 0), "sin_pruebas false");
     assert_eq!(run("PASS one\nFAIL two\n", 0), "fallido false");
     assert_eq!(run("PASS one\nPASS two\nSegmentation fault\n", 139), "fallido false");
+    assert_eq!(run("FAIL other\nPASS one\nPASS two\nTest Run Aborted.\n", 1), "fallido false");
     assert_eq!(
         run("  Passed N.C.One [2 ms]\n  Passed N.C.Two(x: 1) [< 1 ms]\n  Failed N.C.Other [1 s]\n", 1),
         "correcto true"
@@ -156,7 +157,9 @@ fn a_pipe_that_hides_the_exit_code_hides_no_failure() {
     {
         world.attempt("run", "A", harmless, 0).exits(0);
     }
-    for failed in [&format!("{INVENTED}\nBuild FAILED.\n"), "error: could not compile `walls` (lib)"] {
+    for failed in
+        [INVENTED, "a.ts(1,1): error TS2304: x", "Build FAILED.\n", "error: could not compile `walls` (lib)"]
+    {
         world.attempt("build", "A", failed, 0).exits(1);
     }
 }

@@ -90,7 +90,9 @@ fn cited_attempts(db: &Connection, project: &str, evidence: &str) -> Result<Vec<
             .is_some_and(|(step, number)| ["build", "run"].contains(&step) && number.parse::<u64>().is_ok())
     };
     let (evidence, mut attempts) = (evidence.to_lowercase(), Vec::new());
-    for name in evidence.split(|c: char| !c.is_ascii_alphanumeric() && c != '-').filter(is_name) {
+    // A part of a path or an address is no name.
+    let words = evidence.split(|c: char| !c.is_ascii_alphanumeric() && !"-_./\\#=".contains(c));
+    for name in words.map(|word| word.trim_end_matches('.')).filter(is_name) {
         match cited_attempt(db, project, name)? {
             Some(found) if found.ending == Ending::Interrupted => {}
             Some(found) => attempts

@@ -53,8 +53,27 @@ impl<'a> Change<'a> {
         };
         let git = git.with_index(&index).with("GIT_OBJECT_DIRECTORY", &objects.to_string_lossy());
         let change = Self { git, root: root.to_owned(), base, scratch };
+        change.unhide()?;
         change.stage()?;
         Ok(change)
+    }
+
+    /// Git overlooks edits to a file marked assume-unchanged or skip-worktree. An absent one is sparse.
+    fn unhide(&self) -> Result<()> {
+        let listed = self.git.fields(&["ls-files", "-v", "-z"])?;
+        let marked = listed
+            .iter()
+            .filter_map(|entry| entry.split_once(' '))
+            .filter(|(tag, _)| ["h", "s", "S"].contains(tag));
+        let paths: String = marked
+            .filter(|(_, path)| self.root.join(path).is_file())
+            .flat_map(|(_, path)| [path, "\0"])
+            .collect();
+        for mark in ["--no-assume-unchanged", "--no-skip-worktree"].into_iter().filter(|_| !paths.is_empty())
+        {
+            self.git.feed(&["update-index", mark, "-z", "--stdin"], paths.clone())?;
+        }
+        Ok(())
     }
 
     /// A scaffold may leave a repository of its own inside the work. Git looks into such a folder only if

@@ -60,7 +60,7 @@ impl<'a> Git<'a> {
         Ok(self.run(args)?.split_terminator('\0').map(String::from).collect())
     }
 
-    fn feed(&self, args: &[&str], stdin: String) -> Result<String> {
+    pub(super) fn feed(&self, args: &[&str], stdin: String) -> Result<String> {
         let settings = [
             "core.fsmonitor=false",
             "core.hooksPath=/dev/null",

@@ -66,7 +66,8 @@ pub fn without_colours(output: &str) -> String {
 
 /// A pipe into `tee`, or a script that goes on, hides the compiler's exit code.
 pub fn says_that_it_failed(output: &str) -> bool {
-    pattern!(r"(?m)^(?:Build FAILED\.$|error: could not compile `)").is_match(output)
+    pattern!(r"(?m)^(?:Build FAILED\.$|error: could not compile `|.*\(\d+,\d+\): error [CT]S\d+:)")
+        .is_match(output)
 }
 
 /// The errors of a failed build, each once. `sources` are the C# files.

@@ -2,6 +2,7 @@
 
 use lab_protocol::tasks::{Attempt, TestResult};
 
+use super::results;
 use crate::tasks::causes::{Failure, pattern};
 
 /// One for each of the attempt's tests that failed, or else one for the whole command. `all` includes
@@ -20,10 +21,8 @@ pub fn read(output: &str, attempt: &Attempt, all: &[TestResult]) -> Vec<Failure>
         return failures;
     }
     // A crash is no failed assertion, and nothing says what caused it.
-    let crashed = attempt.exit_code.is_some_and(|code| !(0..=128).contains(&code) && code != 255)
-        || pattern!(r"overflowed its stack|Stack overflow|\(signal: \d|Segmentation fault").is_match(output);
-    if crashed {
-        return Vec::from_iter(reason(output));
+    if results::crashed(output, attempt.exit_code) {
+        return Vec::from_iter(reason(output).filter(|_| all.iter().all(|test| test.ok)));
     }
     let message = format!("the command exited with {}", attempt.exit_code.unwrap_or_default());
     vec![reason(output).unwrap_or(Failure { message, ..Failure::default() })]

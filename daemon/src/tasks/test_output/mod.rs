@@ -26,6 +26,9 @@ pub fn judge(attempt: &mut Attempt, output: &str, command: &str, wanted: &[Strin
         }
         _ if absent.is_some() && (exited_well || !all.is_empty()) => (Ending::NoTests, absent),
         _ if all.is_empty() && results::found_none(output, command, exited_well) => (Ending::NoTests, None),
+        _ if has_failure(&all) && results::crashed(output, attempt.exit_code) => {
+            (Ending::Failed, Some("the tests' process crashed".into()))
+        }
         _ if has_failure(&all) => (Ending::Passed, Some("only tests outside this task failed".into())),
         ending => (ending, None),
     };

@@ -68,6 +68,13 @@ pub fn counts_a_failure(output: &str) -> bool {
     .is_match(output)
 }
 
+/// Whether the tests' process died, so that some may never have run.
+pub fn crashed(output: &str, exit_code: Option<i32>) -> bool {
+    let said =
+        pattern!(r"overflowed its stack|Stack overflow|\(signal: \d|Segmentation fault|Test Run Aborted");
+    exit_code.is_some_and(|code| !(0..=128).contains(&code) && code != 255) || said.is_match(output)
+}
+
 /// Whether a run that named no test also counted none. An unknown command is judged by its exit code.
 pub fn found_none(output: &str, command: &str, exited_well: bool) -> bool {
     let counted = pattern!(
