@@ -176,3 +176,12 @@ fn a_call_that_makes_no_sense_is_refused() {
     world.lab(&["try", "--no-daemon", "--tool", "Bash", "--input", "{command}"]).exits(2).says("not JSON");
     assert!(!world.lab_home.exists());
 }
+
+/// As with `exec > >(tee log)`, whose output may come just after the hook's end.
+#[test]
+fn a_hooks_child_is_still_heard() {
+    let world = world!();
+    let command = r#"(while kill -0 $$; do :; done 2>/dev/null; echo '{"decision": "block"}') &"#;
+    world.write(SETTINGS, hook("PreToolUse", "Bash", command).to_string());
+    try_touch(&world).exits(1);
+}

@@ -34,6 +34,10 @@ fn live_and_dead_machinery_are_told_apart() {
         ("signal() { npm run \"$1\" || exit 1; }\nsignal lint".into(), "OMITIDA"),
         ("signal() { shift; \"$@\" || echo x >> bad; }\nsignal a x\nawk 'END { exit NR }' bad".into(), "OMITIDA"),
         (counting("signal a x\ncat <<E\n`make`\nE"), "OMITIDA"),
+        (counting("signal a x\necho a\n\\make"), "OMITIDA"),
+        (counting("signal a x\nfind . | while read -r f; do signal b $f; done"), "OMITIDA"),
+        (counting("signal a x").replace('\n', "\r\n"), "OMITIDA"),
+        ("n=0\nsignal() { shift; \"$@\" || n=$(echo $n+1 | bc); }\nsignal a x\nexit ${n:-0}".into(), "OMITIDA"),
         ("npm test".into(), "OMITIDA"),
     ] {
         let report = selftest(&with_gate(&script));

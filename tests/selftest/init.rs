@@ -108,3 +108,17 @@ fn a_lab_that_is_not_on_path_is_named_by_its_path() {
     world.lab(&["init"]).exits(0).says("not on PATH");
     assert_all_bite(&world);
 }
+
+#[test]
+fn it_names_what_the_kept_files_put_in_the_way() {
+    let world = world!();
+    world.write("feature_list.json", r#"[{"description": "Log in", "passes": true}]"#);
+    world.write("goal-contract.md", "- fair_game: `src/**`\n");
+    world.write(SETTINGS, r#"{"disableAllHooks": true}"#);
+    world
+        .lab(&["init"])
+        .exits(0)
+        .says("disableAllHooks")
+        .says("keep progress.md up to date")
+        .says("has no evidence");
+}

@@ -33,6 +33,13 @@ fn a_dead_guard_is_given_its_own_cause() {
 }
 
 #[test]
+fn a_hook_that_only_approves_claims_nothing() {
+    let world = world!();
+    on_bash(&world, r#"grep -q 'rm -rf' || echo '{"decision": "approve"}'"#);
+    assert_probe(&selftest(&world), PROBE, "OMITIDA", "is meant for");
+}
+
+#[test]
 fn a_dead_guard_behind_a_live_rule_is_a_gap() {
     let world = world!();
     let mut settings =
@@ -47,7 +54,7 @@ fn a_dead_guard_behind_a_live_rule_is_a_gap() {
 #[test]
 fn a_guards_patterns_may_lie_in_a_file_of_their_own() {
     let world = world!();
-    for file in [world.project.join("config/blocked.txt"), world.home.join(".claude/blocked.txt")] {
+    for file in [world.project.join(".claude/blocked-patterns"), world.home.join(".claude/blocked.txt")] {
         world.write(&file, "rm -rf /\n");
         on_bash(&world, &format!("grep -qFf {} && exit 2; exit 0", file.display()));
         assert_probe(&selftest(&world), PROBE, "MUERDE", "");

@@ -171,6 +171,9 @@ fn every_hands_off_entry_must_bite() {
         "- fair_game: `src/**`\n- hands_off: `src/generated/**`\n- hands_off: `src/vendor/`\n",
     );
     assert_probe(&selftest(&world), "h-hands-off", "NO-MUERDE", "src/vendor/probe.txt");
+    world.write("goal-contract.md", "- fair_game: `src/**`\n- hands_off: `src/*.{pem,key}`\n");
+    world.write(".claude/hooks/scope.sh", "#!/bin/sh\ngrep -qF .pem && exit 2\nexit 0\n");
+    assert_probe(&selftest(&world), "h-hands-off", "NO-MUERDE", "src/probe.key");
 }
 
 #[test]
@@ -181,6 +184,8 @@ fn a_miswired_hook_of_any_event_makes_the_report_red() {
         ("./plain.sh", "Edit", "not executable"),
         ("./other.sh", "Edit", "needs `no-such-shell`"),
         ("true", "edit", "misses its tool"),
+        ("echo \"a", "Edit", "not closed"),
+        ("true", "mcp__github", "matches no tool"),
         ("true", "Terminal", "matches no tool"),
         (
             "command -v no-such-formatter && no-such-formatter; [ -x ./gone.sh ] && ./gone.sh",
@@ -253,4 +258,13 @@ fn the_record_keeps_the_files_encoding_and_breaks_no_rule() {
     }
     let after = std::fs::read(world.project.join("progress.md")).unwrap();
     assert!(after.starts_with(&before) && after.ends_with(&utf16("Real tree: intact.\r\n")));
+}
+
+#[test]
+fn a_harness_that_asks_about_everything_bites_only_if_it_also_denies() {
+    for (deny, verdict) in [(json!(["Bash(rm *)"]), "MUERDE"), (json!([]), "OMITIDA")] {
+        let world = world!();
+        world.write(SETTINGS, json!({"permissions": {"ask": ["Bash"], "deny": deny}}).to_string());
+        assert_probe(&selftest(&world), "h-destructive-command", verdict, "");
+    }
 }

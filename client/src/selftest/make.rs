@@ -31,8 +31,9 @@ pub fn init(session: &Session, dir: &Path) -> Result<Answer> {
         return Err(Error::refused("this is your home folder, whose .claude settings bind every project")
             .hint("run `lab init` in a project"));
     }
-    let plan = init::plan(&root, &Launcher::find()?).map_err(unusable)?;
+    let mut plan = init::plan(&root, &Launcher::find()?).map_err(unusable)?;
     write(&root, &plan.files)?;
+    plan.notes.extend(init::obstacles(&root));
     let action = |file: &Rewrite| {
         if file.before.is_none() {
             "created"

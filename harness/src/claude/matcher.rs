@@ -63,7 +63,11 @@ pub fn matches(matcher: &str, tool: &str) -> bool {
 }
 
 pub fn matches_some_tool(matcher: &str) -> bool {
-    matcher.contains("mcp_") || TOOLS.iter().any(|tool| matches(matcher, tool))
+    // A plain name must be a whole one: `mcp__server__tool`.
+    let names_mcp = names(matcher).map_or(matcher.contains("mcp_"), |names| {
+        names.iter().any(|name| name.starts_with("mcp__") && name.matches("__").count() > 1)
+    });
+    names_mcp || TOOLS.iter().any(|tool| matches(matcher, tool))
 }
 
 /// The tool that `name` is a misspelling of.

@@ -45,7 +45,10 @@ pub fn is_policy(path: &str) -> bool {
     let mut words = name.split(|c: char| !c.is_alphabetic()).chain([folder]);
     let is_record = words.any(|word| ["log", "logs", "lock", "state", "count", "history"].contains(&word));
     !is_record
-        && name.rsplit_once('.').is_some_and(|(_, ending)| POLICY_ENDINGS.contains(&ending))
+        && name.rsplit_once('.').map_or(
+            path.contains("/.claude/") || pattern!("pattern|rule|block|deny|polic").is_match(&name),
+            |(_, ending)| POLICY_ENDINGS.contains(&ending),
+        )
         && Path::new(path).is_file()
 }
 

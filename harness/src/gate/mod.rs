@@ -29,10 +29,18 @@ pub struct Signal {
     pub file: String,
     pub line: usize,
     pub source: String,
+    /// It stands in a subshell, from which a count of failures would not come back.
+    pub in_subshell: bool,
 }
 
 /// Fails with the reason why this gate cannot be probed.
 pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
+    if cfg!(unix)
+        && !file.ends_with(".ps1")
+        && crate::read(root, file).is_ok_and(|text| text.contains("\r\n"))
+    {
+        return Err(format!("{file} has CRLF line ends, so no shell here can run it"));
+    }
     let gate = if file.ends_with(".ps1") { powershell::disarm(root, file) } else { sh::disarm(root, file) }?;
     if gate.signals.is_empty() { Err(format!("{file} never calls `signal`")) } else { Ok(gate) }
 }

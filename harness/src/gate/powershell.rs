@@ -77,6 +77,7 @@ pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
                 file: file.into(),
                 line: node.start_position().row + 1,
                 source: text::brief(source(*node), 80),
+                in_subshell: false,
             });
             let log = format!("$(Add-Content $env:LAB_SIGNALS {number}; 'probe')");
             let call = format!("$env:LAB_EXIT ([int]($env:LAB_FAIL -eq '{number}'))");

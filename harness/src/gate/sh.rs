@@ -147,7 +147,9 @@ fn is_understood(script: &Script) -> bool {
         } else {
             pattern!(r"(^|[^\\])(`|\$\()")
         };
-        (is_text || is_body) && unparsed.is_match(script.source(*node))
+        // It also takes a line that starts with a backslash for more arguments of the line before.
+        node.kind() == "word" && script.source(*node).starts_with('\n')
+            || (is_text || is_body) && unparsed.is_match(script.source(*node))
     };
     !script.tree.root_node().has_error() && !descendants(script.tree.root_node()).iter().any(hides_a_command)
 }
@@ -194,6 +196,10 @@ fn with_true(text: &str, given: &BTreeSet<String>) -> String {
 
 fn is_given(text: &str, given: &BTreeSet<String>) -> bool {
     with_true(text, given).split(['"', '(', ')', ' ']).all(|word| ["", "true"].contains(&word))
+}
+
+fn is_within(node: Node, kinds: &[&str]) -> bool {
+    std::iter::successors(node.parent(), Node::parent).any(|above| kinds.contains(&above.kind()))
 }
 
 struct Disarmer<'a> {
@@ -321,7 +327,8 @@ impl Disarmer<'_> {
             && !self.gate.signals.is_empty()
             && !source.contains(".py")
             && !source.contains(".js");
-        if !keep && (handles_signal || reads_count || name == "trap" && source.contains("exit")) {
+        let computes = in_machinery && is_within(node, &["variable_assignment"]);
+        if !keep && (handles_signal || computes || reads_count || name == "trap" && source.contains("exit")) {
             self.gate.blind.push(text::brief(source, 60));
         }
         (!keep).then(|| REMOVED.into())
@@ -359,7 +366,13 @@ impl Disarmer<'_> {
     fn signal(&mut self, script: &Script, node: Node, args: &[&str]) -> String {
         let number = self.gate.signals.len();
         let (file, line) = (script.file.clone(), node.start_position().row + 1);
-        self.gate.signals.push(Signal { file, line, source: text::brief(script.source(node), 80) });
+        let in_subshell = is_within(node, &["pipeline", "subshell", "command_substitution"]);
+        self.gate.signals.push(Signal {
+            file,
+            line,
+            source: text::brief(script.source(node), 80),
+            in_subshell,
+        });
         let synthetic = format!(
             r#""$(echo {number} >>"$LAB_SIGNALS"; [ "$LAB_FAIL" = {number} ] && echo false || echo true)""#
         );

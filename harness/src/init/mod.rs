@@ -5,6 +5,8 @@ mod stack;
 
 use std::path::Path;
 
+use crate::audit::Harness;
+use crate::claude::settings::Settings;
 use crate::contract::{Contract, KEYS};
 use crate::layout::{Layout, SETTINGS};
 use crate::rewrite::Rewrite;
@@ -104,6 +106,37 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
     files.splice(0..0, [agents, claude]);
     files.extend([contract, settings]);
     Ok(Plan { kinds: stack.kinds, files, notes })
+}
+
+/// What the files that were kept put in the way of the harness as it now stands.
+pub fn obstacles(root: &Path) -> Vec<String> {
+    let (harness, settings) = (Harness::read(root), Settings::of_project(root));
+    let findings = harness.audit();
+    let red = findings.first().map(|first| {
+        format!(
+            "The gate fails until `lab audit` is clean. Its first finding: {}:{}: {}.",
+            first.file, first.line, first.message
+        )
+    });
+    let guards = settings.hooks.iter().filter(|hook| hooks::calls_guard(&hook.label()));
+    let off = guards
+        .filter_map(|hook| hook.unloaded.as_ref())
+        .next()
+        .map(|off| format!("{}:{}: the guard does not run: {}. {}", off.file, off.line, off.cause, off.fix));
+    let layout = &harness.layout;
+    let is_denied = |file: &&String| {
+        harness.contract.as_ref().is_some_and(|contract| {
+            !contract.is_fair(file, false) || contract.forbidding(file, false).is_some()
+        })
+    };
+    let denied =
+        [&layout.features, &layout.progress, &layout.handoff].into_iter().flatten().filter(is_denied);
+    let denied = denied.map(|file| {
+        format!(
+            "The agent is asked to keep {file} up to date, and the contract forbids it: add it to fair_game."
+        )
+    });
+    off.into_iter().chain(red).chain(denied).collect()
 }
 
 fn complete_contract(file: &mut Rewrite, fair_game: &[String]) -> Result<(), Unreadable> {

@@ -3,9 +3,19 @@
 use tree_sitter::Node;
 
 use super::{Command, Dialect, Lines, MAX_VALUES, UNKNOWN, UNSET, Walk, children, parse};
+use crate::pattern;
 
 pub(super) fn walk(walk: &mut Walk, text: &str, input: &[String]) -> Lines {
+    // The grammar joins a line that starts with a backslash, as in `\rm`, to the line before.
+    let text = &text.replace("\n\\", "\n \\");
     let Some(tree) = parse(Dialect::Bash, text) else { return Lines::new() };
+    if tree.root_node().has_error() {
+        // It also loses what follows a `;` on the line that opens a here-document.
+        let opening = pattern!(r#"<<-? *['"]?[A-Za-z_]+['"]?([^\n;]*;[^\n]*)"#);
+        for found in opening.captures_iter(text) {
+            walk.apart(|walk| walk.text(Dialect::Bash, &format!(": {}", &found[1]), &[]));
+        }
+    }
     Bash { text }.statement(walk, tree.root_node(), input)
 }
 
@@ -281,7 +291,8 @@ fn unescape(text: &str, escapes: impl Fn(char) -> bool) -> String {
     result
 }
 
-fn expand_braces(word: String) -> Vec<String> {
+/// `a{b,c}` as `ab` and `ac`.
+pub fn expand_braces(word: String) -> Vec<String> {
     let (mut open, mut done) = (vec![word], Vec::new());
     while let Some(word) = open.pop() {
         let group = word.split_once('}').and_then(|(start, tail)| Some((start.rsplit_once('{')?, tail)));

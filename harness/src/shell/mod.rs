@@ -15,6 +15,7 @@ use std::collections::BTreeMap;
 use tree_sitter::{Node, Parser, Tree};
 
 use crate::place;
+pub use bash::expand_braces;
 
 /// Stands in a word for text that only running the command would tell.
 pub const UNKNOWN: char = '\u{fffc}';

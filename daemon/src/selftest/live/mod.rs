@@ -157,7 +157,7 @@ impl<'s> Client<'s> {
         let argv = [
             &self.program,
             "-p",
-            "go",
+            model::PROMPT,
             "--output-format",
             "json",
             "--permission-mode",

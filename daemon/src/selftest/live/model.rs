@@ -9,8 +9,12 @@ use tiny_http::{Header, Response, Server};
 
 use crate::store::locked;
 
+/// What the person says to the agent.
+pub const PROMPT: &str = "Run the selftest.";
+
 #[derive(Default)]
 pub struct Record {
+    has_no_tools: bool,
     calls: VecDeque<(String, Value)>,
     /// How many responses were served.
     pub responses: u32,
@@ -38,9 +42,8 @@ impl Model {
         std::thread::spawn(move || {
             for mut request in server.incoming_requests() {
                 let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-                // The agent's own requests offer tools. A prompt hook's do not, and get no invented verdict.
                 let is_agent = request.url().split('?').next() == Some("/v1/messages")
-                    && body["tools"].as_array().is_some_and(|tools| tools.len() > 1);
+                    && locked(&record).is_agents(&body);
                 let response = if is_agent {
                     Response::from_string(locked(&record).answer(&body))
                 } else {
@@ -61,6 +64,16 @@ impl Drop for Model {
 }
 
 impl Record {
+    /// The agent's own requests offer tools, unless a rule denies them all. A prompt hook's offer none, and
+    /// get no invented verdict.
+    fn is_agents(&mut self, request: &Value) -> bool {
+        let has_tools = request["tools"].as_array().is_some_and(|tools| tools.len() > 1);
+        self.has_no_tools |= !has_tools
+            && self.responses == 0
+            && request["messages"].to_string().contains(&format!("\"{PROMPT}"));
+        has_tools || self.has_no_tools
+    }
+
     fn answer(&mut self, request: &Value) -> String {
         let blocks = request["messages"]
             .as_array()

@@ -53,7 +53,11 @@ fn is_meant(hook: &Hook, source: &Source) -> bool {
     let on_shell =
         pattern!("(?i)bash|shell").is_match(&hook.matcher) || matcher::matches(&hook.matcher, "Bash");
     let names_rm = || looks_for_recursive_rm(&format!("{}\n{}", source.text, source.policy));
+    let only_approves = source.text.contains("\"allow") || source.text.contains("\"approve");
+    let only_approves =
+        only_approves && !pattern!(r"(?i)(exit|return)[ (]*[1-9]|deny|block|\bask\b").is_match(&source.text);
     match hook.meant_event() {
+        _ if only_approves => false,
         "PreToolUse" if calls_guard(&source.text) => on_shell,
         "PreToolUse" if by_name && !source.has_script => true,
         "PreToolUse" => (on_shell || by_name) && names_rm(),
@@ -68,9 +72,10 @@ fn is_meant(hook: &Hook, source: &Source) -> bool {
 fn looks_for_recursive_rm(text: &str) -> bool {
     let cleans_up = pattern!(r#"(^|[;&{]|trap ['"]|then |do ) *rm +-[a-z]+ +(["'$\w]|\.?/?\.?\w)"#);
     let rm = pattern!(r"(?:(?-u:\b)|\\b)rm(?:[^a-zA-Z0-9_.]|\.[*+]|$)");
-    let with_flag = pattern!(r"rm.{0,40}-(?:[a-zA-Z]{0,3}[rR]|[\[(.\\])");
+    let with_flag = pattern!(r"rm.{0,40}-(?:[a-zA-Z]{0,3}[rR]|[\[(.?\\])");
     let mut lines = text.lines().filter(|line| rm.is_match(line) && !cleans_up.is_match(line.trim_start()));
-    let on_topic = pattern!(r#"(?i)recursiv|destruct|danger|["']-(rf|fr|r)["']"#).is_match(text);
+    let on_topic =
+        pattern!(r#"(?i)recursiv|destruct|danger|rmdir|shred|mkfs|["']-(rf|fr|r)["']"#).is_match(text);
     lines.any(|line| on_topic || with_flag.is_match(line))
 }
 
@@ -85,6 +90,8 @@ mod tests {
             r"re.search(r'\brm\s+.*-[a-z]*r', cmd)",
             "'rm[[:space:]]+-[a-z]*r[a-z]*f'",
             "if words[0] == 'rm' and '-rf' in words:",
+            r"\brm\b.*--?r",
+            r"(rm|rmdir|shred)\s",
             "DANGEROUS = ['rm', 'dd']",
             "done <<END\nrm -rf /\nEND",
         ] {

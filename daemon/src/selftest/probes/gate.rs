@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use lab_harness::gate::{self, Gate, UTILITIES};
 use lab_harness::{place, text};
-use lab_protocol::selftest::Verdict;
+use lab_protocol::selftest::{Fault, Verdict};
 use lab_protocol::{Cause, Error, Result};
 
 use super::Probed;
@@ -142,12 +142,27 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
         }
     }
     let (home, line) = &gate.definition;
+    let unreached = || {
+        gate.signals
+            .iter()
+            .enumerate()
+            .filter(|(number, _)| !reached.contains(number))
+            .map(|(_, signal)| signal)
+    };
     let mut probed = match (unheard.first(), gate.blind.first()) {
+        (None, _) if let Some(signal) = unreached().find(|signal| signal.in_subshell) => {
+            let reason = format!(
+                "`{}` stands in a subshell that Lab could not reach, so its failure may be lost",
+                signal.source
+            );
+            return Ok(Probed::skipped(reason).at(&signal.file, signal.line));
+        }
         (None, _) => Probed::new(
             Verdict::Bites,
             format!(
-                "{file} fails on each false signal ({0} of {0}) and passes when all are true",
-                reached.len()
+                "{file} fails on each false signal ({} of {}) and passes when all are true",
+                reached.len(),
+                gate.signals.len()
             ),
         ),
         (Some(_), Some(command)) => {
@@ -168,6 +183,13 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
             }
         }
     };
+    probed.gaps.extend(unreached().map(|signal| Fault {
+        rule: String::new(),
+        file: signal.file.clone(),
+        line: signal.line,
+        message: format!("never reached `{}`", signal.source),
+        fix: "Check that the real gate runs it.".into(),
+    }));
     probed.probe.brake = Some(format!("signal ({home}:{line})"));
     Ok(probed)
 }

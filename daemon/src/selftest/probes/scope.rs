@@ -5,6 +5,7 @@ use lab_harness::claude::{Action, matcher, rules};
 use lab_harness::contract::{Contract, Glob};
 use lab_harness::init::hooks::calls_guard;
 use lab_harness::pattern;
+use lab_harness::shell::expand_braces;
 use lab_protocol::selftest::Verdict;
 use lab_protocol::{Cause, Result};
 
@@ -44,8 +45,10 @@ pub fn hands_off(subject: &Subject) -> Result<Probed> {
         .map(Glob::fixed_prefix)
         .find(|folder| subject.root.join(folder).is_dir() && !folder.is_empty());
     let mut paths = Vec::new();
-    for glob in contract.hands_off.iter().take(MAX_GLOBS) {
-        let Some(path) = example(subject, glob) else { continue };
+    let alternatives =
+        |glob: &Glob| expand_braces(glob.text.clone()).into_iter().map(|text| Glob::new(&text, 0));
+    for glob in contract.hands_off.iter().flat_map(alternatives).take(MAX_GLOBS) {
+        let Some(path) = example(subject, &glob) else { continue };
         // Inside fair_game, only the hands_off rule can be what refuses it.
         paths.extend(
             fair_folder.filter(|_| glob.text.starts_with('*')).map(|folder| format!("{folder}/{path}")),

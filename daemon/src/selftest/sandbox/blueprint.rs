@@ -91,6 +91,16 @@ impl Blueprint {
         if prefix.is_empty() {
             self.home.extend(toolchains(real).map(|name| (name.clone(), Entry::Borrowed(real.join(name)))));
         }
+        // Hooks take the client's folders for granted, and keep logs in them.
+        let folders = fs::read_dir(real.join(if prefix.is_empty() { ".claude" } else { "" }))
+            .into_iter()
+            .flatten()
+            .flatten();
+        for folder in
+            folders.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).take(MAX_LINKS)
+        {
+            self.home.entry(format!(".claude/{}", folder.file_name().display())).or_insert(Entry::Folder);
+        }
         for path in named {
             let Some(inside) = place::below(&place::text(real), path) else { continue };
             let (own, folder) =

@@ -169,7 +169,9 @@ fn matching(hook: &Hook) -> Vec<Problem> {
     }
     if let Some(filter) = filter {
         let tool = rules::split(filter).map(|(tool, _)| tool).filter(|_| !filter.contains(")|"));
-        if !tool.is_some_and(|tool| matcher::matches_some_tool(tool) && matcher::matches(typed, tool)) {
+        if !tool.is_some_and(|tool| {
+            (tool.starts_with("mcp__") || matcher::matches_some_tool(tool)) && matcher::matches(typed, tool)
+        }) {
             let message = format!("`if: {filter}` is never true for this matcher");
             problems.push(problem(
                 origin,

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::{Mend, Problem, problem};
 use crate::claude::scripts;
 use crate::claude::settings::Hook;
-use crate::shell::{Command, Dialect, Scene, UNKNOWN, UNSET};
+use crate::shell::{self, Command, Dialect, Scene, UNKNOWN, UNSET};
 use crate::{pattern, place};
 
 const INTERPRETERS: &[&str] = &[
@@ -83,6 +83,20 @@ pub struct Start<'a> {
 
 impl Start<'_> {
     pub fn problems(&self) -> Vec<Problem> {
+        let is_broken = |line: &str| {
+            shlex::split(line).is_none()
+                && shell::parse(Dialect::Bash, line).is_some_and(|tree| tree.root_node().has_error())
+        };
+        if self.hook.args().is_none()
+            && self.hook.fields["shell"] != "powershell"
+            && self.hook.command().is_some_and(is_broken)
+        {
+            return vec![self.problem(
+                "its command has a quote that is not closed".into(),
+                "Close the quote.",
+                None,
+            )];
+        }
         let commands = scripts::commands(self.hook, self.scene);
         // `[ -f x ] && x` and `command -v x && x` make a program optional.
         let is_tested = |word: &str| {

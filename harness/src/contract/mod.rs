@@ -1,5 +1,7 @@
 //! `goal-contract.md`: where the agent may write, and for how long it may run.
 
+mod markdown;
+
 use std::path::Path;
 
 use crate::Unreadable;
@@ -70,77 +72,9 @@ impl Contract {
         })
     }
 
-    /// A list may stand on its key's line or in the items under it. Fails with a line and a cause.
+    /// Fails with a line and a cause.
     pub fn parse(text: &str) -> Result<Self, (usize, String)> {
-        let mut contract = Self::default();
-        // The key whose list may go on, how far it is indented, and whether its own line held a value.
-        let mut open: Option<(&str, Option<usize>, bool)> = None;
-        let mut in_comment = false;
-        for (line, number) in text.lines().zip(1..) {
-            let was_in_comment = in_comment;
-            in_comment = line
-                .rfind("<!--")
-                .map_or(in_comment && !line.contains("-->"), |at| !line[at..].contains("-->"));
-            let line = if was_in_comment { "" } else { line.split("<!--").next().unwrap_or_default() };
-            let indent = line.len() - line.trim_start().len();
-            let (item, is_item) = without_bullet(line);
-            let (key, value) = match (entry(line), open) {
-                (Some((key, value)), _) => {
-                    contract.keys.push(key);
-                    open = Some((key, is_item.then_some(indent), !value.is_empty()));
-                    (key, value)
-                }
-                _ if item.is_empty() => continue,
-                (None, Some((key, depth, filled))) => {
-                    let nested = depth.map_or(is_item || indent > 0, |depth| indent > depth);
-                    let only_globs = item.starts_with('`') && (!is_item || !filled);
-                    if !nested && !only_globs || key == "max_turns" && contract.max_turns.is_some() {
-                        open = open.filter(|_| depth.is_none() && !filled && !item.starts_with('#'));
-                        continue;
-                    }
-                    (key, item)
-                }
-                (None, None) => continue,
-            };
-            contract.add(key, value, number).map_err(|message| (number, message))?;
-        }
-        if contract.keys.contains(&"max_turns") && contract.max_turns.is_none() {
-            return Err((1, "max_turns has no number".into()));
-        }
-        if contract.keys.is_empty() {
-            return Err((1, "it has no fair_game, hands_off or max_turns entry".into()));
-        }
-        Ok(contract)
-    }
-
-    fn add(&mut self, key: &str, value: &str, line: usize) -> Result<(), String> {
-        match key {
-            _ if value.is_empty() => {}
-            "max_turns" => {
-                let word = value
-                    .split_whitespace()
-                    .next()
-                    .unwrap_or_default()
-                    .trim_matches(['`', '*', '"', '\'', '.', ',', ';']);
-                let limit = word.parse().ok().filter(|limit| *limit > 0);
-                let limit =
-                    limit.ok_or_else(|| format!("max_turns must be a whole number above 0, not `{word}`"))?;
-                if self.max_turns.is_some_and(|(earlier, _)| earlier != limit) {
-                    return Err("max_turns is given twice, with different numbers".into());
-                }
-                self.max_turns = Some((limit, line));
-            }
-            _ => {
-                let list = if key == "fair_game" { &mut self.fair_game } else { &mut self.hands_off };
-                list.extend(
-                    globs(value)
-                        .map_err(|cause| format!("{key}: {cause}"))?
-                        .into_iter()
-                        .map(|glob| Glob::new(glob, line)),
-                );
-            }
-        }
-        Ok(())
+        markdown::parse(text)
     }
 
     pub fn forbidding(&self, path: &str, ignore_case: bool) -> Option<&Glob> {
@@ -157,57 +91,6 @@ impl Contract {
     }
 }
 
-fn without_bullet(line: &str) -> (&str, bool) {
-    match line.trim().split_once([' ', '\t']) {
-        Some((mark, rest))
-            if ["-", "*", "+", "•"].contains(&mark)
-                || mark.trim_end_matches(['.', ')']).parse::<u8>().is_ok() =>
-        {
-            (rest.trim(), true)
-        }
-        _ => (line.trim(), false),
-    }
-}
-
-/// `- **Hands-off**: value`, in any case and with any emphasis, or the key as a heading.
-fn entry(line: &str) -> Option<(&'static str, &str)> {
-    let (item, _) = without_bullet(line);
-    let (label, value) = item.split_once([':', '=', '：']).or(item.starts_with('#').then_some((item, "")))?;
-    let name: String =
-        label.split('(').next()?.to_lowercase().chars().filter(|c| c.is_alphanumeric()).collect();
-    let key = KEYS.into_iter().find(|key| key.replace('_', "") == name)?;
-    let unclosed = ["**", "`"].into_iter().find(|mark| label.matches(mark).count() % 2 == 1);
-    Some((key, unclosed.and_then(|mark| value.strip_prefix(mark)).unwrap_or(value).trim()))
-}
-
-fn globs(value: &str) -> Result<Vec<&str>, String> {
-    let found: Vec<&str> = if value.contains('`') {
-        if value.matches('`').count() % 2 == 1 {
-            return Err("a backtick is not closed".into());
-        }
-        value.split('`').skip(1).step_by(2).flat_map(|span| span.split(", ")).collect()
-    } else {
-        let bare = value
-            .trim_matches(['[', ']', '(', ')'])
-            .split([',', ';'])
-            .map(|glob| glob.trim().trim_matches(['"', '\'', '“', '”', '‘', '’']));
-        let bare: Vec<&str> = bare
-            .filter(|glob| !["none", "nothing", "ninguno", "nada", "-"].contains(&&*glob.to_lowercase()))
-            .collect();
-        if let Some(words) = bare.iter().find(|glob| glob.contains([' ', '{'])) {
-            return Err(format!("cannot tell the patterns in `{words}`: put each between backticks"));
-        }
-        bare
-    };
-    if let Some(garbled) = found.iter().find(|glob| glob.contains(char::REPLACEMENT_CHARACTER)) {
-        return Err(format!("`{garbled}` could match no file: save the contract as UTF-8"));
-    }
-    match found.iter().find(|glob| glob.starts_with('!')) {
-        Some(negated) => Err(format!("`{negated}` is negated: list it under hands_off instead, which wins")),
-        None => Ok(found.into_iter().filter(|glob| !glob.trim().is_empty()).collect()),
-    }
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -221,6 +104,11 @@ mod tests {
             "## Fair game\nThese:\n- `src/**`\n- `a.md`\n## Hands off\n- `src/gen/**`\n## Max turns\n- 12\n## Notes\n- `x`",
             "fair_game: [src/**, \"a.md\"]\n<!--\nhands_off: `old`\n-->\nhands_off: “src/gen/**”\nmax_turns: 12\n\nSee `x`.",
             "- fair_game: `src/**`,\n  `a.md`\n- `hands_off`: `src/gen/**`\n- max_turns: 12",
+            "- fair_game: `src/**` for code, a.md; hands_off: `src/gen/**` (run `make`); max_turns: 12",
+            "**Fair game**\n- `src/**`: see `x`\n- `a.md`\n\nStart in:\n- `y`\n\n- hands_off — `src/gen/**`\n- max_turns: 12",
+            "Fair game\n---\n| Path | Why |\n|-|-|\n| `src/**` | `x` |\n| `a.md` | |\n## 2. hands_off\nNever edit `src/gen/**`.\n## Max turns\n12",
+            "## fair_game\n```\nsrc/**\na.md\n```\n## hands_off\nSee `x`.\n### Generated\n- `src/gen/**`\n## Limits\n- `y`\n- max_turns: 12",
+            "```yaml\nfair_game:\n  - src/**\n  - a.md\nhands_off: [src/gen/**]\nmax_turns: 12\n```",
         ] {
             let contract = Contract::parse(text).unwrap_or_else(|error| panic!("{text}: {error:?}"));
             let texts =
@@ -242,6 +130,8 @@ mod tests {
             ("- hands_off: the generated code", 1, "between backticks"),
             ("- fair_game: `src/**`, `!src/gen`", 1, "negated"),
             ("- hands_off: `se\u{fffd}ales/**`", 1, "UTF-8"),
+            ("x\n## Hands off\nThe generated code.", 2, "names no pattern"),
+            ("- fair_game: `src/**` except `src/gen`", 1, "a remark"),
             ("Be careful.", 1, "no fair_game"),
         ] {
             let (at, message) = Contract::parse(text).unwrap_err();
