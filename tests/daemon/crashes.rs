@@ -68,12 +68,19 @@ fn no_acknowledged_write_is_lost_or_doubled() {
 }
 
 #[test]
+#[cfg(target_os = "linux")]
 fn a_selftest_that_is_cut_off_leaves_no_hook_running_and_no_sandbox() {
     let world = world!();
     let nap = format!("sleep 600.{}", std::process::id());
     let hooks = json!([{"hooks": [{"type": "command", "command": nap}]}]);
     world.write(".claude/settings.json", json!({"hooks": {"PreToolUse": hooks}}).to_string());
-    let napping = || world.command("pgrep").args(["-f", &nap]).output().unwrap().status.success();
+    let napping = || {
+        let mut lines = std::fs::read_dir("/proc")
+            .unwrap()
+            .flatten()
+            .flat_map(|p| std::fs::read(p.path().join("cmdline")));
+        lines.any(|line| String::from_utf8_lossy(&line).replace('\0', " ").trim() == nap)
+    };
     let mut selftest = world.lab_command(&["selftest"]).stderr(Stdio::null()).spawn().unwrap();
     eventually("the hook runs", napping);
     let scratch = world.lab_home.join("scratch");

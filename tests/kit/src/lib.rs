@@ -248,6 +248,13 @@ pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
 /// Whether a process exists and is no zombie.
 #[cfg(unix)]
 pub fn is_alive(pid: impl std::fmt::Display) -> bool {
-    let state = Output::of(Command::new("ps").args(["-o", "stat=", "-p", pid.to_string().trim()])).stdout;
+    let pid = pid.to_string().trim().to_owned();
+    // A bare Linux has no `ps`, and macOS has no /proc.
+    let state = if cfg!(target_os = "linux") {
+        let stat = fs::read_to_string(format!("/proc/{pid}/stat")).unwrap_or_default();
+        stat.rsplit(')').next().unwrap().to_owned()
+    } else {
+        Output::of(Command::new("ps").args(["-o", "stat=", "-p", &pid])).stdout
+    };
     !state.trim().is_empty() && !state.trim().starts_with('Z')
 }
