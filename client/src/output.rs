@@ -36,6 +36,12 @@ pub fn plain(text: &str) -> String {
     text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
 }
 
+/// A text for a CSV file. A spreadsheet would run one that begins like a formula.
+pub fn inert(text: &str) -> String {
+    let mark = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    format!("{mark}{}", plain(text))
+}
+
 /// `1234567` as `1,234,567`.
 pub fn thousands(number: u64) -> String {
     indicatif::HumanCount(number).to_string()

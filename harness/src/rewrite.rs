@@ -106,11 +106,7 @@ impl Rewrite {
             fs::create_dir_all(folder)?;
             fs::File::create_new(&path)?.write_all(&self.bytes())?;
         } else if self.changes_text() || self.as_unix_text {
-            let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-            staged.write_all(&self.bytes())?;
-            staged.as_file().set_permissions(fs::metadata(&path)?.permissions())?;
-            staged.as_file().sync_all()?;
-            staged.persist(&path)?;
+            crate::text::replace(&path, &self.bytes())?;
         }
         #[cfg(unix)]
         if self.make_executable {

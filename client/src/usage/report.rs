@@ -164,11 +164,6 @@ fn notes(report: &Report) -> Vec<String> {
 }
 
 fn as_csv(report: &Report) -> Result<String> {
-    // A spreadsheet would run a cell that begins like a formula.
-    let inert = |text: &str| {
-        let text = output::plain(text);
-        if text.trim_start().starts_with(['=', '+', '-', '@']) { format!("'{text}") } else { text }
-    };
     let has_projects = matches!(report.by, By::Session | By::Task);
     let mut out = csv::Writer::from_writer(Vec::new());
     let first = [Some(heading(report.by)), has_projects.then(|| "project".to_owned())];
@@ -184,11 +179,11 @@ fn as_csv(report: &Report) -> Result<String> {
     ];
     out.write_record(first.into_iter().flatten().chain(rest.map(String::from)))?;
     for row in &report.rows {
-        let mut cells = vec![inert(&row.key)];
-        cells.extend(has_projects.then(|| inert(row.project.as_deref().unwrap_or_default())));
+        let mut cells = vec![output::inert(&row.key)];
+        cells.extend(has_projects.then(|| output::inert(row.project.as_deref().unwrap_or_default())));
         cells.extend(numbers(&row.totals).map(|number| number.to_string()));
         cells.push(row.totals.cost_usd.map(|cost| cost.to_string()).unwrap_or_default());
-        cells.extend([row.totals.unpriced_tokens.to_string(), inert(&row.models.join(" "))]);
+        cells.extend([row.totals.unpriced_tokens.to_string(), output::inert(&row.models.join(" "))]);
         out.write_record(cells)?;
     }
     Ok(String::from_utf8(out.into_inner()?)?)

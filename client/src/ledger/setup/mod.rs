@@ -111,17 +111,8 @@ pub fn run(Args { agent, remove }: Args, session: &Session) -> Result<()> {
     })
 }
 
-/// Writes a whole file or none of it. A link stays a link, and a file keeps its permissions.
 fn write(path: &Path, text: &str) -> Result<()> {
-    let path = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder).at("create", folder)?;
-    let staged = tempfile::NamedTempFile::new_in(folder).at("write in", folder)?;
-    std::fs::write(&staged, text).at("write", &path)?;
-    if let Ok(found) = path.metadata() {
-        staged.as_file().set_permissions(found.permissions()).at("write", &path)?;
-    }
-    staged.persist(&path).at("write", &path).map(drop)
+    lab_harness::text::replace(path, text.as_bytes()).at("write", path)
 }
 
 /// A finding for `lab doctor`.

@@ -5,7 +5,7 @@ use lab_protocol::tasks::Report;
 use serde_json::{Value, json};
 
 use super::sections::{self, Section};
-use crate::output::{bold, dim, plain, table};
+use crate::output::{bold, dim, inert, plain, table};
 
 pub const MARKDOWN_MARK: &str = "<!-- Made by lab informe -->";
 pub const CSV_MARK: &str = "id,ensayo,modelo,esfuerzo,";
@@ -76,11 +76,7 @@ pub fn csv(report: &Report) -> Result<String> {
 fn cell(value: &Value) -> String {
     match value {
         Value::Null => String::new(),
-        // A spreadsheet would run text that begins like a formula.
-        Value::String(text) if text.trim_start().starts_with(['=', '+', '-', '@']) => {
-            format!("'{}", plain(text))
-        }
-        Value::String(text) => plain(text),
+        Value::String(text) => inert(text),
         Value::Array(items) => items.iter().map(cell).collect::<Vec<_>>().join(" "),
         other => other.to_string(),
     }

@@ -1,7 +1,7 @@
 //! The hook's entry in a folder's local Claude Code settings.
 
 use std::fs;
-use std::io::{ErrorKind::NotFound, Write};
+use std::io::ErrorKind::NotFound;
 use std::path::Path;
 
 use lab_harness::text;
@@ -59,8 +59,5 @@ fn edit_hooks(daemon: &Daemon, worktree: &Path, rules_file: &Path, entry: Option
         let _ = fs::remove_dir(folder);
         return Ok(());
     }
-    fs::create_dir_all(folder).at("create", folder)?;
-    let mut staged = tempfile::NamedTempFile::new_in(folder).at("write in", folder)?;
-    writeln!(staged, "{settings:#}").at("write in", folder)?;
-    staged.persist(&path).map(drop).at("write", &path)
+    text::replace(&path, format!("{settings:#}\n").as_bytes()).at("write", &path)
 }

@@ -6,6 +6,7 @@ mod follow;
 mod listing;
 mod tree;
 
+use lab_harness::place::file_name;
 use lab_protocol::ledger::Place;
 
 use super::sql::Seq;
@@ -71,10 +72,6 @@ fn hashes(path: &str, text: &str) -> Vec<u32> {
 /// FNV-1a. Stored snapshots depend on it.
 fn hash(line: &str) -> u32 {
     line.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
-}
-
-fn file_name(path: &str) -> &str {
-    path.rsplit('/').next().unwrap_or(path)
 }
 
 fn extension(path: &str) -> &str {

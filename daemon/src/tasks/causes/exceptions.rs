@@ -1,8 +1,9 @@
 //! Why a test failed: by the project's rules, then Revit's, then the numbers in a failed assertion.
 
+use lab_harness::pattern;
 use lab_protocol::tasks::{Fault, Problem};
 
-use super::{blame, pattern, revit};
+use super::{blame, revit};
 use crate::tasks::config::Rule;
 
 const FOOT: f64 = 0.3048;

@@ -12,6 +12,7 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use lab_harness::pattern;
 use lab_protocol::tasks::{Attempt, Fault, Problem};
 use regex::Regex;
 
@@ -19,16 +20,6 @@ pub use exceptions::{Failure, of_failure};
 
 use super::api::{Api, Inventory};
 use super::sources::Sources;
-
-/// A pattern that is compiled once, on first use.
-macro_rules! pattern {
-    ($text:expr) => {{
-        static PATTERN: std::sync::LazyLock<regex::Regex> =
-            std::sync::LazyLock::new(|| regex::Regex::new($text).expect("a valid pattern"));
-        &*PATTERN
-    }};
-}
-pub(super) use pattern;
 
 /// One error, as a compiler printed it.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Hash)]

@@ -4,9 +4,10 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use lab_harness::pattern;
 use lab_protocol::tasks::{Fault, Problem};
 
-use super::{Diagnostic, blame, pattern};
+use super::{Diagnostic, blame};
 use crate::tasks::sources::Sources;
 
 const STANDARD: &str = "std core alloc crate self super Self str String Vec VecDeque Option Result Box Rc Arc Cell RefCell \

@@ -3,9 +3,10 @@
 use std::collections::HashSet;
 use std::path::Path;
 
+use lab_harness::pattern;
 use lab_protocol::tasks::{Fault, Problem};
 
-use super::{Diagnostic, blame, pattern, syntax};
+use super::{Diagnostic, blame, syntax};
 use crate::tasks::sources::Sources;
 
 const LANGUAGE: &str = "string number boolean bigint symbol object never unknown void null undefined String Number Object Array \

@@ -1,12 +1,12 @@
 //! Reads a row as a person or another script wrote it.
 
 use jiff::{Timestamp, tz::TimeZone};
+use lab_harness::pattern;
 use lab_protocol::tasks::*;
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::{Value, json};
 
 use crate::ledger::secrets::redact;
-use crate::tasks::causes::pattern;
 use crate::tasks::summary;
 use crate::tasks::views::Row;
 

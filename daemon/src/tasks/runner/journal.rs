@@ -1,11 +1,11 @@
 //! The lines of Revit's journal that explain a run. The format has no specification, so this goes by
 //! the markers that are not translated.
 
+use lab_harness::pattern;
+
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
-
-use crate::tasks::causes::pattern;
 
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_LINES: usize = 20;

@@ -6,12 +6,13 @@ mod pipe;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use lab_harness::pattern;
 use lab_protocol::tasks::*;
 use lab_protocol::{Context, Error, Progress, Result};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::causes::{Failure, of_failure, pattern};
+use super::causes::{Failure, of_failure};
 use super::config::{Rule, path_in};
 use super::sources::Sources;
 use super::test_output::missing;

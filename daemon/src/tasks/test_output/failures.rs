@@ -1,9 +1,10 @@
 //! The exception or the assertion behind each failed test, from the output around its name.
 
+use lab_harness::pattern;
 use lab_protocol::tasks::{Attempt, TestResult};
 
 use super::results;
-use crate::tasks::causes::{Failure, pattern};
+use crate::tasks::causes::Failure;
 
 /// One for each of the attempt's tests that failed, or else one for the whole command. `all` includes
 /// the tests that are not the task's.

@@ -1,11 +1,12 @@
 //! Errors about something that exists: the API's (A2, or A3 if an older version allowed it) or not (B1).
 
+use lab_harness::pattern;
 use lab_protocol::tasks::{Fault, Problem};
 
 use super::program::Use;
 use super::{Judge, Site, outdated};
 use crate::tasks::api::{Inventory, Member, simple};
-use crate::tasks::causes::{base_library, blame, pattern, syntax};
+use crate::tasks::causes::{base_library, blame, syntax};
 
 /// Errors at one argument of a call.
 const AT_ARGUMENT: &[u32] = &[1502, 1503, 1510, 1593, 1615, 1620, 1660, 1739, 1740, 1744, 8323];

@@ -6,9 +6,10 @@ mod misuse;
 mod names;
 mod program;
 
+use lab_harness::pattern;
 use lab_protocol::tasks::{Fault, Problem};
 
-use super::{Diagnostic, blame, pattern, syntax};
+use super::{Diagnostic, blame, syntax};
 use crate::tasks::api::{Api, Inventory, simple};
 use crate::tasks::sources::Sources;
 use program::{File, Program};

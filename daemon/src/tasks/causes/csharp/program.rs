@@ -3,9 +3,11 @@
 
 use std::collections::{HashMap, HashSet};
 
+use lab_harness::pattern;
+
 use crate::tasks::api::Inventory;
+use crate::tasks::causes::base_library;
 use crate::tasks::causes::syntax::{self, Token};
-use crate::tasks::causes::{base_library, pattern};
 use crate::tasks::sources::Sources;
 
 /// Words that can stand before a name without being its type.
