@@ -26,8 +26,9 @@ jobs:
       - name: Build the archive, and try it
         run: |
           tar -xzf "$(packaging/archive.sh)" -C dist
-          test "v$(dist/lab-*/lab* --version | cut -d' ' -f2)" = "$GITHUB_REF_NAME"
-          packaging/try-install.sh dist/lab-*/lab*
+          lab=$(echo dist/lab-*/lab*)
+          test "v$("$lab" --version | cut -d' ' -f2)" = "$GITHUB_REF_NAME"
+          packaging/try-install.sh "$lab"
       - if: runner.os == 'Windows'
         run: cargo test --locked --release --test windows
       - uses: actions/upload-artifact@v4

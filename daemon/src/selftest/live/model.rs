@@ -75,13 +75,13 @@ impl Record {
     }
 
     fn answer(&mut self, request: &Value) -> String {
-        let blocks = request["messages"]
+        let mut blocks = request["messages"]
             .as_array()
             .into_iter()
             .flatten()
             .filter_map(|message| message["content"].as_array())
             .flatten();
-        self.last_result = blocks.filter(|block| block["type"] == "tool_result").next_back().cloned();
+        self.last_result = blocks.rfind(|block| block["type"] == "tool_result").cloned();
         self.responses += 1;
         let number = self.responses;
         let (block, delta, reason) = match self.calls.pop_front() {
