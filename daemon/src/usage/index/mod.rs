@@ -25,7 +25,7 @@ pub use files::{Stale, Survey, survey, survey_files, walk};
 
 /// Each batch rewrites most of the index by key, so the more there is to read, the larger a batch is.
 const BYTES_FOR_EACH_ROW: u64 = 256 << 10;
-const MIN_BATCH: u64 = 4000;
+const MIN_BATCH: u64 = 13_000;
 const MAX_BATCH: u64 = 38_000;
 /// More readers than this would only wait for the one writer.
 const MAX_READERS: usize = 4;
