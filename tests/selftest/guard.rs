@@ -257,7 +257,7 @@ fn the_real_client_is_stopped_by_each_brake_and_edits_freely() {
 #[ignore = "needs Claude Code"]
 fn the_real_client_is_halted_past_max_turns_until_the_person_speaks() {
     let world = guarded();
-    let model = Model::new((1..=9).map(|n| write(&world, &format!("src/{n}.js"))).collect());
+    let model = Model::new((1..=9).map(|n| write(&world, &format!("src/{n}.js"))).collect()).unhurried();
     let written =
         || (1..=9).filter(|n| world.project.join(format!("src/{n}.js")).exists()).collect::<Vec<_>>();
     model.run(&world, "Write");

@@ -45,6 +45,7 @@ struct Record {
     script: Vec<Turn>,
     requests: Vec<Value>,
     served: Vec<[u64; 4]>,
+    pause: std::time::Duration,
 }
 
 /// A Messages API that plays a script, and says "done" once it runs out.
@@ -60,6 +61,14 @@ impl Model {
         let (listener, shared) = (server.clone(), record.clone());
         std::thread::spawn(move || listener.incoming_requests().for_each(|request| answer(request, &shared)));
         Self { server, record }
+    }
+
+    /// Takes a moment over each response, as a real model does. The client writes its transcript some tens
+    /// of milliseconds late, so an instant model can be a whole turn ahead of it.
+    #[must_use]
+    pub fn unhurried(self) -> Self {
+        self.record.lock().unwrap().pause = std::time::Duration::from_millis(700);
+        self
     }
 
     /// The variables that point the client at this model and keep it off the network.
@@ -128,6 +137,7 @@ fn answer(mut request: tiny_http::Request, record: &Mutex<Record>) {
     let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
     let unique = |prefix: &str| format!("{prefix}_{:024x}", fastrand::u128(..) >> 32);
     let mut record = record.lock().unwrap();
+    std::thread::sleep(record.pause);
     let turn = if request.url().split('?').next() == Some("/v1/messages") {
         let first = body["messages"][0].to_string();
         record.requests.push(body.clone());
