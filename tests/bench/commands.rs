@@ -147,7 +147,7 @@ fn a_run_resumes_after_its_client_or_its_daemon_is_killed() {
         bench(&world, &["--agent", "true"]).exits(1).says("already running");
         if started == 3 {
             let daemon = world.json(&["daemon", "status"])["pid"].to_string();
-            Output::of(world.command("kill").args(["-9", &daemon])).exits(0);
+            Output::of(world.command("sh").args(["-c", &format!("kill -9 {daemon}")])).exits(0);
         }
         client.kill().unwrap();
         client.wait().unwrap();
