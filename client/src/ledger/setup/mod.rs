@@ -61,7 +61,6 @@ impl Agent {
 
     fn installation(self, context: &Context) -> Result<Box<dyn Installation>> {
         let folder = |variable, default| match (context.var(variable), context.home_dir()) {
-            (Some(given), Some(home)) if given.starts_with("~/") => Ok(home.join(&given[2..])),
             (Some(given), _) => context.path(given),
             (None, Some(home)) => Ok(home.join(default)),
             (None, None) => {
