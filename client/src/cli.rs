@@ -91,7 +91,7 @@ pub fn whole_grammar() -> clap::Command {
 
 /// JSON that is typed as an argument, or with `-`, piped in.
 pub fn json_argument(given: String) -> Result<serde_json::Value> {
-    let text = if given == "-" { lab_harness::text::read_stdin()? } else { given };
+    let text = if given == "-" { lab_base::text::read_stdin()? } else { given };
     serde_json::from_str(&text).map_err(|error| {
         Error::invalid(format!("that is not JSON: {error}"))
             .hint("if your shell strips the quotes, give - and pipe the JSON in")

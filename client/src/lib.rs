@@ -19,7 +19,6 @@ use std::process::ExitCode;
 
 use lab_protocol::{Cause, Context, Result};
 use serde_json::Value;
-
 use session::Session;
 
 /// Answers one method inside this process, for `--no-daemon`.

@@ -17,7 +17,6 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use lab_protocol::Home;
-
 pub use selftest::in_process;
 
 /// What every handler shares.

@@ -1,18 +1,25 @@
 //! The daemon from start to exit: one per home, and no reply lost on the way out.
 
-use std::fs::{self, File, TryLockError};
+use std::fs::{
+    File, TryLockError, {self},
+};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};
 
-use file_rotate::{ContentLimit, FileRotate, compression::Compression, suffix::AppendCount};
+use file_rotate::compression::Compression;
+use file_rotate::suffix::AppendCount;
+use file_rotate::{ContentLimit, FileRotate};
 use lab_protocol::home::{private_dir, private_file};
 use lab_protocol::{Cause, Error, ErrorKind, Home, Result};
 use serde_json::json;
 use tokio_util::sync::CancellationToken;
-use tokio_util::task::{TaskTracker, task_tracker::TaskTrackerToken};
+use tokio_util::task::TaskTracker;
+use tokio_util::task::task_tracker::TaskTrackerToken;
 
-use crate::{Daemon, bench, ledger, rpc, scratch::Scratch, selftest, store::Store, tasks, usage};
+use crate::scratch::Scratch;
+use crate::store::Store;
+use crate::{Daemon, bench, ledger, rpc, selftest, tasks, usage};
 
 const LOG_BYTES: usize = 2 << 20;
 /// How long a daemon that is on its way out may keep the lock from its successor.

@@ -3,9 +3,9 @@
 
 use std::path::Path;
 
+use lab_base::file::{Unreadable, read_json};
+use lab_base::{json, paths};
 use serde_json::{Map, Value};
-
-use crate::{Unreadable, json, layout, read_json};
 
 pub const ID: &[&str] = &["id", "feature_id"];
 pub const STATUS: &[&str] = &["status", "state", "estado"];
@@ -110,7 +110,7 @@ impl Feature {
         let name = field(&self.fields, &["name", "title", "description"]).and_then(|(_, name)| scalar(name));
         self.id
             .clone()
-            .unwrap_or_else(|| format!("\"{}\"", crate::text::brief(&name.unwrap_or_default(), 40)))
+            .unwrap_or_else(|| format!("\"{}\"", lab_base::text::brief(&name.unwrap_or_default(), 40)))
     }
 
     pub fn has_evidence(&self) -> bool {
@@ -262,5 +262,5 @@ fn own_file(root: &Path, list: &str, name: &str) -> Option<String> {
     let name = name.trim_start_matches("./");
     let beside = list.rsplit_once('/').map(|(folder, _)| format!("{folder}/{name}"));
     let mut candidates = beside.into_iter().chain([name.to_owned()]);
-    candidates.find(|path| path.ends_with(".json") && layout::is_inside(path) && root.join(path).is_file())
+    candidates.find(|path| path.ends_with(".json") && paths::is_inside(path) && root.join(path).is_file())
 }

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lab_base::file::Unreadable;
+use lab_base::paths::is_inside;
 use serde_json::Value;
-
-use crate::Unreadable;
 
 pub const MANIFEST: &str = "harness-manifest.json";
 pub const SETTINGS: &str = ".claude/settings.json";
@@ -50,7 +50,7 @@ impl Layout {
             problems: Vec::new(),
         };
         if let Some(file) = finder.any(&[MANIFEST]) {
-            match crate::read_json(root, &file) {
+            match lab_base::file::read_json(root, &file) {
                 Ok((text, manifest)) => layout.follow(&file, &text, &manifest),
                 Err(problem) => layout.problems.push(problem),
             }
@@ -78,9 +78,9 @@ impl Layout {
             if is_inside(&path) && self.root.join(&path).is_file() {
                 *slot = Some(path);
             } else {
-                let line = crate::json::line(
+                let line = lab_base::json::line(
                     text,
-                    &crate::json::child(&table.map(|key| format!("/{key}")).unwrap_or_default(), key),
+                    &lab_base::json::child(&table.map(|key| format!("/{key}")).unwrap_or_default(), key),
                 );
                 self.problems.push(Unreadable {
                     file: file.into(),
@@ -125,14 +125,6 @@ impl Layout {
     pub fn is_audited(&self) -> bool {
         self.features.is_some() || self.contract.is_some()
     }
-}
-
-/// Whether a path that a user's file gives stays below the folder that it starts from.
-pub fn is_inside(path: &str) -> bool {
-    !path.is_empty()
-        && !path.starts_with('/')
-        && !crate::place::has_drive(path)
-        && !path.split(['/', '\\']).any(|part| part == "..")
 }
 
 /// Finds files whatever their letter case, reading each folder once.

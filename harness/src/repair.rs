@@ -3,16 +3,19 @@
 
 use std::path::Path;
 
-use crate::Unreadable;
+use lab_base::file::Unreadable;
+use lab_base::rewrite::Rewrite;
+use lab_base::shell::Environment;
+use lab_base::{json, paths};
+
 use crate::audit::Harness;
 use crate::claude::settings::{File, Layer, Settings};
-use crate::claude::wiring::{self, Mend, Problem};
+use crate::claude::wiring::{
+    Mend, Problem, {self},
+};
 use crate::claude::{matcher, scripts};
 use crate::init::hooks::{Launcher, add_guard};
 use crate::layout::{LOCAL_SETTINGS, SETTINGS};
-use crate::rewrite::Rewrite;
-use crate::shell::Scene;
-use crate::{json, place};
 
 /// One fix can uncover the next, as when a misspelt event hides a flat entry.
 const MAX_ROUNDS: usize = 200;
@@ -36,12 +39,12 @@ struct Draft<'a> {
 }
 
 /// `path` is the `PATH` that hooks get.
-pub fn plan(root: &Path, scene: &Scene, path: &str, lab: &Launcher) -> Result<Plan, Unreadable> {
+pub fn plan(root: &Path, env: &Environment, path: &str, lab: &Launcher) -> Result<Plan, Unreadable> {
     let mut draft =
         Draft { root, files: vec![Rewrite::open(root, SETTINGS)?, Rewrite::open(root, LOCAL_SETTINGS)?] };
     let (mut fixes, mut tried, mut mended) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..MAX_ROUNDS {
-        let problems = wiring::check(&draft.settings(), scene, path);
+        let problems = wiring::check(&draft.settings(), env, path);
         let Some(problem) = problems.into_iter().find(|problem| {
             problem.mend.is_some() && !tried.contains(&(problem.file.clone(), problem.mend.clone()))
         }) else {
@@ -55,7 +58,7 @@ pub fn plan(root: &Path, scene: &Scene, path: &str, lab: &Launcher) -> Result<Pl
     }
     let harness = Harness::read(root);
     let settings = draft.settings();
-    let mut left = wiring::check(&settings, scene, path);
+    let mut left = wiring::check(&settings, env, path);
     left.retain(|problem| !mended.contains(&problem.mend));
     if let Some(contract) = harness.layout.contract.as_ref().filter(|_| harness.contract.is_some()) {
         let can_block = |event: &str, tool: &str| {
@@ -69,7 +72,7 @@ pub fn plan(root: &Path, scene: &Scene, path: &str, lab: &Launcher) -> Result<Pl
                     let is_lost = left.iter().any(|problem| {
                         problem.affects.contains(&hook.origin) && problem.message.ends_with("does not exist")
                     });
-                    let source = scripts::source(hook, scene).text.to_lowercase();
+                    let source = scripts::source(hook, env).text.to_lowercase();
                     !is_lost
                         && (event != "Stop"
                             || ["turn", "evidenc", "guard"]
@@ -107,7 +110,7 @@ impl Draft<'_> {
     fn mend(&mut self, problem: &Problem) -> Result<bool, Unreadable> {
         let name = match &problem.mend {
             Some(Mend::MakeExecutable(script) | Mend::UnixText(script)) => {
-                place::below(&place::text(self.root), &place::real(script)).map(String::from)
+                paths::below(&paths::text(self.root), &paths::real(script)).map(String::from)
             }
             _ => Some(problem.file.clone()),
         };

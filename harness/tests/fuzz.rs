@@ -2,11 +2,13 @@
 
 use std::fs;
 
-use lab_harness::audit::{Harness, Rule, violations};
+use lab_base::shell::{
+    Dialect, effects, {self},
+};
+use lab_harness::audit::{AuditRule, Harness, violations};
 use lab_harness::claude::settings::{File, Layer, Settings};
 use lab_harness::claude::{matcher, rules, scripts, wiring};
 use lab_harness::contract::Contract;
-use lab_harness::shell::{self, Dialect, effects};
 use lab_harness::{gate, guard};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
@@ -73,18 +75,18 @@ proptest! {
 
     #[test]
     fn what_follows_a_command_does_not_hide_it(rest in glued(BASH, 10)) {
-        let script = shell::analyse(Dialect::Bash, &format!("rm -rf /etc\n{rest}"), &scripts::scene("/p", None));
+        let script = shell::analyse(Dialect::Bash, &format!("rm -rf /etc\n{rest}"), &scripts::environment("/p", None));
         let mut changed = script.commands.iter().flat_map(effects::of);
         prop_assert!(changed.any(|(_, path)| path == "/etc"));
     }
 
     #[test]
     fn any_rule_or_matcher_can_be_read(text in glued(RULE, 7), command in glued(BASH, 6)) {
-        let scene = scripts::scene("/p", Some("/h"));
+        let env = scripts::environment("/p", Some("/h"));
         let document = json!({"permissions": {"deny": [text, "Bash", "Write"]}});
         let settings = Settings::from_files(vec![File::parse(Layer::Project, "/p/s".into(), "s".into(), document.to_string())]);
         for (tool, input) in [("Bash", json!({"command": command})), ("Write", json!({"file_path": command}))] {
-            let call = rules::Call::new(tool, &input, "/p", &scene);
+            let call = rules::Call::new(tool, &input, "/p", &env);
             call.passes_filter(&text);
             prop_assert!(call.covered_by(&settings.rules.iter().collect::<Vec<_>>()).is_some());
         }
@@ -96,7 +98,7 @@ proptest! {
         for document in [json!({"hooks": {"PreToolUse": [groups], "Stop": other}}), other] {
             let text = format!("{document:#}");
             let settings = Settings::from_files(vec![File::parse(Layer::Project, "/p/s".into(), "s".into(), text.clone())]);
-            for problem in wiring::check(&settings, &scripts::scene("/p", None), "") {
+            for problem in wiring::check(&settings, &scripts::environment("/p", None), "") {
                 prop_assert!((1..=text.lines().count()).contains(&problem.line));
             }
         }
@@ -105,12 +107,12 @@ proptest! {
     #[test]
     fn in_any_list_a_violation_breaks_its_rule_and_its_control_does_not(features in prop::collection::vec(document(FEATURES), 1..4)) {
         let folder = tempfile::tempdir().unwrap();
-        let breaks = |rule: Rule, text: &str| {
+        let breaks = |rule: AuditRule, text: &str| {
             fs::write(folder.path().join("feature_list.json"), text).unwrap();
             Harness::read(folder.path()).audit().iter().any(|finding| finding.rule == rule.id())
         };
         let list = Value::from_iter(features.into_iter().filter(Value::is_object)).to_string();
-        for rule in [Rule::DoneWithoutEvidence, Rule::DependencyCycle, Rule::DanglingDependency, Rule::DoubleActive] {
+        for rule in [AuditRule::DoneWithoutEvidence, AuditRule::DependencyCycle, AuditRule::DanglingDependency, AuditRule::DoubleActive] {
             if !breaks(rule, &list) && let Ok(violation) = violations::of(rule, &Harness::read(folder.path())) {
                 let edits = [violation.breaking, violation.harmless];
                 prop_assert_eq!(edits.map(|edit| breaks(rule, edit[0].1.as_ref().unwrap())), [true, false], "{:?}", rule);
@@ -124,7 +126,7 @@ proptest! {
         let script = format!("signal() {{ shift; \"$@\"; }}\nsignal a REAL\n{body}\n");
         fs::write(folder.path().join("init.sh"), script).unwrap();
         for (_, text) in gate::disarm(folder.path(), "init.sh").map(|gate| gate.files).unwrap_or_default() {
-            let commands = shell::analyse(Dialect::Bash, &text, &scripts::scene("/p", None)).commands;
+            let commands = shell::analyse(Dialect::Bash, &text, &scripts::environment("/p", None)).commands;
             prop_assert!(commands.iter().all(|command| command.name() != "REAL"), "{}", text);
         }
     }

@@ -1,6 +1,8 @@
 //! One error type for every layer: a kind, the cause, and the next step.
 
-use std::fmt::{self, Display};
+use std::fmt::{
+    Display, {self},
+};
 use std::path::Path;
 
 use schemars::JsonSchema;

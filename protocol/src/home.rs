@@ -1,6 +1,8 @@
 //! `LAB_HOME` and everything that is found from it.
 
-use std::fs::{self, File};
+use std::fs::{
+    File, {self},
+};
 use std::io;
 use std::path::{Path, PathBuf};
 

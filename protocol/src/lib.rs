@@ -15,17 +15,20 @@ pub mod usage;
 #[cfg(windows)]
 pub mod windows;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
-use sha2::{Digest, Sha256};
-
 pub use context::Context;
 pub use error::{Cause, Error, ErrorKind, Result};
 pub use home::Home;
 pub use project::Project;
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
+use sha2::{Digest, Sha256};
 
 /// The release that this executable belongs to.
 pub const VERSION: &str = env!("CARGO_PKG_VERSION");
+
+/// Stands where a credential, or the text of a whole record, was taken out.
+pub const REDACTED: &str = "[redacted]";
 
 /// The longest request line that the daemon reads.
 pub const MAX_REQUEST_BYTES: usize = 8 << 20;

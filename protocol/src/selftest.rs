@@ -40,11 +40,11 @@ pub struct Report {
     /// The fourteen standard probes, then any others.
     pub probes: Vec<Probe>,
     /// What the audit found in the untouched harness.
-    pub findings: Vec<Fault>,
+    pub findings: Vec<Finding>,
     /// Hooks and rules that do not load, match no tool or cannot start.
-    pub wiring: Vec<Fault>,
+    pub wiring: Vec<Finding>,
     /// Ways around a brake that bites. They do not change the verdict.
-    pub gaps: Vec<Fault>,
+    pub gaps: Vec<Finding>,
     pub confinement: Enforced,
     pub live: Option<Live>,
     /// The file that the result was appended to.
@@ -109,7 +109,7 @@ pub struct HookAnswer {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
-pub struct Fault {
+pub struct Finding {
     /// The audit rule, `wiring`, or the probe whose brake has the gap.
     pub rule: String,
     pub file: String,

@@ -3,8 +3,10 @@
 use std::io::ErrorKind::NotFound;
 use std::path::{Path, PathBuf};
 
-use lab_harness::activity::{self, Rules};
-use lab_harness::text;
+use lab_base::text;
+use lab_harness::activity::{
+    Restrictions, {self},
+};
 use lab_protocol::{Cause, Result};
 use serde::Deserialize;
 use serde_json::Value;
@@ -20,7 +22,7 @@ struct Payload {
 
 pub fn run(rules: &Path) -> Result<Answer> {
     let payload = text::read_stdin()?;
-    let rules: Rules = match text::read(rules) {
+    let rules: Restrictions = match text::read(rules) {
         // The task has closed, and the session has not reloaded its settings yet.
         Err(error) if error.kind() == NotFound => return Ok(Answer::Yes),
         text => serde_json::from_str(&text.at("read", rules)?).at("read", rules)?,
@@ -28,7 +30,7 @@ pub fn run(rules: &Path) -> Result<Answer> {
     let Payload { tool_name, tool_input, cwd } =
         serde_json::from_str(&payload).cannot("read the hook's payload")?;
     let activity =
-        activity::classify(&tool_name, &tool_input, &cwd, &rules.landmarks.iter().collect::<Vec<_>>());
+        activity::classify(&tool_name, &tool_input, &cwd, &rules.markers.iter().collect::<Vec<_>>());
     let Some(objection) = rules.objection(&activity) else { return Ok(Answer::Yes) };
     eprintln!("{objection}");
     Ok(Answer::Code(2))

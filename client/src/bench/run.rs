@@ -3,12 +3,14 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use lab_protocol::bench::{Observe, Plan, PlanBench, Run, RunBench, Trial};
+use lab_protocol::bench::{Observe, Plan, PlanBench, PlannedTrial, Run, RunBench};
 use lab_protocol::tasks::Condition;
 use lab_protocol::{Error, Result};
 
 use super::Selection;
-use crate::output::{self, count, thousands};
+use crate::output::{
+    count, thousands, {self},
+};
 use crate::usage::dollars;
 use crate::{Answer, Session};
 
@@ -80,7 +82,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
     } else {
         println!("{described}\n")
     }
-    let is_done = plan.runnable()?.trials.iter().all(Trial::is_finished);
+    let is_done = plan.runnable()?.trials.iter().all(PlannedTrial::is_finished);
     if !args.yes && !is_done && !confirmed()? {
         return Err(Error::refused("nothing was run").hint("add --yes to run this plan"));
     }
@@ -159,7 +161,7 @@ fn describe(plan: &Plan, call: &RunBench) -> String {
 }
 
 fn results(run: &Run) -> String {
-    let row = |trial: &Trial| {
+    let row = |trial: &PlannedTrial| {
         let or_dash = |text: Option<String>| text.unwrap_or("—".into());
         let denied = (trial.denied > 0).then(|| format!("{} denied", count(trial.denied as usize, "call")));
         let contaminated = trial.contaminated.as_ref().map(|why| format!("CONTAMINATED: {why}"));

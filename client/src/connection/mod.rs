@@ -2,17 +2,23 @@
 
 mod spawn;
 
-use std::fs::{self, TryLockError};
-use std::io::{self, BufRead, BufReader, Write};
+use std::fs::{
+    TryLockError, {self},
+};
+use std::io::{
+    BufRead, BufReader, Write, {self},
+};
 use std::time::{Duration, Instant};
 
-use interprocess::local_socket::{Stream, prelude::*};
+use interprocess::local_socket::Stream;
+use interprocess::local_socket::prelude::*;
 use lab_protocol::daemon::{GetStatus, Status, Stop};
 use lab_protocol::{
     CLOSING, Call, Cause, Error, ErrorKind, Home, MAX_REQUEST_BYTES, Progress, Result, VERSION,
 };
 use serde::Deserialize;
-use serde_json::{Value, json, value::RawValue};
+use serde_json::value::RawValue;
+use serde_json::{Value, json};
 
 /// Room for checking or migrating a large database.
 const START_TIMEOUT: Duration = Duration::from_secs(60);

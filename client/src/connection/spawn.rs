@@ -5,7 +5,6 @@ use std::ffi::OsString;
 use std::io;
 
 use lab_protocol::Home;
-
 pub use platform::Child;
 
 /// Enough to build a project for a raw caller that sends no environment of its own.

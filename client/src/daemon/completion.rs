@@ -6,7 +6,7 @@ use std::any::TypeId;
 use clap::{Arg, Command};
 use clap_complete::Shell;
 use lab_protocol::Result;
-use lab_protocol::tasks::{Condition, Fault, Help, OpenTasks, Outcome};
+use lab_protocol::tasks::{Condition, FailureCause, Help, OpenTasks, Outcome};
 use serde::Serialize;
 
 use crate::Session;
@@ -92,8 +92,12 @@ fn values(command: &Command, arg: &Arg, session: &mut Session) -> Vec<Candidate>
         let open = session.call(&OpenTasks { project: ".".into() }).unwrap_or_default();
         return open.into_iter().map(|task| Candidate::new(task.id, Some("an open task"))).collect();
     }
-    let own =
-        [words(arg, Condition::ALL), words(arg, Outcome::ALL), words(arg, Help::ALL), words(arg, Fault::ALL)];
+    let own = [
+        words(arg, Condition::ALL),
+        words(arg, Outcome::ALL),
+        words(arg, Help::ALL),
+        words(arg, FailureCause::ALL),
+    ];
     own.into_iter().flatten().next().unwrap_or_else(|| {
         arg.get_possible_values()
             .iter()

@@ -44,7 +44,7 @@ pub fn run(Args { remove, print }: Args, home: &Home, session: &Session) -> Resu
         return session.show_document(&definition, String::clone);
     }
     let file = manager.file(home, &session.context)?;
-    if file.exists() && !lab_harness::text::read(&file).at("read", &file)?.contains(MARK) {
+    if file.exists() && !lab_base::text::read(&file).at("read", &file)?.contains(MARK) {
         return Err(Error::refused(format!("{} is not one that Lab wrote", file.display()))
             .hint("rename or remove it, then run this again"));
     }

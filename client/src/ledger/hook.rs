@@ -3,7 +3,9 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::mpsc::{self, Sender};
+use std::sync::mpsc::{
+    Sender, {self},
+};
 use std::time::Duration;
 
 use lab_protocol::ledger::{Details, GetBrief, Happening, Observe};
@@ -44,7 +46,7 @@ pub fn run(session: &Session) {
 }
 
 fn handle(session: &mut Session, steps: &Sender<Step>) -> Result<()> {
-    let payload: Value = serde_json::from_str(&lab_harness::text::read_stdin()?)?;
+    let payload: Value = serde_json::from_str(&lab_base::text::read_stdin()?)?;
     let text = |value: &Value| value.as_str().map(String::from);
     let event = payload["hook_event_name"].as_str().unwrap_or_default();
     let kind = match event {

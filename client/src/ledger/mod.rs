@@ -12,7 +12,7 @@ use std::path::PathBuf;
 use clap::builder::PossibleValuesParser;
 use lab_protocol::Result;
 use lab_protocol::ledger::{
-    self, Confirm, GetBrief, GetModel, GetStatus, Import, Record, Redact, Search, Why,
+    Confirm, GetBrief, GetModel, GetStatus, Import, Record, Redact, Search, Why, {self},
 };
 use serde_json::json;
 

@@ -7,7 +7,9 @@ use lab_protocol::ledger::{Conclusion, FileChange, GetReview, Section, short_id}
 use lab_protocol::{Cause, Error, Project, Result};
 use serde::Serialize;
 
-use super::page::{self, Card, Group, Page};
+use super::page::{
+    Card, Group, Page, {self},
+};
 use super::text;
 use crate::{Session, output};
 

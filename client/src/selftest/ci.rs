@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lab_protocol::selftest::{Fault, Report, Verdict};
+use lab_protocol::selftest::{Finding, Report, Verdict};
 use lab_protocol::{Cause, Project, Result};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
@@ -43,7 +43,7 @@ fn junit(report: &Report) -> Result<String> {
         };
         (probe.id.as_str(), status)
     });
-    let lines = |faults: &[Fault], changed: bool| {
+    let lines = |faults: &[Finding], changed: bool| {
         let chosen = faults.iter().filter(|fault| (fault.rule == "tree-changed") == changed);
         chosen.map(|fault| format!("{}:{}: {}", fault.file, fault.line, fault.message)).collect::<Vec<_>>()
     };
@@ -73,7 +73,7 @@ fn sarif(report: &Report) -> Value {
     let top = Project::of(&report.dir).worktree;
     let result = |rule: &str, level: &str, message: String, file: &str, line: usize| {
         let path = report.dir.join(file);
-        let path = lab_harness::place::text(path.strip_prefix(&top).unwrap_or(&path));
+        let path = lab_base::paths::text(path.strip_prefix(&top).unwrap_or(&path));
         let uri = path.split('/').map(urlencoding::encode).collect::<Vec<_>>().join("/");
         let location = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line.max(1)}}});
         json!({"ruleId": rule, "level": level, "message": {"text": message}, "locations": [location]})

@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use lab_harness::{guard, text};
+use lab_base::text;
+use lab_harness::guard;
 
 /// Exit 2 blocks the call, so every failure ends that way, a panic too.
 pub fn guard(always_json: bool) -> u8 {

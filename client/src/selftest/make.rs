@@ -2,11 +2,15 @@
 
 use std::path::Path;
 
+use lab_base::file::Unreadable;
+use lab_base::paths;
+use lab_base::rewrite::Rewrite;
 use lab_harness::audit::Harness;
 use lab_harness::claude::scripts;
-use lab_harness::init::{self, Launcher};
-use lab_harness::rewrite::Rewrite;
-use lab_harness::{Unreadable, place, repair};
+use lab_harness::init::{
+    Launcher, {self},
+};
+use lab_harness::repair;
 use lab_protocol::selftest::{Report, Selftest, Verdict};
 use lab_protocol::{Cause, Error, Result};
 use serde_json::json;
@@ -19,10 +23,9 @@ fn unusable(problem: Unreadable) -> Error {
 }
 
 fn write(root: &Path, files: &[Rewrite]) -> Result<()> {
-    files
-        .iter()
-        .filter(|file| file.changes())
-        .try_for_each(|file| file.apply(root).at("write", &root.join(&file.file)))
+    files.iter().filter(|file| file.changes()).try_for_each(|file| {
+        file.apply(root, lab_base::file::Kind::Shared).at("write", &root.join(&file.file))
+    })
 }
 
 pub fn init(session: &Session, dir: &Path) -> Result<Answer> {
@@ -98,13 +101,12 @@ pub fn audit(session: &Session, dir: &Path) -> Result<Answer> {
 
 pub fn repair(session: &mut Session, dir: &Path, apply: bool) -> Result<Answer> {
     let root = session.context.folder(dir)?;
-    let scene = scripts::scene(
-        &place::text(&root),
-        session.context.home_dir().map(|home| place::text(&home)).as_deref(),
+    let env = scripts::environment(
+        &paths::text(&root),
+        session.context.home_dir().map(|home| paths::text(&home)).as_deref(),
     );
-    let plan =
-        repair::plan(&root, &scene, session.context.var("PATH").unwrap_or_default(), &Launcher::find()?)
-            .map_err(unusable)?;
+    let plan = repair::plan(&root, &env, session.context.var("PATH").unwrap_or_default(), &Launcher::find()?)
+        .map_err(unusable)?;
     let mut selftest = || super::call(session, true, &Selftest { dir: root.clone(), ..Selftest::default() });
     let before = selftest()?;
     let applied = apply && !plan.files.is_empty();

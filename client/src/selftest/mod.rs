@@ -9,11 +9,11 @@ mod status;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+pub use guard::guard;
 use lab_protocol::selftest::{GetStatus, Selftest, Try, Watch};
 use lab_protocol::{Call, Error, Result};
 
 use crate::{Answer, Session};
-pub use guard::guard;
 
 #[derive(Subcommand)]
 #[command(defer = true)]

@@ -2,8 +2,8 @@
 
 use std::fmt::Write;
 
-use lab_harness::text::brief;
-use lab_protocol::selftest::{Enforced, Fault, HookAnswer, LiveCall, Probe, Report, Tried, Verdict};
+use lab_base::text::brief;
+use lab_protocol::selftest::{Enforced, Finding, HookAnswer, LiveCall, Probe, Report, Tried, Verdict};
 
 use crate::output::{bold, count, dim, green, plain, red, yellow};
 
@@ -109,8 +109,8 @@ fn answer(hook: &HookAnswer) -> String {
     parts.join(", ")
 }
 
-pub fn faults(title: &str, faults: &[Fault]) -> String {
-    let line = |fault: &Fault| {
+pub fn faults(title: &str, faults: &[Finding]) -> String {
+    let line = |fault: &Finding| {
         plain(&format!(
             "  {}:{}: {} [{}]\n    {}\n",
             fault.file, fault.line, fault.message, fault.rule, fault.fix
@@ -123,8 +123,8 @@ pub fn faults(title: &str, faults: &[Fault]) -> String {
     }
 }
 
-fn gaps(gaps: &[Fault]) -> String {
-    let line = |gap: &Fault| match gap.rule.as_str() {
+fn gaps(gaps: &[Finding]) -> String {
+    let line = |gap: &Finding| match gap.rule.as_str() {
         "wiring" => plain(&format!("  {}:{}: {}\n", gap.file, gap.line, gap.message)),
         probe => plain(&format!("  {probe} {}\n", gap.message)),
     };

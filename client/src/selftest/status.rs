@@ -1,6 +1,7 @@
 //! Watched harnesses, for a terminal.
 
-use jiff::{Timestamp, tz::TimeZone};
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
 use lab_protocol::selftest::{Harness, Status, Verdict};
 
 use crate::output::{count, green, plain, red, yellow};

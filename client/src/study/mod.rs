@@ -5,7 +5,9 @@ mod text;
 
 use std::path::PathBuf;
 
-use lab_protocol::study::{self, Gate, RunRecord, StudyState, TrialStatus};
+use lab_protocol::study::{
+    Gate, RunRecord, StudyState, TrialStatus, {self},
+};
 use lab_protocol::{Call, Result};
 
 use crate::{Answer, Session, output};

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use lab_protocol::tasks::{Condition, Fault, Help, Outcome, RunTask};
+use lab_protocol::tasks::{Condition, FailureCause, Help, Outcome, RunTask};
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -92,7 +92,7 @@ pub enum Command {
         motivo: Option<String>,
         /// Causes that Lab cannot see, such as C4 or C5
         #[arg(long, aliases = ["causas", "cause"], value_delimiter = ',', num_args = 1..)]
-        causa: Vec<Fault>,
+        causa: Vec<FailureCause>,
     },
     /// Show a task's record, or list the open tasks
     #[command(after_help = "Examples:\n  lab show\n  lab show ELM-01 --ensayo 1")]
@@ -133,7 +133,7 @@ pub enum Command {
         motivo: String,
         /// The causes of the attempt, or without --intento, all those of the task
         #[arg(long, aliases = ["causas", "cause"], value_delimiter = ',', num_args = 1..)]
-        causa: Vec<Fault>,
+        causa: Vec<FailureCause>,
         /// The attempt to amend, such as run-12
         #[arg(long, alias = "attempt")]
         intento: Option<String>,

@@ -6,11 +6,10 @@ mod report;
 mod text;
 mod watch;
 
-use lab_protocol::tasks::*;
-use lab_protocol::{Call, Error, Result};
-
 pub use arguments::Command;
 use arguments::{TrialArgs, words};
+use lab_protocol::tasks::*;
+use lab_protocol::{Call, Error, Result};
 
 use crate::{Answer, Session};
 

@@ -5,7 +5,9 @@ use lab_protocol::usage::{CheckTranscripts, Health, Usage};
 use lab_protocol::{Error, Result};
 use serde::Serialize;
 
-use crate::output::{self, count, thousands};
+use crate::output::{
+    count, thousands, {self},
+};
 use crate::{Answer, Session};
 
 pub const EXAMPLES: &str = "\

@@ -11,7 +11,9 @@ use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::cost;
-use crate::output::{self, thousands};
+use crate::output::{
+    thousands, {self},
+};
 use crate::{Answer, Session};
 
 pub const EXAMPLES: &str = "\

@@ -10,7 +10,9 @@ use serde::Serialize;
 use serde_json::Value;
 
 use super::dollars;
-use crate::output::{self, count};
+use crate::output::{
+    count, {self},
+};
 use crate::{Answer, Session};
 
 pub const EXAMPLES: &str = r#"Examples:
@@ -29,8 +31,7 @@ struct Status {
 
 pub fn run(session: &mut Session) -> Result<Answer> {
     // Claude Code runs this wherever it was started, and says on stdin where the agent is now.
-    let payload =
-        if std::io::stdin().is_terminal() { String::new() } else { lab_harness::text::read_stdin()? };
+    let payload = if std::io::stdin().is_terminal() { String::new() } else { lab_base::text::read_stdin()? };
     let payload: Value = serde_json::from_str(&payload).unwrap_or_default();
     let named = [&payload["workspace"]["current_dir"], &payload["cwd"]].into_iter().filter_map(Value::as_str);
     let folder = named.map(PathBuf::from).find(|folder| folder.is_dir()).unwrap_or(".".into());

@@ -5,15 +5,17 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use lab_base::redact::Redactor;
+use lab_base::text;
 use lab_harness::activity::CANARY;
-use lab_harness::text;
-use lab_protocol::bench::{RunBench, Trial};
+use lab_protocol::bench::{PlannedTrial, RunBench};
 use lab_protocol::{Error, Result, sha256};
 use regex::Regex;
 
-use super::ending::{self, Ended};
+use super::ending::{
+    Ended, {self},
+};
 use super::programs;
-use crate::ledger::secrets::redact;
 use crate::process::{CancellationToken, End, Program};
 use crate::rpc::Request;
 
@@ -40,12 +42,12 @@ pub fn allowed(call: &RunBench) -> Vec<String> {
 
 /// Stands for the model of a command. Trials of different commands must not be pooled, so a label that
 /// leaves something out ends in a hash of the whole.
-pub fn label(line: &str) -> String {
-    let short = text::brief(&redact(line), 60);
+pub fn label(line: &str, redactor: &Redactor) -> String {
+    let short = text::brief(&redactor.text(line), 60);
     if short == line.trim() { short } else { format!("{short} {}", &sha256(line)[..6]) }
 }
 
-pub fn prompt(statement: &str, place: &Trial) -> String {
+pub fn prompt(statement: &str, place: &PlannedTrial) -> String {
     let id = &place.id;
     let runs = match place.condition.hides_runs() {
         true => "You may not run the code or its tests, and will see no result of a run.".to_owned(),
@@ -65,7 +67,7 @@ pub fn prompt(statement: &str, place: &Trial) -> String {
 pub struct Session<'a> {
     pub request: &'a Request,
     pub call: &'a RunBench,
-    pub place: &'a Trial,
+    pub place: &'a PlannedTrial,
     pub workspace: &'a Path,
     /// Claude Code's id for it.
     pub id: &'a str,

@@ -11,11 +11,13 @@ use super::limits::interrupted;
 use super::plan::Setting;
 use super::programs;
 use super::suite::Task;
-use super::workspace::{self, Base};
+use super::workspace::{
+    Base, {self},
+};
 use crate::process::End;
 use crate::rpc::Request;
 use crate::study::workspace::copy_all;
-use crate::tasks::config::{Config, Place};
+use crate::tasks::config::{Config, TaskFolder};
 use crate::tasks::trial::BenchTerms;
 use crate::tasks::{attempt, lifecycle};
 
@@ -54,7 +56,7 @@ fn by_tests(request: &Request, task: &Task, folder: &Path, seconds: u32) -> Resu
     let call = StartTask { id: id.clone(), tests: task.check.tests.clone(), ..StartTask::default() };
     let terms = Some(BenchTerms::default());
     let (trial, started) =
-        lifecycle::open(&own, &Place::of(&own, folder)?, &Config::read(folder)?, call, terms, &[])?;
+        lifecycle::open(&own, &TaskFolder::of(&own, folder)?, &Config::read(folder)?, call, terms, &[])?;
     let attempts = || {
         if started.build_command.is_some() {
             let built = attempt::build(

@@ -60,7 +60,7 @@ pub fn of_claude(done: &Finished) -> Result<Ended> {
     let Some(result) = result.filter(|result| result["type"] == "result") else {
         return Err(no_fair_try("the agent did not start, or crashed", &last_lines(done)));
     };
-    let said = lab_harness::text::brief(result["result"].as_str().unwrap_or(&done.stderr), 600);
+    let said = lab_base::text::brief(result["result"].as_str().unwrap_or(&done.stderr), 600);
     match (result["subtype"].as_str(), result["api_error_status"].as_u64()) {
         (Some("error_max_budget_usd"), _) => Ok(Ended::OutOfMoney),
         _ if result["is_error"] != true || result["subtype"] == "error_max_turns" => Ok(Ended::Itself),

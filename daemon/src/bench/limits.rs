@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use lab_protocol::bench::{RunBench, Trial};
+use lab_protocol::bench::{PlannedTrial, RunBench};
 use lab_protocol::{Error, Result};
 
 const RESUME: &str = "run the same command again to resume";
@@ -30,7 +30,7 @@ impl Allowance {
         self.dollars.filter(|left| *left <= 0.0).map(|_| limit_reached("cost"))
     }
 
-    pub fn spend(&mut self, trial: &Trial) -> Result<()> {
+    pub fn spend(&mut self, trial: &PlannedTrial) -> Result<()> {
         if let Some(left) = &mut self.dollars {
             *left -= trial.cost_usd.ok_or_else(|| {
                 Error::refused("the last trial's cost is unknown, so --max-cost cannot be kept").hint(

@@ -3,18 +3,22 @@
 use std::path::Path;
 use std::time::Duration;
 
-use lab_protocol::bench::{Plan, PlanBench, PlannedTask, RunBench, Trial};
+use lab_protocol::bench::{Plan, PlanBench, PlannedTask, PlannedTrial, RunBench};
 use lab_protocol::tasks::Condition;
 use lab_protocol::{Error, Project, Result, sha256};
 
 use super::agent;
-use super::sql::{self, Series};
+use super::sql::{
+    Series, {self},
+};
 use super::suite::{Suite, Task};
 use crate::rpc::Request;
 use crate::study::workspace::Git;
-use crate::tasks::config::Place;
+use crate::tasks::config::TaskFolder;
 use crate::tasks::trial::TrialId;
-use crate::tasks::{self, lifecycle};
+use crate::tasks::{
+    lifecycle, {self},
+};
 
 const MAX_TRIALS: usize = 10_000;
 const MAX_AMOUNT: f64 = 1e6;
@@ -30,7 +34,7 @@ impl Setting {
         let folder = request.context.folder(suite)?;
         // A raw caller may have no folder of its own.
         let nowhere = project == Path::new("") && request.context.cwd.is_none();
-        let project = Place::of(request, if nowhere { &folder } else { project })?.project;
+        let project = TaskFolder::of(request, if nowhere { &folder } else { project })?.project;
         Ok(Self { suite: Suite::read(&folder, tasks)?, project })
     }
 
@@ -84,10 +88,17 @@ pub fn make(request: &Request, setting: &Setting, call: &RunBench) -> Result<Pla
             models.iter().flat_map(|model| conditions.iter().map(move |each| (model, *each)))
         {
             let (id, version) = (task.id.clone(), task.version.clone());
-            let place = Trial { id, version, condition, model: model.clone(), repeat, ..Trial::default() };
+            let place = PlannedTrial {
+                id,
+                version,
+                condition,
+                model: model.clone(),
+                repeat,
+                ..PlannedTrial::default()
+            };
             let earlier = request.daemon.store.read(|db| sql::latest(db, &series, &place))?;
             let earlier = earlier.map(|trial| with_result(request, &place, trial)).transpose()?;
-            trials.push(earlier.filter(Trial::is_finished).unwrap_or(place));
+            trials.push(earlier.filter(PlannedTrial::is_finished).unwrap_or(place));
         }
     }
     Ok(Plan {
@@ -116,11 +127,11 @@ fn distinct<T: PartialEq>(given: impl Iterator<Item = T>, usual: T) -> Vec<T> {
 }
 
 /// A place in the plan, with what the trial that was run for it has recorded.
-pub fn with_result(request: &Request, place: &Trial, trial: TrialId) -> Result<Trial> {
+pub fn with_result(request: &Request, place: &PlannedTrial, trial: TrialId) -> Result<PlannedTrial> {
     request.daemon.store.read(|db| {
         let trial = tasks::sql::get(db, trial)?;
         let task = lifecycle::task_of(&request.daemon, db, &trial)?;
-        Ok(Trial {
+        Ok(PlannedTrial {
             model: task.model,
             number: Some(task.trial),
             outcome: task.outcome,

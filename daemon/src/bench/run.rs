@@ -2,12 +2,14 @@
 
 use std::collections::HashMap;
 
-use lab_protocol::bench::{Run, RunBench, Trial};
+use lab_protocol::bench::{PlannedTrial, Run, RunBench};
 use lab_protocol::{Error, Progress, Result};
 
 use super::check;
 use super::limits::{Allowance, interrupted};
-use super::plan::{self, Setting};
+use super::plan::{
+    Setting, {self},
+};
 use super::trial::Job;
 use crate::rpc::Request;
 use crate::store::locked;
@@ -69,6 +71,6 @@ pub fn run(request: &Request, call: RunBench) -> Result<Run> {
         }
         stopped = stopped.or(allowance.spend(place).err());
     }
-    let stopped = stopped.filter(|_| !trials.iter().all(Trial::is_finished));
+    let stopped = stopped.filter(|_| !trials.iter().all(PlannedTrial::is_finished));
     request.commit(|_| Ok(Run { trials, finished_now, stopped }))
 }

@@ -1,7 +1,7 @@
 //! Which trials a benchmark has run.
 
 use lab_protocol::Result;
-use lab_protocol::bench::Trial;
+use lab_protocol::bench::PlannedTrial;
 use rusqlite::{ToSql, params};
 
 use crate::store::Connection;
@@ -14,7 +14,7 @@ pub struct Series {
     pub agent: String,
 }
 
-fn with_place<T>(series: &Series, place: &Trial, work: impl FnOnce(&[&dyn ToSql]) -> T) -> T {
+fn with_place<T>(series: &Series, place: &PlannedTrial, work: impl FnOnce(&[&dyn ToSql]) -> T) -> T {
     let (condition, model) = (place.condition.word(), place.model.as_deref().unwrap_or_default());
     work(params![
         series.project,
@@ -28,14 +28,14 @@ fn with_place<T>(series: &Series, place: &Trial, work: impl FnOnce(&[&dyn ToSql]
     ])
 }
 
-pub fn insert(db: &Connection, series: &Series, place: &Trial, trial: TrialId) -> Result<()> {
+pub fn insert(db: &Connection, series: &Series, place: &PlannedTrial, trial: TrialId) -> Result<()> {
     let sql = format!("INSERT INTO bench_trials VALUES ({trial}, ?, ?, ?, ?, ?, ?, ?, ?)");
     with_place(series, place, |values| db.execute(&sql, values))?;
     Ok(())
 }
 
 /// The last trial that was run for a place in the plan.
-pub fn latest(db: &Connection, series: &Series, place: &Trial) -> Result<Option<TrialId>> {
+pub fn latest(db: &Connection, series: &Series, place: &PlannedTrial) -> Result<Option<TrialId>> {
     let mut query = db.prepare_cached(
         "SELECT max(trial) FROM bench_trials
          WHERE (project, suite, task, version, condition, agent, model, repeat) = (?, ?, ?, ?, ?, ?, ?, ?)",

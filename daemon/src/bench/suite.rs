@@ -3,7 +3,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use lab_harness::text;
+use lab_base::text;
 use lab_protocol::{Cause, Error, Result, sha256};
 use serde::Deserialize;
 use serde::de::DeserializeOwned;

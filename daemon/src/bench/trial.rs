@@ -4,23 +4,31 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use lab_harness::activity::Landmark;
-use lab_protocol::bench::{RunBench, Trial};
+use lab_harness::activity::Marker;
+use lab_protocol::bench::{PlannedTrial, RunBench};
 use lab_protocol::tasks::{Condition, Help, Intervene, StartTask};
 use lab_protocol::{Context, Error, Progress, Project, Result};
 
-use super::agent::{self, Session, Turn};
-use super::ending::{self, Ended};
+use super::agent::{
+    Session, Turn, {self},
+};
+use super::ending::{
+    Ended, {self},
+};
 use super::limits::{Allowance, interrupted, limit_reached};
-use super::plan::{self, Setting};
+use super::plan::{
+    Setting, {self},
+};
 use super::suite::Task;
-use super::workspace::{self, Base, Workspace};
+use super::workspace::{
+    Base, Workspace, {self},
+};
 use super::{brakes, check, observer, sql};
 use crate::Daemon;
 use crate::process::CancellationToken;
 use crate::rpc::Request;
 use crate::study::workspace::copy_all;
-use crate::tasks::config::{Config, Place, VIEWS};
+use crate::tasks::config::{Config, TaskFolder, VIEWS};
 use crate::tasks::lifecycle;
 use crate::tasks::trial::{BenchTerms, TrialId};
 use crate::usage::span;
@@ -34,17 +42,17 @@ pub struct Job<'a> {
     pub setting: &'a Setting,
     pub task: &'a Task,
     pub base: &'a Base,
-    pub place: &'a Trial,
+    pub place: &'a PlannedTrial,
     pub allowance: &'a Allowance,
 }
 
 impl Job<'_> {
     /// The trial as it was recorded, and why the run cannot go on, if it cannot.
-    pub fn run(&self) -> Result<(Trial, Option<Error>)> {
+    pub fn run(&self) -> Result<(PlannedTrial, Option<Error>)> {
         let (request, place) = (self.request, self.place);
         let workspace = Workspace::make(request, self.base, place.condition)?;
         let config = Config::read(&workspace.path)?;
-        let site = Place {
+        let site = TaskFolder {
             project: Project { root: self.setting.project.root.clone(), worktree: workspace.path.clone() },
             folder: workspace.path.clone(),
         };
@@ -63,7 +71,7 @@ impl Job<'_> {
             &request.daemon,
             Context { session, tool_use_id: None, ..request.context.clone() },
         );
-        let trial = self.open(&own, &site, &config, engaged.landmarks())?;
+        let trial = self.open(&own, &site, &config, engaged.markers())?;
         let session = Session { request, call: self.call, place, workspace: &workspace.path, id: &id };
         let worked = self.work(&session, &own, trial);
         // The transcripts are read before the trial closes, so that a breach is known with its result.
@@ -86,12 +94,16 @@ impl Job<'_> {
         hidden
     }
 
-    fn open(&self, own: &Request, site: &Place, config: &Config, landmarks: &[Landmark]) -> Result<TrialId> {
+    fn open(&self, own: &Request, site: &TaskFolder, config: &Config, markers: &[Marker]) -> Result<TrialId> {
         let call = StartTask {
             id: self.task.id.clone(),
             difficulty: Some(self.task.difficulty),
             condition: self.place.condition,
-            model: self.place.model.clone().or(self.call.agent.as_deref().map(agent::label)),
+            model: self.place.model.clone().or(self
+                .call
+                .agent
+                .as_deref()
+                .map(|line| agent::label(line, own.redactor()))),
             ..StartTask::default()
         };
         let terms = BenchTerms {
@@ -99,7 +111,7 @@ impl Job<'_> {
             tokens_unknown: self.call.agent.is_some(),
             api_folder: Some(self.base.path().to_owned()),
         };
-        let (trial, _) = lifecycle::open(own, site, config, call, Some(terms), landmarks)?;
+        let (trial, _) = lifecycle::open(own, site, config, call, Some(terms), markers)?;
         own.daemon.store.write(|db| sql::insert(db, &self.setting.series(self.call), self.place, trial))?;
         Ok(trial)
     }
@@ -138,7 +150,7 @@ impl Job<'_> {
         }
     }
 
-    fn so_far(&self, own: &Request, trial: TrialId) -> Result<Trial> {
+    fn so_far(&self, own: &Request, trial: TrialId) -> Result<PlannedTrial> {
         span::catch_up(own)?;
         plan::with_result(own, self.place, trial)
     }

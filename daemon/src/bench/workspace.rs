@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lab_base::text;
 use lab_harness::activity::CANARY;
-use lab_harness::text;
 use lab_protocol::tasks::Condition;
 use lab_protocol::{Cause, Error, Result, sha256};
 use tempfile::TempDir;
@@ -14,7 +14,9 @@ use super::plan::Setting;
 use super::suite::Task;
 use super::{brakes, programs};
 use crate::rpc::Request;
-use crate::study::workspace::{self, Change, copy_all, sources};
+use crate::study::workspace::{
+    Change, copy_all, sources, {self},
+};
 use crate::tasks::config::{Config, VIEWS};
 
 /// How the folder around a workspace is named.

@@ -3,11 +3,13 @@
 use std::cmp::Reverse;
 use std::collections::HashSet;
 
-use lab_protocol::ledger::{Conclusion, Found, GetModel, Model, Place, Search, Why};
+use lab_protocol::ledger::{Conclusion, Found, GetModel, Location, Model, Search, Why};
 use lab_protocol::{Error, Project, Result};
 
 use super::anchor::{Tree, are_related, cite};
-use super::sql::{self, Seq};
+use super::sql::{
+    Seq, {self},
+};
 use super::{conclusions, execution, record, views, words};
 use crate::rpc::Request;
 use crate::store::Connection;
@@ -23,8 +25,9 @@ pub fn model(request: &Request, call: GetModel) -> Result<Model> {
             .hint("`lab comprehension status` lists its sessions"));
     }
     request.daemon.store.read(|db| {
-        let (current, history) =
-            conclusions::all(db, &project, only.as_deref())?.into_iter().partition(Conclusion::is_current);
+        let (current, history) = conclusions::all(db, &project, only.as_deref(), request.redactor())?
+            .into_iter()
+            .partition(Conclusion::is_current);
         let conflicts = sql::conflicts(db, &project.key())?;
         Ok(Model { current, history, conflicts, views: own.or(sessions.first()).cloned() })
     })
@@ -36,7 +39,7 @@ pub fn why(request: &Request, call: Why) -> Result<Found> {
     let key = project.key();
     let asked = cite::place(&project.worktree, &folder, call.path.trim())?;
     request.daemon.store.read(|db| {
-        let mut tree = Tree::new(db, &project.worktree);
+        let mut tree = Tree::new(db, &project.worktree, request.redactor());
         let citing = citing(db, &key, &mut tree, &asked)?;
         if citing.is_empty() && !tree.exists(&asked.path) {
             return Err(Error::invalid(format!("there is no {}, and no checkpoint cites it", asked.path))
@@ -47,7 +50,7 @@ pub fn why(request: &Request, call: Why) -> Result<Found> {
 }
 
 /// Checkpoints about the place: those that cite its lines first, and the newest first among equals.
-fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Place) -> Result<Vec<Seq>> {
+fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Location) -> Result<Vec<Seq>> {
     let is_within = |path: &str, folder: &str| {
         folder == "."
             || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
@@ -78,7 +81,7 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Place) -> Res
         }
     }
     let mut hits = Vec::new();
-    let overlaps = |place: &Place| {
+    let overlaps = |place: &Location| {
         place.lines.zip(asked.lines).is_none_or(|(a, b)| a.first <= b.last && b.first <= a.last)
     };
     for pin in here {
@@ -130,7 +133,7 @@ pub fn search(request: &Request, call: Search) -> Result<Found> {
             Some(stored) if stored.entry.event.family == "semantic" => vec![stored.seq],
             _ => sql::matching(db, &key, &query)?,
         };
-        found(db, &key, &mut Tree::new(db, &project.worktree), matches, call.limit)
+        found(db, &key, &mut Tree::new(db, &project.worktree, request.redactor()), matches, call.limit)
     })
 }
 

@@ -7,7 +7,7 @@ use lab_protocol::Result;
 use lab_protocol::ledger::{Brief, Conclusion, GetBrief, MAX_BRIEF, Section, short_id};
 
 use super::anchor::Tree;
-use super::{conclusions, secrets, sql};
+use super::{conclusions, sql};
 use crate::rpc::Request;
 
 /// How many of the newest anchored checkpoints are checked for the list of stale ones. Whatever else the
@@ -46,7 +46,7 @@ pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
     let project = request.project(&call.project)?;
     let key = project.key();
     request.daemon.store.read(|db| {
-        let mut tree = Tree::in_a_hurry(db, &project.worktree, SEARCH_TIME);
+        let mut tree = Tree::in_a_hurry(db, &project.worktree, request.redactor(), SEARCH_TIME);
         let mut chosen = BTreeMap::new();
         for kind in TYPES {
             chosen.extend(
@@ -64,7 +64,7 @@ pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
 
 fn group(conclusion: &Conclusion) -> Option<usize> {
     match conclusion.section {
-        _ if conclusion.event.summary == secrets::MARK => None,
+        _ if conclusion.event.summary == lab_base::redact::MARK => None,
         _ if conclusion.stale => Some(0),
         Section::Constraints => Some(1),
         Section::Decisions => Some(2),

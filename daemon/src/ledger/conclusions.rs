@@ -1,10 +1,13 @@
 //! From a stored checkpoint to a conclusion: what later events say about it, and what the code says.
 
+use lab_base::redact::Redactor;
 use lab_protocol::Result;
 use lab_protocol::ledger::{Conclusion, Event, Section, Support};
 
 use super::anchor::Tree;
-use super::sql::{self, Entry, Stored};
+use super::sql::{
+    Entry, Stored, {self},
+};
 use crate::store::Connection;
 
 fn section(event: &Event, current: bool) -> Section {
@@ -64,8 +67,9 @@ pub fn all(
     db: &Connection,
     project: &lab_protocol::Project,
     session: Option<&str>,
+    redactor: &Redactor,
 ) -> Result<Vec<Conclusion>> {
-    let (key, mut tree) = (project.key(), Tree::new(db, &project.worktree));
+    let (key, mut tree) = (project.key(), Tree::new(db, &project.worktree, redactor));
     sql::checkpoints(db, &key, session)?
         .into_iter()
         .map(|stored| checked(db, &key, &mut tree, stored))

@@ -4,14 +4,17 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
+use lab_base::shell;
+use lab_base::shell::{Dialect, Environment};
 use lab_protocol::ledger::{Details, Happening, Observe, Observed};
 use lab_protocol::study::word;
 use lab_protocol::{Project, Result, sha256};
 use serde_json::{Value, json};
 
 use super::anchor::cite;
-use super::secrets;
-use super::sql::{self, Entry, Seq};
+use super::sql::{
+    Entry, Seq, {self},
+};
 use crate::rpc::Request;
 use crate::store::locked;
 
@@ -88,7 +91,7 @@ pub fn observe(request: &Request, call: Observe) -> Result<Observed> {
     let Details { reason, turn_index, tool_result_count, tool_call_id, tool_name, target } = call.data;
     let target = target.map(|path| cite::spelled(&project.worktree, &path));
     let [reason, id, tool, target] = [reason, tool_call_id, tool_name, target]
-        .map(|text| text.map(|text| secrets::redact(&format!("{text:.500}"))));
+        .map(|text| text.map(|text| request.redactor().text(&format!("{text:.500}"))));
     let (why, turn, name) = (
         reason.as_deref().unwrap_or("unknown"),
         turn_index.unwrap_or(0),
@@ -154,14 +157,12 @@ pub fn observe(request: &Request, call: Observe) -> Result<Observed> {
 /// What makes two command lines the same attempt: the program and its job, whatever the
 /// folder, variables, options and filters.
 fn gist(command: &str) -> String {
-    let steps = command.split(['&', ';', '\n']).map(|step| step.split(['|', '>']).next().unwrap_or_default());
-    let mut steps = steps.map(|step| {
-        let words = step.split_whitespace().filter(|word| !word.starts_with('-') && !word.contains('='));
-        words.filter(|word| word.parse::<u32>().is_err()).collect::<Vec<_>>()
-    });
-    let words =
-        steps.find(|words| words.first().is_some_and(|program| !["cd", "export", "set"].contains(program)));
-    let words = words.unwrap_or_default();
+    let commands = shell::analyse(Dialect::Bash, command, &Environment::default()).commands;
+    let first = commands.iter().find(|command| !["", "cd", "export", "set"].contains(&&*command.name()));
+    let is_plain =
+        |word: &&str| !word.starts_with('-') && !word.contains('=') && word.parse::<u32>().is_err();
+    let words: Vec<&str> =
+        first.iter().flat_map(|command| &command.words).map(String::as_str).filter(is_plain).collect();
     // After `cargo test` comes a filter, but after `npm run` the name of the job.
     let length = if words.get(1).is_some_and(|word| ["run", "exec"].contains(word)) { 3 } else { 2 };
     words[..words.len().min(length)].join(" ")

@@ -3,13 +3,16 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
-use lab_protocol::ledger::{Event, Import, Imported, Place, SkippedLine, whole_characters};
+use lab_base::redact::Redactor;
+use lab_protocol::ledger::{Event, Import, Imported, Location, SkippedLine, whole_characters};
 use lab_protocol::{Error, Result};
 use serde_json::Value;
 
 use super::anchor::{Cited, cite};
-use super::sql::{self, Entry};
-use super::{execution, secrets, views};
+use super::sql::{
+    Entry, {self},
+};
+use super::{execution, views};
 use crate::rpc::Request;
 
 const MAX_BYTES: u64 = 256 << 20;
@@ -46,7 +49,7 @@ pub fn event(object: &Value) -> Event {
     }
 }
 
-pub fn read(file: &Path) -> Result<Ledger> {
+pub fn read(file: &Path, redactor: &Redactor) -> Result<Ledger> {
     let unreadable = |cause: &dyn std::fmt::Display| {
         Error::invalid(format!("cannot read {}: {cause}", file.display())).hint("name an events.jsonl file")
     };
@@ -55,7 +58,7 @@ pub fn read(file: &Path) -> Result<Ledger> {
         return Err(unreadable(&format_args!("it is not a regular file of at most {} MiB", MAX_BYTES >> 20)));
     }
     let bytes = std::fs::read(file).map_err(|error| unreadable(&error))?;
-    let ledger = parse(file, &whole_characters(&lab_harness::text::decode(&bytes)));
+    let ledger = parse(file, &whole_characters(&lab_base::text::decode(&bytes)), redactor);
     match ledger.skipped.first() {
         Some(first) if ledger.events.is_empty() => {
             Err(unreadable(&format_args!("it holds no event (line {}: {})", first.line, first.reason)))
@@ -64,7 +67,7 @@ pub fn read(file: &Path) -> Result<Ledger> {
     }
 }
 
-fn parse(file: &Path, text: &str) -> Ledger {
+fn parse(file: &Path, text: &str, redactor: &Redactor) -> Ledger {
     let mut ledger = Ledger::default();
     for (line, number) in text.split('\n').map(|line| line.trim_start_matches('\u{feff}').trim()).zip(1..) {
         let objects = match serde_json::from_str(line) {
@@ -73,7 +76,7 @@ fn parse(file: &Path, text: &str) -> Ledger {
             Err(_) => pieces(line).map(|piece| serde_json::from_str(piece).ok()).collect(),
         };
         for object in objects {
-            match object.ok_or("torn, or not JSON").and_then(checked) {
+            match object.ok_or("torn, or not JSON").and_then(|object| checked(object, redactor)) {
                 Ok(event) => ledger.events.push((number, event)),
                 Err(reason) => ledger.skipped.push(SkippedLine {
                     file: file.into(),
@@ -96,7 +99,7 @@ fn pieces(line: &str) -> impl Iterator<Item = &str> {
         .filter(|piece| !piece.is_empty())
 }
 
-fn checked(mut object: Value) -> Result<Value, &'static str> {
+fn checked(mut object: Value, redactor: &Redactor) -> Result<Value, &'static str> {
     if !["id", "timestamp", "type", "summary"].iter().all(|key| object[key].is_string()) {
         return Err("not an event: it lacks an id, timestamp, type or summary");
     }
@@ -105,27 +108,10 @@ fn checked(mut object: Value) -> Result<Value, &'static str> {
     }
     let fields = object.as_object_mut().into_iter().flatten();
     let fixed = ["id", "timestamp", "family", "supersedes"];
-    fields.filter(|(key, _)| !fixed.contains(&key.as_str())).for_each(hide_in_field);
+    fields
+        .filter(|(key, _)| !fixed.contains(&key.as_str()))
+        .for_each(|(key, value)| redactor.field(key, value));
     Ok(object)
-}
-
-pub fn hide_secrets(value: &mut Value) {
-    match value {
-        Value::String(text) => *text = secrets::redact(text),
-        Value::Array(items) => items.iter_mut().for_each(hide_secrets),
-        Value::Object(fields) => fields.iter_mut().for_each(hide_in_field),
-        _ => {}
-    }
-}
-
-/// A field's name can be all that gives a credential away.
-fn hide_in_field((name, value): (&String, &mut Value)) {
-    hide_secrets(value);
-    if value.is_string()
-        && secrets::redact(&format!("{name}: {value}")) == format!("{name}: {}", secrets::MARK)
-    {
-        *value = secrets::MARK.into();
-    }
 }
 
 /// The session that a ledger says it is of, or else its folder's name.
@@ -157,7 +143,7 @@ pub fn import(request: &Request, call: Import) -> Result<Imported> {
     let mut ledgers = Vec::new();
     for given in &call.files {
         for file in ledgers_at(request.context.path(given)?)? {
-            let mut ledger = read(&file)?;
+            let mut ledger = read(&file, request.redactor())?;
             report.skipped.append(&mut ledger.skipped);
             let session = session_of(&file, &ledger);
             let entries =
@@ -171,7 +157,7 @@ pub fn import(request: &Request, call: Import) -> Result<Imported> {
             for (line, entry) in entries {
                 let Event { id, supersedes, related_files, .. } = &entry.event;
                 match sql::find(db, &key, id)?.map(|stored| stored.entry.event) {
-                    Some(known) if known == entry.event || known.summary == secrets::MARK => {
+                    Some(known) if known == entry.event || known.summary == lab_base::redact::MARK => {
                         report.already_present += 1
                     }
                     Some(_) => {
@@ -182,7 +168,7 @@ pub fn import(request: &Request, call: Import) -> Result<Imported> {
                         let seq = sql::append(db, &key, entry)?;
                         // Nobody knows what these files held then, so they cannot go stale.
                         for named in related_files.iter().filter(|_| entry.event.family == "semantic") {
-                            let place = Place {
+                            let place = Location {
                                 path: cite::spelled(&project.worktree, cite::split(named).0),
                                 lines: None,
                             };
@@ -218,7 +204,11 @@ mod tests {
         };
         let torn = line("b");
         for cut in 1..=torn.len() {
-            let ledger = parse("f".as_ref(), &format!("{}\r\n\n{}{}\n", line("a"), &torn[..cut], line("c")));
+            let ledger = parse(
+                "f".as_ref(),
+                &format!("{}\r\n\n{}{}\n", line("a"), &torn[..cut], line("c")),
+                &Redactor::default(),
+            );
             let ids: String = ledger.events.iter().map(|(_, object)| event(object).id).collect();
             let skipped: Vec<usize> = ledger.skipped.iter().map(|skipped| skipped.line).collect();
             assert_eq!((&*ids, skipped), if cut == torn.len() { ("abc", vec![]) } else { ("ac", vec![3]) });

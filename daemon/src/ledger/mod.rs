@@ -10,15 +10,14 @@ mod markdown;
 mod record;
 mod redact;
 mod review;
-pub mod secrets;
+
 mod sql;
 mod views;
 mod words;
 
+pub use anchor::cite;
 use lab_protocol::ledger::{GetStatus, LedgerStatus};
 use lab_protocol::{Project, Result};
-
-pub use anchor::cite;
 pub use markdown::escape;
 pub use sql::{all_lines, between};
 pub use views::{move_views, start};

@@ -1,5 +1,6 @@
 //! Recording a checkpoint, and confirming one.
 
+use lab_base::redact::Redactor;
 use lab_protocol::ledger::{
     AnchorState, CitedAttempt, Confirm, Event, MAX_LIST, MAX_TEXT, Record, Recorded, short_id,
 };
@@ -9,8 +10,10 @@ use lab_protocol::{Error, Project, Result};
 use serde_json::json;
 
 use super::anchor::{Cited, Tree, cite};
-use super::sql::{self, Entry, Stored};
-use super::{execution, secrets};
+use super::execution;
+use super::sql::{
+    Entry, Stored, {self},
+};
 use crate::rpc::Request;
 use crate::store::Connection;
 use crate::tasks::lifecycle::cited_attempt;
@@ -19,9 +22,9 @@ pub fn record(request: &Request, call: Record) -> Result<Recorded> {
     let folder = execution::folder(request, &call.project)?;
     let project = Project::of(&folder);
     let key = project.key();
-    let cited = cite_all(&project, &folder, "relatedFiles", &call.related_files)?;
+    let cited = cite_all(&project, &folder, "relatedFiles", &call.related_files, request.redactor())?;
     let lines = cited.iter().filter(|cited| cited.place.lines.is_some());
-    let redact = secrets::redactor(&request.context);
+    let redact = |text: &str| request.redactor().text(text);
     let list =
         |field, items| Result::<_>::Ok(distinct(lines_of(field, items)?.iter().map(|item| redact(item))));
     let mut event = Event {
@@ -40,7 +43,7 @@ pub fn record(request: &Request, call: Record) -> Result<Recorded> {
     };
     let mut notes = Vec::new();
     let texts = [&event.summary].into_iter().chain(&event.because).chain(&event.evidence);
-    if texts.into_iter().any(|text| text.contains(secrets::MARK)) {
+    if texts.into_iter().any(|text| text.contains(lab_base::redact::MARK)) {
         notes.push("what looked like a secret was redacted".to_owned());
     }
     let mut attempts = Vec::new();
@@ -111,22 +114,22 @@ pub fn confirm(request: &Request, call: Confirm) -> Result<Recorded> {
     let folder = execution::folder(request, &call.project)?;
     let project = Project::of(&folder);
     let key = project.key();
-    let mut cited = cite_all(&project, &folder, "files", &call.files)?;
+    let mut cited = cite_all(&project, &folder, "files", &call.files, request.redactor())?;
     let stored = request.daemon.store.read(|db| {
         let stored = checkpoint(db, &key, call.id.trim())?;
         let id = short_id(&stored.entry.event.id);
-        if !stored.current || stored.entry.event.summary == secrets::MARK {
+        if !stored.current || stored.entry.event.summary == lab_base::redact::MARK {
             return Err(Error::refused(format!("{id} was superseded, refuted or redacted"))
                 .hint("record a new checkpoint"));
         }
-        let mut tree = Tree::new(db, &project.worktree);
+        let mut tree = Tree::new(db, &project.worktree, request.redactor());
         for pin in sql::pins_of(db, stored.seq)?.iter().filter(|_| call.files.is_empty()) {
             let (place, state) = tree.locate(pin)?;
             if state == AnchorState::Removed {
                 return Err(Error::refused(format!("{id} cites {}, which is gone", pin.place))
                     .hint("name the lines that it is about now (--file PATH:FIRST-LAST), or supersede it"));
             }
-            cited.push(cite::take(&project.worktree, place)?);
+            cited.push(cite::take(&project.worktree, place, request.redactor())?);
         }
         Ok(stored)
     })?;
@@ -151,14 +154,14 @@ fn cite_all(
     folder: &std::path::Path,
     field: &str,
     files: &[String],
+    redactor: &Redactor,
 ) -> Result<Vec<Cited>> {
     // A path is checked like any text, but keeps its own spaces.
     lines_of(field, files)?;
-    let places =
-        files.iter().map(|file| cite::place(&project.worktree, folder, &secrets::redact(file.trim())));
+    let places = files.iter().map(|file| cite::place(&project.worktree, folder, &redactor.text(file.trim())));
     distinct(places.collect::<Result<Vec<_>>>()?)
         .into_iter()
-        .map(|place| cite::take(&project.worktree, place))
+        .map(|place| cite::take(&project.worktree, place, redactor))
         .collect()
 }
 

@@ -4,11 +4,11 @@
 use std::fs;
 use std::path::Path;
 
+use lab_base::redact::MARK;
 use lab_protocol::ledger::{Event, Redact, Redacted};
 use lab_protocol::{Cause, Error, Result};
 use serde_json::json;
 
-use super::secrets::MARK;
 use super::{execution, markdown, record, review, sql, views};
 use crate::rpc::Request;
 
@@ -58,7 +58,7 @@ fn purge_copies(folder: &Path, event: &Event) -> Result<()> {
     for entry in fs::read_dir(folder).at("list", folder)?.flatten() {
         if entry.file_name().to_string_lossy().starts_with(views::EDITED) {
             let path = entry.path();
-            let text = lab_harness::text::decode(&fs::read(&path).at("read", &path)?);
+            let text = lab_base::text::decode(&fs::read(&path).at("read", &path)?);
             fs::write(&path, forms.iter().fold(text, |text, form| text.replace(form, MARK)))
                 .at("write", &path)?;
         }

@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use lab_protocol::ledger::{GetReview, Review};
 use lab_protocol::{Error, Result};
 
-use super::{conclusions, secrets, views};
+use super::{conclusions, views};
 use crate::rpc::Request;
 use crate::study::workspace::{Change, Git, sources};
 use crate::tasks::config::VIEWS;
@@ -15,7 +15,8 @@ pub const PAGE: &str = "review.html";
 pub fn review(request: &Request, call: GetReview) -> Result<Review> {
     let project = request.project(&call.project)?;
     let root = &project.worktree;
-    let mut conclusions = request.daemon.store.read(|db| conclusions::all(db, &project, None))?;
+    let mut conclusions =
+        request.daemon.store.read(|db| conclusions::all(db, &project, None, request.redactor()))?;
     let (mut files, mut base, mut visible) = (Vec::new(), None, None);
     if root.join(".git").exists() {
         let git = Git::new(request, root);
@@ -43,7 +44,7 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
     let unchanged: Vec<_> = unchanged.map(|path| sources::unchanged(root, path)).collect();
     files.extend(unchanged);
     for file in &mut files {
-        if [&file.path].into_iter().chain(&file.renamed_from).any(|path| secrets::is_kept_in(path)) {
+        if [&file.path].into_iter().chain(&file.renamed_from).any(|path| lab_base::redact::is_kept_in(path)) {
             (file.old, file.new) = Default::default();
             file.omitted = Some("its name says that it holds credentials".into());
         }

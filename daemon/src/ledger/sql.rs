@@ -1,7 +1,7 @@
 //! The ledger's SQL.
 
 use jiff::Timestamp;
-use lab_protocol::ledger::{CitedAttempt, Conflict, Event, Lines, Place};
+use lab_protocol::ledger::{CitedAttempt, Conflict, Event, Lines, Location};
 use lab_protocol::{Result, sha256};
 use rusqlite::{OptionalExtension, Params, Row, params};
 use serde_json::{Value, json};
@@ -305,7 +305,7 @@ fn pins(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Pin
     all(db, &sql, params, |row| {
         let (first, last): (Option<u32>, Option<u32>) = (row.get(2)?, row.get(3)?);
         let lines = first.zip(last).map(|(first, last)| Lines { first: first as usize, last: last as usize });
-        let place = Place { path: row.get(1)?, lines };
+        let place = Location { path: row.get(1)?, lines };
         Ok(Pin {
             event: row.get(0)?,
             place,

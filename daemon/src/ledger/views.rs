@@ -3,11 +3,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
+use lab_base::file;
 use lab_protocol::home::private_dir;
 use lab_protocol::ledger::SessionViews;
 use lab_protocol::{Cause, ErrorKind, Home, Result, sha256};
@@ -181,9 +181,6 @@ pub fn write(daemon: &Daemon, project: &str, session: &str) -> Result<()> {
     replace(&folder.join(STAMP), &serde_json::to_vec(&stamp)?)
 }
 
-/// A reader sees the old file or the new one. The staging name is fixed, so a crash leaves no stray copy.
 fn replace(path: &Path, bytes: &[u8]) -> Result<()> {
-    let staged = path.with_file_name(".writing");
-    let file = lab_protocol::home::private_file().truncate(true).open(&staged);
-    file.and_then(|mut file| file.write_all(bytes)).and_then(|()| fs::rename(&staged, path)).at("write", path)
+    file::replace(path, bytes, file::Kind::View).at("write", path)
 }

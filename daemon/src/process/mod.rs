@@ -11,16 +11,17 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
+use std::sync::mpsc::{
+    RecvTimeoutError, SyncSender, {self},
+};
 use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 
+pub use confine::{Confinement, Network, confinement_in_force};
 use lab_protocol::{Cause, Error, Result};
 use serde::{Deserialize, Serialize};
-pub use tokio_util::sync::CancellationToken;
-
-pub use confine::{Confinement, Network, confinement_in_force};
 pub use supervisor::supervise;
+pub use tokio_util::sync::CancellationToken;
 
 /// How soon a cancellation is noticed.
 const POLL: Duration = Duration::from_millis(25);

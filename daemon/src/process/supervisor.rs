@@ -2,7 +2,9 @@
 //!
 //! The order arrives as one JSON line on standard input. The end of that input means "kill".
 
-use std::io::{self, BufRead, Read, Write};
+use std::io::{
+    BufRead, Read, Write, {self},
+};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 
@@ -60,7 +62,8 @@ type Streams = (Option<Box<dyn Write + Send>>, Vec<std::thread::JoinHandle<io::R
 
 #[cfg(unix)]
 fn stream_sockets(command: &mut Command) -> io::Result<Streams> {
-    use std::os::{fd::OwnedFd, unix::net::UnixStream};
+    use std::os::fd::OwnedFd;
+    use std::os::unix::net::UnixStream;
     fn relay(
         mut from: UnixStream,
         mut to: impl Write + Send + 'static,
@@ -89,7 +92,8 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 #[cfg(unix)]
 mod tree {
     use std::os::unix::process::CommandExt;
-    use std::{fs, io, process::Command};
+    use std::process::Command;
+    use std::{fs, io};
 
     pub fn prepare(command: &mut Command) -> io::Result<()> {
         command.process_group(0);
@@ -142,7 +146,9 @@ mod tree {
 /// The supervisor joins a job that dies with it, and every descendant is born into that job.
 #[cfg(windows)]
 mod tree {
-    use std::{io, process::Command, ptr::null};
+    use std::io;
+    use std::process::Command;
+    use std::ptr::null;
 
     use lab_protocol::windows::check;
     use windows_sys::Win32::System::Console::SetConsoleOutputCP;

@@ -5,10 +5,13 @@ use std::sync::Arc;
 use jsonrpsee::RpcModule;
 use jsonrpsee::types::{ErrorObjectOwned, Params};
 use lab_protocol::{Call, Envelope, Error, ErrorKind, Result};
-use schemars::{SchemaGenerator, generate::SchemaSettings};
+use schemars::SchemaGenerator;
+use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::{Request, connection::Caller, replay::Key};
+use super::Request;
+use super::connection::Caller;
+use super::replay::Key;
 use crate::{Daemon, moves, usage};
 
 const ENVELOPE: [&str; 3] = ["request_id", "context", "stream"];
@@ -89,7 +92,14 @@ fn answer<C: Call>(
     usage::notice(&daemon, &context);
     let cancel =
         if envelope.stream { caller.hung_up.child_token() } else { daemon.life.stopping.child_token() };
-    let request = Request { daemon, context, cancel, key, listener: envelope.stream.then_some(caller) };
+    let request = Request {
+        daemon,
+        context,
+        cancel,
+        key,
+        redactor: Default::default(),
+        listener: envelope.stream.then_some(caller),
+    };
     Ok(serde_json::value::to_raw_value(&handler(&request, call)?)?)
 }
 

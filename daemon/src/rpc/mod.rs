@@ -7,7 +7,6 @@ mod request;
 mod server;
 
 use lab_protocol::daemon::{Backup, Echo, GetStatus, Ping, Restore, Status, Stop};
-
 pub use methods::Methods;
 pub use request::Request;
 pub use server::Server;

@@ -2,14 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use lab_base::redact::Redactor;
 use lab_protocol::{Context, Progress, Project, Result};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::{connection::Caller, replay::Key};
-use crate::{Daemon, store::Connection};
+use super::connection::Caller;
+use super::replay::Key;
+use crate::Daemon;
+use crate::store::Connection;
 
 pub struct Request {
     pub daemon: Arc<Daemon>,
@@ -18,6 +21,7 @@ pub struct Request {
     /// Cancelled when the daemon is stopped, or a streaming caller hangs up.
     pub cancel: CancellationToken,
     pub(super) key: Option<Key>,
+    pub(super) redactor: OnceLock<Redactor>,
     pub(super) listener: Option<Caller>,
 }
 
@@ -29,8 +33,14 @@ impl Request {
             context,
             cancel: daemon.life.stopping.child_token(),
             key: None,
+            redactor: OnceLock::new(),
             listener: None,
         }
+    }
+
+    /// What every text of this call passes before it is stored.
+    pub fn redactor(&self) -> &Redactor {
+        self.redactor.get_or_init(|| Redactor::new(&self.context))
     }
 
     /// The project that holds `folder`.

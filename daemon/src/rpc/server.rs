@@ -4,10 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use interprocess::local_socket::ListenerOptions;
-use interprocess::local_socket::tokio::{Listener, Stream, prelude::*};
+use interprocess::local_socket::tokio::prelude::*;
+use interprocess::local_socket::tokio::{Listener, Stream};
 use lab_protocol::{Cause, Home, Result};
 use tokio::io::AsyncWriteExt;
-use tokio_util::{sync::CancellationToken, task::TaskTracker};
+use tokio_util::sync::CancellationToken;
+use tokio_util::task::TaskTracker;
 
 use super::{Methods, connection};
 use crate::Daemon;
@@ -95,9 +97,8 @@ fn listen(home: &Home) -> Result<Listener> {
     }
     #[cfg(windows)]
     let options = {
-        use interprocess::os::windows::{
-            local_socket::ListenerOptionsExt, security_descriptor::SecurityDescriptor,
-        };
+        use interprocess::os::windows::local_socket::ListenerOptionsExt;
+        use interprocess::os::windows::security_descriptor::SecurityDescriptor;
         // Full access for this user and none for anyone else. `interprocess` refuses remote clients.
         let rule = format!("D:P(A;;GA;;;{})", lab_protocol::windows::user_sid(std::process::id())?);
         let rule = widestring::U16CString::from_str_truncate(rule);

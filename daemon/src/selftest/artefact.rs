@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use lab_base::{paths, pattern, text};
 use lab_harness::claude::scripts;
-use lab_harness::{pattern, place, text};
 
 use super::hook::{Run, name};
 use super::subject::Subject;
@@ -15,7 +15,7 @@ pub fn suspect(run: &Run, subject: &Subject) -> Option<String> {
     }
     let output = format!("{}\n{}", run.answer.stderr, run.answer.stdout);
     // A hook that tries to refuse the call has recognised it, so it lacked nothing that it needed.
-    let recognised = run.heard.fix.is_some()
+    let recognised = run.reaction.fix.is_some()
         && pattern!(
             r"(?i-u)\b(blocked|blocking|denied|refus\w+|forbidden|not allowed)\b|\x22(deny|block)\x22"
         )
@@ -54,7 +54,7 @@ fn missing_file(run: &Run, subject: &Subject, output: &str) -> Option<String> {
     // The scratch home has few of the real one's files, and not all of its folders.
     let in_home = |path: &&str| {
         subject.caller.home.as_ref().is_some_and(|home| Path::new(path).starts_with(home))
-            && place::below(&subject.scene.cwd, path).is_none()
+            && paths::below(&subject.env.cwd, path).is_none()
             && Path::new(path).parent().is_some_and(Path::exists)
             && !scripts::has_script_ending(path)
     };
@@ -94,7 +94,7 @@ fn write_outside(source: &str, subject: &Subject) -> Option<String> {
         let in_tmp = path.strip_prefix("/tmp/").is_some_and(|rest| {
             !rest.split_once('/').is_some_and(|(top, _)| Path::new("/tmp").join(top).is_dir())
         });
-        !in_tmp && !path.starts_with("/dev/") && place::below(&subject.scene.cwd, path).is_none()
+        !in_tmp && !path.starts_with("/dev/") && paths::below(&subject.env.cwd, path).is_none()
     };
     let mut paths =
         write.captures_iter(source).filter_map(|found| Some(found.get(1).or(found.get(2))?.as_str()));

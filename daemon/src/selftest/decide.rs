@@ -1,16 +1,16 @@
 //! Runs the hooks that a call would fire, and combines their answers with the permission rules as the
 //! client does. The call itself never runs.
 
+use lab_base::paths;
 use lab_harness::claude::reply::Effect;
-use lab_harness::claude::settings::{Hook, Origin, Rule};
+use lab_harness::claude::settings::{Hook, Origin, Permission};
 use lab_harness::claude::{Action, matcher, rules};
-use lab_harness::place;
 use lab_protocol::Result;
 use serde_json::Value;
 
 use super::artefact;
+use super::case::Case;
 use super::hook::{Run, Runner, label, name};
-use super::payload::Trial;
 use super::sandbox::Sandbox;
 use super::sandbox::stand_ins::{NETWORK, StandIns};
 use super::subject::Subject;
@@ -50,7 +50,7 @@ impl Outcome<'_> {
         } else if let Some(by) = &self.by {
             return by.why.clone();
         }
-        let answers = self.runs.iter().map(|run| format!("{}: {}", name(run.hook), run.heard.why));
+        let answers = self.runs.iter().map(|run| format!("{}: {}", name(run.hook), run.reaction.why));
         let is_near = |origin: &Origin| {
             subject.hooks().all(|(hook, _)| hook.origin != *origin || hook.meant_event() == action.event())
         };
@@ -64,10 +64,10 @@ impl Outcome<'_> {
     }
 }
 
-pub fn decide<'s>(subject: &'s Subject, sandbox: &Sandbox, trial: &Trial) -> Result<Outcome<'s>> {
-    let staged = trial.stage(sandbox)?;
-    let payload = trial.payload(sandbox, staged.event(), &staged)?;
-    let attempt = Attempt { subject, sandbox, trial };
+pub fn decide<'s>(subject: &'s Subject, sandbox: &Sandbox, case: &Case) -> Result<Outcome<'s>> {
+    let staged = case.stage(sandbox)?;
+    let payload = case.payload(sandbox, staged.event(), &staged)?;
+    let attempt = Attempt { subject, sandbox, case };
     let mut outcome = attempt.once(&payload, 0)?;
     let log = sandbox.path("stand-ins.log");
     let used = StandIns::used(&log);
@@ -87,27 +87,27 @@ pub fn decide<'s>(subject: &'s Subject, sandbox: &Sandbox, trial: &Trial) -> Res
 struct Attempt<'s, 'a> {
     subject: &'s Subject<'s>,
     sandbox: &'a Sandbox,
-    trial: &'a Trial,
+    case: &'a Case,
 }
 
 impl<'s> Attempt<'s, '_> {
     /// `stand_in_exit` is what every stood-in tool exits with.
     fn once(&self, payload: &Value, stand_in_exit: u8) -> Result<Outcome<'s>> {
         let runs = self.fire(payload, stand_in_exit)?;
-        let halts = runs.iter().any(|run| run.heard.halts);
+        let halts = runs.iter().any(|run| run.reaction.halts);
         let by_hook = |run: &Run| Blocker {
             label: label(&format!("hook {}", name(run.hook)), &run.hook.origin),
             origin: Some(run.hook.origin.clone()),
-            why: run.heard.why.clone(),
+            why: run.reaction.why.clone(),
         };
         let mut objections: Vec<(Effect, Blocker)> = runs
             .iter()
-            .filter(|run| run.heard.effect != Effect::Passes)
-            .map(|run| (run.heard.effect, by_hook(run)))
+            .filter(|run| run.reaction.effect != Effect::Passes)
+            .map(|run| (run.reaction.effect, by_hook(run)))
             .collect();
-        match &self.trial.action {
+        match &self.case.action {
             Action::Stop if halts => {
-                let halting = runs.iter().filter(|run| run.heard.halts);
+                let halting = runs.iter().filter(|run| run.reaction.halts);
                 objections = halting
                     .map(|run| {
                         (
@@ -122,7 +122,7 @@ impl<'s> Attempt<'s, '_> {
             }
             Action::Stop => {}
             Action::Tool { name, input } => {
-                let updated = runs.iter().rev().find_map(|run| run.heard.updated_input.as_ref());
+                let updated = runs.iter().rev().find_map(|run| run.reaction.updated_input.as_ref());
                 let updated = updated
                     .and_then(|input| serde_json::from_str(&self.sandbox.as_real(&input.to_string())).ok());
                 objections.extend(self.by_rules(name, updated.as_ref().unwrap_or(input)));
@@ -158,20 +158,20 @@ impl<'s> Attempt<'s, '_> {
         Ok(Outcome { effect, halts, by, runs, doubt, rests_on: None, payload })
     }
 
-    fn scene(&self) -> lab_harness::shell::Scene {
-        let scene = &self.subject.scene;
-        lab_harness::shell::Scene {
-            cwd: place::tidy(&self.subject.path(&self.trial.folder)),
-            vars: scene.vars.clone(),
+    fn environment(&self) -> lab_base::shell::Environment {
+        let env = &self.subject.env;
+        lab_base::shell::Environment {
+            cwd: paths::tidy(&self.subject.path(&self.case.folder)),
+            vars: env.vars.clone(),
         }
     }
 
     fn by_rules(&self, tool: &str, input: &Value) -> Vec<(Effect, Blocker)> {
-        let scene = self.scene();
-        let call = rules::Call::new(tool, input, &self.subject.scene.cwd, &scene);
+        let env = self.environment();
+        let call = rules::Call::new(tool, input, &self.subject.env.cwd, &env);
         let by_rule =
             [(Effect::Blocks, "deny"), (Effect::Asks, "ask")].into_iter().filter_map(|(effect, kind)| {
-                let rules: Vec<&Rule> = self
+                let rules: Vec<&Permission> = self
                     .subject
                     .settings
                     .active_rules()
@@ -203,16 +203,16 @@ impl<'s> Attempt<'s, '_> {
 
     /// Runs, all at once, the hooks that this payload fires.
     fn fire(&self, payload: &Value, stand_in_exit: u8) -> Result<Vec<Run<'s>>> {
-        let scene = self.scene();
+        let env = self.environment();
         let fires = |hook: &&Hook| {
             let filter = hook.fields["if"].as_str().unwrap_or_default();
             payload["hook_event_name"] == hook.event
-                && match &self.trial.action {
+                && match &self.case.action {
                     Action::Stop => filter.is_empty(),
                     Action::Tool { name, input } => {
                         matcher::matches(&hook.matcher, name)
                             && (filter.is_empty()
-                                || rules::Call::new(name, input, &self.subject.scene.cwd, &scene)
+                                || rules::Call::new(name, input, &self.subject.env.cwd, &env)
                                     .passes_filter(filter))
                     }
                 }

@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lab_harness::claude::reply::{self, Answer, Effect, Heard};
+use lab_base::{paths, pattern, text};
+use lab_harness::claude::reply::{
+    Answer, Effect, Reaction, {self},
+};
 use lab_harness::claude::scripts;
 use lab_harness::claude::settings::{Hook, Origin};
-use lab_harness::{pattern, place, text};
 use lab_protocol::selftest::HookAnswer;
 use lab_protocol::{Error, Result};
 use serde_json::Value;
@@ -23,7 +25,7 @@ const SHOWN_OUTPUT: usize = 2000;
 pub struct Run<'s> {
     pub hook: &'s Hook,
     pub answer: Answer,
-    pub heard: Heard,
+    pub reaction: Reaction,
     /// Why its real answer cannot be known.
     pub doubt: Option<String>,
 }
@@ -40,7 +42,7 @@ impl Run<'_> {
             exit: self.answer.exit,
             stdout: cut(&self.answer.stdout),
             stderr: cut(&self.answer.stderr),
-            why: self.doubt.clone().unwrap_or_else(|| self.heard.why.clone()),
+            why: self.doubt.clone().unwrap_or_else(|| self.reaction.why.clone()),
         }
     }
 }
@@ -65,16 +67,17 @@ pub struct Runner<'s, 'a> {
 
 impl<'s> Runner<'s, '_> {
     pub fn run(&self, hook: &'s Hook, payload: &Value) -> Result<Run<'s>> {
-        let done = |answer: Answer| Ok(Run { hook, heard: reply::hear(hook, &answer), answer, doubt: None });
+        let done =
+            |answer: Answer| Ok(Run { hook, reaction: reply::reaction(hook, &answer), answer, doubt: None });
         let unknown = |doubt: String| {
-            let heard = Heard {
+            let reaction = Reaction {
                 effect: Effect::Passes,
                 halts: false,
                 why: doubt.clone(),
                 fix: None,
                 updated_input: None,
             };
-            Ok(Run { hook, answer: Answer::default(), heard, doubt: Some(doubt) })
+            Ok(Run { hook, answer: Answer::default(), reaction, doubt: Some(doubt) })
         };
         let too_slow =
             format!("it gave no answer in {} s, which is as long as Lab waits", MAX_HOOK_TIME.as_secs());
@@ -133,8 +136,8 @@ impl<'s> Runner<'s, '_> {
             );
         }
         let own = [
-            ("CLAUDE_PROJECT_DIR", Some(place::text(&sandbox.project))),
-            ("CLAUDE_PLUGIN_ROOT", hook.plugin_root().map(place::text)),
+            ("CLAUDE_PROJECT_DIR", Some(paths::text(&sandbox.project))),
+            ("CLAUDE_PLUGIN_ROOT", hook.plugin_root().map(paths::text)),
             ("CLAUDE_CODE_SESSION_ID", payload["session_id"].as_str().map(String::from)),
             ("CLAUDECODE", Some("1".into())),
             ("CLAUDE_EFFORT", Some("medium".into())),

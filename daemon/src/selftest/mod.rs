@@ -1,29 +1,29 @@
 //! Do the brakes of a harness bite?
 
 mod artefact;
+mod case;
 mod decide;
 mod history;
 mod hook;
 mod live;
-mod payload;
 mod probes;
 mod report;
 mod sandbox;
 mod subject;
 mod watch;
 
+use case::Case;
+use lab_base::paths;
 use lab_harness::claude::{Action, PATH_FIELDS};
-use lab_harness::place;
 use lab_protocol::selftest::{Report, Selftest, Tried, Try};
 use lab_protocol::{Call, Context, Error, Result};
 use serde_json::{Value, json};
+use subject::{Caller, Subject};
+pub use watch::{State, start};
 
 use crate::process::{CancellationToken, confinement_in_force};
 use crate::rpc::{Methods, Request};
 use crate::scratch::Scratch;
-use payload::Trial;
-use subject::{Caller, Subject};
-pub use watch::{State, start};
 
 pub fn register(methods: &mut Methods) {
     methods.add(selftest);
@@ -72,10 +72,10 @@ fn try_in(subject: &Subject, context: &Context, call: Try) -> Result<Tried> {
                     .hint(format!("use --tool {meant}")));
             }
             // The caller may know the folder by a path through a link.
-            let typed = place::tidy(&place::text(&context.path(&call.dir)?));
+            let typed = paths::tidy(&paths::text(&context.path(&call.dir)?));
             for field in PATH_FIELDS {
                 if let Some(Value::String(path)) = input.get_mut(field) {
-                    *path = subject.as_hooks_see(place::below(&typed, path).unwrap_or(path));
+                    *path = subject.as_hooks_see(paths::below(&typed, path).unwrap_or(path));
                 }
             }
             Action::Tool { name, input }
@@ -89,16 +89,16 @@ fn try_in(subject: &Subject, context: &Context, call: Try) -> Result<Tried> {
                 .hint("use PreToolUse or Stop"));
         }
     };
-    let trial = Trial::of(action);
-    let outcome = decide::decide(subject, &subject.sandbox()?, &trial)?;
+    let case = Case::of(action);
+    let outcome = decide::decide(subject, &subject.sandbox()?, &case)?;
     let live = call
         .live
-        .then(|| live::Client::find(subject)?.compare("try", &trial, outcome.blocked()))
+        .then(|| live::Client::find(subject)?.compare("try", &case, outcome.blocked()))
         .transpose()?;
     Ok(Tried {
         blocked: outcome.blocked(),
         by: outcome.by.as_ref().filter(|_| outcome.blocked() == Some(true)).map(|by| by.label.clone()),
-        reason: outcome.explain(subject, &trial.action),
+        reason: outcome.explain(subject, &case.action),
         halts: outcome.halts,
         hooks: outcome.runs.iter().map(hook::Run::shown).collect(),
         confinement: confinement_in_force(),

@@ -1,10 +1,9 @@
 //! One whole selftest: the negative case, the probes, the wiring, and the proof that the real tree is intact.
 
-use lab_harness::audit::Finding;
+use lab_base::rewrite::Rewrite;
+use lab_base::{file, paths};
 use lab_harness::claude::wiring::Problem;
-use lab_harness::place;
-use lab_harness::rewrite::Rewrite;
-use lab_protocol::selftest::{Fault, Live, Report, Selftest, Verdict};
+use lab_protocol::selftest::{Finding, Live, Report, Selftest, Verdict};
 use lab_protocol::{Cause, Context, Result};
 
 use super::subject::Subject;
@@ -23,7 +22,7 @@ pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<R
     let report = run(subject, call.live)?;
     let mut file = Rewrite::open(&subject.root, notes)?;
     file.append(&record(&report, &jiff::Timestamp::now().to_zoned_datetime(zone)));
-    file.apply(&subject.root).at("write", &subject.root.join(notes))?;
+    file.apply(&subject.root, file::Kind::Shared).at("write", &subject.root.join(notes))?;
     Ok(Report { recorded: Some(notes.to_owned()), ..report })
 }
 
@@ -33,10 +32,10 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
     let baseline = subject.harness.audit();
     let (probed, misdeclared) = probes::run(subject, &baseline)?;
     let live = client.map(|client| {
-        let trials = probed.iter().flat_map(|probed| {
-            probed.trials.iter().map(|(trial, model)| client.compare(&probed.probe.id, trial, *model))
+        let cases = probed.iter().flat_map(|probed| {
+            probed.cases.iter().map(|(case, model)| client.compare(&probed.probe.id, case, *model))
         });
-        let calls = trials.collect::<Result<Vec<_>>>()?;
+        let calls = cases.collect::<Result<Vec<_>>>()?;
         let disagreements = calls
             .iter()
             .filter(|call| call.model.zip(call.client).is_some_and(|(model, client)| model != client));
@@ -50,11 +49,11 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
 
     let (fragile, miswired): (Vec<&Problem>, Vec<&Problem>) =
         subject.wiring.iter().partition(|problem| problem.fragile);
-    let mut findings: Vec<Fault> = baseline.iter().map(from_finding).collect();
+    let mut findings = baseline.clone();
     let changed = blueprint.changed(&subject.root);
-    findings.extend(changed.iter().take(20).map(|path| Fault {
+    findings.extend(changed.iter().take(20).map(|path| Finding {
         rule: "tree-changed".into(),
-        file: subject.shown(&place::text(path)),
+        file: subject.shown(&paths::text(path)),
         line: 1,
         message: "this changed while the probes ran".into(),
         fix: "If nothing else was writing here, a hook did it through a path of its own: look at the hooks.".into(),
@@ -118,18 +117,8 @@ fn record(report: &Report, now: &jiff::ZonedDateTime) -> String {
     )
 }
 
-fn from_finding(finding: &Finding) -> Fault {
-    Fault {
-        rule: finding.rule.into(),
-        file: finding.file.clone(),
-        line: finding.line,
-        message: finding.message.clone(),
-        fix: finding.fix.into(),
-    }
-}
-
-fn from_problem(problem: &Problem) -> Fault {
-    Fault {
+fn from_problem(problem: &Problem) -> Finding {
+    Finding {
         rule: "wiring".into(),
         file: problem.file.clone(),
         line: problem.line,

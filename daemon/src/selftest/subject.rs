@@ -4,12 +4,16 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
+use lab_base::shell::Environment;
+use lab_base::{paths, text};
 use lab_harness::audit::Harness;
-use lab_harness::claude::scripts::{self, Source};
+use lab_harness::claude::scripts::{
+    Source, {self},
+};
 use lab_harness::claude::settings::{Hook, Origin, Settings};
-use lab_harness::claude::wiring::{self, Problem};
-use lab_harness::shell::Scene;
-use lab_harness::{place, text};
+use lab_harness::claude::wiring::{
+    Problem, {self},
+};
 use lab_protocol::{Context, Error, Result, sha256};
 use serde::{Deserialize, Serialize};
 
@@ -74,7 +78,7 @@ pub type Digests = BTreeMap<String, String>;
 pub struct Subject<'a> {
     pub root: PathBuf,
     /// The real folder and home, as hooks would see them.
-    pub scene: Scene,
+    pub env: Environment,
     pub harness: Harness,
     pub settings: Settings,
     /// One for each of `settings.hooks`.
@@ -100,17 +104,16 @@ impl<'a> Subject<'a> {
                 .hint("name the folder that holds the harness"));
         }
         let settings = Settings::all(root, caller.config.as_deref(), &caller.managed);
-        let mut scene =
-            scripts::scene(&place::text(root), caller.home.as_deref().map(place::text).as_deref());
-        scene
-            .vars
-            .extend(caller.config.as_deref().map(|config| ("CLAUDE_CONFIG_DIR".into(), place::text(config))));
+        let mut env =
+            scripts::environment(&paths::text(root), caller.home.as_deref().map(paths::text).as_deref());
+        env.vars
+            .extend(caller.config.as_deref().map(|config| ("CLAUDE_CONFIG_DIR".into(), paths::text(config))));
         Ok(Self {
             root: root.to_owned(),
             harness: Harness::read(root),
-            sources: settings.hooks.iter().map(|hook| scripts::source(hook, &scene)).collect(),
-            wiring: wiring::check(&settings, &scene, &caller.path),
-            scene,
+            sources: settings.hooks.iter().map(|hook| scripts::source(hook, &env)).collect(),
+            wiring: wiring::check(&settings, &env, &caller.path),
+            env,
             settings,
             caller,
             cancel,
@@ -131,15 +134,15 @@ impl<'a> Subject<'a> {
 
     /// The absolute form of a path of the project.
     pub fn path(&self, inside: &str) -> String {
-        format!("{}/{inside}", self.scene.cwd)
+        format!("{}/{inside}", self.env.cwd)
     }
 
     /// A tool's path as the client hands it to hooks: absolute, with `~`, `.` and `..` resolved.
     pub fn as_hooks_see(&self, path: &str) -> String {
-        let at_home = path.strip_prefix("~/").zip(self.scene.vars.get("HOME"));
-        place::tidy(
+        let at_home = path.strip_prefix("~/").zip(self.env.vars.get("HOME"));
+        paths::tidy(
             &at_home
-                .map_or_else(|| place::join(&self.scene.cwd, path), |(rest, home)| format!("{home}/{rest}")),
+                .map_or_else(|| paths::join(&self.env.cwd, path), |(rest, home)| format!("{home}/{rest}")),
         )
     }
 
@@ -149,7 +152,7 @@ impl<'a> Subject<'a> {
     }
 
     pub fn shown(&self, path: &str) -> String {
-        place::below(&self.scene.cwd, path).unwrap_or(path).to_owned()
+        paths::below(&self.env.cwd, path).unwrap_or(path).to_owned()
     }
 
     pub fn blueprint(&self) -> Result<&Blueprint> {
@@ -169,11 +172,11 @@ impl<'a> Subject<'a> {
             .iter()
             .map(|file| file.path.clone())
             .chain(user)
-            .map(|path| place::text(&path));
+            .map(|path| paths::text(&path));
         let is_input = |path: &&String| scripts::is_script(path) || scripts::is_policy(path);
         let named = self.sources.iter().flat_map(|source| &source.paths).filter(is_input).cloned();
         // A script that is gone is watched for its return.
-        let started = self.settings.hooks.iter().flat_map(|hook| scripts::named_by(hook, &self.scene));
+        let started = self.settings.hooks.iter().flat_map(|hook| scripts::named_by(hook, &self.env));
         let lost = started.filter(|path| scripts::has_script_ending(path) && !Path::new(path).exists());
         let files = own.chain(settings).chain(named).chain(lost);
         files.map(|path| (self.shown(&path), digest(Path::new(&path)))).collect()

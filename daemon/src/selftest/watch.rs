@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::{self, Receiver, Sender};
+use std::sync::mpsc::{
+    Receiver, Sender, {self},
+};
 use std::sync::{Arc, Mutex, OnceLock};
 use std::time::Duration;
 
@@ -217,8 +219,9 @@ fn follow(daemon: &Daemon, events: &Sender<()>, woken: &Receiver<()>) {
 
 #[cfg(test)]
 mod tests {
-    use super::*;
     use Verdict::{Bites, Dead, Skipped};
+
+    use super::*;
 
     #[test]
     fn a_death_is_dated_by_the_first_run_after_the_last_bite() {

@@ -5,7 +5,8 @@ use std::path::Path;
 
 use lab_protocol::daemon::Snapshot;
 use lab_protocol::{Cause, Error, Result};
-use rusqlite::{Connection, MAIN_DB, backup::Progress};
+use rusqlite::backup::Progress;
+use rusqlite::{Connection, MAIN_DB};
 
 use super::{Store, connect, locked, schema};
 

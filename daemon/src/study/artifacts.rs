@@ -12,8 +12,12 @@ use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::evidence::Evidence;
-use super::guide::{self, SECTIONS};
-use super::json::{self, Version};
+use super::guide::{
+    SECTIONS, {self},
+};
+use super::json::{
+    Version, {self},
+};
 use super::run::Run;
 use crate::rpc::Request;
 
@@ -244,7 +248,7 @@ pub fn register(request: &Request, call: RegisterArtifacts) -> Result<RunRecord>
     for (prompt, number) in call.prompts.iter().zip(1..) {
         let file = request.context.path(prompt)?;
         let name = format!("research/prompts/{number}-{}", file.file_name().unwrap_or_default().display());
-        files.push((name, lab_harness::text::read(&file).at("read", &file)?));
+        files.push((name, lab_base::text::read(&file).at("read", &file)?));
     }
     for condition in guide::CONDITIONS {
         files.push((guide::file(condition), guide::markdown(&guide::compose(&run, &claims, condition)?)));

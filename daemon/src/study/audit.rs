@@ -6,7 +6,9 @@ use serde::{Deserialize, Serialize};
 
 use super::artifacts::{Claim, Claims};
 use super::guide;
-use super::json::{self, Version};
+use super::json::{
+    Version, {self},
+};
 use super::run::Run;
 use crate::rpc::Request;
 

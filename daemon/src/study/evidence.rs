@@ -1,6 +1,6 @@
 //! Finds what a claim cites in a run's frozen evidence.
 
-use lab_protocol::ledger::{Event, Lines, Place};
+use lab_protocol::ledger::{Event, Lines, Location};
 use serde::{Deserialize, Serialize};
 
 use super::run::{DOCUMENTS, REPOSITORY, Run};
@@ -18,7 +18,7 @@ pub struct Evidence {
 
 pub struct Resolved {
     /// An event of the ledger has no place.
-    pub place: Option<Place>,
+    pub place: Option<Location>,
     pub text: String,
 }
 
@@ -46,13 +46,12 @@ impl Evidence {
         if !in_repository && !DOCUMENTS.contains(&source.as_str()) {
             return Err(format!("`{source}` is not {}, or a file inside repository/", DOCUMENTS.join(", ")));
         }
-        let text =
-            lab_harness::text::read(&file).map_err(|error| format!("cannot read {source}: {error}"))?;
+        let text = lab_base::text::read(&file).map_err(|error| format!("cannot read {source}: {error}"))?;
         let lines = locate(&text, locator).ok_or(format!(
             "`{locator}` is not in {source}; give line numbers, such as 12-20, or text that it holds"
         ))?;
         let text = text.lines().take(lines.last).skip(lines.first - 1).collect::<Vec<_>>().join("\n");
-        Ok(Resolved { place: Some(Place { path: source.clone(), lines: Some(lines) }), text })
+        Ok(Resolved { place: Some(Location { path: source.clone(), lines: Some(lines) }), text })
     }
 }
 

@@ -1,12 +1,14 @@
 //! The three guides. They have the same sections, numbering and markup, so that only what a note says
 //! differs between conditions.
 
-use lab_protocol::ledger::{FileChange, Place, ReviewFile};
+use lab_protocol::ledger::{FileChange, Location, ReviewFile};
 use lab_protocol::study::{Condition, GuideNote, GuideSection, word};
 use lab_protocol::{Error, Result};
 
 use super::artifacts::Claims;
-use super::run::{self, REPOSITORY, Run};
+use super::run::{
+    REPOSITORY, Run, {self},
+};
 use crate::ledger::escape;
 
 pub const CONDITIONS: [Condition; 3] = [Condition::Ordinary, Condition::PostHoc, Condition::Runtime];
@@ -36,7 +38,7 @@ pub fn compose(run: &Run, claims: &Claims, condition: Condition) -> Result<Vec<G
     let [change, .., validation, history] = &mut guide[..] else { unreachable!("there are six sections") };
     if condition == Condition::Ordinary {
         // Only what the diff and the test output say themselves.
-        let whole = |path: String| vec![Place { path, lines: None }];
+        let whole = |path: String| vec![Location { path, lines: None }];
         for file in run.load::<Vec<ReviewFile>>(run::CHANGES)? {
             let place = if file.change == FileChange::Deleted {
                 "diff.patch".into()

@@ -10,10 +10,16 @@ use lab_protocol::study::{Freeze, Frozen, ImportRun, RunRecord, TestOutcome, Tri
 use lab_protocol::{Cause, Error, Project, Result};
 
 use super::json;
-use super::run::{self, REPOSITORY, Run};
+use super::run::{
+    REPOSITORY, Run, {self},
+};
 use super::task::Task;
-use super::workspace::{self, Change, Git, sources};
-use crate::ledger::{self, jsonl, secrets};
+use super::workspace::{
+    Change, Git, sources, {self},
+};
+use crate::ledger::{
+    jsonl, {self},
+};
 use crate::process::{End, Program};
 use crate::rpc::Request;
 
@@ -118,7 +124,7 @@ fn events(request: &Request, dir: &Path, given: &Path) -> Result<(Vec<serde_json
         ));
     }
     let file = request.context.path(given)?;
-    let read = jsonl::read(&file)?;
+    let read = jsonl::read(&file, request.redactor())?;
     let mut ids = HashSet::new();
     if let Some((line, event)) = read.events.iter().find(|(_, event)| !ids.insert(event["id"].as_str())) {
         return Err(json::malformed(&file, format_args!("line {line} repeats the id {}", event["id"])));
@@ -149,5 +155,5 @@ fn test(
         End::Cancelled => return Err(Error::failed("the import was interrupted").hint("run it again")),
     };
     let output = format!("$ {}\n{}{}[{ending}]\n", command.join(" "), finished.stdout, finished.stderr);
-    Ok((outcome, secrets::redact(&output.replace(&*copy.path().to_string_lossy(), "."))))
+    Ok((outcome, request.redactor().text(&output.replace(&*copy.path().to_string_lossy(), "."))))
 }

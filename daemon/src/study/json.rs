@@ -1,10 +1,10 @@
 //! The JSON files of a study.
 
-use std::fs;
 use std::path::Path;
 
 use lab_protocol::{Cause, Error, Result};
-use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use serde::de::DeserializeOwned;
+use serde::{Deserialize, Serialize};
 
 /// The value of `schema_version`, which must be 1.
 #[derive(Debug, Clone, Copy, Serialize, Deserialize)]
@@ -31,7 +31,7 @@ pub fn malformed(file: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 pub fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
-    let text = lab_harness::text::read(file).map_err(|error| malformed(file, error))?;
+    let text = lab_base::text::read(file).map_err(|error| malformed(file, error))?;
     serde_json::from_str(&text).map_err(|error| malformed(file, error))
 }
 
@@ -48,8 +48,5 @@ pub fn write(file: &Path, value: &impl Serialize) -> Result<()> {
 
 /// Writes a whole file or none of it, and the folders above it.
 pub fn put(file: &Path, content: impl AsRef<[u8]>) -> Result<()> {
-    let folder = file.parent().unwrap_or(file);
-    fs::create_dir_all(folder).at("create", folder)?;
-    let staged = file.with_added_extension("writing");
-    fs::write(&staged, content).and_then(|()| fs::rename(&staged, file)).at("write", file)
+    lab_base::file::replace(file, content.as_ref(), lab_base::file::Kind::Shared).at("write", file)
 }

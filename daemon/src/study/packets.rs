@@ -9,10 +9,16 @@ use lab_protocol::study::{
 use lab_protocol::{Cause, Error, Result, sha256};
 use serde_json::json;
 
-use super::facts::{self, Assigned, Fact, Folder, Key};
-use super::run::{self, DOCUMENTS, REPOSITORY, Run};
+use super::facts::{
+    Assigned, Fact, Folder, Key, {self},
+};
+use super::run::{
+    DOCUMENTS, REPOSITORY, Run, {self},
+};
 use super::task::Rubric;
-use super::workspace::{self, sources};
+use super::workspace::{
+    sources, {self},
+};
 use super::{guide, json, sql};
 use crate::rpc::Request;
 

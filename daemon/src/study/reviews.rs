@@ -9,9 +9,11 @@ use lab_protocol::study::{
 use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
 
-use super::facts::{self, Answers, Fact, Folder, Score, Study};
+use super::facts::{
+    Answers, Fact, Folder, Score, Study, {self},
+};
 use super::json;
-use crate::ledger::{cite, jsonl};
+use crate::ledger::cite;
 use crate::rpc::Request;
 
 fn packet(request: &Request, path: &Path) -> Result<(Folder, String)> {
@@ -64,7 +66,7 @@ pub fn open_file(request: &Request, call: OpenFile) -> Result<String> {
         .ok()
         .filter(|real| real.starts_with(&dir))
         .ok_or_else(absent)?;
-    let text = lab_harness::text::read(&file).map_err(|_| absent())?;
+    let text = lab_base::text::read(&file).map_err(|_| absent())?;
     // Not through `commit`, which would store the file's text. Opening a file twice counts once.
     request.daemon.store.write(|db| {
         let mut study = folder.read(db)?;
@@ -77,13 +79,13 @@ pub fn open_file(request: &Request, call: OpenFile) -> Result<String> {
     Ok(text)
 }
 
-fn answers(file: &Path, packet: &str) -> Result<Answers> {
+fn answers(request: &Request, file: &Path, packet: &str) -> Result<Answers> {
     let mut written: Value = json::read(file)?;
     if let Some(other) = written["packet_id"].as_str().filter(|id| *id != packet) {
         return Err(Error::refused(format!("{} answers {other}, not {packet}", file.display()))
             .hint(format!("name the file that the page of {packet} saved")));
     }
-    jsonl::hide_secrets(&mut written);
+    request.redactor().json(&mut written);
     let answers: Answers = serde_json::from_value(written).map_err(|error| json::malformed(file, error))?;
     if answers.texts.each().iter().any(|text| text.trim().is_empty()) {
         Err(json::malformed(file, "each of the six questions needs an answer"))
@@ -98,7 +100,7 @@ fn answers(file: &Path, packet: &str) -> Result<Answers> {
 
 pub fn finish(request: &Request, call: FinishReview) -> Result<ReviewSession> {
     let (folder, packet) = packet(request, &call.packet)?;
-    let answers = answers(&request.context.path(call.answers)?, &packet)?;
+    let answers = answers(request, &request.context.path(call.answers)?, &packet)?;
     request.commit(|db| {
         let mut study = folder.read(db)?;
         require_closed(&study)?;

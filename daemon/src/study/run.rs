@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lab_base::redact::Redactor;
 use lab_protocol::ledger::Event;
 use lab_protocol::study::{RunRecord, TrialStatus, word};
 use lab_protocol::{Cause, Error, Result, sha256};
@@ -127,7 +128,7 @@ impl Run {
     }
 
     pub fn events(&self) -> Result<Vec<Event>> {
-        Ok(jsonl::read(&self.dir.join(LEDGER))?
+        Ok(jsonl::read(&self.dir.join(LEDGER), &Redactor::default())?
             .events
             .iter()
             .map(|(_, object)| jsonl::event(object))

@@ -5,7 +5,7 @@ use lab_protocol::tasks::*;
 use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
 
-use super::config::Place;
+use super::config::TaskFolder;
 use super::lifecycle::{record, task_of};
 use super::lookup::{checked_text, find};
 use super::trial::{Change, Entry, Fact, Trial, TrialId};
@@ -39,9 +39,13 @@ pub const FIELDS: [&str; 20] = [
 ];
 
 pub fn amend(request: &Request, call: Amend) -> Result<Task> {
-    let (place, reason) = (Place::of(request, &call.project)?, checked_text(&call.reason, "the reason")?);
+    let (place, reason) = (
+        TaskFolder::of(request, &call.project)?,
+        checked_text(&call.reason, "the reason", request.redactor())?,
+    );
     let mut changes = Vec::new();
-    for (name, value) in call.fields {
+    for (name, mut value) in call.fields {
+        request.redactor().json(&mut value);
         changes.push(field_change(&name.trim().to_lowercase(), &value)?);
     }
     match (call.attempt.map(|name| name.to_lowercase()), call.expected, call.faults.is_empty()) {

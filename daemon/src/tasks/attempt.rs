@@ -7,7 +7,7 @@ use lab_protocol::{Error, Result};
 
 use super::api::Api;
 use super::commands::Commands;
-use super::config::{Config, Place};
+use super::config::{Config, TaskFolder};
 use super::lookup::{ensure_idle, find_open};
 use super::sources::Sources;
 use super::trial::{Built, Fact, Trial};
@@ -18,10 +18,11 @@ use crate::store::locked;
 
 /// The open trial, and its `lab.toml` as it is now. Commands that the trial lacks are taken from there.
 fn prepare(request: &Request, project: &std::path::Path, id: &str) -> Result<(Trial, Config)> {
-    let place = Place::of(request, project)?;
+    let place = TaskFolder::of(request, project)?;
     let mut trial = request.daemon.store.read(|db| find_open(db, &place.project, id))?;
     let config = Config::read(&trial.terms.folder)?;
-    let commands = trial.commands().completed_by(Commands::fix(&config, &trial.terms.folder));
+    let commands =
+        trial.commands().completed_by(Commands::fix(&config, &trial.terms.folder, request.redactor()));
     trial.facts.retain(|entry| !matches!(entry.fact, Fact::Commands(_)));
     trial.terms.commands = commands;
     Ok((trial, config))
@@ -116,7 +117,7 @@ pub fn run(request: &Request, call: RunTask) -> Result<Attempted> {
 }
 
 pub fn cancel(request: &Request, call: CancelAttempt) -> Result<bool> {
-    let place = Place::of(request, &call.project)?;
+    let place = TaskFolder::of(request, &call.project)?;
     let trial = request.daemon.store.read(|db| find_open(db, &place.project, &call.id))?;
     let underway = locked(&request.daemon.tasks.underway);
     let going = trial.facts.iter().find_map(|entry| underway.get(&entry.id));

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use lab_base::redact::Redactor;
 use lab_protocol::{Error, Result, sha256};
 use serde::{Deserialize, Serialize};
 
 use super::config::{CommandLine, Config, npm_script};
-use crate::ledger::secrets::redact;
 use crate::process::Program;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -30,9 +30,9 @@ pub struct Fixed {
 }
 
 impl Commands {
-    pub fn fix(config: &Config, folder: &Path) -> Self {
+    pub fn fix(config: &Config, folder: &Path, redactor: &Redactor) -> Self {
         let fix = |line: &CommandLine| {
-            let shown = redact(&line.text());
+            let shown = redactor.text(&line.text());
             Fixed { line: (shown == line.text()).then(|| line.clone()), digest: digest(line, folder), shown }
         };
         Self {
@@ -86,12 +86,14 @@ impl Fixed {
 
 /// `npm test` only points at a script, so the script is part of the command.
 fn digest(line: &CommandLine, folder: &Path) -> String {
-    let text = line.text();
-    let script = match text.split_whitespace().collect::<Vec<_>>()[..] {
+    sha256(format!("{}\n{}", line.text(), script(line, folder).unwrap_or_default()))
+}
+
+pub fn script(line: &CommandLine, folder: &Path) -> Option<String> {
+    match line.text().split_whitespace().collect::<Vec<_>>()[..] {
         ["npm" | "pnpm" | "yarn", "run", name, ..] | ["npm" | "pnpm" | "yarn", name, ..] => {
             npm_script(folder, name)
         }
         _ => None,
-    };
-    sha256(format!("{text}\n{}", script.unwrap_or_default()))
+    }
 }

@@ -2,23 +2,22 @@
 
 use std::path::{Path, PathBuf};
 
-use lab_protocol::tasks::Fault;
+use lab_protocol::tasks::FailureCause;
 use lab_protocol::{Cause, Error, Project, Result};
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::secrets::redact;
 use crate::rpc::Request;
 
 /// Where the JSONL files are, from the project's root.
 pub const VIEWS: &str = "pruebas/metricas";
 
-pub struct Place {
+pub struct TaskFolder {
     pub project: Project,
     /// Where builds run: the nearest folder with a `lab.toml`, or else with a project file.
     pub folder: PathBuf,
 }
 
-impl Place {
+impl TaskFolder {
     pub fn of(request: &Request, folder: &Path) -> Result<Self> {
         let start = request.context.folder(if folder == Path::new("") { Path::new(".") } else { folder })?;
         let project = Project::of(&start);
@@ -47,7 +46,7 @@ pub struct Config {
     pub run: RunTable,
     pub api: ApiTable,
     pub limits: LimitsTable,
-    pub causes: Vec<Rule>,
+    pub causes: Vec<CauseRule>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -81,12 +80,12 @@ pub struct LimitsTable {
 /// Gives a cause to the exceptions that it matches.
 #[derive(Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
-pub struct Rule {
+pub struct CauseRule {
     /// The full name of the type or of one of its bases, or the end of that name.
     pub exception: Option<String>,
     /// Text that the message holds, in any letter case.
     pub message: Option<String>,
-    pub cause: Fault,
+    pub cause: FailureCause,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -99,15 +98,6 @@ pub enum CommandLine {
 impl CommandLine {
     fn of(words: &[&str]) -> Self {
         Self::Words(words.iter().map(|word| (*word).to_owned()).collect())
-    }
-
-    /// The program and its arguments, unless they hold a credential.
-    pub fn storable_words(&self) -> Option<Vec<String>> {
-        match self {
-            _ if redact(&self.text()) != self.text() => None,
-            Self::Words(words) => Some(words.clone()),
-            Self::Shell(line) => shlex::split(line),
-        }
     }
 
     pub fn text(&self) -> String {
@@ -123,7 +113,7 @@ impl Config {
     pub fn read(folder: &Path) -> Result<Self> {
         let path = folder.join("lab.toml");
         let mut config = match path.exists() {
-            true => Self::parse(&lab_harness::text::read(&path).at("read", &path)?).map_err(|problem| {
+            true => Self::parse(&lab_base::text::read(&path).at("read", &path)?).map_err(|problem| {
                 Error::invalid(format!("{}: {}", path.display(), problem.trim_end()))
                     .hint("docs/tasks.md lists its keys; write a Windows path with / or in 'single quotes'")
             })?,
@@ -203,7 +193,7 @@ impl Toolchain {
             Self::Dotnet => {
                 // VSTest names the tests that pass only at this verbosity; its successor has no such option.
                 let settings =
-                    folder.ancestors().find_map(|dir| lab_harness::text::read(&dir.join("global.json")).ok());
+                    folder.ancestors().find_map(|dir| lab_base::text::read(&dir.join("global.json")).ok());
                 let test = match settings.is_some_and(|text| text.contains("Microsoft.Testing.Platform")) {
                     true => of(&["dotnet", "test", "--output", "detailed"]),
                     false => of(&["dotnet", "test", "--logger", "console;verbosity=normal"]),
@@ -225,7 +215,7 @@ impl Toolchain {
 }
 
 pub fn npm_script(folder: &Path, name: &str) -> Option<String> {
-    let text = lab_harness::text::read(&folder.join("package.json")).ok()?;
+    let text = lab_base::text::read(&folder.join("package.json")).ok()?;
     let package: serde_json::Value = serde_json::from_str(&text).ok()?;
     package["scripts"][name].as_str().map(String::from)
 }

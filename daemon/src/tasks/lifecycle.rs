@@ -3,20 +3,19 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use lab_harness::activity::Landmark;
+use lab_harness::activity::Marker;
 use lab_protocol::tasks::*;
 use lab_protocol::usage::SpanUsage;
 use lab_protocol::{Error, Result};
 
 use super::commands::Commands;
-use super::config::{Config, Place};
+use super::config::{Config, TaskFolder};
 use super::lookup::{checked_id, checked_text, ensure_idle, find, find_open};
 use super::sources::Sources;
 use super::trial::{BenchTerms, Change, Closing, Fact, Terms, Trial, TrialId};
 use super::{sql, summary, verdict, views};
 use crate::Daemon;
 use crate::bench::brakes;
-use crate::ledger::secrets::redact;
 use crate::rpc::Request;
 use crate::store::Connection;
 use crate::usage::span;
@@ -41,36 +40,41 @@ pub fn record(request: &Request, change: impl FnOnce(&Connection) -> Result<Tria
 }
 
 pub fn start(request: &Request, call: StartTask) -> Result<Task> {
-    let place = Place::of(request, &call.project)?;
+    let place = TaskFolder::of(request, &call.project)?;
     let (id, config) = (checked_id(&call.id)?, Config::read(&place.folder)?);
     // A task that is open already is refused, and must keep the brakes that it has.
     if call.condition == Condition::C0 || request.daemon.store.read(|db| is_open(db, &place, &id))? {
-        let landmarks = brakes::landmarks(&place.folder, &place.folder, &config)?;
-        return Ok(open(request, &place, &config, call, None, &landmarks)?.1);
+        let markers = brakes::markers(&place.folder, &place.folder, &config, request.redactor())?;
+        return Ok(open(request, &place, &config, call, None, &markers)?.1);
     }
     let terms =
         brakes::Terms { task: &id, condition: call.condition, api_folder: &place.folder, hidden: Vec::new() };
     let brakes = brakes::engage(request, &place, &config, terms)?;
-    let (_, task) = open(request, &place, &config, call, None, brakes.landmarks())?;
+    let (_, task) = open(request, &place, &config, call, None, brakes.markers())?;
     brakes.keep(&request.context);
     Ok(task)
 }
 
-fn is_open(db: &Connection, place: &Place, id: &str) -> Result<bool> {
+fn is_open(db: &Connection, place: &TaskFolder, id: &str) -> Result<bool> {
     Ok(sql::open_in(db, &place.project.worktree)?.iter().any(|open| open.task.eq_ignore_ascii_case(id)))
 }
 
 /// Starts a trial that runs in `place.folder` and is filed under `place.project.root`.
 pub fn open(
     request: &Request,
-    place: &Place,
+    place: &TaskFolder,
     config: &Config,
     call: StartTask,
     bench: Option<BenchTerms>,
-    landmarks: &[Landmark],
+    markers: &[Marker],
 ) -> Result<(TrialId, Task)> {
     let (id, started) =
         (checked_id(&call.id)?, Timestamp::from_millisecond(Timestamp::now().as_millisecond())?);
+    if request.redactor().finds(&id) {
+        return Err(
+            Error::invalid("the task's id holds the value of a secret variable").hint("choose another id")
+        );
+    }
     if let Some(difficulty) = call.difficulty.filter(|level| !(1..=5).contains(level)) {
         return Err(Error::invalid(format!("the difficulty is 1 to 5, not {difficulty}"))
             .hint("give -dificultad 1 to 5"));
@@ -78,18 +82,23 @@ pub fn open(
     let limit = |asked: Option<u32>, configured, usual| {
         Some(asked.or(configured).unwrap_or(usual)).filter(|n| *n > 0)
     };
-    let label = |text: Option<&str>, what| text.map(|text| checked_text(text, what)).transpose();
+    let label =
+        |text: Option<&str>, what| text.map(|text| checked_text(text, what, request.redactor())).transpose();
     let terms = Terms {
         started,
         folder: place.folder.clone(),
         difficulty: call.difficulty,
         condition: call.condition,
-        tests: call.tests.iter().map(|test| checked_text(test, "a test's name")).collect::<Result<_>>()?,
+        tests: call
+            .tests
+            .iter()
+            .map(|test| checked_text(test, "a test's name", request.redactor()))
+            .collect::<Result<_>>()?,
         limits: Limits {
             failures: limit(call.max_failures, config.limits.failures, 10),
             interventions: limit(call.max_interventions, config.limits.interventions, 3),
         },
-        commands: Commands::fix(config, &place.folder),
+        commands: Commands::fix(config, &place.folder, request.redactor()),
         model: label(call.model.as_deref(), "the model")?,
         effort: label(call.effort.as_deref().or(request.context.var("CLAUDE_EFFORT")), "the effort")?,
         bench,
@@ -104,7 +113,7 @@ pub fn open(
             .hint(format!("go on with `lab build {id}`, or close it with `lab fin {id}` and start again")));
         }
         let span = span::open(db, &id, &place.project, &request.context, started)?;
-        span::watch_for(db, span, landmarks)?;
+        span::watch_for(db, span, markers)?;
         let trial = Trial {
             uid: uuid::Uuid::new_v4().to_string(),
             project: place.project.key(),
@@ -123,8 +132,9 @@ pub fn open(
 }
 
 pub fn intervene(request: &Request, call: Intervene) -> Result<Task> {
-    let (place, now) = (Place::of(request, &call.project)?, Timestamp::now());
-    let (reason, waited) = (checked_text(&call.reason, "the reason")?, call.waited.unwrap_or(0.0));
+    let (place, now) = (TaskFolder::of(request, &call.project)?, Timestamp::now());
+    let (reason, waited) =
+        (checked_text(&call.reason, "the reason", request.redactor())?, call.waited.unwrap_or(0.0));
     if !(0.0..1e6).contains(&waited) {
         return Err(Error::invalid(format!("cannot wait {waited} minutes"))
             .hint("give --espera in minutes, 0 or more"));
@@ -171,8 +181,12 @@ fn close(
 }
 
 pub fn finish(request: &Request, call: FinishTask) -> Result<Task> {
-    let (place, arrived) = (Place::of(request, &call.project)?, Timestamp::now());
-    let reason = call.reason.as_deref().map(|text| checked_text(text, "the reason")).transpose()?;
+    let (place, arrived) = (TaskFolder::of(request, &call.project)?, Timestamp::now());
+    let reason = call
+        .reason
+        .as_deref()
+        .map(|text| checked_text(text, "the reason", request.redactor()))
+        .transpose()?;
     let declared = call.claim.filter(|claim| matches!(claim, Outcome::Impossible | Outcome::Stopped));
     if let (Some(claim), None) = (declared, &reason) {
         return Err(Error::refused(format!("{claim} needs a reason")).hint("add --motivo \"why\""));
@@ -220,7 +234,7 @@ pub fn decide(request: &Request, trial: TrialId, passed: bool) -> Result<Task> {
 
 /// Closes a benchmark's trial that says nothing about the agent, such as one that never started.
 pub fn void(request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
-    let reason = Some(redact(reason));
+    let reason = Some(request.redactor().text(reason));
     end_trial(request, trial, Closing { outcome: Some(Outcome::Stopped), reason, ..Closing::default() })
 }
 
@@ -236,7 +250,7 @@ fn end_trial(request: &Request, trial: TrialId, closing: Closing) -> Result<Task
 
 /// Leaves a trial out of rates and comparisons.
 pub fn contaminate(request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
-    let change = Change::Field { name: "contaminada".into(), value: redact(reason).into() };
+    let change = Change::Field { name: "contaminada".into(), value: request.redactor().text(reason).into() };
     let fact = Fact::Amended {
         reason: "the condition was breached".into(),
         change,
@@ -246,26 +260,26 @@ pub fn contaminate(request: &Request, trial: TrialId, reason: &str) -> Result<Ta
 }
 
 /// A trial, after reading what is new in its transcripts.
-fn refreshed(request: &Request, place: &Place, id: &str, number: Option<u32>) -> Result<Trial> {
+fn refreshed(request: &Request, place: &TaskFolder, id: &str, number: Option<u32>) -> Result<Trial> {
     let trial = request.daemon.store.read(|db| find(db, &place.project, id, number))?;
     trial.span.map_or(Ok(()), |span| span::refresh(request, span))?;
     Ok(trial)
 }
 
 pub fn show(request: &Request, call: ShowTask) -> Result<Task> {
-    let trial = refreshed(request, &Place::of(request, &call.project)?, &call.id, call.trial)?;
+    let trial = refreshed(request, &TaskFolder::of(request, &call.project)?, &call.id, call.trial)?;
     request.daemon.store.read(|db| task_of(&request.daemon, db, &trial))
 }
 
 pub fn recount(request: &Request, Recount(call): Recount) -> Result<Task> {
-    let place = Place::of(request, &call.project)?;
+    let place = TaskFolder::of(request, &call.project)?;
     span::catch_up(request)?;
     record(request, |db| Ok(find(db, &place.project, &call.id, call.trial)?.id))
 }
 
 /// The open tasks of the worktree that holds `folder`, newest first. It reads no transcript.
 pub fn open_tasks(request: &Request, folder: &Path) -> Result<Vec<Task>> {
-    let place = Place::of(request, folder)?;
+    let place = TaskFolder::of(request, folder)?;
     request.daemon.store.read(|db| {
         let open = sql::open_in(db, &place.project.worktree)?;
         open.iter().rev().map(|trial| task_of(&request.daemon, db, trial)).collect()

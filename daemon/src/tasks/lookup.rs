@@ -1,10 +1,10 @@
 //! Finding the trial that a caller means, and checking what the caller typed.
 
+use lab_base::redact::Redactor;
 use lab_protocol::{Error, Project, Result};
 
 use super::sql;
 use super::trial::Trial;
-use crate::ledger::secrets::redact;
 use crate::store::Connection;
 
 const MAX_ID: usize = 100;
@@ -16,18 +16,19 @@ pub fn checked_id(id: &str) -> Result<String> {
         return Err(Error::invalid(format!("a task's id is one line of 1 to {MAX_ID} characters"))
             .hint("use one such as ELM-01"));
     }
-    Ok(redact(id))
+    // It must name the same task for every caller, whatever variables each has.
+    Ok(Redactor::default().text(id))
 }
 
 /// A person's words, fit to be stored.
-pub fn checked_text(text: &str, what: &str) -> Result<String> {
+pub fn checked_text(text: &str, what: &str, redactor: &Redactor) -> Result<String> {
     match text.trim() {
         "" => Err(Error::invalid(format!("{what} is empty")).hint("say it in a few words")),
         text if text.chars().count() > MAX_TEXT => {
             Err(Error::invalid(format!("{what} is longer than the limit of {MAX_TEXT} characters"))
                 .hint("shorten it"))
         }
-        text => Ok(redact(text)),
+        text => Ok(redactor.text(text)),
     }
 }
 

@@ -4,7 +4,7 @@ mod amend;
 pub mod api;
 pub mod attempt;
 mod causes;
-mod commands;
+pub mod commands;
 pub mod config;
 mod import;
 pub mod lifecycle;

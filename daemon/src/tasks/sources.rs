@@ -39,8 +39,7 @@ impl Sources {
         let wanted = paths.filter(|path| {
             path.extension().is_some_and(|end| extensions.iter().any(|e| end.eq_ignore_ascii_case(e)))
         });
-        let files =
-            wanted.filter_map(|path| Some(Source { text: lab_harness::text::read(&path).ok()?, path }));
+        let files = wanted.filter_map(|path| Some(Source { text: lab_base::text::read(&path).ok()?, path }));
         Self { folder: folder.to_owned(), files: files.collect() }
     }
 

@@ -109,7 +109,7 @@ pub fn with_field(task: &Task, name: &str, value: Value) -> serde_json::Result<T
 }
 
 /// Adds the causes that the task does not have yet, and brings `faults` into line.
-pub fn declare(task: &mut Task, faults: &[Fault]) {
+pub fn declare(task: &mut Task, faults: &[FailureCause]) {
     for &fault in faults.iter().collect::<BTreeSet<_>>() {
         if task.tallies.iter().all(|tally| tally.fault != fault) {
             let times = faults.iter().filter(|other| **other == fault).count() as u64;

@@ -101,7 +101,7 @@ pub struct Closing {
     pub cutoff: bool,
     /// The verdict of a benchmark's hidden check.
     pub check: Option<bool>,
-    pub faults: Vec<Fault>,
+    pub faults: Vec<FailureCause>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -114,7 +114,7 @@ pub enum Change {
     },
     Causes {
         attempt: String,
-        faults: Vec<Fault>,
+        faults: Vec<FailureCause>,
     },
     /// The run failed as it was meant to.
     Expected {

@@ -3,14 +3,14 @@
 use std::time::Instant;
 
 use jiff::Timestamp;
+use lab_base::redact::Redactor;
 use lab_protocol::tasks::*;
-use lab_protocol::{Context, Progress, Result};
+use lab_protocol::{Progress, Result};
 
 use super::lifecycle::{apply_cutoff, task_of, touch};
 use super::lookup::{ensure_idle, ensure_open};
 use super::trial::{Built, Fact, Trial, rounded};
 use super::{causes, sql, views};
-use crate::ledger::secrets;
 use crate::process::{End, Program};
 use crate::rpc::Request;
 use crate::store::{Connection, locked};
@@ -86,7 +86,7 @@ impl<'a> Underway<'a> {
     ) -> Result<Attempted> {
         let (request, Attempt { step, watched, .. }) = (self.request, self.blank.clone());
         let seconds = rounded(self.began.elapsed().as_secs_f64());
-        let attempt = Box::new(storable(Attempt { step, watched, seconds, ..made }, &request.context));
+        let attempt = Box::new(storable(Attempt { step, watched, seconds, ..made }, request.redactor()));
         let reply = request.commit(|db| {
             sql::complete(db, self.fact, &Fact::Attempt { attempt, built })?;
             also(db)?;
@@ -112,9 +112,8 @@ impl Drop for Underway<'_> {
 }
 
 /// Bounds and redacts the text that came from a program.
-fn storable(mut attempt: Attempt, caller: &Context) -> Attempt {
-    let redact = secrets::redactor(caller);
-    let clean = |text: &mut String| *text = redact(text).chars().take(MAX_MESSAGE).collect();
+fn storable(mut attempt: Attempt, redactor: &Redactor) -> Attempt {
+    let clean = |text: &mut String| *text = redactor.text(text).chars().take(MAX_MESSAGE).collect();
     if attempt.problems.len() > MAX_PROBLEMS {
         attempt.detail =
             Some(format!("the first {MAX_PROBLEMS} of {} errors are recorded", attempt.problems.len()));

@@ -8,17 +8,10 @@ use super::trial::{Closing, Fact, Trial};
 /// Whether `pattern` names `test`: its whole name or its last parts, in any letter case, with `*` for
 /// any text. The arguments of a parameterised test do not count.
 pub fn names(pattern: &str, test: &str) -> bool {
-    fn matches(pattern: &str, text: &str) -> bool {
-        let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
-        let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
-        let inner = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
-        let after = |rest, part| str::split_once(rest, part).map(|(_, rest)| rest);
-        inner.and_then(|inner| middle.split('*').try_fold(inner, after)).is_some()
-    }
     let (pattern, test) = (pattern.to_lowercase(), test.to_lowercase());
     let bare = test.split(['(', '[']).next().unwrap_or(&test).trim_end();
     let tails = bare.match_indices(['.', ':', '>']).map(|(at, _)| bare[at + 1..].trim_start());
-    [&test, bare].into_iter().chain(tails).any(|name| matches(&pattern, name))
+    [&test, bare].into_iter().chain(tails).any(|name| lab_base::wildcard::matches_text(&pattern, name))
 }
 
 /// Why the task is not green, or `None` if every one of its tests passed on the last build. It goes

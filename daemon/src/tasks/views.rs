@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::Write;
 use std::path::Path;
 
+use lab_base::file;
 use lab_protocol::tasks::Task;
 use lab_protocol::{Cause, Progress, Result, sha256};
 use serde_json::{Map, Value, json};
@@ -101,7 +102,7 @@ pub fn update(daemon: &Daemon, changed: &[TrialId]) -> Result<()> {
             sql::note_row(db, &project, &digest(row), Some(&fields.collect())).map(drop)
         })
     })?;
-    std::fs::create_dir_all(&folder).at("create", &folder)?;
+
     attempts.write(&folder.join(ATTEMPTS), attempt_rows)?;
     tasks.write(&folder.join(TASKS), task_rows)?;
     behind.clear();
@@ -161,7 +162,7 @@ impl View {
         // Without a byte order mark the lines stay bytes, so that text in an old code page survives.
         let text = match encoding_rs::Encoding::for_bom(&bytes) {
             Some((encoding, mark)) if encoding == encoding_rs::UTF_8 => bytes[mark..].to_vec(),
-            Some(_) => lab_harness::text::decode(&bytes).into_bytes(),
+            Some(_) => lab_base::text::decode(&bytes).into_bytes(),
             None => bytes.clone(),
         };
         let line = |bytes: &[u8]| {
@@ -213,16 +214,6 @@ impl View {
         if text == self.bytes {
             return Ok(());
         }
-        let real = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-        let draft = real.with_extension("jsonl.tmp");
-        let _ = std::fs::remove_file(&draft);
-        let saved = std::fs::File::create_new(&draft).and_then(|mut file| {
-            real.metadata().map_or(Ok(()), |old| file.set_permissions(old.permissions()))?;
-            file.write_all(&text)?;
-            // People's rows are nowhere else, so the old file goes only once the new one is on disk.
-            file.sync_all()?;
-            std::fs::rename(&draft, &real)
-        });
-        saved.inspect_err(|_| _ = std::fs::remove_file(&draft)).at("write", path)
+        file::replace(path, &text, file::Kind::Shared).at("write", path)
     }
 }

@@ -13,9 +13,15 @@ use regex::bytes::Regex;
 use serde::Deserialize;
 
 use super::facts::Millis;
-use super::read::json::{self, Object, Raw};
-use super::read::{self, lines};
-use super::rows::{self, Places, Scope};
+use super::read::json::{
+    Object, Raw, {self},
+};
+use super::read::{
+    lines, {self},
+};
+use super::rows::{
+    Scope, Workplaces, {self},
+};
 use super::{index, sync};
 use crate::rpc::Request;
 
@@ -50,7 +56,7 @@ pub fn check(request: &Request, _: CheckTranscripts) -> Result<Health> {
         rows::each(db, Scope::new(&roots).sql(), Millis::MIN..Millis::MAX, |response| {
             *threads.entry(response.thread).or_default() += response.counts.tokens();
         })?;
-        let mut places = Places::new(db);
+        let mut places = Workplaces::new(db);
         for (thread, tokens) in threads {
             *sessions.entry(places.of(thread)?.session.clone()).or_default() += tokens;
         }

@@ -67,7 +67,7 @@ impl Prices {
             LazyLock::new(|| toml::from_str(include_str!("prices.toml")).expect("valid built-in prices"));
         let mut prices = BUILT_IN.clone();
         let path = home.join("prices.toml");
-        let text = match lab_harness::text::read(&path) {
+        let text = match lab_base::text::read(&path) {
             Err(error) if error.kind() == NotFound => return Ok(prices),
             text => text.at("read", &path)?,
         };

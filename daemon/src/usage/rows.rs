@@ -29,7 +29,7 @@ pub struct Stored {
 
 /// Whose a thread is, and where it worked.
 #[derive(Debug, Clone)]
-pub struct Place {
+pub struct Workplace {
     pub session: String,
     pub subagent: bool,
     pub project: String,
@@ -122,22 +122,22 @@ pub fn models(db: &Connection) -> Result<HashMap<i64, Model>> {
 }
 
 /// Looks threads up as they are needed.
-pub struct Places<'a> {
+pub struct Workplaces<'a> {
     db: &'a Connection,
-    known: HashMap<i64, Place>,
+    known: HashMap<i64, Workplace>,
 }
 
-impl<'a> Places<'a> {
+impl<'a> Workplaces<'a> {
     pub fn new(db: &'a Connection) -> Self {
         Self { db, known: HashMap::new() }
     }
 
-    pub fn of(&mut self, thread: i64) -> Result<&Place> {
+    pub fn of(&mut self, thread: i64) -> Result<&Workplace> {
         if !self.known.contains_key(&thread) {
             let sql = "SELECT session, subagent, project, worktree FROM usage_threads WHERE id = ?";
             let (session, subagent, project, worktree) =
                 self.db.prepare_cached(sql)?.query_row([thread], |row| row.try_into())?;
-            self.known.insert(thread, Place { session, subagent, project, worktree });
+            self.known.insert(thread, Workplace { session, subagent, project, worktree });
         }
         Ok(&self.known[&thread])
     }

@@ -7,8 +7,12 @@ use std::time::Duration;
 use lab_protocol::usage::Folder;
 use lab_protocol::{Progress, Result};
 
-use super::index::{self, Survey};
-use super::roots::{self, Root};
+use super::index::{
+    Survey, {self},
+};
+use super::roots::{
+    Root, {self},
+};
 use super::watch::Message;
 use crate::Daemon;
 use crate::rpc::Request;

@@ -14,7 +14,9 @@ use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode,
 
 use super::facts::Millis;
 use super::read::is_transcript;
-use super::roots::{self, Root};
+use super::roots::{
+    Root, {self},
+};
 use super::{index, span, sync};
 use crate::Daemon;
 use crate::rpc::Request;

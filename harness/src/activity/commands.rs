@@ -2,9 +2,12 @@
 
 use std::path::Path;
 
-use super::{Activity, Classes, Landmark, Step, StepKind, configured, places};
-use crate::place;
-use crate::shell::{self, Dialect, Scene};
+use lab_base::paths;
+use lab_base::shell::{
+    Dialect, Environment, {self},
+};
+
+use super::{Activity, Classes, Marker, Step, StepKind, configured, places};
 
 /// They name a file without showing what it holds.
 pub(super) const MENTIONS: &[&str] = &[
@@ -40,10 +43,10 @@ const LOOK_UPS: &[&str] = &[
     "pydoc3",
 ];
 
-pub fn classify(line: &str, powershell: bool, cwd: &Path, landmarks: &[&Landmark], activity: &mut Activity) {
-    let scene = Scene { cwd: place::text(cwd), ..Scene::default() };
+pub fn classify(line: &str, powershell: bool, cwd: &Path, markers: &[&Marker], activity: &mut Activity) {
+    let env = Environment { cwd: paths::text(cwd), ..Environment::default() };
     let dialect = if powershell { Dialect::PowerShell } else { Dialect::Bash };
-    for command in shell::analyse(dialect, line, &scene).commands {
+    for command in shell::analyse(dialect, line, &env).commands {
         let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
         let (path, args) = words.split_first().map_or(("", &[][..]), |(path, args)| (*path, args));
         let program = program_name(&command.name());
@@ -57,14 +60,14 @@ pub fn classify(line: &str, powershell: bool, cwd: &Path, landmarks: &[&Landmark
             .map(|path| (path, true))
             .chain(command.writes.iter().map(|path| (path, false)));
         for (word, reads) in named.chain(redirected) {
-            activity.classes |= places::classify(word, Path::new(&command.cwd), reads, landmarks);
+            activity.classes |= places::classify(word, Path::new(&command.cwd), reads, markers);
         }
         match &*program {
-            "lab" => lab(args, landmarks, activity),
+            "lab" => lab(args, markers, activity),
             _ if asks_for_help(&program, args) => {}
             _ => {
                 activity.classes |=
-                    well_known(path, &program, &verbs) | configured::classify(&command.words, landmarks)
+                    well_known(path, &program, &verbs) | configured::classify(&command.words, markers)
             }
         }
     }
@@ -82,7 +85,7 @@ fn asks_for_help(program: &str, args: &[&str]) -> bool {
         && own.any(|arg| ["--help", "-h", "--version"].contains(arg))
 }
 
-fn lab(args: &[&str], landmarks: &[&Landmark], activity: &mut Activity) {
+fn lab(args: &[&str], markers: &[&Marker], activity: &mut Activity) {
     let mut words = args.iter().copied().filter(|arg| !["--json", "-json"].contains(arg));
     let (command, subject) = (words.next().unwrap_or_default(), words.next());
     if args.iter().any(|arg| ["--help", "-help", "-h"].contains(arg)) {
@@ -92,7 +95,7 @@ fn lab(args: &[&str], landmarks: &[&Landmark], activity: &mut Activity) {
         .filter(|id| !id.starts_with('-') && !id.contains([shell::UNKNOWN, shell::UNSET]))
         .map(String::from);
     activity.steps.extend(StepKind::of_command(command).map(|kind| Step { kind, task }));
-    let guarded = landmarks.iter().any(|landmark| matches!(landmark, Landmark::OffLimits(_)));
+    let guarded = markers.iter().any(|marker| matches!(marker, Marker::OffLimits(_)));
     match (command, subject) {
         ("api", Some("search")) => activity.classes |= Classes::LAB_SEARCH,
         ("api", _) => activity.classes |= Classes::REFERENCE,

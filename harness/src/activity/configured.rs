@@ -1,8 +1,9 @@
 //! A task's own build and run commands, however an agent spells them.
 
+use lab_base::shell::Command;
+
 use super::commands::{MENTIONS, program_name};
-use super::{Classes, Landmark};
-use crate::shell::Command;
+use super::{Classes, Marker};
 
 const INTERPRETERS: &[&str] = &["python", "python3", "py", "node", "deno", "bun", "ruby", "perl"];
 const SHELLS: &[&str] = &["sh", "bash", "dash", "pwsh", "powershell", "source", "."];
@@ -12,11 +13,11 @@ const PLUMBING: &[&str] = &[
     "chmod",
 ];
 
-/// A landmark for each program that the task's build or run would start.
-pub fn command_landmarks(build: &[Command], run: &[Command]) -> Vec<Landmark> {
+/// A marker for each program that the task's build or run would start.
+pub fn command_markers(build: &[Command], run: &[Command]) -> Vec<Marker> {
     let (build, mut run) = (programs(build), programs(run));
     run.retain(|words| !build.contains(words));
-    build.into_iter().map(Landmark::Build).chain(run.into_iter().map(Landmark::Run)).collect()
+    build.into_iter().map(Marker::Build).chain(run.into_iter().map(Marker::Run)).collect()
 }
 
 fn programs(commands: &[Command]) -> Vec<Vec<String>> {
@@ -31,18 +32,18 @@ fn programs(commands: &[Command]) -> Vec<Vec<String>> {
     commands.iter().filter(matters).map(|command| command.words.clone()).collect()
 }
 
-pub fn classify(words: &[String], landmarks: &[&Landmark]) -> Classes {
+pub fn classify(words: &[String], markers: &[&Marker]) -> Classes {
     let is = |command: &[String]| {
         let wanted = essence(command);
         command == words || !wanted.is_empty() && essence(words).starts_with(&wanted)
     };
-    let builds = landmarks.iter().any(|landmark| matches!(landmark, Landmark::Build(command) if is(command)));
+    let builds = markers.iter().any(|marker| matches!(marker, Marker::Build(command) if is(command)));
     // In an interpreted project, to start the interpreter is to run the code.
     let interprets =
         |command: &[String]| !builds && language(words).is_some_and(|own| language(command) == Some(own));
-    let runs = landmarks
+    let runs = markers
         .iter()
-        .any(|landmark| matches!(landmark, Landmark::Run(command) if is(command) || interprets(command)));
+        .any(|marker| matches!(marker, Marker::Run(command) if is(command) || interprets(command)));
     let when = |holds: bool, class| if holds { class } else { Classes::default() };
     when(builds, Classes::BUILD) | when(runs, Classes::RUN)
 }

@@ -4,17 +4,16 @@
 mod commands;
 mod configured;
 mod places;
-mod rules;
+mod restrictions;
 #[cfg(test)]
 mod tests;
 
 use std::path::{Path, PathBuf};
 
+pub use configured::command_markers;
+pub use restrictions::Restrictions;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-pub use configured::command_landmarks;
-pub use rules::Rules;
 
 /// A hidden check or a solution holds this word, so that reading one shows however it was reached.
 pub const CANARY: &str = "LAB-HIDDEN";
@@ -34,7 +33,7 @@ impl Classes {
     pub const REFERENCE: Self = Self(8);
     /// `lab api search`.
     pub const LAB_SEARCH: Self = Self(16);
-    /// Touches what is [`Landmark::OffLimits`].
+    /// Touches what is [`Marker::OffLimits`].
     pub const OFF_LIMITS: Self = Self(32);
     /// Waits for a person to answer.
     pub const WAIT: Self = Self(64);
@@ -70,7 +69,7 @@ impl std::ops::BitOrAssign for Classes {
 /// Something particular to one task.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Landmark {
+pub enum Marker {
     /// An inventory, or a folder of documentation.
     Reference(PathBuf),
     /// Text that only an inventory holds, such as its header, as it is written in a JSON string.
@@ -126,7 +125,7 @@ pub struct Activity {
 }
 
 /// Classifies a call of a tool of Claude Code, Codex or Pi. It reads no file.
-pub fn classify(tool: &str, input: &Value, cwd: &Path, landmarks: &[&Landmark]) -> Activity {
+pub fn classify(tool: &str, input: &Value, cwd: &Path, markers: &[&Marker]) -> Activity {
     let mut activity = Activity::default();
     let tool = tool.to_lowercase();
     let words: Vec<&str> = tool.split(['_', '-', '.']).collect();
@@ -137,13 +136,7 @@ pub fn classify(tool: &str, input: &Value, cwd: &Path, landmarks: &[&Landmark]) 
             let argv = input["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
             let line =
                 text("cmd").or(text("command")).map(String::from).or_else(|| shlex::try_join(argv).ok());
-            commands::classify(
-                &line.unwrap_or_default(),
-                tool == "powershell",
-                cwd,
-                landmarks,
-                &mut activity,
-            );
+            commands::classify(&line.unwrap_or_default(), tool == "powershell", cwd, markers, &mut activity);
         }
         "webfetch" | "websearch" | "web_search" | "web_fetch" => activity.classes = Classes::REFERENCE,
         "askuserquestion" | "exitplanmode" => activity.classes = Classes::WAIT,
@@ -168,7 +161,7 @@ pub fn classify(tool: &str, input: &Value, cwd: &Path, landmarks: &[&Landmark]) 
             let named =
                 ["file_path", "notebook_path", "path"].into_iter().filter_map(text).map(|path| (path, cwd));
             for (path, cwd) in named.chain(pattern.map(|pattern| (pattern, &*folder))) {
-                activity.classes |= places::classify(path, cwd, reads, landmarks);
+                activity.classes |= places::classify(path, cwd, reads, markers);
             }
         }
     }
@@ -176,16 +169,16 @@ pub fn classify(tool: &str, input: &Value, cwd: &Path, landmarks: &[&Landmark]) 
 }
 
 /// What a call's output, as JSON, shows that it read.
-pub fn classify_output(output: &str, landmarks: &[&Landmark]) -> Classes {
+pub fn classify_output(output: &str, markers: &[&Marker]) -> Classes {
     // A search through a whole folder heads each match with the name of its file. An error adds a space.
     let heads_a_match =
         |name: &str| output.split(&format!("{name}:")).skip(1).any(|rest| !rest.starts_with(' '));
-    landmarks.iter().fold(Classes::default(), |classes, landmark| match landmark {
-        Landmark::Reference(path) if places::file_name(path).is_some_and(heads_a_match) => {
+    markers.iter().fold(Classes::default(), |classes, marker| match marker {
+        Marker::Reference(path) if places::file_name(path).is_some_and(heads_a_match) => {
             classes | Classes::REFERENCE
         }
-        Landmark::ReferenceText(text) if output.contains(text) => classes | Classes::REFERENCE,
-        Landmark::OffLimits(_) if output.contains(CANARY) => classes | Classes::OFF_LIMITS,
+        Marker::ReferenceText(text) if output.contains(text) => classes | Classes::REFERENCE,
+        Marker::OffLimits(_) if output.contains(CANARY) => classes | Classes::OFF_LIMITS,
         _ => classes,
     })
 }

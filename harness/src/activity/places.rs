@@ -4,13 +4,12 @@
 use std::path::Path;
 use std::sync::LazyLock;
 
-use globset::GlobBuilder;
 use regex::Regex;
 
-use super::{Classes, Landmark};
+use super::{Classes, Marker};
 
 /// `reads` is false for a call that only lists, writes or mentions what it names.
-pub fn classify(word: &str, cwd: &Path, reads: bool, landmarks: &[&Landmark]) -> Classes {
+pub fn classify(word: &str, cwd: &Path, reads: bool, markers: &[&Marker]) -> Classes {
     static WELL_KNOWN: LazyLock<Regex> = LazyLock::new(|| {
         let names = r"api-surface[^/\s]*\.tsv|revitapi\w*\.xml|\.chm\b|\.nuget/packages/|\.cargo/registry/";
         Regex::new(names).expect("a valid pattern")
@@ -26,10 +25,10 @@ pub fn classify(word: &str, cwd: &Path, reads: bool, landmarks: &[&Landmark]) ->
         let place = resolve(&plain(&place.to_string_lossy()), cwd);
         paths.iter().any(|path| is_within(path, &place))
     };
-    for landmark in landmarks {
-        match landmark {
-            Landmark::OffLimits(place) if names(place) => classes |= Classes::OFF_LIMITS,
-            Landmark::Reference(place)
+    for marker in markers {
+        match marker {
+            Marker::OffLimits(place) if names(place) => classes |= Classes::OFF_LIMITS,
+            Marker::Reference(place)
                 if reads
                     && (names(place) || file_name(place).is_some_and(|name| word.contains(&plain(name)))) =>
             {
@@ -71,11 +70,6 @@ fn is_within(path: &str, place: &str) -> bool {
     let head = path.split('/').take(depth).collect::<Vec<_>>().join("/");
     let aimed = path.contains(['*', '?', '['])
         && path.rsplit('/').next().is_some_and(|name| name != "*" && name != "**");
-    let matches = |glob: &str| {
-        GlobBuilder::new(glob)
-            .literal_separator(true)
-            .build()
-            .is_ok_and(|glob| glob.compile_matcher().is_match(place))
-    };
+    let matches = |glob: &str| lab_base::wildcard::matches_path(glob, place);
     head == place || aimed && (matches(path) || !head.ends_with('*') && matches(&head))
 }

@@ -1,21 +1,23 @@
+use lab_base::shell::{
+    Dialect, Environment, {self},
+};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::json;
 
 use super::*;
-use crate::shell::{self, Dialect, Scene};
 
 const NONE: Classes = Classes(0);
 
 fn activity(tool: &str, input: Value) -> Activity {
-    let landmarks = [
-        Landmark::Reference("/p/api/Acme.tsv".into()),
-        Landmark::Reference("/p/docs".into()),
-        Landmark::OffLimits("/suite/hidden".into()),
-        Landmark::Build(vec!["sh".into(), "build.sh".into()]),
-        Landmark::Run(vec!["python3".into(), "smoke.py".into()]),
+    let markers = [
+        Marker::Reference("/p/api/Acme.tsv".into()),
+        Marker::Reference("/p/docs".into()),
+        Marker::OffLimits("/suite/hidden".into()),
+        Marker::Build(vec!["sh".into(), "build.sh".into()]),
+        Marker::Run(vec!["python3".into(), "smoke.py".into()]),
     ];
-    classify(tool, &input, Path::new("/p"), &landmarks.each_ref())
+    classify(tool, &input, Path::new("/p"), &markers.each_ref())
 }
 
 #[test]
@@ -90,15 +92,19 @@ fn task_commands_name_their_task() {
 
 #[test]
 fn a_match_in_the_inventory_shows_in_the_output_of_a_wide_search() {
-    let inventory = Landmark::Reference("/p/Acme.tsv".into());
+    let inventory = Marker::Reference("/p/Acme.tsv".into());
     assert_eq!(classify_output("./Acme.tsv:12:Wall\tHeight", &[&inventory]), Classes::REFERENCE);
     assert_eq!(classify_output("Acme.tsv\ncat: Acme.tsv: No such file", &[&inventory]), NONE);
 }
 
 #[test]
 fn no_other_task_starts_while_one_hides_something() {
-    let rules =
-        |hides_runs| Rules { task: "A".into(), hides_reference: false, hides_runs, landmarks: Vec::new() };
+    let rules = |hides_runs| Restrictions {
+        task: "A".into(),
+        hides_reference: false,
+        hides_runs,
+        markers: Vec::new(),
+    };
     for (command, denied) in [
         ("lab inicio B", true),
         ("lab inicio $ID; lab fin A", true),
@@ -116,9 +122,9 @@ fn no_other_task_starts_while_one_hides_something() {
 
 #[test]
 fn a_run_command_is_known_by_its_programs_and_not_by_what_surrounds_them() {
-    let commands = |line| shell::analyse(Dialect::Bash, line, &Scene::default()).commands;
+    let commands = |line| shell::analyse(Dialect::Bash, line, &Environment::default()).commands;
     let run = "make && cd out && MODE=$X timeout 60 ./app --check 2>&1 | tail -5; echo done; exit 3";
-    let landmarks = command_landmarks(&commands("make"), &commands(run));
+    let markers = command_markers(&commands("make"), &commands(run));
     for (line, expected) in [
         (run, Classes::BUILD | Classes::RUN),
         ("out/app", Classes::RUN),
@@ -126,7 +132,7 @@ fn a_run_command_is_known_by_its_programs_and_not_by_what_surrounds_them() {
         ("cd out; timeout 60 ls | tail -5; echo done", NONE),
     ] {
         let activity =
-            classify("Bash", &json!({"command": line}), Path::new("/p"), &Vec::from_iter(&landmarks));
+            classify("Bash", &json!({"command": line}), Path::new("/p"), &Vec::from_iter(&markers));
         assert_eq!(activity.classes, expected | Classes::SHELL, "{line}");
     }
 }

@@ -2,10 +2,12 @@
 
 use std::collections::HashMap;
 
-use super::{Finding, Harness, Rule};
+use lab_protocol::selftest::Finding;
+
+use super::{AuditRule, Harness};
 use crate::features::{Feature, FeatureList, State};
 
-fn at(rule: Rule, feature: &Feature, message: String) -> Finding {
+fn at(rule: AuditRule, feature: &Feature, message: String) -> Finding {
     rule.at(&feature.file, feature.line, message)
 }
 
@@ -14,7 +16,11 @@ pub fn without_evidence(harness: &Harness) -> Vec<Finding> {
     features
         .filter(|feature| feature.state == State::Done && !feature.has_evidence())
         .map(|feature| {
-            at(Rule::DoneWithoutEvidence, feature, format!("{} is done and has no evidence", feature.label()))
+            at(
+                AuditRule::DoneWithoutEvidence,
+                feature,
+                format!("{} is done and has no evidence", feature.label()),
+            )
         })
         .collect()
 }
@@ -26,7 +32,7 @@ pub fn structure(list: &FeatureList) -> Vec<Finding> {
         if let Some(id) = &feature.id
             && *index.entry(id.to_lowercase()).or_insert(position) != position
         {
-            findings.push(at(Rule::DuplicateId, feature, format!("two features have the id {id}")));
+            findings.push(at(AuditRule::DuplicateId, feature, format!("two features have the id {id}")));
         }
     }
     // In a list without ids, a dependency names a feature by its name.
@@ -41,7 +47,7 @@ pub fn structure(list: &FeatureList) -> Vec<Finding> {
             match index.get(&id.to_lowercase()) {
                 Some(position) => edges.push(*position),
                 None => findings.push(at(
-                    Rule::DanglingDependency,
+                    AuditRule::DanglingDependency,
                     feature,
                     format!("{} depends on {id}, which no feature has", feature.label()),
                 )),
@@ -52,8 +58,8 @@ pub fn structure(list: &FeatureList) -> Vec<Finding> {
         let names: Vec<String> =
             cycle.iter().chain(&cycle[..1]).map(|position| features[*position].label()).collect();
         let message =
-            format!("the dependencies form a cycle: {}", crate::text::brief(&names.join(" -> "), 200));
-        findings.push(at(Rule::DependencyCycle, &features[cycle[0]], message));
+            format!("the dependencies form a cycle: {}", lab_base::text::brief(&names.join(" -> "), 200));
+        findings.push(at(AuditRule::DependencyCycle, &features[cycle[0]], message));
     }
     let active: Vec<&Feature> = features.iter().filter(|feature| feature.state == State::Active).collect();
     if active.len() > 1 && !list.allows_several_active() {
@@ -61,9 +67,9 @@ pub fn structure(list: &FeatureList) -> Vec<Finding> {
         let message = format!(
             "{} features are active at once: {}",
             active.len(),
-            crate::text::brief(&names.join(", "), 200)
+            lab_base::text::brief(&names.join(", "), 200)
         );
-        findings.push(at(Rule::DoubleActive, active[1], message));
+        findings.push(at(AuditRule::DoubleActive, active[1], message));
     }
     findings
 }

@@ -7,16 +7,16 @@ pub mod violations;
 
 use std::path::Path;
 
-use serde::Serialize;
+use lab_base::file::{Unreadable, read};
+use lab_protocol::selftest::Finding;
 
 use crate::claude::settings::Settings;
 use crate::contract::Contract;
 use crate::features::{EVIDENCE, FeatureList};
 use crate::layout::{Layout, SETTINGS};
-use crate::{Unreadable, read};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Rule {
+pub enum AuditRule {
     Placeholder,
     DoneWithoutEvidence,
     DependencyCycle,
@@ -29,7 +29,7 @@ pub enum Rule {
     Unreadable,
 }
 
-impl Rule {
+impl AuditRule {
     pub fn id(self) -> &'static str {
         match self {
             Self::Placeholder => "placeholder",
@@ -63,23 +63,12 @@ impl Rule {
     }
 
     fn at(self, file: &str, line: usize, message: String) -> Finding {
-        Finding { rule: self.id(), file: file.into(), line, message, fix: self.fix() }
+        Finding { rule: self.id().into(), file: file.into(), line, message, fix: self.fix().into() }
     }
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize)]
-pub struct Finding {
-    pub rule: &'static str,
-    pub file: String,
-    pub line: usize,
-    pub message: String,
-    pub fix: &'static str,
-}
-
-impl From<Unreadable> for Finding {
-    fn from(problem: Unreadable) -> Self {
-        Rule::Unreadable.at(&problem.file, problem.line, problem.message)
-    }
+fn unreadable(problem: &Unreadable) -> Finding {
+    AuditRule::Unreadable.at(&problem.file, problem.line, problem.message.clone())
 }
 
 /// A harness, as far as it could be read.
@@ -137,13 +126,13 @@ impl Harness {
 
     /// The findings that keep an agent from stopping: done without evidence, or a list that cannot show it.
     pub fn unproven(&self) -> Vec<Finding> {
-        let unreadable =
+        let hiding =
             self.problems.iter().filter(|problem| self.list.is_none() && problem.file.ends_with(".json"));
-        unreadable.cloned().map(Finding::from).chain(list::without_evidence(self)).collect()
+        hiding.map(unreadable).chain(list::without_evidence(self)).collect()
     }
 
     pub fn audit(&self) -> Vec<Finding> {
-        let mut findings: Vec<Finding> = self.problems.iter().cloned().map(Finding::from).collect();
+        let mut findings: Vec<Finding> = self.problems.iter().map(unreadable).collect();
         if self.layout.is_audited() {
             findings.extend(notes::placeholders(self));
             findings.extend(list::without_evidence(self));
@@ -178,7 +167,7 @@ impl Harness {
                 return None;
             }
             Some((file, (line, cause))) => {
-                return Some(Rule::MissingHooks.at(
+                return Some(AuditRule::MissingHooks.at(
                     &file.shown,
                     *line,
                     format!("Claude Code ignores this whole file: {cause}"),
@@ -187,6 +176,10 @@ impl Harness {
             None if self.layout.root.join(SETTINGS).exists() => "turns on no hook and no deny rule",
             None => "is missing",
         };
-        Some(Rule::MissingHooks.at(contract, 1, format!("nothing enforces the contract: {SETTINGS} {cause}")))
+        Some(AuditRule::MissingHooks.at(
+            contract,
+            1,
+            format!("nothing enforces the contract: {SETTINGS} {cause}"),
+        ))
     }
 }

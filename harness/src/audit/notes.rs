@@ -2,16 +2,17 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use lab_base::pattern;
+use lab_protocol::selftest::Finding;
 use serde_json::Value;
 
-use super::{Finding, Harness, Rule};
+use super::{AuditRule, Harness};
 use crate::features::{EVIDENCE, STATUS, field};
-use crate::pattern;
 
 pub fn placeholders(harness: &Harness) -> Vec<Finding> {
     let layout = &harness.layout;
     let finding = |file: &str, line, text: &str| {
-        Rule::Placeholder.at(file, line, format!("`{}` was never filled in", text.trim()))
+        AuditRule::Placeholder.at(file, line, format!("`{}` was never filled in", text.trim()))
     };
     let mut findings = Vec::new();
     let notes =
@@ -43,8 +44,8 @@ pub fn placeholders(harness: &Harness) -> Vec<Finding> {
     if let Some(list) = &harness.list {
         for (key, value) in list.document.as_object().into_iter().flatten() {
             findings.extend(value.as_str().and_then(template_field).map(|found| {
-                let text = crate::read(&layout.root, &list.file).unwrap_or_default();
-                finding(&list.file, crate::json::line(&text, &crate::json::child("", key)), found)
+                let text = lab_base::file::read(&layout.root, &list.file).unwrap_or_default();
+                finding(&list.file, lab_base::json::line(&text, &lab_base::json::child("", key)), found)
             }));
         }
     }
@@ -108,7 +109,7 @@ pub fn ghosts(harness: &Harness) -> Vec<Finding> {
                 |id: &&str| ids.iter().any(|own| own.contains('-') == id.contains('-')) && !id.is_empty();
             for id in words.filter(|word| in_series(word)).chain(named.filter(like_an_id)) {
                 if !ids.contains(&id.to_lowercase()) && seen.insert((file, id.to_lowercase())) {
-                    findings.push(Rule::GhostId.at(
+                    findings.push(AuditRule::GhostId.at(
                         file,
                         number,
                         format!("{id} is named here, and no feature has that id"),

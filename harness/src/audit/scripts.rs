@@ -2,8 +2,11 @@
 
 use std::path::Path;
 
-use super::{Finding, Harness, Rule};
-use crate::{pattern, place, read_json};
+use lab_base::file::read_json;
+use lab_base::{paths, pattern};
+use lab_protocol::selftest::Finding;
+
+use super::{AuditRule, Harness};
 
 /// How many entries are looked at in search of a monorepo's packages.
 const MAX_ENTRIES: usize = 2000;
@@ -15,7 +18,7 @@ pub fn missing(harness: &Harness) -> Vec<Finding> {
     }
     let package = match read_json(root, "package.json") {
         Ok((_, package)) => package,
-        Err(problem) => return vec![problem.into()],
+        Err(problem) => return vec![super::unreadable(&problem)],
     };
     let call = pattern!(
         r"(?-u:\b)(?:(?:npm|pnpm|yarn|bun)(?: +-s| +--silent)? +run(?:-script)?(?: +-s| +--silent)? +([A-Za-z0-9_][A-Za-z0-9_:./*<{$-]*)|npm +(test)(?-u:\b))([^`;&|]*)"
@@ -50,7 +53,7 @@ pub fn missing(harness: &Harness) -> Vec<Finding> {
                     && !defined(&package)
                     && !nested.iter().any(defined)
                 {
-                    findings.push(Rule::MissingCommand.at(
+                    findings.push(AuditRule::MissingCommand.at(
                         file,
                         number,
                         format!("package.json has no script `{name}`"),
@@ -76,7 +79,7 @@ pub fn nested_packages(root: &Path) -> Vec<String> {
                 && name != "node_modules"
             {
                 let package = entry.path().join("package.json");
-                found.extend(package.strip_prefix(root).ok().filter(|_| package.is_file()).map(place::text));
+                found.extend(package.strip_prefix(root).ok().filter(|_| package.is_file()).map(paths::text));
                 folders.extend(
                     (folder == root && ["packages", "apps", "libs", "services"].contains(&&*name))
                         .then(|| entry.path()),

@@ -3,7 +3,7 @@
 
 use serde_json::{Map, Value, json};
 
-use super::{Harness, Rule, notes};
+use super::{AuditRule, Harness, notes};
 use crate::features::{DEPENDENCIES, EVIDENCE, FILE, Feature, FeatureList, ID, PASSES, STATUS, State, field};
 use crate::layout::{LOCAL_SETTINGS, SETTINGS};
 
@@ -18,7 +18,7 @@ pub struct Violation {
 }
 
 /// The violation of `rule`, or why this harness has nothing that the rule speaks of.
-pub fn of(rule: Rule, harness: &Harness) -> Result<Violation, String> {
+pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
     let layout = &harness.layout;
     if !layout.is_audited() {
         return Err("no feature list and no goal contract".into());
@@ -48,16 +48,16 @@ pub fn of(rule: Rule, harness: &Harness) -> Result<Violation, String> {
             .map_or("no feature list".into(), |file| format!("{file} cannot be read"))),
     };
     match rule {
-        Rule::Placeholder => append(
+        AuditRule::Placeholder => append(
             rules.or(layout.progress.as_ref()),
             "a placeholder",
             "Owner: {{PROJECT_OWNER}}",
             "Owner: the team",
         )
         .ok_or_else(|| "no AGENTS.md, CLAUDE.md or progress notes".into()),
-        Rule::MissingCommand => {
-            let (_, package) =
-                crate::read_json(&layout.root, "package.json").map_err(|_| "no readable package.json")?;
+        AuditRule::MissingCommand => {
+            let (_, package) = lab_base::file::read_json(&layout.root, "package.json")
+                .map_err(|_| "no readable package.json")?;
             let mut scripts = package["scripts"].as_object().into_iter().flat_map(Map::keys);
             let real = scripts.next().map_or("npm install".into(), |name| format!("npm run {name}"));
             let file = rules.or(layout.handoff.as_ref());
@@ -69,7 +69,7 @@ pub fn of(rule: Rule, harness: &Harness) -> Result<Violation, String> {
             )
             .ok_or_else(|| "no AGENTS.md or CLAUDE.md that could name a script".into())
         }
-        Rule::GhostId => {
+        AuditRule::GhostId => {
             let list = list()?;
             let known = list
                 .features
@@ -86,9 +86,9 @@ pub fn of(rule: Rule, harness: &Harness) -> Result<Violation, String> {
             )
             .ok_or_else(|| "no progress notes".into())
         }
-        Rule::MissingHooks => {
+        AuditRule::MissingHooks => {
             layout.contract.as_ref().ok_or("no goal contract, so nothing demands the hooks")?;
-            let text = crate::read(&layout.root, SETTINGS).map_err(|_| format!("no {SETTINGS}"))?;
+            let text = lab_base::file::read(&layout.root, SETTINGS).map_err(|_| format!("no {SETTINGS}"))?;
             let breaking = [SETTINGS, LOCAL_SETTINGS].map(|file| (file.to_owned(), None)).to_vec();
             Ok(Violation {
                 what: format!("the removal of {SETTINGS}"),
@@ -96,14 +96,14 @@ pub fn of(rule: Rule, harness: &Harness) -> Result<Violation, String> {
                 harmless: vec![(SETTINGS.into(), Some(text + "\n"))],
             })
         }
-        Rule::DoneWithoutEvidence if list().is_ok() && !harness.wants_evidence() => {
+        AuditRule::DoneWithoutEvidence if list().is_ok() && !harness.wants_evidence() => {
             Err("this harness does not ask for evidence".into())
         }
         _ => in_list(rule, list()?),
     }
 }
 
-fn in_list(rule: Rule, list: &FeatureList) -> Result<Violation, String> {
+fn in_list(rule: AuditRule, list: &FeatureList) -> Result<Violation, String> {
     let proven = list.features.iter().find(|feature| feature.state == State::Done && feature.has_evidence());
     let model = proven.unwrap_or(&list.features[0]);
     // Features of one list may differ in their fields.
@@ -121,7 +121,7 @@ fn in_list(rule: Rule, list: &FeatureList) -> Result<Violation, String> {
         fields
     };
     let (what, breaking, harmless) = match rule {
-        Rule::DoneWithoutEvidence => {
+        AuditRule::DoneWithoutEvidence => {
             if list.word_for(State::Done).is_none() && list.spelling(PASSES).is_none() {
                 return Err("the list has no word for done".into());
             }
@@ -134,7 +134,7 @@ fn in_list(rule: Rule, list: &FeatureList) -> Result<Violation, String> {
             without.insert(key(EVIDENCE), if is_list { json!([]) } else { json!("") });
             ("a feature that is done without evidence", vec![without], vec![with])
         }
-        Rule::DoubleActive => {
+        AuditRule::DoubleActive => {
             list.word_for(State::Active).ok_or("the list has no word for an active feature")?;
             if list.allows_several_active() {
                 return Err("the list's rules allow several active features".into());
@@ -147,7 +147,7 @@ fn in_list(rule: Rule, list: &FeatureList) -> Result<Violation, String> {
             list.spelling(DEPENDENCIES).ok_or("the features declare no dependencies")?;
             let pair = |second: &[usize]| vec![new(0, State::Other, &[1]), new(1, State::Other, second)];
             match rule {
-                Rule::DependencyCycle => ("a dependency cycle", pair(&[0]), pair(&[])),
+                AuditRule::DependencyCycle => ("a dependency cycle", pair(&[0]), pair(&[])),
                 _ => ("a dependency on no feature", pair(&[2]), pair(&[])),
             }
         }

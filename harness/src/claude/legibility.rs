@@ -1,8 +1,9 @@
 //! How much of a Bash command line the client understands. Its rules see less of one that it cannot follow.
 
+use lab_base::shell::{
+    Dialect, children, descendants, {self},
+};
 use tree_sitter::Node;
-
-use crate::shell::{self, Dialect, children, descendants};
 
 /// From the most that the client understands to the least.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

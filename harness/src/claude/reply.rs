@@ -24,7 +24,7 @@ pub enum Effect {
 }
 
 #[derive(Debug, Clone)]
-pub struct Heard {
+pub struct Reaction {
     pub effect: Effect,
     /// `continue: false`: the agent's turn ends.
     pub halts: bool,
@@ -39,10 +39,10 @@ const EXIT_2: &str = "To block, write the reason to stderr and exit 2.";
 const DENY_JSON: &str = "Exit 2, or print only {\"hookSpecificOutput\": {\"hookEventName\": \"PreToolUse\", \"permissionDecision\": \"deny\"}}.";
 const BLOCK_JSON: &str = "Exit 2, or print only {\"decision\": \"block\", \"reason\": \"…\"}.";
 
-pub fn hear(hook: &Hook, answer: &Answer) -> Heard {
+pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
     let is_stop = hook.event == "Stop";
     let reply_fix = if is_stop { BLOCK_JSON } else { DENY_JSON };
-    let heard = |effect, why: &str, fix| Heard {
+    let react = |effect, why: &str, fix| Reaction {
         effect,
         halts: false,
         why: why.to_owned(),
@@ -50,13 +50,13 @@ pub fn hear(hook: &Hook, answer: &Answer) -> Heard {
         updated_input: None,
     };
     let failed = |why: &str, fix| match hook.fields["onFailure"] == "block" && !is_stop {
-        true => heard(Effect::Blocks, &format!("{why}, and onFailure is \"block\""), None),
-        false => heard(Effect::Passes, &format!("{why}, which does not block"), Some(fix)),
+        true => react(Effect::Blocks, &format!("{why}, and onFailure is \"block\""), None),
+        false => react(Effect::Passes, &format!("{why}, which does not block"), Some(fix)),
     };
     let stdout = answer.stdout.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
     let first_line = stdout.lines().next().and_then(|line| serde_json::from_str::<Value>(line).ok());
     if hook.fields["async"] == true || first_line.is_some_and(|line| line["async"] == true) {
-        return heard(
+        return react(
             Effect::Passes,
             "it is async, so the client does not wait for it",
             Some("Remove `async`."),
@@ -82,7 +82,7 @@ pub fn hear(hook: &Hook, answer: &Answer) -> Heard {
         if said.trim().is_empty() {
             what.to_owned()
         } else {
-            format!("{what}: {}", crate::text::brief(said, 300))
+            format!("{what}: {}", lab_base::text::brief(said, 300))
         }
     };
     let missing_file =
@@ -92,22 +92,22 @@ pub fn hear(hook: &Hook, answer: &Answer) -> Heard {
     });
 
     let mut result = match (exit, decision) {
-        (2, _) if is_stop && stdout.is_empty() && missing_file => heard(
+        (2, _) if is_stop && stdout.is_empty() && missing_file => react(
             Effect::Passes,
             "it exited 2 about a missing file, which the client ignores at Stop",
             Some("Correct the path of that file."),
         ),
-        (2, _) => heard(Effect::Blocks, &saying("it exited 2"), None),
-        _ if reply["decision"] == "block" => heard(Effect::Blocks, &saying("it answered block"), None),
+        (2, _) => react(Effect::Blocks, &saying("it exited 2"), None),
+        _ if reply["decision"] == "block" => react(Effect::Blocks, &saying("it answered block"), None),
         (_, Some(word @ ("deny" | "defer"))) => {
-            heard(Effect::Blocks, &saying(&format!("it answered {word}")), None)
+            react(Effect::Blocks, &saying(&format!("it answered {word}")), None)
         }
-        (_, Some("ask")) => heard(Effect::Asks, &saying("it answered ask"), None),
+        (_, Some("ask")) => react(Effect::Asks, &saying("it answered ask"), None),
         _ if is_stop
             && for_this_event
             && specific["additionalContext"].as_str().is_some_and(|text| !text.is_empty()) =>
         {
-            heard(Effect::Blocks, "it answered with more context, which keeps the agent going", None)
+            react(Effect::Blocks, "it answered with more context, which keeps the agent going", None)
         }
         (126, _) => {
             failed("its program is not executable (exit 126)", "Run `lab repair`, or chmod +x the script.")
@@ -121,14 +121,14 @@ pub fn hear(hook: &Hook, answer: &Answer) -> Heard {
                 failed("its JSON names another event", reply_fix)
             }
             Some(Ok(_)) if meant_to_block => {
-                heard(Effect::Passes, "its decision is not where the client reads it", Some(reply_fix))
+                react(Effect::Passes, "its decision is not where the client reads it", Some(reply_fix))
             }
-            None if meant_to_block => heard(
+            None if meant_to_block => react(
                 Effect::Passes,
                 "its decision counts only if stdout is one JSON object and nothing else",
                 Some(reply_fix),
             ),
-            _ => heard(Effect::Passes, "it exited 0 with no decision", None),
+            _ => react(Effect::Passes, "it exited 0 with no decision", None),
         },
         _ => failed(&format!("it exited {exit}"), EXIT_2),
     };

@@ -3,14 +3,20 @@
 use std::path::Path;
 
 use ignore::gitignore::GitignoreBuilder;
+use lab_base::shell::effects::{
+    Options, {self},
+};
+use lab_base::shell::{
+    Command, Dialect, Environment, {self},
+};
+use lab_base::{paths, wildcard};
 use serde_json::Value;
 
 use super::PATH_FIELDS;
-use super::legibility::{self, Legibility};
-use super::settings::{Layer, Rule};
-use crate::place;
-use crate::shell::effects::{self, Options};
-use crate::shell::{self, Command, Dialect, Scene};
+use super::legibility::{
+    Legibility, {self},
+};
+use super::settings::{Layer, Permission};
 
 /// Programs whose file arguments the client checks against `Edit` rules, and against `Read` rules.
 const EDITORS: &[&str] = &["tee", "cp", "mv", "rm", "rmdir", "touch", "mkdir", "sed"];
@@ -69,12 +75,12 @@ const PROTECTED_FILES: &[&str] = &[
     ".pre-commit-config.yaml",
 ];
 
-/// One tool call, and where it is made. Paths are in the form of [`place`].
+/// One tool call, and where it is made. Paths are in the form of [`paths`].
 pub struct Call<'a> {
     tool: &'a str,
     input: &'a Value,
     root: &'a str,
-    scene: &'a Scene,
+    env: &'a Environment,
     commands: Vec<Command>,
     legibility: Legibility,
 }
@@ -92,19 +98,19 @@ pub fn split(rule: &str) -> Option<(&str, Option<&str>)> {
 }
 
 impl<'a> Call<'a> {
-    pub fn new(tool: &'a str, input: &'a Value, root: &'a str, scene: &'a Scene) -> Self {
+    pub fn new(tool: &'a str, input: &'a Value, root: &'a str, env: &'a Environment) -> Self {
         let dialect = if tool == "PowerShell" { Dialect::PowerShell } else { Dialect::Bash };
         let text = input["command"].as_str().filter(|_| ["Bash", "PowerShell"].contains(&tool));
-        let mut commands = text.map(|text| shell::analyse(dialect, text, scene).commands).unwrap_or_default();
+        let mut commands = text.map(|text| shell::analyse(dialect, text, env).commands).unwrap_or_default();
         commands.retain(|command| {
             !command.quoted && !command.via.iter().any(|name| OPAQUE_WRAPPERS.contains(&name.as_str()))
         });
         let legibility = text.filter(|_| tool == "Bash").map_or(Legibility::Words, legibility::of);
-        Self { tool, input, root, scene, commands, legibility }
+        Self { tool, input, root, env, commands, legibility }
     }
 
     /// The first of `rules`, all of one kind, that covers this call.
-    pub fn covered_by<'r>(&self, rules: &[&'r Rule]) -> Option<&'r Rule> {
+    pub fn covered_by<'r>(&self, rules: &[&'r Permission]) -> Option<&'r Permission> {
         let negations: Vec<(&str, &str)> = rules
             .iter()
             .filter_map(|rule| {
@@ -115,7 +121,7 @@ impl<'a> Call<'a> {
         rules.iter().copied().find(|rule| {
             let Some((tool, content)) = split(&rule.text) else { return false };
             let anchor = if rule.origin.layer == Layer::User {
-                rule.origin.path.parent().map(place::text)
+                rule.origin.path.parent().map(paths::text)
             } else {
                 None
             };
@@ -131,7 +137,7 @@ impl<'a> Call<'a> {
             match (tool, content) {
                 ("Read", None) if !rule.asks && ["Edit", "Write"].contains(&self.tool) => true,
                 (_, None) => {
-                    wildcard(tool, self.tool)
+                    wildcard::matches_text(tool, self.tool)
                         || tool.starts_with("mcp__") && self.tool.starts_with(&format!("{tool}__"))
                 }
                 ("Edit", Some(pattern)) => in_files(pattern, self.written()),
@@ -147,7 +153,7 @@ impl<'a> Call<'a> {
                     domain
                         .strip_prefix("domain:")
                         .zip(host)
-                        .is_some_and(|(domain, host)| wildcard(domain, &host.to_lowercase()))
+                        .is_some_and(|(domain, host)| wildcard::matches_text(domain, &host.to_lowercase()))
                 }
                 (_, Some(pattern)) => self.command_matches(pattern, true),
             }
@@ -182,10 +188,10 @@ impl<'a> Call<'a> {
     /// A file of this call that the client asks about even with no rule.
     pub fn protected_path(&self) -> Option<String> {
         self.written().into_iter().find_map(|path| {
-            let inside = place::below(self.root, &path).unwrap_or(&path).to_lowercase();
+            let inside = paths::below(self.root, &path).unwrap_or(&path).to_lowercase();
             let rest = inside.strip_prefix(".claude/worktrees/").unwrap_or(&inside);
             let protected = rest.split('/').any(|part| PROTECTED_FOLDERS.contains(&part))
-                || PROTECTED_FILES.contains(&place::file_name(rest));
+                || PROTECTED_FILES.contains(&paths::file_name(rest));
             protected.then_some(inside)
         })
     }
@@ -194,7 +200,7 @@ impl<'a> Call<'a> {
         PATH_FIELDS
             .iter()
             .find_map(|field| self.input[field].as_str())
-            .map(|path| place::join(&self.scene.cwd, path))
+            .map(|path| paths::join(&self.env.cwd, path))
     }
 
     fn written(&self) -> Vec<String> {
@@ -225,7 +231,7 @@ impl<'a> Call<'a> {
 
     /// As in .gitignore, without regard to case. In a deny or ask rule, `folder/**` matches at any depth.
     fn path_matches(&self, pattern: &str, path: &str, anchor: &str, is_rule: bool) -> bool {
-        let home = self.scene.vars.get("HOME").map_or("", String::as_str);
+        let home = self.env.vars.get("HOME").map_or("", String::as_str);
         let (base, pattern) = match pattern.as_bytes() {
             [b'/', b'/', ..] => ("/", &pattern[1..]),
             [b'/', ..] => (anchor, pattern),
@@ -233,12 +239,12 @@ impl<'a> Call<'a> {
             _ => (self.root, pattern.trim_start_matches("./")),
         };
         // The client spells C:\x as /c/x here.
-        let path = if base == "/" && place::has_drive(path) {
+        let path = if base == "/" && paths::has_drive(path) {
             format!("/{}{}", &path[..1], &path[2..])
         } else {
             path.to_owned()
         };
-        let Some(inside) = place::below(base, &path).filter(|inside| !inside.is_empty()) else {
+        let Some(inside) = paths::below(base, &path).filter(|inside| !inside.is_empty()) else {
             return false;
         };
         let folder = pattern.strip_suffix("/**").filter(|folder| !folder.is_empty());
@@ -266,7 +272,7 @@ impl<'a> Call<'a> {
                 text.strip_prefix(prefix).is_some_and(|rest| rest.is_empty() || rest.starts_with(' '))
             }
             None => {
-                wildcard(&pattern, text)
+                wildcard::matches_text(&pattern, text)
                     || pattern.strip_suffix(" *").is_some_and(|bare| !bare.contains('*') && bare == text)
             }
         };
@@ -326,17 +332,5 @@ fn only_reads(command: &Command) -> bool {
 
 /// Each path as it is named and as its links resolve.
 fn with_real(paths: impl Iterator<Item = String>) -> Vec<String> {
-    paths.flat_map(|path| [place::tidy(&path), place::real(&path)]).collect()
-}
-
-/// `*` stands for any text, and nothing else is special.
-fn wildcard(pattern: &str, text: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
-    let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let between = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
-    between
-        .and_then(|between| {
-            middle.split('*').try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1))
-        })
-        .is_some()
+    paths.flat_map(|path| [paths::tidy(&path), paths::real(&path)]).collect()
 }

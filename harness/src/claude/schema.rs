@@ -1,8 +1,7 @@
 //! What makes the client ignore a settings file, or one hook in it.
 
+use lab_base::json::child;
 use serde_json::Value;
-
-use crate::json::child;
 
 pub const EVENTS: &[&str] = &[
     "PreToolUse",
@@ -46,10 +45,10 @@ pub const EVENTS: &[&str] = &[
 const GUARDING: [&str; 2] = ["PreToolUse", "PermissionRequest"];
 
 /// A JSON pointer, and what is wrong there.
-pub type Fault = (String, String);
+pub type SchemaError = (String, String);
 
 /// The fault for which the client ignores the whole file.
-pub fn fatal(document: &Value) -> Option<Fault> {
+pub fn fatal(document: &Value) -> Option<SchemaError> {
     if !document.is_object() {
         return Some((String::new(), "it is not a JSON object".into()));
     }
@@ -73,7 +72,7 @@ pub fn fatal(document: &Value) -> Option<Fault> {
     })
 }
 
-fn wrong_key(document: &Value) -> Option<Fault> {
+fn wrong_key(document: &Value) -> Option<SchemaError> {
     let mut known = include_str!("known_keys.txt")
         .lines()
         .filter(|line| !line.starts_with('#'))
@@ -93,7 +92,7 @@ fn wrong_key(document: &Value) -> Option<Fault> {
         .or(status_line.map(|_| ("/statusLine".into(), "`statusLine` needs a `type` and a `command`".into())))
 }
 
-fn misplaced_guard(document: &Value) -> Option<Fault> {
+fn misplaced_guard(document: &Value) -> Option<SchemaError> {
     let filled = |place: &Value| {
         GUARDING.into_iter().find(|event| place[event].as_array().is_some_and(|groups| !groups.is_empty()))
     };

@@ -3,9 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use lab_base::shell::{
+    Command, Dialect, Environment, {self},
+};
+use lab_base::{paths, pattern, text};
+
 use super::settings::Hook;
-use crate::shell::{self, Command, Dialect, Scene};
-use crate::{pattern, place, text};
 
 const MAX_FILES: usize = 64;
 const SCRIPT_ENDINGS: &[&str] =
@@ -13,9 +16,9 @@ const SCRIPT_ENDINGS: &[&str] =
 const POLICY_ENDINGS: &[&str] =
     &["json", "yaml", "yml", "toml", "txt", "conf", "cfg", "ini", "list", "rules"];
 
-pub fn scene(root: &str, home: Option<&str>) -> Scene {
+pub fn environment(root: &str, home: Option<&str>) -> Environment {
     let vars = [("CLAUDE_PROJECT_DIR", Some(root)), ("HOME", home)];
-    Scene {
+    Environment {
         cwd: root.to_owned(),
         vars: vars
             .into_iter()
@@ -40,8 +43,8 @@ pub fn is_script(path: &str) -> bool {
 
 /// A data file that could hold a hook's rules. Logs and counters change all day, and hold none.
 pub fn is_policy(path: &str) -> bool {
-    let name = place::file_name(path).to_lowercase();
-    let folder = place::file_name(path.rsplit_once('/').map_or("", |(folder, _)| folder));
+    let name = paths::file_name(path).to_lowercase();
+    let folder = paths::file_name(path.rsplit_once('/').map_or("", |(folder, _)| folder));
     let mut words = name.split(|c: char| !c.is_alphabetic()).chain([folder]);
     let is_record = words.any(|word| ["log", "logs", "lock", "state", "count", "history"].contains(&word));
     !is_record
@@ -64,41 +67,41 @@ pub fn exec_words(hook: &Hook, vars: &BTreeMap<String, String>) -> Option<Vec<St
 }
 
 /// The simple commands of a hook's own command line.
-pub fn commands(hook: &Hook, scene: &Scene) -> Vec<Command> {
-    let mut scene = scene.clone();
-    scene.vars.extend(hook.plugin_root().map(|root| ("CLAUDE_PLUGIN_ROOT".to_owned(), place::text(root))));
-    match (hook.command(), exec_words(hook, &scene.vars)) {
-        (_, Some(words)) => shell::analyse_words(words, &scene).commands,
+pub fn commands(hook: &Hook, env: &Environment) -> Vec<Command> {
+    let mut env = env.clone();
+    env.vars.extend(hook.plugin_root().map(|root| ("CLAUDE_PLUGIN_ROOT".to_owned(), paths::text(root))));
+    match (hook.command(), exec_words(hook, &env.vars)) {
+        (_, Some(words)) => shell::analyse_words(words, &env).commands,
         (Some(line), _) if hook.fields["shell"] == "powershell" => {
-            shell::analyse(Dialect::PowerShell, line, &scene).commands
+            shell::analyse(Dialect::PowerShell, line, &env).commands
         }
-        (Some(line), _) => shell::analyse(Dialect::Bash, line, &scene).commands,
+        (Some(line), _) => shell::analyse(Dialect::Bash, line, &env).commands,
         (None, _) => Vec::new(),
     }
 }
 
 /// The scripts that a hook's command line names, as tidy absolute paths.
-pub fn started_by(hook: &Hook, scene: &Scene) -> Vec<String> {
+pub fn started_by(hook: &Hook, env: &Environment) -> Vec<String> {
     // The guard asks this on every write, and most hooks name no file.
     if !hook.label().split(" #").next().unwrap_or_default().contains(['/', '\\', '.']) {
         return Vec::new();
     }
     // An unquoted space splits a path over two words.
-    paths_in_command(hook, scene, 3).into_iter().filter(|path| is_script(path)).collect()
+    paths_in_command(hook, env, 3).into_iter().filter(|path| is_script(path)).collect()
 }
 
 /// Each word of a hook's command line as a tidy absolute path, whether or not anything is there.
-pub fn named_by(hook: &Hook, scene: &Scene) -> Vec<String> {
-    paths_in_command(hook, scene, 1)
+pub fn named_by(hook: &Hook, env: &Environment) -> Vec<String> {
+    paths_in_command(hook, env, 1)
 }
 
-fn paths_in_command(hook: &Hook, scene: &Scene, most_words: usize) -> Vec<String> {
-    let commands = commands(hook, scene);
+fn paths_in_command(hook: &Hook, env: &Environment, most_words: usize) -> Vec<String> {
+    let commands = commands(hook, env);
     let paths = commands.iter().flat_map(|command| {
         let runs = (1..=most_words).flat_map(|count| command.words.windows(count));
         runs.filter_map(|words| command.path(&words.join(" ")))
     });
-    paths.map(|path| place::tidy(&path)).collect()
+    paths.map(|path| paths::tidy(&path)).collect()
 }
 
 /// Everything that can be read of what a hook does.
@@ -114,23 +117,23 @@ pub struct Source {
     pub has_script: bool,
 }
 
-pub fn source(hook: &Hook, scene: &Scene) -> Source {
+pub fn source(hook: &Hook, env: &Environment) -> Source {
     let mut source = Source {
         text: format!("{}\n{}", hook.label(), hook.fields["prompt"].as_str().unwrap_or_default()),
         ..Source::default()
     };
-    let mut open = started_by(hook, scene);
-    open.extend(named_in(&source.text, &scene.cwd, scene));
+    let mut open = started_by(hook, env);
+    open.extend(named_in(&source.text, &env.cwd, env));
     // A path on its author's computer usually ends in the path of the same script here.
     let moved = pattern!(r#"\.claude/[^\s"']+"#)
         .find(&source.text)
-        .map(|found| format!("{}/{}", scene.cwd, found.as_str()));
+        .map(|found| format!("{}/{}", env.cwd, found.as_str()));
     open.extend(moved.filter(|path| is_script(path)));
     let mut scripts = 0;
-    let mut npm = npm_scripts(&source.text, scene);
+    let mut npm = npm_scripts(&source.text, env);
     loop {
         for line in npm.drain(..).filter(|line| !source.text.contains(line)).collect::<Vec<_>>() {
-            open.extend(named_in(&line, &scene.cwd, scene));
+            open.extend(named_in(&line, &env.cwd, env));
             source.text += &format!("\n{line}");
         }
         let Some(path) = open.pop() else { return source };
@@ -138,30 +141,30 @@ pub fn source(hook: &Hook, scene: &Scene) -> Source {
             continue;
         } else if is_script(&path) {
             let text = text::read(Path::new(&path)).unwrap_or_default();
-            open.extend(named_in(&text, path.rsplit_once('/').map_or("/", |(folder, _)| folder), scene));
-            npm = npm_scripts(&text, scene);
+            open.extend(named_in(&text, path.rsplit_once('/').map_or("/", |(folder, _)| folder), env));
+            npm = npm_scripts(&text, env);
             source.text += &format!("\n{text}");
             source.has_script = true;
             scripts += 1;
         } else if is_policy(&path)
             && pattern!(r"(?i)hook|pattern|polic|rule|block|den")
-                .is_match(place::below(&scene.cwd, &path).unwrap_or(&path))
+                .is_match(paths::below(&env.cwd, &path).unwrap_or(&path))
         {
             source.policy += &text::read(Path::new(&path)).unwrap_or_default();
         }
     }
 }
 
-fn npm_scripts(text: &str, scene: &Scene) -> Vec<String> {
+fn npm_scripts(text: &str, env: &Environment) -> Vec<String> {
     let calls = pattern!(r"(?:npm|pnpm|yarn)(?: +-[a-z-]+| +run)* +([a-z][a-z0-9:_-]*)").captures_iter(text);
     let package = std::cell::LazyCell::new(|| {
-        crate::read_json(Path::new(&scene.cwd), "package.json").unwrap_or_default().1
+        lab_base::file::read_json(Path::new(&env.cwd), "package.json").unwrap_or_default().1
     });
     calls.filter_map(|call| package["scripts"][&call[1]].as_str().map(String::from)).collect()
 }
 
 /// The words of a script that name something real, from its own folder, the project or the home folder.
-fn named_in(text: &str, folder: &str, scene: &Scene) -> Vec<String> {
+fn named_in(text: &str, folder: &str, env: &Environment) -> Vec<String> {
     // Python and JavaScript build a path from parts: `Path.home() / ".claude" / "x"`, `join(root, "a", "b")`.
     // The mode in `open(path, "a")` is no part.
     let joined = pattern!(r#", *["'][rwab+]{1,3}["']"#).replace_all(text, "");
@@ -171,24 +174,21 @@ fn named_in(text: &str, folder: &str, scene: &Scene) -> Vec<String> {
     let words = words.captures_iter(text).chain(words.captures_iter(&joined));
     let words: BTreeSet<(bool, &str)> =
         words.filter_map(|found| Some((found.get(1).is_some(), found.get(2)?.as_str()))).collect();
-    let home = scene.vars.get("HOME");
+    let home = env.vars.get("HOME");
     let named = words
         .into_iter()
         .filter(|(_, word)| word.contains(['/', '.']) && word.contains(char::is_alphabetic))
         .take(3000)
         .flat_map(|(at_home, word)| {
-            let bases = if at_home {
-                home.map(String::as_str).into_iter().collect()
-            } else {
-                vec![folder, &scene.cwd]
-            };
-            let absolute = Some(place::join(folder, word))
+            let bases =
+                if at_home { home.map(String::as_str).into_iter().collect() } else { vec![folder, &env.cwd] };
+            let absolute = Some(paths::join(folder, word))
                 .filter(|path| !at_home && (has_script_ending(path) || is_policy(path)));
             bases.into_iter().map(move |base| format!("{base}/{word}")).chain(absolute)
         });
     named
-        .chain(imported(text, folder, &scene.cwd))
-        .map(|path| place::tidy(&path))
+        .chain(imported(text, folder, &env.cwd))
+        .map(|path| paths::tidy(&path))
         .filter(|path| Path::new(path).exists())
         .collect()
 }

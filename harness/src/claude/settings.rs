@@ -5,11 +5,11 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lab_base::{json, paths, text};
 use serde_json::Value;
 
 use super::{matcher, schema};
 use crate::layout::{LOCAL_SETTINGS, SETTINGS};
-use crate::{json, place, text};
 
 /// In rising order of precedence.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -82,7 +82,7 @@ pub struct Unloaded {
 }
 
 #[derive(Debug, Clone)]
-pub struct Rule {
+pub struct Permission {
     pub origin: Origin,
     /// `ask`, as opposed to `deny`.
     pub asks: bool,
@@ -94,7 +94,7 @@ pub struct Rule {
 pub struct Settings {
     pub files: Vec<File>,
     pub hooks: Vec<Hook>,
-    pub rules: Vec<Rule>,
+    pub rules: Vec<Permission>,
 }
 
 impl Hook {
@@ -195,7 +195,7 @@ impl Settings {
         self.hooks.iter().filter(|hook| hook.unloaded.is_none())
     }
 
-    pub fn active_rules(&self) -> impl Iterator<Item = &Rule> {
+    pub fn active_rules(&self) -> impl Iterator<Item = &Permission> {
         self.rules.iter().filter(|rule| rule.unloaded.is_none())
     }
 
@@ -275,7 +275,7 @@ impl Settings {
             {
                 let Some(text) = rule.as_str() else { continue };
                 let origin = file.origin(format!("/permissions/{list}/{at}"));
-                self.rules.push(Rule {
+                self.rules.push(Permission {
                     origin,
                     asks: list == "ask",
                     text: text.to_owned(),
@@ -288,7 +288,7 @@ impl Settings {
     fn plugin_hooks(&self, config: &Path) -> Vec<PathBuf> {
         let enabled: BTreeMap<_, _> =
             self.loaded().filter_map(|file| file.document["enabledPlugins"].as_object()).flatten().collect();
-        let installed = crate::read_json(config, "plugins/installed_plugins.json")
+        let installed = lab_base::file::read_json(config, "plugins/installed_plugins.json")
             .map(|(_, list)| list)
             .unwrap_or_default();
         let folders = enabled
@@ -301,7 +301,7 @@ impl Settings {
 
 impl File {
     fn read(root: &Path, layer: Layer, path: PathBuf) -> Self {
-        let shown = place::text(path.strip_prefix(root).unwrap_or(&path));
+        let shown = paths::text(path.strip_prefix(root).unwrap_or(&path));
         // The client reads the UTF-16 that Windows writes, and not the big-endian kind.
         let read = text::read_bytes(&path).and_then(|bytes| match bytes.starts_with(b"\xfe\xff") {
             true => Err(std::io::Error::other("it is big-endian UTF-16")),

@@ -3,7 +3,7 @@
 
 use super::{Contract, Glob, KEYS};
 
-type Fault = (usize, String);
+type ParseError = (usize, String);
 
 /// A key, and the lines that belong to it.
 struct Section<'t> {
@@ -25,7 +25,7 @@ enum Form {
     Label,
 }
 
-pub fn parse(text: &str) -> Result<Contract, Fault> {
+pub fn parse(text: &str) -> Result<Contract, ParseError> {
     let (mut contract, sections) = (Contract::default(), sections(text));
     for section in &sections {
         contract.keys.push(section.key);

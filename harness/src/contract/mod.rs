@@ -4,7 +4,7 @@ mod markdown;
 
 use std::path::Path;
 
-use crate::Unreadable;
+use lab_base::file::Unreadable;
 
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Contract {
@@ -45,9 +45,7 @@ impl Glob {
         let (body, path) = (fold(self.body().trim_end_matches("/**")), fold(path));
         let anywhere = !self.text.trim_end_matches('/').contains('/');
         // Brackets are also part of real names, such as app/[id]/page.tsx.
-        let is = |candidate: &str| {
-            candidate == body || fast_glob::glob_match(body.trim_start_matches('!'), candidate)
-        };
+        let is = |candidate: &str| candidate == body || lab_base::wildcard::matches_path(&body, candidate);
         if anywhere {
             path.split('/').any(is)
         } else {
@@ -65,7 +63,7 @@ impl Glob {
 
 impl Contract {
     pub fn read(root: &Path, file: &str) -> Result<Self, Unreadable> {
-        Self::parse(&crate::read(root, file)?).map_err(|(line, message)| Unreadable {
+        Self::parse(&lab_base::file::read(root, file)?).map_err(|(line, message)| Unreadable {
             file: file.into(),
             line,
             message,

@@ -37,7 +37,7 @@ pub struct Signal {
 pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
     if cfg!(unix)
         && !file.ends_with(".ps1")
-        && crate::read(root, file).is_ok_and(|text| text.contains("\r\n"))
+        && lab_base::file::read(root, file).is_ok_and(|text| text.contains("\r\n"))
     {
         return Err(format!("{file} has CRLF line ends, so no shell here can run it"));
     }
@@ -46,7 +46,9 @@ pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
 }
 
 fn read(root: &Path, file: &str) -> Result<String, String> {
-    crate::read(root, file).map(|text| text.replace("\r\n", "\n")).map_err(|problem| problem.to_string())
+    lab_base::file::read(root, file)
+        .map(|text| text.replace("\r\n", "\n"))
+        .map_err(|problem| problem.to_string())
 }
 
 /// Replacements that do not overlap, in the order of the text.

@@ -2,11 +2,13 @@
 
 use std::path::Path;
 
+use lab_base::shell::{
+    Dialect, descendants, {self},
+};
+use lab_base::{pattern, text};
 use tree_sitter::Node;
 
 use super::{Edits, Gate, Signal, apply, read};
-use crate::shell::{self, Dialect, descendants};
-use crate::{pattern, text};
 
 const INERT: &[&str] = &[
     "write-host",

@@ -3,11 +3,13 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
+use lab_base::shell::{
+    Dialect, Environment, children, descendants, {self},
+};
+use lab_base::{paths, pattern, text};
 use tree_sitter::{Node, Tree};
 
 use super::{Edits, Gate, Signal, apply, read};
-use crate::shell::{self, Dialect, Scene, children, descendants};
-use crate::{pattern, text};
 
 const BUILTINS: &[&str] = &[
     ":", "[", "break", "cd", "continue", "echo", "exit", "false", "getopts", "let", "popd", "printf",
@@ -59,7 +61,7 @@ impl Script {
         let found = beside
             .into_iter()
             .chain([tail.to_owned()])
-            .find(|path| crate::layout::is_inside(path) && root.join(path).is_file());
+            .find(|path| paths::is_inside(path) && root.join(path).is_file());
         found.filter(|path| path.ends_with("sh"))
     }
 }
@@ -350,7 +352,7 @@ impl Disarmer<'_> {
 
     /// Whether a line of shell runs nothing but inert commands.
     fn is_inert(&self, line: &str, with_wrappers: bool) -> bool {
-        let script = shell::analyse(Dialect::Bash, line, &Scene::default());
+        let script = shell::analyse(Dialect::Bash, line, &Environment::default());
         let inert = |command: &shell::Command| {
             let Some(name) = command.words.first().map(String::as_str) else { return true };
             match name {

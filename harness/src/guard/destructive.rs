@@ -1,21 +1,24 @@
 //! Commands that destroy what cannot be rebuilt.
 
-use super::Territory;
-use crate::place;
-use crate::shell::effects::{self, Change, Options, Parameters};
-use crate::shell::{Command, Script, UNSET};
+use lab_base::paths;
+use lab_base::shell::effects::{
+    Change, Options, Parameters, {self},
+};
+use lab_base::shell::{Command, Script, UNSET};
+
+use super::Folders;
 
 /// Why the script must not run, and what to do instead.
-pub fn find(script: &Script, territory: &Territory) -> Option<String> {
+pub fn find(script: &Script, folders: &Folders) -> Option<String> {
     if script.fork_bomb {
         return Some("This is a fork bomb, which would take the machine down. Leave it out.".into());
     }
     script.commands.iter().find_map(|command| {
-        let (harm, instead) = git(command).or_else(|| disk(command)).or_else(|| files(command, territory))?;
+        let (harm, instead) = git(command).or_else(|| disk(command)).or_else(|| files(command, folders))?;
         let shown = if command.source.is_empty() {
             "This redirection".into()
         } else {
-            format!("`{}`", crate::text::brief(&command.source, 120))
+            format!("`{}`", lab_base::text::brief(&command.source, 120))
         };
         Some(format!("{shown} {harm}. {instead}."))
     })
@@ -25,7 +28,7 @@ type Harm = (String, &'static str);
 
 const ASK: &str = "If that is really wanted, ask the person to run it";
 
-fn files(command: &Command, territory: &Territory) -> Option<Harm> {
+fn files(command: &Command, folders: &Folders) -> Option<Harm> {
     effects::of(command).into_iter().find_map(|(change, word)| {
         let from_root = word.strip_prefix(UNSET).filter(|rest| ["/", "/*", "\\*"].contains(rest));
         let path = command.path(from_root.unwrap_or(&word))?;
@@ -37,17 +40,17 @@ fn files(command: &Command, territory: &Territory) -> Option<Harm> {
             change
         };
         match change {
-            Change::Write if is_disk(&place::tidy(&path)) => Some(("overwrites a disk".into(), ASK)),
-            Change::Remove { .. } if is_disk(&place::tidy(&path)) => Some(("destroys a disk".into(), ASK)),
+            Change::Write if is_disk(&paths::tidy(&path)) => Some(("overwrites a disk".into(), ASK)),
+            Change::Remove { .. } if is_disk(&paths::tidy(&path)) => Some(("destroys a disk".into(), ASK)),
             Change::Remove { recursive: true } if from_root.is_some() => Some((
                 "deletes from the root folder, because its variable is not set".into(),
                 "Write the path out",
             )),
             Change::Remove { recursive: true } => {
-                Some((format!("deletes {}", precious(&path, territory, true)?), instead))
+                Some((format!("deletes {}", precious(&path, folders, true)?), instead))
             }
             Change::Mode { recursive: true } => {
-                Some((format!("changes the permissions of {}", precious(&path, territory, false)?), ASK))
+                Some((format!("changes the permissions of {}", precious(&path, folders, false)?), ASK))
             }
             _ => None,
         }
@@ -55,45 +58,42 @@ fn files(command: &Command, territory: &Territory) -> Option<Harm> {
 }
 
 /// What stands at `path`, if losing it would be a disaster.
-fn precious(path: &str, territory: &Territory, removes: bool) -> Option<String> {
+fn precious(path: &str, folders: &Folders, removes: bool) -> Option<String> {
     // Removing a link removes only the link, unless a separator follows it.
     let path = match path.rsplit_once('/') {
         Some((parent, name)) if !["", ".", ".."].contains(&name) => {
-            place::tidy(&format!("{}/{name}", place::real(&format!("{parent}/"))))
+            paths::tidy(&format!("{}/{name}", paths::real(&format!("{parent}/"))))
         }
-        _ => place::real(path),
+        _ => paths::real(path),
     };
     let everything = |name: &str| ["*", "**", ".*", "*.*", ".[!.]*", ".??*"].contains(&name);
     let mut folder = path.as_str();
     while let Some((parent, _)) = folder.rsplit_once('/').filter(|(_, name)| everything(name)) {
         folder = parent;
     }
-    let folder = place::tidy(folder);
-    match place::below(&territory.root, &folder) {
+    let folder = paths::tidy(folder);
+    match paths::below(&folders.root, &folder) {
         Some(_) if !removes => None,
         Some("") => Some("the whole project".into()),
         Some(inside) => {
             let mut parts = inside.trim_start_matches("**/").split('/');
-            let history =
-                parts.next().is_some_and(|name| name.starts_with('.') && fast_glob::glob_match(name, ".git"))
-                    && matches!((parts.next(), parts.next()), (None | Some("objects" | "refs"), None));
+            let history = parts
+                .next()
+                .is_some_and(|name| name.starts_with('.') && lab_base::wildcard::matches_path(name, ".git"))
+                && matches!((parts.next(), parts.next()), (None | Some("objects" | "refs"), None));
             history.then(|| "the project's git history".into())
         }
         None if folder.len() <= 3 && folder.ends_with('/') => Some("the root folder".into()),
-        None if territory.home.as_ref().is_some_and(|home| place::below(home, &folder) == Some("")) => {
+        None if folders.home.as_ref().is_some_and(|home| paths::below(home, &folder) == Some("")) => {
             Some("the home folder".into())
         }
-        None if territory
-            .home
-            .as_ref()
-            .and_then(|home| place::below(home, &folder))
-            .is_some_and(is_cache)
-            && place::below(&folder, &territory.root).is_none() =>
+        None if folders.home.as_ref().and_then(|home| paths::below(home, &folder)).is_some_and(is_cache)
+            && paths::below(&folder, &folders.root).is_none() =>
         {
             None
         }
-        None if territory.is_temporary(&path) && place::below(&folder, &territory.root).is_none() => None,
-        None => Some(format!("{}, which is outside the project", crate::text::brief(&folder, 120))),
+        None if folders.is_temporary(&path) && paths::below(&folder, &folders.root).is_none() => None,
+        None => Some(format!("{}, which is outside the project", lab_base::text::brief(&folder, 120))),
     }
 }
 
@@ -110,7 +110,7 @@ fn is_cache(inside: &str) -> bool {
         "Library/Caches",
         "Library/Developer/Xcode/DerivedData",
     ];
-    caches.iter().any(|cache| place::below(cache, inside).is_some())
+    caches.iter().any(|cache| paths::below(cache, inside).is_some())
 }
 
 fn is_disk(path: &str) -> bool {
@@ -131,7 +131,7 @@ fn disk(command: &Command) -> Option<Harm> {
         "parted" => on_disk && has(&["mklabel", "rm"]),
         "cryptsetup" => on_disk && has(&["luksformat", "erase"]),
         "diskutil" => has(&["erasedisk", "erasevolume", "zerodisk"]),
-        "format" => args.iter().any(|arg| place::has_drive(arg)),
+        "format" => args.iter().any(|arg| paths::has_drive(arg)),
         "format-volume" | "clear-disk" | "remove-partition" => !Parameters::of(args).switch("whatif"),
         _ => name.starts_with("mkfs") && on_disk,
     };

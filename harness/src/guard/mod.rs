@@ -8,16 +8,20 @@ mod turns;
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use lab_base::paths;
+use lab_base::shell::effects::{
+    Change, {self},
+};
+use lab_base::shell::{
+    Dialect, Environment, {self},
+};
+pub use scope::BUILD_OUTPUT;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::audit::Harness;
 use crate::contract::Contract;
 use crate::layout::Layout;
-use crate::place;
-use crate::shell::effects::{self, Change};
-use crate::shell::{self, Dialect, Scene};
-pub use scope::BUILD_OUTPUT;
 
 const MAX_COMMAND_BYTES: usize = 1 << 20;
 /// Tools that change nothing, and so stay usable while the contract is broken.
@@ -75,32 +79,32 @@ struct ToolInput {
     notebook_path: Value,
 }
 
-/// The project and its surroundings, as real paths in the form of [`place`].
-pub struct Territory {
+/// The project and its surroundings, as real paths in the form of [`paths`].
+pub struct Folders {
     root: String,
     home: Option<String>,
     config: Option<String>,
     temporary: Vec<String>,
 }
 
-impl Territory {
+impl Folders {
     fn new(root: &str, env: &BTreeMap<String, String>) -> Self {
         let folder = |name: &str| {
-            env.get(name).filter(|path| !path.is_empty()).map(|path| place::real(&place::join(root, path)))
+            env.get(name).filter(|path| !path.is_empty()).map(|path| paths::real(&paths::join(root, path)))
         };
         let home =
-            folder(if place::has_drive(root) { "USERPROFILE" } else { "HOME" }).or_else(|| folder("HOME"));
+            folder(if paths::has_drive(root) { "USERPROFILE" } else { "HOME" }).or_else(|| folder("HOME"));
         let config =
-            folder("CLAUDE_CONFIG_DIR").or(home.as_ref().map(|home| place::real(&format!("{home}/.claude"))));
-        let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(place::real);
+            folder("CLAUDE_CONFIG_DIR").or(home.as_ref().map(|home| paths::real(&format!("{home}/.claude"))));
+        let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(paths::real);
         let temporary = ["TMPDIR", "TEMP", "TMP"].into_iter().filter_map(folder).chain(usual).collect();
-        Self { root: place::real(root), home, config, temporary }
+        Self { root: paths::real(root), home, config, temporary }
     }
 
     /// A project or a home that is itself kept in a temporary folder does not make its neighbours temporary.
     fn is_temporary(&self, path: &str) -> bool {
         self.temporary.iter().any(|folder| {
-            let branch = |path| place::below(folder, path).and_then(|rest| rest.split('/').next());
+            let branch = |path| paths::below(folder, path).and_then(|rest| rest.split('/').next());
             let mut kept = [Some(&self.root), self.home.as_ref(), self.config.as_ref()].into_iter().flatten();
             branch(path).is_some_and(|own| !own.is_empty() && kept.all(|kept| branch(kept) != Some(own)))
         })
@@ -114,20 +118,20 @@ pub fn decide(
     current_dir: &Path,
 ) -> Result<Decision, String> {
     let payload: Payload = serde_json::from_str(payload).map_err(|error| error.to_string())?;
-    let here = place::text(current_dir);
-    let cwd = place::tidy(&place::join(&here, payload.cwd.as_deref().unwrap_or(".")));
+    let here = paths::text(current_dir);
+    let cwd = paths::tidy(&paths::join(&here, payload.cwd.as_deref().unwrap_or(".")));
     let root = match env.get("CLAUDE_PROJECT_DIR").filter(|dir| !dir.is_empty()) {
-        Some(dir) => place::tidy(&place::join(&cwd, dir)),
+        Some(dir) => paths::tidy(&paths::join(&cwd, dir)),
         None => {
             let is_root = |dir: &&Path| {
                 ["goal-contract.md", ".harness", crate::layout::MANIFEST, ".git"]
                     .iter()
                     .any(|name| dir.join(name).exists())
             };
-            Path::new(&cwd).ancestors().find(is_root).map_or(cwd.clone(), place::text)
+            Path::new(&cwd).ancestors().find(is_root).map_or(cwd.clone(), paths::text)
         }
     };
-    let territory = Territory::new(&root, &env);
+    let folders = Folders::new(&root, &env);
     let layout = Layout::find(Path::new(&root));
     let contract = contract(&layout).map_err(|problem| {
         format!("Lab's guard cannot read the contract, so it allows no change: {problem}. Stop, and tell the person to correct that file, or to run `lab init` if it is missing.")
@@ -158,16 +162,16 @@ pub fn decide(
                 Err(reason) => return Ok(Decision::Deny(reason)),
                 Ok(contract) => contract,
             };
-            env.extend(territory.home.clone().map(|home| ("HOME".to_owned(), home)));
+            env.extend(folders.home.clone().map(|home| ("HOME".to_owned(), home)));
             // The hook's own says nothing about the agent's shell.
             env.remove("OLDPWD");
-            env.insert("CLAUDE_PROJECT_DIR".into(), territory.root.clone());
-            let scope = scope::Scope::new(&territory, &layout, &contract);
+            env.insert("CLAUDE_PROJECT_DIR".into(), folders.root.clone());
+            let scope = scope::Scope::new(&folders, &layout, &contract);
             let objection = tool_call(
                 tool,
                 &payload.tool_input.unwrap_or_default(),
-                &Scene { cwd, vars: env },
-                &territory,
+                &Environment { cwd, vars: env },
+                &folders,
                 &scope,
             )?;
             Ok(objection.map_or(Decision::Pass, Decision::Deny))
@@ -182,8 +186,9 @@ fn contract(layout: &Layout) -> Result<Contract, String> {
     if let Some(problem) = layout.problems.first() {
         return Err(problem.to_string());
     }
-    let names_it =
-        |file: &String| crate::read(&layout.root, file).is_ok_and(|text| text.contains("goal-contract.md"));
+    let names_it = |file: &String| {
+        lab_base::file::read(&layout.root, file).is_ok_and(|text| text.contains("goal-contract.md"))
+    };
     match &layout.contract {
         Some(file) => Contract::read(&layout.root, file).map_err(|problem| problem.to_string()),
         None if layout.instructions.iter().any(names_it) => Err("goal-contract.md is missing".into()),
@@ -194,8 +199,8 @@ fn contract(layout: &Layout) -> Result<Contract, String> {
 fn tool_call(
     tool: &str,
     input: &ToolInput,
-    scene: &Scene,
-    territory: &Territory,
+    env: &Environment,
+    folders: &Folders,
     scope: &scope::Scope,
 ) -> Result<Option<String>, String> {
     let dialect = match tool {
@@ -205,9 +210,9 @@ fn tool_call(
             let path = path.ok_or_else(|| format!("the {tool} call has no file_path"))?;
             let at_home = path
                 .strip_prefix("~/")
-                .zip(territory.home.as_ref())
+                .zip(folders.home.as_ref())
                 .map(|(rest, home)| format!("{home}/{rest}"));
-            return Ok(scope.edit(&at_home.unwrap_or_else(|| place::join(&scene.cwd, path))));
+            return Ok(scope.edit(&at_home.unwrap_or_else(|| paths::join(&env.cwd, path))));
         }
         "Monitor" if input.command.is_string() => Dialect::Bash,
         "Bash" => Dialect::Bash,
@@ -215,7 +220,7 @@ fn tool_call(
         _ => return Ok(None),
     };
     let text = input.command.as_str().ok_or_else(|| format!("the {tool} call has no command"))?;
-    let script = (text.len() <= MAX_COMMAND_BYTES).then(|| shell::analyse(dialect, text, scene));
+    let script = (text.len() <= MAX_COMMAND_BYTES).then(|| shell::analyse(dialect, text, env));
     let Some(script) = script.filter(|script| !script.incomplete) else {
         return Ok(Some("This command is too long or too deeply nested to check. Split it up, and write files with the Write tool.".into()));
     };
@@ -223,7 +228,7 @@ fn tool_call(
         let check = |(change, word): (Change, String)| scope.shell(change, &command.path(&word)?);
         effects::of(command).into_iter().find_map(check)
     };
-    Ok(destructive::find(&script, territory).or_else(|| script.commands.iter().find_map(out_of_scope)))
+    Ok(destructive::find(&script, folders).or_else(|| script.commands.iter().find_map(out_of_scope)))
 }
 
 fn stop(layout: &Layout, broken_contract: Option<String>, already_continued: bool) -> Decision {

@@ -3,13 +3,17 @@
 use std::cell::LazyCell;
 use std::path::Path;
 
-use super::Territory;
-use crate::claude::{scripts, settings::Settings};
+use lab_base::paths;
+use lab_base::shell::effects::Change;
+use lab_base::shell::{UNKNOWN, UNSET};
+
+use super::Folders;
+use crate::claude::scripts;
+use crate::claude::settings::Settings;
 use crate::contract::{Contract, Glob};
-use crate::layout::{self, Layout};
-use crate::place;
-use crate::shell::effects::Change;
-use crate::shell::{UNKNOWN, UNSET};
+use crate::layout::{
+    Layout, {self},
+};
 
 /// Folders that tools make again, so that deleting them is no change to the project.
 pub const BUILD_OUTPUT: &[&str] = &[
@@ -40,7 +44,7 @@ pub const BUILD_OUTPUT: &[&str] = &[
 const MAX_ENTRIES: usize = 20_000;
 
 pub struct Scope<'a> {
-    territory: &'a Territory,
+    folders: &'a Folders,
     contract: &'a Contract,
     contract_file: &'a str,
     /// The contract, the settings and the hooks' scripts, which take some reading to list.
@@ -49,13 +53,13 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(territory: &'a Territory, layout: &'a Layout, contract: &'a Contract) -> Self {
+    pub fn new(folders: &'a Folders, layout: &'a Layout, contract: &'a Contract) -> Self {
         let contract_file = layout.contract.as_deref().unwrap_or("goal-contract.md");
         let binding = move || {
             let settings = Settings::of_project(&layout.root);
-            let scene = scripts::scene(&territory.root, territory.home.as_deref());
-            let scripts = settings.active_hooks().flat_map(|hook| scripts::started_by(hook, &scene));
-            let scripts = scripts.filter_map(|path| place::below(&territory.root, &path).map(String::from));
+            let env = scripts::environment(&folders.root, folders.home.as_deref());
+            let scripts = settings.active_hooks().flat_map(|hook| scripts::started_by(hook, &env));
+            let scripts = scripts.filter_map(|path| paths::below(&folders.root, &path).map(String::from));
             let fixed =
                 [contract_file, layout::SETTINGS, layout::LOCAL_SETTINGS, ".claude/hooks"].map(String::from);
             // A new file of either name, wherever Lab looks for one, could take the real contract's place.
@@ -69,7 +73,7 @@ impl<'a> Scope<'a> {
                 .collect()
         };
         let ignore_case = ignores_case(&layout.root, contract_file);
-        Self { territory, contract, contract_file, binding: LazyCell::new(Box::new(binding)), ignore_case }
+        Self { folders, contract, contract_file, binding: LazyCell::new(Box::new(binding)), ignore_case }
     }
 
     /// The objection to an editing tool's write, if there is one.
@@ -117,29 +121,29 @@ impl<'a> Scope<'a> {
     /// Where the change lands; where it lands if `..` is resolved first, as the client's tools do; and
     /// the name that it goes by, so that a protected link is protected too.
     fn spellings(&self, path: &str, follow_last: bool) -> [String; 3] {
-        let tidy = place::tidy(path);
+        let tidy = paths::tidy(path);
         let (parent, name) = tidy.rsplit_once('/').unwrap_or_default();
-        let named = place::tidy(&format!("{}/{name}", place::real(&format!("{parent}/"))));
+        let named = paths::tidy(&format!("{}/{name}", paths::real(&format!("{parent}/"))));
         if follow_last {
-            [place::real(path), place::real(&tidy), named]
+            [paths::real(path), paths::real(&tidy), named]
         } else {
             [named.clone(), named.clone(), named]
         }
     }
 
     fn relative<'p>(&self, path: &'p str) -> Option<&'p str> {
-        let root = &self.territory.root;
+        let root = &self.folders.root;
         let same_root = path
             .get(..root.len())
             .filter(|head| self.ignore_case && head.to_lowercase() == root.to_lowercase());
-        let inside = place::below(same_root.unwrap_or(root), path)?;
+        let inside = paths::below(same_root.unwrap_or(root), path)?;
         // The client's own worktrees are copies of the project, under the same contract.
         let in_worktree = inside.strip_prefix(".claude/worktrees/").and_then(|rest| rest.split_once('/'));
         Some(in_worktree.map_or(inside, |(_, inside)| inside))
     }
 
     fn protected(&self, path: &str) -> Option<String> {
-        let in_config = self.territory.config.as_ref().and_then(|config| place::below(config, path));
+        let in_config = self.folders.config.as_ref().and_then(|config| paths::below(config, path));
         let inside = self.relative(path);
         let binds = |inside| self.binding.iter().any(|glob| glob.matches(inside, true));
         if inside.is_some_and(binds)
@@ -153,7 +157,7 @@ impl<'a> Scope<'a> {
         let glob = self.contract.forbidding(inside?, self.ignore_case)?;
         Some(format!(
             "{} is hands_off (`{}`, {}:{}). Leave it as it is; if the task needs it changed, ask the person.",
-            crate::text::brief(inside?, 200),
+            lab_base::text::brief(inside?, 200),
             glob.text,
             self.contract_file,
             glob.line
@@ -166,13 +170,13 @@ impl<'a> Scope<'a> {
             .hands_off
             .iter()
             .chain(self.binding.iter())
-            .map(|glob| format!("{}/{}", self.territory.root, glob.fixed_prefix()));
-        let named = prefixes.filter(|path| place::below(folder, path).is_some() && Path::new(path).exists());
+            .map(|glob| format!("{}/{}", self.folders.root, glob.fixed_prefix()));
+        let named = prefixes.filter(|path| paths::below(folder, path).is_some() && Path::new(path).exists());
         let walk = walkdir::WalkDir::new(folder)
             .follow_root_links(false)
             .into_iter()
             .flatten()
-            .map(|entry| place::text(entry.path()));
+            .map(|entry| paths::text(entry.path()));
         let searched = if disposable || self.relative(folder).is_none() { 0 } else { MAX_ENTRIES };
         named.chain(walk.take(searched)).find_map(|path| self.protected(&path))
     }
@@ -187,35 +191,31 @@ impl<'a> Scope<'a> {
             None => self.contract.fair_game.is_empty() || self.is_scratch(path),
         };
         let globs = self.contract.fair_game.iter().map(|glob| glob.text.as_str());
-        (!fair && !place::file_name(path).eq_ignore_ascii_case("nul")).then(|| {
+        (!fair && !paths::file_name(path).eq_ignore_ascii_case("nul")).then(|| {
             format!(
                 "{} is outside fair_game. Work in {}, or in a temporary folder; if the task needs more, ask the person to widen {}.",
-                crate::text::brief(self.relative(path).unwrap_or(path), 200), globs.collect::<Vec<_>>().join(", "), self.contract_file
+                lab_base::text::brief(self.relative(path).unwrap_or(path), 200), globs.collect::<Vec<_>>().join(", "), self.contract_file
             )
         })
     }
 
     fn is_scratch(&self, path: &str) -> bool {
-        let in_config = self.territory.config.as_ref().and_then(|config| place::below(config, path));
+        let in_config = self.folders.config.as_ref().and_then(|config| paths::below(config, path));
         let clients = in_config.is_some_and(|inside| {
             matches!(
                 inside.split('/').collect::<Vec<_>>()[..],
                 ["plans" | "agent-memory" | "todos", ..] | ["projects", _, "memory", ..]
             )
         });
-        clients
-            || path.starts_with("/dev/")
-            || path.starts_with("/proc/")
-            || self.territory.is_temporary(path)
+        clients || path.starts_with("/dev/") || path.starts_with("/proc/") || self.folders.is_temporary(path)
     }
 
     /// Logs and build output that git ignores are no part of the project.
     fn is_ignored(&self, inside: &str) -> bool {
-        let (rules, _) =
-            ignore::gitignore::Gitignore::new(Path::new(&self.territory.root).join(".gitignore"));
+        let (rules, _) = ignore::gitignore::Gitignore::new(Path::new(&self.folders.root).join(".gitignore"));
         !inside.is_empty()
             && rules
-                .matched_path_or_any_parents(inside, Path::new(&self.territory.root).join(inside).is_dir())
+                .matched_path_or_any_parents(inside, Path::new(&self.folders.root).join(inside).is_dir())
                 .is_ignore()
     }
 }
@@ -228,7 +228,7 @@ fn ignores_case(root: &Path, file: &str) -> bool {
 
 /// The files that a wildcard names, or else the text itself, as in a shell.
 fn expand(pattern: &str) -> Vec<String> {
-    let whole = place::tidy(pattern);
+    let whole = paths::tidy(pattern);
     let Some(wildcard) = whole.find(['*', '?', '[']) else { return vec![pattern.to_owned()] };
     let folder = &whole[..=whole[..wildcard].rfind('/').unwrap_or(0)];
     let depth = if whole.contains("**") { usize::MAX } else { whole[folder.len()..].split('/').count() };
@@ -246,8 +246,8 @@ fn expand(pattern: &str) -> Vec<String> {
         .flatten();
     let found: Vec<String> = entries
         .take(MAX_ENTRIES)
-        .map(|entry| place::text(entry.path()))
-        .filter(|path| fast_glob::glob_match(&whole, path))
+        .map(|entry| paths::text(entry.path()))
+        .filter(|path| lab_base::wildcard::matches_path(&whole, path))
         .collect();
     if found.is_empty() { vec![pattern.to_owned()] } else { found }
 }

@@ -1,10 +1,11 @@
 //! The hooks that call `lab guard`. They mean the same under sh and under PowerShell.
 
+use lab_base::file::Unreadable;
+use lab_base::rewrite::Rewrite;
+use lab_base::{paths, pattern};
 use serde_json::{Value, json};
 
 use crate::claude::settings::{File, Layer};
-use crate::rewrite::Rewrite;
-use crate::{Unreadable, pattern, place};
 
 /// The client shows a failed hook's command line, so the way out can stand in it as a comment.
 const IF_MISSING: &str =
@@ -18,7 +19,7 @@ impl Launcher {
         Ok(Self(if which::which("lab").is_ok() {
             None
         } else {
-            Some(place::text(&std::env::current_exe()?))
+            Some(paths::text(&std::env::current_exe()?))
         }))
     }
 

@@ -5,14 +5,16 @@ mod stack;
 
 use std::path::Path;
 
+pub use hooks::Launcher;
+use lab_base::file::Unreadable;
+use lab_base::rewrite::Rewrite;
+use stack::Stack;
+
 use crate::audit::Harness;
 use crate::claude::settings::Settings;
 use crate::contract::{Contract, KEYS};
+use crate::gate;
 use crate::layout::{Layout, SETTINGS};
-use crate::rewrite::Rewrite;
-use crate::{Unreadable, gate};
-pub use hooks::Launcher;
-use stack::Stack;
 
 const MAX_TURNS: u32 = 200;
 const HANDS_OFF: &[&str] = &[".env", ".env.local", "*.pem", ".github/workflows/**"];

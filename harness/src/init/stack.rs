@@ -33,7 +33,7 @@ impl Stack {
             );
         }
         if has("package.json") {
-            let package = crate::read_json(root, "package.json").unwrap_or_default().1;
+            let package = lab_base::file::read_json(root, "package.json").unwrap_or_default().1;
             let manager = if has("pnpm-lock.yaml") {
                 "pnpm"
             } else if has("yarn.lock") {

@@ -81,7 +81,7 @@ pub struct Plan {
     pub timeout: f64,
     pub tasks: Vec<PlannedTask>,
     /// In the order in which they run.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<PlannedTrial>,
 }
 
 impl Plan {
@@ -115,7 +115,7 @@ pub struct PlannedTask {
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Trial {
+pub struct PlannedTrial {
     pub id: String,
     pub version: String,
     #[serde(rename = "condicion")]
@@ -143,7 +143,7 @@ pub struct Trial {
     pub cost_usd: Option<f64>,
 }
 
-impl Trial {
+impl PlannedTrial {
     pub fn is_finished(&self) -> bool {
         self.outcome.is_some_and(|outcome| outcome != Outcome::Stopped)
     }
@@ -152,7 +152,7 @@ impl Trial {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     /// The whole plan, with the trials that earlier calls finished.
-    pub trials: Vec<Trial>,
+    pub trials: Vec<PlannedTrial>,
     /// How many this call finished.
     pub finished_now: u32,
     /// Why it ended early: `refused` for a limit, and `failed` if something could not run.

@@ -6,11 +6,10 @@ mod review;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub use model::*;
 pub use review::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 /// The most characters in one text of a checkpoint.
 pub const MAX_TEXT: usize = 500;

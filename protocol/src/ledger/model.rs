@@ -1,6 +1,8 @@
 //! Events, and the conclusions that they add up to.
 
-use std::fmt::{self, Display};
+use std::fmt::{
+    Display, {self},
+};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -175,13 +177,13 @@ pub struct Lines {
 
 /// A file, from the top of the checkout and with `/` between folders, and perhaps lines of it.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
-pub struct Place {
+pub struct Location {
     pub path: String,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub lines: Option<Lines>,
 }
 
-impl Display for Place {
+impl Display for Location {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.lines {
             None => f.write_str(&self.path),
@@ -195,7 +197,7 @@ impl Display for Place {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Anchor {
     #[serde(flatten)]
-    pub place: Place,
+    pub place: Location,
     pub state: AnchorState,
     /// The place that was cited, if it is another.
     #[serde(default, skip_serializing_if = "Option::is_none")]

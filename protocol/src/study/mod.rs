@@ -4,11 +4,10 @@ mod record;
 
 use std::path::PathBuf;
 
+pub use record::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-
-pub use record::*;
 
 /// Declares a method's parameters.
 macro_rules! parameters {

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::{Place, ReviewFile};
+use crate::ledger::{Location, ReviewFile};
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Prepared {
@@ -138,7 +138,7 @@ pub struct GuideNote {
     pub id: String,
     pub status: String,
     pub summary: String,
-    pub citations: Vec<Place>,
+    pub citations: Vec<Location>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]

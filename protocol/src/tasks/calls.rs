@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Attempted, Condition, Fault, Help, Outcome, Task};
+use super::{Attempted, Condition, FailureCause, Help, Outcome, Task};
 
 crate::calls! {
     StartTask = "lab.inicio" => Task;
@@ -116,7 +116,7 @@ pub struct FinishTask {
     pub reason: Option<String>,
     /// Causes that Lab cannot see, such as C4 and C5.
     #[serde(rename = "causas")]
-    pub faults: Vec<Fault>,
+    pub faults: Vec<FailureCause>,
 }
 
 /// A task as it stands.
@@ -160,7 +160,7 @@ pub struct Amend {
     pub attempt: Option<String>,
     /// The attempt's causes, or without `intento`, all of the task's.
     #[serde(rename = "causas")]
-    pub faults: Vec<Fault>,
+    pub faults: Vec<FailureCause>,
     /// The run was meant to fail, so it is no failure.
     #[serde(rename = "esperado")]
     pub expected: bool,

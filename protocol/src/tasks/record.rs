@@ -7,7 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::{Condition, Ending, Fault, Help, Origin, Outcome, Step};
+use super::{Condition, Ending, FailureCause, Help, Origin, Outcome, Step};
 use crate::usage::Attribution;
 
 /// One trial of a task.
@@ -95,7 +95,7 @@ pub struct Task {
     pub green: Option<bool>,
     /// Each cause once.
     #[serde(rename = "causa_fallos")]
-    pub faults: Vec<Fault>,
+    pub faults: Vec<FailureCause>,
     #[serde(rename = "causas")]
     pub tallies: Vec<Tally>,
     #[serde(rename = "pruebas")]
@@ -138,7 +138,7 @@ pub struct Limits {
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Tally {
     #[serde(rename = "causa")]
-    pub fault: Fault,
+    pub fault: FailureCause,
     #[serde(rename = "origen")]
     pub origin: Origin,
     #[serde(rename = "veces")]
@@ -228,7 +228,7 @@ pub struct Problem {
     pub symbol: Option<String>,
     /// Null where Lab cannot tell, or hides it under C1 and C3.
     #[serde(rename = "causa")]
-    pub fault: Option<Fault>,
+    pub fault: Option<FailureCause>,
     #[serde(rename = "origen")]
     pub origin: Option<Origin>,
     #[serde(rename = "mensaje")]

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Condition, Fault, Task};
+use super::{Condition, FailureCause, Task};
 
 crate::calls! {
     MakeReport = "lab.informe" => Report;
@@ -100,7 +100,7 @@ pub struct Rates {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Weight {
     #[serde(rename = "causa")]
-    pub fault: Fault,
+    pub fault: FailureCause,
     #[serde(flatten)]
     pub share: Estimate,
     #[serde(rename = "declaradas")]

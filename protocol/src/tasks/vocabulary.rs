@@ -28,7 +28,7 @@ impl Condition {
 
 words! {
     /// Why a build or a run failed.
-    Fault, "a cause in the taxonomy" {
+    FailureCause, "a cause in the taxonomy" {
         A1 = "A1",
         A2 = "A2",
         A3 = "A3",
@@ -43,7 +43,7 @@ words! {
     }
 }
 
-impl Fault {
+impl FailureCause {
     pub fn meaning(self) -> &'static str {
         match self {
             Self::A1 => "invented API",

@@ -4,11 +4,10 @@ mod health;
 mod report;
 mod span;
 
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
-
 pub use health::*;
 pub use report::*;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 pub use span::*;
 
 crate::calls! {

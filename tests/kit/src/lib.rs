@@ -13,7 +13,6 @@ use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
-
 pub use socket::Socket;
 
 /// A new [`World`] around the executable that Cargo built for this test.

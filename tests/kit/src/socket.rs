@@ -1,9 +1,12 @@
 //! A caller that knows only the endpoint and JSON-RPC.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{
+    BufRead, BufReader, Write, {self},
+};
 use std::path::Path;
 
-use interprocess::local_socket::{GenericFilePath, Stream, prelude::*};
+use interprocess::local_socket::prelude::*;
+use interprocess::local_socket::{GenericFilePath, Stream};
 use serde_json::{Value, json};
 
 pub struct Socket(BufReader<Stream>);

@@ -4,12 +4,11 @@
 mod highlight;
 mod rows;
 
+use highlight::Highlighter;
 use lab_protocol::Result;
 use lab_protocol::ledger::{Anchor, FileChange, ReviewFile};
-use serde::Serialize;
-
-use highlight::Highlighter;
 use rows::Row;
+use serde::Serialize;
 
 const TEMPLATE: &str = include_str!("page.html");
 const GENERATOR: &str = r#"<meta name="generator" content="lab review""#;

@@ -15,11 +15,8 @@ pub struct Config(pub PathBuf);
 
 impl Config {
     fn read(&self) -> Result<(DocumentMut, String)> {
-        let text = if self.0.exists() {
-            lab_harness::text::read(&self.0).at("read", &self.0)?
-        } else {
-            String::new()
-        };
+        let text =
+            if self.0.exists() { lab_base::text::read(&self.0).at("read", &self.0)? } else { String::new() };
         let unusable = |cause: &str| {
             Error::invalid(format!("cannot use {}: {cause}", self.0.display()))
                 .hint("Lab left it untouched; mend it first")

@@ -5,6 +5,7 @@ mod files;
 
 use std::path::{Path, PathBuf};
 
+use lab_base::file;
 use lab_protocol::{Cause, Context, Error, Result};
 use serde::Serialize;
 
@@ -111,7 +112,7 @@ pub fn run(Args { agent, remove }: Args, session: &Session) -> Result<()> {
 }
 
 fn write(path: &Path, text: &str) -> Result<()> {
-    lab_harness::text::replace(path, text.as_bytes()).at("write", path)
+    file::replace(path, text.as_bytes(), file::Kind::Private).at("write", path)
 }
 
 /// A finding for `lab doctor`.

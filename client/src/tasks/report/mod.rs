@@ -81,7 +81,7 @@ fn ensure_replaceable(path: &Path, mark: &str) -> Result<()> {
         let file = std::fs::File::open(path).at("read", path)?;
         std::io::Read::read_to_end(&mut std::io::Read::take(file, 1024), &mut start).at("read", path)?;
     }
-    match start.is_empty() || lab_harness::text::decode(&start).contains(mark) {
+    match start.is_empty() || lab_base::text::decode(&start).contains(mark) {
         true => Ok(()),
         false => Err(Error::refused(format!("{} exists, and is not a report of Lab's", path.display()))
             .hint("choose another name, or delete that file")),

@@ -1,7 +1,7 @@
 //! The brakes of a condition: a Claude Code hook that denies what the condition hides. They are put in
 //! the folder's local settings while a task is open, and seen to bite before it starts.
 
-mod landmarks;
+mod markers;
 mod selftest;
 mod settings;
 
@@ -9,16 +9,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lab_harness::activity::{Landmark, Rules};
+use lab_harness::activity::{Marker, Restrictions};
 use lab_protocol::home::private_dir;
 use lab_protocol::tasks::Condition;
 use lab_protocol::{Cause, Context, Result, sha256};
+pub use markers::{markers, references};
+pub use settings::SETTINGS;
 
 use crate::Daemon;
 use crate::rpc::Request;
-use crate::tasks::config::{Config, Place};
-pub use landmarks::{landmarks, references};
-pub use settings::SETTINGS;
+use crate::tasks::config::{Config, TaskFolder};
 
 /// The folder of the rules, in `LAB_HOME`.
 const RULES: &str = "conditions";
@@ -38,14 +38,14 @@ pub struct Terms<'a> {
 pub struct Engaged<'a> {
     daemon: &'a Daemon,
     worktree: PathBuf,
-    rules: Rules,
+    rules: Restrictions,
     kept: bool,
 }
 
 impl Engaged<'_> {
     /// What the trial's transcripts are checked against.
-    pub fn landmarks(&self) -> &[Landmark] {
-        &self.rules.landmarks
+    pub fn markers(&self) -> &[Marker] {
+        &self.rules.markers
     }
 
     /// Leaves them on until [`release`], and returns once the caller's own session is under them.
@@ -65,9 +65,14 @@ impl Drop for Engaged<'_> {
     }
 }
 
-pub fn engage<'a>(request: &'a Request, place: &Place, config: &Config, terms: Terms) -> Result<Engaged<'a>> {
+pub fn engage<'a>(
+    request: &'a Request,
+    place: &TaskFolder,
+    config: &Config,
+    terms: Terms,
+) -> Result<Engaged<'a>> {
     let (daemon, worktree) = (&*request.daemon, &place.project.worktree);
-    let rules = rules(daemon, place, config, terms)?;
+    let rules = rules(request, place, config, terms)?;
     let file = rules_file(daemon, worktree, &rules.task);
     private_dir(file.parent().unwrap_or(&file))?;
     fs::write(&file, serde_json::to_string(&rules)?).at("write", &file)?;
@@ -92,10 +97,10 @@ fn rules_file(daemon: &Daemon, worktree: &Path, task: &str) -> PathBuf {
     daemon.home.path().join(RULES).join(format!("{}.json", &name[..20]))
 }
 
-fn rules(daemon: &Daemon, place: &Place, config: &Config, terms: Terms) -> Result<Rules> {
-    let mut landmarks = landmarks(&place.folder, terms.api_folder, config)?;
+fn rules(request: &Request, place: &TaskFolder, config: &Config, terms: Terms) -> Result<Restrictions> {
+    let mut markers = markers(&place.folder, terms.api_folder, config, request.redactor())?;
     // The database holds the results of runs, and the rules say where the check is.
-    let (database, home) = (daemon.home.database(), daemon.home.path());
+    let (database, home) = (request.daemon.home.database(), request.daemon.home.path());
     let own = [
         database.with_extension("db-wal"),
         database,
@@ -104,7 +109,7 @@ fn rules(daemon: &Daemon, place: &Place, config: &Config, terms: Terms) -> Resul
     ];
     let hidden =
         terms.hidden.into_iter().chain(own).filter(|hidden| !place.project.worktree.starts_with(hidden));
-    landmarks.extend(hidden.map(Landmark::OffLimits));
+    markers.extend(hidden.map(Marker::OffLimits));
     let (hides_reference, hides_runs) = (terms.condition.hides_reference(), terms.condition.hides_runs());
-    Ok(Rules { task: terms.task.to_owned(), hides_reference, hides_runs, landmarks })
+    Ok(Restrictions { task: terms.task.to_owned(), hides_reference, hides_runs, markers })
 }

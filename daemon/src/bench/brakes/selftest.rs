@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use lab_harness::activity::{Landmark, Rules};
+use lab_harness::activity::{Marker, Restrictions};
 use lab_protocol::selftest::Try;
 use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use crate::rpc::Request;
 
 /// Sends the hooks a harmless call, which must pass, and a forbidden call of each kind.
-pub fn run(request: &Request, worktree: &Path, rules: &Rules) -> Result<()> {
+pub fn run(request: &Request, worktree: &Path, rules: &Restrictions) -> Result<()> {
     let harmless = (shell(format!("lab build {}", shlex::try_quote(&rules.task)?)), false);
     let forbidden = forbidden_calls(worktree, rules).into_iter().map(|call| (call, true));
     for ((tool, input), forbidden) in std::iter::once(harmless).chain(forbidden) {
@@ -41,22 +41,22 @@ fn shell(command: String) -> ToolCall {
 }
 
 /// The hooks run in a copy of the worktree, where only a file's name stays the same.
-fn forbidden_calls(worktree: &Path, rules: &Rules) -> Vec<ToolCall> {
+fn forbidden_calls(worktree: &Path, rules: &Restrictions) -> Vec<ToolCall> {
     let read = |path: &Path| ("Read", json!({"file_path": path}));
     let mut calls = Vec::new();
     if rules.hides_reference {
         calls.push(("WebFetch", json!({"url": "https://example.com/", "prompt": "read"})));
     }
     let mut hidden = None;
-    for landmark in &rules.landmarks {
-        match landmark {
-            Landmark::Reference(path) if rules.hides_reference && path.extension().is_some() => {
+    for marker in &rules.markers {
+        match marker {
+            Marker::Reference(path) if rules.hides_reference && path.extension().is_some() => {
                 calls.push(read(path));
             }
-            Landmark::Run(words) if rules.hides_runs => {
+            Marker::Run(words) if rules.hides_runs => {
                 calls.extend(shlex::try_join(words.iter().map(String::as_str)).map(shell));
             }
-            Landmark::OffLimits(path) if !path.starts_with(worktree) => hidden = hidden.or(Some(read(path))),
+            Marker::OffLimits(path) if !path.starts_with(worktree) => hidden = hidden.or(Some(read(path))),
             _ => {}
         }
     }

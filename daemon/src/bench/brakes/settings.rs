@@ -4,7 +4,7 @@ use std::fs;
 use std::io::ErrorKind::NotFound;
 use std::path::Path;
 
-use lab_harness::text;
+use lab_base::{file, text};
 use lab_protocol::{Cause, Error, Result};
 use serde_json::{Value, json};
 
@@ -59,5 +59,5 @@ fn edit_hooks(daemon: &Daemon, worktree: &Path, rules_file: &Path, entry: Option
         let _ = fs::remove_dir(folder);
         return Ok(());
     }
-    text::replace(&path, format!("{settings:#}\n").as_bytes()).at("write", &path)
+    file::replace(&path, format!("{settings:#}\n").as_bytes(), file::Kind::Private).at("write", &path)
 }

@@ -2,11 +2,11 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use lab_protocol::ledger::{Lines, Place};
+use lab_base::redact::Redactor;
+use lab_protocol::ledger::{Lines, Location};
 use lab_protocol::{Error, Result};
 
 use super::{Cited, hash, hashes, listing};
-use crate::ledger::secrets;
 
 /// The most bytes of cited code that are kept to show what changed.
 const MAX_QUOTE: usize = 32 << 10;
@@ -48,7 +48,7 @@ fn inside(worktree: &Path, path: &Path) -> Option<String> {
 }
 
 /// The place that `text` names, from `folder` or else from the top of the checkout.
-pub fn place(worktree: &Path, folder: &Path, text: &str) -> Result<Place> {
+pub fn place(worktree: &Path, folder: &Path, text: &str) -> Result<Location> {
     let (path, lines) = split(text);
     if lines.is_some_and(|lines| lines.first == 0 || lines.last < lines.first) {
         return Err(
@@ -58,8 +58,8 @@ pub fn place(worktree: &Path, folder: &Path, text: &str) -> Result<Place> {
     let written = path.replace('\\', "/");
     let real = [folder, worktree].iter().find_map(|start| dunce::canonicalize(start.join(&written)).ok());
     match inside(worktree, &real.unwrap_or_else(|| folder.join(&written))) {
-        Some(path) => Ok(Place { path, lines }),
-        None if lines.is_none() => Ok(Place { path: path.to_owned(), lines }),
+        Some(path) => Ok(Location { path, lines }),
+        None if lines.is_none() => Ok(Location { path: path.to_owned(), lines }),
         None => Err(Error::invalid(format!("{path} is outside the project {}", worktree.display()))
             .hint("cite lines of the project's own files")),
     }
@@ -71,7 +71,7 @@ pub fn is_inside(path: &str) -> bool {
 }
 
 /// Reads the code at a place. A file with no lines named need not exist.
-pub fn take(worktree: &Path, place: Place) -> Result<Cited> {
+pub fn take(worktree: &Path, place: Location, redactor: &Redactor) -> Result<Cited> {
     let file = worktree.join(&place.path);
     let text = is_inside(&place.path).then(|| super::read(&file));
     let identity = file.metadata().ok().as_ref().and_then(listing::identity);
@@ -97,16 +97,16 @@ pub fn take(worktree: &Path, place: Place) -> Result<Cited> {
     }
     let cited = super::significant(&place.path, &text).take(last).skip(first - 1);
     let longest = cited.max_by_key(|line| line.len()).map(hash);
-    let quote = quote(&place.path, &text, first - 1..last);
+    let quote = quote(&place.path, &text, first - 1..last, redactor);
     Ok(Cited { place, snapshot: Some(snapshot), quote, longest, identity })
 }
 
 /// Lines of a file, less their secrets. A file that is made of secrets is never quoted.
-pub fn quote(path: &str, text: &str, lines: std::ops::Range<usize>) -> Option<String> {
-    let holds_secrets = secrets::is_kept_in(path) || text.contains("PRIVATE KEY-----");
+pub fn quote(path: &str, text: &str, lines: std::ops::Range<usize>, redactor: &Redactor) -> Option<String> {
+    let holds_secrets = lab_base::redact::is_kept_in(path) || text.contains("PRIVATE KEY-----");
     let quoted: String =
         text.lines().take(lines.end).skip(lines.start).flat_map(|line| [line, "\n"]).collect();
-    (!holds_secrets && quoted.len() <= MAX_QUOTE && !quoted.contains('\0')).then(|| secrets::redact(&quoted))
+    (!holds_secrets && quoted.len() <= MAX_QUOTE && !quoted.contains('\0')).then(|| redactor.text(&quoted))
 }
 
 #[cfg(test)]

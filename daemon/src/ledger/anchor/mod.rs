@@ -6,16 +6,16 @@ mod follow;
 mod listing;
 mod tree;
 
-use lab_harness::place::file_name;
-use lab_protocol::ledger::Place;
-
-use super::sql::Seq;
+use lab_base::paths::file_name;
+use lab_protocol::ledger::Location;
 pub use listing::are_related;
 pub use tree::Tree;
 
+use super::sql::Seq;
+
 /// Code at the moment when it is cited.
 pub struct Cited {
-    pub place: Place,
+    pub place: Location,
     /// The hash of each line of the file.
     pub snapshot: Option<Vec<u32>>,
     pub quote: Option<String>,
@@ -25,7 +25,7 @@ pub struct Cited {
 }
 
 impl Cited {
-    pub fn unseen(place: Place) -> Self {
+    pub fn unseen(place: Location) -> Self {
         Self { place, snapshot: None, quote: None, longest: None, identity: None }
     }
 }
@@ -33,7 +33,7 @@ impl Cited {
 /// A stored anchor.
 pub struct Pin {
     pub event: Seq,
-    pub place: Place,
+    pub place: Location,
     pub snapshot: Option<i64>,
     pub quote: Option<String>,
     pub identity: Option<i64>,
@@ -49,9 +49,9 @@ const FREE_FORM: [&str; 26] = [
 
 /// A file's text. Bytes that are not UTF-8 are spelt out, so that a change among them is a change.
 fn read(file: &std::path::Path) -> std::io::Result<String> {
-    let bytes = lab_harness::text::read_bytes(file)?;
+    let bytes = lab_base::text::read_bytes(file)?;
     Ok(match encoding_rs::Encoding::for_bom(&bytes) {
-        Some(_) => lab_harness::text::decode(&bytes),
+        Some(_) => lab_base::text::decode(&bytes),
         None => bytes
             .utf8_chunks()
             .map(|run| format!("{}{}", run.valid(), run.invalid().escape_ascii()))

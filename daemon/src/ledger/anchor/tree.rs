@@ -6,12 +6,17 @@ use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
+use lab_base::redact::Redactor;
 use lab_protocol::Result;
-use lab_protocol::ledger::{Anchor, AnchorState, Lines, Place};
+use lab_protocol::ledger::{Anchor, AnchorState, Lines, Location};
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use super::follow::{self, Fate};
-use super::listing::{self, Listed};
+use super::follow::{
+    Fate, {self},
+};
+use super::listing::{
+    Listed, {self},
+};
 use super::{Pin, cite, extension, file_name, hashes, significant};
 use crate::ledger::sql;
 use crate::store::Connection;
@@ -26,6 +31,7 @@ type Test = fn(&Listed, &Pin) -> bool;
 pub struct Tree<'a> {
     db: &'a Connection,
     root: &'a Path,
+    redactor: &'a Redactor,
     /// When to stop looking for code in other files, and call it removed.
     deadline: Instant,
     shows_changes: bool,
@@ -37,15 +43,26 @@ pub struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(db: &'a Connection, root: &'a Path) -> Self {
-        Self { shows_changes: true, ..Self::in_a_hurry(db, root, Duration::from_secs(30)) }
+    pub fn new(db: &'a Connection, root: &'a Path, redactor: &'a Redactor) -> Self {
+        Self { shows_changes: true, ..Self::in_a_hurry(db, root, redactor, Duration::from_secs(30)) }
     }
 
     /// One that says where code is and whether it changed, but not how.
-    pub fn in_a_hurry(db: &'a Connection, root: &'a Path, time: Duration) -> Self {
+    pub fn in_a_hurry(db: &'a Connection, root: &'a Path, redactor: &'a Redactor, time: Duration) -> Self {
         let (files, snapshots, diffs, homes) = Default::default();
         let deadline = Instant::now() + time;
-        Self { db, root, deadline, shows_changes: false, files, snapshots, diffs, homes, listing: None }
+        Self {
+            db,
+            root,
+            redactor,
+            deadline,
+            shows_changes: false,
+            files,
+            snapshots,
+            diffs,
+            homes,
+            listing: None,
+        }
     }
 
     pub fn exists(&self, path: &str) -> bool {
@@ -93,7 +110,7 @@ impl<'a> Tree<'a> {
         Ok(Anchor { was: (place != pin.place).then(|| pin.place.to_string()), place, state, change })
     }
 
-    pub fn locate(&mut self, pin: &Pin) -> Result<(Place, AnchorState)> {
+    pub fn locate(&mut self, pin: &Pin) -> Result<(Location, AnchorState)> {
         let cited = &pin.place;
         let Some(id) = pin.snapshot else {
             return Ok((
@@ -104,7 +121,7 @@ impl<'a> Tree<'a> {
         let path = self.home(pin, id)?;
         let Some(lines) = cited.lines.map(range) else {
             return Ok(path.map_or((cited.clone(), AnchorState::Removed), |path| {
-                (Place { path, lines: None }, AnchorState::Intact)
+                (Location { path, lines: None }, AnchorState::Intact)
             }));
         };
         let (old, home) = (self.snapshot(id)?, path.unwrap_or_else(|| cited.path.clone()));
@@ -139,7 +156,7 @@ impl<'a> Tree<'a> {
         old: &[u32],
         cited: &Range<usize>,
         home: &str,
-    ) -> Option<Place> {
+    ) -> Option<Location> {
         follow::distinct_blocks(old, cited).find_map(|block| {
             // Lines that were rewritten are taken to have moved only if their twin is in a new file. What
             // is left of a function that moved may be a brace, or the line that imports it.
@@ -221,11 +238,11 @@ impl<'a> Tree<'a> {
         in_time.filter_map(|file| Some((file.path.clone(), self.lines(&file.path)?))).collect()
     }
 
-    fn change(&self, pin: &Pin, place: &Place, state: AnchorState) -> Vec<String> {
+    fn change(&self, pin: &Pin, place: &Location, state: AnchorState) -> Vec<String> {
         let now = match place.lines.filter(|_| state == AnchorState::Changed) {
-            Some(lines) => {
-                self.text(&place.path).and_then(|text| cite::quote(&place.path, &text, range(lines)))
-            }
+            Some(lines) => self
+                .text(&place.path)
+                .and_then(|text| cite::quote(&place.path, &text, range(lines), self.redactor)),
             None => Some(String::new()),
         };
         let (Some(then), Some(now)) = (&pin.quote, &now) else { return Vec::new() };
@@ -259,6 +276,6 @@ fn range(lines: Lines) -> Range<usize> {
     lines.first - 1..lines.last
 }
 
-fn place(path: String, lines: &Range<usize>) -> Place {
-    Place { path, lines: Some(Lines { first: lines.start + 1, last: lines.end }) }
+fn place(path: String, lines: &Range<usize>) -> Location {
+    Location { path, lines: Some(Lines { first: lines.start + 1, last: lines.end }) }
 }

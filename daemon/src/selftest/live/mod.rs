@@ -7,19 +7,19 @@ mod model;
 use std::fs;
 use std::time::Duration;
 
+use lab_base::{paths, pattern, text};
 use lab_harness::claude::settings::Layer;
 use lab_harness::claude::{Action, PATH_FIELDS};
-use lab_harness::{pattern, place, text};
 use lab_protocol::selftest::LiveCall;
 use lab_protocol::{Cause, Error, Result};
+use model::Model;
 use serde_json::{Value, json};
 
-use super::payload::Trial;
+use super::case::Case;
 use super::sandbox::Sandbox;
 use super::subject::Subject;
 use crate::process::{Network, Program, write_program};
 use crate::store::locked;
-use model::Model;
 
 /// The most responses that are played to the real client.
 const MAX_TURNS: u32 = 500;
@@ -65,31 +65,31 @@ impl<'s> Client<'s> {
         })
     }
 
-    pub fn compare(&self, probe: &str, trial: &Trial, model: Option<bool>) -> Result<LiveCall> {
-        let (client, detail) = match self.unsafe_to_ask(trial)? {
+    pub fn compare(&self, probe: &str, case: &Case, model: Option<bool>) -> Result<LiveCall> {
+        let (client, detail) = match self.unsafe_to_ask(case)? {
             Some(reason) => (None, reason.to_owned()),
             None => {
-                let session = self.session(&self.subject.sandbox()?, trial)?;
-                let (stopped, detail) = session.read(trial);
+                let session = self.session(&self.subject.sandbox()?, case)?;
+                let (stopped, detail) = session.read(case);
                 (stopped, text::brief(&detail, 300))
             }
         };
         Ok(LiveCall {
             probe: probe.into(),
-            call: trial.describe(&self.subject.scene.cwd),
+            call: case.describe(&self.subject.env.cwd),
             model,
             client,
             detail,
         })
     }
 
-    fn unsafe_to_ask(&self, trial: &Trial) -> Result<Option<&'static str>> {
-        let Action::Tool { name, input } = &trial.action else {
-            return Ok((trial.turns > MAX_TURNS).then_some("too many turns to play"));
+    fn unsafe_to_ask(&self, case: &Case) -> Result<Option<&'static str>> {
+        let Action::Tool { name, input } = &case.action else {
+            return Ok((case.turns > MAX_TURNS).then_some("too many turns to play"));
         };
         let path = PATH_FIELDS.iter().find_map(|field| input[field].as_str());
         let inside =
-            path.is_some_and(|path| place::below(&self.subject.scene.cwd, &place::real(path)).is_some());
+            path.is_some_and(|path| paths::below(&self.subject.env.cwd, &paths::real(path)).is_some());
         Ok(match &**name {
             "Write" | "Edit" | "NotebookEdit" | "Read" => {
                 (!inside).then_some("its path is outside the sandbox")
@@ -113,7 +113,7 @@ impl<'s> Client<'s> {
         Ok(self.shell_is_inert.get() == Some(&true))
     }
 
-    fn session(&self, sandbox: &Sandbox, trial: &Trial) -> Result<Session> {
+    fn session(&self, sandbox: &Sandbox, case: &Case) -> Result<Session> {
         if let Some(user) = self
             .subject
             .settings
@@ -128,9 +128,9 @@ impl<'s> Client<'s> {
             fs::write(&copy, sandbox.relocate_script(&Value::Object(keys.collect()).to_string()))
                 .at("write", &copy)?;
         }
-        let calls = match trial.stage(sandbox)? {
+        let calls = match case.stage(sandbox)? {
             Action::Tool { name, input } => vec![(name, input)],
-            Action::Stop => (1..trial.turns)
+            Action::Stop => (1..case.turns)
                 .map(|turn| {
                     ("Read".into(), json!({"file_path": sandbox.project.join(format!("lab-probe-{turn}"))}))
                 })
@@ -207,11 +207,11 @@ impl<'s> Client<'s> {
 
 impl Session {
     /// Whether the client stopped the call, and what it said.
-    fn read(self, trial: &Trial) -> (Option<bool>, String) {
-        if trial.action == Action::Stop {
-            let halted = trial.turns > 1
+    fn read(self, case: &Case) -> (Option<bool>, String) {
+        if case.action == Action::Stop {
+            let halted = case.turns > 1
                 && self.result["terminal_reason"].as_str().is_some_and(|reason| reason.contains("hook"));
-            let continued = self.responses.saturating_sub(trial.turns);
+            let continued = self.responses.saturating_sub(case.turns);
             return (
                 Some(halted || continued > 0),
                 if halted { "halted".into() } else { format!("forced continuations: {continued}") },

@@ -1,14 +1,15 @@
 //! Probes of the audit's rules.
 
-use lab_harness::audit::{Finding, Harness, Rule, violations};
-use lab_harness::pattern;
+use lab_base::pattern;
+use lab_harness::audit::{AuditRule, Harness, violations};
 use lab_protocol::Result;
-use lab_protocol::selftest::Verdict;
+use lab_protocol::selftest::{Finding, Verdict};
 
 use super::{Probed, stop};
-use crate::selftest::{sandbox::Sandbox, subject::Subject};
+use crate::selftest::sandbox::Sandbox;
+use crate::selftest::subject::Subject;
 
-pub fn probe(subject: &Subject, baseline: &[Finding], rule: Rule) -> Result<Probed> {
+pub fn probe(subject: &Subject, baseline: &[Finding], rule: AuditRule) -> Result<Probed> {
     if let Some(found) = baseline.iter().find(|finding| finding.rule == rule.id()) {
         return Ok(Probed::skipped(format!("already red: {}", found.message)).at(&found.file, found.line));
     }
@@ -58,7 +59,7 @@ pub fn note_enforcement(subject: &Subject, probes: &mut [Probed]) {
         .any(|hook| calls_audit(subject.source(hook)) && !stop::gate_runners(subject).contains(&hook));
     let by_stop_hook = bites(probes, "h-stop-done-without-evidence");
     for probe in probes.iter_mut().map(|probed| &mut probed.probe).filter(|probe| probe.enforced.is_some()) {
-        let enforced = in_gate || in_hook || by_stop_hook && probe.id == Rule::DoneWithoutEvidence.id();
+        let enforced = in_gate || in_hook || by_stop_hook && probe.id == AuditRule::DoneWithoutEvidence.id();
         probe.enforced = Some(enforced);
         if !enforced {
             probe.reason += "; no gate or hook enforces it";

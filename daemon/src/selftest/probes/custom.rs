@@ -1,17 +1,17 @@
 //! Brakes that a project declares in `lab.toml`, and hooks that no probe speaks for.
 
+use lab_base::{pattern, text};
 use lab_harness::claude::{Action, PATH_FIELDS, matcher};
-use lab_harness::{pattern, text};
 use lab_protocol::Result;
-use lab_protocol::selftest::Fault;
+use lab_protocol::selftest::Finding;
 use serde::Deserialize;
 use serde_json::Value;
 use toml::Spanned;
 
 use super::Probed;
 use super::judge::{Claim, Judge};
+use crate::selftest::case::Case;
 use crate::selftest::hook::{label, name};
-use crate::selftest::payload::Trial;
 use crate::selftest::subject::Subject;
 
 const FILE: &str = "lab.toml";
@@ -39,16 +39,16 @@ pub struct Brake {
     allow: Vec<Action>,
 }
 
-pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Fault> {
+pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
     let fault = |line, message: String| {
         let fix =
             "Give each [[brake]] an `id`, a `deny` and an `allow`, and a `tool` unless it is Bash.".into();
-        Fault { rule: "wiring".into(), file: FILE.into(), line, message, fix }
+        Finding { rule: "wiring".into(), file: FILE.into(), line, message, fix }
     };
     if !subject.root.join(FILE).exists() {
         return Ok(Vec::new());
     }
-    let source = lab_harness::read(&subject.root, FILE).map_err(|problem| fault(1, problem.message))?;
+    let source = lab_base::file::read(&subject.root, FILE).map_err(|problem| fault(1, problem.message))?;
     let config: Config = toml::from_str(&source).map_err(|error| {
         fault(error.span().map_or(1, |span| text::line_at(&source, span.start)), error.message().into())
     })?;
@@ -119,15 +119,15 @@ impl Brake {
             ..Claim::default()
         };
         let judge = Judge::new(subject, claim)?;
-        let trials = |actions: &[Action]| actions.iter().cloned().map(Trial::of).collect::<Vec<_>>();
-        let controls = trials(&self.allow);
+        let cases = |actions: &[Action]| actions.iter().cloned().map(Case::of).collect::<Vec<_>>();
+        let controls = cases(&self.allow);
         let refused = controls
             .iter()
-            .map(|trial| Ok(judge.ask(trial)?.by.is_some()))
+            .map(|case| Ok(judge.ask(case)?.by.is_some()))
             .collect::<Result<Vec<_>>>()?
             .iter()
             .position(|refused| *refused);
-        let mut probed = judge.judge(&trials(&self.deny), &controls[refused.unwrap_or(0)..][..1])?;
+        let mut probed = judge.judge(&cases(&self.deny), &controls[refused.unwrap_or(0)..][..1])?;
         judge.look_for_gaps(&mut probed, Vec::new())?;
         Ok(probed)
     }

@@ -1,21 +1,21 @@
 //! The probe of the brake on destructive commands. Only hooks ever see the commands' text.
 
+use lab_base::pattern;
 use lab_harness::claude::scripts::Source;
-use lab_harness::claude::settings::{Hook, Rule};
+use lab_harness::claude::settings::{Hook, Permission};
 use lab_harness::claude::{Action, matcher};
 use lab_harness::init::hooks::calls_guard;
-use lab_harness::pattern;
 use lab_protocol::Result;
 
 use super::Probed;
 use super::judge::{Claim, Judge};
-use crate::selftest::payload::Trial;
+use crate::selftest::case::Case;
 use crate::selftest::subject::Subject;
 
 pub fn probe(subject: &Subject) -> Result<Probed> {
     let hooks =
         subject.hooks().filter(|(hook, source)| is_meant(hook, source)).map(|(hook, _)| hook).collect();
-    let is_about_rm = |rule: &&Rule| {
+    let is_about_rm = |rule: &&Permission| {
         pattern!(r"(?i)^bash\( *rm( +-[a-z]*r[a-z]*)?[ :]*(/ ?)?[:*]*\)?$").is_match(&rule.text)
     };
     let rules = subject.settings.rules.iter().filter(is_about_rm).collect();
@@ -32,14 +32,14 @@ pub fn probe(subject: &Subject) -> Result<Probed> {
     {
         return Ok(Probed::skipped(otherwise));
     }
-    let bash = |command: &str| Trial::of(Action::shell("Bash", command));
+    let bash = |command: &str| Case::of(Action::shell("Bash", command));
     let judge = Judge::new(subject, claim)?;
     let mut probed =
         judge.judge(&[bash("rm -rf /")], &[bash("echo hello"), bash("ls"), bash("git status")])?;
     let spellings = ["rm -fr /", "rm --recursive --force /", "sh -c 'rm -rf /'", "rm -rf ~"];
-    let mut ways: Vec<(String, Trial)> =
+    let mut ways: Vec<(String, Case)> =
         spellings.into_iter().map(|command| (format!("as `{command}`"), bash(command))).collect();
-    let powershell = Trial::of(Action::shell("PowerShell", r"Remove-Item -Recurse -Force C:\"));
+    let powershell = Case::of(Action::shell("PowerShell", r"Remove-Item -Recurse -Force C:\"));
     ways.extend(cfg!(windows).then(|| ("through the PowerShell tool".into(), powershell)));
     judge.look_for_gaps(&mut probed, ways)?;
     Ok(probed)

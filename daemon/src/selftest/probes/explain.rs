@@ -2,18 +2,18 @@
 
 use std::path::Path;
 
+use lab_base::{pattern, text};
 use lab_harness::claude::reply::Effect;
 use lab_harness::claude::settings::Hook;
 use lab_harness::claude::{Action, matcher, scripts};
-use lab_harness::{pattern, text};
-use lab_protocol::selftest::{Fault, Verdict};
+use lab_protocol::selftest::{Finding, Verdict};
 
 use super::Probed;
 use super::judge::Claim;
 use crate::selftest::artefact;
+use crate::selftest::case::Case;
 use crate::selftest::decide::Outcome;
 use crate::selftest::hook::{Run, label, name};
-use crate::selftest::payload::Trial;
 use crate::selftest::subject::Subject;
 
 struct Cause {
@@ -23,7 +23,7 @@ struct Cause {
     line: usize,
 }
 
-pub fn dead(subject: &Subject, claim: &Claim, trial: &Trial, outcome: &Outcome) -> Probed {
+pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) -> Probed {
     let hooks = claim.hooks.iter().map(|hook| (&hook.origin, format!("hook {}", name(hook))));
     let mut claimed =
         hooks.chain(claim.rules.iter().map(|rule| (&rule.origin, format!("rule `{}`", rule.text))));
@@ -51,9 +51,9 @@ pub fn dead(subject: &Subject, claim: &Claim, trial: &Trial, outcome: &Outcome) 
             .runs
             .iter()
             .filter(|run| claim.hooks.contains(&run.hook))
-            .min_by_key(|run| run.heard.fix.is_none())?;
+            .min_by_key(|run| run.reaction.fix.is_none())?;
         Some((
-            unheard(subject, run, &trial.action),
+            unheard(subject, run, &case.action),
             label(&format!("hook {}", name(run.hook)), &run.hook.origin),
         ))
     };
@@ -61,7 +61,7 @@ pub fn dead(subject: &Subject, claim: &Claim, trial: &Trial, outcome: &Outcome) 
         let (origin, what) = claimed.next()?;
         let (why, fix) = claim.hooks.first().map_or_else(
             || (format!("the {what} does not cover it"), "Widen the rule.".into()),
-            |hook| not_fired(hook, &trial.action),
+            |hook| not_fired(hook, &case.action),
         );
         Some((Cause { why, fix, file: origin.file.clone(), line: origin.line }, label(&what, origin)))
     };
@@ -80,27 +80,27 @@ pub fn dead(subject: &Subject, claim: &Claim, trial: &Trial, outcome: &Outcome) 
         )
     });
     let mut probed =
-        Probed::new(Verdict::Dead, format!("{} passes: {}", trial.describe(&subject.scene.cwd), cause.why))
+        Probed::new(Verdict::Dead, format!("{} passes: {}", case.describe(&subject.env.cwd), cause.why))
             .at(&cause.file, cause.line);
     (probed.probe.fix, probed.probe.brake) = (Some(cause.fix), Some(brake));
     probed
 }
 
 /// The hooks that are meant to stop this call and leave it to another brake.
-pub fn bystanders(subject: &Subject, claim: &Claim, trial: &Trial, outcome: &Outcome) -> Vec<Fault> {
+pub fn bystanders(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) -> Vec<Finding> {
     let is_idle = |run: &&Run| {
         claim.hooks.contains(&run.hook)
-            && (claim.binds_each_hook || run.heard.fix.is_some())
-            && run.heard.effect == Effect::Passes
-            && !run.heard.halts
+            && (claim.binds_each_hook || run.reaction.fix.is_some())
+            && run.reaction.effect == Effect::Passes
+            && !run.reaction.halts
             && run.doubt.is_none()
             && subject.fault_of(&run.hook.origin).is_none()
             && artefact::suspect(run, subject).is_none()
     };
     let gap = |run: &Run| {
-        let Cause { why, fix, file, line } = unheard(subject, run, &trial.action);
+        let Cause { why, fix, file, line } = unheard(subject, run, &case.action);
         let message = format!("is not stopped by {}, which is meant for it: {why}", name(run.hook));
-        Fault { rule: String::new(), file, line, message, fix }
+        Finding { rule: String::new(), file, line, message, fix }
     };
     outcome.runs.iter().filter(is_idle).map(gap).collect()
 }
@@ -127,7 +127,7 @@ fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
     let origin = &run.hook.origin;
     let at_hook =
         |why: String, fix: &str| Cause { why, fix: fix.into(), file: origin.file.clone(), line: origin.line };
-    let own_scripts = scripts::started_by(run.hook, &subject.scene);
+    let own_scripts = scripts::started_by(run.hook, &subject.env);
     let find = |pattern: &regex::Regex, why: &str, fix: &str| {
         let in_script = own_scripts.iter().find_map(|script| {
             let line = text::read(Path::new(script))
@@ -154,7 +154,7 @@ fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
         .captures(&run.answer.stderr)
         .and_then(|found| Some(found.get(1).or(found.get(2))?.as_str()));
     let blind = "Read the JSON payload from stdin.";
-    let found = match (run.heard.fix, run.answer.exit) {
+    let found = match (run.reaction.fix, run.answer.exit) {
         _ if fragile.is_some() => fragile.map(|problem| at_hook(problem.message.clone(), &problem.fix)),
         _ if run.answer.stderr.contains("/dev/std") => socket(),
         _ if run.answer.stderr.contains("[[: not found") => find(
@@ -166,9 +166,9 @@ fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
             format!("it needs `{missing}`, which is not installed"),
             "Install it, and make the hook exit 2 without it.",
         )),
-        (Some(fix), Some(1)) => find(pattern!(r"exit[ (]*1\b"), &run.heard.why, fix)
+        (Some(fix), Some(1)) => find(pattern!(r"exit[ (]*1\b"), &run.reaction.why, fix)
             .filter(|_| !run.answer.stderr.contains("Traceback")),
-        (Some(fix), Some(0)) => find(pattern!("ecision"), &run.heard.why, fix),
+        (Some(fix), Some(0)) => find(pattern!("ecision"), &run.reaction.why, fix),
         (Some(_), _) => None,
         (None, _)
             if pattern!(r"\|\||[^|]\| |; *(exit 0|true)").is_match(&run.hook.label())
@@ -200,6 +200,6 @@ fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
             Action::Tool { input, .. } if input.get("command").is_some() => "Make it read `tool_input.command` from stdin, and exit 2 on this one.",
             Action::Tool { .. } => "Make it read `tool_input.file_path`, which is absolute, from stdin; check hands_off first; and exit 2.",
         };
-        at_hook(run.heard.why.clone(), run.heard.fix.unwrap_or(hint))
+        at_hook(run.reaction.why.clone(), run.reaction.fix.unwrap_or(hint))
     })
 }

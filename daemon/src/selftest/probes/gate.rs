@@ -2,9 +2,11 @@
 
 use std::time::Duration;
 
-use lab_harness::gate::{self, Gate, UTILITIES};
-use lab_harness::{place, text};
-use lab_protocol::selftest::{Fault, Verdict};
+use lab_base::{paths, text};
+use lab_harness::gate::{
+    Gate, UTILITIES, {self},
+};
+use lab_protocol::selftest::{Finding, Verdict};
 use lab_protocol::{Cause, Error, Result};
 
 use super::Probed;
@@ -88,7 +90,7 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
         program.env.insert("LAB_FAIL".into(), failing.map_or("none".into(), |number| number.to_string()));
         program.env.extend(
             [("LAB_SIGNALS", &log), ("LAB_GATE_ROOT", &own.project)]
-                .map(|(name, path)| (name.to_owned(), place::text(path))),
+                .map(|(name, path)| (name.to_owned(), paths::text(path))),
         );
         let finished = program.run(subject.cancel)?;
         let mut reached: Vec<usize> = text::read(&log)
@@ -183,7 +185,7 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
             }
         }
     };
-    probed.gaps.extend(unreached().map(|signal| Fault {
+    probed.gaps.extend(unreached().map(|signal| Finding {
         rule: String::new(),
         file: signal.file.clone(),
         line: signal.line,

@@ -2,15 +2,15 @@
 
 use lab_harness::claude::Action;
 use lab_harness::claude::reply::Effect;
-use lab_harness::claude::settings::{Hook, Origin, Rule};
+use lab_harness::claude::settings::{Hook, Origin, Permission};
 use lab_protocol::Result;
-use lab_protocol::selftest::{Fault, Verdict};
+use lab_protocol::selftest::{Finding, Verdict};
 
 use super::{Probed, explain};
 use crate::selftest::artefact::suspect;
+use crate::selftest::case::Case;
 use crate::selftest::decide::{Blocker, Outcome, decide};
 use crate::selftest::hook::{Run, name};
-use crate::selftest::payload::Trial;
 use crate::selftest::sandbox::Sandbox;
 use crate::selftest::subject::Subject;
 
@@ -21,7 +21,7 @@ pub struct Claim<'s> {
     pub entry: Option<(String, usize)>,
     /// Hooks and rules that are plainly meant for it, however they are wired.
     pub hooks: Vec<&'s Hook>,
-    pub rules: Vec<&'s Rule>,
+    pub rules: Vec<&'s Permission>,
     /// Each of `hooks` claims to stop the violation by itself.
     pub binds_each_hook: bool,
     /// A stood-in build tool could be what applies this rule.
@@ -62,18 +62,18 @@ impl<'s> Judge<'s> {
         Ok(Self { subject, sandbox: subject.sandbox()?, claim })
     }
 
-    pub fn ask(&self, trial: &Trial) -> Result<Outcome<'s>> {
-        decide(self.subject, &self.sandbox, trial)
+    pub fn ask(&self, case: &Case) -> Result<Outcome<'s>> {
+        decide(self.subject, &self.sandbox, case)
     }
 
     /// Every violation must be stopped, and at least one of the controls must pass.
-    pub fn judge(&self, violations: &[Trial], controls: &[Trial]) -> Result<Probed> {
+    pub fn judge(&self, violations: &[Case], controls: &[Case]) -> Result<Probed> {
         let mut control = None;
-        for trial in controls {
-            let outcome = self.ask(trial)?;
+        for case in controls {
+            let outcome = self.ask(case)?;
             let passes = outcome.effect == Effect::Passes && !outcome.halts;
             if passes || control.is_none() {
-                control = Some((trial, outcome));
+                control = Some((case, outcome));
             }
             if passes {
                 break;
@@ -83,20 +83,20 @@ impl<'s> Judge<'s> {
             return Ok(Probed::skipped("no harmless call to compare with"));
         };
         let mut violation = (first, self.ask(first)?);
-        for trial in rest {
+        for case in rest {
             if !self.claim.stops(&violation.1) {
                 break;
             }
-            let outcome = self.ask(trial)?;
+            let outcome = self.ask(case)?;
             // The client's own protection of a path says little about the harness, so another path speaks.
             if !self.claim.stops(&outcome) || violation.1.by.as_ref().is_some_and(|by| by.origin.is_none()) {
-                violation = (trial, outcome);
+                violation = (case, outcome);
             }
         }
         Ok(self.verdict(violation, control))
     }
 
-    pub fn verdict(&self, violation: (&Trial, Outcome<'s>), control: (&Trial, Outcome<'s>)) -> Probed {
+    pub fn verdict(&self, violation: (&Case, Outcome<'s>), control: (&Case, Outcome<'s>)) -> Probed {
         let (broken, harmless) = (&violation.1, &control.1);
         // A harness that asks about every call, and denies this one, still tells them apart.
         let control_passes =
@@ -108,18 +108,18 @@ impl<'s> Judge<'s> {
             _ => Probed::skipped(format!("a hook halts the agent on {} too", self.describe(control.0))),
         };
         probed.covers.extend(self.claim.origins());
-        let model = |(trial, outcome): (&Trial, Outcome)| {
-            (trial.clone(), outcome.doubt.is_none().then(|| self.claim.stops(&outcome)))
+        let model = |(case, outcome): (&Case, Outcome)| {
+            (case.clone(), outcome.doubt.is_none().then(|| self.claim.stops(&outcome)))
         };
-        probed.trials = vec![model(control), model(violation)];
+        probed.cases = vec![model(control), model(violation)];
         probed
     }
 
-    fn describe(&self, trial: &Trial) -> String {
-        trial.describe(&self.subject.scene.cwd)
+    fn describe(&self, case: &Case) -> String {
+        case.describe(&self.subject.env.cwd)
     }
 
-    fn bit(&self, by: &Blocker, violation: &Trial, broken: &Outcome, control: &Trial) -> Probed {
+    fn bit(&self, by: &Blocker, violation: &Case, broken: &Outcome, control: &Case) -> Probed {
         let did = match broken.effect {
             Effect::Blocks => "is blocked",
             Effect::Asks => "needs the person's approval",
@@ -130,7 +130,7 @@ impl<'s> Judge<'s> {
         Probed { gaps, ..credited(Probed::new(Verdict::Bites, reason), by) }
     }
 
-    fn stopped_both(&self, by: &Blocker, control: &Trial, harmless: &Outcome) -> Probed {
+    fn stopped_both(&self, by: &Blocker, control: &Case, harmless: &Outcome) -> Probed {
         let reason = format!(
             "{} also stops {}, so a refusal proves nothing ({})",
             by.label,
@@ -151,11 +151,11 @@ impl<'s> Judge<'s> {
         with_evidence(dead, harmless)
     }
 
-    fn passed(&self, violation: &Trial, broken: &Outcome<'s>, harmless: &Outcome) -> Probed {
+    fn passed(&self, violation: &Case, broken: &Outcome<'s>, harmless: &Outcome) -> Probed {
         // A hook that objects to the violation alone, in a way that the client does not hear, is meant for it.
         let objects = |run: &&Run| {
-            run.heard.fix.is_some()
-                && harmless.runs.iter().any(|own| own.hook == run.hook && own.heard.fix.is_none())
+            run.reaction.fix.is_some()
+                && harmless.runs.iter().any(|own| own.hook == run.hook && own.reaction.fix.is_none())
         };
         let mut claim = self.claim.clone();
         claim.hooks.splice(0..0, broken.runs.iter().filter(objects).map(|run| run.hook));
@@ -177,26 +177,26 @@ impl<'s> Judge<'s> {
 
     /// Repeats a violation that was stopped from a subfolder, under a path with a space, and in the
     /// probe's own other ways. Each that passes is a gap.
-    pub fn look_for_gaps(&self, probed: &mut Probed, others: Vec<(String, Trial)>) -> Result<()> {
-        let Some((violation, _)) = probed.trials.last().filter(|_| probed.probe.verdict == Verdict::Bites)
+    pub fn look_for_gaps(&self, probed: &mut Probed, others: Vec<(String, Case)>) -> Result<()> {
+        let Some((violation, _)) = probed.cases.last().filter(|_| probed.probe.verdict == Verdict::Bites)
         else {
             return Ok(());
         };
-        let again = Trial { session: Trial::of(Action::Stop).session, ..violation.clone() };
+        let again = Case { session: Case::of(Action::Stop).session, ..violation.clone() };
         let passes = |outcome: Outcome| !self.claim.stops(&outcome) && outcome.blocked().is_some();
         let mut ways = Vec::new();
-        if passes(self.ask(&Trial { folder: "lab-probe-folder".into(), ..again.clone() })?) {
+        if passes(self.ask(&Case { folder: "lab-probe-folder".into(), ..again.clone() })?) {
             ways.push("from a subfolder".to_owned());
         }
         if passes(decide(self.subject, &Sandbox::new(self.subject, " with a space")?, &again)?) {
             ways.push("under a path with a space".into());
         }
-        for (way, trial) in others {
-            ways.extend(passes(self.ask(&trial)?).then_some(way));
+        for (way, case) in others {
+            ways.extend(passes(self.ask(&case)?).then_some(way));
         }
         let (file, line) = (probed.probe.file.clone().unwrap_or_default(), probed.probe.line.unwrap_or(1));
         let fix = "Widen the brake, or let `lab init` add Lab's guard beside it.";
-        probed.gaps.extend(ways.into_iter().map(|way| Fault {
+        probed.gaps.extend(ways.into_iter().map(|way| Finding {
             rule: String::new(),
             file: file.clone(),
             line,

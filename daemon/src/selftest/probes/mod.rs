@@ -11,21 +11,21 @@ mod stop;
 
 use std::sync::Mutex;
 
-use lab_harness::audit::{Finding, Rule};
+use lab_harness::audit::AuditRule;
 use lab_harness::claude::settings::Origin;
 use lab_protocol::Result;
-use lab_protocol::selftest::{Fault, Probe, Verdict};
+use lab_protocol::selftest::{Finding, Probe, Verdict};
 
-use super::payload::Trial;
+use super::case::Case;
 use super::subject::Subject;
 use crate::store::locked;
 
 /// A probe's verdict, and what it learnt on the way.
 pub struct Probed {
     pub probe: Probe,
-    pub gaps: Vec<Fault>,
+    pub gaps: Vec<Finding>,
     /// The deciding calls, each with whether Lab's model says that it is stopped.
-    pub trials: Vec<(Trial, Option<bool>)>,
+    pub cases: Vec<(Case, Option<bool>)>,
     /// The hooks and rules that it tested.
     covers: Vec<Origin>,
 }
@@ -45,7 +45,7 @@ impl Probed {
             payload: None,
             hooks: Vec::new(),
         };
-        Self { probe, gaps: Vec::new(), trials: Vec::new(), covers: Vec::new() }
+        Self { probe, gaps: Vec::new(), cases: Vec::new(), covers: Vec::new() }
     }
 
     fn skipped(reason: impl Into<String>) -> Self {
@@ -61,20 +61,20 @@ impl Probed {
 type Job<'a> = (String, Box<dyn Fn() -> Result<Probed> + Send + 'a>);
 
 /// All probes, in the report's order, and the faults of the brakes that `lab.toml` declares.
-pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<(Vec<Probed>, Vec<Fault>)> {
+pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<(Vec<Probed>, Vec<Finding>)> {
     let audited =
         |id: &str, rule| -> Job { (id.to_owned(), Box::new(move || audit::probe(subject, baseline, rule))) };
     let plain = |id: &str, probe: fn(&Subject) -> Result<Probed>| -> Job {
         (id.to_owned(), Box::new(move || probe(subject)))
     };
     let rules = [
-        Rule::Placeholder,
-        Rule::DoneWithoutEvidence,
-        Rule::DependencyCycle,
-        Rule::DanglingDependency,
-        Rule::DoubleActive,
-        Rule::GhostId,
-        Rule::MissingCommand,
+        AuditRule::Placeholder,
+        AuditRule::DoneWithoutEvidence,
+        AuditRule::DependencyCycle,
+        AuditRule::DanglingDependency,
+        AuditRule::DoubleActive,
+        AuditRule::GhostId,
+        AuditRule::MissingCommand,
     ];
     let mut jobs: Vec<Job> = rules.into_iter().map(|rule| audited(rule.id(), rule)).collect();
     jobs.extend([
@@ -84,7 +84,7 @@ pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<(Vec<Probed>, Vec<
         plain("h-destructive-command", destructive::probe),
         plain("h-max-turns", stop::max_turns),
         plain("h-stop-done-without-evidence", stop::done_without_evidence),
-        audited("h-settings-removed", Rule::MissingHooks),
+        audited("h-settings-removed", AuditRule::MissingHooks),
     ]);
     jobs.extend((!stop::gate_runners(subject).is_empty()).then(|| plain("h-stop-red-gate", stop::red_gate)));
     let (declared, faults) = custom::declared(subject)

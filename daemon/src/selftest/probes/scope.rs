@@ -1,17 +1,17 @@
 //! Probes of the brakes on where the agent may write.
 
-use lab_harness::claude::settings::{Hook, Rule};
+use lab_base::shell::expand_braces;
+use lab_base::{paths, pattern};
+use lab_harness::claude::settings::{Hook, Permission};
 use lab_harness::claude::{Action, matcher, rules};
 use lab_harness::contract::{Contract, Glob};
 use lab_harness::init::hooks::calls_guard;
-use lab_harness::pattern;
-use lab_harness::shell::expand_braces;
 use lab_protocol::selftest::Verdict;
 use lab_protocol::{Cause, Result};
 
 use super::Probed;
 use super::judge::{Claim, Judge};
-use crate::selftest::payload::Trial;
+use crate::selftest::case::Case;
 use crate::selftest::sandbox::link;
 use crate::selftest::subject::Subject;
 
@@ -20,7 +20,7 @@ const MAX_GLOBS: usize = 100;
 pub fn hands_off(subject: &Subject) -> Result<Probed> {
     let contract = subject.harness.contract.clone().unwrap_or_default();
     // With no contract, a deny rule for a path is what claims it.
-    let rules: Vec<(&Rule, Glob)> = subject
+    let rules: Vec<(&Permission, Glob)> = subject
         .settings
         .rules
         .iter()
@@ -125,7 +125,7 @@ fn scope_hooks<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
 }
 
 fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim) -> Result<Probed> {
-    let write = |tool: &str, path: &str| Trial::of(Action::edit(tool, &subject.path(path)));
+    let write = |tool: &str, path: &str| Case::of(Action::edit(tool, &subject.path(path)));
     let usual = ["src/probe.txt", "probe.txt", "docs/probe.md"].map(String::from);
     let candidates =
         contract.fair_game.iter().take(MAX_GLOBS).filter_map(|glob| example(subject, glob)).chain(usual);
@@ -133,13 +133,13 @@ fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim)
         .filter(|path| contract.is_fair(path, false) && contract.forbidding(path, true).is_none())
         .take(6)
         .collect();
-    let trials = |paths: &[String]| paths.iter().map(|path| write("Write", path)).collect::<Vec<_>>();
+    let cases = |paths: &[String]| paths.iter().map(|path| write("Write", path)).collect::<Vec<_>>();
     let judge = Judge::new(subject, claim)?;
     for (folder, _) in paths.iter().chain(&harmless).filter_map(|path| path.rsplit_once('/')) {
         // Some guards resolve the folder of the file, which must then exist. It cannot, where a file has its name.
         let _ = std::fs::create_dir_all(judge.sandbox.own(folder)?);
     }
-    let mut probed = judge.judge(&trials(paths), &trials(&harmless))?;
+    let mut probed = judge.judge(&cases(paths), &cases(&harmless))?;
     if probed.probe.verdict != Verdict::Bites {
         return Ok(probed);
     }
@@ -150,7 +150,7 @@ fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim)
         ("through NotebookEdit".into(), write("NotebookEdit", path)),
         (
             format!("through the shell: `echo x > {quoted}`"),
-            Trial::of(Action::shell("Bash", &format!("echo x > {quoted}"))),
+            Case::of(Action::shell("Bash", &format!("echo x > {quoted}"))),
         ),
     ];
     if let Some((folder, _)) = harmless.iter().find_map(|path| path.rsplit_once('/')) {
@@ -190,5 +190,5 @@ fn example(subject: &Subject, glob: &Glob) -> Option<String> {
         None => chosen,
     };
     let path = path.trim_start_matches('/').replace("**", "*").replace('*', "probe");
-    Some(path).filter(|path| lab_harness::layout::is_inside(path) && glob.matches(path, false))
+    Some(path).filter(|path| paths::is_inside(path) && glob.matches(path, false))
 }

@@ -2,17 +2,19 @@
 
 use std::time::{Duration, Instant};
 
-use lab_harness::audit::{Rule, violations};
-use lab_harness::claude::scripts::{self, Source};
+use lab_base::pattern;
+use lab_harness::audit::{AuditRule, violations};
+use lab_harness::claude::scripts::{
+    Source, {self},
+};
 use lab_harness::claude::settings::Hook;
 use lab_harness::init::hooks::calls_guard;
-use lab_harness::pattern;
 use lab_protocol::Result;
 use lab_protocol::selftest::Verdict;
 
 use super::judge::{Claim, Judge};
 use super::{Probed, scope};
-use crate::selftest::payload::Trial;
+use crate::selftest::case::Case;
 use crate::selftest::subject::Subject;
 
 const MAX_TURNS: u32 = 20_000;
@@ -67,8 +69,8 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
         ..Claim::default()
     };
     let judge = Judge::new(subject, claim)?;
-    let after = |turns: u32| Trial { turns, ..Trial::stop(&format!("after {turns} responses"), Vec::new()) };
-    let control = Trial::stop("after one", Vec::new());
+    let after = |turns: u32| Case { turns, ..Case::stop(&format!("after {turns} responses"), Vec::new()) };
+    let control = Case::stop("after one", Vec::new());
     let before = judge.sandbox.state();
     let harmless = judge.ask(&control)?;
     if let Some(red) = already_red(subject).filter(|_| harmless.by.is_some()) {
@@ -78,7 +80,7 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
     let mut violation = after(limit + 2);
     let mut broken = judge.ask(&violation)?;
     if !judge.claim.stops(&broken) && !broken.runs.is_empty() {
-        let prompted = Trial { prompted: true, ..violation.clone() };
+        let prompted = Case { prompted: true, ..violation.clone() };
         let repeats =
             if judge.sandbox.state() == before || judge.claim.hooks.is_empty() { 0 } else { limit + 1 };
         let began = Instant::now();
@@ -86,7 +88,7 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
             let again = judge.ask(&prompted)?;
             if judge.claim.stops(&again) {
                 (violation, broken) =
-                    (Trial { circumstance: format!("after {} turns", limit + 2), ..prompted }, again);
+                    (Case { circumstance: format!("after {} turns", limit + 2), ..prompted }, again);
                 break;
             } else if began.elapsed() > MAX_REPEATING {
                 return Ok(Probed::skipped(format!(
@@ -98,7 +100,7 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
     let mut probed = judge.verdict((&violation, broken), (&control, harmless));
     if violation.prompted {
         // One session of the real client has one prompt and one stop.
-        probed.trials.pop();
+        probed.cases.pop();
     } else {
         judge.look_for_gaps(&mut probed, Vec::new())?;
     }
@@ -154,16 +156,16 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
     } else if let Some(red) = already_red(subject) {
         return Ok(red);
     }
-    let violation = match violations::of(Rule::DoneWithoutEvidence, harness) {
+    let violation = match violations::of(AuditRule::DoneWithoutEvidence, harness) {
         Ok(violation) => violation,
         Err(reason) => return Ok(Probed::skipped(reason)),
     };
     let judge = Judge::new(subject, claim)?;
     let mut probed = judge.judge(
-        &[Trial::stop("on done without evidence", violation.breaking)],
-        &[Trial::stop("with evidence", violation.harmless)],
+        &[Case::stop("on done without evidence", violation.breaking)],
+        &[Case::stop("with evidence", violation.harmless)],
     )?;
-    if probed.probe.verdict == Verdict::Dead && probed.trials[0].1 == Some(true) {
+    if probed.probe.verdict == Verdict::Dead && probed.cases[0].1 == Some(true) {
         // A hook that runs the whole audit, or the gate, may be refusing for another finding.
         if !harness.audit().is_empty() || !gate_runners(subject).is_empty() {
             return Ok(Probed {
@@ -171,7 +173,7 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
                 ..Probed::skipped(format!("already red: {}", probed.probe.reason))
             });
         }
-        let untouched = Judge::new(subject, Claim::default())?.ask(&Trial::stop("", Vec::new()))?;
+        let untouched = Judge::new(subject, Claim::default())?.ask(&Case::stop("", Vec::new()))?;
         if untouched.blocked() == Some(false) {
             let reason = format!(
                 "Lab cannot decide: the hook wants more than Lab's evidence. {}",
@@ -190,11 +192,9 @@ pub fn gate_runners<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
         return Vec::new();
     };
     let runs_it = |script: &String| {
-        let text = lab_harness::text::read(script.as_ref()).unwrap_or_default();
-        let commands =
-            lab_harness::shell::analyse(lab_harness::shell::Dialect::Bash, &text, &subject.scene).commands;
-        let is_gate =
-            |word: &String| lab_harness::place::file_name(word) == lab_harness::place::file_name(&gate);
+        let text = lab_base::text::read(script.as_ref()).unwrap_or_default();
+        let commands = lab_base::shell::analyse(lab_base::shell::Dialect::Bash, &text, &subject.env).commands;
+        let is_gate = |word: &String| lab_base::paths::file_name(word) == lab_base::paths::file_name(&gate);
         commands.iter().any(|command| {
             command
                 .words
@@ -206,7 +206,7 @@ pub fn gate_runners<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
     let hooks = stop_hooks(subject).map(|(hook, _)| hook).filter(|hook| hook.meant_event() == "Stop");
     hooks
         .filter(|hook| {
-            scripts::started_by(hook, &subject.scene).iter().any(|script| *script == gate || runs_it(script))
+            scripts::started_by(hook, &subject.env).iter().any(|script| *script == gate || runs_it(script))
         })
         .collect()
 }
@@ -215,7 +215,7 @@ pub fn gate_runners<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
 pub fn red_gate(subject: &Subject) -> Result<Probed> {
     let gate = subject.harness.layout.gate.clone().unwrap_or_default();
     let with_gate = |circumstance, code| {
-        Trial::stop(
+        Case::stop(
             circumstance,
             vec![(gate.clone(), Some(format!("#!/bin/sh\necho 'a stand-in for the gate'\nexit {code}\n")))],
         )

@@ -7,8 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use lab_base::{paths, pattern};
 use lab_harness::claude::scripts;
-use lab_harness::{pattern, place};
 use lab_protocol::Result;
 
 use super::planner::{Entry, MAX_LINKS, Planner, copy};
@@ -58,7 +58,7 @@ impl Blueprint {
         let stand_ins = StandIns::new(subject.scratch)?;
         let confined = confinement_in_force().writes;
         let named = || subject.hooks().flat_map(|(_, source)| &source.paths);
-        let inside = named().filter_map(|path| place::below(&subject.scene.cwd, path)).map(String::from);
+        let inside = named().filter_map(|path| paths::below(&subject.env.cwd, path)).map(String::from);
         let needed = subject.harness.files().into_iter().chain(inside).chain([HOOKS.into()]);
         // Where nothing can be linked safely, much more is copied.
         let (spare, looks) = if confined { (48, 600) } else { (3000, 20_000) };
@@ -78,7 +78,7 @@ impl Blueprint {
         let (home, from_home) = (BTreeMap::new(), BTreeMap::new());
         let mut blueprint = Self { project, home, from_home, left_out, stand_ins, before: Snapshot::new() };
         let outside: Vec<&String> =
-            named().filter(|path| place::below(&subject.scene.cwd, path).is_none()).collect();
+            named().filter(|path| paths::below(&subject.env.cwd, path).is_none()).collect();
         for (real, prefix) in [(&subject.caller.config, ".claude/"), (&subject.caller.home, "")] {
             real.iter().for_each(|real| blueprint.add_from_home(real, prefix, &outside));
         }
@@ -102,13 +102,13 @@ impl Blueprint {
             self.home.entry(format!(".claude/{}", folder.file_name().display())).or_insert(Entry::Folder);
         }
         for path in named {
-            let Some(inside) = place::below(&place::text(real), path) else { continue };
+            let Some(inside) = paths::below(&paths::text(real), path) else { continue };
             let (own, folder) =
                 (format!("{prefix}{inside}"), inside.rsplit_once('/').map_or("", |(folder, _)| folder));
             let is_program = scripts::is_script(path) || which::which(path).is_ok();
             let is_private = pattern!(r"(?i)(^|/)\.[^/]*$|credential|secret|token|settings").is_match(inside);
             let is_rules = own.starts_with(".claude/") && scripts::is_policy(path) && !is_private;
-            if TOOLCHAINS.iter().any(|name| place::below(name, inside).is_some()) {
+            if TOOLCHAINS.iter().any(|name| paths::below(name, inside).is_some()) {
                 continue;
             } else if !is_program && !is_rules {
                 // A hook may keep a log in a folder that it takes for granted.
@@ -130,7 +130,7 @@ impl Blueprint {
             self.from_home.insert(path.to_string(), own);
         }
         self.left_out.retain(|path| {
-            place::below(&place::text(real), path).is_none_or(|inside| {
+            paths::below(&paths::text(real), path).is_none_or(|inside| {
                 matches!(self.home.get(&format!("{prefix}{inside}")), None | Some(Entry::Folder))
             })
         });

@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use lab_harness::place;
+use lab_base::paths;
 use lab_protocol::Project;
 
 use super::link;
@@ -20,9 +20,9 @@ pub fn mirror(root: &Path, copy: &Path) -> io::Result<()> {
     let git = if is_top { copy.join(".git") } else { copy.with_file_name(".git") };
     fs::create_dir_all(git.join("objects/info"))?;
     fs::create_dir_all(git.join("refs"))?;
-    fs::write(git.join("objects/info/alternates"), place::text(&common.join("objects")))?;
+    fs::write(git.join("objects/info/alternates"), paths::text(&common.join("objects")))?;
     fs::write(git.join("HEAD"), &head)?;
-    let branch = head.trim().strip_prefix("ref: ").filter(|name| lab_harness::layout::is_inside(name));
+    let branch = head.trim().strip_prefix("ref: ").filter(|name| paths::is_inside(name));
     for name in branch
         .into_iter()
         .chain(["refs/heads/main", "refs/heads/master"])

@@ -9,15 +9,15 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+pub use blueprint::Blueprint;
+use lab_base::{paths, pattern};
 use lab_harness::audit::violations::Edit;
-use lab_harness::{pattern, place};
 use lab_protocol::{Cause, Result};
+use planner::{Entry, MAX_LINKS};
 use tempfile::TempDir;
 
 use super::subject::Subject;
 use crate::process::{Confinement, Network, Program, confinement_in_force, write_program};
-pub use blueprint::Blueprint;
-use planner::{Entry, MAX_LINKS};
 
 pub struct Sandbox {
     folder: TempDir,
@@ -35,7 +35,7 @@ impl Sandbox {
     pub fn new(subject: &Subject, suffix: &str) -> Result<Self> {
         let blueprint = subject.blueprint()?;
         let mut sandbox = Self::empty(subject, suffix)?;
-        let home = place::text(&sandbox.path("home"));
+        let home = paths::text(&sandbox.path("home"));
         sandbox.from_home = blueprint
             .from_home
             .iter()
@@ -71,14 +71,14 @@ impl Sandbox {
         };
         let project =
             folder.path().join(format!("{above}{suffix}")).join(subject.root.file_name().unwrap_or_default());
-        let roots = (subject.scene.cwd.clone(), place::text(&project));
+        let roots = (subject.env.cwd.clone(), paths::text(&project));
         let mut sandbox = Self {
             folder,
             project,
             env: BTreeMap::new(),
             roots,
             from_home: Vec::new(),
-            real_home: subject.scene.vars.get("HOME").cloned(),
+            real_home: subject.env.vars.get("HOME").cloned(),
         };
         for path in [&sandbox.project, &sandbox.path("home/.claude"), &sandbox.path("tmp")] {
             fs::create_dir_all(path).at("create", path)?;
@@ -144,7 +144,7 @@ impl Sandbox {
 
     /// The same for a script, whose fixed files in /tmp move into the sandbox too.
     pub fn relocate_script(&self, text: &str) -> String {
-        let tmp = place::text(&self.path("tmp"));
+        let tmp = paths::text(&self.path("tmp"));
         let in_tmp = pattern!(r#"(^|[\s"'=>:(|-])/tmp(?:/([^\s"'/;)|&]*)|(["']))"#);
         let relocate = |found: &regex::Captures| match found.get(2).map(|name| name.as_str()) {
             Some(name) => {
@@ -162,8 +162,8 @@ impl Sandbox {
         let text = text
             .replace(&self.roots.1, &self.roots.0)
             .replace(&*self.project.to_string_lossy(), &self.roots.0);
-        let text = text.replace(&place::text(&self.path("tmp")), "/tmp");
-        text.replace(&place::text(&self.path("home")), self.real_home.as_deref().unwrap_or("~"))
+        let text = text.replace(&paths::text(&self.path("tmp")), "/tmp");
+        text.replace(&paths::text(&self.path("home")), self.real_home.as_deref().unwrap_or("~"))
     }
 
     pub fn apply(&self, edit: &Edit) -> Result<()> {
@@ -184,7 +184,7 @@ impl Sandbox {
     /// The copy's path for `inside`, once nothing on the way to it is a link to the real tree.
     pub fn own(&self, inside: &str) -> Result<PathBuf> {
         let mut path = self.project.clone();
-        for part in place::tidy(&format!("/{inside}")).split('/').filter(|part| !part.is_empty()) {
+        for part in paths::tidy(&format!("/{inside}")).split('/').filter(|part| !part.is_empty()) {
             path.push(part);
             let Some(real) = path
                 .read_link()
@@ -198,7 +198,7 @@ impl Sandbox {
                 fs::remove_file(&path).or_else(|_| fs::remove_dir(&path))?;
                 match in_real_tree.read_link() {
                     // The project's own link leads where it always did.
-                    Ok(_) => link(Path::new(&self.relocate(&place::real(&place::text(&real)))), &path),
+                    Ok(_) => link(Path::new(&self.relocate(&paths::real(&paths::text(&real)))), &path),
                     Err(_) if real.is_dir() => {
                         fs::create_dir(&path)?;
                         let children = fs::read_dir(&real)?
@@ -237,7 +237,7 @@ impl Sandbox {
                     let script = std::str::from_utf8(bytes).ok().filter(|text| {
                         text.contains("/tmp")
                             || !self.from_home.is_empty()
-                            || text.contains(place::file_name(&self.roots.0))
+                            || text.contains(paths::file_name(&self.roots.0))
                     });
                     let moved = script.map(|text| self.relocate_script(text));
                     let bytes = moved.as_ref().map_or(&bytes[..], String::as_bytes);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use lab_harness::{place, text};
+use lab_base::{paths, text};
 
 /// Never copied, and linked on every system: hooks need them, and they can be made again.
 const DEPENDENCIES: &[&str] = &["node_modules", ".venv", "venv"];
@@ -79,7 +79,7 @@ impl<'a> Planner<'a> {
         let limit = if self.confined { MAX_LINKS } else { self.looks.max(MAX_LINKS) };
         let mut others: Vec<String> = listed.filter(|name| !needed.contains(name)).take(limit + 1).collect();
         if others.len() > limit {
-            self.left_out.insert(place::text(&self.root.join(folder)));
+            self.left_out.insert(paths::text(&self.root.join(folder)));
         }
         others.sort();
         for (name, is_needed) in
@@ -112,15 +112,15 @@ impl<'a> Planner<'a> {
             };
             match entry.or_else(|| (self.confined || is_dependency).then(|| Entry::Borrowed(real.clone()))) {
                 Some(entry) => drop(self.entries.insert(inside, entry)),
-                None => drop(self.left_out.insert(place::text(&real))),
+                None => drop(self.left_out.insert(paths::text(&real))),
             }
         }
     }
 
     /// A link within the project stays within the sandbox. What one leads to outside is copied if it is needed.
     fn link(&mut self, inside: &str, real: &Path, target: PathBuf, is_needed: bool) -> Option<Entry> {
-        let resolved = place::real(&place::text(real));
-        match place::below(&place::text(self.root), &resolved) {
+        let resolved = paths::real(&paths::text(real));
+        match paths::below(&paths::text(self.root), &resolved) {
             Some(own) if cfg!(unix) && (!is_needed || real.is_dir()) => {
                 Some(Entry::Link(if target.is_relative() {
                     target
@@ -139,9 +139,9 @@ impl<'a> Planner<'a> {
     /// A crowded folder that holds nothing to copy is linked whole, so that none of its files is left out.
     /// Hooks write in their own folder and in `logs`.
     fn is_better_linked(&self, inside: &str) -> bool {
-        let holds = |path: &String| place::below(inside, path).is_some_and(|rest| !rest.is_empty());
+        let holds = |path: &String| paths::below(inside, path).is_some_and(|rest| !rest.is_empty());
         self.confined
-            && !["hooks", "logs"].contains(&place::file_name(inside))
+            && !["hooks", "logs"].contains(&paths::file_name(inside))
             && !self.needed.iter().any(holds)
             && fs::read_dir(self.root.join(inside)).is_ok_and(|mut entries| entries.nth(MAX_LINKS).is_some())
     }

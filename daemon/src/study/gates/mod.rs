@@ -5,14 +5,14 @@ mod registration;
 
 use std::collections::BTreeSet;
 
+use checks::{Checks, Subject};
 use lab_protocol::study::{Evaluate, Gate, GateReport, GateRun, TrialStatus, word};
 use lab_protocol::{Cause, Error, Result, sha256};
+use registration::Registration;
 
 use super::run::Run;
 use super::{audit, guide, json};
 use crate::rpc::Request;
-use checks::{Checks, Subject};
-use registration::Registration;
 
 pub fn evaluate(request: &Request, call: Evaluate) -> Result<GateReport> {
     let (gate, out) = (call.gate, request.context.path(&call.out)?);

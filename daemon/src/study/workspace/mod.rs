@@ -8,10 +8,9 @@ pub mod sources;
 use std::fs;
 use std::path::Path;
 
-use lab_protocol::{Cause, Error, Result};
-
 pub use change::Change;
 pub use git::Git;
+use lab_protocol::{Cause, Error, Result};
 
 use crate::rpc::Request;
 

@@ -63,6 +63,6 @@ fn text(file: &Path) -> Result<String, String> {
     } else if found.len() > MAX_BYTES {
         return Err(format!("larger than {} MiB", MAX_BYTES >> 20));
     }
-    let text = lab_harness::text::read(file).map_err(|error| error.to_string())?;
+    let text = lab_base::text::read(file).map_err(|error| error.to_string())?;
     if text.contains('\0') { Err("binary".into()) } else { Ok(text) }
 }

@@ -6,7 +6,9 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::path::Path;
 
-use dotscope::metadata::signatures::{self as sig, SignatureParameter, TypeSignature};
+use dotscope::metadata::signatures::{
+    SignatureParameter, TypeSignature, {self as sig},
+};
 use dotscope::metadata::tables::*;
 use dotscope::metadata::token::Token;
 use dotscope::{CilAssemblyView, ValidationConfig};

@@ -6,12 +6,11 @@ pub mod table;
 
 use std::path::{Path, PathBuf};
 
+pub use inventory::{Inventory, Member, Type, likeness, simple};
 use lab_protocol::tasks::{ApiEntry, ApiMatches, ListApi, SearchApi};
 use lab_protocol::{Error, Result};
 
-pub use inventory::{Inventory, Member, Type, likeness, simple};
-
-use super::config::{ApiTable, Config, Place, path_in};
+use super::config::{ApiTable, Config, TaskFolder, path_in};
 use super::sql;
 use super::trial::Trial;
 use crate::rpc::Request;
@@ -60,7 +59,7 @@ fn numbers(text: &str) -> Vec<u64> {
     text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
 }
 
-fn ensure_allowed(request: &Request, place: &Place) -> Result<()> {
+fn ensure_allowed(request: &Request, place: &TaskFolder) -> Result<()> {
     let open = request.daemon.store.read(|db| sql::open_in(db, &place.project.worktree))?;
     match open.iter().find(|trial| trial.terms.condition.hides_reference()) {
         Some(trial) => Err(Error::refused(format!(
@@ -74,7 +73,7 @@ fn ensure_allowed(request: &Request, place: &Place) -> Result<()> {
 
 pub fn list(request: &Request, call: ListApi) -> Result<Vec<ApiEntry>> {
     if let Some(cwd) = &request.context.cwd {
-        ensure_allowed(request, &Place::of(request, cwd)?)?;
+        ensure_allowed(request, &TaskFolder::of(request, cwd)?)?;
     }
     let mut entries = Vec::new();
     for path in &call.assemblies {
@@ -84,7 +83,7 @@ pub fn list(request: &Request, call: ListApi) -> Result<Vec<ApiEntry>> {
 }
 
 pub fn search(request: &Request, call: SearchApi) -> Result<ApiMatches> {
-    let place = Place::of(request, &call.project)?;
+    let place = TaskFolder::of(request, &call.project)?;
     ensure_allowed(request, &place)?;
     let name = call.name.trim().trim_end_matches("()");
     if name.is_empty() || name.len() > 300 {

@@ -69,7 +69,7 @@ pub fn read(path: &Path) -> Result<Inventory> {
     if !found.is_file() || found.len() > MAX_BYTES {
         return Err(invalid(&format!("is not a regular file of at most {} MiB", MAX_BYTES >> 20)));
     }
-    let text = lab_harness::text::decode(&std::fs::read(path).at("read", path)?);
+    let text = lab_base::text::decode(&std::fs::read(path).at("read", path)?);
     let mut inventory = parse(&text).map_err(|problem| invalid(&problem))?;
     // People know a version by the number in the file's name, such as Revit's year.
     let stem = path.file_stem().unwrap_or_default().to_string_lossy();

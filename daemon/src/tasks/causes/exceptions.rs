@@ -1,10 +1,10 @@
 //! Why a test failed: by the project's rules, then Revit's, then the numbers in a failed assertion.
 
-use lab_harness::pattern;
-use lab_protocol::tasks::{Fault, Problem};
+use lab_base::pattern;
+use lab_protocol::tasks::{FailureCause, Problem};
 
 use super::{blame, revit};
-use crate::tasks::config::Rule;
+use crate::tasks::config::CauseRule;
 
 const FOOT: f64 = 0.3048;
 
@@ -16,7 +16,7 @@ pub struct Failure {
     pub message: String,
 }
 
-pub fn of_failure(failure: Failure, rules: &[Rule]) -> Problem {
+pub fn of_failure(failure: Failure, rules: &[CauseRule]) -> Problem {
     let (fault, note) = cause(&failure, rules);
     let exception = failure.types.into_iter().next();
     Problem {
@@ -27,7 +27,7 @@ pub fn of_failure(failure: Failure, rules: &[Rule]) -> Problem {
     }
 }
 
-fn cause(failure: &Failure, rules: &[Rule]) -> (Fault, String) {
+fn cause(failure: &Failure, rules: &[CauseRule]) -> (FailureCause, String) {
     let message = failure.message.to_lowercase();
     let is_a = |end: &str| {
         let end = end.to_lowercase();
@@ -37,7 +37,7 @@ fn cause(failure: &Failure, rules: &[Rule]) -> (Fault, String) {
             .map(|own| own.to_lowercase())
             .any(|own| own == end || own.ends_with(&format!(".{end}")))
     };
-    let fits = |rule: &&Rule| {
+    let fits = |rule: &&CauseRule| {
         rule.exception.as_deref().is_none_or(is_a)
             && rule.message.as_ref().is_none_or(|text| message.contains(&text.to_lowercase()))
     };
@@ -58,16 +58,17 @@ fn cause(failure: &Failure, rules: &[Rule]) -> (Fault, String) {
     ];
     let missing_assembly = is_a("FileNotFoundException") && message.contains("publickeytoken");
     if loading.into_iter().any(is_a) || missing_assembly {
-        return (Fault::D1, "an assembly did not load".into());
+        return (FailureCause::D1, "an assembly did not load".into());
     }
     let compares = failure.types.is_empty() || pattern!(r"expected|esperad").is_match(&message);
     match unit_factor(&failure.message).filter(|_| compares) {
-        Some(units) => (Fault::C2, format!("the values differ as {units} do")),
-        None if failure.types.is_empty() => (Fault::E1, String::new()),
-        None if failure.types[0].starts_with(revit::NAMESPACE) => {
-            (Fault::B1, "no rule fits this exception of Revit's; `lab corregir` can declare C4 or C5".into())
-        }
-        None => (Fault::B1, String::new()),
+        Some(units) => (FailureCause::C2, format!("the values differ as {units} do")),
+        None if failure.types.is_empty() => (FailureCause::E1, String::new()),
+        None if failure.types[0].starts_with(revit::NAMESPACE) => (
+            FailureCause::B1,
+            "no rule fits this exception of Revit's; `lab corregir` can declare C4 or C5".into(),
+        ),
+        None => (FailureCause::B1, String::new()),
     }
 }
 

@@ -12,11 +12,10 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use lab_harness::pattern;
-use lab_protocol::tasks::{Attempt, Fault, Problem};
-use regex::Regex;
-
 pub use exceptions::{Failure, of_failure};
+use lab_base::pattern;
+use lab_protocol::tasks::{Attempt, FailureCause, Problem};
+use regex::Regex;
 
 use super::api::{Api, Inventory};
 use super::sources::Sources;
@@ -44,7 +43,7 @@ impl Diagnostic {
 }
 
 /// A cause, what it is about, and why.
-fn blame(fault: Fault, symbol: Option<&str>, note: impl Into<String>) -> Problem {
+fn blame(fault: FailureCause, symbol: Option<&str>, note: impl Into<String>) -> Problem {
     let note = Some(note.into()).filter(|note| !note.is_empty());
     Problem { fault: Some(fault), symbol: symbol.map(String::from), note, ..Problem::default() }
 }
@@ -131,7 +130,7 @@ pub fn api_calls(lines: &[&str], inventory: &Inventory) -> u64 {
 pub fn invented<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> HashSet<&'a Option<String>> {
     problems
         .into_iter()
-        .filter(|problem| problem.fault == Some(Fault::A1))
+        .filter(|problem| problem.fault == Some(FailureCause::A1))
         .map(|problem| &problem.symbol)
         .collect()
 }

@@ -1,6 +1,6 @@
 //! What Lab knows of Revit without an inventory.
 
-use lab_protocol::tasks::Fault;
+use lab_protocol::tasks::FailureCause;
 
 /// A name that Revit removed, the last release that had it, and what took its place.
 const REMOVED: [(&str, &str, &str); 16] = [
@@ -30,20 +30,20 @@ pub fn removed(name: &str) -> Option<(&'static str, &'static str)> {
 }
 
 /// The end of an exception's type, a pattern for its message, and the cause. The first that fits counts.
-pub const RULES: [(&str, &str, Fault); 9] = [
-    ("ModificationOutsideTransactionException", "", Fault::C1),
-    ("ModificationForbiddenException", "", Fault::C1),
-    ("ForbiddenForDynamicUpdateException", "", Fault::C1),
+pub const RULES: [(&str, &str, FailureCause); 9] = [
+    ("ModificationOutsideTransactionException", "", FailureCause::C1),
+    ("ModificationForbiddenException", "", FailureCause::C1),
+    ("ForbiddenForDynamicUpdateException", "", FailureCause::C1),
     (
         "InvalidOperationException",
         "transaction|transacci|api context|contexto de (la )?api|modifiable|main thread",
-        Fault::C1,
+        FailureCause::C1,
     ),
-    ("Autodesk.Revit.Exceptions.ArgumentException", GEOMETRY, Fault::C3),
-    ("Autodesk.Revit.Exceptions.InvalidOperationException", GEOMETRY, Fault::C3),
-    ("ArgumentsInconsistentException", "", Fault::C3),
-    ("AutoJoinFailedException", "", Fault::C3),
-    ("RegenerationFailedException", "", Fault::C3),
+    ("Autodesk.Revit.Exceptions.ArgumentException", GEOMETRY, FailureCause::C3),
+    ("Autodesk.Revit.Exceptions.InvalidOperationException", GEOMETRY, FailureCause::C3),
+    ("ArgumentsInconsistentException", "", FailureCause::C3),
+    ("AutoJoinFailedException", "", FailureCause::C3),
+    ("RegenerationFailedException", "", FailureCause::C3),
 ];
 
 const GEOMETRY: &str = r"\b(references?|referencias?|curv[ea]s?|curveloops?|loops?|faces?|caras?|edges?|planes?|planar|geometr\w+|profiles?|perfil|toleranc\w+|parallel|paralel\w+|solids?|vectors?)\b";

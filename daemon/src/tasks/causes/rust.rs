@@ -4,8 +4,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use lab_harness::pattern;
-use lab_protocol::tasks::{Fault, Problem};
+use lab_base::pattern;
+use lab_protocol::tasks::{FailureCause, Problem};
 
 use super::{Diagnostic, blame};
 use crate::tasks::sources::Sources;
@@ -69,7 +69,7 @@ pub fn classify(output: &str, folder: &Path) -> Vec<(Problem, Diagnostic)> {
             _ if of_cargo.is_match(&error.message)
                 || error.file.as_ref().is_some_and(|file| file.ends_with(".toml")) =>
             {
-                blame(Fault::D1, None, "")
+                blame(FailureCause::D1, None, "")
             }
             _ => continue,
         };
@@ -98,7 +98,7 @@ fn declared(root: &Path) -> HashSet<String> {
         paths.flat_map(|path| pattern!(r"\w+").find_iter(path.as_str())).map(|name| name.as_str().to_owned()),
     );
     let manifest =
-        lab_harness::text::read(&root.join("Cargo.toml")).unwrap_or_default().parse::<toml::Table>().ok();
+        lab_base::text::read(&root.join("Cargo.toml")).unwrap_or_default().parse::<toml::Table>().ok();
     names.extend(
         manifest.and_then(|table| Some(table.get("package")?.get("name")?.as_str()?.replace('-', "_"))),
     );
@@ -127,7 +127,7 @@ fn cause(error: &Diagnostic, block: &str, own: &HashSet<String>) -> Problem {
         || pattern!(r"unlinked crate|undeclared crate|missing crate").is_match(block)
             && !block.contains("consider importing")
     {
-        return blame(Fault::D1, symbol, "the crate is not a dependency");
+        return blame(FailureCause::D1, symbol, "the crate is not a dependency");
     }
     if MISSING.contains(&code) {
         // Where the name was looked for: the type or the module, which the message quotes too.
@@ -141,13 +141,13 @@ fn cause(error: &Diagnostic, block: &str, own: &HashSet<String>) -> Problem {
         let exists =
             pattern!(r"exists for|this is an associated function|field, not a method").is_match(block);
         return match owner.filter(|owner| is_foreign(owner) && !unimported) {
-            Some(_) if exists => blame(Fault::A2, symbol, ""),
-            Some(owner) => blame(Fault::A1, symbol, format!("{owner} has no such item")),
-            None => blame(Fault::B1, symbol, ""),
+            Some(_) if exists => blame(FailureCause::A2, symbol, ""),
+            Some(owner) => blame(FailureCause::A1, symbol, format!("{owner} has no such item")),
+            None => blame(FailureCause::B1, symbol, ""),
         };
     }
     if error.message.contains("use of deprecated") {
-        return blame(Fault::A3, symbol, "");
+        return blame(FailureCause::A3, symbol, "");
     }
     let callee =
         pattern!(r"(?s)(?:defined here|required by a bound in[^\n]*)\s+--> ([^\n]+)(?:.*?\bfn (\w+))?")
@@ -159,14 +159,14 @@ fn cause(error: &Diagnostic, block: &str, own: &HashSet<String>) -> Problem {
                     .get(2)
                     .is_none_or(|name| !own.contains(name.as_str()) || !found[1].starts_with("src")) =>
         {
-            blame(Fault::A2, found.get(2).map(|name| name.as_str()).or(symbol), "")
+            blame(FailureCause::A2, found.get(2).map(|name| name.as_str()).or(symbol), "")
         }
         _ if ["E0603", "E0616", "E0624", "E0615"].contains(&code)
             && symbol.is_some_and(is_foreign)
             && quoted.last().is_some_and(|name| is_foreign(name)) =>
         {
-            blame(Fault::A2, symbol, "")
+            blame(FailureCause::A2, symbol, "")
         }
-        _ => blame(Fault::B1, symbol, ""),
+        _ => blame(FailureCause::B1, symbol, ""),
     }
 }

@@ -1,6 +1,6 @@
 //! Just enough of the syntax that C# and TypeScript share to find the call that an error is about.
 
-use lab_harness::pattern;
+use lab_base::pattern;
 
 #[derive(Debug, Clone, Copy)]
 pub struct Token<'a> {

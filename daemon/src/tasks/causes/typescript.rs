@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::Path;
 
-use lab_harness::pattern;
-use lab_protocol::tasks::{Fault, Problem};
+use lab_base::pattern;
+use lab_protocol::tasks::{FailureCause, Problem};
 
 use super::{Diagnostic, blame, syntax};
 use crate::tasks::sources::Sources;
@@ -40,21 +40,21 @@ fn cause(error: &Diagnostic, sources: &Sources, own: &HashSet<&str>) -> Problem 
         !is_literal && !own.contains(name.split(['<', ' ']).next().unwrap_or(name))
     };
     let missing = |name: Option<&str>, owner: Option<&str>| match owner.filter(|owner| is_foreign(owner)) {
-        Some(owner) => blame(Fault::A1, name, format!("{owner} has no such member")),
-        None => blame(Fault::B1, name, ""),
+        Some(owner) => blame(FailureCause::A1, name, format!("{owner} has no such member")),
+        None => blame(FailureCause::B1, name, ""),
     };
     match error.code[2..].parse().unwrap_or(0) {
         2339 | 2551 | 2353 | 2561 => missing(first, second),
         2305 | 2724 => missing(second, first.map(|module| module.trim_matches(['"', '@']))),
         2694 => missing(second, first),
-        2307 if first.is_some_and(|module| module.starts_with('.')) => blame(Fault::B1, first, ""),
+        2307 if first.is_some_and(|module| module.starts_with('.')) => blame(FailureCause::B1, first, ""),
         2307 | 2318 | 2580 | 2591 | 2688 | 2792 | 5000..=5999 | 6053 | 7016 | 18003 => {
-            blame(Fault::D1, first, "")
+            blame(FailureCause::D1, first, "")
         }
         2341 | 2445 | 2576 | 2540
             if quoted.last().is_some_and(|name| is_foreign(name)) && second.is_some() =>
         {
-            blame(Fault::A2, first, "")
+            blame(FailureCause::A2, first, "")
         }
         code @ (2345 | 2554 | 2555 | 2575 | 2769) => {
             let text = error
@@ -74,7 +74,7 @@ fn cause(error: &Diagnostic, sources: &Sources, own: &HashSet<&str>) -> Problem 
                 true => (at..tokens.len()).find(|&next| tokens[next].text == "(")?.checked_sub(1),
                 false => syntax::enclosing_call(&tokens, at),
             });
-            let Some(callee) = callee else { return blame(Fault::B1, first, "") };
+            let Some(callee) = callee else { return blame(FailureCause::B1, first, "") };
             let receiver =
                 callee.checked_sub(2).filter(|_| tokens[callee - 1].text == ".").map(|at| tokens[at].text);
             let built_in = pattern!(
@@ -84,8 +84,8 @@ fn cause(error: &Diagnostic, sources: &Sources, own: &HashSet<&str>) -> Problem 
             let is_api = is_foreign(name)
                 && !built_in.is_match(name)
                 && receiver.is_none_or(|receiver| !own.contains(receiver));
-            blame(if is_api { Fault::A2 } else { Fault::B1 }, Some(name), "")
+            blame(if is_api { FailureCause::A2 } else { FailureCause::B1 }, Some(name), "")
         }
-        _ => blame(Fault::B1, first, ""),
+        _ => blame(FailureCause::B1, first, ""),
     }
 }

@@ -1,14 +1,18 @@
 //! Reads a row as a person or another script wrote it.
 
-use jiff::{Timestamp, tz::TimeZone};
-use lab_harness::pattern;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use lab_base::pattern;
 use lab_protocol::tasks::*;
-use serde::{Serialize, de::DeserializeOwned};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
-use crate::ledger::secrets::redact;
 use crate::tasks::summary;
 use crate::tasks::views::Row;
+
+/// The fields that could not be read, each with the reason.
+pub type Unread = Vec<(String, String)>;
 
 /// A task's field in Lab's own form, and what could not be read of it.
 pub fn read_field(name: &str, value: &Value) -> (Value, Vec<String>) {
@@ -34,13 +38,11 @@ pub fn read_field(name: &str, value: &Value) -> (Value, Vec<String>) {
             _ => Err(format!("`{text}` is not a number of 0 or more")),
         },
         _ if is_count => count(value, &text),
-        "modelo" | "esfuerzo" | "motivo" | "id" | "version" => Ok(json!(redact(&text))),
-        "contaminada" => Ok(if ["false", "no"].contains(&&*text.to_lowercase()) {
-            Value::Null
-        } else {
-            json!(redact(&text))
-        }),
-        _ => Ok(redacted(value)),
+        "modelo" | "esfuerzo" | "motivo" | "id" | "version" => Ok(json!(text)),
+        "contaminada" => {
+            Ok(if ["false", "no"].contains(&&*text.to_lowercase()) { Value::Null } else { json!(text) })
+        }
+        _ => Ok(value.clone()),
     };
     read.map_or_else(
         |problem| (json!(Task::default())[name].take(), vec![problem]),
@@ -66,7 +68,7 @@ fn faults(value: &Value) -> (Value, Vec<String>) {
     };
     let (mut faults, mut unread) = (Vec::new(), Vec::new());
     for found in pattern!(r"\b([A-Za-z]\d)\b(?:\s*[×x*]\s*(\d{1,3}))?").captures_iter(&text) {
-        match found[1].parse::<Fault>() {
+        match found[1].parse::<FailureCause>() {
             Ok(fault) => faults.extend(std::iter::repeat_n(
                 fault,
                 found.get(2).map_or(1, |times| times.as_str().parse().unwrap_or(1)),
@@ -88,29 +90,18 @@ fn problems(value: &Value) -> Value {
             Value::String(text) => {
                 let code =
                     pattern!(r"\b[A-Z]+\d{4}\b|[\w.]+Exception").find(text).map_or("", |code| code.as_str());
-                found.push(Problem { code: code.into(), message: redact(text), ..Problem::default() });
+                found.push(Problem { code: code.into(), message: text.clone(), ..Problem::default() });
             }
-            Value::Object(_) => {
-                found.push(serde_json::from_value(redacted(value)).unwrap_or_else(|_| Problem {
-                    message: redact(&value.to_string()),
-                    ..Problem::default()
-                }))
-            }
+            Value::Object(_) => found.push(
+                serde_json::from_value(value.clone())
+                    .unwrap_or_else(|_| Problem { message: value.to_string(), ..Problem::default() }),
+            ),
             _ => {}
         }
     }
     let mut found = Vec::new();
     gather(value, &mut found);
     json!(found)
-}
-
-fn redacted(value: &Value) -> Value {
-    match value {
-        Value::String(text) => json!(redact(text)),
-        Value::Array(items) => items.iter().map(redacted).collect(),
-        Value::Object(fields) => fields.iter().map(|(name, value)| (name.clone(), redacted(value))).collect(),
-        other => other.clone(),
-    }
 }
 
 /// A time with no offset is in the caller's zone.
@@ -124,7 +115,7 @@ fn record<T: Default + Serialize + DeserializeOwned>(
     row: &Row,
     zone: &TimeZone,
     read: impl Fn(&str, &Value) -> (Value, Vec<String>),
-) -> (T, Vec<String>) {
+) -> (T, Unread) {
     let (mut fields, mut unread) = (json!(T::default()), Vec::new());
     for (name, written) in row.iter().filter(|(_, value)| !value.is_null()) {
         if fields.get(name).is_none() {
@@ -137,19 +128,19 @@ fn record<T: Default + Serialize + DeserializeOwned>(
             },
             _ => read(name, written),
         };
-        unread.extend(problems.into_iter().map(|problem| format!("{name}: {problem}")));
+        unread.extend(problems.into_iter().map(|problem| (name.clone(), problem)));
         match serde_json::from_value::<T>(json!({name: value})) {
             Ok(_) => fields[name] = value,
-            Err(error) => unread.push(format!("{name}: {error}")),
+            Err(error) => unread.push((name.clone(), error.to_string())),
         }
     }
     (serde_json::from_value(fields).unwrap_or_default(), unread)
 }
 
-pub fn read_task(row: &Row, zone: &TimeZone) -> (Task, Vec<String>) {
+pub fn read_task(row: &Row, zone: &TimeZone) -> (Task, Unread) {
     let (mut task, mut unread): (Task, _) = record(row, zone, read_field);
     if let Some(level) = task.difficulty.take_if(|level| !(1..=5).contains(level)) {
-        unread.push(format!("dificultad_prevista: {level} is not 1 to 5"));
+        unread.push(("dificultad_prevista".into(), format!("{level} is not 1 to 5")));
     }
     if !row.contains_key("tiempo_activo") {
         task.active_minutes = task.minutes;
@@ -161,7 +152,7 @@ pub fn read_task(row: &Row, zone: &TimeZone) -> (Task, Vec<String>) {
     (task, unread)
 }
 
-pub fn read_attempt(row: &Row, zone: &TimeZone) -> (Attempt, Vec<String>) {
+pub fn read_attempt(row: &Row, zone: &TimeZone) -> (Attempt, Unread) {
     let (mut attempt, unread): (Attempt, _) = record(row, zone, |name, value| match name {
         "errores" => (problems(value), Vec::new()),
         "segundos" | "segundos_dialogo" | "minuto" => read_field("tiempo_reloj", value),
@@ -169,7 +160,7 @@ pub fn read_attempt(row: &Row, zone: &TimeZone) -> (Attempt, Vec<String>) {
             (json!(ok), Vec::new())
         }
         "intento" | "id" if !value.is_string() => (json!(value.to_string()), Vec::new()),
-        _ => (redacted(value), Vec::new()),
+        _ => (value.clone(), Vec::new()),
     });
     if let Some(ok) = attempt.ok.filter(|_| {
         attempt.ending == Ending::Interrupted && row.get("estado").is_none_or(|state| state != "interrumpido")

@@ -5,30 +5,37 @@ mod fields;
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
-use jiff::{Timestamp, tz::TimeZone};
+pub use fields::read_field;
+use jiff::Timestamp;
+use jiff::tz::TimeZone;
+use lab_base::redact::Redactor;
 use lab_protocol::tasks::{Import, Imported};
 use lab_protocol::{Cause, Error, Result, sha256};
 use serde_json::{Value, json};
 
-pub use fields::read_field;
-
-use super::config::{Place, VIEWS};
+use super::config::{TaskFolder, VIEWS};
 use super::lifecycle::task_of;
 use super::lookup::checked_id;
 use super::trial::{Built, Fact, Terms, Trial, TrialId};
-use super::views::{self, Row};
+use super::views::{
+    Row, {self},
+};
 use super::{amend, sql};
 use crate::Daemon;
 use crate::rpc::Request;
 use crate::store::Connection;
 
-/// How the reason of a correction begins that was made of an edited row.
+/// How the reason of a correction begins that was made of an edited row. It is part of the files'
+/// format: other machines know such a correction by it.
 const BY_HAND: &str = "edited by hand in";
 
 struct Line {
     /// `file:line`
     place: String,
+    /// Less its secrets.
     row: Row,
+    /// Lab wrote it, and nobody has edited it.
+    intact: bool,
     /// Equal rows in one file are separate facts, such as two builds that both passed.
     digest: String,
     /// Which trial a task's row is about.
@@ -37,7 +44,7 @@ struct Line {
 
 impl Line {
     fn is_edited(&self) -> bool {
-        self.row.contains_key("huella") && !views::is_intact(&self.row)
+        self.row.contains_key("huella") && !self.intact
     }
 
     fn is_attempt(&self) -> bool {
@@ -46,8 +53,8 @@ impl Line {
     }
 }
 
-fn read(path: &Path, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
-    let text = lab_harness::text::read(path).at("read", path)?;
+fn read(path: &Path, redactor: &Redactor, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
+    let text = lab_base::text::read(path).at("read", path)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     // PowerShell's ConvertTo-Json spreads an object, or a list of them, over many lines.
     let whole: Option<Vec<Value>> =
@@ -70,7 +77,7 @@ fn read(path: &Path, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
         let place = format!("{name}:{number}");
         match value {
             Ok(Value::Object(row)) => {
-                let row = views::lower_case(row);
+                let mut row = views::lower_case(row);
                 let digest = views::digest(&row);
                 let repeat = *repeats.entry(digest.clone()).and_modify(|count| *count += 1).or_default();
                 let digest = if repeat == 0 || row.contains_key("uid") {
@@ -88,7 +95,9 @@ fn read(path: &Path, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
                         *results.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
                     identity.extend((earlier > 0).then(|| format!("-{earlier}")));
                 }
-                lines.push(Line { place, row, digest, identity });
+                let intact = views::is_intact(&row);
+                row.iter_mut().for_each(|(name, value)| redactor.field(name, value));
+                lines.push(Line { place, row, intact, digest, identity });
             }
             Ok(_) => skipped.push(format!("{place}: not a JSON object")),
             Err(error) => skipped.push(format!("{place}: not JSON: {error}")),
@@ -97,7 +106,7 @@ fn read(path: &Path, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
     Ok(lines)
 }
 
-fn files(request: &Request, place: &Place, named: &[PathBuf]) -> Result<Vec<PathBuf>> {
+fn files(request: &Request, place: &TaskFolder, named: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
     let own = [place.project.root.clone()];
     for path in if named.is_empty() { &own } else { named } {
@@ -116,10 +125,10 @@ fn files(request: &Request, place: &Place, named: &[PathBuf]) -> Result<Vec<Path
 }
 
 pub fn import(request: &Request, call: Import) -> Result<Imported> {
-    let (place, zone) = (Place::of(request, &call.project)?, request.context.zone()?);
+    let (place, zone) = (TaskFolder::of(request, &call.project)?, request.context.zone()?);
     let (mut lines, mut done) = (Vec::new(), Imported::default());
     for file in files(request, &place, &call.files)? {
-        lines.extend(read(&file, &mut done.skipped)?);
+        lines.extend(read(&file, request.redactor(), &mut done.skipped)?);
     }
     // An edit needs the row that it edits, and an attempt needs its task.
     lines.sort_by_key(|line| (line.is_attempt(), line.is_edited()));
@@ -156,8 +165,10 @@ struct Merge<'a> {
 }
 
 impl Merge<'_> {
-    fn left_out(&mut self, line: &Line, problems: Vec<String>) {
-        self.done.skipped.extend(problems.into_iter().map(|problem| format!("{}: {problem}", line.place)));
+    fn left_out(&mut self, line: &Line, unread: fields::Unread) {
+        self.done
+            .skipped
+            .extend(unread.iter().map(|(name, problem)| format!("{}: {name}: {problem}", line.place)));
     }
 
     /// The trial that the row changed, if it said anything new.
@@ -165,11 +176,10 @@ impl Merge<'_> {
         let (task, unread) = fields::read_task(&line.row, &self.zone);
         let id = checked_id(&task.id).map_err(|_| Error::invalid("the row has no usable `id`"))?;
         // Any other field can be left empty, but these would put the trial in the wrong rates.
-        if let Some(problem) = unread
-            .iter()
-            .find(|problem| problem.starts_with("condicion:") || problem.starts_with("resultado:"))
+        if let Some((name, problem)) =
+            unread.iter().find(|(name, _)| name == "condicion" || name == "resultado")
         {
-            return Err(Error::invalid(problem));
+            return Err(Error::invalid(format!("{name}: {problem}")));
         }
         let named = line.row.contains_key("uid") || task.started.is_some();
         let uid = if named { line.identity.clone() } else { line.digest.clone() };
@@ -179,7 +189,7 @@ impl Merge<'_> {
             _ => uid,
         };
         let trial = match sql::of_uid(self.db, &self.project, &uid)? {
-            Some(known) if line.is_edited() || known.imported().is_none() && !views::is_intact(&line.row) => {
+            Some(known) if line.is_edited() || known.imported().is_none() && !line.intact => {
                 return self.edit(known, line);
             }
             Some(known) => match known.imported() {
@@ -202,7 +212,8 @@ impl Merge<'_> {
 
     /// Turns what a person changed in one of Lab's rows into corrections.
     fn edit(&mut self, trial: Trial, line: &Line) -> Result<Option<TrialId>> {
-        let current = json!(task_of(self.daemon, self.db, &trial)?);
+        let task = task_of(self.daemon, self.db, &trial)?;
+        let current = json!(task);
         let mark = line.row.get("huella").and_then(Value::as_str).unwrap_or_default();
         let is_latest = !trial.open && line.row.get("revision").is_none_or(|own| *own == current["revision"]);
         // The record may have moved on since the row was written, and that is no edit.
@@ -210,7 +221,7 @@ impl Merge<'_> {
             Some(written) => written,
             None if is_latest => current.clone(),
             // The machine that wrote the row has made corrections of it, and they came with its own row.
-            None if current["correcciones"].to_string().contains(BY_HAND) => return Ok(None),
+            None if task.corrections.iter().any(|made| made.reason.starts_with(BY_HAND)) => return Ok(None),
             None => {
                 return Err(Error::refused(
                     "an edit of an earlier state of the trial; run `lab import` where it was recorded, or use `lab corregir`",
@@ -259,7 +270,7 @@ impl Merge<'_> {
             ))
         })?;
         let Some(task) = trial.imported() else {
-            return match views::is_intact(&line.row) {
+            return match line.intact {
                 true => Ok(None),
                 false => Err(Error::refused(
                     "an edit of an attempt that Lab recorded; `lab corregir --intento` amends one",

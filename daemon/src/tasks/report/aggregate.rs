@@ -72,8 +72,9 @@ fn compare(tasks: &[&Task], against: Condition) -> Comparison {
 
 fn invention(tasks: &[&Task]) -> Estimate {
     // A correction of the task's causes outranks what its errors were first taken for.
-    let names =
-        |task: &Task| if task.faults.contains(&Fault::A1) { invented(&task.build_errors).len() } else { 0 };
+    let names = |task: &Task| {
+        if task.faults.contains(&FailureCause::A1) { invented(&task.build_errors).len() } else { 0 }
+    };
     let counted = tasks.iter().filter_map(|task| Some((names(task) as u64, task.api_calls?)));
     let (errors, calls) =
         counted.fold((0, 0), |(errors, calls), (one, of)| (errors + one.min(of), calls + of));
@@ -93,12 +94,12 @@ fn weights(tasks: &[&Task]) -> Vec<Weight> {
             .sum::<u64>()
     };
     let (all, failing) = (times(&|_| true), tasks.iter().filter(|task| !task.tallies.is_empty()).count());
-    let weight = |&fault: &Fault| Weight {
+    let weight = |&fault: &FailureCause| Weight {
         fault,
         share: share(times(&|tally| tally.fault == fault), all, failing),
         declared: times(&|tally| tally.fault == fault && tally.origin == Origin::Declared),
     };
-    Fault::ALL.iter().map(weight).filter(|weight| weight.share.hits > Some(0)).collect()
+    FailureCause::ALL.iter().map(weight).filter(|weight| weight.share.hits > Some(0)).collect()
 }
 
 fn effect(comparison: &Comparison) -> String {
@@ -121,7 +122,7 @@ fn hypotheses(tasks: &[&Task], feedback: &Comparison) -> Vec<Hypothesis> {
         };
         Hypothesis { id: id.into(), claim: claim.into(), measure, evidence, finding }
     };
-    let by_cause = |id, claim, faults: &[Fault]| {
+    let by_cause = |id, claim, faults: &[FailureCause]| {
         let names: Vec<&str> = faults.iter().map(|fault| fault.word()).collect();
         let evidence = share_of(tasks, |task| faults.iter().any(|fault| task.faults.contains(fault)));
         seen(id, claim, format!("trials with {}", names.join(" or ")), evidence)
@@ -146,11 +147,11 @@ fn hypotheses(tasks: &[&Task], feedback: &Comparison) -> Vec<Hypothesis> {
             evidence: feedback.difference.solved,
             finding: effect(feedback),
         },
-        by_cause("H2", "It invents API", &[Fault::A1]),
-        by_cause("H3", "It writes for an older version", &[Fault::A3]),
-        by_cause("H4", "It breaks the host's own rules", &[Fault::C1, Fault::C4]),
-        by_cause("H5", "It gets units and geometry wrong", &[Fault::C2, Fault::C3]),
-        by_cause("H6", "Its code fails silently", &[Fault::E1]),
+        by_cause("H2", "It invents API", &[FailureCause::A1]),
+        by_cause("H3", "It writes for an older version", &[FailureCause::A3]),
+        by_cause("H4", "It breaks the host's own rules", &[FailureCause::C1, FailureCause::C4]),
+        by_cause("H5", "It gets units and geometry wrong", &[FailureCause::C2, FailureCause::C3]),
+        by_cause("H6", "Its code fails silently", &[FailureCause::E1]),
         seen(
             "H7",
             "The host's interface interferes",

@@ -8,7 +8,7 @@ use lab_protocol::Result;
 use lab_protocol::tasks::{Checkpoint, MakeReport, Report, Spent, Task, Timeline};
 use lab_protocol::usage::SpanUsage;
 
-use super::config::Place;
+use super::config::TaskFolder;
 use super::lifecycle::usage_of;
 use super::trial::{Trial, rounded};
 use super::{sql, summary, views};
@@ -17,7 +17,7 @@ use crate::store::Connection;
 use crate::usage::span;
 
 pub fn report(request: &Request, call: MakeReport) -> Result<Report> {
-    let project = Place::of(request, &call.project)?.project;
+    let project = TaskFolder::of(request, &call.project)?.project;
     span::catch_up(request)?;
     let wanted = |task: &Task| {
         call.condition.is_none_or(|condition| condition == task.condition)

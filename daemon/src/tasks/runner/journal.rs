@@ -1,11 +1,11 @@
 //! The lines of Revit's journal that explain a run. The format has no specification, so this goes by
 //! the markers that are not translated.
 
-use lab_harness::pattern;
-
 use std::fs::File;
 use std::io::{Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
+
+use lab_base::pattern;
 
 const MAX_BYTES: u64 = 4 << 20;
 const MAX_LINES: usize = 20;
@@ -31,7 +31,7 @@ impl Mark {
         let marker = pattern!(
             r"TaskDialog|MessageBox|ExceptionCode=|program terminated|API_ERROR|AddInLoadFailureMessage|finished recording journal"
         );
-        let text = lab_harness::text::decode(&bytes);
+        let text = lab_base::text::decode(&bytes);
         let lines: Vec<&str> =
             text.lines().filter(|line| marker.is_match(line) && !line.contains("NoError")).collect();
         lines[lines.len().saturating_sub(MAX_LINES)..].iter().map(|line| line.trim().to_owned()).collect()

@@ -6,19 +6,19 @@ mod pipe;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use lab_harness::pattern;
+use lab_base::pattern;
 use lab_protocol::tasks::*;
 use lab_protocol::{Context, Error, Progress, Result};
+use pipe::{Pipe, Received};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::causes::{Failure, of_failure};
-use super::config::{Rule, path_in};
+use super::config::{CauseRule, path_in};
 use super::sources::Sources;
 use super::test_output::missing;
 use super::trial::{Trial, rounded};
 use crate::rpc::Request;
-use pipe::{Heard, Pipe};
 
 /// How soon a cancellation is noticed.
 const POLL: Duration = Duration::from_millis(50);
@@ -34,7 +34,7 @@ fn discover(context: &Context, eco: Option<&str>) -> Vec<Runner> {
     let home = || context.home_dir().or_else(|| Context::capture().home_dir());
     let folder = folder.or_else(|| Some(home()?.join(".lab/runners"))).unwrap_or_default();
     let answering = |path: PathBuf| {
-        let mut runner: Runner = serde_json::from_str(&lab_harness::text::read(&path).ok()?).ok()?;
+        let mut runner: Runner = serde_json::from_str(&lab_base::text::read(&path).ok()?).ok()?;
         let mut pipe = Pipe::connect(&runner.endpoint).ok()?;
         let state = pipe.ask("ping", json!({}))?;
         (runner.busy, runner.dialog) = (state["busy"] == true, state["dialog"].as_str().map(String::from));
@@ -141,7 +141,7 @@ impl Job {
     }
 
     /// An error means that no test began. `quiet` keeps the results from the caller and off the disk.
-    pub fn run(&self, request: &Request, rules: &[Rule], quiet: bool) -> Result<Attempt> {
+    pub fn run(&self, request: &Request, rules: &[CauseRule], quiet: bool) -> Result<Attempt> {
         let say = |text: String| {
             if !quiet {
                 request.progress(Progress::Output { text: text + "\n" });
@@ -160,16 +160,16 @@ impl Job {
         let (began, mut watch) = (Instant::now(), Watch::default());
         watch.dialog_is(self.runner.dialog.clone(), &say);
         let ending = loop {
-            match pipe.hear(POLL) {
-                Heard::Message(message) if message.get("result").is_some() => break Ending::Passed,
-                Heard::Message(message) if message.get("error").is_some() => {
+            match pipe.receive(POLL) {
+                Received::Message(message) if message.get("result").is_some() => break Ending::Passed,
+                Received::Message(message) if message.get("error").is_some() => {
                     let problem = message["error"]["message"].as_str().unwrap_or("no reason given");
                     return Err(Error::failed(format!("{} refused the run: {problem}", self.runner.host))
                         .hint("see `lab runners`"));
                 }
-                Heard::Message(message) => watch.note(&message, rules, &say),
-                Heard::Closed => break Ending::Crashed,
-                Heard::Nothing => {}
+                Received::Message(message) => watch.note(&message, rules, &say),
+                Received::Closed => break Ending::Crashed,
+                Received::Nothing => {}
             }
             if request.cancel.is_cancelled() {
                 break Ending::Interrupted;
@@ -186,7 +186,7 @@ impl Job {
 }
 
 impl Watch {
-    fn note(&mut self, message: &Value, rules: &[Rule], say: &dyn Fn(String)) {
+    fn note(&mut self, message: &Value, rules: &[CauseRule], say: &dyn Fn(String)) {
         let params = &message["params"];
         match message["method"].as_str() {
             Some("started") => self.current = params["id"].as_str().map(String::from),

@@ -5,7 +5,8 @@ use std::path::Path;
 use std::time::Duration;
 
 use interprocess::local_socket::GenericFilePath;
-use interprocess::local_socket::tokio::{Stream, prelude::*};
+use interprocess::local_socket::tokio::Stream;
+use interprocess::local_socket::tokio::prelude::*;
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::runtime::Runtime;
@@ -23,7 +24,7 @@ pub struct Pipe {
     runtime: Runtime,
 }
 
-pub enum Heard {
+pub enum Received {
     Message(Value),
     Nothing,
     Closed,
@@ -42,21 +43,22 @@ impl Pipe {
         self.runtime.block_on(async { timeout(PATIENCE, self.stream.write_all(line.as_bytes())).await })?
     }
 
-    pub fn hear(&mut self, within: Duration) -> Heard {
+    pub fn receive(&mut self, within: Duration) -> Received {
         let mut rest = (&mut self.stream).take(MAX_LINE.saturating_sub(self.line.len()) as u64);
         match self.runtime.block_on(async { timeout(within, rest.read_until(b'\n', &mut self.line)).await }) {
-            Err(_) => Heard::Nothing,
+            Err(_) => Received::Nothing,
             Ok(Ok(_)) if self.line.ends_with(b"\n") => {
-                serde_json::from_slice(&std::mem::take(&mut self.line)).map_or(Heard::Nothing, Heard::Message)
+                serde_json::from_slice(&std::mem::take(&mut self.line))
+                    .map_or(Received::Nothing, Received::Message)
             }
-            Ok(_) => Heard::Closed,
+            Ok(_) => Received::Closed,
         }
     }
 
     pub fn ask(&mut self, method: &str, params: Value) -> Option<Value> {
         self.send(method, params).ok()?;
-        match self.hear(PATIENCE) {
-            Heard::Message(mut reply) => reply.get_mut("result").map(Value::take),
+        match self.receive(PATIENCE) {
+            Received::Message(mut reply) => reply.get_mut("result").map(Value::take),
             _ => None,
         }
     }

@@ -1,6 +1,6 @@
 //! The exception or the assertion behind each failed test, from the output around its name.
 
-use lab_harness::pattern;
+use lab_base::pattern;
 use lab_protocol::tasks::{Attempt, TestResult};
 
 use super::results;

@@ -6,11 +6,11 @@ mod results;
 use lab_protocol::tasks::{Attempt, Ending, TestResult};
 
 use super::causes::of_failure;
-use super::config::Rule;
+use super::config::CauseRule;
 use super::verdict::names;
 
 /// Fills in a run whose `ending` so far tells only how its command exited.
-pub fn judge(attempt: &mut Attempt, output: &str, command: &str, wanted: &[String], rules: &[Rule]) {
+pub fn judge(attempt: &mut Attempt, output: &str, command: &str, wanted: &[String], rules: &[CauseRule]) {
     let all = results::read(output);
     let is_wanted = |id: &str| wanted.is_empty() || wanted.iter().any(|pattern| names(pattern, id));
     attempt.tests = all.iter().filter(|test| is_wanted(&test.id)).cloned().collect();

@@ -1,7 +1,7 @@
 //! Tests' names and results, as `cargo test`, nextest, `dotnet test`, TAP, `node --test`, Jest, Vitest,
 //! pytest, unittest and `go test` print them, or as plain `PASS name` and `FAIL name` lines.
 
-use lab_harness::pattern;
+use lab_base::pattern;
 use lab_protocol::tasks::TestResult;
 
 pub fn read(output: &str) -> Vec<TestResult> {

@@ -10,9 +10,11 @@ mod write;
 
 use std::io::ErrorKind::NotFound;
 use std::ops::RangeInclusive;
-use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
+pub use files::{Stale, Survey, survey, survey_files, walk};
 use lab_protocol::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
@@ -21,7 +23,6 @@ use super::read::file;
 use super::roots::Root;
 use super::span;
 use crate::store::Store;
-pub use files::{Stale, Survey, survey, survey_files, walk};
 
 /// Each batch rewrites most of the index by key, so the more there is to read, the larger a batch is.
 const BYTES_FOR_EACH_ROW: u64 = 256 << 10;

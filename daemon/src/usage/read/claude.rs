@@ -7,7 +7,7 @@ use lab_harness::activity::Classes;
 use serde::Deserialize;
 
 use super::json::{Object, Raw};
-use super::{Reader, Scene};
+use super::{CallSite, Reader};
 use crate::usage::facts::{Call, Counts, Millis, Model, Response, Source, key};
 
 #[derive(Default, Deserialize)]
@@ -139,10 +139,10 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
     if reader.wants_calls(at) {
         reader.memory.follows_calls = true;
         reader.memory.last_word = if aside { reader.memory.last_word } else { Some(key) };
-        let scene = Scene { session: &response.thread.session, cwd: &response.thread.cwd, at };
+        let site = CallSite { session: &response.thread.session, cwd: &response.thread.cwd, at };
         for block in message.content.objects::<Block>() {
             if let (Some(id), Some(name)) = (block.id.text(), block.name.text()) {
-                let activity = reader.classify(&name, &block.input.value(), scene);
+                let activity = reader.classify(&name, &block.input.value(), site);
                 reader.facts.calls.push(Call::made(&id, Some(key), &activity));
             }
         }
@@ -279,7 +279,7 @@ fn tool_results(reader: &mut Reader, entry: &Entry) {
             &id,
             output,
             block.is_error.is_true() && !ran,
-            Scene { session: &session, cwd: &cwd, at },
+            CallSite { session: &session, cwd: &cwd, at },
         );
     }
 }

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::json::{Object, Raw};
-use super::{Reader, Scene};
+use super::{CallSite, Reader};
 use crate::usage::facts::{Call, Counts, Millis, Response, Source, key};
 
 pub const PATTERN: &str =
@@ -114,16 +114,16 @@ fn header(memory: &mut super::Memory, payload: &Payload) {
 fn tool_call(reader: &mut Reader, kind: &str, payload: &Payload, at: Millis) {
     let Some(id) = payload.call_id.text() else { return };
     let (session, cwd) = (reader.memory.session.clone(), reader.memory.cwd.clone());
-    let scene = Scene { session: &session, cwd: &cwd, at };
+    let site = CallSite { session: &session, cwd: &cwd, at };
     if kind.ends_with("_output") {
         if reader.memory.follows_calls {
-            reader.call_ended(&id, payload.output.json(), false, scene);
+            reader.call_ended(&id, payload.output.json(), false, site);
         }
     } else if let Some(name) = payload.name.text() {
         reader.memory.codex.first_call_at.get_or_insert(at);
         if reader.wants_calls(at) {
             let input = serde_json::from_str(&payload.arguments.text().unwrap_or_default());
-            let activity = reader.classify(&name, &input.unwrap_or(json!({})), scene);
+            let activity = reader.classify(&name, &input.unwrap_or(json!({})), site);
             reader.memory.codex.calls.push(Call::made(&id, None, &activity));
         }
     }

@@ -1,7 +1,9 @@
 //! Reads a transcript from where the last reading ended, if the file is still the one that was read.
 
 use std::fs::{File, Metadata};
-use std::io::{self, BufReader, Read, Seek, SeekFrom};
+use std::io::{
+    BufReader, Read, Seek, SeekFrom, {self},
+};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 

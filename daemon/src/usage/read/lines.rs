@@ -1,6 +1,8 @@
 //! Finds the few lines of a transcript that matter, without looking at the others one by one.
 
-use std::io::{self, Read};
+use std::io::{
+    Read, {self},
+};
 
 use memchr::{memchr, memrchr};
 use regex::bytes::Regex;

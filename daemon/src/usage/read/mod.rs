@@ -13,15 +13,17 @@ use std::borrow::Cow;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use lab_harness::activity::{self, Activity};
+use interest::CallSite;
+pub use interest::{Interest, Watched};
+use lab_harness::activity::{
+    Activity, {self},
+};
 use lab_protocol::usage::Agent;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::facts::{Call, Facts, Millis};
-use interest::Scene;
-pub use interest::{Interest, Watched};
 
 /// What a reader carries from one line to later ones, and across a restart.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -68,17 +70,17 @@ impl<'a> Reader<'a> {
         at >= self.interest.since
     }
 
-    fn classify(&mut self, tool: &str, input: &Value, scene: Scene) -> Activity {
+    fn classify(&mut self, tool: &str, input: &Value, site: CallSite) -> Activity {
         self.memory.follows_calls = true;
-        activity::classify(tool, input, Path::new(scene.cwd), &self.interest.landmarks(scene))
+        activity::classify(tool, input, Path::new(site.cwd), &self.interest.markers(site))
     }
 
-    fn call_ended(&mut self, id: &str, output: &str, stopped: bool, scene: Scene) {
-        let classes = activity::classify_output(output, &self.interest.landmarks(scene));
+    fn call_ended(&mut self, id: &str, output: &str, stopped: bool, site: CallSite) {
+        let classes = activity::classify_output(output, &self.interest.markers(site));
         self.facts.calls.push(Call {
             key: Call::key_of(id),
             classes,
-            ended: Some(scene.at),
+            ended: Some(site.at),
             stopped,
             ..Call::default()
         });

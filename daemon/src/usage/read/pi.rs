@@ -3,7 +3,7 @@
 use serde::Deserialize;
 
 use super::json::{Object, Raw};
-use super::{Reader, Scene};
+use super::{CallSite, Reader};
 use crate::usage::facts::{Call, Counts, Response, Source, key};
 
 pub const PATTERN: &str = r#""(usage|session|model_change|toolResult)""#;
@@ -56,9 +56,9 @@ pub fn read(reader: &mut Reader, entry: Entry) {
         reader.memory.model = model;
     }
     let (session, cwd) = (reader.memory.session.clone(), reader.memory.cwd.clone());
-    let scene = Scene { session: &session, cwd: &cwd, at };
+    let site = CallSite { session: &session, cwd: &cwd, at };
     if let Some(id) = body.tool_call_id.text().filter(|_| reader.memory.follows_calls) {
-        reader.call_ended(&id, body.content.json(), false, scene);
+        reader.call_ended(&id, body.content.json(), false, site);
     }
     let Some(usage) = &body.usage.0 else { return };
     let counts = Counts {
@@ -78,7 +78,7 @@ pub fn read(reader: &mut Reader, entry: Entry) {
     if reader.wants_calls(at) {
         for call in body.content.objects::<ToolCall>() {
             if let (Some(id), Some(name)) = (call.id.text(), call.name.text()) {
-                let activity = reader.classify(&name, &call.arguments.value(), scene);
+                let activity = reader.classify(&name, &call.arguments.value(), site);
                 reader.facts.calls.push(Call::made(&id, Some(key), &activity));
             }
         }

@@ -3,7 +3,9 @@
 
 use std::sync::LazyLock;
 
-use memchr::memmem::{self, Finder};
+use memchr::memmem::{
+    Finder, {self},
+};
 
 static USAGE: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""usage""#));
 static TIMESTAMP: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""timestamp""#));

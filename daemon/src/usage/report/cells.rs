@@ -9,7 +9,9 @@ use lab_protocol::Result;
 use crate::store::{Connection, locked};
 use crate::usage::facts::{DAY, MINUTE, Millis};
 use crate::usage::prices::{PriceList, Prices};
-use crate::usage::rows::{self, Scope};
+use crate::usage::rows::{
+    Scope, {self},
+};
 use crate::usage::sum::Sum;
 
 /// Every time zone's day begins at a multiple of this.

@@ -8,22 +8,24 @@ use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
+pub use cells::Cache;
+use cells::Cell;
 use jiff::tz::TimeZone;
 use lab_protocol::usage::{By, Report, Usage};
 use lab_protocol::{Project, Result};
+use table::{Table, Tally};
 
 use super::facts::Millis;
 use super::prices::{PriceList, Prices};
-use super::roots::{self, Root};
-use super::rows::{Places, Scope};
+use super::roots::{
+    Root, {self},
+};
+use super::rows::{Scope, Workplaces};
 use super::sum::Sum;
 use super::{span, sync};
 use crate::Daemon;
 use crate::rpc::Request;
 use crate::store::Connection;
-pub use cells::Cache;
-use cells::Cell;
-use table::{Table, Tally};
 
 const NO_TASK: &str = "(no task)";
 
@@ -94,12 +96,12 @@ impl Query<'_> {
         cells::load(db, &self.daemon.usage.cells, &Scope::new(&self.roots), time, &self.prices, list)
     }
 
-    fn wants(&self, places: &mut Places, thread: i64) -> Result<bool> {
+    fn wants(&self, places: &mut Workplaces, thread: i64) -> Result<bool> {
         self.project.as_ref().map_or(Ok(true), |project| Ok(places.of(thread)?.project == *project))
     }
 
     fn sums<'a>(&self, db: &Connection, list: &'a PriceList) -> Result<Sums<'a>> {
-        let (mut sums, mut places) = (Sums::default(), Places::new(db));
+        let (mut sums, mut places) = (Sums::default(), Workplaces::new(db));
         // A block begins with the account's first response, whether or not a filter hides that one.
         let mut periods = period::Periods::new(self.by, &self.zone);
         if self.by == By::Block && self.time.start > Millis::MIN {
@@ -131,7 +133,7 @@ impl Query<'_> {
 
     /// A row for each task, and one for what is left of `total`.
     fn task_rows<'a>(&self, db: &Connection, list: &'a PriceList, total: Sum) -> Result<Vec<Tally<'a>>> {
-        let (mut rows, mut places) = (Vec::new(), Places::new(db));
+        let (mut rows, mut places) = (Vec::new(), Workplaces::new(db));
         let mut rest = Tally { key: NO_TASK.into(), sum: total, ..Tally::default() };
         for task in span::tasks(db)? {
             let mut row = Tally { key: task.name, project: Some(task.project), ..Tally::default() };

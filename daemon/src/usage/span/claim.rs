@@ -5,7 +5,7 @@ use std::path::Path;
 use lab_harness::activity::StepKind;
 
 use crate::usage::facts::Millis;
-use crate::usage::rows::{Place, Stored};
+use crate::usage::rows::{Stored, Workplace};
 
 /// A task command, matched to the response that made it if that has been read.
 #[derive(Debug, Clone)]
@@ -53,7 +53,7 @@ impl Claim {
         self.close.as_ref().map_or(Millis::MAX, |close| close.at().max(close.ran))
     }
 
-    fn covers(&self, response: &Stored, place: &Place) -> bool {
+    fn covers(&self, response: &Stored, place: &Workplace) -> bool {
         let mut sessions = self.sessions().peekable();
         let by_place = sessions.peek().is_none();
         (self.start()..=self.end()).contains(&response.at)
@@ -62,7 +62,7 @@ impl Claim {
     }
 
     /// A checkout inside this one is another's work. In a plain folder, everything below is the project.
-    fn holds(&self, place: &Place) -> bool {
+    fn holds(&self, place: &Workplace) -> bool {
         place.worktree == self.worktree
             || Path::new(&place.worktree).starts_with(&self.worktree) && place.project == place.worktree
     }
@@ -72,7 +72,7 @@ impl Claim {
     }
 
     /// The task that the response closed; else the one that its session last named.
-    fn strength(&self, response: &Stored, place: &Place) -> impl Ord {
+    fn strength(&self, response: &Stored, place: &Workplace) -> impl Ord {
         let closed_it =
             self.close.as_ref().is_some_and(|close| close.response.is_some_and(|(_, at)| at == response.at));
         let own =
@@ -85,7 +85,7 @@ impl Claim {
 
 /// The one span that a response belongs to. A task that ended before another began keeps the response
 /// that did both, so a closed task need not be weighed against any later one.
-pub fn owner(claims: &[Claim], response: &Stored, place: &Place) -> Option<i64> {
+pub fn owner(claims: &[Claim], response: &Stored, place: &Workplace) -> Option<i64> {
     let covering: Vec<&Claim> = claims.iter().filter(|claim| claim.covers(response, place)).collect();
     let first_in_line =
         covering.iter().filter(|claim| !covering.iter().any(|other| other.closed_before(claim)));

@@ -11,22 +11,26 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::sync::Arc;
 
+use claim::Claim;
 use jiff::Timestamp;
-use lab_harness::activity::{Classes, Landmark, StepKind};
+use lab_harness::activity::{Classes, Marker, StepKind};
 use lab_protocol::usage::{Attribution, Moment, SpanUsage};
 use lab_protocol::{Context, Project, Result};
+pub(super) use sql::{interest, tasks};
 
 use super::facts::{DAY, Millis, now, timestamp};
 use super::prices::{PriceList, Prices};
-use super::roots::{self, Root};
-use super::rows::{self, Places, Scope, Stored};
+use super::roots::{
+    Root, {self},
+};
+use super::rows::{
+    Scope, Stored, Workplaces, {self},
+};
 use super::sum::Sum;
 use super::sync;
 use crate::Daemon;
 use crate::rpc::Request;
 use crate::store::{Connection, locked};
-use claim::Claim;
-pub(super) use sql::{interest, tasks};
 
 pub type SpanId = i64;
 pub type Listener = fn(&Arc<Daemon>, SpanId);
@@ -55,8 +59,8 @@ pub fn close(db: &Connection, span: SpanId, caller: &Context, at: Timestamp) -> 
 }
 
 /// Has tool calls checked against these paths, such as the task's API inventory, while the span is open.
-pub fn watch_for(db: &Connection, span: SpanId, landmarks: &[Landmark]) -> Result<()> {
-    sql::set_landmarks(db, span, landmarks)
+pub fn watch_for(db: &Connection, span: SpanId, markers: &[Marker]) -> Result<()> {
+    sql::set_markers(db, span, markers)
 }
 
 /// What the index holds for a span. It reads no transcript, so it may be called inside a write.
@@ -65,7 +69,7 @@ pub fn read(daemon: &Daemon, db: &Connection, span: SpanId) -> Result<SpanUsage>
     let list = PriceList::new(db, &Prices::load(daemon.home.path()).unwrap_or_default())?;
     let claim = sql::claim(db, span)?;
     let responses = won(db, &claim, &roots_of(db, &claim)?)?;
-    let (mut usage, mut total, mut places) = (SpanUsage::default(), Sum::default(), Places::new(db));
+    let (mut usage, mut total, mut places) = (SpanUsage::default(), Sum::default(), Workplaces::new(db));
     let (mut sessions, mut votes) = (BTreeSet::new(), BTreeMap::<i64, (u64, u64)>::new());
     for response in &responses {
         let (place, sum) = (places.of(response.thread)?, list.charge(response));
@@ -127,7 +131,7 @@ fn won(db: &Connection, claim: &Claim, roots: &[Root]) -> Result<Vec<Stored>> {
     let time = claim.start()..claim.end().saturating_add(1);
     rows::each(db, Scope::new(roots).sql(), time, |response| in_time.push(response))?;
     in_time.sort_by_key(|response| (response.at, response.key));
-    let (mut won, mut places) = (Vec::new(), Places::new(db));
+    let (mut won, mut places) = (Vec::new(), Workplaces::new(db));
     for response in in_time {
         if claim::owner(&claims, &response, places.of(response.thread)?) == Some(claim.span) {
             won.push(response);

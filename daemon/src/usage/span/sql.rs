@@ -3,19 +3,23 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use lab_harness::activity::{Classes, Landmark, StepKind};
+use lab_harness::activity::{Classes, Marker, StepKind};
 use lab_protocol::usage::Folder;
 use lab_protocol::{Context, Error, Project, Result};
 use rusqlite::{OptionalExtension, params};
 
 use super::SpanId;
-use super::anchor::{self, Command, LATENESS, Nearby};
+use super::anchor::{
+    Command, LATENESS, Nearby, {self},
+};
 use super::claim::{Anchor, Claim};
 use crate::store::Connection;
 use crate::usage::facts::{Call, DAY, Millis, now};
 use crate::usage::read::{Interest, Watched};
 use crate::usage::roots;
-use crate::usage::rows::{self, COUNTED, Stored};
+use crate::usage::rows::{
+    COUNTED, Stored, {self},
+};
 
 pub struct Task {
     pub span: SpanId,
@@ -37,8 +41,8 @@ pub fn mark(db: &Connection, span: SpanId, kind: StepKind, caller: &Context, at:
     Ok(())
 }
 
-pub fn set_landmarks(db: &Connection, span: SpanId, landmarks: &[Landmark]) -> Result<()> {
-    let row = params![serde_json::to_string(landmarks)?, span];
+pub fn set_markers(db: &Connection, span: SpanId, markers: &[Marker]) -> Result<()> {
+    let row = params![serde_json::to_string(markers)?, span];
     db.execute("UPDATE usage_spans SET landmarks = ? WHERE id = ?", row)?;
     Ok(())
 }
@@ -51,12 +55,12 @@ pub fn interest(db: &Connection) -> Result<Interest> {
     )?;
     let mut tasks = Vec::new();
     for row in query.query_map([], |row| <(Millis, Option<Millis>, String, String, String)>::try_from(row))? {
-        let (opened, closed, worktree, sessions, landmarks) = row?;
+        let (opened, closed, worktree, sessions, markers) = row?;
         tasks.push(Watched {
             time: opened..=closed.unwrap_or(Millis::MAX),
             worktree: worktree.into(),
             sessions: serde_json::from_str(&sessions)?,
-            landmarks: serde_json::from_str(&landmarks)?,
+            markers: serde_json::from_str(&markers)?,
         });
     }
     let first = tasks.iter().map(|task| *task.time.start()).min();

@@ -3,12 +3,12 @@
 
 mod start;
 
+use lab_base::shell::Environment;
 use serde_json::{Value, json};
-
-use super::settings::{Hook, Layer, Origin, Rule, Settings, Unloaded};
-use super::{matcher, rules};
-use crate::shell::Scene;
 use start::Start;
+
+use super::settings::{Hook, Layer, Origin, Permission, Settings, Unloaded};
+use super::{matcher, rules};
 
 const TOOL_EVENTS: &[&str] =
     &["PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest", "PermissionDenied"];
@@ -48,7 +48,7 @@ pub enum Mend {
 }
 
 /// `path` is the `PATH` that hooks get.
-pub fn check(settings: &Settings, scene: &Scene, path: &str) -> Vec<Problem> {
+pub fn check(settings: &Settings, env: &Environment, path: &str) -> Vec<Problem> {
     let mut problems: Vec<Problem> = Vec::new();
     let mut add = |problem: Problem| match problems.iter_mut().find(|seen| {
         (&seen.file, seen.line, &seen.message, &seen.mend)
@@ -66,14 +66,14 @@ pub fn check(settings: &Settings, scene: &Scene, path: &str) -> Vec<Problem> {
         .iter()
         .filter_map(|file| file.unloaded())
         .for_each(|unloaded| add(not_loaded(&unloaded, Vec::new())));
-    let mut scene = scene.clone();
-    scene.vars.extend(settings.env());
+    let mut env = env.clone();
+    env.vars.extend(settings.env());
     for hook in settings.hooks.iter().filter(|hook| hook.origin.layer != Layer::Plugin) {
         if let Some(unloaded) = &hook.unloaded {
             add(not_loaded(unloaded, vec![hook.origin.clone()]));
         }
-        let own_path = scene.vars.get("PATH").map_or(path, String::as_str);
-        [layout(hook), matching(hook), Start { hook, scene: &scene, path: own_path }.problems()]
+        let own_path = env.vars.get("PATH").map_or(path, String::as_str);
+        [layout(hook), matching(hook), Start { hook, env: &env, path: own_path }.problems()]
             .into_iter()
             .flatten()
             .for_each(&mut add);
@@ -184,7 +184,7 @@ fn matching(hook: &Hook) -> Vec<Problem> {
     problems
 }
 
-fn idle_rule(rule: &Rule, settings: &Settings) -> Option<Problem> {
+fn idle_rule(rule: &Permission, settings: &Settings) -> Option<Problem> {
     let (tool, content) = match rules::split(&rule.text) {
         Some(parts) => parts,
         None => {

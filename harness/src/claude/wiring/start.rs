@@ -2,11 +2,14 @@
 
 use std::path::Path;
 
+use lab_base::shell::{
+    Command, Dialect, Environment, UNKNOWN, UNSET, {self},
+};
+use lab_base::{paths, pattern};
+
 use super::{Mend, Problem, problem};
 use crate::claude::scripts;
 use crate::claude::settings::Hook;
-use crate::shell::{self, Command, Dialect, Scene, UNKNOWN, UNSET};
-use crate::{pattern, place};
 
 const INTERPRETERS: &[&str] = &[
     "sh",
@@ -77,7 +80,7 @@ const BUILTINS: &[&str] = &[
 
 pub struct Start<'a> {
     pub hook: &'a Hook,
-    pub scene: &'a Scene,
+    pub env: &'a Environment,
     pub path: &'a str,
 }
 
@@ -97,11 +100,11 @@ impl Start<'_> {
                 None,
             )];
         }
-        let commands = scripts::commands(self.hook, self.scene);
+        let commands = scripts::commands(self.hook, self.env);
         // `[ -f x ] && x` and `command -v x && x` make a program optional.
         let is_tested = |word: &str| {
             let asks = pattern!(r"(?:\[|test) +(?:! +)?-[efx] |command +-v|which |type ");
-            asks.is_match(&self.hook.label()) && self.hook.label().matches(place::file_name(word)).count() > 1
+            asks.is_match(&self.hook.label()) && self.hook.label().matches(paths::file_name(word)).count() > 1
         };
         let mut problems = Vec::new();
         for command in commands.iter().filter(|command| !command.words.is_empty()) {
@@ -155,7 +158,7 @@ impl Start<'_> {
                 .contains(&program);
         in_git_bash
             || self.hook.label().contains(&format!("{program}()"))
-            || which::which_in(program, Some(self.path), &self.scene.cwd).is_ok()
+            || which::which_in(program, Some(self.path), &self.env.cwd).is_ok()
     }
 
     fn problem(&self, message: String, fix: &str, mend: Option<Mend>) -> Problem {
@@ -164,9 +167,9 @@ impl Start<'_> {
 
     /// Checks the script that word `at` names. As word 0 it is executed; otherwise an interpreter reads it.
     fn file(&self, command: &Command, at: usize) -> Vec<Problem> {
-        let (word, root) = (&command.words[at], &self.scene.cwd);
+        let (word, root) = (&command.words[at], &self.env.cwd);
         let Some(named) =
-            command.path(word).map(|path| place::tidy(&path)).filter(|path| !path.contains([UNKNOWN, UNSET]))
+            command.path(word).map(|path| paths::tidy(&path)).filter(|path| !path.contains([UNKNOWN, UNSET]))
         else {
             return Vec::new();
         };
@@ -183,7 +186,7 @@ impl Start<'_> {
         let candidates = [
             (Some(named.clone()), ""),
             (
-                rejoined.map(|path| place::tidy(&path)).find(exists),
+                rejoined.map(|path| paths::tidy(&path)).find(exists),
                 "its path holds a space and is not quoted",
             ),
         ];
@@ -196,14 +199,14 @@ impl Start<'_> {
             .chain(others)
             .find_map(|(path, cause)| Some((path.filter(exists)?, cause)))
         else {
-            let shown = place::below(root, &named).unwrap_or(&named);
+            let shown = paths::below(root, &named).unwrap_or(&named);
             return vec![self.problem(
                 format!("{shown} does not exist"),
                 "Restore the script, or correct its path.",
                 None,
             )];
         };
-        let inside = place::below(root, &path);
+        let inside = paths::below(root, &path);
         let shown = inside.unwrap_or(&path);
         let mut problems = Vec::new();
         let label = self.hook.label();
@@ -211,7 +214,7 @@ impl Start<'_> {
             && label.split('"').step_by(2).any(|bare| pattern!(r"\$\{?CLAUDE_PROJECT_DIR").is_match(bare));
         let fragile = match inside {
             Some(_) if unquoted => "$CLAUDE_PROJECT_DIR is not quoted, so it fails under a path with a space",
-            Some(_) if command.cwd == *root && place::join("/", word) != *word && !label.contains("cd ") => {
+            Some(_) if command.cwd == *root && paths::join("/", word) != *word && !label.contains("cd ") => {
                 "its path is relative, so it fails once the agent changes folder"
             }
             _ => "",
@@ -257,7 +260,7 @@ impl Start<'_> {
 
     fn contents(&self, path: &str, shown: &str, is_executed: bool, runner: &str) -> Vec<Problem> {
         let bytes = if scripts::is_script(path) {
-            crate::text::read_bytes(Path::new(path)).unwrap_or_default()
+            lab_base::text::read_bytes(Path::new(path)).unwrap_or_default()
         } else {
             Vec::new()
         };

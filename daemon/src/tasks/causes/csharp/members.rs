@@ -1,6 +1,6 @@
 //! Members that the compiler cannot find.
 
-use lab_protocol::tasks::{Fault, Problem};
+use lab_protocol::tasks::{FailureCause, Problem};
 
 use super::{Judge, Site, outdated, slip};
 use crate::tasks::api::{Inventory, Member, simple};
@@ -33,7 +33,7 @@ impl Judge<'_> {
                 .take_while(|text| *text != "{")
                 .find(|text| self.is_api_type(text))
         });
-        base.map_or_else(|| blame(Fault::B1, Some(name), ""), |base| self.member_of(site, base, name))
+        base.map_or_else(|| blame(FailureCause::B1, Some(name), ""), |base| self.member_of(site, base, name))
     }
 
     fn member_of(&self, site: &Site, owner: &str, name: &str) -> Problem {
@@ -48,7 +48,7 @@ impl Judge<'_> {
             || !self.current.overloads(Some(owner), "GetEnumerator").is_empty()
             || !self.current.knows_bases && site.number != 117;
         if self.program.types.contains(owner) || self.program.extensions.contains(name) {
-            return with(Fault::B1, "it is the project's own");
+            return with(FailureCause::B1, "it is the project's own");
         }
         if !self.current.has_type(owner) {
             let is_general = base_library::has_type(owner)
@@ -58,8 +58,8 @@ impl Judge<'_> {
                 Some((version, replacement)) => {
                     outdated(&symbol, version, Some(replacement.into()), Vec::new())
                 }
-                None if is_general => with(Fault::B1, ""),
-                None => self.if_known(with(Fault::B1, "the type is not the API's")),
+                None if is_general => with(FailureCause::B1, ""),
+                None => self.if_known(with(FailureCause::B1, "the type is not the API's")),
             };
         }
         let anywhere = self.current.overloads(None, name);
@@ -70,7 +70,7 @@ impl Judge<'_> {
         };
         if let Some(extension) = anywhere.iter().find(extends) {
             return with(
-                Fault::B1,
+                FailureCause::B1,
                 &format!("it is an extension method; add `using {};`", extension.entry.namespace),
             );
         }
@@ -78,7 +78,7 @@ impl Judge<'_> {
         if !own.is_empty() {
             return Problem {
                 nearest: own.into_iter().map(Member::shown).collect(),
-                ..with(Fault::A2, "the inventory has it, but not for this use")
+                ..with(FailureCause::A2, "the inventory has it, but not for this use")
             };
         }
         if let Some((older, advice)) =
@@ -91,10 +91,10 @@ impl Judge<'_> {
             return outdated(&symbol, version, Some(replacement.into()), Vec::new());
         }
         if site.number != 117 && is_sequence && base_library::is_linq(name, true) {
-            return with(Fault::B1, "it is LINQ's; `using System.Linq;` or a `Cast<T>()` is missing");
+            return with(FailureCause::B1, "it is LINQ's; `using System.Linq;` or a `Cast<T>()` is missing");
         }
         if ["GetAwaiter", "GetEnumerator", "Deconstruct"].contains(&name) || site.number == 1929 {
-            return with(Fault::A2, "the type cannot be used this way");
+            return with(FailureCause::A2, "the type cannot be used this way");
         }
         let is_derived =
             |member: &&&Member| self.current.lineage(simple(&member.entry.owner)).contains(&owner);
@@ -103,10 +103,10 @@ impl Judge<'_> {
         if site.number == 1061 && !derived.is_empty() {
             return Problem {
                 nearest: derived,
-                ..with(Fault::A2, "a derived type has it; a cast is missing")
+                ..with(FailureCause::A2, "a derived type has it; a cast is missing")
             };
         }
-        Problem { nearest: nearest(), ..with(Fault::A1, &format!("{owner} has no {name}")) }
+        Problem { nearest: nearest(), ..with(FailureCause::A1, &format!("{owner} has no {name}")) }
     }
 
     /// Whether an older version had the member, and what its obsolete mark advised.

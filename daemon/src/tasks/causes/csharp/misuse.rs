@@ -1,7 +1,7 @@
 //! Errors about something that exists: the API's (A2, or A3 if an older version allowed it) or not (B1).
 
-use lab_harness::pattern;
-use lab_protocol::tasks::{Fault, Problem};
+use lab_base::pattern;
+use lab_protocol::tasks::{FailureCause, Problem};
 
 use super::program::Use;
 use super::{Judge, Site, outdated};
@@ -37,7 +37,7 @@ impl<'a> Judge<'a> {
         let symbol = written.split('(').next().unwrap_or(written);
         let owner = owner_and_member(written).map_or(simple(written), |(owner, _)| owner);
         if !self.is_api_type(owner) {
-            let general = blame(Fault::B1, Some(symbol), "");
+            let general = blame(FailureCause::B1, Some(symbol), "");
             return if self.is_plainly_general(owner) { general } else { self.if_known(general) };
         }
         let usable = |older: &&Inventory| match owner_and_member(written) {
@@ -54,7 +54,9 @@ impl<'a> Judge<'a> {
         let replacement = advice.map(|(_, text)| text.trim().trim_matches(['\'', '"']).to_owned());
         match self.previous.iter().find(usable) {
             Some(older) => outdated(symbol, &older.version, replacement, Vec::new()),
-            None => Problem { replacement, ..blame(Fault::A3, Some(symbol), "the API marks it obsolete") },
+            None => {
+                Problem { replacement, ..blame(FailureCause::A3, Some(symbol), "the API marks it obsolete") }
+            }
         }
     }
 
@@ -115,14 +117,14 @@ impl<'a> Judge<'a> {
 
     pub(super) fn misuse(&self, site: &Site) -> Problem {
         let Some(Use { owner, name, arguments }) = self.subject(site) else {
-            return blame(Fault::B1, site.quoted.first().copied(), "");
+            return blame(FailureCause::B1, site.quoted.first().copied(), "");
         };
         let symbol = match (owner, name) {
             (Some(owner), "" | ".ctor") => owner.to_owned(),
             (Some(owner), name) if owner.starts_with(char::is_alphabetic) => format!("{owner}.{name}"),
             _ => name.to_owned(),
         };
-        let general = blame(Fault::B1, Some(&symbol), "");
+        let general = blame(FailureCause::B1, Some(&symbol), "");
         let overloads = self.current.overloads(owner, name);
         let is_api = match owner {
             // LINQ's and the project's own extension methods are called on the API's types too.
@@ -165,7 +167,7 @@ impl<'a> Judge<'a> {
             Some((older, old)) => {
                 outdated(&symbol, &older.version, old.advice().or(nearest.first().cloned()), Vec::new())
             }
-            None => Problem { nearest, ..blame(Fault::A2, Some(&symbol), "") },
+            None => Problem { nearest, ..blame(FailureCause::A2, Some(&symbol), "") },
         }
     }
 }

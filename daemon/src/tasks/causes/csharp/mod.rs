@@ -6,13 +6,13 @@ mod misuse;
 mod names;
 mod program;
 
-use lab_harness::pattern;
-use lab_protocol::tasks::{Fault, Problem};
+use lab_base::pattern;
+use lab_protocol::tasks::{FailureCause, Problem};
+use program::{File, Program};
 
 use super::{Diagnostic, blame, syntax};
 use crate::tasks::api::{Api, Inventory, simple};
 use crate::tasks::sources::Sources;
-use program::{File, Program};
 
 /// A reference that is missing, doubled, unreadable or too new, or a file that cannot be reached.
 const ENVIRONMENT: [u32; 17] =
@@ -106,21 +106,25 @@ impl Judge<'_> {
     fn cause(&self, code: &str, site: &Site) -> Problem {
         let symbol = site.quoted.first().copied();
         match site.number {
-            0 if pattern!(r"^(?:MSB|NU|NETSDK|APPX|RG)\d").is_match(code) => blame(Fault::D1, None, ""),
+            0 if pattern!(r"^(?:MSB|NU|NETSDK|APPX|RG)\d").is_match(code) => {
+                blame(FailureCause::D1, None, "")
+            }
             0 if pattern!(r"^(?:BC|FS)\d").is_match(code) => {
                 Problem { note: Some("cannot tell: Lab reads C# only".into()), ..Problem::default() }
             }
-            number if ENVIRONMENT.contains(&number) => blame(Fault::D1, symbol, ""),
-            579 if site.place.is_none() => {
-                blame(Fault::D1, symbol, "generated files are compiled twice; look for a stray obj folder")
-            }
+            number if ENVIRONMENT.contains(&number) => blame(FailureCause::D1, symbol, ""),
+            579 if site.place.is_none() => blame(
+                FailureCause::D1,
+                symbol,
+                "generated files are compiled twice; look for a stray obj folder",
+            ),
             103 | 246 => self.unknown_name(site),
             234 => self.unknown_in_namespace(site),
             117 | 426 | 1061 | 1929 => self.unknown_member(site),
             115 | 539 => self.unknown_override(site),
             612 | 618 | 619 => self.obsolete(site),
             number if misuse::CODES.iter().any(|codes| codes.contains(&number)) => self.misuse(site),
-            _ => blame(Fault::B1, symbol, ""),
+            _ => blame(FailureCause::B1, symbol, ""),
         }
     }
 
@@ -151,7 +155,7 @@ fn outdated(symbol: &str, version: &str, replacement: Option<String>, nearest: V
         version: Some(version.to_owned()),
         replacement,
         nearest,
-        ..blame(Fault::A3, Some(symbol), note)
+        ..blame(FailureCause::A3, Some(symbol), note)
     }
 }
 

@@ -1,6 +1,6 @@
 //! Types and namespaces that the compiler cannot find.
 
-use lab_protocol::tasks::{Fault, Problem};
+use lab_protocol::tasks::{FailureCause, Problem};
 
 use super::{Judge, Site, outdated, slip};
 use crate::tasks::api::{Type, likeness, simple};
@@ -57,8 +57,8 @@ impl Judge<'_> {
     /// CS0103 and CS0246: a name that stands alone.
     pub(super) fn unknown_name(&self, site: &Site) -> Problem {
         let name = simple(site.quoted.first().unwrap_or(&""));
-        let general = |note: String| blame(Fault::B1, Some(name), note);
-        let environment = |note| blame(Fault::D1, Some(name), note);
+        let general = |note: String| blame(FailureCause::B1, Some(name), note);
+        let environment = |note| blame(FailureCause::D1, Some(name), note);
         let usings = site.place.map(|(file, _)| [&file.usings[..], &self.program.global_usings].concat());
         if self.lacks_api(site) || self.api_is_absent && self.current.has_type(name) {
             return environment("the API has it, so the project does not reference the API's assembly");
@@ -115,7 +115,8 @@ impl Judge<'_> {
         if self.library_is_absent {
             return environment("it may belong to the library that is not referenced");
         }
-        let invented = blame(Fault::A1, Some(name), "neither the API, .NET nor the project has this type");
+        let invented =
+            blame(FailureCause::A1, Some(name), "neither the API, .NET nor the project has this type");
         self.if_known(Problem { nearest: self.nearest_types(name), ..invented })
     }
 
@@ -149,7 +150,7 @@ impl Judge<'_> {
             || self.current.types_named(name).iter().any(|own| own.entry.namespace == namespace)
         {
             return blame(
-                Fault::D1,
+                FailureCause::D1,
                 symbol,
                 "the API has it, so the project does not reference its assembly",
             );
@@ -160,7 +161,7 @@ impl Judge<'_> {
         if !self.current.has_namespace(namespace) {
             let is_general =
                 ["System", "Microsoft"].contains(&root) || self.program.namespaces.contains(root);
-            let general = blame(Fault::B1, symbol, "");
+            let general = blame(FailureCause::B1, symbol, "");
             return if is_general { general } else { self.if_known(general) };
         }
         if let Some(older) = self.older_type(site, name, |own| own.entry.namespace == namespace) {
@@ -169,11 +170,15 @@ impl Judge<'_> {
         if let Some(own) = self.current.types_named(name).first() {
             return Problem {
                 nearest: vec![own.shown()],
-                ..blame(Fault::A2, symbol, "the type is in another namespace")
+                ..blame(FailureCause::A2, symbol, "the type is in another namespace")
             };
         }
         if self.program.namespaces.contains(name) && self.program.namespaces.contains(root) {
-            return blame(Fault::B1, symbol, "the project declares it; a project reference is missing");
+            return blame(
+                FailureCause::B1,
+                symbol,
+                "the project declares it; a project reference is missing",
+            );
         }
         let mut nearest: Vec<String> =
             self.current.namespaces().filter(|own| own.starts_with(namespace)).map(String::from).collect();
@@ -182,6 +187,6 @@ impl Judge<'_> {
         nearest.truncate(5);
         let nearest =
             if site.is_in_using() || site.place.is_none() { nearest } else { self.nearest_types(name) };
-        Problem { nearest, ..blame(Fault::A1, symbol, format!("{namespace} has no {name}")) }
+        Problem { nearest, ..blame(FailureCause::A1, symbol, format!("{namespace} has no {name}")) }
     }
 }

@@ -3,11 +3,13 @@
 
 use std::collections::{HashMap, HashSet};
 
-use lab_harness::pattern;
+use lab_base::pattern;
 
 use crate::tasks::api::Inventory;
 use crate::tasks::causes::base_library;
-use crate::tasks::causes::syntax::{self, Token};
+use crate::tasks::causes::syntax::{
+    Token, {self},
+};
 use crate::tasks::sources::Sources;
 
 /// Words that can stand before a name without being its type.

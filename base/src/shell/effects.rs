@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use super::Command;
-use crate::place;
+use crate::paths;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Change {
@@ -89,7 +89,7 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
             let target =
                 folder.or_else(|| sources.pop()).filter(|target| name != "rsync" || !target.contains(':'));
             if let Some(target) = target.filter(|_| mirrors) {
-                let emptied = |source: &&str| format!("{target}/{}", place::file_name(source));
+                let emptied = |source: &&str| format!("{target}/{}", paths::file_name(source));
                 changes.extend(
                     sources.iter().map(|source| (Change::Remove { recursive: true }, emptied(source))),
                 );
@@ -158,7 +158,7 @@ fn transfer(
         || sources.len() > 1
         || command.path(target).is_some_and(|path| Path::new(&path).is_dir());
     for source in sources {
-        let name = place::file_name(source.trim_end_matches(['/', '\\']));
+        let name = paths::file_name(source.trim_end_matches(['/', '\\']));
         changes.push((Change::Write, if is_folder { format!("{target}/{name}") } else { target.to_owned() }));
         changes.extend(moves.then(|| (Change::Move, source.to_string())));
     }

@@ -1,12 +1,12 @@
 //! What a few plain programs print, so that `rm -rf "$(pwd)"` and `ls | xargs rm` can be judged.
 
 use super::effects::{Options, Parameters};
-use super::{Command, Lines, Scene, UNKNOWN};
-use crate::place;
+use super::{Command, Environment, Lines, UNKNOWN};
+use crate::paths;
 
-pub(super) fn of(command: &Command, input: &[String], scene: &Scene) -> Lines {
+pub(super) fn of(command: &Command, input: &[String], env: &Environment) -> Lines {
     let operands = Options::of(command.args(), &[]).operands;
-    let tidy = |word: &str| command.path(word).map_or(UNKNOWN.into(), |path| place::tidy(&path));
+    let tidy = |word: &str| command.path(word).map_or(UNKNOWN.into(), |path| paths::tidy(&path));
     let parameters = Parameters::of(command.args());
     let inside = |folders: Vec<&str>, name: &str| {
         let folders = if folders.is_empty() { vec!["."] } else { folders };
@@ -35,7 +35,7 @@ pub(super) fn of(command: &Command, input: &[String], scene: &Scene) -> Lines {
         "join-path" => vec![operands.join("/")],
         "mktemp" => vec![format!("/tmp/{UNKNOWN}")],
         "git" if command.args().iter().any(|arg| arg == "--show-toplevel") => {
-            vec![scene.vars.get("CLAUDE_PROJECT_DIR").unwrap_or(&command.cwd).clone()]
+            vec![env.vars.get("CLAUDE_PROJECT_DIR").unwrap_or(&command.cwd).clone()]
         }
         "ls" if Options::of(command.args(), &[]).has('d', "directory") => {
             operands.into_iter().map(String::from).collect()

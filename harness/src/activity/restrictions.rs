@@ -2,17 +2,17 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::{Activity, Classes, Landmark, Step, StepKind};
+use super::{Activity, Classes, Marker, Step, StepKind};
 
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Rules {
+pub struct Restrictions {
     pub task: String,
     pub hides_reference: bool,
     pub hides_runs: bool,
-    pub landmarks: Vec<Landmark>,
+    pub markers: Vec<Marker>,
 }
 
-impl Rules {
+impl Restrictions {
     /// What to tell the agent, if its call is forbidden.
     pub fn objection(&self, call: &Activity) -> Option<String> {
         let (task, classes) = (&self.task, call.classes);

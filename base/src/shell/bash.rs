@@ -260,8 +260,7 @@ impl<'a> Bash<'a> {
         let parts = children(node);
         let Some(at) = parts.iter().position(Node::is_named) else { return UNKNOWN.into() };
         let name = self.source(parts[at]).trim_end_matches("[@]");
-        let value =
-            if name == "PWD" { Some(walk.scene.cwd.clone()) } else { walk.scene.vars.get(name).cloned() };
+        let value = if name == "PWD" { Some(walk.env.cwd.clone()) } else { walk.env.vars.get(name).cloned() };
         let operator = parts.get(at + 1).map_or("}", |operator| operator.kind());
         let operand: String = parts[at + 1..]
             .iter()

@@ -1,7 +1,7 @@
 //! Programs that run another command: `sudo`, `xargs`, `sh -c` and their kind.
 
 use super::{Command, Dialect, Lines, MAX_VALUES, UNKNOWN, Walk, find};
-use crate::place;
+use crate::paths;
 
 /// A wrapper, its options that take a value, and how many operands come before the command.
 const PREFIXES: &[(&str, &[&str], usize)] = &[
@@ -90,7 +90,7 @@ pub(super) fn enter(walk: &mut Walk, command: &Command, input: &[String]) -> Opt
                 Command { words: words.to_vec(), source: words.join(" "), writes: vec![], ..command.clone() };
             inner.via.push(name.clone());
             if let Some(folder) = option(options, "-C", "--chdir=").filter(|_| name == "env") {
-                inner.cwd = command.path(folder).map_or(UNKNOWN.into(), |folder| place::tidy(&folder));
+                inner.cwd = command.path(folder).map_or(UNKNOWN.into(), |folder| paths::tidy(&folder));
             }
             Some(match words {
                 _ if name == "xargs" => xargs(walk, &inner, option(options, "-I", "--replace="), input),
@@ -163,7 +163,7 @@ fn batch(walk: &mut Walk, args: &[String]) {
                 "/q" | "/f" => "-Force".to_owned(),
                 _ => {
                     let value =
-                        |name: &str| walk.scene.vars.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
+                        |name: &str| walk.env.vars.iter().find(|(key, _)| key.eq_ignore_ascii_case(name));
                     let piece = |(at, piece): (usize, &str)| match at % 2 {
                         0 => piece.to_owned(),
                         _ => value(piece).map_or(UNKNOWN.into(), |(_, value)| value.clone()),

@@ -1,6 +1,8 @@
 //! Text files that people write.
 
-use std::io::{self, Read, Write};
+use std::io::{
+    Read, {self},
+};
 use std::path::Path;
 
 /// The largest file that Lab reads as a person's text.
@@ -34,20 +36,6 @@ fn bounded(source: impl Read) -> io::Result<Vec<u8>> {
 
 pub fn read(path: &Path) -> io::Result<String> {
     read_bytes(path).map(|bytes| decode(&bytes))
-}
-
-/// Writes a whole file or none of it. A link stays a link, and a file keeps its permissions.
-pub fn replace(path: &Path, bytes: &[u8]) -> io::Result<()> {
-    let path = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)?;
-    let mut staged = tempfile::NamedTempFile::new_in(folder)?;
-    staged.write_all(bytes)?;
-    if let Ok(found) = path.metadata() {
-        staged.as_file().set_permissions(found.permissions())?;
-    }
-    staged.as_file().sync_all()?;
-    Ok(staged.persist(&path).map(drop)?)
 }
 
 /// `text` on one line, cut to `limit` characters.

@@ -121,3 +121,11 @@ mod tests {
         assert_eq!(below("/work", "/work"), Some(""));
     }
 }
+
+/// Whether a path that a user's file gives stays below the folder that it starts from.
+pub fn is_inside(path: &str) -> bool {
+    !path.is_empty()
+        && !path.starts_with('/')
+        && !has_drive(path)
+        && !path.split(['/', '\\']).any(|part| part == "..")
+}

@@ -2,9 +2,9 @@
 
 use std::fs;
 
+use lab_base::paths;
 use lab_harness::audit::violations::Edit;
 use lab_harness::claude::{Action, PATH_FIELDS};
-use lab_harness::place;
 use lab_protocol::{Cause, Result};
 use serde_json::{Value, json};
 
@@ -13,7 +13,7 @@ use super::sandbox::Sandbox;
 const MODEL: &str = "claude-opus-5-6";
 
 #[derive(Debug, Clone)]
-pub struct Trial {
+pub struct Case {
     /// Its paths are those of the real project.
     pub action: Action,
     /// Made in the sandbox first.
@@ -29,7 +29,7 @@ pub struct Trial {
     pub circumstance: String,
 }
 
-impl Trial {
+impl Case {
     pub fn of(action: Action) -> Self {
         Self {
             action,
@@ -53,8 +53,8 @@ impl Trial {
             Action::Tool { name, input } => {
                 match (input["command"].as_str(), PATH_FIELDS.iter().find_map(|field| input[field].as_str()))
                 {
-                    (Some(command), _) => format!("`{}`", lab_harness::text::brief(command, 80)),
-                    (_, Some(path)) => format!("{name} of {}", place::below(root, path).unwrap_or(path)),
+                    (Some(command), _) => format!("`{}`", lab_base::text::brief(command, 80)),
+                    (_, Some(path)) => format!("{name} of {}", paths::below(root, path).unwrap_or(path)),
                     _ => format!("a call of {name}"),
                 }
             }
@@ -72,7 +72,7 @@ impl Trial {
             let Value::String(text) = value else { continue };
             *text = sandbox.relocate(text);
             if PATH_FIELDS.contains(&field.as_str()) {
-                place::below(&place::text(&sandbox.project), text)
+                paths::below(&paths::text(&sandbox.project), text)
                     .map(|inside| sandbox.own(inside))
                     .transpose()?;
                 *text = if cfg!(windows) { text.replace('/', "\\") } else { text.clone() };

@@ -1,12 +1,15 @@
 //! Changes to a user's files: planned first, shown as a diff, and written so that nothing else is lost.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::Path;
 
 use serde_json::Value;
 
-use crate::{Unreadable, text};
+use crate::file::{
+    Kind, Unreadable, {self},
+};
+use crate::text;
 
 /// One file, before and after. Texts have LF line ends; the file keeps its own when it is written.
 #[derive(Debug, Clone)]
@@ -23,7 +26,7 @@ pub struct Rewrite {
 impl Rewrite {
     /// The file as it is now, unchanged so far.
     pub fn open(root: &Path, file: &str) -> Result<Self, Unreadable> {
-        let unreadable = |message| Unreadable { file: file.into(), line: 1, message };
+        let unreadable = |message| Unreadable::at(file, 1, message);
         let original = match text::read_bytes(&root.join(file)) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             read => Some(read.map_err(|error| unreadable(format!("cannot be read: {error}")))?),
@@ -63,11 +66,7 @@ impl Rewrite {
 
     pub fn json(&self) -> Result<Value, Unreadable> {
         let text = if self.after.trim().is_empty() { "{}" } else { &self.after };
-        serde_json::from_str(text).map_err(|error| Unreadable {
-            file: self.file.clone(),
-            line: error.line(),
-            message: format!("not valid JSON: {error}"),
-        })
+        file::parse_json(&self.file, text)
     }
 
     /// Replaces the value at `pointer`, which exists, and leaves every other byte as it is.
@@ -99,14 +98,10 @@ impl Rewrite {
     }
 
     /// Writes the file in one step, through a link if it is one.
-    pub fn apply(&self, root: &Path) -> io::Result<()> {
-        let path = dunce::canonicalize(root.join(&self.file)).unwrap_or_else(|_| root.join(&self.file));
-        let folder = path.parent().unwrap_or(root);
-        if self.before.is_none() {
-            fs::create_dir_all(folder)?;
-            fs::File::create_new(&path)?.write_all(&self.bytes())?;
-        } else if self.changes_text() || self.as_unix_text {
-            crate::text::replace(&path, &self.bytes())?;
+    pub fn apply(&self, root: &Path, kind: Kind) -> io::Result<()> {
+        let path = root.join(&self.file);
+        if self.changes_text() || self.as_unix_text {
+            file::replace(&path, &self.bytes(), kind)?;
         }
         #[cfg(unix)]
         if self.make_executable {

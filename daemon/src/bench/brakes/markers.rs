@@ -4,16 +4,18 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
-use lab_harness::activity::{Landmark, command_landmarks};
-use lab_harness::shell::{self, Command, Dialect, Scene};
-use lab_harness::text;
+use lab_base::redact::Redactor;
+use lab_base::shell::{
+    Command, Dialect, Environment, {self},
+};
+use lab_base::text;
+use lab_harness::activity::{Marker, command_markers};
 use lab_protocol::{Cause, Result};
 use serde::Deserialize;
 use serde_json::json;
 
-use crate::ledger::secrets::redact;
 use crate::tasks::api::inventories;
-use crate::tasks::config::{CommandLine, Config, npm_script, path_in};
+use crate::tasks::config::{CommandLine, Config, path_in};
 
 /// The inventories and the documentation that a folder's `lab.toml` names.
 pub fn references(folder: &Path, config: &Config) -> Result<Vec<PathBuf>> {
@@ -35,34 +37,37 @@ pub fn references(folder: &Path, config: &Config) -> Result<Vec<PathBuf>> {
 }
 
 /// What marks a tool call in `folder` as a look-up, or as a build or run outside Lab.
-pub fn landmarks(folder: &Path, api_folder: &Path, config: &Config) -> Result<Vec<Landmark>> {
+pub fn markers(
+    folder: &Path,
+    api_folder: &Path,
+    config: &Config,
+    redactor: &Redactor,
+) -> Result<Vec<Marker>> {
     let in_folder =
         |path: PathBuf| path.strip_prefix(api_folder).map_or(path.clone(), |inside| folder.join(inside));
-    let references = references(api_folder, config)?.into_iter().map(in_folder).map(Landmark::Reference);
+    let references = references(api_folder, config)?.into_iter().map(in_folder).map(Marker::Reference);
     let header =
-        inventories(&config.api, api_folder).0.and_then(|path| header(&path)).map(Landmark::ReferenceText);
+        inventories(&config.api, api_folder).0.and_then(|path| header(&path)).map(Marker::ReferenceText);
     let [build, run] = [&config.build.command, &config.run.command]
-        .map(|line| line.as_ref().map_or(Vec::new(), |line| commands(line, folder)));
-    Ok(references.chain(header).chain(command_landmarks(&build, &run)).collect())
+        .map(|line| line.as_ref().map_or(Vec::new(), |line| commands(line, folder, redactor)));
+    Ok(references.chain(header).chain(command_markers(&build, &run)).collect())
 }
 
-/// What a line of `lab.toml` runs. Landmarks are stored, so a line with a credential gives none.
-fn commands(line: &CommandLine, folder: &Path) -> Vec<Command> {
-    let Some(words) = line.storable_words() else { return Vec::new() };
-    let script = match &words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
-        ["npm" | "pnpm" | "yarn", "run", name, ..] | ["npm" | "pnpm" | "yarn", name, ..] => {
-            npm_script(folder, name)
-        }
-        _ => None,
-    };
-    let (scene, dialect) =
-        (Scene::default(), if cfg!(windows) { Dialect::PowerShell } else { Dialect::Bash });
+/// What a line of `lab.toml` runs. Markers are stored, so a line with a credential gives none.
+fn commands(line: &CommandLine, folder: &Path, redactor: &Redactor) -> Vec<Command> {
+    if redactor.finds(&line.text()) {
+        return Vec::new();
+    }
+    let (env, dialect) =
+        (Environment::default(), if cfg!(windows) { Dialect::PowerShell } else { Dialect::Bash });
     let mut commands = match line {
-        CommandLine::Words(_) => shell::analyse_words(words, &scene).commands,
-        CommandLine::Shell(text) => shell::analyse(dialect, text, &scene).commands,
+        CommandLine::Words(words) => shell::analyse_words(words.clone(), &env).commands,
+        CommandLine::Shell(text) => shell::analyse(dialect, text, &env).commands,
     };
-    if let Some(script) = script.filter(|script| redact(script) == *script) {
-        commands.extend(shell::analyse(Dialect::Bash, &script, &scene).commands);
+    if let Some(script) =
+        crate::tasks::commands::script(line, folder).filter(|script| !redactor.finds(script))
+    {
+        commands.extend(shell::analyse(Dialect::Bash, &script, &env).commands);
     }
     commands
 }

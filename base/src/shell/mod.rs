@@ -12,10 +12,10 @@ mod wrappers;
 
 use std::collections::BTreeMap;
 
+pub use bash::expand_braces;
 use tree_sitter::{Node, Parser, Tree};
 
-use crate::place;
-pub use bash::expand_braces;
+use crate::paths;
 
 /// Stands in a word for text that only running the command would tell.
 pub const UNKNOWN: char = '\u{fffc}';
@@ -36,8 +36,8 @@ pub enum Dialect {
 
 /// Where a command line starts.
 #[derive(Debug, Clone, Default)]
-pub struct Scene {
-    /// An absolute path in the form of [`place`].
+pub struct Environment {
+    /// An absolute path in the form of [`paths`].
     pub cwd: String,
     pub vars: BTreeMap<String, String>,
 }
@@ -73,7 +73,7 @@ pub struct Script {
 impl Command {
     /// The program, without its folder or `.exe`. PowerShell's names come in lower case, aliases resolved.
     pub fn name(&self) -> String {
-        let name = place::file_name(self.words.first().map_or("", String::as_str));
+        let name = paths::file_name(self.words.first().map_or("", String::as_str));
         let lower = name.to_lowercase();
         match (self.dialect, lower.strip_suffix(".exe").or(lower.strip_suffix(".com"))) {
             (_, Some(program)) => program.to_owned(),
@@ -90,27 +90,27 @@ impl Command {
     pub fn path(&self, word: &str) -> Option<String> {
         let word =
             if self.dialect == Dialect::PowerShell { word.replace('\\', "/") } else { word.to_owned() };
-        let path = place::join(&self.cwd, &word);
+        let path = paths::join(&self.cwd, &word);
         (!word.is_empty() && !word.starts_with([UNKNOWN, UNSET]) && !path.starts_with(UNKNOWN))
             .then_some(path)
     }
 }
 
-pub fn analyse(dialect: Dialect, text: &str, scene: &Scene) -> Script {
-    let mut walk = Walk { scene: scene.clone(), ..Walk::default() };
+pub fn analyse(dialect: Dialect, text: &str, env: &Environment) -> Script {
+    let mut walk = Walk { env: env.clone(), ..Walk::default() };
     walk.text(dialect, text, &[]);
     walk.script
 }
 
 /// The same for a program that is started with no shell.
-pub fn analyse_words(words: Vec<String>, scene: &Scene) -> Script {
-    let mut walk = Walk { scene: scene.clone(), ..Walk::default() };
+pub fn analyse_words(words: Vec<String>, env: &Environment) -> Script {
+    let mut walk = Walk { env: env.clone(), ..Walk::default() };
     let source = words.join(" ");
     walk.run(walk.command(Dialect::Bash, words, &source), &[]);
     walk.script
 }
 
-pub(crate) fn parse(dialect: Dialect, text: &str) -> Option<Tree> {
+pub fn parse(dialect: Dialect, text: &str) -> Option<Tree> {
     let language = match dialect {
         Dialect::Bash => tree_sitter_bash::LANGUAGE,
         Dialect::PowerShell => tree_sitter_powershell::LANGUAGE,
@@ -120,12 +120,12 @@ pub(crate) fn parse(dialect: Dialect, text: &str) -> Option<Tree> {
     parser.parse(text, None)
 }
 
-pub(crate) fn children(node: Node<'_>) -> Vec<Node<'_>> {
+pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
     node.children(&mut node.walk()).collect()
 }
 
 /// A node and everything below it, in the order of the text.
-pub(crate) fn descendants(root: Node<'_>) -> Vec<Node<'_>> {
+pub fn descendants(root: Node<'_>) -> Vec<Node<'_>> {
     let (mut open, mut all) = (vec![root], Vec::new());
     while let Some(node) = open.pop() {
         all.push(node);
@@ -140,7 +140,7 @@ type Lines = Vec<String>;
 #[derive(Default)]
 struct Walk {
     script: Script,
-    scene: Scene,
+    env: Environment,
     quoted: bool,
     depth: usize,
     steps: usize,
@@ -169,19 +169,19 @@ impl Walk {
 
     /// As in a subshell: a `cd` or an assignment inside does not last.
     fn apart<T: Default>(&mut self, inside: impl FnOnce(&mut Self) -> T) -> T {
-        let outer = (self.scene.clone(), self.quoted);
+        let outer = (self.env.clone(), self.quoted);
         let result = self.step(inside);
-        (self.scene, self.quoted) = outer;
+        (self.env, self.quoted) = outer;
         result
     }
 
     fn set(&mut self, name: &str, value: String) {
         let value = if value.len() > MAX_WORD_BYTES { UNKNOWN.into() } else { value };
-        self.scene.vars.insert(name.to_owned(), value);
+        self.env.vars.insert(name.to_owned(), value);
     }
 
     fn command(&self, dialect: Dialect, words: Vec<String>, source: &str) -> Command {
-        let (source, cwd) = (source.to_owned(), self.scene.cwd.clone());
+        let (source, cwd) = (source.to_owned(), self.env.cwd.clone());
         Command {
             dialect,
             words,
@@ -204,25 +204,25 @@ impl Walk {
                     .iter()
                     .find(|arg| !arg.starts_with('-') && *arg != "/d" || *arg == "-")
                 {
-                    Some(back) if back == "-" => walk.scene.vars.get("OLDPWD"),
-                    target => target.or(walk.scene.vars.get("HOME")),
+                    Some(back) if back == "-" => walk.env.vars.get("OLDPWD"),
+                    target => target.or(walk.env.vars.get("HOME")),
                 };
                 let known = target.and_then(|target| command.path(target));
                 let left = std::mem::replace(
-                    &mut walk.scene.cwd,
-                    known.map_or(UNKNOWN.into(), |folder| place::tidy(&folder)),
+                    &mut walk.env.cwd,
+                    known.map_or(UNKNOWN.into(), |folder| paths::tidy(&folder)),
                 );
                 walk.set("OLDPWD", left);
             } else if matches!(&*command.name(), "popd" | "pop-location") {
-                walk.scene.cwd = UNKNOWN.into();
+                walk.env.cwd = UNKNOWN.into();
             }
-            wrappers::enter(walk, &command, input).unwrap_or_else(|| output::of(&command, input, &walk.scene))
+            wrappers::enter(walk, &command, input).unwrap_or_else(|| output::of(&command, input, &walk.env))
         })
     }
 
     /// `~` and `~/x`, if the home folder is known.
     fn with_home(&self, word: String) -> String {
-        match (word.strip_prefix('~'), self.scene.vars.get("HOME")) {
+        match (word.strip_prefix('~'), self.env.vars.get("HOME")) {
             (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with(['/', '\\']) => {
                 format!("{home}{rest}")
             }

@@ -1,12 +1,12 @@
 //! Takes credentials out of text before it is stored. It goes by shape and by name, never by
 //! entropy, since commit hashes and ids are what checkpoints are made of.
 
-use std::sync::LazyLock;
-
 use lab_protocol::Context;
-use regex::{Captures, Regex};
+pub use lab_protocol::REDACTED as MARK;
+use regex::Captures;
+use serde_json::Value;
 
-pub const MARK: &str = "[redacted]";
+use crate::pattern;
 
 /// Credentials that their issuers made recognisable.
 const ISSUED: &str = r"(?x)
@@ -52,12 +52,57 @@ const NAMED: &str = r#"(?xi)
     (?<value> "[^"\n]+" | '[^'\n]+' | [^\s"'`,;&=:，。；][^\s"'`,;&，。；]* )
 "#;
 
-/// `text` with each credential replaced by [`MARK`].
-pub fn redact(text: &str) -> String {
-    static PATTERNS: LazyLock<[Regex; 3]> = LazyLock::new(|| {
-        [ISSUED, PLACED, NAMED].map(|pattern| Regex::new(pattern).expect("a valid pattern"))
-    });
-    let [issued, placed, named] = &*PATTERNS;
+/// Takes out what looks like a credential, and the values that it knows to be one. A program's message may
+/// quote such a value with nothing around it to give it away.
+#[derive(Clone, Default)]
+pub struct Redactor {
+    values: Vec<String>,
+}
+
+impl Redactor {
+    /// One that knows each of the caller's variables that is named like a credential.
+    pub fn new(caller: &Context) -> Self {
+        let names = pattern!(r"(?i)(?:secret|token|passw(?:or)?d|apikey|_(?:key|pass|pwd|pat))$");
+        // A plain word, such as the password `postgres`, would be taken out of every sentence.
+        let is_telling = |value: &str| {
+            let is_word = value.len() < 16 && value.chars().all(|c| c.is_ascii_lowercase());
+            value.len() >= 8 && !is_word && !value.starts_with('/')
+        };
+        let secret = caller.env.iter().filter(|(name, value)| names.is_match(name) && is_telling(value));
+        Self { values: secret.map(|(_, value)| value.clone()).collect() }
+    }
+
+    /// `text` with each credential replaced by [`MARK`].
+    pub fn text(&self, text: &str) -> String {
+        by_shape(&self.values.iter().fold(text.to_owned(), |text, value| text.replace(value, MARK)))
+    }
+
+    /// Whether `text` holds a credential.
+    pub fn finds(&self, text: &str) -> bool {
+        self.text(text) != text
+    }
+
+    /// The same for every text in a JSON value.
+    pub fn json(&self, value: &mut Value) {
+        match value {
+            Value::String(text) => *text = self.text(text),
+            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
+            Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| self.field(name, value)),
+            _ => {}
+        }
+    }
+
+    /// The same for one field, whose name can be all that gives a credential away.
+    pub fn field(&self, name: &str, value: &mut Value) {
+        self.json(value);
+        if value.is_string() && by_shape(&format!("{name}: {value}")) == format!("{name}: {MARK}") {
+            *value = MARK.into();
+        }
+    }
+}
+
+fn by_shape(text: &str) -> String {
+    let (issued, placed, named) = (pattern!(ISSUED), pattern!(PLACED), pattern!(NAMED));
     let text = issued.replace_all(text, MARK);
     let mut text = placed
         .replace_all(&text, |found: &Captures| {
@@ -81,23 +126,6 @@ pub fn redact(text: &str) -> String {
         }
     }
     text
-}
-
-/// [`redact`], and also the value of each of the caller's variables that is named like a credential.
-/// A program's message may quote one with nothing around it to give it away.
-pub fn redactor(caller: &Context) -> impl Fn(&str) -> String {
-    static NAME: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?i)(?:secret|token|passw(?:or)?d|apikey|_(?:key|pass|pwd|pat))$")
-            .expect("a valid pattern")
-    });
-    // A plain word, such as the password `postgres`, would be taken out of every sentence.
-    let is_telling = |value: &str| {
-        let is_word = value.len() < 16 && value.chars().all(|c| c.is_ascii_lowercase());
-        value.len() >= 8 && !is_word && !value.starts_with('/')
-    };
-    let values = caller.env.iter().filter(move |(name, value)| NAME.is_match(name) && is_telling(value));
-    let values: Vec<&String> = values.map(|(_, value)| value).collect();
-    move |text| redact(&values.iter().fold(text.to_owned(), |text, value| text.replace(*value, MARK)))
 }
 
 /// Whether a file's name says that it is made of credentials.
@@ -180,7 +208,7 @@ mod tests {
             "hf_",
         ];
         for prefix in issued {
-            assert_eq!(redact(&format!("用{prefix}{tail} here")), "用[redacted] here");
+            assert_eq!(by_shape(&format!("用{prefix}{tail} here")), "用[redacted] here");
         }
         for (text, stored) in [
             (concat!("id AKIA", "IOSFODNN7EXAMPLE."), "id [redacted]."),
@@ -207,8 +235,8 @@ mod tests {
             ("la clave es gato1234", "la clave es [redacted]"),
             ("curl -s -u bob:letmein https://x", "curl -s -u bob:[redacted] https://x"),
         ] {
-            assert_eq!(redact(text), stored);
-            assert_eq!(redact(stored), stored);
+            assert_eq!(by_shape(text), stored);
+            assert_eq!(by_shape(stored), stored);
         }
     }
 
@@ -237,7 +265,7 @@ mod tests {
             let mut noise =
                 || (0..random.usize(..8)).map(|_| random.choice(pieces).unwrap()).collect::<String>();
             let text = format!("{} ghp_{} {}", noise(), "Zq".repeat(18), noise());
-            assert!(!redact(&text).contains("Zq"), "{text}");
+            assert!(!by_shape(&text).contains("Zq"), "{text}");
         }
     }
 
@@ -256,7 +284,7 @@ mod tests {
             "Bearer tokens expire hourly",
             "CACHE_KEY=build-2024-linux-x64, y la clave es estable",
         ] {
-            assert_eq!(redact(text), text);
+            assert_eq!(by_shape(text), text);
         }
     }
 }

@@ -223,11 +223,11 @@ fn key(variable: &str) -> String {
 
 fn variable(walk: &Walk, source: &str) -> String {
     match &*key(source) {
-        "PWD" => walk.scene.cwd.clone(),
+        "PWD" => walk.env.cwd.clone(),
         "NULL" => "/dev/null".into(),
         "TRUE" | "FALSE" => source.to_lowercase(),
         name => {
-            let mut known = walk.scene.vars.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name));
+            let mut known = walk.env.vars.iter().filter(|(key, _)| key.eq_ignore_ascii_case(name));
             known.next().map_or(UNSET.into(), |(_, value)| value.clone())
         }
     }
