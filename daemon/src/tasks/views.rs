@@ -4,7 +4,6 @@
 //! replaced; every other line stays as it is, byte for byte.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::io::Write;
 use std::path::Path;
 
 use lab_base::file;
