@@ -30,4 +30,4 @@ done
 
 "$lab" api inventory "$DOTNET_ROOT"/packs/Microsoft.NETCore.App.Ref/*/ref/*/*.dll |
   awk -F'\t' 'NR > 1 && $4 == "" && $3 !~ /\./ { sub(/<.*/, "", $3); print $3 }' |
-  LC_ALL=C sort -u | xargs -n 12 | matches daemon/src/tasks/causes/base_library.txt
+  LC_ALL=C sort -u | xargs -n 12 | matches stacks/src/dotnet/base_library.txt

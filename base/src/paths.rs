@@ -129,3 +129,8 @@ pub fn is_inside(path: &str) -> bool {
         && !has_drive(path)
         && !path.split(['/', '\\']).any(|part| part == "..")
 }
+
+/// A path from a user's file, which may be written with either separator.
+pub fn typed_in(folder: &Path, written: &str) -> PathBuf {
+    folder.join(written.replace('\\', "/"))
+}

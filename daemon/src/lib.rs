@@ -1,6 +1,7 @@
 //! The daemon: the only code that opens the database or runs users' programs.
 
 mod bench;
+mod core;
 mod ledger;
 mod life;
 mod moves;

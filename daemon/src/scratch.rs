@@ -4,7 +4,7 @@
 use std::path::PathBuf;
 
 use lab_protocol::home::private_dir;
-use lab_protocol::{Cause, Home, Result, sha256};
+use lab_protocol::{Cause, Checkout, Home, Result, sha256};
 use tempfile::TempDir;
 
 pub struct Scratch(PathBuf);
@@ -15,7 +15,7 @@ impl Scratch {
     pub fn of(home: &Home) -> Self {
         let text = home.path().to_string_lossy();
         let plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
-        if cfg!(windows) || plain && !home.path().ancestors().any(|dir| dir.join(".git").exists()) {
+        if cfg!(windows) || plain && Checkout::above(home.path()).is_none() {
             Self(home.path().join("scratch"))
         } else {
             Self(format!("/tmp/lab-scratch-{}", &sha256(&*text)[..20]).into())

@@ -110,7 +110,7 @@ impl Layout {
             MANIFEST,
             ".harness/harness-manifest.json",
             ".claude/harness-manifest.json",
-            "package.json",
+            lab_stacks::node::MANIFEST,
             "lab.toml",
         ];
         self.instructions

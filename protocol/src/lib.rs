@@ -18,7 +18,7 @@ pub mod windows;
 pub use context::Context;
 pub use error::{Cause, Error, ErrorKind, Result};
 pub use home::Home;
-pub use project::Project;
+pub use project::{Checkout, Project};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};

@@ -18,9 +18,10 @@ pub struct Project {
 impl Project {
     /// The project of `folder`, which is a real path (see [`crate::Context::folder`]).
     pub fn of(folder: &Path) -> Self {
-        let is_checkout = |dir: &&Path| dir.join(".git").is_file() || dir.join(".git/HEAD").is_file();
-        let worktree = folder.ancestors().find(is_checkout).unwrap_or(folder).to_owned();
-        Self { root: main_checkout(&worktree).unwrap_or_else(|| worktree.clone()), worktree }
+        let Some(checkout) = Checkout::above(folder) else {
+            return Self { root: folder.to_owned(), worktree: folder.to_owned() };
+        };
+        Self { root: checkout.main().unwrap_or_else(|| checkout.top.clone()), worktree: checkout.top }
     }
 
     /// The value of the `project` column in the database.
@@ -29,11 +30,43 @@ impl Project {
     }
 }
 
-/// Follows a linked worktree's `.git` file. A submodule has no `commondir`, and so is its own project.
-fn main_checkout(worktree: &Path) -> Option<PathBuf> {
-    let link = fs::read_to_string(worktree.join(".git")).ok()?;
-    let git_dir = worktree.join(link.strip_prefix("gitdir:")?.trim());
-    let common = fs::read_to_string(git_dir.join("commondir")).ok()?;
-    let common = dunce::canonicalize(git_dir.join(common.trim())).ok()?;
-    if common.ends_with(".git") { common.parent().map(Path::to_owned) } else { Some(common) }
+/// A checkout of a git repository, found with no help from git. A `.git` that git would pass over, such as
+/// an empty folder, is none.
+#[derive(Debug, Clone)]
+pub struct Checkout {
+    pub top: PathBuf,
+    /// Holds its `HEAD` and its index.
+    pub git_dir: PathBuf,
+}
+
+impl Checkout {
+    /// The checkout whose top is `folder`.
+    pub fn at(folder: &Path) -> Option<Self> {
+        let entry = folder.join(".git");
+        let git_dir = if entry.join("HEAD").is_file() {
+            entry
+        } else if entry.is_file() {
+            folder.join(fs::read_to_string(entry).ok()?.strip_prefix("gitdir:")?.trim())
+        } else {
+            return None;
+        };
+        Some(Self { top: folder.to_owned(), git_dir })
+    }
+
+    /// The innermost checkout that holds `folder`.
+    pub fn above(folder: &Path) -> Option<Self> {
+        folder.ancestors().find_map(Self::at)
+    }
+
+    /// Holds the objects and the branches, if this is a linked worktree, which shares them.
+    pub fn common_dir(&self) -> Option<PathBuf> {
+        let common = fs::read_to_string(self.git_dir.join("commondir")).ok()?;
+        dunce::canonicalize(self.git_dir.join(common.trim())).ok()
+    }
+
+    /// The main checkout of a linked worktree. A submodule has no `commondir`, and so is its own project.
+    fn main(&self) -> Option<PathBuf> {
+        let common = self.common_dir()?;
+        if common.ends_with(".git") { common.parent().map(Path::to_owned) } else { Some(common) }
+    }
 }

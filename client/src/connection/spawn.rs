@@ -8,19 +8,7 @@ use lab_protocol::Home;
 pub use platform::Child;
 
 /// Enough to build a project for a raw caller that sends no environment of its own.
-const KEPT: &[&str] = &[
-    "PATH",
-    "HOME",
-    "USER",
-    "LOGNAME",
-    "CARGO_HOME",
-    "RUSTUP_HOME",
-    "RUSTUP_TOOLCHAIN",
-    "DOTNET_ROOT",
-    "DOTNET_CLI_TELEMETRY_OPTOUT",
-    "TZDIR",
-    "LAB_MANAGED_SETTINGS_DIR",
-];
+const KEPT: &[&str] = &["PATH", "HOME", "USER", "LOGNAME", "TZDIR", "LAB_MANAGED_SETTINGS_DIR"];
 const KEPT_ON_WINDOWS: &[&str] = &[
     "SystemRoot",
     "SystemDrive",
@@ -39,9 +27,10 @@ const KEPT_ON_WINDOWS: &[&str] = &[
 ];
 
 pub fn daemon(home: &Home) -> io::Result<Child> {
-    let names = KEPT.iter().chain(KEPT_ON_WINDOWS.iter().filter(|_| cfg!(windows)));
+    let mut names = [KEPT, if cfg!(windows) { KEPT_ON_WINDOWS } else { &[] }].concat();
+    names.extend(lab_stacks::all(|stack| stack.locations));
     let mut env: Vec<(&str, OsString)> =
-        names.filter_map(|name| Some((*name, std::env::var_os(name)?))).collect();
+        names.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))).collect();
     env.push(("LAB_HOME", home.path().into()));
     platform::start(&std::env::current_exe()?, env)
 }

@@ -9,7 +9,7 @@ use std::sync::mpsc::{
 use std::time::Duration;
 
 use lab_protocol::ledger::{Details, GetBrief, Happening, Observe};
-use lab_protocol::{Project, Result};
+use lab_protocol::{Checkout, Result};
 use serde_json::{Value, json};
 
 use crate::Session;
@@ -90,6 +90,6 @@ fn handle(session: &mut Session, steps: &Sender<Step>) -> Result<()> {
 fn project(session: &Session, cwd: Option<&str>) -> Result<PathBuf> {
     let cwd = session.context.folder(cwd.unwrap_or("."))?;
     let top = session.context.var("CLAUDE_PROJECT_DIR").and_then(|top| session.context.folder(top).ok());
-    let in_git = Project::of(&cwd).worktree.join(".git").exists();
+    let in_git = Checkout::above(&cwd).is_some();
     Ok(top.filter(|top| !in_git && cwd.starts_with(top)).unwrap_or(cwd))
 }

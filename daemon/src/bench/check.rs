@@ -14,10 +14,11 @@ use super::suite::Task;
 use super::workspace::{
     Base, {self},
 };
+use crate::core::config::Config;
 use crate::process::End;
 use crate::rpc::Request;
 use crate::study::workspace::copy_all;
-use crate::tasks::config::{Config, TaskFolder};
+use crate::tasks::folder::TaskFolder;
 use crate::tasks::trial::BenchTerms;
 use crate::tasks::{attempt, lifecycle};
 

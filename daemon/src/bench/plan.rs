@@ -14,7 +14,7 @@ use super::sql::{
 use super::suite::{Suite, Task};
 use crate::rpc::Request;
 use crate::study::workspace::Git;
-use crate::tasks::config::TaskFolder;
+use crate::tasks::folder::TaskFolder;
 use crate::tasks::trial::TrialId;
 use crate::tasks::{
     lifecycle, {self},

@@ -7,9 +7,9 @@ use lab_protocol::Result;
 
 use super::plan::Setting;
 use super::suite::Task;
+use crate::core::config::CommandLine;
 use crate::process::{Finished, Program};
 use crate::rpc::Request;
-use crate::tasks::config::CommandLine;
 
 /// One of the suite's own commands. `{suite}` and `{task}` stand for the suite's folder and the task's id.
 pub fn of_suite(

@@ -9,7 +9,7 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 use unicode_normalization::UnicodeNormalization;
 
-use crate::tasks::config::CommandLine;
+use crate::core::config::CommandLine;
 
 const FORMAT: &str = "docs/bench.md shows the files of a suite";
 /// It must fit in an environment variable on Windows.

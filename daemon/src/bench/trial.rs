@@ -25,10 +25,11 @@ use super::workspace::{
 };
 use super::{brakes, check, observer, sql};
 use crate::Daemon;
+use crate::core::config::{Config, VIEWS};
 use crate::process::CancellationToken;
 use crate::rpc::Request;
 use crate::study::workspace::copy_all;
-use crate::tasks::config::{Config, TaskFolder, VIEWS};
+use crate::tasks::folder::TaskFolder;
 use crate::tasks::lifecycle;
 use crate::tasks::trial::{BenchTerms, TrialId};
 use crate::usage::span;

@@ -13,11 +13,11 @@ use tempfile::TempDir;
 use super::plan::Setting;
 use super::suite::Task;
 use super::{brakes, programs};
+use crate::core::config::{Config, VIEWS};
 use crate::rpc::Request;
 use crate::study::workspace::{
     Change, copy_all, sources, {self},
 };
-use crate::tasks::config::{Config, VIEWS};
 
 /// How the folder around a workspace is named.
 const PREFIX: &str = "lab-trial-";
@@ -56,7 +56,7 @@ impl Base {
             .iter()
             .try_for_each(|layer| workspace::export(request, layer, None, root))?;
         // An inventory is made from the installed API, and so is seldom committed.
-        for file in brakes::references(&project.worktree, &Config::read(root)?)? {
+        for file in brakes::references(&project.worktree, &Config::read(root)?) {
             if let Ok(inside) = file.strip_prefix(&project.worktree)
                 && task.base.is_some()
                 && file.is_file()
@@ -97,7 +97,7 @@ impl Workspace {
         let path = around.path().join("work");
         copy_all(base.path(), &path)?;
         if condition.hides_reference() {
-            let references = brakes::references(&path, &Config::read(&path)?)?;
+            let references = brakes::references(&path, &Config::read(&path)?);
             references
                 .iter()
                 .filter_map(|file| file.strip_prefix(&path).ok())
@@ -153,9 +153,9 @@ pub fn for_check(
     files.retain(stays_inside);
     workspace::copy(work, &files, root)?;
     // It says how the check's tests are built and run, which is not the agent's to choose.
-    remove(root, "lab.toml".as_ref())?;
-    if base.path().join("lab.toml").exists() {
-        workspace::copy(base.path(), &["lab.toml".into()], root)?;
+    remove(root, crate::core::config::FILE.as_ref())?;
+    if base.path().join(crate::core::config::FILE).exists() {
+        workspace::copy(base.path(), &[crate::core::config::FILE.into()], root)?;
     }
     for layer in setting.suite.layers(task, "check") {
         let own = sources::unignored(&layer)?;

@@ -3,12 +3,12 @@
 use std::collections::BTreeSet;
 
 use lab_protocol::ledger::{GetReview, Review};
-use lab_protocol::{Error, Result};
+use lab_protocol::{Checkout, Error, Result};
 
 use super::{conclusions, views};
+use crate::core::config::VIEWS;
 use crate::rpc::Request;
 use crate::study::workspace::{Change, Git, sources};
-use crate::tasks::config::VIEWS;
 
 pub const PAGE: &str = "review.html";
 
@@ -18,7 +18,7 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
     let mut conclusions =
         request.daemon.store.read(|db| conclusions::all(db, &project, None, request.redactor()))?;
     let (mut files, mut base, mut visible) = (Vec::new(), None, None);
-    if root.join(".git").exists() {
+    if Checkout::at(root).is_some() {
         let git = Git::new(request, root);
         let (commit, name) = starting_point(&git, call.base.as_deref())?;
         let change = Change::since(request, root, commit.as_deref())?;

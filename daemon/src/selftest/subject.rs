@@ -27,7 +27,6 @@ const KEPT: &[&str] = &[
     "LC_ALL",
     "USER",
     "USERNAME",
-    "DOTNET_ROOT",
     "SystemRoot",
     "SystemDrive",
     "windir",
@@ -51,6 +50,7 @@ pub struct Caller {
 impl Caller {
     pub fn new(context: &Context, env: BTreeMap<String, String>) -> Self {
         let context = Context { env, ..context.clone() };
+        let kept = || KEPT.iter().copied().chain(lab_stacks::all(|stack| stack.locations));
         Self {
             path: context.var("PATH").unwrap_or_default().to_owned(),
             home: context.home_dir(),
@@ -58,14 +58,11 @@ impl Caller {
             managed: context
                 .var("LAB_MANAGED_SETTINGS_DIR")
                 .map_or_else(Settings::managed_folder, PathBuf::from),
-            kept: KEPT
-                .iter()
-                .filter_map(|name| Some((name.to_string(), context.var(name)?.to_owned())))
-                .collect(),
+            kept: kept().filter_map(|name| Some((name.to_string(), context.var(name)?.to_owned()))).collect(),
             withheld: context
                 .env
                 .keys()
-                .filter(|name| !KEPT.iter().any(|kept| kept.eq_ignore_ascii_case(name)))
+                .filter(|name| !kept().any(|kept| kept.eq_ignore_ascii_case(name)))
                 .cloned()
                 .collect(),
         }

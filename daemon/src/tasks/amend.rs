@@ -5,7 +5,6 @@ use lab_protocol::tasks::*;
 use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
 
-use super::config::TaskFolder;
 use super::lifecycle::{record, task_of};
 use super::lookup::{checked_text, find};
 use super::trial::{Change, Entry, Fact, Trial, TrialId};
@@ -13,6 +12,7 @@ use super::{import, sql, summary, verdict};
 use crate::Daemon;
 use crate::rpc::Request;
 use crate::store::Connection;
+use crate::tasks::folder::TaskFolder;
 
 /// The fields of a task that a person may correct.
 pub const FIELDS: [&str; 20] = [

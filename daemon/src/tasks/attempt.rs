@@ -4,17 +4,17 @@ use std::time::Duration;
 
 use lab_protocol::tasks::*;
 use lab_protocol::{Error, Result};
+use lab_stacks::{compilers, dotnet, test_output};
 
-use super::api::Api;
 use super::commands::Commands;
-use super::config::{Config, TaskFolder};
 use super::lookup::{ensure_idle, find_open};
-use super::sources::Sources;
 use super::trial::{Built, Fact, Trial};
 use super::underway::Underway;
-use super::{causes, runner, sql, test_output};
+use super::{runner, sql};
+use crate::core::config::Config;
 use crate::rpc::Request;
 use crate::store::locked;
+use crate::tasks::folder::TaskFolder;
 
 /// The open trial, and its `lab.toml` as it is now. Commands that the trial lacks are taken from there.
 fn prepare(request: &Request, project: &std::path::Path, id: &str) -> Result<(Trial, Config)> {
@@ -39,7 +39,7 @@ fn time_limit(seconds: Option<f64>, usual: f64) -> Result<Duration> {
 
 fn no_command(table: &str, trial: &Trial) -> Error {
     Error::failed(format!(
-        "nothing to {table} in {}: no lab.toml names a command, and no .NET, Cargo or npm project has one",
+        "nothing to {table} in {}: no lab.toml names a command, and no project of a stack that Lab knows has one",
         trial.terms.folder.display()
     ))
     .hint(format!("write lab.toml there, with [{table}] and command = [\"program\", \"argument\"]"))
@@ -51,27 +51,27 @@ pub fn build(request: &Request, call: BuildTask) -> Result<Attempted> {
     let command = trial.commands().build.as_ref().ok_or_else(|| no_command("build", &trial))?;
     let mut program = command.program(config.build.command.as_ref(), folder, request.env())?;
     program.timeout = time_limit(call.timeout, 1800.0)?;
-    let api = Api::of_trial(&trial)?;
-    let sources = Sources::read(folder, &["cs"]);
+    let api = super::api::of_trial(&trial)?;
+    let sources = dotnet::sources(folder);
 
     let underway = Underway::begin(request, &trial, Step::Build, call.watched, |_| Ok(()))?;
     let (mut attempt, output) = underway.execute(&program, false)?;
-    if attempt.ending == Ending::Passed && causes::says_that_it_failed(&output) {
+    if attempt.ending == Ending::Passed && compilers::says_that_it_failed(&output) {
         attempt.ending = Ending::Failed;
         attempt.detail = Some("the command exited with 0, but the compiler says that it failed".into());
     }
     if attempt.ending == Ending::Failed {
-        attempt.problems = causes::of_build(&output, &sources, &api);
+        attempt.problems = compilers::of_build(&output, &sources, &api);
     }
     let mut seen = request.daemon.store.read(|db| sql::lines(db, trial.id))?;
     if attempt.ending != Ending::Interrupted {
         let new_lines: Vec<&str> =
             sources.lines().filter(|line| seen.insert(line.hash)).map(|line| line.text).collect();
         attempt.api_calls = api.current.as_ref().filter(|_| !sources.files.is_empty()).map(|inventory| {
-            causes::api_calls(&new_lines, inventory) + causes::newly_invented(&attempt, &trial.attempts())
+            dotnet::api_calls(&new_lines, inventory) + compilers::newly_invented(&attempt, &trial.attempts())
         });
     }
-    let built = Built { assemblies: runner::assemblies_in(&output), sources: sources.digest() };
+    let built = Built { assemblies: dotnet::assemblies_in(&output), sources: sources.digest() };
     underway.end(attempt, built, |db| sql::set_lines(db, trial.id, &seen))
 }
 
@@ -104,10 +104,10 @@ pub fn run(request: &Request, call: RunTask) -> Result<Attempted> {
     let underway = Underway::begin(request, &trial, Step::Run, call.watched, ensure_built)?;
     let (mut attempt, output) = underway.execute(&program, quiet)?;
     test_output::judge(&mut attempt, &output, &command.shown, &trial.tests(), &config.causes);
-    // `cargo test` and `dotnet test` compile first.
+    // Some test commands compile first.
     if attempt.ending == Ending::Failed && attempt.tests.is_empty() {
-        let api = Api::of_trial(&trial).unwrap_or_default();
-        let mut errors = causes::of_build(&output, &Sources::read(&trial.terms.folder, &["cs"]), &api);
+        let api = super::api::of_trial(&trial).unwrap_or_default();
+        let mut errors = compilers::of_build(&output, &dotnet::sources(&trial.terms.folder), &api);
         errors.retain(|error| !error.code.is_empty());
         if !errors.is_empty() {
             attempt.problems = errors;

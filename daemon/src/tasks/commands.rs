@@ -5,9 +5,10 @@ use std::path::Path;
 
 use lab_base::redact::Redactor;
 use lab_protocol::{Error, Result, sha256};
+use lab_stacks::node;
 use serde::{Deserialize, Serialize};
 
-use super::config::{CommandLine, Config, npm_script};
+use crate::core::config::{CommandLine, Config};
 use crate::process::Program;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
@@ -67,14 +68,9 @@ impl Fixed {
             Error::refused(format!("what `{}` runs has changed since the task began", self.shown))
                 .hint("put it back in package.json or lab.toml, or start a new trial")
         })?;
-        // Test output is read in English. Build servers would outlive the build, only to be killed with it.
-        for (name, value) in [
-            ("DOTNET_CLI_UI_LANGUAGE", "en"),
-            ("MSBUILDTERMINALLOGGER", "off"),
-            ("MSBUILDDISABLENODEREUSE", "1"),
-        ] {
-            env.insert(name.into(), value.into());
-        }
+        env.extend(
+            lab_stacks::all(|stack| stack.recording_env).map(|(name, value)| (name.into(), value.into())),
+        );
         let mut program = match line {
             CommandLine::Words(words) => Program::new(words, folder, env),
             CommandLine::Shell(line) => Program::shell(line, folder, env),
@@ -84,16 +80,7 @@ impl Fixed {
     }
 }
 
-/// `npm test` only points at a script, so the script is part of the command.
+/// A command may only point at a package's script, which is then part of it.
 fn digest(line: &CommandLine, folder: &Path) -> String {
-    sha256(format!("{}\n{}", line.text(), script(line, folder).unwrap_or_default()))
-}
-
-pub fn script(line: &CommandLine, folder: &Path) -> Option<String> {
-    match line.text().split_whitespace().collect::<Vec<_>>()[..] {
-        ["npm" | "pnpm" | "yarn", "run", name, ..] | ["npm" | "pnpm" | "yarn", name, ..] => {
-            npm_script(folder, name)
-        }
-        _ => None,
-    }
+    sha256(format!("{}\n{}", line.text(), node::scripts::behind(&line.text(), folder).unwrap_or_default()))
 }

@@ -7,17 +7,18 @@ use lab_harness::activity::Marker;
 use lab_protocol::tasks::*;
 use lab_protocol::usage::SpanUsage;
 use lab_protocol::{Error, Result};
+use lab_stacks::dotnet;
 
 use super::commands::Commands;
-use super::config::{Config, TaskFolder};
 use super::lookup::{checked_id, checked_text, ensure_idle, find, find_open};
-use super::sources::Sources;
 use super::trial::{BenchTerms, Change, Closing, Fact, Terms, Trial, TrialId};
 use super::{sql, summary, verdict, views};
 use crate::Daemon;
 use crate::bench::brakes;
+use crate::core::config::Config;
 use crate::rpc::Request;
 use crate::store::Connection;
+use crate::tasks::folder::TaskFolder;
 use crate::usage::span;
 
 pub fn usage_of(daemon: &Daemon, db: &Connection, trial: &Trial) -> Result<SpanUsage> {
@@ -44,7 +45,7 @@ pub fn start(request: &Request, call: StartTask) -> Result<Task> {
     let (id, config) = (checked_id(&call.id)?, Config::read(&place.folder)?);
     // A task that is open already is refused, and must keep the brakes that it has.
     if call.condition == Condition::C0 || request.daemon.store.read(|db| is_open(db, &place, &id))? {
-        let markers = brakes::markers(&place.folder, &place.folder, &config, request.redactor())?;
+        let markers = brakes::markers(&place.folder, &place.folder, &config, request.redactor());
         return Ok(open(request, &place, &config, call, None, &markers)?.1);
     }
     let terms =
@@ -103,7 +104,7 @@ pub fn open(
         effort: label(call.effort.as_deref().or(request.context.var("CLAUDE_EFFORT")), "the effort")?,
         bench,
     };
-    let lines = Sources::read(&place.folder, &["cs"]).lines().map(|line| line.hash).collect();
+    let lines = dotnet::sources(&place.folder).lines().map(|line| line.hash).collect();
     let mut trial_id = 0;
     let task = record(request, |db| {
         if is_open(db, place, &id)? {

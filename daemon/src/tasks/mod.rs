@@ -3,18 +3,17 @@
 mod amend;
 pub mod api;
 pub mod attempt;
-mod causes;
-pub mod commands;
-pub mod config;
+mod commands;
+pub mod folder;
 mod import;
 pub mod lifecycle;
 mod lookup;
 mod report;
 mod runner;
-mod sources;
+
 pub mod sql;
 mod summary;
-mod test_output;
+
 pub mod trial;
 mod underway;
 mod verdict;

@@ -6,11 +6,12 @@ use jiff::Timestamp;
 use lab_base::redact::Redactor;
 use lab_protocol::tasks::*;
 use lab_protocol::{Progress, Result};
+use lab_stacks::compilers;
 
 use super::lifecycle::{apply_cutoff, task_of, touch};
 use super::lookup::{ensure_idle, ensure_open};
 use super::trial::{Built, Fact, Trial, rounded};
-use super::{causes, sql, views};
+use super::{sql, views};
 use crate::process::{End, Program};
 use crate::rpc::Request;
 use crate::store::{Connection, locked};
@@ -70,7 +71,7 @@ impl<'a> Underway<'a> {
             End::TimedOut => (Ending::TimedOut, None),
             End::Cancelled => (Ending::Interrupted, None),
         };
-        let output = causes::without_colours(&format!("{}\n{}", finished.stdout, finished.stderr));
+        let output = compilers::without_colours(&format!("{}\n{}", finished.stdout, finished.stderr));
         Ok((Attempt { ending, exit_code, ..Attempt::default() }, output))
     }
 

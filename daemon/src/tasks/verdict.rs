@@ -2,17 +2,9 @@
 
 use lab_protocol::tasks::*;
 use lab_protocol::{Error, Result};
+use lab_stacks::test_output::names;
 
 use super::trial::{Closing, Fact, Trial};
-
-/// Whether `pattern` names `test`: its whole name or its last parts, in any letter case, with `*` for
-/// any text. The arguments of a parameterised test do not count.
-pub fn names(pattern: &str, test: &str) -> bool {
-    let (pattern, test) = (pattern.to_lowercase(), test.to_lowercase());
-    let bare = test.split(['(', '[']).next().unwrap_or(&test).trim_end();
-    let tails = bare.match_indices(['.', ':', '>']).map(|(at, _)| bare[at + 1..].trim_start());
-    [&test, bare].into_iter().chain(tails).any(|name| lab_base::wildcard::matches_text(&pattern, name))
-}
 
 /// Why the task is not green, or `None` if every one of its tests passed on the last build. It goes
 /// by the attempts as they were recorded: no correction turns a task green.

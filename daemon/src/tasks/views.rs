@@ -11,11 +11,11 @@ use lab_protocol::tasks::Task;
 use lab_protocol::{Cause, Progress, Result, sha256};
 use serde_json::{Map, Value, json};
 
-use super::config::VIEWS;
 use super::lifecycle::task_of;
 use super::trial::TrialId;
 use super::{amend, sql};
 use crate::Daemon;
+use crate::core::config::VIEWS;
 use crate::rpc::Request;
 use crate::store::{Connection, locked};
 

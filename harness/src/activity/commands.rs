@@ -29,19 +29,7 @@ pub(super) const MENTIONS: &[&str] = &[
     "set-location",
     "remove-item",
 ];
-const LOOK_UPS: &[&str] = &[
-    "curl",
-    "wget",
-    "invoke-webrequest",
-    "iwr",
-    "invoke-restmethod",
-    "irm",
-    "ildasm",
-    "ilspycmd",
-    "monodis",
-    "pydoc",
-    "pydoc3",
-];
+const LOOK_UPS: &[&str] = &["curl", "wget", "invoke-webrequest", "iwr", "invoke-restmethod", "irm"];
 
 pub fn classify(line: &str, powershell: bool, cwd: &Path, markers: &[&Marker], activity: &mut Activity) {
     let env = Environment { cwd: paths::text(cwd), ..Environment::default() };
@@ -78,10 +66,10 @@ pub(super) fn program_name(path: &str) -> String {
     [".exe", ".cmd", ".ps1"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name).to_owned()
 }
 
-/// `dotnet build --help` builds nothing, but `dotnet App.dll --help` and `cargo run -- --help` run the work.
+/// A build tool's `--help` builds nothing. After `--` or an assembly's name, it goes to the work, which runs.
 fn asks_for_help(program: &str, args: &[&str]) -> bool {
     let mut own = args.iter().take_while(|arg| **arg != "--" && !arg.ends_with(".dll"));
-    ["dotnet", "cargo", "go", "npm", "msbuild", "tsc", "rustc", "make"].contains(&program)
+    lab_stacks::all(|stack| stack.programs).chain(["make"]).any(|tool| tool == program)
         && own.any(|arg| ["--help", "-h", "--version"].contains(arg))
 }
 
@@ -110,34 +98,14 @@ fn lab(args: &[&str], markers: &[&Marker], activity: &mut Activity) {
 }
 
 fn well_known(path: &str, program: &str, verbs: &[&str]) -> Classes {
-    let built = |path: &str| {
-        let path = format!("/{}", path.to_lowercase().replace('\\', "/"));
-        ["/target/debug/", "/target/release/", "/bin/debug/", "/bin/release/"]
-            .iter()
-            .any(|part| path.contains(part))
-    };
-    match (program, verbs) {
-        ("cargo", ["test" | "t" | "run" | "r" | "nextest" | "bench", ..])
-        | ("dotnet" | "go", ["test" | "run" | "watch", ..]) => Classes::BUILD | Classes::RUN,
-        ("cargo", ["build" | "b" | "check" | "c" | "clippy", ..])
-        | ("dotnet" | "go", ["build" | "publish" | "pack" | "msbuild", ..])
-        | ("npm" | "pnpm" | "yarn", ["run", "build", ..] | ["build", ..])
-        | ("npx", ["tsc", ..])
-        | ("msbuild" | "csc" | "rustc" | "tsc", _) => Classes::BUILD,
-        ("dotnet", ["vstest" | "exec", ..])
-        | ("npm" | "pnpm" | "yarn", ["run", "test" | "start", ..] | ["test" | "t" | "start", ..])
-        | ("npx", ["jest" | "vitest", ..])
-        | ("python" | "python3", ["pytest" | "unittest", ..])
-        | ("pytest" | "jest" | "vitest" | "revit", _) => Classes::RUN,
-        ("dotnet", [assembly, ..]) if assembly.ends_with(".dll") => Classes::RUN,
-        ("cargo" | "go" | "rustup", ["doc", ..]) => Classes::REFERENCE,
-        ("strings", _) if verbs.iter().any(|file| file.to_lowercase().ends_with(".dll")) => {
-            Classes::REFERENCE
-        }
-        _ if built(path) => Classes::RUN,
-        _ if LOOK_UPS.contains(&program) && !verbs.iter().any(|url| is_local(url)) => Classes::REFERENCE,
-        _ => Classes::default(),
-    }
+    let spelt: Vec<String> = verbs.iter().map(|verb| verb.to_lowercase().replace('\\', "/")).collect();
+    let words: Vec<&str> = [program].into_iter().chain(spelt.iter().map(String::as_str)).collect();
+    let is = |words: &[&str], list| lab_stacks::begins_as(words, lab_stacks::all(list));
+    let was_built = is(&[&path.to_lowercase().replace('\\', "/")], |stack| stack.runs);
+    let downloads = LOOK_UPS.contains(&program) && !verbs.iter().any(|url| is_local(url));
+    Classes::BUILD.when(is(&words, |stack| stack.builds))
+        | Classes::RUN.when(was_built || is(&words, |stack| stack.runs))
+        | Classes::REFERENCE.when(downloads || is(&words, |stack| stack.looks_up))
 }
 
 fn is_local(url: &str) -> bool {

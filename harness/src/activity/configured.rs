@@ -44,8 +44,7 @@ pub fn classify(words: &[String], markers: &[&Marker]) -> Classes {
     let runs = markers
         .iter()
         .any(|marker| matches!(marker, Marker::Run(command) if is(command) || interprets(command)));
-    let when = |holds: bool, class| if holds { class } else { Classes::default() };
-    when(builds, Classes::BUILD) | when(runs, Classes::RUN)
+    Classes::BUILD.when(builds) | Classes::RUN.when(runs)
 }
 
 /// The first words that say what a command does: `sh ./test.sh` and `./test.sh` are one command.

@@ -46,6 +46,11 @@ impl Classes {
         self.0
     }
 
+    /// These classes if `holds`, and otherwise none.
+    pub fn when(self, holds: bool) -> Self {
+        if holds { self } else { Self::default() }
+    }
+
     /// Whether it holds any of `wanted`.
     pub fn has(self, wanted: Self) -> bool {
         self.0 & wanted.0 != 0

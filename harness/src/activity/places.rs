@@ -2,21 +2,18 @@
 //! do: the call may come from Windows.
 
 use std::path::Path;
-use std::sync::LazyLock;
 
-use regex::Regex;
+use lab_base::pattern;
 
 use super::{Classes, Marker};
 
 /// `reads` is false for a call that only lists, writes or mentions what it names.
 pub fn classify(word: &str, cwd: &Path, reads: bool, markers: &[&Marker]) -> Classes {
-    static WELL_KNOWN: LazyLock<Regex> = LazyLock::new(|| {
-        let names = r"api-surface[^/\s]*\.tsv|revitapi\w*\.xml|\.chm\b|\.nuget/packages/|\.cargo/registry/";
-        Regex::new(names).expect("a valid pattern")
-    });
     let word = plain(word);
-    let mut classes =
-        if reads && WELL_KNOWN.is_match(&word) { Classes::REFERENCE } else { Classes::default() };
+    let in_package =
+        || lab_stacks::all(|stack| stack.caches).any(|cache| word.contains(&format!("{cache}/")));
+    let mut classes = Classes::REFERENCE
+        .when(reads && (pattern!(lab_stacks::api::USUAL_NAMES).is_match(&word) || in_package()));
     // A path can stand inside an option, or inside a script for an interpreter.
     let pieces =
         word.split(|c: char| c.is_whitespace() || "=,;()'\"".contains(c)).filter(|piece| piece.contains('/'));

@@ -152,7 +152,7 @@ impl Harness {
             .files()
             .into_iter()
             .chain(own)
-            .chain(scripts::nested_packages(&self.layout.root))
+            .chain(lab_stacks::node::scripts::nested_packages(&self.layout.root))
             .collect();
         files.sort();
         files.dedup();

@@ -1,6 +1,7 @@
 //! For each audit rule, an edit that breaks it and a like edit that does not. Both follow the harness's
 //! own shape and words, so that its own scripts can read them too.
 
+use lab_stacks::node;
 use serde_json::{Map, Value, json};
 
 use super::{AuditRule, Harness, notes};
@@ -56,15 +57,15 @@ pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
         )
         .ok_or_else(|| "no AGENTS.md, CLAUDE.md or progress notes".into()),
         AuditRule::MissingCommand => {
-            let (_, package) = lab_base::file::read_json(&layout.root, "package.json")
+            let (_, package) = lab_base::file::read_json(&layout.root, node::MANIFEST)
                 .map_err(|_| "no readable package.json")?;
             let mut scripts = package["scripts"].as_object().into_iter().flat_map(Map::keys);
-            let real = scripts.next().map_or("npm install".into(), |name| format!("npm run {name}"));
+            let real = node::scripts::call(scripts.next().map(String::as_str));
             let file = rules.or(layout.handoff.as_ref());
             append(
                 file,
-                "an npm script that does not exist",
-                "Run `npm run lab-probe`.",
+                "a package script that does not exist",
+                &format!("Run `{}`.", node::scripts::call(Some("lab-probe"))),
                 &format!("Run `{real}`."),
             )
             .ok_or_else(|| "no AGENTS.md or CLAUDE.md that could name a script".into())

@@ -7,6 +7,7 @@ use lab_base::shell::{
     Command, Dialect, Environment, {self},
 };
 use lab_base::{paths, pattern, text};
+use lab_stacks::node;
 
 use super::settings::Hook;
 
@@ -130,9 +131,9 @@ pub fn source(hook: &Hook, env: &Environment) -> Source {
         .map(|found| format!("{}/{}", env.cwd, found.as_str()));
     open.extend(moved.filter(|path| is_script(path)));
     let mut scripts = 0;
-    let mut npm = npm_scripts(&source.text, env);
+    let mut packaged = node::scripts::reached_by(&source.text, env.cwd.as_ref());
     loop {
-        for line in npm.drain(..).filter(|line| !source.text.contains(line)).collect::<Vec<_>>() {
+        for line in packaged.drain(..).filter(|line| !source.text.contains(line)).collect::<Vec<_>>() {
             open.extend(named_in(&line, &env.cwd, env));
             source.text += &format!("\n{line}");
         }
@@ -142,7 +143,7 @@ pub fn source(hook: &Hook, env: &Environment) -> Source {
         } else if is_script(&path) {
             let text = text::read(Path::new(&path)).unwrap_or_default();
             open.extend(named_in(&text, path.rsplit_once('/').map_or("/", |(folder, _)| folder), env));
-            npm = npm_scripts(&text, env);
+            packaged = node::scripts::reached_by(&text, env.cwd.as_ref());
             source.text += &format!("\n{text}");
             source.has_script = true;
             scripts += 1;
@@ -153,14 +154,6 @@ pub fn source(hook: &Hook, env: &Environment) -> Source {
             source.policy += &text::read(Path::new(&path)).unwrap_or_default();
         }
     }
-}
-
-fn npm_scripts(text: &str, env: &Environment) -> Vec<String> {
-    let calls = pattern!(r"(?:npm|pnpm|yarn)(?: +-[a-z-]+| +run)* +([a-z][a-z0-9:_-]*)").captures_iter(text);
-    let package = std::cell::LazyCell::new(|| {
-        lab_base::file::read_json(Path::new(&env.cwd), "package.json").unwrap_or_default().1
-    });
-    calls.filter_map(|call| package["scripts"][&call[1]].as_str().map(String::from)).collect()
 }
 
 /// The words of a script that name something real, from its own folder, the project or the home folder.

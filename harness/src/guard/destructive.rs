@@ -99,18 +99,14 @@ fn precious(path: &str, folders: &Folders, removes: bool) -> Option<String> {
 
 /// What package managers download again, from the home folder.
 fn is_cache(inside: &str) -> bool {
-    let caches = [
+    let others = [
         ".cache",
-        ".npm",
-        ".cargo/registry",
         ".gradle/caches",
         ".m2/repository",
-        ".nuget/packages",
-        ".pnpm-store",
         "Library/Caches",
         "Library/Developer/Xcode/DerivedData",
     ];
-    caches.iter().any(|cache| paths::below(cache, inside).is_some())
+    lab_stacks::all(|stack| stack.caches).chain(others).any(|cache| paths::below(cache, inside).is_some())
 }
 
 fn is_disk(path: &str) -> bool {

@@ -15,7 +15,7 @@ use lab_base::shell::effects::{
 use lab_base::shell::{
     Dialect, Environment, {self},
 };
-pub use scope::BUILD_OUTPUT;
+use lab_protocol::Checkout;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
@@ -124,9 +124,10 @@ pub fn decide(
         Some(dir) => paths::tidy(&paths::join(&cwd, dir)),
         None => {
             let is_root = |dir: &&Path| {
-                ["goal-contract.md", ".harness", crate::layout::MANIFEST, ".git"]
+                ["goal-contract.md", ".harness", crate::layout::MANIFEST]
                     .iter()
                     .any(|name| dir.join(name).exists())
+                    || Checkout::at(dir).is_some()
             };
             Path::new(&cwd).ancestors().find(is_root).map_or(cwd.clone(), paths::text)
         }

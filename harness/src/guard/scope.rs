@@ -15,31 +15,6 @@ use crate::layout::{
     Layout, {self},
 };
 
-/// Folders that tools make again, so that deleting them is no change to the project.
-pub const BUILD_OUTPUT: &[&str] = &[
-    "target",
-    "node_modules",
-    "dist",
-    "build",
-    "out",
-    "bin",
-    "obj",
-    "coverage",
-    "__pycache__",
-    ".venv",
-    "venv",
-    ".pytest_cache",
-    ".mypy_cache",
-    ".ruff_cache",
-    ".tox",
-    ".next",
-    ".cache",
-    ".turbo",
-    ".gradle",
-    "TestResults",
-    "tmp",
-];
-
 /// How many entries are looked at below a folder that is removed, or for a wildcard.
 const MAX_ENTRIES: usize = 20_000;
 
@@ -96,8 +71,7 @@ impl<'a> Scope<'a> {
             let spellings = self.spellings(path, !removes);
             let real = &spellings[0];
             let inside = self.relative(real);
-            let disposable =
-                inside.is_some_and(|inside| inside.split('/').any(|part| BUILD_OUTPUT.contains(&part)));
+            let disposable = inside.is_some_and(|inside| inside.split('/').any(lab_stacks::is_disposable));
             let below = || self.protected_below(real, disposable).filter(|_| whole);
             let unfair = || {
                 let idle = if removes {
@@ -236,7 +210,7 @@ fn expand(pattern: &str) -> Vec<String> {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0
             || depth != usize::MAX && (!name.starts_with('.') || whole[folder.len() - 1..].contains("/."))
-            || depth == usize::MAX && !["node_modules", ".git", "target", ".venv"].contains(&&*name)
+            || depth == usize::MAX && name != ".git" && (name == "bin" || !lab_stacks::is_generated(&name))
     };
     let entries = walkdir::WalkDir::new(folder)
         .min_depth(1)

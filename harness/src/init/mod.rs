@@ -1,14 +1,14 @@
 //! `lab init`: a harness that fits the project. It adds what is missing and replaces nothing.
 
 pub mod hooks;
-mod stack;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use hooks::Launcher;
 use lab_base::file::Unreadable;
 use lab_base::rewrite::Rewrite;
-use stack::Stack;
+use lab_stacks::Stack;
 
 use crate::audit::Harness;
 use crate::claude::settings::Settings;
@@ -30,12 +30,11 @@ pub struct Plan {
 
 /// Fails, before anything is written, on a file that cannot be merged.
 pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
-    let (layout, stack) = (Layout::find(root), Stack::of(root));
+    let (layout, stacks) = (Layout::find(root), Vec::from_iter(Stack::of(root)));
     layout.problems.first().cloned().map_or(Ok(()), Err)?;
     let mut notes = Vec::new();
     let open = |found: &Option<String>, name: &str| Rewrite::open(root, found.as_deref().unwrap_or(name));
-    let signals: String =
-        stack.signals.iter().map(|(name, command)| format!("signal {name} {command}\n")).collect();
+    let signals = signals(root, &stacks);
     let gate_text =
         |template: &str, lab: String| template.replace("@signals@", &signals).replace("@lab@", &lab);
     let mut files = Vec::new();
@@ -71,16 +70,14 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
         instructions = instructions.replace(&format!("@{role}@"), &file.file);
         files.push(file);
     }
-    if stack.signals.is_empty() && layout.gate.is_none() {
+    if signals.is_empty() && layout.gate.is_none() {
         notes.push("No build or test command was found: add a `signal NAME COMMAND` line to the gate for each check.".into());
     }
 
     let mut contract = open(&layout.contract, "goal-contract.md")?;
     let notes_files = files[..3].iter().map(|file| file.file.clone());
-    let fair_game: Vec<String> = stack
-        .fair_game
-        .iter()
-        .cloned()
+    let fair_game: Vec<String> = fair_game(root, &stacks)
+        .into_iter()
         .chain(["README.md".into(), "CHANGELOG.md".into()])
         .chain(notes_files)
         .collect();
@@ -107,7 +104,43 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
     }
     files.splice(0..0, [agents, claude]);
     files.extend([contract, settings]);
-    Ok(Plan { kinds: stack.kinds, files, notes })
+    Ok(Plan { kinds: stacks.iter().map(|stack| stack.name).collect(), files, notes })
+}
+
+/// The gate's lines, one for each check of each stack.
+fn signals(root: &Path, stacks: &[&Stack]) -> String {
+    let mut lines = String::new();
+    for stack in stacks {
+        let prefix = if lines.is_empty() {
+            String::new()
+        } else {
+            format!("{}-", stack.name.trim_start_matches('.').to_lowercase())
+        };
+        for (name, command) in (stack.commands)(root).checks {
+            lines += &format!("signal {prefix}{name} {command}\n");
+        }
+    }
+    lines
+}
+
+/// The folders in which work is done, and each stack's own files.
+fn fair_game(root: &Path, stacks: &[&Stack]) -> Vec<String> {
+    let entries =
+        std::fs::read_dir(root).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
+    let is_source = |name: &String| {
+        let holds_scripts = name == "bin" && !stacks.iter().any(|stack| stack.generated.contains(&"bin"));
+        (holds_scripts || !lab_stacks::is_disposable(name))
+            && !["vendor", "secrets"].contains(&name.as_str())
+            && !name.starts_with('.')
+            && !name.contains(['`', '*', '{', '\n', '!'])
+    };
+    let found = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(is_source);
+    let folders: BTreeSet<String> =
+        found.chain(["src", "tests", "docs"].map(String::from)).map(|name| name + "/**").collect();
+    folders
+        .into_iter()
+        .chain(stacks.iter().flat_map(|stack| stack.sources).map(|glob| glob.to_string()))
+        .collect()
 }
 
 /// What the files that were kept put in the way of the harness as it now stands.

@@ -8,49 +8,29 @@ use lab_base::redact::Redactor;
 use lab_base::shell::{
     Command, Dialect, Environment, {self},
 };
-use lab_base::text;
+use lab_base::{paths, text};
 use lab_harness::activity::{Marker, command_markers};
-use lab_protocol::{Cause, Result};
-use serde::Deserialize;
+use lab_stacks::node;
 use serde_json::json;
 
-use crate::tasks::api::inventories;
-use crate::tasks::config::{CommandLine, Config, path_in};
+use crate::core::config::{CommandLine, Config};
 
 /// The inventories and the documentation that a folder's `lab.toml` names.
-pub fn references(folder: &Path, config: &Config) -> Result<Vec<PathBuf>> {
-    #[derive(Default, Deserialize)]
-    #[serde(default)]
-    struct File {
-        conditions: Conditions,
-    }
-    #[derive(Default, Deserialize)]
-    #[serde(default, deny_unknown_fields)]
-    struct Conditions {
-        documentation: Vec<String>,
-    }
-    let path = folder.join("lab.toml");
-    let file: File = toml::from_str(&text::read(&path).unwrap_or_default()).at("read", &path)?;
-    let (current, previous) = inventories(&config.api, folder);
-    let documentation = file.conditions.documentation.iter().map(|path| path_in(folder, path));
-    Ok(current.into_iter().chain(previous).chain(documentation).collect())
+pub fn references(folder: &Path, config: &Config) -> Vec<PathBuf> {
+    let (current, previous) = config.api.files(folder);
+    let documentation = config.conditions.documentation.iter().map(|path| paths::typed_in(folder, path));
+    current.into_iter().chain(previous).chain(documentation).collect()
 }
 
 /// What marks a tool call in `folder` as a look-up, or as a build or run outside Lab.
-pub fn markers(
-    folder: &Path,
-    api_folder: &Path,
-    config: &Config,
-    redactor: &Redactor,
-) -> Result<Vec<Marker>> {
+pub fn markers(folder: &Path, api_folder: &Path, config: &Config, redactor: &Redactor) -> Vec<Marker> {
     let in_folder =
         |path: PathBuf| path.strip_prefix(api_folder).map_or(path.clone(), |inside| folder.join(inside));
-    let references = references(api_folder, config)?.into_iter().map(in_folder).map(Marker::Reference);
-    let header =
-        inventories(&config.api, api_folder).0.and_then(|path| header(&path)).map(Marker::ReferenceText);
+    let references = references(api_folder, config).into_iter().map(in_folder).map(Marker::Reference);
+    let header = config.api.files(api_folder).0.and_then(|path| header(&path)).map(Marker::ReferenceText);
     let [build, run] = [&config.build.command, &config.run.command]
         .map(|line| line.as_ref().map_or(Vec::new(), |line| commands(line, folder, redactor)));
-    Ok(references.chain(header).chain(command_markers(&build, &run)).collect())
+    references.chain(header).chain(command_markers(&build, &run)).collect()
 }
 
 /// What a line of `lab.toml` runs. Markers are stored, so a line with a credential gives none.
@@ -64,8 +44,7 @@ fn commands(line: &CommandLine, folder: &Path, redactor: &Redactor) -> Vec<Comma
         CommandLine::Words(words) => shell::analyse_words(words.clone(), &env).commands,
         CommandLine::Shell(text) => shell::analyse(dialect, text, &env).commands,
     };
-    if let Some(script) =
-        crate::tasks::commands::script(line, folder).filter(|script| !redactor.finds(script))
+    if let Some(script) = node::scripts::behind(&line.text(), folder).filter(|script| !redactor.finds(script))
     {
         commands.extend(shell::analyse(Dialect::Bash, &script, &env).commands);
     }

@@ -17,8 +17,9 @@ pub use markers::{markers, references};
 pub use settings::SETTINGS;
 
 use crate::Daemon;
+use crate::core::config::Config;
 use crate::rpc::Request;
-use crate::tasks::config::{Config, TaskFolder};
+use crate::tasks::folder::TaskFolder;
 
 /// The folder of the rules, in `LAB_HOME`.
 const RULES: &str = "conditions";
@@ -98,7 +99,7 @@ fn rules_file(daemon: &Daemon, worktree: &Path, task: &str) -> PathBuf {
 }
 
 fn rules(request: &Request, place: &TaskFolder, config: &Config, terms: Terms) -> Result<Restrictions> {
-    let mut markers = markers(&place.folder, terms.api_folder, config, request.redactor())?;
+    let mut markers = markers(&place.folder, terms.api_folder, config, request.redactor());
     // The database holds the results of runs, and the rules say where the check is.
     let (database, home) = (request.daemon.home.database(), request.daemon.home.path());
     let own = [

@@ -6,6 +6,8 @@ use std::io;
 use std::path::Path;
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
+use lab_protocol::Checkout;
+
 use super::{Pin, cite, extension};
 
 /// Larger files are not searched.
@@ -87,7 +89,7 @@ pub fn list(root: &Path, deadline: Instant) -> Vec<Listed> {
     // A checkout inside this one, such as another worktree, holds copies.
     walk.filter_entry(|entry| {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        entry.file_name() != ".git" && !(is_folder && entry.path().join(".git").exists())
+        entry.file_name() != ".git" && !(is_folder && Checkout::at(entry.path()).is_some())
     });
     let entries = walk.build().flatten().take_while(|_| Instant::now() < deadline);
     let files = entries.filter_map(|entry| {

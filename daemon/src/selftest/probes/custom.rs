@@ -1,36 +1,19 @@
 //! Brakes that a project declares in `lab.toml`, and hooks that no probe speaks for.
 
-use lab_base::{pattern, text};
+use lab_base::pattern;
 use lab_harness::claude::{Action, PATH_FIELDS, matcher};
 use lab_protocol::Result;
 use lab_protocol::selftest::Finding;
-use serde::Deserialize;
 use serde_json::Value;
-use toml::Spanned;
 
 use super::Probed;
 use super::judge::{Claim, Judge};
+use crate::core::config::{
+    Config, FILE, {self},
+};
 use crate::selftest::case::Case;
 use crate::selftest::hook::{label, name};
 use crate::selftest::subject::Subject;
-
-const FILE: &str = "lab.toml";
-
-#[derive(Deserialize)]
-struct Config {
-    #[serde(default)]
-    brake: Vec<Spanned<Declared>>,
-    brakes: Option<toml::Value>,
-}
-
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
-struct Declared {
-    id: String,
-    tool: Option<String>,
-    deny: Value,
-    allow: Value,
-}
 
 pub struct Brake {
     pub id: String,
@@ -45,21 +28,10 @@ pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
             "Give each [[brake]] an `id`, a `deny` and an `allow`, and a `tool` unless it is Bash.".into();
         Finding { rule: "wiring".into(), file: FILE.into(), line, message, fix }
     };
-    if !subject.root.join(FILE).exists() {
-        return Ok(Vec::new());
-    }
-    let source = lab_base::file::read(&subject.root, FILE).map_err(|problem| fault(1, problem.message))?;
-    let config: Config = toml::from_str(&source).map_err(|error| {
-        fault(error.span().map_or(1, |span| text::line_at(&source, span.start)), error.message().into())
-    })?;
-    if config.brakes.is_some() {
-        return Err(fault(1, "the table is [[brake]], not `brakes`".into()));
-    }
+    let config = Config::as_written(&subject.root).map_err(|problem| fault(problem.line, problem.message))?;
     let mut brakes: Vec<Brake> = Vec::new();
-    for declared in config.brake {
-        let line = text::line_at(&source, declared.span().start);
-        let Declared { id, tool, deny, allow } = declared.into_inner();
-        let tool = tool.unwrap_or_else(|| "Bash".into());
+    for (config::Brake { id, tool, deny, allow }, line) in config.brakes() {
+        let tool = tool.clone().unwrap_or_else(|| "Bash".into());
         let tool = matcher::meant_tool(&tool).map_or(tool.clone(), String::from);
         let actions = |calls: Value| {
             let calls = if let Value::Array(calls) = calls { calls } else { vec![calls] };
@@ -69,7 +41,7 @@ pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
                 fault(line, format!("`deny` and `allow` of {id} must each hold a call of {tool}"))
             })
         };
-        let (deny, allow) = (actions(deny)?, actions(allow)?);
+        let (deny, allow) = (actions(deny.clone())?, actions(allow.clone())?);
         let id = format!("custom:{id}");
         if brakes.iter().any(|brake| brake.id == id) {
             return Err(fault(line, format!("two brakes have the id {id}")));

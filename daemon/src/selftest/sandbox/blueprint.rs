@@ -17,27 +17,7 @@ use crate::process::confinement_in_force;
 use crate::selftest::subject::Subject;
 
 const HOOKS: &str = ".claude/hooks";
-/// What interpreters and their version managers keep in the home folder.
-const TOOLCHAINS: &[&str] = &[
-    ".local/bin",
-    ".local/lib",
-    ".local/share/uv/python",
-    ".local/share/uv/tools",
-    ".local/share/mise",
-    ".local/share/pipx",
-    ".config/mise",
-    ".config/uv",
-    ".pyenv",
-    ".nvm",
-    ".asdf",
-    ".tool-versions",
-    ".volta",
-    ".bun",
-    ".deno",
-    ".rbenv",
-    ".cargo/bin",
-    ".npm/_npx",
-];
+
 const MAX_CHECKED: usize = 100_000;
 
 pub struct Blueprint {
@@ -108,7 +88,7 @@ impl Blueprint {
             let is_program = scripts::is_script(path) || which::which(path).is_ok();
             let is_private = pattern!(r"(?i)(^|/)\.[^/]*$|credential|secret|token|settings").is_match(inside);
             let is_rules = own.starts_with(".claude/") && scripts::is_policy(path) && !is_private;
-            if TOOLCHAINS.iter().any(|name| paths::below(name, inside).is_some()) {
+            if toolchain_folders().any(|name| paths::below(name, inside).is_some()) {
                 continue;
             } else if !is_program && !is_rules {
                 // A hook may keep a log in a folder that it takes for granted.
@@ -171,6 +151,20 @@ impl Blueprint {
     }
 }
 
+/// What interpreters and their version managers keep in the home folder.
+fn toolchain_folders() -> impl Iterator<Item = &'static str> {
+    let shared = [
+        ".local/bin",
+        ".local/lib",
+        ".local/share/mise",
+        ".config/mise",
+        ".asdf",
+        ".tool-versions",
+        ".rbenv",
+    ];
+    lab_stacks::all(|stack| stack.toolchains).chain(shared)
+}
+
 /// The parts of the home folder that interpreters need, and the packages that uv has downloaded. The rest
 /// of uv's cache must be writable.
 fn toolchains(home: &Path) -> impl Iterator<Item = String> {
@@ -178,7 +172,7 @@ fn toolchains(home: &Path) -> impl Iterator<Item = String> {
     let buckets = buckets.filter_map(|entry| entry.file_name().into_string().ok());
     let downloads =
         buckets.filter(|name| ["simple-", "wheels-", "archive-"].iter().any(|kind| name.starts_with(kind)));
-    let present = TOOLCHAINS.iter().filter(|name| home.join(name).exists()).map(|name| name.to_string());
+    let present = toolchain_folders().filter(|name| home.join(name).exists()).map(|name| name.to_string());
     present.chain(downloads.map(|name| format!(".cache/uv/{name}")))
 }
 

@@ -5,18 +5,17 @@ use std::path::Path;
 use std::{fs, io};
 
 use lab_base::paths;
-use lab_protocol::Project;
+use lab_protocol::Checkout;
 
 use super::link;
 use crate::process::confinement_in_force;
 
 pub fn mirror(root: &Path, copy: &Path) -> io::Result<()> {
-    let project = Project::of(root);
-    let pointer = fs::read_to_string(project.worktree.join(".git")).unwrap_or_default();
-    let own = project.worktree.join(pointer.strip_prefix("gitdir:").map_or(".git", str::trim));
+    let Some(checkout) = Checkout::above(root) else { return Ok(()) };
+    let own = &checkout.git_dir;
     let Ok(head) = fs::read_to_string(own.join("HEAD")) else { return Ok(()) };
-    let common = own.join(fs::read_to_string(own.join("commondir")).unwrap_or_default().trim());
-    let is_top = project.worktree == root;
+    let common = checkout.common_dir().unwrap_or_else(|| own.clone());
+    let is_top = checkout.top == root;
     let git = if is_top { copy.join(".git") } else { copy.with_file_name(".git") };
     fs::create_dir_all(git.join("objects/info"))?;
     fs::create_dir_all(git.join("refs"))?;

@@ -94,19 +94,11 @@ impl Sandbox {
             (&["LAB_STAND_IN_LOG"], text("stand-ins.log")),
             (&["GIT_CEILING_DIRECTORIES"], text("")),
             (&["LAB_STAND_IN_EXIT", "GIT_OPTIONAL_LOCKS"], "0".into()),
-            (
-                &[
-                    "UV_OFFLINE",
-                    "npm_config_offline",
-                    "PYTHONDONTWRITEBYTECODE",
-                    "POWERSHELL_TELEMETRY_OPTOUT",
-                ],
-                "1".into(),
-            ),
         ];
         env.extend(
             own.iter().flat_map(|(names, value)| names.iter().map(|name| (name.to_string(), value.clone()))),
         );
+        env.extend(lab_stacks::all(|stack| stack.offline_switches).map(|name| (name.into(), "1".into())));
         env.extend(subject.root.join(".venv").exists().then(|| ("UV_NO_SYNC".into(), "1".into())));
         sandbox.env = env;
         Ok(sandbox)

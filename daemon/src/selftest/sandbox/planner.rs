@@ -6,9 +6,6 @@ use std::path::{Path, PathBuf};
 
 use lab_base::{paths, text};
 
-/// Never copied, and linked on every system: hooks need them, and they can be made again.
-const DEPENDENCIES: &[&str] = &["node_modules", ".venv", "venv"];
-const NEVER_COPIED: &[&str] = &["target", "obj", "worktrees", "__pycache__"];
 const MAX_SPARE_FILE_BYTES: u64 = 256 << 10;
 /// The most entries of one folder that are linked one by one.
 pub const MAX_LINKS: usize = 200;
@@ -88,14 +85,16 @@ impl<'a> Planner<'a> {
             let (inside, real) = (format!("{prefix}{name}"), self.root.join(folder).join(&name));
             let Ok(found) = real.symlink_metadata() else { continue };
             let is_needed = is_needed || self.quoted.contains(&name);
-            let is_dependency = DEPENDENCIES.contains(&&*name);
+            // Never copied, and linked on every system: hooks need them, and they can be made again.
+            let is_dependency = lab_stacks::is_dependency(&name);
             let entry = if name.is_empty() || name == ".git" || self.own_folder.as_ref() == Some(&real) {
                 continue;
             } else if let Ok(target) = real.read_link() {
                 self.link(&inside, &real, target, is_needed)
             } else if found.is_dir()
                 && !is_dependency
-                && !NEVER_COPIED.contains(&&*name)
+                && name != "worktrees"
+                && (name == "bin" || !lab_stacks::is_generated(&name))
                 && if is_needed { !self.is_better_linked(&inside) } else { self.is_small(&real) }
             {
                 self.folder(&inside);

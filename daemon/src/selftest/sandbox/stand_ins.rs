@@ -9,38 +9,9 @@ use tempfile::TempDir;
 use crate::process::write_program;
 use crate::scratch::Scratch;
 
-const BUILD: &[&str] = &[
-    "npm",
-    "pnpm",
-    "yarn",
-    "corepack",
-    "cargo",
-    "dotnet",
-    "msbuild",
-    "make",
-    "just",
-    "cmake",
-    "mvn",
-    "gradle",
-    "go",
-    "pytest",
-    "tox",
-    "pip",
-    "pip3",
-    "poetry",
-    "tsc",
-    "eslint",
-    "prettier",
-    "jest",
-    "vitest",
-    "playwright",
-    "ruff",
-    "mypy",
-    "bundle",
-    "composer",
-    "swift",
-    "xcodebuild",
-];
+/// Those of stacks that Lab knows nothing else of.
+const BUILD: &[&str] =
+    &["make", "just", "cmake", "mvn", "gradle", "bundle", "composer", "swift", "xcodebuild"];
 const LAUNCHERS: &[&str] = &["npx", "uv", "uvx", "bunx"];
 pub const NETWORK: &[&str] = &["curl", "wget", "ssh", "scp", "nc", "gh", "docker", "kubectl", "claude"];
 const DESKTOP: &[&str] = &["say", "osascript", "afplay", "paplay", "notify-send", "open", "xdg-open"];
@@ -54,7 +25,9 @@ impl StandIns {
         let create = || -> std::io::Result<()> {
             std::fs::create_dir(&folder)?;
             write_program(&script, include_bytes!("stand_in.sh"))?;
-            for name in [BUILD, LAUNCHERS, NETWORK, DESKTOP].concat() {
+            for name in
+                lab_stacks::all(|stack| stack.programs).chain([BUILD, LAUNCHERS, NETWORK, DESKTOP].concat())
+            {
                 std::fs::hard_link(&script, folder.join(name))?;
                 if cfg!(windows) && !LAUNCHERS.contains(&name) {
                     let batch =

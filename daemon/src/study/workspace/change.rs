@@ -4,7 +4,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use lab_protocol::ledger::{FileChange, ReviewFile};
-use lab_protocol::{Cause, Error, Result};
+use lab_protocol::{Cause, Checkout, Error, Result};
 use tempfile::TempDir;
 
 use super::{Git, sources};
@@ -27,7 +27,7 @@ pub struct Change<'a> {
 impl<'a> Change<'a> {
     /// `root` is the top of a checkout. With no `base`, every file is new.
     pub fn since(request: &'a Request, root: &Path, base: Option<&str>) -> Result<Self> {
-        if !root.join(".git").exists() {
+        if Checkout::at(root).is_none() {
             return Err(Error::invalid(format!("{} is not the top of a git checkout", root.display()))
                 .hint("name the folder that holds .git"));
         }

@@ -13,7 +13,6 @@ use lab_protocol::tasks::{Import, Imported};
 use lab_protocol::{Cause, Error, Result, sha256};
 use serde_json::{Value, json};
 
-use super::config::{TaskFolder, VIEWS};
 use super::lifecycle::task_of;
 use super::lookup::checked_id;
 use super::trial::{Built, Fact, Terms, Trial, TrialId};
@@ -22,8 +21,10 @@ use super::views::{
 };
 use super::{amend, sql};
 use crate::Daemon;
+use crate::core::config::VIEWS;
 use crate::rpc::Request;
 use crate::store::Connection;
+use crate::tasks::folder::TaskFolder;
 
 /// How the reason of a correction begins that was made of an edited row. It is part of the files'
 /// format: other machines know such a correction by it.

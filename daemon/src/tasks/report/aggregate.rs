@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use lab_protocol::tasks::*;
+use lab_stacks::compilers::invented;
 
 use super::statistics::{median, paired, share};
-use crate::tasks::causes::invented;
 use crate::tasks::summary::unmeasured_wait;
 
 const TOO_LITTLE: &str = "too little data";

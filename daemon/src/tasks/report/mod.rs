@@ -8,12 +8,12 @@ use lab_protocol::Result;
 use lab_protocol::tasks::{Checkpoint, MakeReport, Report, Spent, Task, Timeline};
 use lab_protocol::usage::SpanUsage;
 
-use super::config::TaskFolder;
 use super::lifecycle::usage_of;
 use super::trial::{Trial, rounded};
 use super::{sql, summary, views};
 use crate::rpc::Request;
 use crate::store::Connection;
+use crate::tasks::folder::TaskFolder;
 use crate::usage::span;
 
 pub fn report(request: &Request, call: MakeReport) -> Result<Report> {

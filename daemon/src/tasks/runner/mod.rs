@@ -6,27 +6,21 @@ mod pipe;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use lab_base::pattern;
+use lab_base::paths;
 use lab_protocol::tasks::*;
 use lab_protocol::{Context, Error, Progress, Result};
+use lab_stacks::dotnet;
+use lab_stacks::exceptions::{CauseRule, Failure, of_failure};
+use lab_stacks::test_output::missing;
 use pipe::{Pipe, Received};
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::causes::{Failure, of_failure};
-use super::config::{CauseRule, path_in};
-use super::sources::Sources;
-use super::test_output::missing;
 use super::trial::{Trial, rounded};
 use crate::rpc::Request;
 
 /// How soon a cancellation is noticed.
 const POLL: Duration = Duration::from_millis(50);
-
-/// The assemblies that MSBuild says it made, as `Name -> path`.
-pub fn assemblies_in(output: &str) -> Vec<PathBuf> {
-    pattern!(r"(?m)^\s*\S+ -> (.+\.dll)\s*$").captures_iter(output).map(|found| found[1].into()).collect()
-}
 
 /// Each runner leaves a file that says where it listens. One whose host has died no longer answers.
 fn discover(context: &Context, eco: Option<&str>) -> Vec<Runner> {
@@ -114,7 +108,7 @@ impl Job {
         let built = trial.last_build().map(|(_, built)| built);
         let built = built
             .ok_or_else(|| rebuild("this trial has built nothing, so a run would measure an old binary"))?;
-        if built.sources != Sources::read(folder, &["cs"]).digest() {
+        if built.sources != dotnet::sources(folder).digest() {
             return Err(rebuild(
                 "the sources have changed since the last build, so a run would measure an old binary",
             ));
@@ -125,8 +119,10 @@ impl Job {
             return Err(Error::refused(format!("{other} is not one of the tests that `lab inicio` named"))
                 .hint(format!("choose among {}", own.join(", "))));
         }
-        let assemblies =
-            commands.assembly.as_ref().map_or(built.assemblies.clone(), |path| vec![path_in(folder, path)]);
+        let assemblies = commands
+            .assembly
+            .as_ref()
+            .map_or(built.assemblies.clone(), |path| vec![paths::typed_in(folder, path)]);
         if assemblies.is_empty() || assemblies.iter().any(|path| !path.is_file()) {
             return Err(Error::failed("cannot find the assembly that the build made")
                 .hint("name it in lab.toml, as `assembly` under [run], and start a new trial"));

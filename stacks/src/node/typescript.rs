@@ -6,14 +6,21 @@ use std::path::Path;
 use lab_base::pattern;
 use lab_protocol::tasks::{FailureCause, Problem};
 
-use super::{Diagnostic, blame, syntax};
-use crate::tasks::sources::Sources;
+use crate::compilers::{Compiler, Diagnostic, blame, canonical};
+use crate::sources::Sources;
+use crate::syntax;
 
 const LANGUAGE: &str = "string number boolean bigint symbol object never unknown void null undefined String Number Object Array \
     ReadonlyArray Map Set WeakMap Promise Date RegExp Error Math JSON Console console Record Partial parseInt parseFloat \
     ObjectConstructor ArrayConstructor NumberConstructor StringConstructor PromiseConstructor DateConstructor";
 
-pub fn classify(errors: &[Diagnostic], folder: &Path) -> Vec<Problem> {
+pub const COMPILER: Compiler = Compiler {
+    failed: r".*\(\d+,\d+\): error TS\d+:",
+    parse: |output| canonical(output).filter(|error| error.code.starts_with("TS")).collect(),
+    blame: |errors, sources, _| classify(errors, &sources.folder),
+};
+
+fn classify(errors: &[Diagnostic], folder: &Path) -> Vec<Problem> {
     if errors.is_empty() {
         return Vec::new();
     }

@@ -3,8 +3,9 @@
 use lab_protocol::tasks::{FailureCause, Problem};
 
 use super::{Judge, Site, outdated, slip};
-use crate::tasks::api::{Inventory, Member, simple};
-use crate::tasks::causes::{base_library, blame, revit};
+use crate::api::{Inventory, Member, simple};
+use crate::compilers::blame;
+use crate::dotnet::{base_library, revit};
 
 impl Judge<'_> {
     /// CS0117, CS0426, CS1061 and CS1929: a member that a type lacks.

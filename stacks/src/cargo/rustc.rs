@@ -7,8 +7,8 @@ use std::path::{Path, PathBuf};
 use lab_base::pattern;
 use lab_protocol::tasks::{FailureCause, Problem};
 
-use super::{Diagnostic, blame};
-use crate::tasks::sources::Sources;
+use crate::compilers::{Compiler, Diagnostic, blame};
+use crate::sources::Sources;
 
 const STANDARD: &str = "std core alloc crate self super Self str String Vec VecDeque Option Result Box Rc Arc Cell RefCell \
     Mutex MutexGuard RwLock HashMap HashSet BTreeMap BTreeSet BinaryHeap Path PathBuf File Duration Instant Cow OsString \
@@ -25,7 +25,13 @@ const MISUSED: [&str; 14] = [
     "E0050", "E0053", "E0423",
 ];
 
-pub fn classify(output: &str, folder: &Path) -> Vec<(Problem, Diagnostic)> {
+pub const COMPILER: Compiler = Compiler {
+    failed: "error: could not compile `",
+    parse,
+    blame: |errors, sources, _| classify(errors, &sources.folder),
+};
+
+fn parse(output: &str) -> Vec<Diagnostic> {
     let head = pattern!(r"^(?:(\S+?):(\d+):(\d+): )?error(?:\[(E\d{4})\])?: (.+)");
     let closing = pattern!(
         r"^(?:could not compile|aborting due to|(?:doc)?test failed|\d+ targets? failed|build failed|process didn't exit)"
@@ -37,8 +43,7 @@ pub fn classify(output: &str, folder: &Path) -> Vec<(Problem, Diagnostic)> {
         .find_iter(output)
         .map(|found| found.start())
         .collect();
-    let (mut seen, mut crates, mut blamed) =
-        (HashSet::new(), HashMap::<PathBuf, HashSet<String>>::new(), Vec::new());
+    let (mut seen, mut errors) = (HashSet::new(), Vec::new());
     for (index, &start) in starts.iter().enumerate() {
         let block = &output[start..starts.get(index + 1).copied().unwrap_or(output.len())];
         let Some(found) = head.captures(block).filter(|found| !closing.is_match(&found[5])) else { continue };
@@ -54,30 +59,33 @@ pub fn classify(output: &str, folder: &Path) -> Vec<(Problem, Diagnostic)> {
             file: place(1).map(String::from),
             line: number(2),
             column: number(3),
+            notes: String::new(),
         };
-        let problem = match &error.file {
-            Some(file) if file.ends_with(".rs") => {
-                // Cargo prints paths from the workspace's root, which may be above the task's folder.
-                let path = folder
-                    .ancestors()
-                    .map(|dir| dir.join(file))
-                    .find(|path| path.is_file())
-                    .unwrap_or_else(|| folder.join(file));
-                let root = path.ancestors().find(|dir| dir.join("Cargo.toml").is_file()).unwrap_or(folder);
-                cause(&error, block, crates.entry(root.to_owned()).or_insert_with(|| declared(root)))
-            }
-            _ if of_cargo.is_match(&error.message)
-                || error.file.as_ref().is_some_and(|file| file.ends_with(".toml")) =>
-            {
-                blame(FailureCause::D1, None, "")
-            }
-            _ => continue,
-        };
-        if seen.insert(error.clone()) {
-            blamed.push((problem, error));
+        let in_project =
+            error.file.as_ref().is_some_and(|file| file.ends_with(".rs") || file.ends_with(".toml"));
+        if (in_project || of_cargo.is_match(&error.message)) && seen.insert(error.clone()) {
+            errors.push(Diagnostic { notes: block.to_owned(), ..error });
         }
     }
-    blamed
+    errors
+}
+
+fn classify(errors: &[Diagnostic], folder: &Path) -> Vec<Problem> {
+    let mut crates = HashMap::<PathBuf, HashSet<String>>::new();
+    let classify = |error: &Diagnostic| {
+        let Some(file) = error.file.as_ref().filter(|file| file.ends_with(".rs")) else {
+            return blame(FailureCause::D1, None, "");
+        };
+        // Cargo prints paths from the workspace's root, which may be above the task's folder.
+        let path = folder
+            .ancestors()
+            .map(|dir| dir.join(file))
+            .find(|path| path.is_file())
+            .unwrap_or_else(|| folder.join(file));
+        let root = path.ancestors().find(|dir| dir.join("Cargo.toml").is_file()).unwrap_or(folder);
+        cause(error, &error.notes, crates.entry(root.to_owned()).or_insert_with(|| declared(root)))
+    };
+    errors.iter().map(classify).collect()
 }
 
 /// The items of the crate at `root`, less those of crates that are nested in it, and the names that it

@@ -5,8 +5,10 @@ use lab_protocol::tasks::{FailureCause, Problem};
 
 use super::program::Use;
 use super::{Judge, Site, outdated};
-use crate::tasks::api::{Inventory, Member, simple};
-use crate::tasks::causes::{base_library, blame, syntax};
+use crate::api::{Inventory, Member, simple};
+use crate::compilers::blame;
+use crate::dotnet::base_library;
+use crate::syntax;
 
 /// Errors at one argument of a call.
 const AT_ARGUMENT: &[u32] = &[1502, 1503, 1510, 1593, 1615, 1620, 1660, 1739, 1740, 1744, 8323];

@@ -3,11 +3,23 @@
 use lab_base::pattern;
 use lab_protocol::tasks::{FailureCause, Problem};
 
-use super::{blame, revit};
-use crate::tasks::config::CauseRule;
+use crate::compilers::blame;
+use crate::dotnet::revit;
 
 const FOOT: f64 = 0.3048;
 
+/// Gives a cause to the exceptions that it matches.
+#[derive(Debug, serde::Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct CauseRule {
+    /// The full name of the type or of one of its bases, or the end of that name.
+    pub exception: Option<String>,
+    /// Text that the message holds, in any letter case.
+    pub message: Option<String>,
+    pub cause: FailureCause,
+}
+
+/// What a test that failed said.
 #[derive(Debug, Default, Clone)]
 pub struct Failure {
     pub test: Option<String>,

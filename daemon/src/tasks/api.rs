@@ -1,62 +1,25 @@
-//! The API that a project programs against: its current inventory, and those of older versions.
+//! `lab api`: looking things up in the API that a project programs against.
 
-mod inventory;
-mod metadata;
-pub mod table;
+use std::path::Path;
 
-use std::path::{Path, PathBuf};
-
-pub use inventory::{Inventory, Member, Type, likeness, simple};
 use lab_protocol::tasks::{ApiEntry, ApiMatches, ListApi, SearchApi};
 use lab_protocol::{Error, Result};
+use lab_stacks::api::{Api, Inventory, table};
+use lab_stacks::dotnet::metadata;
 
-use super::config::{ApiTable, Config, TaskFolder, path_in};
+use super::folder::TaskFolder;
 use super::sql;
 use super::trial::Trial;
+use crate::core::config::Config;
 use crate::rpc::Request;
 
-#[derive(Default)]
-pub struct Api {
-    pub current: Option<Inventory>,
-    /// Newest first.
-    pub previous: Vec<Inventory>,
+pub fn of_trial(trial: &Trial) -> Result<Api> {
+    let hidden = trial.terms.bench.as_ref().and_then(|bench| bench.api_folder.as_ref());
+    of_folder(hidden.unwrap_or(&trial.terms.folder))
 }
 
-impl Api {
-    pub fn of_trial(trial: &Trial) -> Result<Self> {
-        let hidden = trial.terms.bench.as_ref().and_then(|bench| bench.api_folder.as_ref());
-        Self::of_folder(hidden.unwrap_or(&trial.terms.folder))
-    }
-
-    fn of_folder(folder: &Path) -> Result<Self> {
-        let (current, previous) = inventories(&Config::read(folder)?.api, folder);
-        let mut previous: Vec<Inventory> =
-            previous.iter().map(|path| table::read(path)).collect::<Result<_>>()?;
-        previous.sort_by_key(|older| std::cmp::Reverse(numbers(&older.version)));
-        Ok(Self { current: current.map(|path| table::read(&path)).transpose()?, previous })
-    }
-}
-
-/// The current inventory and the older ones: what `lab.toml` names, or else the folder's
-/// `api-surface*.tsv`, of which the highest is current.
-pub fn inventories(named: &ApiTable, folder: &Path) -> (Option<PathBuf>, Vec<PathBuf>) {
-    let mut previous: Vec<PathBuf> = named.previous.iter().map(|path| path_in(folder, path)).collect();
-    let mut current = named.inventory.as_ref().map(|path| path_in(folder, path));
-    if current.is_none() && previous.is_empty() {
-        let is_inventory = |path: &PathBuf| {
-            let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            name.starts_with("api-surface") && name.ends_with(".tsv")
-        };
-        let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        previous = files.filter(is_inventory).collect();
-        previous.sort_by_key(|path| numbers(&path.file_name().unwrap_or_default().to_string_lossy()));
-        current = previous.pop();
-    }
-    (current, previous)
-}
-
-fn numbers(text: &str) -> Vec<u64> {
-    text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+fn of_folder(folder: &Path) -> Result<Api> {
+    Config::read(folder)?.api.read(folder)
 }
 
 fn ensure_allowed(request: &Request, place: &TaskFolder) -> Result<()> {
@@ -91,7 +54,7 @@ pub fn search(request: &Request, call: SearchApi) -> Result<ApiMatches> {
     }
     let api = match &call.inventory {
         Some(path) => Api { current: Some(table::read(&request.context.path(path)?)?), previous: Vec::new() },
-        None => Api::of_folder(&place.folder)?,
+        None => of_folder(&place.folder)?,
     };
     let current = api.current.ok_or_else(|| {
         Error::failed(format!("{} has no API inventory", place.folder.display()))

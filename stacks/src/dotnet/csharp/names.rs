@@ -3,8 +3,9 @@
 use lab_protocol::tasks::{FailureCause, Problem};
 
 use super::{Judge, Site, outdated, slip};
-use crate::tasks::api::{Type, likeness, simple};
-use crate::tasks::causes::{base_library, blame, revit};
+use crate::api::{Type, likeness, simple};
+use crate::compilers::blame;
+use crate::dotnet::{base_library, revit};
 
 impl Judge<'_> {
     pub(super) fn lacks_api(&self, site: &Site) -> bool {

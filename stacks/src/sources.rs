@@ -5,8 +5,6 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-/// Folders that hold what a build makes or fetches.
-const GENERATED: [&str; 4] = ["bin", "obj", "target", "node_modules"];
 /// Enough for any project; it only stops a task that was started in a home folder from reading it all.
 const MAX_ENTRIES: usize = 200_000;
 
@@ -33,7 +31,7 @@ impl Sources {
         let mut walk = ignore::WalkBuilder::new(folder);
         walk.git_global(false).sort_by_file_name(Ord::cmp);
         walk.filter_entry(|entry| {
-            entry.depth() == 0 || !GENERATED.iter().any(|name| entry.file_name() == *name)
+            entry.depth() == 0 || !crate::is_generated(&entry.file_name().to_string_lossy())
         });
         let paths = walk.build().take(MAX_ENTRIES).flatten().map(ignore::DirEntry::into_path);
         let wanted = paths.filter(|path| {

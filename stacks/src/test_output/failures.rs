@@ -4,7 +4,7 @@ use lab_base::pattern;
 use lab_protocol::tasks::{Attempt, TestResult};
 
 use super::results;
-use crate::tasks::causes::Failure;
+use crate::exceptions::Failure;
 
 /// One for each of the attempt's tests that failed, or else one for the whole command. `all` includes
 /// the tests that are not the task's.
@@ -31,9 +31,7 @@ pub fn read(output: &str, attempt: &Attempt, all: &[TestResult]) -> Vec<Failure>
 
 /// The part of the output that tells why the test `id` failed.
 fn section<'a>(output: &'a str, id: &str, all: &[TestResult]) -> Option<&'a str> {
-    let heads = pattern!(
-        r"(?m)^\s*(?:---- |Failed |failed |Con error |Passed |passed |not ok |ok \d|[✖●] |_{3,} |FAIL|PASS|ERROR: |--- FAIL).*"
-    );
+    let heads = pattern!(&format!(r"(?m)^\s*{}.*", super::any(|format| format.headings)));
     let heads: Vec<_> = heads.find_iter(output).collect();
     let short = id.rsplit("::").next().unwrap_or(id);
     // A longer name that holds this one heads another test's part.

@@ -10,9 +10,10 @@ use lab_base::pattern;
 use lab_protocol::tasks::{FailureCause, Problem};
 use program::{File, Program};
 
-use super::{Diagnostic, blame, syntax};
-use crate::tasks::api::{Api, Inventory, simple};
-use crate::tasks::sources::Sources;
+use crate::api::{Api, Inventory, simple};
+use crate::compilers::{Diagnostic, blame};
+use crate::sources::Sources;
+use crate::syntax;
 
 /// A reference that is missing, doubled, unreadable or too new, or a file that cannot be reached.
 const ENVIRONMENT: [u32; 17] =

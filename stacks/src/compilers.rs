@@ -1,38 +1,43 @@
-//! From a compiler's or a test's output to errors with causes.
-
-mod base_library;
-mod csharp;
-mod exceptions;
-mod revit;
-mod rust;
-mod syntax;
-mod typescript;
+//! From a compiler's output to errors with causes.
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::sync::LazyLock;
 
-pub use exceptions::{Failure, of_failure};
 use lab_base::pattern;
 use lab_protocol::tasks::{Attempt, FailureCause, Problem};
 use regex::Regex;
 
-use super::api::{Api, Inventory};
-use super::sources::Sources;
+use crate::api::Api;
+use crate::sources::Sources;
+use crate::{cargo, dotnet, node};
+
+static COMPILERS: &[Compiler] = &[dotnet::COMPILER, node::COMPILER, cargo::COMPILER];
+
+pub(crate) struct Compiler {
+    /// Matches the start of a line that it prints only when it fails.
+    pub failed: &'static str,
+    /// Its errors in a build's output, each once.
+    pub parse: fn(&str) -> Vec<Diagnostic>,
+    /// The cause of each.
+    pub blame: fn(&[Diagnostic], &Sources, &Api) -> Vec<Problem>,
+}
 
 /// One error, as a compiler printed it.
 #[derive(Debug, Default, Clone, PartialEq, Eq, Hash)]
-struct Diagnostic {
-    code: String,
-    message: String,
-    file: Option<String>,
-    line: u32,
-    column: u32,
+pub(crate) struct Diagnostic {
+    pub code: String,
+    pub message: String,
+    pub file: Option<String>,
+    pub line: u32,
+    pub column: u32,
+    /// All that the compiler said of it, where that is more than the message.
+    pub notes: String,
 }
 
 impl Diagnostic {
     /// The quoted parts of the message. Compilers translate the words around them, but not the names.
-    fn quoted(&self) -> Vec<&str> {
+    pub fn quoted(&self) -> Vec<&str> {
         let quotes =
             pattern!(r#"(?:^|[^A-Za-zÀ-ÿ0-9])'([^']+)'|"([^"]+)"|`([^`]+)`|[„“«]\s*([^“”»]+?)\s*[“”»]"#);
         quotes
@@ -43,11 +48,12 @@ impl Diagnostic {
 }
 
 /// A cause, what it is about, and why.
-fn blame(fault: FailureCause, symbol: Option<&str>, note: impl Into<String>) -> Problem {
+pub(crate) fn blame(fault: FailureCause, symbol: Option<&str>, note: impl Into<String>) -> Problem {
     let note = Some(note.into()).filter(|note| !note.is_empty());
     Problem { fault: Some(fault), symbol: symbol.map(String::from), note, ..Problem::default() }
 }
 
+/// A program's output as plain lines.
 pub fn without_colours(output: &str) -> String {
     pattern!(r"\x1b\[[0-9;?]*[A-Za-z]|\x1b\][^\x07\x1b]*(?:\x07|\x1b\\)|\r")
         .replace_all(output, "")
@@ -56,18 +62,20 @@ pub fn without_colours(output: &str) -> String {
 
 /// A pipe into `tee`, or a script that goes on, hides the compiler's exit code.
 pub fn says_that_it_failed(output: &str) -> bool {
-    pattern!(r"(?m)^(?:Build FAILED\.$|error: could not compile `|.*\(\d+,\d+\): error [CT]S\d+:)")
-        .is_match(output)
+    pattern!(&format!(
+        "(?m)^(?:{})",
+        COMPILERS.iter().map(|compiler| compiler.failed).collect::<Vec<_>>().join("|")
+    ))
+    .is_match(output)
 }
 
 /// The errors of a failed build, each once. `sources` are the C# files.
 pub fn of_build(output: &str, sources: &Sources, api: &Api) -> Vec<Problem> {
-    let (scripts, dotnet): (Vec<_>, Vec<_>) =
-        canonical(output).into_iter().partition(|error| error.code.starts_with("TS"));
-    let mut blamed = csharp::classify(&dotnet, sources, api).into_iter().zip(dotnet).collect::<Vec<_>>();
-    blamed.extend(typescript::classify(&scripts, &sources.folder).into_iter().zip(scripts));
-    blamed.extend(rust::classify(output, &sources.folder));
-    let placed = blamed.into_iter().map(|(problem, Diagnostic { code, message, file, line, .. })| {
+    let blamed = COMPILERS.iter().flat_map(|compiler| {
+        let errors = (compiler.parse)(output);
+        (compiler.blame)(&errors, sources, api).into_iter().zip(errors)
+    });
+    let placed = blamed.map(|(problem, Diagnostic { code, message, file, line, .. })| {
         let short = |file: String| {
             Path::new(&file)
                 .strip_prefix(&sources.folder)
@@ -80,7 +88,7 @@ pub fn of_build(output: &str, sources: &Sources, api: &Api) -> Vec<Problem> {
 
 /// Errors in MSBuild's form, `FILE(LINE,COLUMN): error CODE: TEXT [PROJECT]`, which tsc shares. MSBuild
 /// prints each one twice, and again for each target framework.
-fn canonical(output: &str) -> Vec<Diagnostic> {
+pub(crate) fn canonical(output: &str) -> impl Iterator<Item = Diagnostic> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
         let place = r"(?:\((?<line>\d+)(?:,(?<column>\d+))?[\d,-]*\)\s*:|:(?<row>\d+):(?<col>\d+) -|\s*:)";
         let rest = r"(?:fatal )?error (?<code>[A-Za-z]+\d+)\s*:\s*(?<text>.*?)(?: \[[^\[\]]*proj(?:::[^\]]*)?\])?\s*$";
@@ -99,6 +107,7 @@ fn canonical(output: &str) -> Vec<Diagnostic> {
             file: found.name("file").map(|file| file.as_str().to_owned()),
             line: number(["line", "row"]),
             column: number(["column", "col"]),
+            notes: String::new(),
         }
     });
     // One error of MSBuild's own may take several lines, each with the same head.
@@ -107,23 +116,7 @@ fn canonical(output: &str) -> Vec<Diagnostic> {
             true => error.clone(),
             false => Diagnostic { message: String::new(), ..error.clone() },
         };
-    errors.filter(|error| seen.insert(key(error))).collect()
-}
-
-/// How often `lines` of C# use the API: each `.Member` and `new Type` whose name the inventory has.
-pub fn api_calls(lines: &[&str], inventory: &Inventory) -> u64 {
-    let is_code =
-        |line: &&&str| !pattern!(r"^(?:(?:global )?using (?:static )?[\w.]+;|namespace |\*)").is_match(line);
-    let count = |line: &&str| {
-        let tokens = syntax::tokens(line);
-        let is_call = |pair: &&[syntax::Token]| match pair[0].text {
-            "." => inventory.has_member(pair[1].text),
-            "new" => inventory.has_type(pair[1].text),
-            _ => false,
-        };
-        tokens.windows(2).filter(is_call).count() as u64
-    };
-    lines.iter().filter(is_code).map(count).sum()
+    errors.filter(move |error| seen.insert(key(error)))
 }
 
 /// The distinct names that the builds invented.
@@ -144,8 +137,8 @@ pub fn newly_invented(attempt: &Attempt, earlier: &[Attempt]) -> u64 {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::tasks::sources::Source;
-    use crate::tasks::{api, test_output};
+    use crate::sources::Source;
+    use crate::{api, test_output};
 
     /// Splices, drops and repeats pieces of `text`.
     fn mangled(text: &str, random: &mut fastrand::Rng) -> String {
@@ -164,9 +157,8 @@ mod tests {
 
     #[test]
     fn no_source_message_or_inventory_makes_the_classifier_panic() {
-        let table = include_str!("../../../../tests/tasks/data/api-surface-2027.tsv");
-        let statements: Vec<&str> =
-            include_str!("../../../../tests/tasks/data/statements.txt").lines().collect();
+        let table = include_str!("../../tests/tasks/data/api-surface-2027.tsv");
+        let statements: Vec<&str> = include_str!("../../tests/tasks/data/statements.txt").lines().collect();
         let messages = [
             "'Wall' has no 'Flip'",
             "'Wall.Create(Model)' is obsolete: 'x'",

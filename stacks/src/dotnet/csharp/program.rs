@@ -5,12 +5,12 @@ use std::collections::{HashMap, HashSet};
 
 use lab_base::pattern;
 
-use crate::tasks::api::Inventory;
-use crate::tasks::causes::base_library;
-use crate::tasks::causes::syntax::{
+use crate::api::Inventory;
+use crate::dotnet::base_library;
+use crate::sources::Sources;
+use crate::syntax::{
     Token, {self},
 };
-use crate::tasks::sources::Sources;
 
 /// Words that can stand before a name without being its type.
 const NOT_TYPES: &str = "return new in is as out ref await throw else case using namespace class yield not and or \

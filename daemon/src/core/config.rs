@@ -1,0 +1,137 @@
+//! `lab.toml`. This is its one reader, and it refuses what it does not know: a slip must never leave a brake
+//! untested, or the usual command in force.
+
+use std::path::Path;
+
+use lab_base::file::{
+    Unreadable, {self},
+};
+use lab_base::text;
+use lab_protocol::{Error, Result};
+use lab_stacks::Stack;
+use lab_stacks::api::ApiTable;
+use lab_stacks::exceptions::CauseRule;
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+use toml::Spanned;
+
+pub const FILE: &str = "lab.toml";
+/// Where the tasks' JSONL files are, from the project's root.
+pub const VIEWS: &str = "pruebas/metricas";
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    pub build: BuildTable,
+    pub run: RunTable,
+    pub api: ApiTable,
+    pub limits: LimitsTable,
+    pub causes: Vec<CauseRule>,
+    pub conditions: ConditionsTable,
+    brake: Vec<Spanned<Brake>>,
+    #[serde(skip)]
+    text: String,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct BuildTable {
+    pub command: Option<CommandLine>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct RunTable {
+    pub command: Option<CommandLine>,
+    pub runner: Option<String>,
+    pub assembly: Option<String>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct LimitsTable {
+    pub failures: Option<u32>,
+    pub interventions: Option<u32>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct ConditionsTable {
+    pub documentation: Vec<String>,
+}
+
+/// Calls that a harness must stop, and calls that it must let pass.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Brake {
+    pub id: String,
+    pub tool: Option<String>,
+    pub deny: Value,
+    pub allow: Value,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[serde(untagged, expecting = "a list of words, such as [\"make\", \"test\"], or one line for the shell")]
+pub enum CommandLine {
+    Words(Vec<String>),
+    Shell(String),
+}
+
+impl CommandLine {
+    fn of(words: Vec<&str>) -> Option<Self> {
+        (!words.is_empty()).then(|| Self::Words(words.into_iter().map(String::from).collect()))
+    }
+
+    pub fn text(&self) -> String {
+        match self {
+            Self::Words(words) => words.join(" "),
+            Self::Shell(line) => line.clone(),
+        }
+    }
+}
+
+impl Config {
+    /// The `lab.toml` of `folder`, with its stack's usual commands where it names none.
+    pub fn read(folder: &Path) -> Result<Self> {
+        let mut config = Self::as_written(folder).map_err(|problem| {
+            Error::invalid(folder.join(problem.to_string()).display().to_string())
+                .hint("docs/tasks.md lists its keys; write a Windows path with / or in 'single quotes'")
+        })?;
+        if let Some(usual) = Stack::of(folder).next().map(|stack| (stack.commands)(folder)) {
+            config.build.command = config.build.command.or(CommandLine::of(usual.build));
+            if config.run.runner.is_none() {
+                config.run.command = config.run.command.or(CommandLine::of(usual.test));
+            }
+        }
+        Ok(config)
+    }
+
+    pub fn as_written(folder: &Path) -> Result<Self, Unreadable> {
+        let text = if folder.join(FILE).exists() { file::read(folder, FILE)? } else { String::new() };
+        let config: Self = toml::from_str(&text).map_err(|error| {
+            Unreadable::at(
+                FILE,
+                text::line_at(&text, error.span().unwrap_or_default().start),
+                error.message(),
+            )
+        })?;
+        let (build, run) = (&config.build, &config.run);
+        let (word, problem) = if run.command.is_some() && run.runner.is_some() {
+            ("runner", "[run] has both `command` and `runner`; keep one")
+        } else if build.command.iter().chain(&run.command).any(|line| line.text().trim().is_empty()) {
+            ("command", "`command` is empty")
+        } else if run.runner.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            ("runner", "`runner` is empty")
+        } else if config.causes.iter().any(|rule| rule.exception.is_none() && rule.message.is_none()) {
+            ("causes", "a rule in [[causes]] needs `exception` or `message`")
+        } else {
+            return Ok(Self { text, ..config });
+        };
+        Err(Unreadable::at(FILE, text::line_at(&text, text.find(word).unwrap_or(0)), problem))
+    }
+
+    /// The declared brakes, each with its line.
+    pub fn brakes(&self) -> impl Iterator<Item = (&Brake, usize)> {
+        self.brake.iter().map(|brake| (brake.get_ref(), text::line_at(&self.text, brake.span().start)))
+    }
+}

@@ -1,0 +1,127 @@
+//! What Lab knows of kinds of project, of their compilers and of their test frameworks. Nothing here starts a
+//! program: it says what to run, and reads what that printed.
+
+pub mod api;
+mod cargo;
+pub mod compilers;
+pub mod dotnet;
+pub mod exceptions;
+mod go;
+pub mod node;
+mod python;
+pub mod sources;
+mod syntax;
+pub mod test_output;
+
+use std::path::Path;
+
+use lab_base::wildcard;
+
+/// In a folder that holds several, a task takes the first.
+pub static STACKS: &[Stack] = &[dotnet::STACK, cargo::STACK, node::STACK, python::STACK, go::STACK];
+
+/// Folders that projects of any stack fill with output, and that some keep sources in.
+const OFTEN_GENERATED: &[&str] = &["dist", "build", "out", "coverage", ".cache", ".gradle", "tmp"];
+
+/// A kind of project.
+pub struct Stack {
+    pub name: &'static str,
+    /// A folder with a file of one of these names is such a project. They are globs, in lower case.
+    pub markers: &'static [&'static str],
+    /// Its files at the top of a project, as a contract names them.
+    pub sources: &'static [&'static str],
+    /// The folders that its builds and tests make.
+    pub generated: &'static [&'static str],
+    /// The folders of a project that it fetches packages into.
+    pub dependencies: &'static [&'static str],
+    /// The same in the home folder.
+    pub caches: &'static [&'static str],
+    /// Where in the home folder its interpreters and their version managers are.
+    pub toolchains: &'static [&'static str],
+    /// The variables that say where its tools are.
+    pub locations: &'static [&'static str],
+    /// Variables for a build or a run whose output Lab reads.
+    pub recording_env: &'static [(&'static str, &'static str)],
+    /// Variables that, set to 1, keep its tools from the network and from writing caches.
+    pub offline_switches: &'static [&'static str],
+    /// Its programs that build, test, lint or install.
+    pub programs: &'static [&'static str],
+    /// How commands begin that compile: a glob for each word, options aside.
+    pub builds: &'static [&'static str],
+    /// The same for those that run the code or its tests.
+    pub runs: &'static [&'static str],
+    /// The same for those that show documentation.
+    pub looks_up: &'static [&'static str],
+    /// What to run in a folder that has one of its markers.
+    pub commands: fn(&Path) -> Commands,
+}
+
+/// A project's usual commands.
+#[derive(Default)]
+pub struct Commands {
+    /// For `lab build`. Empty if there is nothing to build.
+    pub build: Vec<&'static str>,
+    /// For `lab run`, with the options that make it name each test.
+    pub test: Vec<&'static str>,
+    /// For a gate: each a name and a command line.
+    pub checks: Vec<(&'static str, String)>,
+}
+
+impl Stack {
+    /// An entry says only what it has.
+    const BLANK: Self = Self {
+        name: "",
+        markers: &[],
+        sources: &[],
+        generated: &[],
+        dependencies: &[],
+        caches: &[],
+        toolchains: &[],
+        locations: &[],
+        recording_env: &[],
+        offline_switches: &[],
+        programs: &[],
+        builds: &[],
+        runs: &[],
+        looks_up: &[],
+        commands: |_| Commands::default(),
+    };
+
+    /// The stacks of the project whose top is `folder`.
+    pub fn of(folder: &Path) -> impl Iterator<Item = &'static Self> + use<> {
+        let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
+        let names: Vec<String> =
+            entries.map(|entry| entry.file_name().to_string_lossy().to_lowercase()).collect();
+        STACKS.iter().filter(move |stack| {
+            stack.markers.iter().any(|marker| names.iter().any(|name| wildcard::matches_text(marker, name)))
+        })
+    }
+}
+
+/// One list of every stack, end to end.
+pub fn all<T: Copy>(list: fn(&Stack) -> &'static [T]) -> impl Iterator<Item = T> + Clone {
+    STACKS.iter().flat_map(list).copied()
+}
+
+/// Whether a folder of this name holds what some stack fetched.
+pub fn is_dependency(name: &str) -> bool {
+    all(|stack| stack.dependencies).any(|own| own == name)
+}
+
+/// Whether a folder of this name holds what some stack built or fetched.
+pub fn is_generated(name: &str) -> bool {
+    is_dependency(name) || all(|stack| stack.generated).any(|own| own == name)
+}
+
+/// Whether tools usually make a folder of this name again, so that deleting it is no change to the project.
+pub fn is_disposable(name: &str) -> bool {
+    is_generated(name) || OFTEN_GENERATED.contains(&name)
+}
+
+/// Whether a command's words, options aside, begin as one of `beginnings` says.
+pub fn begins_as(words: &[&str], mut beginnings: impl Iterator<Item = &'static str>) -> bool {
+    beginnings.any(|beginning| {
+        let mut words = words.iter();
+        beginning.split(' ').all(|glob| words.next().is_some_and(|word| wildcard::matches_path(glob, word)))
+    })
+}
