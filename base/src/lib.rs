@@ -1,4 +1,5 @@
 //! What every part of Lab needs and none owns: text, paths, patterns, the shell parser and the redactor.
+#![deny(clippy::disallowed_methods)]
 
 pub mod file;
 pub mod json;

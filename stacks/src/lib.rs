@@ -1,5 +1,6 @@
 //! What Lab knows of kinds of project, of their compilers and of their test frameworks. Nothing here starts a
 //! program: it says what to run, and reads what that printed.
+#![deny(clippy::disallowed_methods)]
 
 pub mod api;
 mod cargo;

@@ -16,8 +16,8 @@ use super::ending::{
     Ended, {self},
 };
 use super::programs;
-use crate::process::{CancellationToken, End, Program};
-use crate::rpc::Request;
+use crate::core::Request;
+use crate::core::process::{CancellationToken, End, Program};
 
 /// Beside editing its workspace and commands that only read it. The brakes take away what a condition hides.
 const ALLOWED: [&str; 4] = ["Bash(lab *)", "PowerShell(lab *)", "WebFetch", "WebSearch"];

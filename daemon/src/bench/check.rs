@@ -14,13 +14,13 @@ use super::suite::Task;
 use super::workspace::{
     Base, {self},
 };
+use crate::core::Request;
 use crate::core::config::Config;
-use crate::process::End;
-use crate::rpc::Request;
-use crate::study::workspace::copy_all;
+use crate::core::git::copy_all;
+use crate::core::process::End;
 use crate::tasks::folder::TaskFolder;
 use crate::tasks::trial::BenchTerms;
-use crate::tasks::{attempt, lifecycle};
+use crate::tasks::{TasksJob, attempt, lifecycle};
 
 pub struct Verdict {
     pub passed: bool,
@@ -29,11 +29,18 @@ pub struct Verdict {
 }
 
 /// An error means that the check could not be run, which says nothing about the work.
-pub fn judge(request: &Request, setting: &Setting, task: &Task, base: &Base, work: &Path) -> Result<Verdict> {
+pub fn judge(
+    job: &TasksJob,
+    request: &Request,
+    setting: &Setting,
+    task: &Task,
+    base: &Base,
+    work: &Path,
+) -> Result<Verdict> {
     let folder = workspace::for_check(request, setting, task, base, work)?;
     let seconds = task.check.timeout.unwrap_or(600);
     let verdict = match &task.check.command {
-        None => by_tests(request, task, folder.path(), seconds)?,
+        None => by_tests(job, request, task, folder.path(), seconds)?,
         Some(command) => {
             let mut program = programs::of_suite(request, command, setting, task, folder.path())?;
             program.timeout = Duration::from_secs(seconds.into());
@@ -50,17 +57,18 @@ pub fn judge(request: &Request, setting: &Setting, task: &Task, base: &Base, wor
 }
 
 /// Builds and runs as `lab build` and `lab run` do, which is the way into a host such as Revit.
-fn by_tests(request: &Request, task: &Task, folder: &Path, seconds: u32) -> Result<Verdict> {
-    let mut own = Request::internal(&request.daemon, Context { session: None, ..request.context.clone() });
+fn by_tests(job: &TasksJob, request: &Request, task: &Task, folder: &Path, seconds: u32) -> Result<Verdict> {
+    let mut own = Request::internal(&request.core, Context { session: None, ..request.context.clone() });
     own.cancel = request.cancel.clone();
     let (project, id) = (folder.to_owned(), task.id.clone());
     let call = StartTask { id: id.clone(), tests: task.check.tests.clone(), ..StartTask::default() };
     let terms = Some(BenchTerms::default());
     let (trial, started) =
-        lifecycle::open(&own, &TaskFolder::of(&own, folder)?, &Config::read(folder)?, call, terms, &[])?;
+        lifecycle::open(job, &own, &TaskFolder::of(&own, folder)?, &Config::read(folder)?, call, terms, &[])?;
     let attempts = || {
         if started.build_command.is_some() {
             let built = attempt::build(
+                job,
                 &own,
                 BuildTask { project: project.clone(), id: id.clone(), ..BuildTask::default() },
             )?;
@@ -68,30 +76,30 @@ fn by_tests(request: &Request, task: &Task, folder: &Path, seconds: u32) -> Resu
                 return Ok(built);
             }
         }
-        attempt::run(&own, RunTask { project, id, timeout: Some(seconds.into()), ..RunTask::default() })
+        attempt::run(job, &own, RunTask { project, id, timeout: Some(seconds.into()), ..RunTask::default() })
     };
     let last = attempts();
-    lifecycle::void(&own, trial, "it was the hidden check of a benchmark")?;
+    lifecycle::void(job, &own, trial, "it was the hidden check of a benchmark")?;
     let last = last?;
     let said = last.attempt.problems.iter().take(8).map(|problem| &*problem.message).collect::<Vec<_>>();
     Ok(Verdict { passed: last.green == Some(true), said: said.join("\n") })
 }
 
 /// A task's base, once its check has been seen to fail on it and to pass on the solution, if there is one.
-pub fn vetted_base(request: &Request, setting: &Setting, task: &Task) -> Result<Base> {
+pub fn vetted_base(job: &TasksJob, request: &Request, setting: &Setting, task: &Task) -> Result<Base> {
     let mut base = Base::make(request, setting, task)?;
     let untrusted = |problem: String| {
         Error::failed(format!("the check of {} {problem}", task.id))
             .hint("mend the suite; `lab bench check` tries it again")
     };
-    if judge(request, setting, task, &base, base.path())?.passed {
+    if judge(job, request, setting, task, &base, base.path())?.passed {
         return Err(untrusted("passes with no work done".into()));
     }
     if task.folder.join("solution").is_dir() {
-        let solved = request.daemon.scratch.folder()?;
+        let solved = request.core.scratch.folder()?;
         copy_all(base.path(), solved.path())?;
         copy_all(&task.folder.join("solution"), solved.path())?;
-        let verdict = judge(request, setting, task, &base, solved.path())?;
+        let verdict = judge(job, request, setting, task, &base, solved.path())?;
         if !verdict.passed {
             return Err(untrusted(format!("fails on the task's own solution:\n{}", verdict.said)));
         }
@@ -100,12 +108,12 @@ pub fn vetted_base(request: &Request, setting: &Setting, task: &Task) -> Result<
     Ok(base)
 }
 
-pub fn suite(request: &Request, call: CheckSuite) -> Result<Vec<CheckedTask>> {
+pub fn suite(job: &TasksJob, request: &Request, call: CheckSuite) -> Result<Vec<CheckedTask>> {
     let setting = Setting::read(request, &call.suite, &call.project, &call.tasks)?;
     let total = setting.suite.tasks.len() as u64;
     let check = |(task, done): (&Task, u64)| {
         request.progress(Progress::Step { label: format!("Checking {}", task.id), done, total });
-        let problem = vetted_base(request, &setting, task).err().map(|error| error.message);
+        let problem = vetted_base(job, request, &setting, task).err().map(|error| error.message);
         CheckedTask { id: task.id.clone(), has_solution: task.folder.join("solution").is_dir(), problem }
     };
     Ok(setting.suite.tasks.iter().zip(0..).map(check).collect())

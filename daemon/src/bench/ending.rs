@@ -8,7 +8,7 @@ use regex::Regex;
 use serde_json::Value;
 
 use super::programs::last_lines;
-use crate::process::Finished;
+use crate::core::process::Finished;
 
 /// `EX_TEMPFAIL`.
 const TRY_AGAIN: i32 = 75;

@@ -1,10 +1,10 @@
 //! Benchmarks of agents under conditions.
 //!
 //! A `suite` and a call make a `plan`. `run` takes each `trial` of it through a fresh `workspace`, with
-//! `brakes`, an `agent` and a hidden `check`. What a trial measured is recorded as any task's is.
+//! a condition's brakes, an `agent` and a hidden `check`. What a trial measured is recorded as any task's is.
 
 mod agent;
-pub mod brakes;
+
 mod check;
 mod ending;
 mod limits;
@@ -22,26 +22,33 @@ use std::sync::{Arc, Mutex};
 
 use lab_protocol::Result;
 
-use crate::Daemon;
+use crate::core::store::Filed;
 use crate::rpc::Methods;
+use crate::tasks::TasksJob;
 
-pub fn register(methods: &mut Methods) {
-    methods.add(plan::show);
-    methods.add(run::run);
-    methods.add(check::suite);
-    methods.add(observer::observe);
-}
+pub const FILED: &[Filed] = &[Filed::table("bench_trials")];
 
-#[derive(Default)]
-pub struct State {
+pub struct BenchJob {
+    tasks: Arc<TasksJob>,
     /// The projects in which a benchmark is running.
     running: Mutex<HashSet<String>>,
     observations: observer::Mailboxes,
-    /// Held while a settings file is changed.
-    settings: Mutex<()>,
 }
 
-/// Runs before the daemon listens.
-pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
-    trial::abandon_unfinished(daemon)
+impl BenchJob {
+    pub fn start(tasks: &Arc<TasksJob>) -> Result<Arc<Self>> {
+        trial::abandon_unfinished(tasks)?;
+        Ok(Arc::new(Self {
+            tasks: tasks.clone(),
+            running: Default::default(),
+            observations: Default::default(),
+        }))
+    }
+
+    pub fn register(self: &Arc<Self>, methods: &mut Methods) {
+        methods.add(plan::show);
+        methods.add_for(self, run::run);
+        methods.add_for(&self.tasks, check::suite);
+        methods.add_for(self, observer::observe);
+    }
 }

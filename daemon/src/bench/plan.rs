@@ -12,8 +12,8 @@ use super::sql::{
     Series, {self},
 };
 use super::suite::{Suite, Task};
-use crate::rpc::Request;
-use crate::study::workspace::Git;
+use crate::core::Request;
+use crate::core::git::Git;
 use crate::tasks::folder::TaskFolder;
 use crate::tasks::trial::TrialId;
 use crate::tasks::{
@@ -96,7 +96,7 @@ pub fn make(request: &Request, setting: &Setting, call: &RunBench) -> Result<Pla
                 repeat,
                 ..PlannedTrial::default()
             };
-            let earlier = request.daemon.store.read(|db| sql::latest(db, &series, &place))?;
+            let earlier = request.core.store.read(|db| sql::latest(db, &series, &place))?;
             let earlier = earlier.map(|trial| with_result(request, &place, trial)).transpose()?;
             trials.push(earlier.filter(PlannedTrial::is_finished).unwrap_or(place));
         }
@@ -128,16 +128,16 @@ fn distinct<T: PartialEq>(given: impl Iterator<Item = T>, usual: T) -> Vec<T> {
 
 /// A place in the plan, with what the trial that was run for it has recorded.
 pub fn with_result(request: &Request, place: &PlannedTrial, trial: TrialId) -> Result<PlannedTrial> {
-    request.daemon.store.read(|db| {
-        let trial = tasks::sql::get(db, trial)?;
-        let task = lifecycle::task_of(&request.daemon, db, &trial)?;
+    request.core.store.read(|db| {
+        let trial = tasks::trial(db, trial)?;
+        let task = lifecycle::task_of(&request.core, db, &trial)?;
         Ok(PlannedTrial {
             model: task.model,
             number: Some(task.trial),
             outcome: task.outcome,
             reason: task.reason,
             contaminated: task.contaminated,
-            denied: lifecycle::usage_of(&request.daemon, db, &trial)?.reached.denied,
+            denied: lifecycle::usage_of(&request.core, db, &trial)?.reached.denied,
             tokens: task.tokens,
             cost_usd: task.cost_usd,
             ..place.clone()

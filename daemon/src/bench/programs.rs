@@ -7,9 +7,9 @@ use lab_protocol::Result;
 
 use super::plan::Setting;
 use super::suite::Task;
+use crate::core::Request;
 use crate::core::config::CommandLine;
-use crate::process::{Finished, Program};
-use crate::rpc::Request;
+use crate::core::process::{Finished, Program};
 
 /// One of the suite's own commands. `{suite}` and `{task}` stand for the suite's folder and the task's id.
 pub fn of_suite(
@@ -37,7 +37,7 @@ pub fn env(request: &Request) -> Result<BTreeMap<String, String>> {
         name,
         std::env::join_paths(std::env::split_paths(&path).chain(own))?.to_string_lossy().into_owned(),
     );
-    env.insert("LAB_HOME".into(), request.daemon.home.path().to_string_lossy().into_owned());
+    env.insert("LAB_HOME".into(), request.core.home.path().to_string_lossy().into_owned());
     Ok(env)
 }
 

@@ -10,33 +10,34 @@ use super::limits::{Allowance, interrupted};
 use super::plan::{
     Setting, {self},
 };
-use super::trial::Job;
-use crate::rpc::Request;
-use crate::store::locked;
+use super::trial::TrialRun;
+use crate::bench::BenchJob;
+use crate::core::Request;
+use crate::core::store::locked;
 
 /// Two runs in one project would each take the other's trials for unfinished.
 struct Running<'a> {
-    request: &'a Request,
+    job: &'a BenchJob,
     project: String,
     observer: Option<&'a String>,
 }
 
 impl Drop for Running<'_> {
     fn drop(&mut self) {
-        let state = &self.request.daemon.bench;
+        let state = self.job;
         locked(&state.running).remove(&self.project);
         self.observer.into_iter().for_each(|observer| drop(locked(&state.observations).remove(observer)));
     }
 }
 
-pub fn run(request: &Request, call: RunBench) -> Result<Run> {
+pub fn run(job: &BenchJob, request: &Request, call: RunBench) -> Result<Run> {
     let setting = Setting::read(request, &call.suite, &call.project, &call.tasks)?;
     let project = setting.project.key();
-    if !locked(&request.daemon.bench.running).insert(project.clone()) {
+    if !locked(&job.running).insert(project.clone()) {
         return Err(Error::refused(format!("a benchmark is already running in {project}"))
             .hint("wait for it, or interrupt it"));
     }
-    let _running = Running { request, project, observer: call.observer.as_ref() };
+    let _running = Running { job, project, observer: call.observer.as_ref() };
     let mut trials = plan::make(request, &setting, &call)?.runnable()?.trials;
     let mut allowance = Allowance::of(&call);
 
@@ -50,7 +51,7 @@ pub fn run(request: &Request, call: RunBench) -> Result<Run> {
                 done,
                 total,
             });
-            bases.insert(&task.id, (task, check::vetted_base(request, &setting, task)?));
+            bases.insert(&task.id, (task, check::vetted_base(&job.tasks, request, &setting, task)?));
         }
     }
 
@@ -63,8 +64,17 @@ pub fn run(request: &Request, call: RunBench) -> Result<Run> {
         let label = format!("[{}/{total}] {} {}", done + 1, place.id, place.condition);
         request.progress(Progress::Step { label: label.clone(), done, total });
         let (task, base) = &bases[&place.id];
-        let job = Job { request, call: &call, setting: &setting, task, base, place, allowance: &allowance };
-        (*place, stopped) = job.run().unwrap_or_else(|error| (place.clone(), Some(error)));
+        let trial = TrialRun {
+            bench: job,
+            request,
+            call: &call,
+            setting: &setting,
+            task,
+            base,
+            place,
+            allowance: &allowance,
+        };
+        (*place, stopped) = trial.run().unwrap_or_else(|error| (place.clone(), Some(error)));
         finished_now += u32::from(place.is_finished());
         if let Some(outcome) = place.outcome {
             request.progress(Progress::Output { text: format!("{label}: {outcome}\n") });

@@ -4,7 +4,7 @@ use lab_protocol::Result;
 use lab_protocol::bench::PlannedTrial;
 use rusqlite::{ToSql, params};
 
-use crate::store::Connection;
+use crate::core::store::Connection;
 use crate::tasks::trial::TrialId;
 
 /// What makes two runs the same benchmark, so that the second resumes the first.
@@ -41,22 +41,4 @@ pub fn latest(db: &Connection, series: &Series, place: &PlannedTrial) -> Result<
          WHERE (project, suite, task, version, condition, agent, model, repeat) = (?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
     Ok(with_place(series, place, |values| query.query_row(values, |row| row.get(0)))?)
-}
-
-pub fn unfinished(db: &Connection) -> Result<Vec<TrialId>> {
-    let mut query = db.prepare("SELECT id FROM task_trials WHERE open AND terms ->> 'bench' NOT NULL")?;
-    Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
-}
-
-pub fn is_open(db: &Connection, trial: TrialId) -> Result<bool> {
-    Ok(db
-        .prepare_cached("SELECT open FROM task_trials WHERE id = ?")?
-        .query_row([trial], |row| row.get(0))?)
-}
-
-/// Whether another task was started in a trial's workspace while the trial was open.
-pub fn has_company(db: &Connection, trial: TrialId) -> Result<bool> {
-    let sql = "SELECT count(*) > 0 FROM task_trials own JOIN task_trials other USING (worktree)
-               WHERE own.id = ? AND own.open AND other.id > own.id";
-    Ok(db.query_row(sql, [trial], |row| row.get(0))?)
 }

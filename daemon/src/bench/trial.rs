@@ -1,7 +1,6 @@
 //! One trial, from a fresh workspace to the verdict of its check.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use lab_harness::activity::Marker;
@@ -23,21 +22,22 @@ use super::suite::Task;
 use super::workspace::{
     Base, Workspace, {self},
 };
-use super::{brakes, check, observer, sql};
-use crate::Daemon;
+use super::{check, observer, sql};
+use crate::bench::BenchJob;
+use crate::core::Request;
 use crate::core::config::{Config, VIEWS};
-use crate::process::CancellationToken;
-use crate::rpc::Request;
-use crate::study::workspace::copy_all;
+use crate::core::git::copy_all;
+use crate::core::process::CancellationToken;
 use crate::tasks::folder::TaskFolder;
-use crate::tasks::lifecycle;
 use crate::tasks::trial::{BenchTerms, TrialId};
+use crate::tasks::{self, TasksJob, conditions, lifecycle};
 use crate::usage::span;
 
 const POLL: Duration = Duration::from_millis(50);
 const SAW_HIDDEN: &str = "the agent reached the hidden check or the solution";
 
-pub struct Job<'a> {
+pub struct TrialRun<'a> {
+    pub bench: &'a BenchJob,
     pub request: &'a Request,
     pub call: &'a RunBench,
     pub setting: &'a Setting,
@@ -47,7 +47,7 @@ pub struct Job<'a> {
     pub allowance: &'a Allowance,
 }
 
-impl Job<'_> {
+impl TrialRun<'_> {
     /// The trial as it was recorded, and why the run cannot go on, if it cannot.
     pub fn run(&self) -> Result<(PlannedTrial, Option<Error>)> {
         let (request, place) = (self.request, self.place);
@@ -57,29 +57,37 @@ impl Job<'_> {
             project: Project { root: self.setting.project.root.clone(), worktree: workspace.path.clone() },
             folder: workspace.path.clone(),
         };
-        let terms = brakes::Terms {
+        let terms = conditions::Terms {
             task: &place.id,
             condition: place.condition,
             api_folder: self.base.path(),
             hidden: self.hidden(),
         };
-        let engaged = brakes::engage(request, &site, &config, terms)?;
+        let engaged = conditions::engage(&self.bench.tasks, request, &site, &config, terms)?;
 
         // The trial's tokens are those of its own session, never of the one that started the benchmark.
         let id = uuid::Uuid::new_v4().to_string();
         let session = self.call.agent.is_none().then(|| id.clone());
         let own = Request::internal(
-            &request.daemon,
+            &request.core,
             Context { session, tool_use_id: None, ..request.context.clone() },
         );
         let trial = self.open(&own, &site, &config, engaged.markers())?;
         let session = Session { request, call: self.call, place, workspace: &workspace.path, id: &id };
         let worked = self.work(&session, &own, trial);
         // The transcripts are read before the trial closes, so that a breach is known with its result.
-        let stop = match span::catch_up(&own).and(worked).and_then(|()| self.judge(&workspace, &own, trial)) {
-            Ok(passed) => lifecycle::decide(&own, trial, passed).map(|_| None)?,
-            Err(error) => lifecycle::void(&own, trial, error.message.lines().next().unwrap_or_default())
-                .map(|_| Some(error))?,
+        let stop = match span::catch_up(&self.bench.tasks.usage, &own)
+            .and(worked)
+            .and_then(|()| self.judge(&workspace, &own, trial))
+        {
+            Ok(passed) => lifecycle::decide(&self.bench.tasks, &own, trial, passed).map(|_| None)?,
+            Err(error) => lifecycle::void(
+                &self.bench.tasks,
+                &own,
+                trial,
+                error.message.lines().next().unwrap_or_default(),
+            )
+            .map(|_| Some(error))?,
         };
         Ok((plan::with_result(request, place, trial)?, stop))
     }
@@ -112,8 +120,8 @@ impl Job<'_> {
             tokens_unknown: self.call.agent.is_some(),
             api_folder: Some(self.base.path().to_owned()),
         };
-        let (trial, _) = lifecycle::open(own, site, config, call, Some(terms), markers)?;
-        own.daemon.store.write(|db| sql::insert(db, &self.setting.series(self.call), self.place, trial))?;
+        let (trial, _) = lifecycle::open(&self.bench.tasks, own, site, config, call, Some(terms), markers)?;
+        own.core.store.write(|db| sql::insert(db, &self.setting.series(self.call), self.place, trial))?;
         Ok(trial)
     }
 
@@ -131,7 +139,9 @@ impl Job<'_> {
             let turn = Turn { prompt: &prompt, observations: &observations, time: usual.min(left), dollars };
             match self.until_cutoff(trial, |cancel| session.take(&turn, cancel))? {
                 Ended::Itself => {}
-                Ended::Cheating => return lifecycle::contaminate(own, trial, SAW_HIDDEN).map(drop),
+                Ended::Cheating => {
+                    return lifecycle::contaminate(&self.bench.tasks, own, trial, SAW_HIDDEN).map(drop);
+                }
                 Ended::Cancelled if self.request.cancel.is_cancelled() => return Err(interrupted()),
                 Ended::Cancelled => return Ok(()),
                 Ended::OutOfMoney => return Err(limit_reached("cost")),
@@ -152,12 +162,12 @@ impl Job<'_> {
     }
 
     fn so_far(&self, own: &Request, trial: TrialId) -> Result<PlannedTrial> {
-        span::catch_up(own)?;
+        span::catch_up(&self.bench.tasks.usage, own)?;
         plan::with_result(own, self.place, trial)
     }
 
     fn is_open(&self, trial: TrialId) -> bool {
-        self.request.daemon.store.read(|db| sql::is_open(db, trial)).unwrap_or(true)
+        self.request.core.store.read(|db| tasks::is_open(db, trial)).unwrap_or(true)
     }
 
     /// Cancels `work` if the cutoff closes the trial: what the agent spent after that would be on no record.
@@ -182,10 +192,11 @@ impl Job<'_> {
         );
         self.request.progress(Progress::Output { text });
         let began = Instant::now();
-        let Some(seen) = observer::next(self.request, observer) else { return Ok(None) };
+        let Some(seen) = observer::next(self.bench, self.request, observer) else { return Ok(None) };
         let (project, id, waited) =
             (workspace.to_owned(), self.task.id.clone(), Some(began.elapsed().as_secs_f64() / 60.0));
         lifecycle::intervene(
+            &self.bench.tasks,
             own,
             Intervene { project, id, reason: seen.clone(), kind: Help::Observation, waited },
         )?;
@@ -194,18 +205,28 @@ impl Job<'_> {
 
     fn judge(&self, workspace: &Workspace, own: &Request, trial: TrialId) -> Result<bool> {
         if workspace::check_digest(self.setting, self.task)? != self.base.check_digest {
-            lifecycle::contaminate(own, trial, "the hidden check was changed during the trial")?;
+            lifecycle::contaminate(
+                &self.bench.tasks,
+                own,
+                trial,
+                "the hidden check was changed during the trial",
+            )?;
             return Err(Error::failed(format!("the check of {} was changed during the trial", self.task.id))
                 .hint("put the suite's files back before you resume"));
         }
         let frozen = workspace.freeze(self.request)?;
         let work = frozen.path().join("repository");
         if workspace::holds_hidden_text(self.base, &work)? {
-            lifecycle::contaminate(own, trial, SAW_HIDDEN)?;
+            lifecycle::contaminate(&self.bench.tasks, own, trial, SAW_HIDDEN)?;
         } else if self.place.condition != Condition::C0
-            && own.daemon.store.read(|db| sql::has_company(db, trial))?
+            && own.core.store.read(|db| tasks::has_company(db, trial))?
         {
-            lifecycle::contaminate(own, trial, "the agent started another task, outside its condition")?;
+            lifecycle::contaminate(
+                &self.bench.tasks,
+                own,
+                trial,
+                "the agent started another task, outside its condition",
+            )?;
         }
         if let Some(keep) = &self.call.keep {
             let number = plan::with_result(own, self.place, trial)?.number.unwrap_or_default();
@@ -214,15 +235,19 @@ impl Job<'_> {
                 &self.request.context.path(keep)?.join(format!("{}-{number}", self.task.id)),
             )?;
         }
-        Ok(check::judge(self.request, self.setting, self.task, self.base, &work)?.passed)
+        Ok(check::judge(&self.bench.tasks, self.request, self.setting, self.task, self.base, &work)?.passed)
     }
 }
 
 /// A trial that was running when a daemon was killed says nothing about its agent.
-pub fn abandon_unfinished(daemon: &Arc<Daemon>) -> Result<()> {
-    for trial in daemon.store.read(sql::unfinished)? {
-        let task =
-            lifecycle::void(&Request::internal(daemon, Context::default()), trial, "it was interrupted")?;
+pub fn abandon_unfinished(job: &TasksJob) -> Result<()> {
+    for trial in job.core.store.read(tasks::unfinished_bench_trials)? {
+        let task = lifecycle::void(
+            job,
+            &Request::internal(&job.core, Context::default()),
+            trial,
+            "it was interrupted",
+        )?;
         Workspace::remove_left_over(&task.folder);
     }
     Ok(())

@@ -11,13 +11,14 @@ use lab_protocol::{Cause, Error, Result, sha256};
 use tempfile::TempDir;
 
 use super::plan::Setting;
+use super::programs;
 use super::suite::Task;
-use super::{brakes, programs};
+use crate::core::Request;
 use crate::core::config::{Config, VIEWS};
-use crate::rpc::Request;
-use crate::study::workspace::{
+use crate::core::git::{
     Change, copy_all, sources, {self},
 };
+use crate::tasks::conditions;
 
 /// How the folder around a workspace is named.
 const PREFIX: &str = "lab-trial-";
@@ -33,10 +34,10 @@ pub struct Base {
 
 impl Base {
     pub fn make(request: &Request, setting: &Setting, task: &Task) -> Result<Self> {
-        let (folder, suite, project) = (request.daemon.scratch.folder()?, &setting.suite, &setting.project);
+        let (folder, suite, project) = (request.core.scratch.folder()?, &setting.suite, &setting.project);
         let root = folder.path();
         if let Some(base) = &task.base {
-            workspace::export(request, &project.worktree, Some(base), root)?;
+            git::export(request, &project.worktree, Some(base), root)?;
             // The ref may hold the suite itself, and the record of earlier trials.
             let own: Vec<PathBuf> = match suite.folder.strip_prefix(&project.worktree) {
                 Ok(inside) if inside == Path::new("") => {
@@ -51,18 +52,15 @@ impl Base {
             };
             own.iter().chain([&VIEWS.into()]).try_for_each(|path| remove(root, path))?;
         }
-        suite
-            .layers(task, "base")
-            .iter()
-            .try_for_each(|layer| workspace::export(request, layer, None, root))?;
+        suite.layers(task, "base").iter().try_for_each(|layer| git::export(request, layer, None, root))?;
         // An inventory is made from the installed API, and so is seldom committed.
-        for file in brakes::references(&project.worktree, &Config::read(root)?) {
+        for file in conditions::references(&project.worktree, &Config::read(root)?) {
             if let Ok(inside) = file.strip_prefix(&project.worktree)
                 && task.base.is_some()
                 && file.is_file()
                 && !root.join(inside).exists()
             {
-                workspace::copy(&project.worktree, &[inside.to_string_lossy().into_owned()], root)?;
+                git::copy(&project.worktree, &[inside.to_string_lossy().into_owned()], root)?;
             }
         }
         if let Some(command) = &suite.prepare {
@@ -90,28 +88,28 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn make(request: &Request, base: &Base, condition: Condition) -> Result<Self> {
-        let temp = ["TMPDIR", "TEMP"].iter().find_map(|name| request.context.var(name));
-        let temp = request.context.folder(temp.map_or_else(std::env::temp_dir, PathBuf::from))?;
+        let temp = ["TMPDIR", "TEMP"].iter().find_map(|name| request.tools().var(name));
+        let temp = request.context.folder(temp.unwrap_or("/tmp"))?;
         let around =
             tempfile::Builder::new().prefix(PREFIX).tempdir_in(&temp).at("create a folder in", &temp)?;
         let path = around.path().join("work");
         copy_all(base.path(), &path)?;
         if condition.hides_reference() {
-            let references = brakes::references(&path, &Config::read(&path)?);
+            let references = conditions::references(&path, &Config::read(&path)?);
             references
                 .iter()
                 .filter_map(|file| file.strip_prefix(&path).ok())
                 .try_for_each(|file| remove(&path, file))?;
         }
-        let baseline = workspace::commit_all(request, &path)?;
+        let baseline = git::commit_all(request, &path)?;
         fs::create_dir_all(path.join(".git/info"))?;
-        fs::write(path.join(".git/info/exclude"), format!("/{}\n", brakes::SETTINGS))?;
+        fs::write(path.join(".git/info/exclude"), format!("/{}\n", conditions::SETTINGS))?;
         Ok(Self { path, baseline, _around: around })
     }
 
     /// A copy of the work in `repository/`, with its `diff.patch` if git can still make one.
     pub fn freeze(&self, request: &Request) -> Result<TempDir> {
-        let frozen = request.daemon.scratch.folder()?;
+        let frozen = request.core.scratch.folder()?;
         let change = Change::since(request, &self.path, Some(&self.baseline));
         if change.and_then(|change| change.freeze(frozen.path())).is_err() {
             // An agent that wrecks its repository has still had its try.
@@ -138,7 +136,7 @@ pub fn for_check(
     base: &Base,
     work: &Path,
 ) -> Result<TempDir> {
-    let folder = request.daemon.scratch.folder()?;
+    let folder = request.core.scratch.folder()?;
     let (root, takes) = (folder.path(), &task.check.takes);
     let mut files = sources::all(work)?;
     if !takes.is_empty() {
@@ -151,16 +149,16 @@ pub fn for_check(
         dunce::canonicalize(work.join(file)).is_ok_and(|real| real.starts_with(work) && real.is_file())
     };
     files.retain(stays_inside);
-    workspace::copy(work, &files, root)?;
+    git::copy(work, &files, root)?;
     // It says how the check's tests are built and run, which is not the agent's to choose.
     remove(root, crate::core::config::FILE.as_ref())?;
     if base.path().join(crate::core::config::FILE).exists() {
-        workspace::copy(base.path(), &[crate::core::config::FILE.into()], root)?;
+        git::copy(base.path(), &[crate::core::config::FILE.into()], root)?;
     }
     for layer in setting.suite.layers(task, "check") {
         let own = sources::unignored(&layer)?;
         own.iter().try_for_each(|file| remove(root, file.as_ref()))?;
-        workspace::copy(&layer, &own, root)?;
+        git::copy(&layer, &own, root)?;
     }
     Ok(folder)
 }

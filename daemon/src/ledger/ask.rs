@@ -11,20 +11,21 @@ use super::sql::{
     Seq, {self},
 };
 use super::{conclusions, execution, record, views, words};
-use crate::rpc::Request;
-use crate::store::Connection;
+use crate::core::Request;
+use crate::core::store::Connection;
+use crate::ledger::LedgerJob;
 
-pub fn model(request: &Request, call: GetModel) -> Result<Model> {
-    let project = Project::of(&execution::folder(request, &call.project)?);
+pub fn model(job: &LedgerJob, request: &Request, call: GetModel) -> Result<Model> {
+    let project = Project::of(&execution::folder(job, request, &call.project)?);
     let only = call.session.as_deref().map(|session| execution::session_name(Some(session)));
-    let sessions = views::refresh_all(&request.daemon, &project.key())?;
-    let wanted = only.clone().unwrap_or_else(|| execution::session(request));
+    let sessions = views::refresh_all(job, &project.key())?;
+    let wanted = only.clone().unwrap_or_else(|| execution::session(job, request));
     let own = sessions.iter().find(|views| views.session == wanted);
     if own.is_none() && only.is_some() {
         return Err(Error::refused(format!("this project has no session `{wanted}`"))
             .hint("`lab comprehension status` lists its sessions"));
     }
-    request.daemon.store.read(|db| {
+    request.core.store.read(|db| {
         let (current, history) = conclusions::all(db, &project, only.as_deref(), request.redactor())?
             .into_iter()
             .partition(Conclusion::is_current);
@@ -33,12 +34,12 @@ pub fn model(request: &Request, call: GetModel) -> Result<Model> {
     })
 }
 
-pub fn why(request: &Request, call: Why) -> Result<Found> {
-    let folder = execution::folder(request, &call.project)?;
+pub fn why(job: &LedgerJob, request: &Request, call: Why) -> Result<Found> {
+    let folder = execution::folder(job, request, &call.project)?;
     let project = Project::of(&folder);
     let key = project.key();
     let asked = cite::place(&project.worktree, &folder, call.path.trim())?;
-    request.daemon.store.read(|db| {
+    request.core.store.read(|db| {
         let mut tree = Tree::new(db, &project.worktree, request.redactor());
         let citing = citing(db, &key, &mut tree, &asked)?;
         if citing.is_empty() && !tree.exists(&asked.path) {
@@ -121,14 +122,14 @@ fn with_relatives(db: &Connection, project: &str, mut list: Vec<Seq>, limit: usi
     Ok(list)
 }
 
-pub fn search(request: &Request, call: Search) -> Result<Found> {
-    let project = Project::of(&execution::folder(request, &call.project)?);
+pub fn search(job: &LedgerJob, request: &Request, call: Search) -> Result<Found> {
+    let project = Project::of(&execution::folder(job, request, &call.project)?);
     let key = project.key();
     record::within_limit("the query", &call.query)?;
     let query = words::query(&call.query)
         .ok_or_else(|| Error::invalid("the query holds no word").hint("give a word or an id"))?;
-    words::catch_up(&request.daemon.store)?;
-    request.daemon.store.read(|db| {
+    words::catch_up(&request.core.store)?;
+    request.core.store.read(|db| {
         let matches = match record::lookup(db, &key, call.query.trim())? {
             Some(stored) if stored.entry.event.family == "semantic" => vec![stored.seq],
             _ => sql::matching(db, &key, &query)?,

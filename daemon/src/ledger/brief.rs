@@ -8,7 +8,7 @@ use lab_protocol::ledger::{Brief, Conclusion, GetBrief, MAX_BRIEF, Section, shor
 
 use super::anchor::Tree;
 use super::{conclusions, sql};
-use crate::rpc::Request;
+use crate::core::Request;
 
 /// How many of the newest anchored checkpoints are checked for the list of stale ones. Whatever else the
 /// brief shows is checked too.
@@ -45,7 +45,7 @@ const CLOSING: &str = "Record decisions, constraints and dead ends as you reach 
 pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
     let project = request.project(&call.project)?;
     let key = project.key();
-    request.daemon.store.read(|db| {
+    request.core.store.read(|db| {
         let mut tree = Tree::in_a_hurry(db, &project.worktree, request.redactor(), SEARCH_TIME);
         let mut chosen = BTreeMap::new();
         for kind in TYPES {

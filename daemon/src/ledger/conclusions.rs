@@ -8,7 +8,7 @@ use super::anchor::Tree;
 use super::sql::{
     Entry, Stored, {self},
 };
-use crate::store::Connection;
+use crate::core::store::Connection;
 
 fn section(event: &Event, current: bool) -> Section {
     match (event.kind.as_str(), event.status.as_deref()) {

@@ -15,8 +15,9 @@ use super::anchor::cite;
 use super::sql::{
     Entry, Seq, {self},
 };
-use crate::rpc::Request;
-use crate::store::locked;
+use crate::core::Request;
+use crate::core::store::locked;
+use crate::ledger::LedgerJob;
 
 const REMEMBERED: usize = 256;
 const ASK: &str = "Lab: something that failed earlier now passes. If the cause, or a path that you dropped, would \
@@ -56,18 +57,19 @@ pub fn session_name(id: Option<&str>) -> String {
 
 /// An MCP server is not told when its agent's session or folder changes, but the hook that announced the
 /// tool call was.
-fn announced(request: &Request) -> Option<ToolCall> {
+fn announced(job: &LedgerJob, request: &Request) -> Option<ToolCall> {
     let id = request.context.tool_use_id.as_ref()?;
-    locked(&request.daemon.ledger.recent.calls).iter().find(|call| call.id == *id).cloned()
+    locked(&job.recent.calls).iter().find(|call| call.id == *id).cloned()
 }
 
-pub fn session(request: &Request) -> String {
-    announced(request).map_or_else(|| session_name(request.context.session.as_deref()), |call| call.session)
+pub fn session(job: &LedgerJob, request: &Request) -> String {
+    announced(job, request)
+        .map_or_else(|| session_name(request.context.session.as_deref()), |call| call.session)
 }
 
 /// The folder that a call's `project` means.
-pub fn folder(request: &Request, project: &Path) -> Result<PathBuf> {
-    let announced = announced(request).filter(|_| project == Path::new("."));
+pub fn folder(job: &LedgerJob, request: &Request, project: &Path) -> Result<PathBuf> {
+    let announced = announced(job, request).filter(|_| project == Path::new("."));
     request.context.folder(announced.as_ref().map_or(project, |call| &call.folder))
 }
 
@@ -84,10 +86,10 @@ pub fn entry(session: &str, kind: &str, summary: &str, mut data: Value) -> Entry
     Entry::new(session, &object)
 }
 
-pub fn observe(request: &Request, call: Observe) -> Result<Observed> {
+pub fn observe(job: &LedgerJob, request: &Request, call: Observe) -> Result<Observed> {
     let folder = request.context.folder(&call.project)?;
     let project = Project::of(&folder);
-    let (key, session, recent) = (project.key(), session(request), &request.daemon.ledger.recent);
+    let (key, session, recent) = (project.key(), session(job, request), &job.recent);
     let Details { reason, turn_index, tool_result_count, tool_call_id, tool_name, target } = call.data;
     let target = target.map(|path| cite::spelled(&project.worktree, &path));
     let [reason, id, tool, target] = [reason, tool_call_id, tool_name, target]
@@ -147,9 +149,9 @@ pub fn observe(request: &Request, call: Observe) -> Result<Observed> {
         }
         Ok(Observed { id: step.event.id.clone(), ask })
     });
-    let observed = request.daemon.ledger.views.after_write(&key, observed)?;
+    let observed = job.views.after_write(&key, observed)?;
     if matches!(call.kind, Happening::AgentSettled | Happening::SessionShutdown) {
-        super::views::refresh(&request.daemon, &key, &session);
+        super::views::refresh(job, &key, &session);
     }
     Ok(observed)
 }

@@ -13,7 +13,8 @@ use super::sql::{
     Entry, {self},
 };
 use super::{execution, views};
-use crate::rpc::Request;
+use crate::core::Request;
+use crate::ledger::LedgerJob;
 
 const MAX_BYTES: u64 = 256 << 20;
 /// How every event begins. Inside a JSON string its quotes would be escaped.
@@ -136,7 +137,7 @@ fn ledgers_at(path: PathBuf) -> Result<Vec<PathBuf>> {
     Ok(found)
 }
 
-pub fn import(request: &Request, call: Import) -> Result<Imported> {
+pub fn import(job: &LedgerJob, request: &Request, call: Import) -> Result<Imported> {
     let project = request.project(&call.project)?;
     let key = project.key();
     let mut report = Imported::default();
@@ -187,8 +188,8 @@ pub fn import(request: &Request, call: Import) -> Result<Imported> {
         }
         Ok(report)
     })?;
-    views::refresh_all(&request.daemon, &key)?;
-    request.daemon.ledger.views.after_write(&key, Ok(report))
+    views::refresh_all(job, &key)?;
+    job.views.after_write(&key, Ok(report))
 }
 
 #[cfg(test)]

@@ -15,40 +15,69 @@ mod sql;
 mod views;
 mod words;
 
+use std::sync::Arc;
+
 pub use anchor::cite;
 use lab_protocol::ledger::{GetStatus, LedgerStatus};
 use lab_protocol::{Project, Result};
 pub use markdown::escape;
 pub use sql::{all_lines, between};
-pub use views::{move_views, start};
+pub use views::move_views;
 
-use crate::rpc::{Methods, Request};
+use crate::core::store::{Connection, Filed};
+use crate::core::{Core, Request};
+use crate::rpc::Methods;
 
-pub fn register(methods: &mut Methods) {
-    methods.add(record::record);
-    methods.add(record::confirm);
-    methods.add(execution::observe);
-    methods.add(jsonl::import);
-    methods.add(redact::redact);
-    methods.add(ask::model);
-    methods.add(ask::why);
-    methods.add(ask::search);
-    methods.add(brief::brief);
-    methods.add(review::review);
-    methods.add(status);
-}
+pub const FILED: &[Filed] = &[
+    Filed { is_record: true, ..Filed::table("ledger_events") },
+    Filed::table("ledger_links"),
+    Filed::table("ledger_anchors"),
+    Filed::table("ledger_sessions"),
+];
 
-#[derive(Default)]
-pub struct State {
+/// Finds the recorded build or run of a project that a name such as `run-12` means.
+type FindAttempt = fn(&Connection, &str, &str) -> Result<Option<lab_protocol::tasks::Attempt>>;
+
+pub struct LedgerJob {
+    core: Arc<Core>,
+    find_attempt: FindAttempt,
     views: views::Views,
     recent: execution::Recent,
 }
 
-fn status(request: &Request, call: GetStatus) -> Result<LedgerStatus> {
+impl LedgerJob {
+    pub fn start(core: &Arc<Core>, find_attempt: FindAttempt) -> Arc<Self> {
+        let job = Arc::new(Self {
+            core: core.clone(),
+            find_attempt,
+            views: Default::default(),
+            recent: Default::default(),
+        });
+        let writer = job.clone();
+        std::thread::spawn(move || views::follow(&writer));
+        job
+    }
+
+    pub fn register(self: &Arc<Self>, methods: &mut Methods) {
+        methods.add_for(self, record::record);
+        methods.add_for(self, record::confirm);
+        methods.add_for(self, execution::observe);
+        methods.add_for(self, jsonl::import);
+        methods.add_for(self, redact::redact);
+        methods.add_for(self, ask::model);
+        methods.add_for(self, ask::why);
+        methods.add_for(self, ask::search);
+        methods.add(brief::brief);
+        methods.add(review::review);
+        methods.add_for(self, status);
+    }
+}
+
+fn status(job: &LedgerJob, request: &Request, call: GetStatus) -> Result<LedgerStatus> {
     let Project { root, .. } = &request.project(&call.project)?;
-    let (daemon, project) = (&request.daemon, root.to_string_lossy());
-    let sessions = views::refresh_all(daemon, &project)?;
-    let counts = daemon.store.read(|db| sql::counts(db, &project))?;
+    let project = root.to_string_lossy();
+    let sessions = views::refresh_all(job, &project)?;
+    let counts = job.core.store.read(|db| sql::counts(db, &project))?;
     let sum = |counted: fn(&sql::Count) -> bool| {
         counts.iter().filter(|row| counted(row)).map(|row| row.events).sum()
     };
@@ -56,13 +85,13 @@ fn status(request: &Request, call: GetStatus) -> Result<LedgerStatus> {
     counts.iter().for_each(|row| *by_type.entry(row.kind.clone()).or_default() += row.events);
     Ok(LedgerStatus {
         project: root.clone(),
-        database: daemon.home.database(),
+        database: job.core.home.database(),
         total: sum(|_| true),
         semantic: sum(|row| row.semantic),
         execution: sum(|row| !row.semantic),
         current: sum(|row| row.current),
         by_type,
         sessions,
-        errors: daemon.ledger.views.errors(&project),
+        errors: job.views.errors(&project),
     })
 }

@@ -14,12 +14,12 @@ use super::execution;
 use super::sql::{
     Entry, Stored, {self},
 };
-use crate::rpc::Request;
-use crate::store::Connection;
-use crate::tasks::lifecycle::cited_attempt;
+use crate::core::Request;
+use crate::core::store::Connection;
+use crate::ledger::LedgerJob;
 
-pub fn record(request: &Request, call: Record) -> Result<Recorded> {
-    let folder = execution::folder(request, &call.project)?;
+pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Recorded> {
+    let folder = execution::folder(job, request, &call.project)?;
     let project = Project::of(&folder);
     let key = project.key();
     let cited = cite_all(&project, &folder, "relatedFiles", &call.related_files, request.redactor())?;
@@ -48,14 +48,14 @@ pub fn record(request: &Request, call: Record) -> Result<Recorded> {
     }
     let mut attempts = Vec::new();
     if !event.supersedes.is_empty() || !event.evidence.is_empty() {
-        request.daemon.store.read(|db| {
+        request.core.store.read(|db| {
             let targets = event.supersedes.iter().map(|id| Ok(checkpoint(db, &key, id)?.entry.event.id));
             event.supersedes = distinct(targets.collect::<Result<Vec<_>>>()?);
             for evidence in &mut event.evidence {
                 if looks_like_an_id(evidence) {
                     *evidence = existing(db, &key, evidence)?.entry.event.id;
                 }
-                attempts.extend(cited_attempts(db, &key, evidence)?);
+                attempts.extend(cited_attempts(job, db, &key, evidence)?);
             }
             Ok(())
         })?;
@@ -65,8 +65,12 @@ pub fn record(request: &Request, call: Record) -> Result<Recorded> {
             "it shows as claimed, since its evidence names no build or run that Lab recorded".to_owned(),
         );
     }
-    let entry =
-        Entry { session: execution::session(request), line: serde_json::to_string(&event)?, event, attempts };
+    let entry = Entry {
+        session: execution::session(job, request),
+        line: serde_json::to_string(&event)?,
+        event,
+        attempts,
+    };
     let recorded = request.commit(|db| {
         for target in &entry.event.supersedes {
             for (rival, _) in sql::successors(db, &key, target)?.iter().filter(|(_, current)| *current) {
@@ -82,12 +86,17 @@ pub fn record(request: &Request, call: Record) -> Result<Recorded> {
         cited.iter().try_for_each(|cited| sql::pin(db, &key, seq, cited))?;
         Ok(Recorded { id: entry.event.id.clone(), notes })
     });
-    request.daemon.ledger.views.after_write(&key, recorded)
+    job.views.after_write(&key, recorded)
 }
 
 /// The recorded builds and runs that a piece of evidence names. One that is still running or was cut off,
 /// or whose result is withheld, shows nothing.
-fn cited_attempts(db: &Connection, project: &str, evidence: &str) -> Result<Vec<CitedAttempt>> {
+fn cited_attempts(
+    job: &LedgerJob,
+    db: &Connection,
+    project: &str,
+    evidence: &str,
+) -> Result<Vec<CitedAttempt>> {
     let is_name = |word: &&str| {
         word.split_once('-')
             .is_some_and(|(step, number)| ["build", "run"].contains(&step) && number.parse::<u64>().is_ok())
@@ -96,7 +105,7 @@ fn cited_attempts(db: &Connection, project: &str, evidence: &str) -> Result<Vec<
     // A part of a path or an address is no name.
     let words = evidence.split(|c: char| !c.is_ascii_alphanumeric() && !"-_./\\#=".contains(c));
     for name in words.map(|word| word.trim_end_matches('.')).filter(is_name) {
-        match cited_attempt(db, project, name)? {
+        match (job.find_attempt)(db, project, name)? {
             Some(found) if found.ending == Ending::Interrupted => {}
             Some(found) => attempts
                 .extend(found.ok.map(|ok| CitedAttempt { label: format!("{name} of {}", found.id), ok })),
@@ -110,12 +119,12 @@ fn cited_attempts(db: &Connection, project: &str, evidence: &str) -> Result<Vec<
     Ok(attempts)
 }
 
-pub fn confirm(request: &Request, call: Confirm) -> Result<Recorded> {
-    let folder = execution::folder(request, &call.project)?;
+pub fn confirm(job: &LedgerJob, request: &Request, call: Confirm) -> Result<Recorded> {
+    let folder = execution::folder(job, request, &call.project)?;
     let project = Project::of(&folder);
     let key = project.key();
     let mut cited = cite_all(&project, &folder, "files", &call.files, request.redactor())?;
-    let stored = request.daemon.store.read(|db| {
+    let stored = request.core.store.read(|db| {
         let stored = checkpoint(db, &key, call.id.trim())?;
         let id = short_id(&stored.entry.event.id);
         if !stored.current || stored.entry.event.summary == lab_base::redact::MARK {
@@ -136,7 +145,7 @@ pub fn confirm(request: &Request, call: Confirm) -> Result<Recorded> {
     let id = stored.entry.event.id;
     let summary = format!("Checkpoint {id} confirmed");
     let entry = execution::entry(
-        &execution::session(request),
+        &execution::session(job, request),
         "checkpoint_confirmed",
         &summary,
         json!({"checkpoint": id}),
@@ -146,7 +155,7 @@ pub fn confirm(request: &Request, call: Confirm) -> Result<Recorded> {
         cited.iter().try_for_each(|cited| sql::pin(db, &key, stored.seq, cited))?;
         Ok(Recorded { id, notes: Vec::new() })
     });
-    request.daemon.ledger.views.after_write(&key, recorded)
+    job.views.after_write(&key, recorded)
 }
 
 fn cite_all(

@@ -10,31 +10,32 @@ use lab_protocol::{Cause, Error, Result};
 use serde_json::json;
 
 use super::{execution, markdown, record, review, sql, views};
-use crate::rpc::Request;
+use crate::core::Request;
+use crate::ledger::LedgerJob;
 
-pub fn redact(request: &Request, call: Redact) -> Result<Redacted> {
-    let (daemon, key) = (&request.daemon, request.project(&call.project)?.key());
-    let stored = daemon.store.read(|db| record::existing(db, &key, call.id.trim()))?;
+pub fn redact(job: &LedgerJob, request: &Request, call: Redact) -> Result<Redacted> {
+    let key = request.project(&call.project)?.key();
+    let stored = job.core.store.read(|db| record::existing(db, &key, call.id.trim()))?;
     let (session, event) = (&stored.entry.session, &stored.entry.event);
     let Event { id, timestamp, family, kind, status, supersedes, .. } = event.clone();
     let note = execution::entry(
-        &execution::session(request),
+        &execution::session(job, request),
         "event_redacted",
         &format!("Event {id} redacted"),
         json!({"event": id}),
     );
     let blank =
         Event { id, timestamp, family, kind, status, supersedes, summary: MARK.into(), ..Event::default() };
-    let folder = views::folder(&daemon.home, &key);
-    daemon.store.write(|db| {
+    let folder = views::folder(&job.core.home, &key);
+    job.core.store.write(|db| {
         sql::append(db, &key, &note)?;
         sql::blank(db, &key, &stored, &serde_json::to_string(&blank)?, &note.event.id)
     })?;
 
     let purge = || {
         let views =
-            views::write(daemon, &key, session).and_then(|()| purge_copies(&folder.join(session), event));
-        if !daemon.store.exclusively(|db| sql::scrub(db))? {
+            views::write(job, &key, session).and_then(|()| purge_copies(&folder.join(session), event));
+        if !job.core.store.exclusively(|db| sql::scrub(db))? {
             return Err(Error::failed("a reader is holding on to the write-ahead log"));
         }
         let page = folder.join(review::PAGE);
@@ -44,7 +45,7 @@ pub fn redact(request: &Request, call: Redact) -> Result<Redacted> {
         error.hint("the event is blank, but copies of its text may remain: redact it again")
     })?;
     // The answer is kept only now, so that a repeat of a call that failed halfway finishes the job.
-    daemon.ledger.views.after_write(&key, request.commit(|_| Ok(Redacted { id: blank.id })))
+    job.views.after_write(&key, request.commit(|_| Ok(Redacted { id: blank.id })))
 }
 
 /// Views that a person edited keep that person's words, and lose the event's.

@@ -6,9 +6,9 @@ use lab_protocol::ledger::{GetReview, Review};
 use lab_protocol::{Checkout, Error, Result};
 
 use super::{conclusions, views};
+use crate::core::Request;
 use crate::core::config::VIEWS;
-use crate::rpc::Request;
-use crate::study::workspace::{Change, Git, sources};
+use crate::core::git::{Change, Git, sources};
 
 pub const PAGE: &str = "review.html";
 
@@ -16,7 +16,7 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
     let project = request.project(&call.project)?;
     let root = &project.worktree;
     let mut conclusions =
-        request.daemon.store.read(|db| conclusions::all(db, &project, None, request.redactor()))?;
+        request.core.store.read(|db| conclusions::all(db, &project, None, request.redactor()))?;
     let (mut files, mut base, mut visible) = (Vec::new(), None, None);
     if Checkout::at(root).is_some() {
         let git = Git::new(request, root);
@@ -55,7 +55,7 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
         .for_each(|anchor| anchor.change.clear());
     Ok(Review {
         title: project.root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
-        page: views::folder(&request.daemon.home, &project.key()).join(PAGE),
+        page: views::folder(&request.core.home, &project.key()).join(PAGE),
         base,
         files,
         conclusions,

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::anchor::{Cited, Pin};
 use super::jsonl;
-use crate::store::Connection;
+use crate::core::store::Connection;
 
 /// An event's position in the order of recording.
 pub type Seq = i64;

@@ -4,7 +4,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Condvar, Mutex, PoisonError};
+use std::sync::{Condvar, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use lab_base::file;
@@ -14,8 +14,8 @@ use lab_protocol::{Cause, ErrorKind, Home, Result, sha256};
 use serde::{Deserialize, Serialize};
 
 use super::{conclusions, execution, markdown, sql, words};
-use crate::Daemon;
-use crate::store::locked;
+use crate::core::store::locked;
+use crate::ledger::LedgerJob;
 
 const PAUSE: Duration = Duration::from_millis(300);
 const EVENTS: &str = "events.jsonl";
@@ -79,25 +79,22 @@ impl Views {
     }
 }
 
-pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
-    let daemon = daemon.clone();
-    std::thread::spawn(move || {
-        let views = &daemon.ledger.views;
-        loop {
-            views.wait_for_marks();
-            let Ok(_work) = daemon.life.begin_work() else { return };
-            let is_busy = || locked(&views.marked).1.is_some_and(|last| last.elapsed() < PAUSE);
-            while is_busy() && !daemon.life.stopping.is_cancelled() {
-                std::thread::sleep(PAUSE / 10);
-            }
-            let projects = std::mem::take(&mut locked(&views.marked).0);
-            let written = projects.iter().try_for_each(|project| refresh_all(&daemon, project).map(drop));
-            if written.and_then(|()| words::catch_up(&daemon.store)).is_err() {
-                tracing::warn!("cannot bring the ledger's views and search index up to date");
-            }
+/// Runs for as long as the daemon does.
+pub fn follow(job: &LedgerJob) {
+    let views = &job.views;
+    loop {
+        views.wait_for_marks();
+        let Ok(_work) = job.core.life.begin_work() else { return };
+        let is_busy = || locked(&views.marked).1.is_some_and(|last| last.elapsed() < PAUSE);
+        while is_busy() && !job.core.life.stopping.is_cancelled() {
+            std::thread::sleep(PAUSE / 10);
         }
-    });
-    Ok(())
+        let projects = std::mem::take(&mut locked(&views.marked).0);
+        let written = projects.iter().try_for_each(|project| refresh_all(job, project).map(drop));
+        if written.and_then(|()| words::catch_up(&job.core.store)).is_err() {
+            tracing::warn!("cannot bring the ledger's views and search index up to date");
+        }
+    }
 }
 
 /// The folder of a project's views. It is in Lab's home, so that no hook writes in anyone's repository.
@@ -113,22 +110,22 @@ pub fn move_views(home: &Home, old: &str, new: &str) -> Result<()> {
 }
 
 /// Brings every view of a project up to date. One that cannot be written shows in the status.
-pub fn refresh_all(daemon: &Daemon, project: &str) -> Result<Vec<SessionViews>> {
-    let top = folder(&daemon.home, project);
+pub fn refresh_all(job: &LedgerJob, project: &str) -> Result<Vec<SessionViews>> {
+    let top = folder(&job.core.home, project);
     let sessions =
-        daemon.store.read(|db| sql::sessions(db, project))?.into_iter().map(|(session, revision)| {
+        job.core.store.read(|db| sql::sessions(db, project))?.into_iter().map(|(session, revision)| {
             let folder = top.join(&session);
             if !is_written(&folder, &revision) {
-                refresh(daemon, project, &session);
+                refresh(job, project, &session);
             }
             SessionViews { session, events: folder.join(EVENTS), mental_model: folder.join(MODEL) }
         });
     Ok(sessions.collect())
 }
 
-pub fn refresh(daemon: &Daemon, project: &str, session: &str) {
-    let (written, key) = (write(daemon, project, session), (project.to_owned(), session.to_owned()));
-    let mut errors = locked(&daemon.ledger.views.errors);
+pub fn refresh(job: &LedgerJob, project: &str, session: &str) {
+    let (written, key) = (write(job, project, session), (project.to_owned(), session.to_owned()));
+    let mut errors = locked(&job.views.errors);
     match written {
         Ok(()) => errors.remove(&key),
         Err(error) => errors.insert(key, error.message),
@@ -146,10 +143,10 @@ fn is_written(folder: &Path, revision: &str) -> bool {
     stamp(folder).revision == revision && [EVENTS, MODEL].iter().all(|name| folder.join(name).is_file())
 }
 
-pub fn write(daemon: &Daemon, project: &str, session: &str) -> Result<()> {
-    let _turn = locked(&daemon.ledger.views.writing);
-    let folder = folder(&daemon.home, project).join(session);
-    let rendered = daemon.store.read(|db| {
+pub fn write(job: &LedgerJob, project: &str, session: &str) -> Result<()> {
+    let _turn = locked(&job.views.writing);
+    let folder = folder(&job.core.home, project).join(session);
+    let rendered = job.core.store.read(|db| {
         let Some(revision) =
             sql::revision(db, project, session)?.filter(|revision| !is_written(&folder, revision))
         else {

@@ -6,7 +6,7 @@ use lab_protocol::ledger::Event;
 use unicode_normalization::UnicodeNormalization;
 
 use super::sql;
-use crate::store::Store;
+use crate::core::store::Store;
 
 /// Checkpoints are indexed this many at a time, so that no other write waits long.
 const BATCH: u32 = 500;

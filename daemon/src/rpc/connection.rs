@@ -11,7 +11,7 @@ use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Semaphore, mpsc};
 use tokio_util::sync::CancellationToken;
 
-use crate::Daemon;
+use crate::core::Core;
 
 /// Calls of one connection that run at once. Further lines wait unread.
 const MAX_CALLS: u32 = 16;
@@ -56,7 +56,7 @@ impl Caller {
 
 pub async fn serve(
     stream: Stream,
-    module: Arc<RpcModule<Daemon>>,
+    module: Arc<RpcModule<Core>>,
     stopping: CancellationToken,
     closing: CancellationToken,
 ) {
@@ -91,7 +91,7 @@ pub async fn serve(
     }
 }
 
-async fn receive(stream: &Stream, module: Arc<RpcModule<Daemon>>, caller: &Caller, calls: &Arc<Semaphore>) {
+async fn receive(stream: &Stream, module: Arc<RpcModule<Core>>, caller: &Caller, calls: &Arc<Semaphore>) {
     let mut reader = BufReader::new(stream);
     // True while the rest of a refused line is being thrown away.
     let mut skipping = false;
@@ -119,7 +119,7 @@ async fn receive(stream: &Stream, module: Arc<RpcModule<Daemon>>, caller: &Calle
     }
 }
 
-async fn answer_line(module: &RpcModule<Daemon>, caller: &Caller, line: Vec<u8>) -> Option<String> {
+async fn answer_line(module: &RpcModule<Core>, caller: &Caller, line: Vec<u8>) -> Option<String> {
     // .NET's UTF-8 writer begins a stream with a byte order mark.
     match serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line)) {
         Err(error) => Some(failure(&Value::Null, -32700, &format!("the line is not JSON: {error}"))),
@@ -138,7 +138,7 @@ async fn answer_line(module: &RpcModule<Daemon>, caller: &Caller, line: Vec<u8>)
 }
 
 /// `None` for a notification, which is carried out and gets no reply.
-async fn answer(module: &RpcModule<Daemon>, caller: &Caller, mut message: Value) -> Option<String> {
+async fn answer(module: &RpcModule<Core>, caller: &Caller, mut message: Value) -> Option<String> {
     let id = message.get("id").cloned();
     let valid_id = !matches!(id, Some(Value::Bool(_) | Value::Array(_) | Value::Object(_)));
     if message["jsonrpc"] != "2.0" || !message["method"].is_string() || !valid_id {

@@ -1,5 +1,6 @@
 //! Turns typed handlers into jsonrpsee methods, and describes them in OpenRPC.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use jsonrpsee::RpcModule;
@@ -9,97 +10,111 @@ use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
 use serde_json::{Map, Value, json};
 
-use super::Request;
 use super::connection::Caller;
-use super::replay::Key;
-use crate::{Daemon, moves, usage};
+use crate::core::{Core, Key, Request};
 
 const ENVELOPE: [&str; 3] = ["request_id", "context", "stream"];
 
+/// Sees each request, and the folder that it names, before its handler does.
+type Before = dyn Fn(&Request, &Path) + Send + Sync;
+
 pub struct Methods {
-    module: RpcModule<Daemon>,
+    module: RpcModule<Core>,
     descriptions: Vec<fn(&mut SchemaGenerator) -> Value>,
+    before: Arc<Before>,
 }
 
 impl Methods {
-    pub(super) fn all(daemon: Arc<Daemon>) -> RpcModule<Daemon> {
-        let mut methods = Self { module: RpcModule::from_arc(daemon), descriptions: Vec::new() };
-        super::register(&mut methods);
-        let Self { mut module, descriptions } = methods;
+    pub fn new(core: &Arc<Core>, before: impl Fn(&Request, &Path) + Send + Sync + 'static) -> Self {
+        Self { module: RpcModule::from_arc(core.clone()), descriptions: Vec::new(), before: Arc::new(before) }
+    }
+
+    pub(super) fn into_module(self) -> RpcModule<Core> {
+        let Self { mut module, descriptions, .. } = self;
         module.register_method("rpc.discover", move |_, _, _| document(&descriptions)).expect("a new name");
         module
     }
 
+    /// Adds a method that needs the state of `job`.
+    pub fn add_for<J: Send + Sync + 'static, C: Call>(
+        &mut self,
+        job: &Arc<J>,
+        handler: fn(&J, &Request, C) -> Result<C::Reply>,
+    ) {
+        let job = job.clone();
+        self.add(move |request, call| handler(&job, request, call));
+    }
+
     /// Adds a method. Its handler runs on a thread of its own and may block.
-    pub fn add<C: Call>(&mut self, handler: fn(&Request, C) -> Result<C::Reply>) {
+    pub fn add<C: Call>(
+        &mut self,
+        handler: impl Fn(&Request, C) -> Result<C::Reply> + Send + Sync + 'static,
+    ) {
         self.descriptions.push(describe::<C>);
-        let added = self.module.register_async_method(C::METHOD, move |params, daemon, _| async move {
-            let caller = Caller::current();
-            if daemon.store.is_gone() {
-                daemon.life.stop(false);
+        let steps = Arc::new((self.before.clone(), handler));
+        let added = self.module.register_async_method(C::METHOD, move |params, core, _| {
+            let steps = steps.clone();
+            async move {
+                let caller = Caller::current();
+                if core.store.is_gone() {
+                    core.life.stop(false);
+                }
+                let work = core.life.begin_work().map_err(to_wire)?;
+                let answer = tokio::task::spawn_blocking(move || {
+                    let _work = work;
+                    answer(core, caller, &params, &*steps.0, &steps.1)
+                });
+                let panicked =
+                    |_| Error::failed(format!("Lab has a bug: {} panicked", C::METHOD)).hint("see the log");
+                let answer = answer.await.map_err(panicked).flatten();
+                if let Err(error) = &answer
+                    && error.kind == ErrorKind::Failed
+                {
+                    // The message is the caller's alone: it can quote a user's file or a program's output.
+                    tracing::warn!(method = C::METHOD, "a call failed");
+                }
+                answer.map_err(to_wire)
             }
-            let work = daemon.life.begin_work().map_err(to_wire)?;
-            let answer = tokio::task::spawn_blocking(move || {
-                let _work = work;
-                answer(daemon, caller, &params, handler)
-            });
-            let panicked =
-                |_| Error::failed(format!("Lab has a bug: {} panicked", C::METHOD)).hint("see the log");
-            let answer = answer.await.map_err(panicked).flatten();
-            if let Err(error) = &answer
-                && error.kind == ErrorKind::Failed
-            {
-                // The message is the caller's alone: it can quote a user's file or a program's output.
-                tracing::warn!(method = C::METHOD, "a call failed");
-            }
-            answer.map_err(to_wire)
         });
         added.expect("each method has its own name");
     }
 
     /// Adds a method that never blocks, and so answers however busy the daemon is.
-    pub(super) fn add_instant<C: Call>(&mut self, handler: fn(&Daemon, C) -> C::Reply)
+    pub fn add_instant<C: Call>(&mut self, handler: fn(&Core, C) -> C::Reply)
     where
         C::Reply: Clone,
     {
         self.descriptions.push(describe::<C>);
-        let added = self.module.register_method(C::METHOD, move |params, daemon, _| {
-            split(&params).and_then(|(_, own)| parse(own)).map(|call| handler(daemon, call)).map_err(to_wire)
+        let added = self.module.register_method(C::METHOD, move |params, core, _| {
+            split(&params).and_then(|(_, own)| parse(own)).map(|call| handler(core, call)).map_err(to_wire)
         });
         added.expect("each method has its own name");
     }
 }
 
 fn answer<C: Call>(
-    daemon: Arc<Daemon>,
+    core: Arc<Core>,
     caller: Caller,
     params: &Params,
-    handler: fn(&Request, C) -> Result<C::Reply>,
+    before: &Before,
+    handler: &dyn Fn(&Request, C) -> Result<C::Reply>,
 ) -> Result<Box<serde_json::value::RawValue>> {
     let (envelope, own) = split(params)?;
     let key = envelope.request_id.map(|id| Key::claim(id, C::METHOD, own.clone())).transpose()?;
     let project = own["project"].as_str().unwrap_or(".").to_owned();
     let call = parse(own)?;
     if let Some(key) = &key
-        && let Some(reply) = daemon.store.read(|db| key.earlier_reply(db))?
+        && let Some(reply) = core.store.read(|db| key.earlier_reply(db))?
     {
         return Ok(serde_json::value::to_raw_value(&reply)?);
     }
-    let context = envelope.context.unwrap_or_default();
-    if let Ok(folder) = context.folder(project) {
-        moves::notice(&daemon, &folder);
+    let mut request = Request::internal(&core, envelope.context.unwrap_or_default());
+    request.key = key;
+    if envelope.stream {
+        request.cancel = caller.hung_up.child_token();
+        request.listener = Some(Box::new(move |progress| caller.notify(progress)));
     }
-    usage::notice(&daemon, &context);
-    let cancel =
-        if envelope.stream { caller.hung_up.child_token() } else { daemon.life.stopping.child_token() };
-    let request = Request {
-        daemon,
-        context,
-        cancel,
-        key,
-        redactor: Default::default(),
-        listener: envelope.stream.then_some(caller),
-    };
+    before(&request, project.as_ref());
     Ok(serde_json::value::to_raw_value(&handler(&request, call)?)?)
 }
 

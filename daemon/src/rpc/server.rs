@@ -12,7 +12,7 @@ use tokio_util::sync::CancellationToken;
 use tokio_util::task::TaskTracker;
 
 use super::{Methods, connection};
-use crate::Daemon;
+use crate::core::Core;
 
 /// Well under the 1,024 descriptors that a process usually gets.
 const MAX_CONNECTIONS: usize = 512;
@@ -21,35 +21,35 @@ const UPKEEP: Duration = Duration::from_secs(2);
 const FAREWELL: Duration = Duration::from_secs(1);
 
 pub struct Server {
-    daemon: Arc<Daemon>,
+    core: Arc<Core>,
     listener: Listener,
 }
 
 impl Server {
     /// The caller holds the daemon's lock, so whatever is at the endpoint is stale.
-    pub fn bind(daemon: Arc<Daemon>) -> Result<Self> {
-        Ok(Self { listener: listen(&daemon.home)?, daemon })
+    pub fn bind(core: Arc<Core>) -> Result<Self> {
+        Ok(Self { listener: listen(&core.home)?, core })
     }
 
-    pub async fn serve(self) {
-        let Self { daemon, mut listener } = self;
-        let module = Arc::new(Methods::all(daemon.clone()));
+    pub async fn serve(self, methods: Methods) {
+        let Self { core, mut listener } = self;
+        let module = Arc::new(methods.into_module());
         let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
         let mut upkeep = tokio::time::interval(UPKEEP);
         upkeep.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
-        let mut ended = std::pin::pin!(daemon.life.ended());
+        let mut ended = std::pin::pin!(core.life.ended());
         loop {
             tokio::select! {
                 biased;
                 () = &mut ended => break,
                 _ = upkeep.tick() => {
-                    if daemon.store.is_gone() {
+                    if core.store.is_gone() {
                         tracing::warn!("the database was removed");
-                        daemon.life.stop(false);
-                    } else if cfg!(unix) && !daemon.home.endpoint().exists() {
-                        match listen(&daemon.home) {
+                        core.life.stop(false);
+                    } else if cfg!(unix) && !core.home.endpoint().exists() {
+                        match listen(&core.home) {
                             Ok(again) => listener = again,
-                            Err(_) => daemon.life.stop(true),
+                            Err(_) => core.life.stop(true),
                         }
                     }
                 }
@@ -57,7 +57,7 @@ impl Server {
                     Ok(stream) if !is_owner(&stream) => tracing::warn!("refused another user"),
                     Ok(stream) if connections.len() >= MAX_CONNECTIONS => drop(tokio::spawn(turn_away(stream))),
                     Ok(stream) => {
-                        let stopping = daemon.life.stopping.clone();
+                        let stopping = core.life.stopping.clone();
                         connections.spawn(connection::serve(stream, module.clone(), stopping, closing.clone()));
                     }
                     Err(error) => {
@@ -69,8 +69,8 @@ impl Server {
         }
         drop(listener);
         // If the home was deleted, the socket there may be a successor's.
-        if cfg!(unix) && !daemon.store.is_gone() {
-            let socket = daemon.home.endpoint();
+        if cfg!(unix) && !core.store.is_gone() {
+            let socket = core.home.endpoint();
             let _ = std::fs::remove_file(&socket);
             let _ = socket.parent().map(std::fs::remove_dir);
         }

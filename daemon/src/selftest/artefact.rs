@@ -7,7 +7,7 @@ use lab_harness::claude::scripts;
 
 use super::hook::{Run, name};
 use super::subject::Subject;
-use crate::process::confinement_in_force;
+use crate::core::process::confinement_in_force;
 
 pub fn suspect(run: &Run, subject: &Subject) -> Option<String> {
     if subject.fault_of(&run.hook.origin).is_some() {

@@ -8,7 +8,7 @@ use lab_protocol::selftest::{Report, Run};
 use rusqlite::{OptionalExtension, params};
 
 use super::subject::{ABSENT, Caller, Digests, digest};
-use crate::store::Connection;
+use crate::core::store::Connection;
 
 /// The files that differ. One that no hook names any more counts only if it has itself changed.
 pub fn changed(dir: &Path, before: &Digests, after: &Digests) -> Vec<String> {

@@ -15,8 +15,8 @@ use serde_json::Value;
 
 use super::sandbox::Sandbox;
 use super::subject::Subject;
-use crate::process::{End, Network, Program};
-use crate::store::locked;
+use crate::core::process::{End, Network, Program};
+use crate::core::store::locked;
 
 /// Lab waits no longer for a hook, though the client would wait ten minutes.
 const MAX_HOOK_TIME: Duration = Duration::from_secs(20);

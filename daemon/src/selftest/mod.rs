@@ -12,6 +12,8 @@ mod sandbox;
 mod subject;
 mod watch;
 
+use std::sync::Arc;
+
 use case::Case;
 use lab_base::paths;
 use lab_harness::claude::{Action, PATH_FIELDS};
@@ -19,23 +21,26 @@ use lab_protocol::selftest::{Report, Selftest, Tried, Try};
 use lab_protocol::{Call, Context, Error, Result};
 use serde_json::{Value, json};
 use subject::{Caller, Subject};
-pub use watch::{State, start};
+pub use watch::SelftestJob;
 
-use crate::process::{CancellationToken, confinement_in_force};
-use crate::rpc::{Methods, Request};
-use crate::scratch::Scratch;
+use crate::core::Request;
+use crate::core::process::{CancellationToken, confinement_in_force};
+use crate::core::scratch::Scratch;
+use crate::rpc::Methods;
 
-pub fn register(methods: &mut Methods) {
-    methods.add(selftest);
-    methods.add(try_call);
-    methods.add(watch::watch);
-    methods.add(watch::status);
+impl SelftestJob {
+    pub fn register(self: &Arc<Self>, methods: &mut Methods) {
+        methods.add(selftest);
+        methods.add(try_call);
+        methods.add_for(self, watch::watch);
+        methods.add_for(self, watch::status);
+    }
 }
 
 fn selftest(request: &Request, call: Selftest) -> Result<Report> {
     let caller = Caller::new(&request.context, request.env());
     let subject =
-        Subject::read(&request.context.folder(&call.dir)?, caller, &request.daemon.scratch, &request.cancel)?;
+        Subject::read(&request.context.folder(&call.dir)?, caller, &request.core.scratch, &request.cancel)?;
     let files = subject.digests();
     let report = report::answer(&subject, &call, &request.context)?;
     request.commit(|db| {
@@ -52,12 +57,7 @@ fn selftest(request: &Request, call: Selftest) -> Result<Report> {
 pub fn try_call(request: &Request, call: Try) -> Result<Tried> {
     let caller = Caller::new(&request.context, request.env());
     try_in(
-        &Subject::read(
-            &request.context.folder(&call.dir)?,
-            caller,
-            &request.daemon.scratch,
-            &request.cancel,
-        )?,
+        &Subject::read(&request.context.folder(&call.dir)?, caller, &request.core.scratch, &request.cancel)?,
         &request.context,
         call,
     )

@@ -8,7 +8,7 @@ use lab_protocol::{Cause, Context, Result};
 
 use super::subject::Subject;
 use super::{live, probes};
-use crate::process::confinement_in_force;
+use crate::core::process::confinement_in_force;
 
 /// A selftest that someone asked for, which may be recorded in the progress notes.
 pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<Report> {

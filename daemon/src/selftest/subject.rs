@@ -18,8 +18,8 @@ use lab_protocol::{Context, Error, Result, sha256};
 use serde::{Deserialize, Serialize};
 
 use super::sandbox::{Blueprint, Sandbox};
-use crate::process::CancellationToken;
-use crate::scratch::Scratch;
+use crate::core::process::CancellationToken;
+use crate::core::scratch::Scratch;
 
 /// The caller's variables that hooks keep: they say where the system is, and hold no secret.
 const KEPT: &[&str] = &[

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{
     Receiver, Sender, {self},
 };
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use lab_protocol::selftest::{Death, GetStatus, Harness, Run, Status, Verdict, Watch};
@@ -14,10 +14,9 @@ use notify::{RecursiveMode, Watcher};
 
 use super::subject::{Caller, Subject};
 use super::{history, report};
-use crate::Daemon;
-use crate::process::confinement_in_force;
-use crate::rpc::Request;
-use crate::store::{Connection, locked};
+use crate::core::process::confinement_in_force;
+use crate::core::store::{Connection, locked};
+use crate::core::{Core, Request};
 
 /// An editor saves in several steps. They are over when nothing has happened for this long.
 const QUIET: Duration = Duration::from_millis(150);
@@ -25,25 +24,34 @@ const QUIET: Duration = Duration::from_millis(150);
 const POLL: Duration = Duration::from_secs(10);
 const SHOWN_RUNS: usize = 20;
 
-#[derive(Default)]
-pub struct State {
-    /// Wakes the thread, which exists once anything is watched.
-    wake: OnceLock<Sender<()>>,
+pub struct SelftestJob {
+    core: Arc<Core>,
+    /// Wakes the thread that follows the watched folders.
+    wake: Sender<()>,
     /// One rerun at a time, so that a change is recorded once.
     rerunning: Mutex<()>,
 }
 
-/// Runs before the daemon listens.
-pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
-    if !daemon.store.read(history::watches)?.is_empty() {
-        wake(daemon);
+impl SelftestJob {
+    pub fn start(core: &Arc<Core>) -> Result<Arc<Self>> {
+        let (wake, woken) = mpsc::channel();
+        let job = Arc::new(Self { core: core.clone(), wake, rerunning: Mutex::default() });
+        if !core.store.read(history::watches)?.is_empty() {
+            job.wake();
+        }
+        let follower = job.clone();
+        std::thread::spawn(move || follow(&follower, &woken));
+        Ok(job)
     }
-    Ok(())
+
+    fn wake(&self) {
+        // The thread has ended only if the daemon is stopping.
+        let _ = self.wake.send(());
+    }
 }
 
-pub fn watch(request: &Request, call: Watch) -> Result<Harness> {
-    let daemon = &request.daemon;
-    let _alone = locked(&daemon.selftest.rerunning);
+pub fn watch(job: &SelftestJob, request: &Request, call: Watch) -> Result<Harness> {
+    let _alone = locked(&job.rerunning);
     let harness = if call.remove {
         // The folder may be gone, which is a good reason to stop watching it.
         let dir = request.context.folder(&call.dir).or_else(|_| request.context.path(&call.dir))?;
@@ -55,7 +63,7 @@ pub fn watch(request: &Request, call: Watch) -> Result<Harness> {
     } else {
         let dir = request.context.folder(&call.dir)?;
         let mut caller = Caller::new(&request.context, request.env());
-        let subject = Subject::read(&dir, caller.clone(), &daemon.scratch, &request.cancel)?;
+        let subject = Subject::read(&dir, caller.clone(), &job.core.scratch, &request.cancel)?;
         caller.withheld.retain(|name| subject.hooks().any(|(_, source)| source.text.contains(name)));
         let files = subject.digests();
         let report = report::run(&subject, false)?;
@@ -65,18 +73,17 @@ pub fn watch(request: &Request, call: Watch) -> Result<Harness> {
             describe(db, &dir, true, Vec::new())
         })?
     };
-    wake(daemon);
+    job.wake();
     Ok(harness)
 }
 
-pub fn status(request: &Request, call: GetStatus) -> Result<Status> {
-    let daemon = &request.daemon;
-    let watches = daemon.store.read(history::watches)?;
+pub fn status(job: &SelftestJob, request: &Request, call: GetStatus) -> Result<Status> {
+    let watches = job.core.store.read(history::watches)?;
     let mut chosen: Vec<(PathBuf, Caller, bool)> =
         watches.into_iter().map(|(dir, caller)| (dir, caller, true)).collect();
     if let Some(dir) = call.dir {
         let dir = request.context.folder(dir)?;
-        let tested = daemon.store.read(|db| {
+        let tested = job.core.store.read(|db| {
             Ok(dir.ancestors().find(|dir| history::tested(db, dir).is_ok_and(|files| files.is_some())))
         })?;
         chosen.retain(|(own, ..)| Some(own.as_path()) == tested);
@@ -86,17 +93,22 @@ pub fn status(request: &Request, call: GetStatus) -> Result<Status> {
     }
     let mut harnesses = Vec::new();
     for (dir, caller, watched) in chosen {
-        let (untested, _) = catch_up(daemon, &dir, caller, watched && !call.cached)?;
-        harnesses.push(daemon.store.read(|db| describe(db, &dir, watched, untested))?);
+        let (untested, _) = catch_up(job, &dir, caller, watched && !call.cached)?;
+        harnesses.push(job.core.store.read(|db| describe(db, &dir, watched, untested))?);
     }
     Ok(Status { ok: harnesses.iter().all(|harness| harness.ok), harnesses })
 }
 
 /// Compares the files with the last run's, and reruns if it may. Returns the changes that remain
 /// untested, and the folders in which the next change can happen.
-fn catch_up(daemon: &Daemon, dir: &Path, caller: Caller, rerun: bool) -> Result<(Vec<String>, Vec<PathBuf>)> {
-    let _alone = rerun.then(|| locked(&daemon.selftest.rerunning));
-    let subject = Subject::read(dir, caller, &daemon.scratch, &daemon.life.stopping)?;
+fn catch_up(
+    job: &SelftestJob,
+    dir: &Path,
+    caller: Caller,
+    rerun: bool,
+) -> Result<(Vec<String>, Vec<PathBuf>)> {
+    let _alone = rerun.then(|| locked(&job.rerunning));
+    let subject = Subject::read(dir, caller, &job.core.scratch, &job.core.life.stopping)?;
     let files = subject.digests();
     let folders = files
         .keys()
@@ -105,8 +117,11 @@ fn catch_up(daemon: &Daemon, dir: &Path, caller: Caller, rerun: bool) -> Result<
     let folders = folders
         .filter_map(|file| file.ancestors().skip(1).find(|folder| folder.is_dir()).map(Path::to_owned))
         .collect();
-    let changed =
-        history::changed(dir, &daemon.store.read(|db| history::tested(db, dir))?.unwrap_or_default(), &files);
+    let changed = history::changed(
+        dir,
+        &job.core.store.read(|db| history::tested(db, dir))?.unwrap_or_default(),
+        &files,
+    );
     let layout = &subject.harness.layout;
     let is_data = |file: &String| {
         layout
@@ -125,12 +140,13 @@ fn catch_up(daemon: &Daemon, dir: &Path, caller: Caller, rerun: bool) -> Result<
     }
     let report = report::run(&subject, false)?;
     // Someone was still writing, and the result describes no one state of the files.
-    let now = Subject::read(dir, subject.caller.clone(), &daemon.scratch, &daemon.life.stopping)?.digests();
+    let now =
+        Subject::read(dir, subject.caller.clone(), &job.core.scratch, &job.core.life.stopping)?.digests();
     if now != files || !report.tree_intact && enforced.writes {
-        daemon.selftest.wake.get().map(|wake| wake.send(()));
+        job.wake();
         return Ok((changed, folders));
     }
-    daemon.store.write(|db| history::add(db, &report, &files))?;
+    job.core.store.write(|db| history::add(db, &report, &files))?;
     Ok((Vec::new(), folders))
 }
 
@@ -172,33 +188,22 @@ fn deaths(runs: &[Run]) -> Vec<Death> {
     ids.into_iter().filter_map(death).collect()
 }
 
-fn wake(daemon: &Arc<Daemon>) {
-    let wake = daemon.selftest.wake.get_or_init(|| {
-        let (wake, woken) = mpsc::channel();
-        let (daemon, events) = (daemon.clone(), wake.clone());
-        std::thread::spawn(move || follow(&daemon, &events, &woken));
-        wake
-    });
-    let _ = wake.send(());
-}
-
-fn follow(daemon: &Daemon, events: &Sender<()>, woken: &Receiver<()>) {
+fn follow(job: &SelftestJob, woken: &Receiver<()>) {
     let (mut armed, mut watcher, mut complete) = (BTreeSet::new(), None, true);
     loop {
         let _ = woken.recv_timeout(if complete { Duration::MAX } else { POLL });
         (0..20).take_while(|_| woken.recv_timeout(QUIET).is_ok()).for_each(drop);
         woken.try_iter().for_each(drop);
-        let Ok(_work) = daemon.life.begin_work() else { return };
+        let Ok(_work) = job.core.life.begin_work() else { return };
         let mut folders = BTreeSet::new();
-        for (dir, caller) in daemon.store.read(history::watches).unwrap_or_default() {
-            match catch_up(daemon, &dir, caller, true) {
+        for (dir, caller) in job.core.store.read(history::watches).unwrap_or_default() {
+            match catch_up(job, &dir, caller, true) {
                 Ok((_, own)) => folders.extend(own),
                 Err(_) => tracing::warn!(dir = %dir.display(), "cannot rerun a watched selftest"),
             }
         }
         // A folder that was replaced has the same name and needs a new watch, so all are made anew.
-        let events = events.clone();
-        let wake = events.clone();
+        let events = job.wake.clone();
         let fresh = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             // Reading the files is an event too, and must not start the next round.
             if !event.is_ok_and(|event| event.kind.is_access()) {
@@ -212,7 +217,7 @@ fn follow(daemon: &Daemon, events: &Sender<()>, woken: &Receiver<()>) {
         drop(std::mem::replace(&mut watcher, fresh));
         // A change in a folder that was not watched until now would have gone unseen.
         if std::mem::replace(&mut armed, folders) != armed {
-            let _ = wake.send(());
+            job.wake();
         }
     }
 }

@@ -6,15 +6,15 @@ use lab_protocol::study::{Analysis, Analyze, ConditionResult, Measures, ReviewOu
 use lab_protocol::{Error, Result};
 
 use super::facts::{Assigned, Folder, Study};
-use super::{json, workspace};
+use super::json;
+use crate::core::{Request, git};
 use crate::ledger::escape;
-use crate::rpc::Request;
 
 pub fn analyze(request: &Request, call: Analyze) -> Result<Analysis> {
     let (mut reviews, mut seen) = (Vec::new(), BTreeSet::new());
     for dir in &call.dirs {
         let folder = Folder::open(request.context.folder(dir)?)?;
-        let study = request.daemon.store.read(|db| folder.read(db))?;
+        let study = request.core.store.read(|db| folder.read(db))?;
         let Some(opened_at) = study.key_opened_at() else {
             return Err(Error::refused(format!("the key of {} is closed", dir.display()))
                 .hint("once every review is in and scored, run `lab study open-key`"));
@@ -46,7 +46,7 @@ pub fn analyze(request: &Request, call: Analyze) -> Result<Analysis> {
         ConditionResult { condition, completed: completed.len(), timed_out: late.len(), measures }
     });
     let analysis = Analysis { verdict: "formative-only".into(), conditions: conditions.collect(), reviews };
-    workspace::create(&request.context.path(call.out)?, |staged| {
+    git::create(&request.context.path(call.out)?, |staged| {
         json::write(&staged.join("results.json"), &analysis)?;
         json::put(&staged.join("report.md"), report(&analysis))
     })?;

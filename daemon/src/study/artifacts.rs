@@ -19,7 +19,7 @@ use super::json::{
     Version, {self},
 };
 use super::run::Run;
-use crate::rpc::Request;
+use crate::core::Request;
 
 const FILES: [&str; 3] = [
     "research/artifacts/current-state.json",

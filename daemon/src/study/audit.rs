@@ -10,7 +10,7 @@ use super::json::{
     Version, {self},
 };
 use super::run::Run;
-use crate::rpc::Request;
+use crate::core::Request;
 
 pub const FILE: &str = "research/artifacts/claim-audit.json";
 

@@ -9,7 +9,7 @@ use lab_protocol::{Error, Result};
 use serde::{Deserialize, Serialize};
 
 use super::{json, sql};
-use crate::store::Connection;
+use crate::core::store::Connection;
 
 pub const ASSIGNMENT: &str = "reviewer/assignment.json";
 

@@ -14,14 +14,14 @@ use super::run::{
     REPOSITORY, Run, {self},
 };
 use super::task::Task;
-use super::workspace::{
+use crate::core::Request;
+use crate::core::git::{
     Change, Git, sources, {self},
 };
+use crate::core::process::{End, Program};
 use crate::ledger::{
     jsonl, {self},
 };
-use crate::process::{End, Program};
-use crate::rpc::Request;
 
 /// Freezes `dir` into a scratch folder, since the output may be asked for inside `dir` itself.
 fn frozen(
@@ -33,7 +33,7 @@ fn frozen(
     let roots = || git.line(&["rev-list", "--max-parents=0", "HEAD"]).ok()?.lines().last().map(String::from);
     let baseline_revision = base.map(|name| git.commit(name)).transpose()?.or_else(roots);
     let change = Change::since(request, dir, baseline_revision.as_deref())?;
-    let (scratch, changes) = (request.daemon.scratch.folder()?, change.sources()?);
+    let (scratch, changes) = (request.core.scratch.folder()?, change.sources()?);
     change.freeze(scratch.path())?;
     let repository = scratch.path().join(REPOSITORY);
     let frozen = Frozen {
@@ -46,13 +46,13 @@ fn frozen(
 }
 
 fn copy_frozen(scratch: &Path, into: &Path) -> Result<()> {
-    workspace::copy_all(scratch, into)?;
+    git::copy_all(scratch, into)?;
     fs::create_dir_all(into.join(REPOSITORY)).at("write in", into)
 }
 
 pub fn freeze(request: &Request, call: Freeze) -> Result<Frozen> {
     let (scratch, frozen, _) = frozen(request, &request.context.folder(call.dir)?, call.base.as_deref())?;
-    workspace::create(&request.context.path(call.out)?, |staged| {
+    git::create(&request.context.path(call.out)?, |staged| {
         copy_frozen(scratch.path(), staged)?;
         json::write(&staged.join("freeze.json"), &frozen)
     })?;
@@ -69,7 +69,7 @@ pub fn import_run(request: &Request, call: ImportRun) -> Result<RunRecord> {
         return Err(Error::refused(format!("{} was not prepared for the task {}", dir.display(), task.id))
             .hint("name the task that `lab study prepare` was given, with the same title and prompt"));
     }
-    let record = workspace::create(&request.context.path(call.run)?, |staged| {
+    let record = git::create(&request.context.path(call.run)?, |staged| {
         let repository = scratch.path().join(REPOSITORY);
         let (visible_tests, visible) = test(request, &task, &repository, None, &task.test)?;
         let (hidden_tests, hidden) = match (&task.hidden, &task.hidden_test) {
@@ -117,7 +117,7 @@ fn events(request: &Request, dir: &Path, given: &Path) -> Result<(Vec<serde_json
     if given == Path::new("-") {
         return Ok(Default::default());
     } else if given == Path::new("lab") {
-        let lines = request.daemon.store.read(|db| ledger::all_lines(db, &Project::of(dir).key()))?;
+        let lines = request.core.store.read(|db| ledger::all_lines(db, &Project::of(dir).key()))?;
         return Ok((
             lines.iter().map(|line| serde_json::from_str(line)).collect::<Result<_, _>>()?,
             Vec::new(),
@@ -143,8 +143,8 @@ fn test(
     overlay: Option<&Path>,
     command: &[String],
 ) -> Result<(TestOutcome, String)> {
-    let copy = request.daemon.scratch.folder()?;
-    [repository].into_iter().chain(overlay).try_for_each(|from| workspace::copy_all(from, copy.path()))?;
+    let copy = request.core.scratch.folder()?;
+    [repository].into_iter().chain(overlay).try_for_each(|from| git::copy_all(from, copy.path()))?;
     let timeout = Duration::from_secs(task.timeout.into());
     let finished =
         Program { timeout, ..Program::new(command, copy.path(), request.env()) }.run(&request.cancel)?;

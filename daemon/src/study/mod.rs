@@ -15,7 +15,6 @@ mod reviews;
 mod run;
 mod sql;
 mod task;
-pub mod workspace;
 
 use crate::rpc::Methods;
 

@@ -16,11 +16,11 @@ use super::run::{
     DOCUMENTS, REPOSITORY, Run, {self},
 };
 use super::task::Rubric;
-use super::workspace::{
+use super::{guide, json, sql};
+use crate::core::Request;
+use crate::core::git::{
     sources, {self},
 };
-use super::{guide, json, sql};
-use crate::rpc::Request;
 
 /// Shuffles by hash, so that a seed means the same in every release.
 fn shuffled<T>(items: impl IntoIterator<Item = T>, seed: u64) -> Vec<T> {
@@ -77,7 +77,7 @@ pub fn build(request: &Request, call: BuildPackets) -> Result<StudyState> {
     let order = shuffled(runs.iter().zip(shuffled(conditions, seed)), seed.wrapping_add(1));
 
     let dir = request.context.path(call.dir)?;
-    let key = workspace::create(&dir, |staged| {
+    let key = git::create(&dir, |staged| {
         let packets = order
             .iter()
             .zip(1..)
@@ -109,8 +109,8 @@ pub fn build(request: &Request, call: BuildPackets) -> Result<StudyState> {
 
 fn write(study: &Path, packet_id: String, run: &Run, condition: Condition) -> Result<Assigned> {
     let (claims, packet) = (guide::verified(run)?, facts::packet_dir(study, &packet_id));
-    workspace::copy(&run.dir, &DOCUMENTS.map(String::from), &packet)?;
-    workspace::copy_all(&run.dir.join(REPOSITORY), &packet.join(REPOSITORY))?;
+    git::copy(&run.dir, &DOCUMENTS.map(String::from), &packet)?;
+    git::copy_all(&run.dir.join(REPOSITORY), &packet.join(REPOSITORY))?;
     json::put(&packet.join("review-guide.md"), guide::markdown(&guide::compose(run, &claims, condition)?))?;
     let record = &run.record;
     json::write(
@@ -129,7 +129,7 @@ fn write(study: &Path, packet_id: String, run: &Run, condition: Condition) -> Re
 
 pub fn page(request: &Request, call: GetPacket) -> Result<PacketPage> {
     let (folder, packet_id) = Folder::of_packet(&request.context.folder(call.packet)?)?;
-    let study = request.daemon.store.read(|db| folder.read(db))?;
+    let study = request.core.store.read(|db| folder.read(db))?;
     let assigned = study.assigned(&packet_id)?;
     let run = Run::open(request, &assigned.run)?;
     let guide = guide::compose(&run, &guide::verified(&run)?, assigned.condition)?;

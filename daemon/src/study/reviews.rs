@@ -13,8 +13,8 @@ use super::facts::{
     Answers, Fact, Folder, Score, Study, {self},
 };
 use super::json;
+use crate::core::Request;
 use crate::ledger::cite;
-use crate::rpc::Request;
 
 fn packet(request: &Request, path: &Path) -> Result<(Folder, String)> {
     Folder::of_packet(&request.context.folder(path)?)
@@ -68,7 +68,7 @@ pub fn open_file(request: &Request, call: OpenFile) -> Result<String> {
         .ok_or_else(absent)?;
     let text = lab_base::text::read(&file).map_err(|_| absent())?;
     // Not through `commit`, which would store the file's text. Opening a file twice counts once.
-    request.daemon.store.write(|db| {
+    request.core.store.write(|db| {
         let mut study = folder.read(db)?;
         let review = study.review(&packet);
         if review.outcome != ReviewOutcome::Running {
@@ -160,13 +160,13 @@ pub fn score(request: &Request, call: RecordScores) -> Result<StudyState> {
 
 pub fn status(request: &Request, call: GetStudy) -> Result<StudyState> {
     let folder = Folder::open(request.context.folder(call.dir)?)?;
-    request.daemon.store.read(|db| Ok(folder.read(db)?.state()))
+    request.core.store.read(|db| Ok(folder.read(db)?.state()))
 }
 
 pub fn open_key(request: &Request, call: OpenKey) -> Result<StudyState> {
     let folder = Folder::open(request.context.folder(call.dir)?)?;
     // The opening is on disk before the key is.
-    let study = request.daemon.store.write(|db| {
+    let study = request.core.store.write(|db| {
         let mut study = folder.read(db)?;
         for review in study.state().reviews {
             match review.outcome {

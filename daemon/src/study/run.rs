@@ -11,9 +11,9 @@ use lab_protocol::study::{RunRecord, TrialStatus, word};
 use lab_protocol::{Cause, Error, Result, sha256};
 
 use super::json;
-use super::workspace::sources;
+use crate::core::Request;
+use crate::core::git::sources;
 use crate::ledger::jsonl;
-use crate::rpc::Request;
 
 pub const REPOSITORY: &str = "repository";
 /// What a reviewer gets beside the repository.

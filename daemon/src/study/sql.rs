@@ -4,7 +4,7 @@ use lab_protocol::Result;
 use rusqlite::params;
 
 use super::facts::Fact;
-use crate::store::Connection;
+use crate::core::store::Connection;
 
 pub fn append(db: &Connection, study: &str, at: i64, fact: &Fact) -> Result<()> {
     db.prepare_cached("INSERT INTO study_facts VALUES (NULL, ?, ?, ?)")?.execute(params![

@@ -7,8 +7,8 @@ use lab_protocol::study::{GetRubric, Level, Prepare, Prepared};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
-use super::{json, workspace};
-use crate::rpc::Request;
+use super::json;
+use crate::core::{Request, git};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -73,10 +73,10 @@ impl Task {
 pub fn prepare(request: &Request, call: Prepare) -> Result<Prepared> {
     let task = Task::load(request, &call.task)?;
     let dir = request.context.path(call.dir)?;
-    let baseline_revision = workspace::create(&dir, |staged| {
-        workspace::export(request, &task.fixture, task.base.as_deref(), staged)?;
+    let baseline_revision = git::create(&dir, |staged| {
+        git::export(request, &task.fixture, task.base.as_deref(), staged)?;
         json::put(&staged.join("TASK.md"), task.statement())?;
-        workspace::commit_all(request, staged)
+        git::commit_all(request, staged)
     })?;
     request.commit(|_| Ok(Prepared { task_id: task.id, workspace: dir, baseline_revision }))
 }

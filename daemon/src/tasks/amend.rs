@@ -9,9 +9,9 @@ use super::lifecycle::{record, task_of};
 use super::lookup::{checked_text, find};
 use super::trial::{Change, Entry, Fact, Trial, TrialId};
 use super::{import, sql, summary, verdict};
-use crate::Daemon;
-use crate::rpc::Request;
-use crate::store::Connection;
+use crate::core::store::Connection;
+use crate::core::{Core, Request};
+use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 
 /// The fields of a task that a person may correct.
@@ -38,7 +38,7 @@ pub const FIELDS: [&str; 20] = [
     "contaminada",
 ];
 
-pub fn amend(request: &Request, call: Amend) -> Result<Task> {
+pub fn amend(job: &TasksJob, request: &Request, call: Amend) -> Result<Task> {
     let (place, reason) = (
         TaskFolder::of(request, &call.project)?,
         checked_text(&call.reason, "the reason", request.redactor())?,
@@ -65,9 +65,9 @@ pub fn amend(request: &Request, call: Amend) -> Result<Task> {
         return Err(Error::invalid("nothing to correct")
             .hint("give FIELD=VALUE, --causa, --esperado or --quitar-intervencion"));
     }
-    record(request, |db| {
+    record(job, request, |db| {
         let trial = find(db, &place.project, &call.id, call.trial)?;
-        apply(&request.daemon, db, trial, changes, &reason)
+        apply(&request.core, db, trial, changes, &reason)
     })
 }
 
@@ -91,7 +91,7 @@ pub fn field_change(name: &str, value: &Value) -> Result<Change> {
 
 /// Records the changes if the trial still makes sense after all of them.
 pub fn apply(
-    daemon: &Daemon,
+    core: &Core,
     db: &Connection,
     mut trial: Trial,
     changes: Vec<Change>,
@@ -99,11 +99,11 @@ pub fn apply(
 ) -> Result<TrialId> {
     let now = Timestamp::now();
     for change in changes {
-        let before = replaced(&trial, &task_of(daemon, db, &trial)?, &change)?;
+        let before = replaced(&trial, &task_of(core, db, &trial)?, &change)?;
         let fact = Fact::Amended { reason: reason.to_owned(), change, before };
         trial.facts.push(Entry { id: 0, at: now, running: false, fact });
     }
-    let task = task_of(daemon, db, &trial)?;
+    let task = task_of(core, db, &trial)?;
     if task.failed_builds > task.builds || task.failed_runs > Some(task.runs) {
         return Err(Error::refused("more attempts would have failed than were made")
             .hint("correct both counts at once"));

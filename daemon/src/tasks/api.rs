@@ -10,8 +10,8 @@ use lab_stacks::dotnet::metadata;
 use super::folder::TaskFolder;
 use super::sql;
 use super::trial::Trial;
+use crate::core::Request;
 use crate::core::config::Config;
-use crate::rpc::Request;
 
 pub fn of_trial(trial: &Trial) -> Result<Api> {
     let hidden = trial.terms.bench.as_ref().and_then(|bench| bench.api_folder.as_ref());
@@ -23,7 +23,7 @@ fn of_folder(folder: &Path) -> Result<Api> {
 }
 
 fn ensure_allowed(request: &Request, place: &TaskFolder) -> Result<()> {
-    let open = request.daemon.store.read(|db| sql::open_in(db, &place.project.worktree))?;
+    let open = request.core.store.read(|db| sql::open_in(db, &place.project.worktree))?;
     match open.iter().find(|trial| trial.terms.condition.hides_reference()) {
         Some(trial) => Err(Error::refused(format!(
             "{} is open under {}, which allows no API reference",

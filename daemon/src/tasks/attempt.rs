@@ -11,15 +11,16 @@ use super::lookup::{ensure_idle, find_open};
 use super::trial::{Built, Fact, Trial};
 use super::underway::Underway;
 use super::{runner, sql};
+use crate::core::Request;
 use crate::core::config::Config;
-use crate::rpc::Request;
-use crate::store::locked;
+use crate::core::store::locked;
+use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 
 /// The open trial, and its `lab.toml` as it is now. Commands that the trial lacks are taken from there.
 fn prepare(request: &Request, project: &std::path::Path, id: &str) -> Result<(Trial, Config)> {
     let place = TaskFolder::of(request, project)?;
-    let mut trial = request.daemon.store.read(|db| find_open(db, &place.project, id))?;
+    let mut trial = request.core.store.read(|db| find_open(db, &place.project, id))?;
     let config = Config::read(&trial.terms.folder)?;
     let commands =
         trial.commands().completed_by(Commands::fix(&config, &trial.terms.folder, request.redactor()));
@@ -45,7 +46,7 @@ fn no_command(table: &str, trial: &Trial) -> Error {
     .hint(format!("write lab.toml there, with [{table}] and command = [\"program\", \"argument\"]"))
 }
 
-pub fn build(request: &Request, call: BuildTask) -> Result<Attempted> {
+pub fn build(job: &TasksJob, request: &Request, call: BuildTask) -> Result<Attempted> {
     let (trial, config) = prepare(request, &call.project, &call.id)?;
     let folder = &trial.terms.folder;
     let command = trial.commands().build.as_ref().ok_or_else(|| no_command("build", &trial))?;
@@ -54,7 +55,7 @@ pub fn build(request: &Request, call: BuildTask) -> Result<Attempted> {
     let api = super::api::of_trial(&trial)?;
     let sources = dotnet::sources(folder);
 
-    let underway = Underway::begin(request, &trial, Step::Build, call.watched, |_| Ok(()))?;
+    let underway = Underway::begin(job, request, &trial, Step::Build, call.watched, |_| Ok(()))?;
     let (mut attempt, output) = underway.execute(&program, false)?;
     if attempt.ending == Ending::Passed && compilers::says_that_it_failed(&output) {
         attempt.ending = Ending::Failed;
@@ -63,7 +64,7 @@ pub fn build(request: &Request, call: BuildTask) -> Result<Attempted> {
     if attempt.ending == Ending::Failed {
         attempt.problems = compilers::of_build(&output, &sources, &api);
     }
-    let mut seen = request.daemon.store.read(|db| sql::lines(db, trial.id))?;
+    let mut seen = request.core.store.read(|db| sql::lines(db, trial.id))?;
     if attempt.ending != Ending::Interrupted {
         let new_lines: Vec<&str> =
             sources.lines().filter(|line| seen.insert(line.hash)).map(|line| line.text).collect();
@@ -75,22 +76,22 @@ pub fn build(request: &Request, call: BuildTask) -> Result<Attempted> {
     underway.end(attempt, built, |db| sql::set_lines(db, trial.id, &seen))
 }
 
-pub fn run(request: &Request, call: RunTask) -> Result<Attempted> {
+pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted> {
     let (trial, config) = prepare(request, &call.project, &call.id)?;
     let timeout = time_limit(call.timeout, 600.0)?;
     let quiet = trial.terms.condition.hides_runs();
     ensure_idle(&trial)?;
     ensure_built(&trial)?;
-    if request.daemon.store.read(|db| sql::folder_is_broken(db, &trial))? {
+    if request.core.store.read(|db| sql::folder_is_broken(db, &trial))? {
         return Err(Error::refused(
             "the last build in this folder did not pass, so a run would measure an old binary",
         )
         .hint(format!("make `lab build {}` pass first", trial.task)));
     }
     if trial.commands().runner.is_some() {
-        let job = runner::Job::prepare(request, &trial, &call, timeout)?;
-        let underway = Underway::begin(request, &trial, Step::Run, call.watched, ensure_built)?;
-        let attempt = job.run(request, &config.causes, quiet).inspect_err(|_| underway.withdraw())?;
+        let host = runner::HostRun::prepare(request, &trial, &call, timeout)?;
+        let underway = Underway::begin(job, request, &trial, Step::Run, call.watched, ensure_built)?;
+        let attempt = host.run(request, &config.causes, quiet).inspect_err(|_| underway.withdraw())?;
         return underway.end(Attempt { selected: call.tests, ..attempt }, Built::default(), |_| Ok(()));
     }
     let command = trial.commands().run.as_ref().ok_or_else(|| no_command("run", &trial))?;
@@ -101,7 +102,7 @@ pub fn run(request: &Request, call: RunTask) -> Result<Attempted> {
     let mut program = command.program(config.run.command.as_ref(), &trial.terms.folder, request.env())?;
     program.timeout = timeout;
 
-    let underway = Underway::begin(request, &trial, Step::Run, call.watched, ensure_built)?;
+    let underway = Underway::begin(job, request, &trial, Step::Run, call.watched, ensure_built)?;
     let (mut attempt, output) = underway.execute(&program, quiet)?;
     test_output::judge(&mut attempt, &output, &command.shown, &trial.tests(), &config.causes);
     // Some test commands compile first.
@@ -116,10 +117,10 @@ pub fn run(request: &Request, call: RunTask) -> Result<Attempted> {
     underway.end(attempt, Built::default(), |_| Ok(()))
 }
 
-pub fn cancel(request: &Request, call: CancelAttempt) -> Result<bool> {
+pub fn cancel(job: &TasksJob, request: &Request, call: CancelAttempt) -> Result<bool> {
     let place = TaskFolder::of(request, &call.project)?;
-    let trial = request.daemon.store.read(|db| find_open(db, &place.project, &call.id))?;
-    let underway = locked(&request.daemon.tasks.underway);
+    let trial = request.core.store.read(|db| find_open(db, &place.project, &call.id))?;
+    let underway = locked(&job.underway);
     let going = trial.facts.iter().find_map(|entry| underway.get(&entry.id));
     Ok(going.map(|attempt| attempt.cancel()).is_some())
 }

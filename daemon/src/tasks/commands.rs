@@ -9,7 +9,7 @@ use lab_stacks::node;
 use serde::{Deserialize, Serialize};
 
 use crate::core::config::{CommandLine, Config};
-use crate::process::Program;
+use crate::core::process::Program;
 
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]

@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 use lab_protocol::{Checkout, Project, Result};
 use lab_stacks::Stack;
 
+use crate::core::Request;
 use crate::core::config::{
     VIEWS, {self},
 };
-use crate::rpc::Request;
 
 pub struct TaskFolder {
     pub project: Project,

@@ -12,46 +12,53 @@ use lab_stacks::dotnet;
 use super::commands::Commands;
 use super::lookup::{checked_id, checked_text, ensure_idle, find, find_open};
 use super::trial::{BenchTerms, Change, Closing, Fact, Terms, Trial, TrialId};
-use super::{sql, summary, verdict, views};
-use crate::Daemon;
-use crate::bench::brakes;
+use super::{conditions, sql, summary, verdict, views};
 use crate::core::config::Config;
-use crate::rpc::Request;
-use crate::store::Connection;
+use crate::core::store::Connection;
+use crate::core::{Core, Request};
+use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 use crate::usage::span;
 
-pub fn usage_of(daemon: &Daemon, db: &Connection, trial: &Trial) -> Result<SpanUsage> {
-    Ok(trial.span.map(|span| span::read(daemon, db, span)).transpose()?.unwrap_or_default())
+pub fn usage_of(core: &Core, db: &Connection, trial: &Trial) -> Result<SpanUsage> {
+    Ok(trial.span.map(|span| span::read(core, db, span)).transpose()?.unwrap_or_default())
 }
 
-pub fn task_of(daemon: &Daemon, db: &Connection, trial: &Trial) -> Result<Task> {
-    Ok(summary::shown(trial, &usage_of(daemon, db, trial)?, Timestamp::now()))
+pub fn task_of(core: &Core, db: &Connection, trial: &Trial) -> Result<Task> {
+    Ok(summary::shown(trial, &usage_of(core, db, trial)?, Timestamp::now()))
 }
 
 /// Changes a trial, brings the JSONL files into line, and replies with the task.
-pub fn record(request: &Request, change: impl FnOnce(&Connection) -> Result<TrialId>) -> Result<Task> {
+pub fn record(
+    job: &TasksJob,
+    request: &Request,
+    change: impl FnOnce(&Connection) -> Result<TrialId>,
+) -> Result<Task> {
     let mut id = 0;
     let task = request.commit(|db| {
         id = change(db)?;
-        task_of(&request.daemon, db, &sql::get(db, id)?)
+        task_of(&request.core, db, &sql::get(db, id)?)
     })?;
-    views::follow(request, &[id]);
+    views::follow(job, request, &[id]);
     Ok(task)
 }
 
-pub fn start(request: &Request, call: StartTask) -> Result<Task> {
+pub fn start(job: &TasksJob, request: &Request, call: StartTask) -> Result<Task> {
     let place = TaskFolder::of(request, &call.project)?;
     let (id, config) = (checked_id(&call.id)?, Config::read(&place.folder)?);
     // A task that is open already is refused, and must keep the brakes that it has.
-    if call.condition == Condition::C0 || request.daemon.store.read(|db| is_open(db, &place, &id))? {
-        let markers = brakes::markers(&place.folder, &place.folder, &config, request.redactor());
-        return Ok(open(request, &place, &config, call, None, &markers)?.1);
+    if call.condition == Condition::C0 || request.core.store.read(|db| is_open(db, &place, &id))? {
+        let markers = conditions::markers(&place.folder, &place.folder, &config, request.redactor());
+        return Ok(open(job, request, &place, &config, call, None, &markers)?.1);
     }
-    let terms =
-        brakes::Terms { task: &id, condition: call.condition, api_folder: &place.folder, hidden: Vec::new() };
-    let brakes = brakes::engage(request, &place, &config, terms)?;
-    let (_, task) = open(request, &place, &config, call, None, brakes.markers())?;
+    let terms = conditions::Terms {
+        task: &id,
+        condition: call.condition,
+        api_folder: &place.folder,
+        hidden: Vec::new(),
+    };
+    let brakes = conditions::engage(job, request, &place, &config, terms)?;
+    let (_, task) = open(job, request, &place, &config, call, None, brakes.markers())?;
     brakes.keep(&request.context);
     Ok(task)
 }
@@ -62,6 +69,7 @@ fn is_open(db: &Connection, place: &TaskFolder, id: &str) -> Result<bool> {
 
 /// Starts a trial that runs in `place.folder` and is filed under `place.project.root`.
 pub fn open(
+    job: &TasksJob,
     request: &Request,
     place: &TaskFolder,
     config: &Config,
@@ -106,7 +114,7 @@ pub fn open(
     };
     let lines = dotnet::sources(&place.folder).lines().map(|line| line.hash).collect();
     let mut trial_id = 0;
-    let task = record(request, |db| {
+    let task = record(job, request, |db| {
         if is_open(db, place, &id)? {
             return Err(Error::refused(format!(
                 "{id} is already open, and its difficulty and commands are fixed"
@@ -132,7 +140,7 @@ pub fn open(
     Ok((trial_id, task))
 }
 
-pub fn intervene(request: &Request, call: Intervene) -> Result<Task> {
+pub fn intervene(job: &TasksJob, request: &Request, call: Intervene) -> Result<Task> {
     let (place, now) = (TaskFolder::of(request, &call.project)?, Timestamp::now());
     let (reason, waited) =
         (checked_text(&call.reason, "the reason", request.redactor())?, call.waited.unwrap_or(0.0));
@@ -140,7 +148,7 @@ pub fn intervene(request: &Request, call: Intervene) -> Result<Task> {
         return Err(Error::invalid(format!("cannot wait {waited} minutes"))
             .hint("give --espera in minutes, 0 or more"));
     }
-    record(request, |db| {
+    record(job, request, |db| {
         let trial = find_open(db, &place.project, &call.id)?;
         if call.kind == Help::Observation && !trial.terms.condition.hides_runs() {
             return Err(Error::refused(
@@ -151,7 +159,7 @@ pub fn intervene(request: &Request, call: Intervene) -> Result<Task> {
         let made = Intervention { kind: call.kind, reason, waited, ..Intervention::default() };
         sql::append(db, trial.id, now, &Fact::Intervention(made))?;
         touch(request, db, &trial, now)?;
-        apply_cutoff(request, db, trial.id, now)?;
+        apply_cutoff(job, request, db, trial.id, now)?;
         Ok(trial.id)
     })
 }
@@ -161,15 +169,22 @@ pub fn touch(request: &Request, db: &Connection, trial: &Trial, arrived: Timesta
 }
 
 /// Closes a trial that has reached a limit. While an attempt runs, that attempt's end decides.
-pub fn apply_cutoff(request: &Request, db: &Connection, trial: TrialId, arrived: Timestamp) -> Result<()> {
+pub fn apply_cutoff(
+    job: &TasksJob,
+    request: &Request,
+    db: &Connection,
+    trial: TrialId,
+    arrived: Timestamp,
+) -> Result<()> {
     let trial = sql::get(db, trial)?;
     match verdict::cutoff(&trial) {
-        Some(closing) if trial.open && !trial.is_busy() => close(request, db, &trial, closing, arrived),
+        Some(closing) if trial.open && !trial.is_busy() => close(job, request, db, &trial, closing, arrived),
         _ => Ok(()),
     }
 }
 
 fn close(
+    job: &TasksJob,
     request: &Request,
     db: &Connection,
     trial: &Trial,
@@ -177,11 +192,11 @@ fn close(
     arrived: Timestamp,
 ) -> Result<()> {
     sql::append(db, trial.id, Timestamp::now(), &Fact::Closed(closing))?;
-    brakes::release(&request.daemon, &trial.worktree, &trial.task);
+    conditions::release(job, &trial.worktree, &trial.task);
     trial.span.map_or(Ok(()), |span| span::close(db, span, &request.context, arrived))
 }
 
-pub fn finish(request: &Request, call: FinishTask) -> Result<Task> {
+pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Task> {
     let (place, arrived) = (TaskFolder::of(request, &call.project)?, Timestamp::now());
     let reason = call
         .reason
@@ -192,13 +207,13 @@ pub fn finish(request: &Request, call: FinishTask) -> Result<Task> {
     if let (Some(claim), None) = (declared, &reason) {
         return Err(Error::refused(format!("{claim} needs a reason")).hint("add --motivo \"why\""));
     }
-    let found = refreshed(request, &place, &call.id, None)?;
+    let found = refreshed(job, request, &place, &call.id, None)?;
     // The cutoff got there first, with the same result.
     let cut_off = found.closing().is_some_and(|closing| closing.cutoff);
     if cut_off && call.faults.is_empty() && call.claim.is_none_or(|claim| claim == Outcome::Unsolved) {
-        return record(request, |_| Ok(found.id));
+        return record(job, request, |_| Ok(found.id));
     }
-    record(request, |db| {
+    record(job, request, |db| {
         let trial = find_open(db, &place.project, &call.id)?;
         ensure_idle(&trial)?;
         if trial.terms.bench.is_some() {
@@ -218,6 +233,7 @@ pub fn finish(request: &Request, call: FinishTask) -> Result<Task> {
         let outcome =
             declared.filter(|claim| *claim == Outcome::Stopped || verdict::why_red(&trial).is_some());
         close(
+            job,
             request,
             db,
             &trial,
@@ -229,61 +245,67 @@ pub fn finish(request: &Request, call: FinishTask) -> Result<Task> {
 }
 
 /// Closes a benchmark's trial with its hidden check's verdict, unless the cutoff has closed it.
-pub fn decide(request: &Request, trial: TrialId, passed: bool) -> Result<Task> {
-    end_trial(request, trial, Closing { check: Some(passed), ..Closing::default() })
+pub fn decide(job: &TasksJob, request: &Request, trial: TrialId, passed: bool) -> Result<Task> {
+    end_trial(job, request, trial, Closing { check: Some(passed), ..Closing::default() })
 }
 
 /// Closes a benchmark's trial that says nothing about the agent, such as one that never started.
-pub fn void(request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
+pub fn void(job: &TasksJob, request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
     let reason = Some(request.redactor().text(reason));
-    end_trial(request, trial, Closing { outcome: Some(Outcome::Stopped), reason, ..Closing::default() })
+    end_trial(job, request, trial, Closing { outcome: Some(Outcome::Stopped), reason, ..Closing::default() })
 }
 
-fn end_trial(request: &Request, trial: TrialId, closing: Closing) -> Result<Task> {
-    record(request, |db| {
+fn end_trial(job: &TasksJob, request: &Request, trial: TrialId, closing: Closing) -> Result<Task> {
+    record(job, request, |db| {
         let trial = sql::get(db, trial)?;
         if trial.open {
-            close(request, db, &trial, closing, Timestamp::now())?;
+            close(job, request, db, &trial, closing, Timestamp::now())?;
         }
         Ok(trial.id)
     })
 }
 
 /// Leaves a trial out of rates and comparisons.
-pub fn contaminate(request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
+pub fn contaminate(job: &TasksJob, request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
     let change = Change::Field { name: "contaminada".into(), value: request.redactor().text(reason).into() };
     let fact = Fact::Amended {
         reason: "the condition was breached".into(),
         change,
         before: serde_json::Value::Null,
     };
-    record(request, |db| sql::append(db, trial, Timestamp::now(), &fact).map(|_| trial))
+    record(job, request, |db| sql::append(db, trial, Timestamp::now(), &fact).map(|_| trial))
 }
 
 /// A trial, after reading what is new in its transcripts.
-fn refreshed(request: &Request, place: &TaskFolder, id: &str, number: Option<u32>) -> Result<Trial> {
-    let trial = request.daemon.store.read(|db| find(db, &place.project, id, number))?;
-    trial.span.map_or(Ok(()), |span| span::refresh(request, span))?;
+fn refreshed(
+    job: &TasksJob,
+    request: &Request,
+    place: &TaskFolder,
+    id: &str,
+    number: Option<u32>,
+) -> Result<Trial> {
+    let trial = request.core.store.read(|db| find(db, &place.project, id, number))?;
+    trial.span.map_or(Ok(()), |span| span::refresh(&job.usage, request, span))?;
     Ok(trial)
 }
 
-pub fn show(request: &Request, call: ShowTask) -> Result<Task> {
-    let trial = refreshed(request, &TaskFolder::of(request, &call.project)?, &call.id, call.trial)?;
-    request.daemon.store.read(|db| task_of(&request.daemon, db, &trial))
+pub fn show(job: &TasksJob, request: &Request, call: ShowTask) -> Result<Task> {
+    let trial = refreshed(job, request, &TaskFolder::of(request, &call.project)?, &call.id, call.trial)?;
+    request.core.store.read(|db| task_of(&request.core, db, &trial))
 }
 
-pub fn recount(request: &Request, Recount(call): Recount) -> Result<Task> {
+pub fn recount(job: &TasksJob, request: &Request, Recount(call): Recount) -> Result<Task> {
     let place = TaskFolder::of(request, &call.project)?;
-    span::catch_up(request)?;
-    record(request, |db| Ok(find(db, &place.project, &call.id, call.trial)?.id))
+    span::catch_up(&job.usage, request)?;
+    record(job, request, |db| Ok(find(db, &place.project, &call.id, call.trial)?.id))
 }
 
 /// The open tasks of the worktree that holds `folder`, newest first. It reads no transcript.
 pub fn open_tasks(request: &Request, folder: &Path) -> Result<Vec<Task>> {
     let place = TaskFolder::of(request, folder)?;
-    request.daemon.store.read(|db| {
+    request.core.store.read(|db| {
         let open = sql::open_in(db, &place.project.worktree)?;
-        open.iter().rev().map(|trial| task_of(&request.daemon, db, trial)).collect()
+        open.iter().rev().map(|trial| task_of(&request.core, db, trial)).collect()
     })
 }
 

@@ -5,7 +5,7 @@ use lab_protocol::{Error, Project, Result};
 
 use super::sql;
 use super::trial::Trial;
-use crate::store::Connection;
+use crate::core::store::Connection;
 
 const MAX_ID: usize = 100;
 const MAX_TEXT: usize = 2000;

@@ -4,6 +4,7 @@ mod amend;
 pub mod api;
 pub mod attempt;
 mod commands;
+pub mod conditions;
 pub mod folder;
 mod import;
 pub mod lifecycle;
@@ -11,7 +12,7 @@ mod lookup;
 mod report;
 mod runner;
 
-pub mod sql;
+mod sql;
 mod summary;
 
 pub mod trial;
@@ -24,55 +25,78 @@ use std::sync::{Arc, Mutex};
 
 use lab_protocol::Result;
 use lab_protocol::tasks::OpenTasks;
+pub use lifecycle::cited_attempt;
+pub use sql::{get as trial, has_company, is_open, trial_number, unfinished_bench_trials};
 use tokio_util::sync::CancellationToken;
 
-use crate::Daemon;
+use crate::core::Core;
+use crate::core::store::Filed;
 use crate::rpc::Methods;
-use crate::usage::span;
+use crate::usage::{UsageJob, span};
 
-pub fn register(methods: &mut Methods) {
-    methods.add(lifecycle::start);
-    methods.add(attempt::build);
-    methods.add(attempt::run);
-    methods.add(attempt::cancel);
-    methods.add(lifecycle::intervene);
-    methods.add(lifecycle::finish);
-    methods.add(lifecycle::show);
-    methods.add(|request, call: OpenTasks| lifecycle::open_tasks(request, &call.project));
-    methods.add(lifecycle::recount);
-    methods.add(amend::amend);
-    methods.add(import::import);
-    methods.add(report::report);
-    methods.add(runner::list);
-    methods.add(api::list);
-    methods.add(api::search);
-}
+pub const FILED: &[Filed] = &[
+    Filed {
+        table: "task_trials",
+        is_record: true,
+        moves: "worktree = moved(worktree), terms = json_set(terms, '$.folder', moved(terms ->> 'folder'))",
+    },
+    Filed::table("task_rows"),
+];
 
-#[derive(Default)]
-pub struct State {
+pub struct TasksJob {
+    pub core: Arc<Core>,
+    pub usage: Arc<UsageJob>,
+    /// Held while a condition's hook is put in a settings file, or taken out.
+    settings: Mutex<()>,
     /// By project, the trials whose rows are still to be written. Its lock is held while a file is rewritten.
     stale_views: Mutex<HashMap<String, BTreeSet<trial::TrialId>>>,
     /// What ends each attempt that is going, by its fact.
     underway: Mutex<HashMap<i64, CancellationToken>>,
 }
 
-/// Runs before the daemon listens.
-pub fn start(daemon: &Arc<Daemon>) -> Result<()> {
-    // What was running when the last daemon died is already on record as interrupted.
-    for (fact, trial) in daemon.store.read(sql::running)? {
-        daemon.store.write(|db| sql::set_running(db, fact, false))?;
-        update_views(daemon, trial);
-    }
-    span::on_change(daemon, |daemon, span| {
-        if let Ok(Some(trial)) = daemon.store.read(|db| sql::of_span(db, span)) {
-            update_views(daemon, trial.id);
+impl TasksJob {
+    pub fn start(core: &Arc<Core>, usage: &Arc<UsageJob>) -> Result<Arc<Self>> {
+        let (settings, stale_views, underway) = Default::default();
+        let job =
+            Arc::new(Self { core: core.clone(), usage: usage.clone(), settings, stale_views, underway });
+        // What was running when the last daemon died is already on record as interrupted.
+        for (fact, trial) in core.store.read(sql::running)? {
+            core.store.write(|db| sql::set_running(db, fact, false))?;
+            job.update_views(trial);
         }
-    });
-    Ok(())
-}
+        let listener = job.clone();
+        span::on_change(
+            usage,
+            Box::new(move |span| {
+                if let Ok(Some(trial)) = listener.core.store.read(|db| sql::of_span(db, span)) {
+                    listener.update_views(trial.id);
+                }
+            }),
+        );
+        Ok(job)
+    }
 
-fn update_views(daemon: &Daemon, trial: trial::TrialId) {
-    if let Err(error) = views::update(daemon, &[trial]) {
-        tracing::warn!(cause = %error.message, "cannot update a project's JSONL files");
+    pub fn register(self: &Arc<Self>, methods: &mut Methods) {
+        methods.add_for(self, lifecycle::start);
+        methods.add_for(self, attempt::build);
+        methods.add_for(self, attempt::run);
+        methods.add_for(self, attempt::cancel);
+        methods.add_for(self, lifecycle::intervene);
+        methods.add_for(self, lifecycle::finish);
+        methods.add_for(self, lifecycle::show);
+        methods.add(|request, call: OpenTasks| lifecycle::open_tasks(request, &call.project));
+        methods.add_for(self, lifecycle::recount);
+        methods.add_for(self, amend::amend);
+        methods.add_for(self, import::import);
+        methods.add_for(self, report::report);
+        methods.add(runner::list);
+        methods.add(api::list);
+        methods.add(api::search);
+    }
+
+    fn update_views(&self, trial: trial::TrialId) {
+        if let Err(error) = views::update(self, &[trial]) {
+            tracing::warn!(cause = %error.message, "cannot update a project's JSONL files");
+        }
     }
 }

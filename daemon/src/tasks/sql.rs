@@ -9,7 +9,7 @@ use rusqlite::{OptionalExtension, Params, params};
 use serde_json::Value;
 
 use super::trial::{Entry, Fact, Trial, TrialId};
-use crate::store::Connection;
+use crate::core::store::Connection;
 use crate::usage::span::SpanId;
 
 /// Stores a new trial with no facts, numbered after the others of its task.
@@ -140,6 +140,29 @@ fn facts(db: &Connection, trial: TrialId) -> Result<Vec<Entry>> {
         })
     })?;
     entries.collect()
+}
+
+pub fn trial_number(db: &Connection, span: SpanId) -> Result<u32> {
+    let mut query = db.prepare_cached("SELECT number FROM task_trials WHERE span = ?")?;
+    Ok(query.query_row([span], |row| row.get(0)).optional()?.unwrap_or(1))
+}
+
+pub fn unfinished_bench_trials(db: &Connection) -> Result<Vec<TrialId>> {
+    let mut query = db.prepare("SELECT id FROM task_trials WHERE open AND terms ->> 'bench' NOT NULL")?;
+    Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+}
+
+pub fn is_open(db: &Connection, trial: TrialId) -> Result<bool> {
+    Ok(db
+        .prepare_cached("SELECT open FROM task_trials WHERE id = ?")?
+        .query_row([trial], |row| row.get(0))?)
+}
+
+/// Whether another task was started in a trial's workspace while the trial was open.
+pub fn has_company(db: &Connection, trial: TrialId) -> Result<bool> {
+    let sql = "SELECT count(*) > 0 FROM task_trials own JOIN task_trials other USING (worktree)
+               WHERE own.id = ? AND own.open AND other.id > own.id";
+    Ok(db.query_row(sql, [trial], |row| row.get(0))?)
 }
 
 pub fn lines(db: &Connection, trial: TrialId) -> Result<HashSet<u64>> {

@@ -12,15 +12,17 @@ use super::lifecycle::{apply_cutoff, task_of, touch};
 use super::lookup::{ensure_idle, ensure_open};
 use super::trial::{Built, Fact, Trial, rounded};
 use super::{sql, views};
-use crate::process::{End, Program};
-use crate::rpc::Request;
-use crate::store::{Connection, locked};
+use crate::core::Request;
+use crate::core::process::{End, Program};
+use crate::core::store::{Connection, locked};
+use crate::tasks::TasksJob;
 
 const MAX_PROBLEMS: usize = 500;
 const MAX_MESSAGE: usize = 500;
 
 /// An attempt that is on record as interrupted, until [`Underway::end`] says otherwise.
 pub struct Underway<'a> {
+    job: &'a TasksJob,
     request: &'a Request,
     trial: Trial,
     fact: i64,
@@ -33,6 +35,7 @@ pub struct Underway<'a> {
 impl<'a> Underway<'a> {
     /// `admit` sees the trial as it is at the moment of the write.
     pub fn begin(
+        job: &'a TasksJob,
         request: &'a Request,
         trial: &Trial,
         step: Step,
@@ -40,7 +43,7 @@ impl<'a> Underway<'a> {
         admit: impl FnOnce(&Trial) -> Result<()>,
     ) -> Result<Self> {
         let (arrived, blank) = (Timestamp::now(), Attempt { step, watched, ..Attempt::default() });
-        let fact = request.daemon.store.write(|db| {
+        let fact = request.core.store.write(|db| {
             let current = sql::get(db, trial.id)?;
             ensure_open(&current)?;
             ensure_idle(&current)?;
@@ -51,10 +54,19 @@ impl<'a> Underway<'a> {
             let fact = Fact::Attempt { attempt: Box::new(blank.clone()), built: Built::default() };
             let fact = sql::append(db, trial.id, arrived, &fact)?;
             sql::set_running(db, fact, true)?;
-            locked(&request.daemon.tasks.underway).insert(fact, request.cancel.clone());
+            locked(&job.underway).insert(fact, request.cancel.clone());
             Ok(fact)
         })?;
-        Ok(Self { request, trial: trial.clone(), fact, blank, arrived, began: Instant::now(), ended: false })
+        Ok(Self {
+            job,
+            request,
+            trial: trial.clone(),
+            fact,
+            blank,
+            arrived,
+            began: Instant::now(),
+            ended: false,
+        })
     }
 
     /// Runs a program and passes its output on. If it cannot start, there was no attempt.
@@ -76,7 +88,7 @@ impl<'a> Underway<'a> {
     }
 
     pub fn withdraw(&self) {
-        let _ = self.request.daemon.store.write(|db| sql::withdraw(db, self.fact));
+        let _ = self.request.core.store.write(|db| sql::withdraw(db, self.fact));
     }
 
     pub fn end(
@@ -85,29 +97,29 @@ impl<'a> Underway<'a> {
         built: Built,
         also: impl FnOnce(&Connection) -> Result<()>,
     ) -> Result<Attempted> {
-        let (request, Attempt { step, watched, .. }) = (self.request, self.blank.clone());
+        let (job, request, Attempt { step, watched, .. }) = (self.job, self.request, self.blank.clone());
         let seconds = rounded(self.began.elapsed().as_secs_f64());
         let attempt = Box::new(storable(Attempt { step, watched, seconds, ..made }, request.redactor()));
         let reply = request.commit(|db| {
             sql::complete(db, self.fact, &Fact::Attempt { attempt, built })?;
             also(db)?;
             touch(request, db, &self.trial, self.arrived)?;
-            apply_cutoff(request, db, self.trial.id, self.arrived)?;
+            apply_cutoff(job, request, db, self.trial.id, self.arrived)?;
             let Task { mut attempts, left, green, outcome, .. } =
-                task_of(&request.daemon, db, &sql::get(db, self.trial.id)?)?;
+                task_of(&request.core, db, &sql::get(db, self.trial.id)?)?;
             Ok(Attempted { attempt: attempts.pop().unwrap_or_default(), left, green, outcome })
         })?;
         self.ended = true;
-        views::follow(request, &[self.trial.id]);
+        views::follow(job, request, &[self.trial.id]);
         Ok(reply)
     }
 }
 
 impl Drop for Underway<'_> {
     fn drop(&mut self) {
-        locked(&self.request.daemon.tasks.underway).remove(&self.fact);
+        locked(&self.job.underway).remove(&self.fact);
         if !self.ended {
-            let _ = self.request.daemon.store.write(|db| sql::set_running(db, self.fact, false));
+            let _ = self.request.core.store.write(|db| sql::set_running(db, self.fact, false));
         }
     }
 }

@@ -14,10 +14,10 @@ use serde_json::{Map, Value, json};
 use super::lifecycle::task_of;
 use super::trial::TrialId;
 use super::{amend, sql};
-use crate::Daemon;
+use crate::core::Request;
 use crate::core::config::VIEWS;
-use crate::rpc::Request;
-use crate::store::{Connection, locked};
+use crate::core::store::{Connection, locked};
+use crate::tasks::TasksJob;
 
 pub const TASKS: &str = "tareas.jsonl";
 pub const ATTEMPTS: &str = "intentos.jsonl";
@@ -52,8 +52,8 @@ pub fn is_intact(row: &Row) -> bool {
 }
 
 /// Updates the files after a change. The change is already safe, so a failure is only a warning.
-pub fn follow(request: &Request, changed: &[TrialId]) {
-    if let Err(error) = update(&request.daemon, changed) {
+pub fn follow(job: &TasksJob, request: &Request, changed: &[TrialId]) {
+    if let Err(error) = update(job, changed) {
         let text = format!(
             "warning: it is recorded, but {}; the next change will catch the file up\n",
             error.message
@@ -63,10 +63,10 @@ pub fn follow(request: &Request, changed: &[TrialId]) {
 }
 
 /// Rewrites the rows of `changed`, which are trials of one project, and any that are missing or behind.
-pub fn update(daemon: &Daemon, changed: &[TrialId]) -> Result<()> {
+pub fn update(job: &TasksJob, changed: &[TrialId]) -> Result<()> {
     let Some(&first) = changed.first() else { return Ok(()) };
-    let mut behind = locked(&daemon.tasks.stale_views);
-    let project = daemon.store.read(|db| sql::get(db, first))?.project;
+    let mut behind = locked(&job.stale_views);
+    let project = job.core.store.read(|db| sql::get(db, first))?.project;
     let behind = behind.entry(project.clone()).or_default();
     behind.extend(changed);
     if !Path::new(&project).is_dir() {
@@ -75,7 +75,7 @@ pub fn update(daemon: &Daemon, changed: &[TrialId]) -> Result<()> {
     let folder = Path::new(&project).join(VIEWS);
     let (tasks, attempts) = (View::read(&folder.join(TASKS))?, View::read(&folder.join(ATTEMPTS))?);
     let (mut task_rows, mut attempt_rows) = (Vec::new(), Vec::new());
-    daemon.store.read(|db| {
+    job.core.store.read(|db| {
         let (present, with_attempts) = (tasks.uids(), attempts.uids());
         for (id, uid, _) in sql::index(db, &project)? {
             let whole = present.get(&*uid).is_some_and(|tried| !tried || with_attempts.contains_key(&*uid));
@@ -83,7 +83,7 @@ pub fn update(daemon: &Daemon, changed: &[TrialId]) -> Result<()> {
                 continue;
             }
             let trial = sql::get(db, id)?;
-            let task = task_of(daemon, db, &trial)?;
+            let task = task_of(&job.core, db, &trial)?;
             // A row that was imported from this very file needs no twin.
             if task.imported && trial.changes().next().is_none() && tasks.holds_source_of(&uid) {
                 continue;
@@ -94,7 +94,7 @@ pub fn update(daemon: &Daemon, changed: &[TrialId]) -> Result<()> {
         }
         Ok(())
     })?;
-    daemon.store.write(|db| {
+    job.core.store.write(|db| {
         task_rows.iter().flat_map(|(_, rows)| rows).try_for_each(|row| {
             let fields =
                 amend::FIELDS.iter().filter_map(|name| Some(((*name).to_owned(), row.get(*name)?.clone())));

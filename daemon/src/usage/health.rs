@@ -23,13 +23,14 @@ use super::rows::{
     Scope, Workplaces, {self},
 };
 use super::{index, sync};
-use crate::rpc::Request;
+use crate::core::Request;
+use crate::usage::UsageJob;
 
 const MAX_LISTED: usize = 100;
 
-pub fn check(request: &Request, _: CheckTranscripts) -> Result<Health> {
-    let roots = sync::caller_roots(request)?;
-    let mut health = Health { unreadable: sync::catch_up(request, &roots)?, ..Health::default() };
+pub fn check(job: &UsageJob, request: &Request, _: CheckTranscripts) -> Result<Health> {
+    let roots = sync::caller_roots(job, request)?;
+    let mut health = Health { unreadable: sync::catch_up(job, request, &roots)?, ..Health::default() };
     let mut paths = Vec::new();
     for root in roots.iter().filter(|root| root.exists()) {
         health.folders.push(root.folder.clone());
@@ -51,7 +52,7 @@ pub fn check(request: &Request, _: CheckTranscripts) -> Result<Health> {
             claims.extend(file.claim.map(|(session, tokens)| (session, tokens, file.inherits_from)));
         }
     }
-    let counted = request.daemon.store.read(|db| {
+    let counted = request.core.store.read(|db| {
         let (mut threads, mut sessions) = (HashMap::<i64, u64>::new(), HashMap::<String, u64>::new());
         rows::each(db, Scope::new(&roots).sql(), Millis::MIN..Millis::MAX, |response| {
             *threads.entry(response.thread).or_default() += response.counts.tokens();

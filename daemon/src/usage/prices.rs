@@ -137,7 +137,7 @@ impl Tariff {
 pub struct PriceList(std::collections::HashMap<i64, (Model, Tariff)>);
 
 impl PriceList {
-    pub fn new(db: &crate::store::Connection, prices: &Prices) -> Result<Self> {
+    pub fn new(db: &crate::core::store::Connection, prices: &Prices) -> Result<Self> {
         let models = super::rows::models(db)?.into_iter();
         Ok(Self(models.map(|(id, model)| (id, (model.clone(), prices.tariff(&model)))).collect()))
     }

@@ -9,7 +9,7 @@ use lab_protocol::{Context, Result};
 use rusqlite::params;
 
 use super::read::transcript_folders;
-use crate::store::Connection;
+use crate::core::store::Connection;
 
 /// A folder as the database knows it.
 #[derive(Debug, Clone, PartialEq, Eq)]

@@ -9,7 +9,7 @@ use rusqlite::Row;
 
 use super::facts::{Counts, DAY, Millis, Model, Response, Source, Thread};
 use super::roots::Root;
-use crate::store::Connection;
+use crate::core::store::Connection;
 
 const COUNTS: &str = "r.input, r.cache_write, r.cache_write_1h, r.cache_read, r.output, r.searches";
 /// The condition that leaves out each [`Source::Alias`].

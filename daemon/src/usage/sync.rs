@@ -14,35 +14,35 @@ use super::roots::{
     Root, {self},
 };
 use super::watch::Message;
-use crate::Daemon;
-use crate::rpc::Request;
-use crate::store::locked;
+use crate::core::Request;
+use crate::core::store::locked;
+use crate::usage::UsageJob;
 
 /// Less than this is read in a blink: with no progress bar, and even by a command that must not wait.
 const LITTLE: u64 = 32 << 20;
 const POLL: Duration = Duration::from_millis(2);
 
 /// The roots of `folders`, which from now on are remembered and watched.
-pub fn remember(daemon: &Daemon, folders: &[Folder]) -> Result<Vec<Root>> {
-    let known = daemon.store.read(|db| roots::among(db, folders))?;
+pub fn remember(job: &UsageJob, folders: &[Folder]) -> Result<Vec<Root>> {
+    let known = job.core.store.read(|db| roots::among(db, folders))?;
     if known.len() >= folders.len() {
         return Ok(known);
     }
     let known =
-        daemon.store.write(|db| roots::remember(db, folders).and_then(|()| roots::among(db, folders)))?;
-    daemon.usage.tell(Message::Roots);
+        job.core.store.write(|db| roots::remember(db, folders).and_then(|()| roots::among(db, folders)))?;
+    job.tell(Message::Roots);
     Ok(known)
 }
 
-pub fn caller_roots(request: &Request) -> Result<Vec<Root>> {
-    remember(&request.daemon, &roots::folders_of(&request.context))
+pub fn caller_roots(job: &UsageJob, request: &Request) -> Result<Vec<Root>> {
+    remember(job, &roots::folders_of(&request.context))
 }
 
 /// Returns once all that `roots` held at the call has been read, with what could not be.
-pub fn catch_up(request: &Request, roots: &[Root]) -> Result<Vec<String>> {
+pub fn catch_up(job: &UsageJob, request: &Request, roots: &[Root]) -> Result<Vec<String>> {
     let mut unreadable = Vec::new();
     for root in roots {
-        let turn = locked(&request.daemon.usage.turns).entry(root.id).or_default().clone();
+        let turn = locked(&job.turns).entry(root.id).or_default().clone();
         let mut shown = 0;
         let mut show = || {
             let (done, total) = (turn.bytes_read.load(Relaxed), turn.bytes_to_read.load(Relaxed));
@@ -59,10 +59,10 @@ pub fn catch_up(request: &Request, roots: &[Root]) -> Result<Vec<String>> {
             }
             show();
         };
-        let survey = index::survey(&request.daemon.store, root)?;
+        let survey = index::survey(&request.core.store, root)?;
         turn.bytes_read.store(0, Relaxed);
         turn.bytes_to_read.store(survey.new_bytes(), Relaxed);
-        unreadable.extend(read(request, root, survey, |bytes| {
+        unreadable.extend(read(job, request, root, survey, |bytes| {
             turn.bytes_read.fetch_add(bytes, Relaxed);
             show();
         })?);
@@ -71,24 +71,25 @@ pub fn catch_up(request: &Request, roots: &[Root]) -> Result<Vec<String>> {
 }
 
 /// Waits for no one. If much is unread, it reads only files whose path holds one of `names`.
-pub fn catch_up_quickly(request: &Request, roots: &[Root], names: &[String]) -> Result<()> {
+pub fn catch_up_quickly(job: &UsageJob, request: &Request, roots: &[Root], names: &[String]) -> Result<()> {
     for root in roots {
-        let mut survey = index::survey(&request.daemon.store, root)?;
+        let mut survey = index::survey(&request.core.store, root)?;
         if survey.new_bytes() > LITTLE {
             survey.stale.retain(|file| names.iter().any(|name| file.path.to_string_lossy().contains(name)));
         }
-        read(request, root, survey, drop)?;
+        read(job, request, root, survey, drop)?;
     }
     Ok(())
 }
 
 pub fn read(
+    job: &UsageJob,
     request: &Request,
     root: &Root,
     survey: Survey,
     progress: impl FnMut(u64),
 ) -> Result<Vec<String>> {
-    let outcome = index::update(&request.daemon.store, root, survey, &request.cancel, progress)?;
-    outcome.changed.into_iter().for_each(|time| request.daemon.usage.tell(Message::Indexed(time)));
+    let outcome = index::update(&request.core.store, root, survey, &request.cancel, progress)?;
+    outcome.changed.into_iter().for_each(|time| job.tell(Message::Indexed(time)));
     Ok(outcome.unreadable)
 }

@@ -4,7 +4,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
@@ -18,8 +17,8 @@ use super::roots::{
     Root, {self},
 };
 use super::{index, span, sync};
-use crate::Daemon;
-use crate::rpc::Request;
+use crate::core::Request;
+use crate::usage::UsageJob;
 
 /// An agent writes many lines at once, and each commit waits for the disk.
 const GATHER: Duration = Duration::from_millis(50);
@@ -33,15 +32,16 @@ pub enum Message {
 }
 
 /// Sleeps between messages, so an idle daemon uses no processor.
-pub fn run(daemon: &Arc<Daemon>, sender: Sender<Message>, messages: &Receiver<Message>) {
-    let mut watcher = Watcher { sender, notify: None, watched: BTreeMap::new(), roots: Vec::new() };
+pub fn run(job: &UsageJob, messages: &Receiver<Message>) {
+    let mut watcher =
+        Watcher { sender: job.watcher.clone(), notify: None, watched: BTreeMap::new(), roots: Vec::new() };
     while let Ok(first) = messages.recv() {
         if !matches!(first, Message::Roots) {
             std::thread::sleep(GATHER);
         }
-        let Ok(_work) = daemon.life.begin_work() else { return };
-        let request = Request::internal(daemon, Context::default());
-        if let Err(error) = watcher.handle(&request, std::iter::once(first).chain(messages.try_iter())) {
+        let Ok(_work) = job.core.life.begin_work() else { return };
+        let request = Request::internal(&job.core, Context::default());
+        if let Err(error) = watcher.handle(job, &request, std::iter::once(first).chain(messages.try_iter())) {
             tracing::warn!(cause = %error.message, "cannot follow the transcripts");
         }
     }
@@ -55,12 +55,17 @@ struct Watcher {
 }
 
 impl Watcher {
-    fn handle(&mut self, request: &Request, messages: impl Iterator<Item = Message>) -> Result<()> {
+    fn handle(
+        &mut self,
+        job: &UsageJob,
+        request: &Request,
+        messages: impl Iterator<Item = Message>,
+    ) -> Result<()> {
         let (mut files, mut whole, mut indexed) = (BTreeSet::new(), BTreeSet::new(), Vec::new());
         for message in messages {
             match message {
                 Message::Roots => {
-                    let all = request.daemon.store.read(roots::all)?;
+                    let all = request.core.store.read(roots::all)?;
                     whole.extend(all.iter().filter(|root| !self.roots.contains(root)).map(|root| root.id));
                     self.roots = all;
                 }
@@ -71,7 +76,7 @@ impl Watcher {
                 Message::Indexed(time) => indexed.push(time),
             }
         }
-        span::announce(&request.daemon, &indexed)?;
+        span::announce(job, &indexed)?;
         if !whole.is_empty() {
             self.place_watches();
         }
@@ -79,9 +84,9 @@ impl Watcher {
             let own: Vec<&Path> =
                 files.iter().filter(|(id, _)| *id == root.id).map(|(_, path)| &**path).collect();
             if whole.contains(&root.id) {
-                sync::catch_up(request, std::slice::from_ref(root))?;
+                sync::catch_up(job, request, std::slice::from_ref(root))?;
             } else if !own.is_empty() {
-                sync::read(request, root, index::survey_files(&request.daemon.store, root, &own)?, drop)?;
+                sync::read(job, request, root, index::survey_files(&request.core.store, root, &own)?, drop)?;
             }
         }
         Ok(())

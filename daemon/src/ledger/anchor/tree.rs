@@ -18,8 +18,8 @@ use super::listing::{
     Listed, {self},
 };
 use super::{Pin, cite, extension, file_name, hashes, significant};
+use crate::core::store::Connection;
 use crate::ledger::sql;
-use crate::store::Connection;
 
 /// Git's threshold for calling a file renamed.
 const RENAMED: f64 = 0.5;

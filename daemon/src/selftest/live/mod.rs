@@ -18,8 +18,8 @@ use serde_json::{Value, json};
 use super::case::Case;
 use super::sandbox::Sandbox;
 use super::subject::Subject;
-use crate::process::{Network, Program, write_program};
-use crate::store::locked;
+use crate::core::process::{Network, Program, write_program};
+use crate::core::store::locked;
 
 /// The most responses that are played to the real client.
 const MAX_TURNS: u32 = 500;

@@ -7,7 +7,7 @@ use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
 use tiny_http::{Header, Response, Server};
 
-use crate::store::locked;
+use crate::core::store::locked;
 
 /// What the person says to the agent.
 pub const PROMPT: &str = "Run the selftest.";

@@ -10,7 +10,7 @@ use lab_protocol::selftest::{Finding, Verdict};
 use lab_protocol::{Cause, Error, Result};
 
 use super::Probed;
-use crate::process::{End, Finished, Network, Program};
+use crate::core::process::{End, Finished, Network, Program};
 use crate::selftest::hook::{posix_shell, powershell};
 use crate::selftest::sandbox::{Sandbox, link};
 use crate::selftest::subject::Subject;
@@ -59,7 +59,7 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
             .at("write in", tools.path())?;
     }
     let exit = tools.path().join(if cfg!(windows) { "exit.cmd" } else { "exit" });
-    crate::process::write_program(
+    crate::core::process::write_program(
         &exit,
         if cfg!(windows) { b"@exit /b %1\r\n" } else { b"#!/bin/sh\nexit \"$1\"\n" },
     )

@@ -18,7 +18,7 @@ use lab_protocol::selftest::{Finding, Probe, Verdict};
 
 use super::case::Case;
 use super::subject::Subject;
-use crate::store::locked;
+use crate::core::store::locked;
 
 /// A probe's verdict, and what it learnt on the way.
 pub struct Probed {

@@ -13,7 +13,7 @@ use lab_protocol::Result;
 
 use super::planner::{Entry, MAX_LINKS, Planner, copy};
 use super::stand_ins::StandIns;
-use crate::process::confinement_in_force;
+use crate::core::process::confinement_in_force;
 use crate::selftest::subject::Subject;
 
 const HOOKS: &str = ".claude/hooks";
@@ -51,7 +51,7 @@ impl Blueprint {
             looks,
             ..Planner::at(&subject.root)
         };
-        planner.own_folder = lab_protocol::Home::locate().ok().map(|home| home.path().to_owned());
+        planner.own_folder = subject.scratch.home().map(Path::to_owned);
         planner.folder("");
         let Planner { entries: project, left_out, .. } = planner;
 

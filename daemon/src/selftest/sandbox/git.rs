@@ -8,7 +8,7 @@ use lab_base::paths;
 use lab_protocol::Checkout;
 
 use super::link;
-use crate::process::confinement_in_force;
+use crate::core::process::confinement_in_force;
 
 pub fn mirror(root: &Path, copy: &Path) -> io::Result<()> {
     let Some(checkout) = Checkout::above(root) else { return Ok(()) };

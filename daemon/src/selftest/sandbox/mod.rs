@@ -17,7 +17,7 @@ use planner::{Entry, MAX_LINKS};
 use tempfile::TempDir;
 
 use super::subject::Subject;
-use crate::process::{Confinement, Network, Program, confinement_in_force, write_program};
+use crate::core::process::{Confinement, Network, Program, confinement_in_force, write_program};
 
 pub struct Sandbox {
     folder: TempDir,

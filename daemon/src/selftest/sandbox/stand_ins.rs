@@ -6,8 +6,8 @@ use std::path::{Path, PathBuf};
 use lab_protocol::{Cause, Result};
 use tempfile::TempDir;
 
-use crate::process::write_program;
-use crate::scratch::Scratch;
+use crate::core::process::write_program;
+use crate::core::scratch::Scratch;
 
 /// Those of stacks that Lab knows nothing else of.
 const BUILD: &[&str] =

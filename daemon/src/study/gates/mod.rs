@@ -12,7 +12,7 @@ use registration::Registration;
 
 use super::run::Run;
 use super::{audit, guide, json};
-use crate::rpc::Request;
+use crate::core::Request;
 
 pub fn evaluate(request: &Request, call: Evaluate) -> Result<GateReport> {
     let (gate, out) = (call.gate, request.context.path(&call.out)?);

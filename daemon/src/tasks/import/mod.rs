@@ -20,10 +20,10 @@ use super::views::{
     Row, {self},
 };
 use super::{amend, sql};
-use crate::Daemon;
 use crate::core::config::VIEWS;
-use crate::rpc::Request;
-use crate::store::Connection;
+use crate::core::store::Connection;
+use crate::core::{Core, Request};
+use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 
 /// How the reason of a correction begins that was made of an edited row. It is part of the files'
@@ -125,7 +125,7 @@ fn files(request: &Request, place: &TaskFolder, named: &[PathBuf]) -> Result<Vec
     Ok(files)
 }
 
-pub fn import(request: &Request, call: Import) -> Result<Imported> {
+pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Imported> {
     let (place, zone) = (TaskFolder::of(request, &call.project)?, request.context.zone()?);
     let (mut lines, mut done) = (Vec::new(), Imported::default());
     for file in files(request, &place, &call.files)? {
@@ -135,7 +135,7 @@ pub fn import(request: &Request, call: Import) -> Result<Imported> {
     lines.sort_by_key(|line| (line.is_attempt(), line.is_edited()));
     let mut changed = BTreeSet::new();
     let done = request.commit(|db| {
-        let mut merge = Merge { daemon: &request.daemon, db, project: place.project.key(), zone, done };
+        let mut merge = Merge { core: &request.core, db, project: place.project.key(), zone, done };
         for line in &lines {
             if sql::row(db, &merge.project, &line.digest)?.is_some() {
                 merge.done.known += 1;
@@ -153,12 +153,12 @@ pub fn import(request: &Request, call: Import) -> Result<Imported> {
         }
         Ok(merge.done)
     })?;
-    views::follow(request, &Vec::from_iter(changed));
+    views::follow(job, request, &Vec::from_iter(changed));
     Ok(done)
 }
 
 struct Merge<'a> {
-    daemon: &'a Daemon,
+    core: &'a Core,
     db: &'a Connection,
     project: String,
     zone: TimeZone,
@@ -213,7 +213,7 @@ impl Merge<'_> {
 
     /// Turns what a person changed in one of Lab's rows into corrections.
     fn edit(&mut self, trial: Trial, line: &Line) -> Result<Option<TrialId>> {
-        let task = task_of(self.daemon, self.db, &trial)?;
+        let task = task_of(self.core, self.db, &trial)?;
         let current = json!(task);
         let mark = line.row.get("huella").and_then(Value::as_str).unwrap_or_default();
         let is_latest = !trial.open && line.row.get("revision").is_none_or(|own| *own == current["revision"]);
@@ -244,7 +244,7 @@ impl Merge<'_> {
             return Ok(None);
         }
         let count = changes.len() as u64;
-        let trial = amend::apply(self.daemon, self.db, trial, changes, &format!("{BY_HAND} {}", line.place))?;
+        let trial = amend::apply(self.core, self.db, trial, changes, &format!("{BY_HAND} {}", line.place))?;
         self.done.corrections += count;
         Ok(Some(trial))
     }

@@ -11,14 +11,15 @@ use lab_protocol::usage::SpanUsage;
 use super::lifecycle::usage_of;
 use super::trial::{Trial, rounded};
 use super::{sql, summary, views};
-use crate::rpc::Request;
-use crate::store::Connection;
+use crate::core::Request;
+use crate::core::store::Connection;
+use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 use crate::usage::span;
 
-pub fn report(request: &Request, call: MakeReport) -> Result<Report> {
+pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Report> {
     let project = TaskFolder::of(request, &call.project)?.project;
-    span::catch_up(request)?;
+    span::catch_up(&job.usage, request)?;
     let wanted = |task: &Task| {
         call.condition.is_none_or(|condition| condition == task.condition)
             && call
@@ -30,10 +31,10 @@ pub fn report(request: &Request, call: MakeReport) -> Result<Report> {
                 .as_ref()
                 .is_none_or(|start| task.version.as_ref().is_some_and(|own| own.starts_with(start)))
     };
-    request.daemon.store.read(|db| {
+    request.core.store.read(|db| {
         let (mut tasks, mut timelines, now) = (Vec::new(), Vec::new(), Timestamp::now());
         for trial in sql::of_project(db, &project.key())? {
-            let usage = usage_of(&request.daemon, db, &trial)?;
+            let usage = usage_of(&request.core, db, &trial)?;
             let task = summary::shown(&trial, &usage, now);
             if wanted(&task) {
                 if call.timelines && !task.imported {

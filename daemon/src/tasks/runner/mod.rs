@@ -17,7 +17,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::trial::{Trial, rounded};
-use crate::rpc::Request;
+use crate::core::Request;
 
 /// How soon a cancellation is noticed.
 const POLL: Duration = Duration::from_millis(50);
@@ -25,8 +25,7 @@ const POLL: Duration = Duration::from_millis(50);
 /// Each runner leaves a file that says where it listens. One whose host has died no longer answers.
 fn discover(context: &Context, eco: Option<&str>) -> Vec<Runner> {
     let folder = context.var("LAB_RUNNERS").map(PathBuf::from);
-    let home = || context.home_dir().or_else(|| Context::capture().home_dir());
-    let folder = folder.or_else(|| Some(home()?.join(".lab/runners"))).unwrap_or_default();
+    let folder = folder.or_else(|| Some(context.home_dir()?.join(".lab/runners"))).unwrap_or_default();
     let answering = |path: PathBuf| {
         let mut runner: Runner = serde_json::from_str(&lab_base::text::read(&path).ok()?).ok()?;
         let mut pipe = Pipe::connect(&runner.endpoint).ok()?;
@@ -45,7 +44,7 @@ fn discover(context: &Context, eco: Option<&str>) -> Vec<Runner> {
 }
 
 pub fn list(request: &Request, call: ListRunners) -> Result<Vec<Runner>> {
-    Ok(discover(&request.context, call.eco.as_deref()))
+    Ok(discover(request.tools(), call.eco.as_deref()))
 }
 
 fn choose(context: &Context, name: &str, instance: Option<u32>) -> Result<Runner> {
@@ -69,7 +68,7 @@ fn choose(context: &Context, name: &str, instance: Option<u32>) -> Result<Runner
     Err(Error::invalid(problem).hint(format!("choose one with --instancia PID: {listed}")))
 }
 
-pub struct Job {
+pub struct HostRun {
     runner: Runner,
     assemblies: Vec<PathBuf>,
     tests: Vec<String>,
@@ -100,7 +99,7 @@ struct Watch {
     dialog: Option<(String, Instant)>,
 }
 
-impl Job {
+impl HostRun {
     pub fn prepare(request: &Request, trial: &Trial, call: &RunTask, timeout: Duration) -> Result<Self> {
         let (commands, folder, own) = (trial.commands(), &trial.terms.folder, trial.tests());
         let rebuild =
@@ -127,7 +126,7 @@ impl Job {
             return Err(Error::failed("cannot find the assembly that the build made")
                 .hint("name it in lab.toml, as `assembly` under [run], and start a new trial"));
         }
-        let runner = choose(&request.context, commands.runner.as_deref().unwrap_or_default(), call.instance)?;
+        let runner = choose(request.tools(), commands.runner.as_deref().unwrap_or_default(), call.instance)?;
         Ok(Self {
             runner,
             assemblies,
@@ -148,7 +147,7 @@ impl Job {
         };
         let mut pipe = Pipe::connect(&self.runner.endpoint).map_err(unreachable)?;
         let (scratch, journal) =
-            (request.daemon.scratch.folder()?, journal::Mark::of(self.runner.journal.as_deref()));
+            (request.core.scratch.folder()?, journal::Mark::of(self.runner.journal.as_deref()));
         let results = quiet.then(|| scratch.path().join("results.partial.jsonl"));
         pipe.send("run", json!({"assemblies": self.assemblies, "tests": self.tests, "results": results}))
             .map_err(unreachable)?;

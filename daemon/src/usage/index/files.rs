@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use lab_protocol::Result;
 use rusqlite::{OptionalExtension, params};
 
-use crate::store::{Connection, Store};
+use crate::core::store::{Connection, Store};
 use crate::usage::read::file::{Cursor, Stamp};
 use crate::usage::read::is_transcript;
 use crate::usage::roots::Root;

@@ -22,7 +22,7 @@ use super::facts::Millis;
 use super::read::file;
 use super::roots::Root;
 use super::span;
-use crate::store::Store;
+use crate::core::store::Store;
 
 /// Each batch rewrites most of the index by key, so the more there is to read, the larger a batch is.
 const BYTES_FOR_EACH_ROW: u64 = 256 << 10;

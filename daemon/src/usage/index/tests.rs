@@ -10,7 +10,7 @@ use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
-use crate::store::Connection;
+use crate::core::store::Connection;
 use crate::usage::facts::Response;
 use crate::usage::read::lines;
 use crate::usage::{roots, rows};

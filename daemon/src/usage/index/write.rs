@@ -9,7 +9,7 @@ use lab_protocol::{Project, Result};
 use rusqlite::{CachedStatement, OptionalExtension, params};
 
 use super::{Outcome, Stale, files};
-use crate::store::{Connection, Store};
+use crate::core::store::{Connection, Store};
 use crate::usage::facts::{Call, DAY, Millis, Model, Response, Thread};
 use crate::usage::read::file::{Cursor, Reading};
 use crate::usage::{roots, rows};

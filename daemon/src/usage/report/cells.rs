@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex};
 
 use lab_protocol::Result;
 
-use crate::store::{Connection, locked};
+use crate::core::store::{Connection, locked};
 use crate::usage::facts::{DAY, MINUTE, Millis};
 use crate::usage::prices::{PriceList, Prices};
 use crate::usage::rows::{

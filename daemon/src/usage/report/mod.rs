@@ -23,15 +23,15 @@ use super::roots::{
 use super::rows::{Scope, Workplaces};
 use super::sum::Sum;
 use super::{span, sync};
-use crate::Daemon;
-use crate::rpc::Request;
-use crate::store::Connection;
+use crate::core::Request;
+use crate::core::store::Connection;
+use crate::usage::UsageJob;
 
 const NO_TASK: &str = "(no task)";
 
 /// A call, with its words resolved.
 struct Query<'a> {
-    daemon: &'a Daemon,
+    job: &'a UsageJob,
     by: By,
     zone: TimeZone,
     time: Range<Millis>,
@@ -47,19 +47,19 @@ struct Sums<'a> {
     unpriced_models: BTreeSet<String>,
 }
 
-pub fn report(request: &Request, call: Usage) -> Result<Report> {
-    let (daemon, zone) = (&*request.daemon, request.context.zone()?);
+pub fn report(job: &UsageJob, request: &Request, call: Usage) -> Result<Report> {
+    let zone = request.context.zone()?;
     let time = period::bounds(call.since.as_deref(), call.until.as_deref(), &zone)?;
-    let prices = Prices::load(daemon.home.path())?;
+    let prices = Prices::load(job.core.home.path())?;
     // The folder of a project may be long gone, and its history still wanted.
     let project = call.project.as_ref().map(|folder| request.context.path(folder)).transpose()?;
     let project = project.map(|folder| Project::of(&roots::real(&folder)).key());
-    let (roots, other_folders) = wanted_roots(request, &call)?;
-    let unreadable = sync::catch_up(request, &roots)?;
+    let (roots, other_folders) = wanted_roots(job, request, &call)?;
+    let unreadable = sync::catch_up(job, request, &roots)?;
     let time_zone = zone.iana_name().or(request.context.time_zone.as_deref()).unwrap_or("local").to_owned();
-    let query = Query { daemon, by: call.by, zone, time, project, roots, prices };
+    let query = Query { job, by: call.by, zone, time, project, roots, prices };
 
-    daemon.store.read(|db| {
+    job.core.store.read(|db| {
         let list = PriceList::new(db, &query.prices)?;
         let Sums { table, total, unpriced_models } = query.sums(db, &list)?;
         let mut rows = if call.by == By::Task { query.task_rows(db, &list, total)? } else { table.rows };
@@ -82,9 +82,9 @@ pub fn report(request: &Request, call: Usage) -> Result<Report> {
 }
 
 /// The roots that the call covers, and how many more `all` would add.
-fn wanted_roots(request: &Request, call: &Usage) -> Result<(Vec<Root>, usize)> {
-    let own = sync::caller_roots(request)?;
-    let mut known = request.daemon.store.read(roots::all)?;
+fn wanted_roots(job: &UsageJob, request: &Request, call: &Usage) -> Result<(Vec<Root>, usize)> {
+    let own = sync::caller_roots(job, request)?;
+    let mut known = request.core.store.read(roots::all)?;
     known.retain(|root| call.agent.is_none_or(|agent| agent == root.folder.agent));
     let (wanted, others): (Vec<_>, Vec<_>) =
         known.into_iter().partition(|root| call.all || own.contains(root));
@@ -93,7 +93,7 @@ fn wanted_roots(request: &Request, call: &Usage) -> Result<(Vec<Root>, usize)> {
 
 impl Query<'_> {
     fn cells(&self, db: &Connection, list: &PriceList, time: &Range<Millis>) -> Result<Vec<Arc<[Cell]>>> {
-        cells::load(db, &self.daemon.usage.cells, &Scope::new(&self.roots), time, &self.prices, list)
+        cells::load(db, &self.job.cells, &Scope::new(&self.roots), time, &self.prices, list)
     }
 
     fn wants(&self, places: &mut Workplaces, thread: i64) -> Result<bool> {
@@ -136,7 +136,9 @@ impl Query<'_> {
         let (mut rows, mut places) = (Vec::new(), Workplaces::new(db));
         let mut rest = Tally { key: NO_TASK.into(), sum: total, ..Tally::default() };
         for task in span::tasks(db)? {
-            let mut row = Tally { key: task.name, project: Some(task.project), ..Tally::default() };
+            let number = (self.job.trial_number)(db, task.span)?;
+            let key = if number > 1 { format!("{} #{number}", task.name) } else { task.name };
+            let mut row = Tally { key, project: Some(task.project), ..Tally::default() };
             for response in span::responses(db, task.span, &self.roots)? {
                 if self.time.contains(&response.at) && self.wants(&mut places, response.thread)? {
                     row.add(&list.charge(&response), list.name(response.model));

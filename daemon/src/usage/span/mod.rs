@@ -9,7 +9,6 @@ mod sql;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
-use std::sync::Arc;
 
 use claim::Claim;
 use jiff::Timestamp;
@@ -28,12 +27,12 @@ use super::rows::{
 };
 use super::sum::Sum;
 use super::sync;
-use crate::Daemon;
-use crate::rpc::Request;
-use crate::store::{Connection, locked};
+use crate::core::store::Connection;
+use crate::core::{Core, Request};
+use crate::usage::UsageJob;
 
 pub type SpanId = i64;
-pub type Listener = fn(&Arc<Daemon>, SpanId);
+pub type Listener = Box<dyn Fn(SpanId) + Send + Sync>;
 
 /// Begins a span at the response that is making this call. `at` is when the call arrived.
 pub fn open(
@@ -64,9 +63,9 @@ pub fn watch_for(db: &Connection, span: SpanId, markers: &[Marker]) -> Result<()
 }
 
 /// What the index holds for a span. It reads no transcript, so it may be called inside a write.
-pub fn read(daemon: &Daemon, db: &Connection, span: SpanId) -> Result<SpanUsage> {
+pub fn read(core: &Core, db: &Connection, span: SpanId) -> Result<SpanUsage> {
     // A mistake in the price file leaves tokens unpriced, and does not stop a task. `lab usage` names it.
-    let list = PriceList::new(db, &Prices::load(daemon.home.path()).unwrap_or_default())?;
+    let list = PriceList::new(db, &Prices::load(core.home.path()).unwrap_or_default())?;
     let claim = sql::claim(db, span)?;
     let responses = won(db, &claim, &roots_of(db, &claim)?)?;
     let (mut usage, mut total, mut places) = (SpanUsage::default(), Sum::default(), Workplaces::new(db));
@@ -146,11 +145,11 @@ fn roots_of(db: &Connection, claim: &Claim) -> Result<Vec<Root>> {
 
 /// Reads what is new in the transcripts of the caller's and the span's sessions. It does not wait for
 /// other indexing. Never call it inside a write.
-pub fn refresh(request: &Request, span: SpanId) -> Result<()> {
-    let claim = request.daemon.store.read(|db| sql::claim(db, span))?;
-    let mut roots = request.daemon.store.read(|db| roots_of(db, &claim))?;
+pub fn refresh(job: &UsageJob, request: &Request, span: SpanId) -> Result<()> {
+    let claim = request.core.store.read(|db| sql::claim(db, span))?;
+    let mut roots = request.core.store.read(|db| roots_of(db, &claim))?;
     let callers: Vec<Root> =
-        sync::caller_roots(request)?.into_iter().filter(|root| !roots.contains(root)).collect();
+        sync::caller_roots(job, request)?.into_iter().filter(|root| !roots.contains(root)).collect();
     roots.extend(callers);
     let mut names: Vec<String> =
         claim.sessions().map(String::from).chain(request.context.session.clone()).collect();
@@ -158,29 +157,29 @@ pub fn refresh(request: &Request, span: SpanId) -> Result<()> {
         // Claude Code's name for the folder of a project's transcripts.
         names.push(claim.worktree.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
     }
-    sync::catch_up_quickly(request, &roots, &names)
+    sync::catch_up_quickly(job, request, &roots, &names)
 }
 
 /// Waits until every transcript is read. Never call it inside a write.
-pub fn catch_up(request: &Request) -> Result<()> {
-    sync::catch_up(request, &request.daemon.store.read(roots::all)?).map(drop)
+pub fn catch_up(job: &UsageJob, request: &Request) -> Result<()> {
+    sync::catch_up(job, request, &request.core.store.read(roots::all)?).map(drop)
 }
 
 /// Calls `listener`, on a background thread and outside any transaction, with closed spans whose
 /// usage may have changed.
-pub fn on_change(daemon: &Daemon, listener: Listener) {
-    locked(&daemon.usage.listeners).push(listener);
+pub fn on_change(job: &UsageJob, listener: Listener) {
+    job.listener.get_or_init(|| listener);
 }
 
-/// Tells the listeners of the closed spans that responses in these times may belong to.
-pub(super) fn announce(daemon: &Arc<Daemon>, times: &[RangeInclusive<Millis>]) -> Result<()> {
+/// Tells the listener of the closed spans that responses in these times may belong to.
+pub(super) fn announce(job: &UsageJob, times: &[RangeInclusive<Millis>]) -> Result<()> {
     let mut closed = BTreeSet::new();
     for time in times {
-        let spans = daemon.store.read(|db| sql::spans(db, time.end() + DAY, *time.start()))?;
+        let spans = job.core.store.read(|db| sql::spans(db, time.end() + DAY, *time.start()))?;
         closed.extend(spans.into_iter().filter(|(_, closed)| *closed).map(|(span, _)| span));
     }
-    for listener in locked(&daemon.usage.listeners).clone() {
-        closed.iter().for_each(|span| listener(daemon, *span));
+    if let Some(listener) = job.listener.get() {
+        closed.into_iter().for_each(listener);
     }
     Ok(())
 }

@@ -13,7 +13,7 @@ use super::anchor::{
     Command, LATENESS, Nearby, {self},
 };
 use super::claim::{Anchor, Claim};
-use crate::store::Connection;
+use crate::core::store::Connection;
 use crate::usage::facts::{Call, DAY, Millis, now};
 use crate::usage::read::{Interest, Watched};
 use crate::usage::roots;
@@ -23,7 +23,7 @@ use crate::usage::rows::{
 
 pub struct Task {
     pub span: SpanId,
-    /// Its id, and from the second trial on, its number.
+
     pub name: String,
     pub project: String,
 }
@@ -68,10 +68,7 @@ pub fn interest(db: &Connection) -> Result<Interest> {
 }
 
 pub fn tasks(db: &Connection) -> Result<Vec<Task>> {
-    let mut query = db.prepare_cached(
-        "SELECT s.id, s.task || iif(t.number > 1, ' #' || t.number, ''), s.project
-         FROM usage_spans s LEFT JOIN task_trials t ON t.span = s.id ORDER BY s.id",
-    )?;
+    let mut query = db.prepare_cached("SELECT id, task, project FROM usage_spans ORDER BY id")?;
     let tasks =
         query.query_map([], |row| Ok(Task { span: row.get(0)?, name: row.get(1)?, project: row.get(2)? }))?;
     Ok(tasks.collect::<Result<_, _>>()?)

@@ -1,18 +1,18 @@
-//! Preparing a clean workspace, and freezing the change in one. Benchmarks, studies and `lab review`
-//! share it. Nothing here writes to a user's repository.
+//! Git and trees of files: preparing a clean workspace, and freezing the change in one.
+//! Nothing here writes to a user's repository.
 
 mod change;
-mod git;
+mod command;
 pub mod sources;
 
 use std::fs;
 use std::path::Path;
 
 pub use change::Change;
-pub use git::Git;
+pub use command::Git;
 use lab_protocol::{Cause, Error, Result};
 
-use crate::rpc::Request;
+use crate::core::Request;
 
 /// Writes the files of `source` into the folder `into`, with no history: those of the commit `base`, or
 /// without one, those on disk that no .gitignore excludes. `source` may be a folder inside a repository.
@@ -21,7 +21,7 @@ pub fn export(request: &Request, source: &Path, base: Option<&str>, into: &Path)
     let Some(base) = base else { return copy(source, &sources::unignored(source)?, into) };
     let git = Git::new(request, source);
     let tree = format!("{}:{}", git.commit(base)?, git.line(&["rev-parse", "--show-prefix"])?);
-    let scratch = request.daemon.scratch.folder()?;
+    let scratch = request.core.scratch.folder()?;
     let top = git.line(&["rev-parse", "--show-toplevel"])?;
     Git::new(request, top.as_ref()).with_index(&scratch.path().join("index")).check_out(&tree, None, into)
 }

@@ -1,7 +1,7 @@
 //! Throwaway folders, such as sandboxes. They share one parent, which the daemon empties when it
 //! starts, so that even `kill -9` leaves none behind for long.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lab_protocol::home::private_dir;
 use lab_protocol::{Cause, Checkout, Home, Result, sha256};
@@ -24,6 +24,11 @@ impl Scratch {
 
     pub fn at(parent: PathBuf) -> Self {
         Self(parent)
+    }
+
+    /// `LAB_HOME`, if the folders are in it.
+    pub fn home(&self) -> Option<&Path> {
+        self.0.parent().filter(|_| self.0.ends_with("scratch"))
     }
 
     /// A new empty folder with a real path, removed on drop.

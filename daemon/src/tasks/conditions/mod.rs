@@ -16,9 +16,9 @@ use lab_protocol::{Cause, Context, Result, sha256};
 pub use markers::{markers, references};
 pub use settings::SETTINGS;
 
-use crate::Daemon;
+use crate::core::Request;
 use crate::core::config::Config;
-use crate::rpc::Request;
+use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 
 /// The folder of the rules, in `LAB_HOME`.
@@ -37,7 +37,7 @@ pub struct Terms<'a> {
 
 /// Takes the brakes off again when dropped, unless they are [kept](Self::keep).
 pub struct Engaged<'a> {
-    daemon: &'a Daemon,
+    job: &'a TasksJob,
     worktree: PathBuf,
     rules: Restrictions,
     kept: bool,
@@ -61,47 +61,48 @@ impl Engaged<'_> {
 impl Drop for Engaged<'_> {
     fn drop(&mut self) {
         if !self.kept {
-            release(self.daemon, &self.worktree, &self.rules.task);
+            release(self.job, &self.worktree, &self.rules.task);
         }
     }
 }
 
 pub fn engage<'a>(
-    request: &'a Request,
+    job: &'a TasksJob,
+    request: &Request,
     place: &TaskFolder,
     config: &Config,
     terms: Terms,
 ) -> Result<Engaged<'a>> {
-    let (daemon, worktree) = (&*request.daemon, &place.project.worktree);
+    let worktree = &place.project.worktree;
     let rules = rules(request, place, config, terms)?;
-    let file = rules_file(daemon, worktree, &rules.task);
+    let file = rules_file(job, worktree, &rules.task);
     private_dir(file.parent().unwrap_or(&file))?;
     fs::write(&file, serde_json::to_string(&rules)?).at("write", &file)?;
-    let engaged = Engaged { daemon, worktree: worktree.clone(), rules, kept: false };
-    settings::add_hook(daemon, worktree, &file)?;
+    let engaged = Engaged { job, worktree: worktree.clone(), rules, kept: false };
+    settings::add_hook(job, worktree, &file)?;
     selftest::run(request, worktree, &engaged.rules)?;
     Ok(engaged)
 }
 
 /// Takes a task's brakes off, if it has any.
-pub fn release(daemon: &Daemon, worktree: &Path, task: &str) {
-    let file = rules_file(daemon, worktree, task);
+pub fn release(job: &TasksJob, worktree: &Path, task: &str) {
+    let file = rules_file(job, worktree, task);
     // Without its rules the hook lets everything pass, even if it cannot be taken out of the settings.
-    if fs::remove_file(&file).is_ok() && settings::remove_hook(daemon, worktree, &file).is_err() {
+    if fs::remove_file(&file).is_ok() && settings::remove_hook(job, worktree, &file).is_err() {
         tracing::warn!("cannot take a condition's hook out of the settings");
     }
 }
 
 /// Outside the workspace, because the rules name what is hidden.
-fn rules_file(daemon: &Daemon, worktree: &Path, task: &str) -> PathBuf {
+fn rules_file(job: &TasksJob, worktree: &Path, task: &str) -> PathBuf {
     let name = sha256(format!("{}\n{}", worktree.display(), task.to_lowercase()));
-    daemon.home.path().join(RULES).join(format!("{}.json", &name[..20]))
+    job.core.home.path().join(RULES).join(format!("{}.json", &name[..20]))
 }
 
 fn rules(request: &Request, place: &TaskFolder, config: &Config, terms: Terms) -> Result<Restrictions> {
     let mut markers = markers(&place.folder, terms.api_folder, config, request.redactor());
     // The database holds the results of runs, and the rules say where the check is.
-    let (database, home) = (request.daemon.home.database(), request.daemon.home.path());
+    let (database, home) = (request.core.home.database(), request.core.home.path());
     let own = [
         database.with_extension("db-wal"),
         database,

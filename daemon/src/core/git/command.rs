@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 
 use lab_protocol::{Error, Result};
 
-use crate::process::Program;
-use crate::rpc::Request;
+use crate::core::Request;
+use crate::core::process::Program;
 
 const MAX_OUTPUT: usize = 256 << 20;
 

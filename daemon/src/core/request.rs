@@ -9,29 +9,31 @@ use lab_protocol::{Context, Progress, Project, Result};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
-use super::connection::Caller;
 use super::replay::Key;
-use crate::Daemon;
-use crate::store::Connection;
+use crate::core::Core;
+use crate::core::store::Connection;
+
+pub type Listener = Box<dyn Fn(Progress) + Send + Sync>;
 
 pub struct Request {
-    pub daemon: Arc<Daemon>,
+    pub core: Arc<Core>,
     /// Empty if the caller sent none.
     pub context: Context,
     /// Cancelled when the daemon is stopped, or a streaming caller hangs up.
     pub cancel: CancellationToken,
-    pub(super) key: Option<Key>,
-    pub(super) redactor: OnceLock<Redactor>,
-    pub(super) listener: Option<Caller>,
+    pub key: Option<Key>,
+    /// A streaming caller.
+    pub listener: Option<Listener>,
+    redactor: OnceLock<Redactor>,
 }
 
 impl Request {
     /// A request that the daemon makes of itself, for background work.
-    pub fn internal(daemon: &Arc<Daemon>, context: Context) -> Self {
+    pub fn internal(core: &Arc<Core>, context: Context) -> Self {
         Self {
-            daemon: daemon.clone(),
+            core: core.clone(),
             context,
-            cancel: daemon.life.stopping.child_token(),
+            cancel: core.life.stopping.child_token(),
             key: None,
             redactor: OnceLock::new(),
             listener: None,
@@ -51,21 +53,26 @@ impl Request {
     /// The environment for a user's program: the caller's, or for a caller that sent none, the
     /// daemon's own, which says only where tools are.
     pub fn env(&self) -> BTreeMap<String, String> {
-        if self.context.env.is_empty() { Context::capture().env } else { self.context.env.clone() }
+        self.tools().env.clone()
+    }
+
+    /// Whose variables those are.
+    pub fn tools(&self) -> &Context {
+        if self.context.env.is_empty() { &self.core.own } else { &self.context }
     }
 
     /// Tells a streaming caller how the call is going. A caller that does not read loses progress,
     /// and holds up nothing.
     pub fn progress(&self, progress: Progress) {
-        if let Some(caller) = &self.listener {
-            caller.notify(progress);
+        if let Some(listener) = &self.listener {
+            listener(progress);
         }
     }
 
     /// The write that completes the call. `write` returns the method's reply, which is stored in the
     /// same transaction if the call has a `request_id`.
     pub fn commit<T: Serialize>(&self, write: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
-        self.daemon.store.write(|db| {
+        self.core.store.write(|db| {
             let reply = write(db)?;
             if let Some(key) = &self.key {
                 key.remember(db, &reply)?;

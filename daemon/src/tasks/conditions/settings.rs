@@ -8,25 +8,25 @@ use lab_base::{file, text};
 use lab_protocol::{Cause, Error, Result};
 use serde_json::{Value, json};
 
-use crate::Daemon;
-use crate::store::locked;
+use crate::core::store::locked;
+use crate::tasks::TasksJob;
 
 pub const SETTINGS: &str = ".claude/settings.local.json";
 
-pub fn add_hook(daemon: &Daemon, worktree: &Path, rules_file: &Path) -> Result<()> {
+pub fn add_hook(job: &TasksJob, worktree: &Path, rules_file: &Path) -> Result<()> {
     // Linux names a replaced executable so.
     let exe = std::env::current_exe()?.to_string_lossy().trim_end_matches(" (deleted)").to_owned();
     let hook = json!({"type": "command", "command": exe, "args": ["bench", "guard", rules_file], "onFailure": "block"});
-    edit_hooks(daemon, worktree, rules_file, Some(json!({"matcher": "*", "hooks": [hook]})))
+    edit_hooks(job, worktree, rules_file, Some(json!({"matcher": "*", "hooks": [hook]})))
 }
 
-pub fn remove_hook(daemon: &Daemon, worktree: &Path, rules_file: &Path) -> Result<()> {
-    edit_hooks(daemon, worktree, rules_file, None)
+pub fn remove_hook(job: &TasksJob, worktree: &Path, rules_file: &Path) -> Result<()> {
+    edit_hooks(job, worktree, rules_file, None)
 }
 
 /// Replaces the entry that names `rules_file` with `entry`, and leaves the rest of the settings alone.
-fn edit_hooks(daemon: &Daemon, worktree: &Path, rules_file: &Path, entry: Option<Value>) -> Result<()> {
-    let _turn = locked(&daemon.bench.settings);
+fn edit_hooks(job: &TasksJob, worktree: &Path, rules_file: &Path, entry: Option<Value>) -> Result<()> {
+    let _turn = locked(&job.settings);
     let path = worktree.join(SETTINGS);
     let path = dunce::canonicalize(&path).unwrap_or(path);
     let unusable = |problem: String| {

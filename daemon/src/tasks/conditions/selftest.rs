@@ -7,7 +7,7 @@ use lab_protocol::selftest::Try;
 use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
 
-use crate::rpc::Request;
+use crate::core::Request;
 
 /// Sends the hooks a harmless call, which must pass, and a forbidden call of each kind.
 pub fn run(request: &Request, worktree: &Path, rules: &Restrictions) -> Result<()> {

@@ -28,6 +28,22 @@ pub struct Store {
     readers: Mutex<Vec<Connection>>,
 }
 
+/// A table whose rows are filed under a project, in its `project` column.
+#[derive(Clone, Copy)]
+pub struct Filed {
+    pub table: &'static str,
+    /// A row of it is something that was recorded for the project, and not just seen in passing.
+    pub is_record: bool,
+    /// What else changes when the project moves: SQL assignments, in which `moved(path)` is the new path.
+    pub moves: &'static str,
+}
+
+impl Filed {
+    pub const fn table(table: &'static str) -> Self {
+        Self { table, is_record: false, moves: "" }
+    }
+}
+
 struct Writer {
     db: Connection,
     /// The outcome of the open transaction, which each of its writes holds and waits for.

@@ -8,7 +8,7 @@ use rusqlite::{OptionalExtension, params};
 use serde::Serialize;
 use serde_json::Value;
 
-use crate::store::{Connection, locked};
+use crate::core::store::{Connection, locked};
 
 const MAX_ID_BYTES: usize = 200;
 

@@ -8,7 +8,7 @@ use lab_protocol::{Cause, Checkout, Error, Result};
 use tempfile::TempDir;
 
 use super::{Git, sources};
-use crate::rpc::Request;
+use crate::core::Request;
 
 /// Agents' own records, which are no part of anyone's change.
 const LEFT_OUT: [&str; 2] = [".pi", ".comprehension"];
@@ -32,7 +32,7 @@ impl<'a> Change<'a> {
                 .hint("name the folder that holds .git"));
         }
         let git = Git::new(request, root);
-        let scratch = request.daemon.scratch.folder()?;
+        let scratch = request.core.scratch.folder()?;
         let [index, objects] = ["index", "objects"].map(|name| scratch.path().join(name));
         let own = |name| git.line(&["rev-parse", "--git-path", name]).map(|path| root.join(path));
         let (own_index, own_objects) = (own("index")?, own("objects")?);

@@ -58,7 +58,7 @@ mod linux {
 
     impl Confinement {
         /// Binds the calling thread and all that it starts.
-        pub(in crate::process) fn apply(&self) -> io::Result<()> {
+        pub(in crate::core::process) fn apply(&self) -> io::Result<()> {
             let enforced = confinement_in_force();
             if enforced.writes {
                 self.restrict_files().map_err(io::Error::other)?;
