@@ -2,8 +2,11 @@
 
 use std::ffi::OsString;
 
+use clap::builder::{PossibleValuesParser, TypedValueParser};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use lab_protocol::{Error, Result};
+use schemars::JsonSchema;
+use serde::de::DeserializeOwned;
 
 use crate::{Answer, Session, bench, daemon, ledger, selftest, study, tasks, usage};
 
@@ -87,6 +90,15 @@ pub fn whole_grammar() -> clap::Command {
     let mut grammar = Cli::command();
     grammar.build();
     grammar
+}
+
+/// Parses one of the words of an enum of the protocol.
+pub fn one_of<T: JsonSchema + DeserializeOwned + Clone + Send + Sync + 'static>()
+-> impl TypedValueParser<Value = T> {
+    let schema = schemars::schema_for!(T).to_value();
+    let plain = schema["enum"].as_array().into_iter().flatten();
+    let words = plain.filter_map(|word| Some(&*word.as_str()?.to_owned().leak()));
+    PossibleValuesParser::new(words).try_map(|word| serde_json::from_value(word.to_lowercase().into()))
 }
 
 /// JSON that is typed as an argument, or with `-`, piped in.

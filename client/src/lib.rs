@@ -1,6 +1,7 @@
 //! The `lab` command: arguments, output, and the entry points that agents call. It asks the daemon,
 //! and never opens the database.
 
+mod agent;
 mod bench;
 mod cli;
 mod connection;
@@ -44,7 +45,7 @@ impl From<bool> for Answer {
 pub fn main(args: Vec<OsString>, in_process: InProcess) -> ExitCode {
     // Building the whole grammar would take as long as the guard's own work.
     if args == ["guard"] {
-        return ExitCode::from(selftest::guard(false));
+        return ExitCode::from(agent::guard::guard(false));
     }
     let json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
     let mut session = Session::new(json, in_process);

@@ -23,7 +23,7 @@ pub struct Session {
 
 impl Session {
     pub fn new(json: bool, in_process: InProcess) -> Self {
-        Self { json, objects: false, context: Context::capture(), in_process }
+        Self { json, objects: false, context: lab_agents::identify(Context::capture()), in_process }
     }
 
     /// A session with the same context, for another thread.

@@ -4,16 +4,16 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lab_agents::model::Client;
 use lab_base::file::Unreadable;
 use lab_base::paths::is_inside;
 use serde_json::Value;
 
 pub const MANIFEST: &str = "harness-manifest.json";
-pub const SETTINGS: &str = ".claude/settings.json";
-pub const LOCAL_SETTINGS: &str = ".claude/settings.local.json";
-
 /// The folders that are searched, in order.
-const FOLDERS: [&str; 3] = ["", ".harness", ".claude"];
+pub(crate) fn folders() -> impl Iterator<Item = &'static str> {
+    ["", ".harness"].into_iter().chain(Client::all().map(|client| client.files.folder))
+}
 
 #[derive(Debug, Clone, Default)]
 pub struct Layout {
@@ -34,7 +34,11 @@ impl Layout {
         let mut finder = Finder { root, listings: BTreeMap::new() };
         let mut layout = Self {
             root: root.to_owned(),
-            instructions: ["agents.md", "claude.md"].iter().filter_map(|name| finder.any(&[name])).collect(),
+            instructions: ["AGENTS.md"]
+                .into_iter()
+                .chain(Client::all().map(|client| client.files.instructions))
+                .filter_map(|name| finder.any(&[&name.to_lowercase()]))
+                .collect(),
             features: finder.any(&["feature_list.json", "feature-list.json"]),
             progress: finder.any(&[
                 "progress.md",
@@ -104,20 +108,17 @@ impl Layout {
             &self.powershell_gate,
             &self.contract,
         ];
-        let fixed = [
-            SETTINGS,
-            LOCAL_SETTINGS,
-            MANIFEST,
-            ".harness/harness-manifest.json",
-            ".claude/harness-manifest.json",
-            lab_stacks::node::MANIFEST,
-            "lab.toml",
-        ];
+        let manifests =
+            folders().map(|folder| format!("{folder}/{MANIFEST}").trim_start_matches('/').to_owned());
+        let fixed = Client::all()
+            .flat_map(|client| client.files.settings)
+            .chain([lab_stacks::node::MANIFEST, "lab.toml"]);
         self.instructions
             .iter()
             .chain(single.into_iter().flatten())
             .cloned()
             .chain(fixed.map(String::from))
+            .chain(manifests)
             .collect()
     }
 
@@ -136,7 +137,7 @@ struct Finder<'a> {
 impl Finder<'_> {
     fn any(&mut self, names: &[&str]) -> Option<String> {
         let mut candidates =
-            FOLDERS.iter().flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}")));
+            folders().flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}")));
         candidates.find_map(|path| {
             self.actual(&path).filter(|found| self.root.join(found).symlink_metadata().is_ok())
         })

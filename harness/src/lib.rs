@@ -2,9 +2,8 @@
 //! call. Nothing here needs the daemon or runs a user's program.
 #![deny(clippy::disallowed_methods)]
 
-pub mod activity;
 pub mod audit;
-pub mod claude;
+
 pub mod contract;
 pub mod features;
 pub mod gate;

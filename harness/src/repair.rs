@@ -3,19 +3,15 @@
 
 use std::path::Path;
 
+use lab_agents::hooks::Event;
+use lab_agents::model::{Client, Hook, Mend, Problem, Settings, scripts};
 use lab_base::file::Unreadable;
+use lab_base::paths;
 use lab_base::rewrite::Rewrite;
 use lab_base::shell::Environment;
-use lab_base::{json, paths};
 
 use crate::audit::Harness;
-use crate::claude::settings::{File, Layer, Settings};
-use crate::claude::wiring::{
-    Mend, Problem, {self},
-};
-use crate::claude::{matcher, scripts};
 use crate::init::hooks::{Launcher, add_guard};
-use crate::layout::{LOCAL_SETTINGS, SETTINGS};
 
 /// One fix can uncover the next, as when a misspelt event hides a flat entry.
 const MAX_ROUNDS: usize = 200;
@@ -34,61 +30,65 @@ pub struct Fix {
 }
 
 struct Draft<'a> {
+    client: Client,
     root: &'a Path,
     files: Vec<Rewrite>,
 }
 
 /// `path` is the `PATH` that hooks get.
 pub fn plan(root: &Path, env: &Environment, path: &str, lab: &Launcher) -> Result<Plan, Unreadable> {
-    let mut draft =
-        Draft { root, files: vec![Rewrite::open(root, SETTINGS)?, Rewrite::open(root, LOCAL_SETTINGS)?] };
+    let client = Client::usual();
+    let files =
+        client.files.settings.iter().map(|file| Rewrite::open(root, file)).collect::<Result<_, _>>()?;
+    let mut draft = Draft { client, root, files };
     let (mut fixes, mut tried, mut mended) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..MAX_ROUNDS {
-        let problems = wiring::check(&draft.settings(), env, path);
+        let problems = client.model.wiring(&draft.settings(), env, path);
         let Some(problem) = problems.into_iter().find(|problem| {
-            problem.mend.is_some() && !tried.contains(&(problem.file.clone(), problem.mend.clone()))
+            problem.mend.is_some() && !tried.contains(&(problem.cause.file.clone(), problem.mend.clone()))
         }) else {
             break;
         };
-        tried.push((problem.file.clone(), problem.mend.clone()));
+        tried.push((problem.cause.file.clone(), problem.mend.clone()));
         if draft.mend(&problem)? {
             mended.push(problem.mend);
-            fixes.push(Fix { file: problem.file, line: problem.line, fault: problem.message });
+            fixes.push(Fix { file: problem.cause.file, line: problem.cause.line, fault: problem.cause.why });
         }
     }
     let harness = Harness::read(root);
     let settings = draft.settings();
-    let mut left = wiring::check(&settings, env, path);
+    let mut left = client.model.wiring(&settings, env, path);
     left.retain(|problem| !mended.contains(&problem.mend));
     if let Some(contract) = harness.layout.contract.as_ref().filter(|_| harness.contract.is_some()) {
-        let can_block = |event: &str, tool: &str| {
-            settings
-                .hooks
-                .iter()
-                .filter(|hook| {
-                    hook.event == event && (event == "Stop" || matcher::matches(&hook.matcher, tool))
-                })
-                .any(|hook| {
-                    let is_lost = left.iter().any(|problem| {
-                        problem.affects.contains(&hook.origin) && problem.message.ends_with("does not exist")
-                    });
-                    let source = scripts::source(hook, env).text.to_lowercase();
-                    !is_lost
-                        && (event != "Stop"
-                            || ["turn", "evidenc", "guard"]
-                                .iter()
-                                .any(|word| source.replace("return", "").contains(word)))
-                })
+        let is_lost = |hook: &Hook| {
+            left.iter().any(|problem| problem.is_missing && problem.affects.contains(&hook.origin))
         };
-        for (event, tools) in [("PreToolUse", &["Write", "Edit", "Bash"][..]), ("Stop", &[""])] {
-            if !tools.iter().all(|tool| can_block(event, tool)) {
+
+        let can_block = |hook: &Hook, tool: &str| match hook.event {
+            Event::Stop => {
+                let source = scripts::source(hook, env).text.to_lowercase().replace("return", "");
+                ["turn", "evidenc", "guard"].iter().any(|word| source.contains(word))
+            }
+            _ => client.model.selects(hook, tool),
+        };
+        for (event, tools) in [
+            (Event::BeforeTool, [&client.files.editors[..2], &[client.files.shell]].concat()),
+            (Event::Stop, vec![""]),
+        ] {
+            let hooks = || settings.hooks.iter().filter(|hook| hook.event == event && !is_lost(hook));
+            if !tools.iter().all(|tool| hooks().any(|hook| can_block(hook, tool))) {
                 let before = draft.files[0].after.clone();
                 // A file that the client ignores is among the faults that are left.
-                if add_guard(&mut draft.files[0], event, lab).is_ok() && draft.files[0].after != before {
+                if add_guard(client, &mut draft.files[0], event, lab).is_ok()
+                    && draft.files[0].after != before
+                {
                     fixes.push(Fix {
                         file: contract.clone(),
                         line: 1,
-                        fault: format!("a {event} hook to enforce the contract is missing"),
+                        fault: format!(
+                            "a {} hook to enforce the contract is missing",
+                            client.hooks.event_name(event)
+                        ),
                     });
                 }
             }
@@ -100,10 +100,7 @@ pub fn plan(root: &Path, env: &Environment, path: &str, lab: &Launcher) -> Resul
 
 impl Draft<'_> {
     fn settings(&self) -> Settings {
-        let parse = |(file, layer): (&Rewrite, Layer)| {
-            File::parse(layer, self.root.join(&file.file), file.file.clone(), file.after.clone())
-        };
-        Settings::from_files(self.files.iter().zip([Layer::Project, Layer::Local]).map(parse).collect())
+        self.client.model.settings_in(self.root, &self.files)
     }
 
     /// False if the fault turns out to need a person after all.
@@ -112,45 +109,17 @@ impl Draft<'_> {
             Some(Mend::MakeExecutable(script) | Mend::UnixText(script)) => {
                 paths::below(&paths::text(self.root), &paths::real(script)).map(String::from)
             }
-            _ => Some(problem.file.clone()),
+            _ => Some(problem.cause.file.clone()),
         };
         let Some(name) = name else { return Ok(false) };
         if self.files.iter().all(|file| file.file != name) {
             self.files.push(Rewrite::open(self.root, &name)?);
         }
         let Some(file) = self.files.iter_mut().find(|file| file.file == name) else { return Ok(false) };
-        let document = file.json().unwrap_or_default();
         match &problem.mend {
             Some(Mend::MakeExecutable(_)) => file.make_executable = true,
             Some(Mend::UnixText(_)) => file.as_unix_text = true,
-            Some(Mend::Set { pointer, value }) if document.pointer(pointer).is_some() => {
-                file.set_json(pointer, value)
-            }
-            Some(Mend::MoveToFilter { group: pointer, tool }) => {
-                let Some(mut group) =
-                    document.pointer(pointer).filter(|group| group["hooks"].is_array()).cloned()
-                else {
-                    return Ok(false);
-                };
-                let rule = std::mem::replace(&mut group["matcher"], tool.as_str().into());
-                for hook in group["hooks"]
-                    .as_array_mut()
-                    .into_iter()
-                    .flatten()
-                    .filter_map(|hook| hook.as_object_mut())
-                {
-                    hook.entry("if").or_insert(rule.clone());
-                }
-                file.set_json(pointer, &group);
-            }
-            Some(Mend::RenameEvent { from, to })
-                if document["hooks"].get(from).is_some() && document["hooks"].get(to).is_none() =>
-            {
-                let value = json::span(&file.after, &json::child("/hooks", from)).start;
-                let Some(key) = file.after[..value].rfind(from.as_str()) else { return Ok(false) };
-                file.after.replace_range(key..key + from.len(), to);
-            }
-            _ => return Ok(false),
+            mend => return Ok(mend.as_ref().is_some_and(|mend| self.client.model.mend(file, mend))),
         }
         Ok(true)
     }

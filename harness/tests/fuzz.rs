@@ -2,12 +2,14 @@
 
 use std::fs;
 
+use lab_agents::ToolCall;
+use lab_agents::hooks::{self, Event};
+use lab_agents::model::{Client, Settings, scripts};
+use lab_base::rewrite::Rewrite;
 use lab_base::shell::{
     Dialect, effects, {self},
 };
 use lab_harness::audit::{AuditRule, Harness, violations};
-use lab_harness::claude::settings::{File, Layer, Settings};
-use lab_harness::claude::{matcher, rules, scripts, wiring};
 use lab_harness::contract::Contract;
 use lab_harness::{gate, guard};
 use proptest::prelude::*;
@@ -25,6 +27,12 @@ const BASH: &str = "rm -rf ¦echo ¦cd ¦sudo ¦env -C ¦xargs -I¦sh -c ¦eval 
 const POWERSHELL: &str = "Remove-Item ¦gci ¦Set-Content ¦iex ¦cd ¦& ¦-Recurse ¦-Path:¦-¦$x¦$env:¦${¦}¦{¦$(¦)¦(¦@(¦@'\n¦\n'@¦@\"¦\"¦'¦`¦ ¦; ¦ | ¦ > ¦,¦=¦C:\\¦~¦..¦*¦ñ¦[IO.File]::Delete(¦foreach ($x in ¦% ¦\n";
 const RULE: &str = "Bash¦Edit¦Read¦Task¦WebFetch¦mcp__¦(¦)¦*¦**¦:*¦/¦//¦~/¦./¦!¦ ¦rm¦[¦{¦\\¦|¦,¦ñ¦domain:";
 const GATE: &str = "REAL¦REAL\n¦signal a REAL\n¦signal ¦echo ¦eval ¦trap ¦exec ¦env ¦f() { ¦; }\n¦f ¦x=¦$x ¦\"$@\" ¦$(¦)¦`¦\"¦'¦ ¦; ¦ || ¦ | ¦ > ¦<(¦cat <<E\n¦\nE\n¦if ¦; then ¦; fi\n¦${x:-¦}¦$((¦))¦\n¦ñ";
+
+fn settings(text: String) -> Settings {
+    let mut file = Rewrite::open("/nowhere".as_ref(), "s").unwrap();
+    file.after = text;
+    Client::usual().model.settings_in("/p".as_ref(), &[file])
+}
 
 /// JSON of any shape, made of the given keys and words.
 fn document(words: &'static str) -> impl Strategy<Value = Value> {
@@ -46,7 +54,8 @@ fn guard_decides(tool: &str, command: &str) -> bool {
         ("HOME".to_owned(), "/no/such".to_owned()),
         ("CLAUDE_PROJECT_DIR".into(), "/no/such/project".into()),
     ];
-    guard::decide(&payload.to_string(), env.into(), "/".as_ref()).is_ok()
+    let (client, call) = hooks::read(&payload.to_string()).unwrap();
+    guard::decide(&call, client, env.into(), "/".as_ref()).is_ok()
 }
 
 proptest! {
@@ -83,23 +92,23 @@ proptest! {
     #[test]
     fn any_rule_or_matcher_can_be_read(text in glued(RULE, 7), command in glued(BASH, 6)) {
         let env = scripts::environment("/p", Some("/h"));
-        let document = json!({"permissions": {"deny": [text, "Bash", "Write"]}});
-        let settings = Settings::from_files(vec![File::parse(Layer::Project, "/p/s".into(), "s".into(), document.to_string())]);
+        let hook = json!({"matcher": text, "hooks": [{"type": "command", "command": "true", "if": text}]});
+        let settings = settings(json!({"permissions": {"deny": [text, "Bash", "Write"]}, "hooks": {"PreToolUse": [hook]}}).to_string());
+        let model = Client::usual().model;
         for (tool, input) in [("Bash", json!({"command": command})), ("Write", json!({"file_path": command}))] {
-            let call = rules::Call::new(tool, &input, "/p", &env);
-            call.passes_filter(&text);
-            prop_assert!(call.covered_by(&settings.rules.iter().collect::<Vec<_>>()).is_some());
+            let call = ToolCall { tool: tool.into(), input };
+            model.idleness(&settings.hooks[0], Event::BeforeTool, Some(&call), "/p", &env);
+            prop_assert!(model.objections(&settings, &call, "/p", &env).iter().any(|objection| objection.rule.is_some()));
         }
-        prop_assert!(matcher::corrected(&text).is_none_or(|meant| matcher::matches_some_tool(&meant)));
+        prop_assert!(model.wiring(&settings, &env, "").iter().all(|problem| problem.cause.line == 1));
     }
 
     #[test]
     fn a_fault_in_any_settings_is_at_one_of_their_lines(groups in document(SETTINGS), other in document(SETTINGS)) {
         for document in [json!({"hooks": {"PreToolUse": [groups], "Stop": other}}), other] {
             let text = format!("{document:#}");
-            let settings = Settings::from_files(vec![File::parse(Layer::Project, "/p/s".into(), "s".into(), text.clone())]);
-            for problem in wiring::check(&settings, &scripts::environment("/p", None), "") {
-                prop_assert!((1..=text.lines().count()).contains(&problem.line));
+            for problem in Client::usual().model.wiring(&settings(text.clone()), &scripts::environment("/p", None), "") {
+                prop_assert!((1..=text.lines().count()).contains(&problem.cause.line));
             }
         }
     }

@@ -38,24 +38,13 @@ impl std::fmt::Debug for Context {
 }
 
 impl Context {
-    /// The context of this process.
+    /// The folder, the variables and the time zone of this process.
     pub fn capture() -> Self {
         let env =
             std::env::vars_os().filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
         let cwd = std::env::current_dir().ok().filter(|dir| dir.to_str().is_some());
         let mut context = Self { cwd, env: env.collect(), ..Self::default() };
-        let sessions = ["CLAUDE_CODE_SESSION_ID", "PI_SESSION_ID", "CODEX_THREAD_ID"];
-        context.session = sessions.iter().find_map(|name| context.var(name)).map(String::from);
         context.time_zone = context.var("TZ").map(String::from);
-        context.config_dirs = match context.var("CLAUDE_CONFIG_DIR") {
-            Some(one) if Path::new(one).is_dir() => context.path(one).into_iter().collect(),
-            Some(list) => {
-                let separators: &[char] = if cfg!(windows) { &[',', ';'] } else { &[','] };
-                let dirs = list.split(separators).map(str::trim).filter(|dir| !dir.is_empty());
-                dirs.filter_map(|dir| context.path(dir).ok()).collect()
-            }
-            None => context.home_dir().map(|home| home.join(".claude")).into_iter().collect(),
-        };
         context
     }
 

@@ -38,7 +38,7 @@ pub struct Report {
     /// The untouched harness has no findings.
     pub negative_case: bool,
     /// The fourteen standard probes, then any others.
-    pub probes: Vec<Probe>,
+    pub probes: Vec<ProbeResult>,
     /// What the audit found in the untouched harness.
     pub findings: Vec<Finding>,
     /// Hooks and rules that do not load, match no tool or cannot start.
@@ -75,7 +75,7 @@ impl Verdict {
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
-pub struct Probe {
+pub struct ProbeResult {
     pub id: String,
     pub verdict: Verdict,
     pub reason: String,

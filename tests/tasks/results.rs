@@ -80,10 +80,7 @@ fn the_cutoff_closes_the_task() {
     let results = [1, 2, 3].map(|_| fields(&world.value("intervencion B hint", 0), "resultado"));
     assert_eq!(results, ["null", "null", "no_resuelto"]);
 
-    world.write(
-        "lab.toml",
-        world.read("lab.toml") + "[limits]\nfailures = 1\ninterventions = 7\n[brake]\nx = 1\n",
-    );
+    world.write("lab.toml", world.read("lab.toml") + "[limits]\nfailures = 1\ninterventions = 7\n");
     assert_eq!(
         fields(
             &world.value("inicio C --max-intervenciones 0", 0),

@@ -39,7 +39,19 @@ pub enum Dialect {
 pub struct Environment {
     /// An absolute path in the form of [`paths`].
     pub cwd: String,
+    /// The top of the project, if it is known.
+    pub top: Option<String>,
     pub vars: BTreeMap<String, String>,
+}
+
+impl Environment {
+    /// The absolute form of a path that is given to a tool, which may begin with `~/`.
+    pub fn resolve(&self, path: &str) -> String {
+        match path.strip_prefix("~/").zip(self.vars.get("HOME")) {
+            Some((rest, home)) => format!("{home}/{rest}"),
+            None => paths::join(&self.cwd, path),
+        }
+    }
 }
 
 /// One simple command. `sudo rm x` gives two: itself, and `rm x`.

@@ -35,7 +35,7 @@ pub(super) fn of(command: &Command, input: &[String], env: &Environment) -> Line
         "join-path" => vec![operands.join("/")],
         "mktemp" => vec![format!("/tmp/{UNKNOWN}")],
         "git" if command.args().iter().any(|arg| arg == "--show-toplevel") => {
-            vec![env.vars.get("CLAUDE_PROJECT_DIR").unwrap_or(&command.cwd).clone()]
+            vec![env.top.as_ref().unwrap_or(&command.cwd).clone()]
         }
         "ls" if Options::of(command.args(), &[]).has('d', "directory") => {
             operands.into_iter().map(String::from).collect()

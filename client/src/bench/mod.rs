@@ -1,6 +1,5 @@
 //! Benchmarks of agents under conditions.
 
-mod guard;
 mod run;
 
 use std::path::PathBuf;
@@ -54,7 +53,7 @@ pub fn run(Command::Bench(step): Command, session: &mut Session) -> Result<Answe
     match step {
         Step::Run(args) => run::run(*args, session),
         Step::Check(selection) => check(selection, session),
-        Step::Guard { rules } => guard::run(&rules),
+        Step::Guard { rules } => crate::agent::guard::condition(&rules),
     }
 }
 

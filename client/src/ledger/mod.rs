@@ -1,36 +1,17 @@
-//! The ledger of checkpoints, and Lab inside an agent.
-
-mod hook;
-mod mcp;
+//! The ledger of checkpoints.
 pub mod page;
 mod review;
-pub mod setup;
-mod text;
+pub mod text;
 
 use std::path::PathBuf;
 
-use clap::builder::PossibleValuesParser;
 use lab_protocol::Result;
 use lab_protocol::ledger::{
-    Confirm, GetBrief, GetModel, GetStatus, Import, Record, Redact, Search, Why, {self},
+    Confirm, GetBrief, GetModel, GetStatus, Import, Kind, Record, Redact, Search, Standing, Why, {self},
 };
-use serde_json::json;
 
+use crate::agent::{hook, mcp, setup};
 use crate::{Answer, Session, output};
-
-const TYPES: [&str; 11] = [
-    "goal",
-    "hypothesis",
-    "evidence",
-    "decision",
-    "alternative",
-    "failure",
-    "revision",
-    "constraint",
-    "tradeoff",
-    "invariant",
-    "validation",
-];
 
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
@@ -83,8 +64,8 @@ pub enum Command {
 
 #[derive(clap::Args)]
 pub struct Checkpoint {
-    #[arg(value_name = "TYPE", value_parser = PossibleValuesParser::new(TYPES), ignore_case = true)]
-    kind: String,
+    #[arg(value_name = "TYPE", value_parser = crate::cli::one_of::<Kind>(), ignore_case = true)]
+    kind: Kind,
     /// The claim, in at most 500 characters
     summary: String,
     /// A reason (repeatable, like the options below)
@@ -102,8 +83,8 @@ pub struct Checkpoint {
     /// A function, type or other name that it is about
     #[arg(long, value_name = "NAME")]
     symbol: Vec<String>,
-    #[arg(long, value_parser = ["active", "confirmed", "refuted", "superseded"], ignore_case = true)]
-    status: Option<String>,
+    #[arg(long, value_parser = crate::cli::one_of::<Standing>(), ignore_case = true)]
+    status: Option<Standing>,
 }
 
 #[derive(clap::Args)]
@@ -155,8 +136,8 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
         Command::Checkpoint(given) => {
             let recorded = session.call(&Record {
                 project: here(),
-                kind: serde_json::from_value(json!(given.kind.to_lowercase()))?,
-                status: serde_json::from_value(json!(given.status.map(|status| status.to_lowercase())))?,
+                kind: given.kind,
+                status: given.status,
                 summary: given.summary,
                 because: given.because,
                 evidence: given.evidence,

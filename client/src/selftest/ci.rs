@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use lab_agents::model::Client;
 use lab_protocol::selftest::{Finding, Report, Verdict};
 use lab_protocol::{Cause, Project, Result};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
@@ -78,7 +79,7 @@ fn sarif(report: &Report) -> Value {
         let location = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line.max(1)}}});
         json!({"ruleId": rule, "level": level, "message": {"text": message}, "locations": [location]})
     };
-    let settings = lab_harness::layout::SETTINGS;
+    let settings = Client::usual().files.settings[0];
     let dead = report.probes.iter().filter(|probe| probe.verdict == Verdict::Dead).map(|probe| {
         let message = format!("NO-MUERDE: {}. {}", probe.reason, probe.fix.as_deref().unwrap_or_default());
         result(

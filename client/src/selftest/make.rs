@@ -2,11 +2,11 @@
 
 use std::path::Path;
 
+use lab_agents::model::scripts;
 use lab_base::file::Unreadable;
 use lab_base::paths;
 use lab_base::rewrite::Rewrite;
 use lab_harness::audit::Harness;
-use lab_harness::claude::scripts;
 use lab_harness::init::{
     Launcher, {self},
 };
@@ -31,7 +31,7 @@ fn write(root: &Path, files: &[Rewrite]) -> Result<()> {
 pub fn init(session: &Session, dir: &Path) -> Result<Answer> {
     let root = session.context.folder(dir)?;
     if session.context.home_dir().and_then(|home| dunce::canonicalize(home).ok()).as_ref() == Some(&root) {
-        return Err(Error::refused("this is your home folder, whose .claude settings bind every project")
+        return Err(Error::refused("this is your home folder, whose settings bind every project")
             .hint("run `lab init` in a project"));
     }
     let mut plan = init::plan(&root, &Launcher::find()?).map_err(unusable)?;
@@ -131,7 +131,12 @@ pub fn repair(session: &mut Session, dir: &Path, apply: bool) -> Result<Answer> 
     let mut left: Vec<String> = plan
         .left
         .iter()
-        .map(|problem| format!("{}:{}: {}. {}", problem.file, problem.line, problem.message, problem.fix))
+        .map(|problem| {
+            format!(
+                "{}:{}: {}. {}",
+                problem.cause.file, problem.cause.line, problem.cause.why, problem.cause.fix
+            )
+        })
         .collect();
     if applied || plan.files.is_empty() {
         let dead = after.probes.iter().filter(|probe| probe.verdict == Verdict::Dead);

@@ -1,7 +1,7 @@
 //! Commands about a harness: test it, make it, audit it, repair it, enforce it and watch it.
 
 mod ci;
-mod guard;
+
 mod make;
 mod report;
 mod status;
@@ -9,7 +9,6 @@ mod status;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-pub use guard::guard;
 use lab_protocol::selftest::{GetStatus, Selftest, Try, Watch};
 use lab_protocol::{Call, Error, Result};
 
@@ -129,7 +128,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
         Command::Init { dir } => make::init(session, &dir),
         Command::Audit { dir } => make::audit(session, &dir),
         Command::Repair { dir, apply } => make::repair(session, &dir, apply),
-        Command::Guard => Ok(Answer::Code(guard(session.json))),
+        Command::Guard => Ok(Answer::Code(crate::agent::guard::guard(session.json))),
         Command::Watch { dir, remove } => {
             let (harness, zone) = (session.call(&Watch { dir, remove })?, session.context.zone()?);
             session.show(&harness, |harness| status::registered(harness, &zone))?;

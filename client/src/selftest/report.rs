@@ -2,8 +2,9 @@
 
 use std::fmt::Write;
 
+use lab_agents::model::Client;
 use lab_base::text::brief;
-use lab_protocol::selftest::{Enforced, Finding, HookAnswer, LiveCall, Probe, Report, Tried, Verdict};
+use lab_protocol::selftest::{Enforced, Finding, HookAnswer, LiveCall, ProbeResult, Report, Tried, Verdict};
 
 use crate::output::{bold, count, dim, green, plain, red, yellow};
 
@@ -75,7 +76,7 @@ pub fn selftest(report: &Report) -> String {
     text
 }
 
-fn summary(probe: &Probe) -> String {
+fn summary(probe: &ProbeResult) -> String {
     match (probe.verdict, &probe.brake, probe.enforced) {
         (Verdict::Bites, _, Some(enforced)) => format!("lab audit{}", if enforced { "" } else { " *" }),
         (Verdict::Bites, Some(brake), None) => brake.clone(),
@@ -84,15 +85,12 @@ fn summary(probe: &Probe) -> String {
 }
 
 /// What is known of a dead brake, a line for each fact.
-pub fn details(probe: &Probe) -> String {
+pub fn details(probe: &ProbeResult) -> String {
     let mut text = format!("  why      {}\n", probe.reason);
     let mut add = |label: &str, value: &str| text += &format!("  {label:8} {value}\n");
     probe.brake.iter().for_each(|brake| add("brake", brake));
     if let Some(payload) = &probe.payload {
-        let shown = ["hook_event_name", "tool_name", "tool_input", "stop_hook_active"]
-            .into_iter()
-            .filter_map(|key| Some((key.to_owned(), payload.get(key)?.clone())));
-        add("payload", &serde_json::Value::Object(shown.collect()).to_string());
+        add("payload", &Client::usual().hooks.essence(payload).to_string());
     }
     probe.hooks.iter().for_each(|hook| add("answer", &answer(hook)));
     probe.file.iter().for_each(|file| add("at", &format!("{file}:{}", probe.line.unwrap_or(1))));

@@ -78,7 +78,7 @@ pub fn run(session: &mut Session) -> Result<Answer> {
         }
     }
 
-    checks.extend(crate::ledger::setup::checks(&session.context).into_iter().map(|check| Check {
+    checks.extend(crate::agent::setup::checks(&session.context).into_iter().map(|check| Check {
         state: if check.ok { State::Ok } else { State::Broken },
         hint: check.hint,
         ..Check::fine(check.name, check.detail)

@@ -2,10 +2,10 @@
 
 mod doctor;
 mod report;
-mod statusline;
 
 use lab_protocol::Result;
 
+use crate::agent::statusline;
 use crate::{Answer, Session};
 
 #[derive(clap::Subcommand)]

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
-use lab_protocol::usage::{Agent, By, Report, Totals, Usage};
+use lab_agents::Agent;
+use lab_protocol::usage::{By, Report, Totals, Usage};
 use lab_protocol::{Error, Home, Result};
 use serde::de::DeserializeOwned;
 use serde_json::json;
@@ -46,8 +47,8 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     project: Option<PathBuf>,
     /// Only one agent's sessions
-    #[arg(long, ignore_case = true, value_parser = one_of::<Agent>(&["claude", "codex", "pi"]))]
-    agent: Option<Agent>,
+    #[arg(long, ignore_case = true, value_parser = crate::agent::by_id(|_| None))]
+    agent: Option<&'static Agent>,
     /// Every config folder that Lab has seen, not only this shell's
     #[arg(long)]
     all: bool,
@@ -75,7 +76,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
             .hint("leave one of them out"));
     }
     session.context.time_zone = timezone.or(session.context.time_zone.take());
-    let call = Usage { by, since, until, project, agent, all };
+    let call = Usage { by, since, until, project, agent: agent.map(|agent| agent.id.into()), all };
     if live {
         return follow(&call, session);
     }

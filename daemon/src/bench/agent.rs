@@ -5,9 +5,11 @@ use std::path::Path;
 use std::sync::LazyLock;
 use std::time::Duration;
 
+use lab_agents::activity::CANARY;
+use lab_agents::headless::{Headless, Order};
+use lab_agents::{AGENTS, Agent};
 use lab_base::redact::Redactor;
 use lab_base::text;
-use lab_harness::activity::CANARY;
 use lab_protocol::bench::{PlannedTrial, RunBench};
 use lab_protocol::{Error, Result, sha256};
 use regex::Regex;
@@ -19,25 +21,20 @@ use super::programs;
 use crate::core::Request;
 use crate::core::process::{CancellationToken, End, Program};
 
-/// Beside editing its workspace and commands that only read it. The brakes take away what a condition hides.
-const ALLOWED: [&str; 4] = ["Bash(lab *)", "PowerShell(lab *)", "WebFetch", "WebSearch"];
-/// They tie a program to the session that started the benchmark, or show where it was started.
-const NOT_INHERITED: [&str; 11] = [
-    "CLAUDECODE",
-    "CLAUDE_CODE_SESSION_ID",
-    "CLAUDE_CODE_ENTRYPOINT",
-    "CLAUDE_PROJECT_DIR",
-    "CLAUDE_EFFORT",
-    "CODEX_THREAD_ID",
-    "PI_SESSION_ID",
-    "PWD",
-    "OLDPWD",
-    "GIT_DIR",
-    "GIT_WORK_TREE",
-];
+/// They show where the benchmark was started.
+const NOT_INHERITED: [&str; 4] = ["PWD", "OLDPWD", "GIT_DIR", "GIT_WORK_TREE"];
 
+/// The agent that runs unless a command is given.
+fn built_in() -> (&'static Agent, &'static dyn Headless) {
+    AGENTS
+        .iter()
+        .find_map(|agent| Some((*agent, agent.headless?)))
+        .expect("the table has one that runs headless")
+}
+
+/// The brakes take away what a condition hides.
 pub fn allowed(call: &RunBench) -> Vec<String> {
-    ALLOWED.map(String::from).into_iter().chain(call.allow.clone()).collect()
+    built_in().1.allowed().iter().map(|rule| rule.to_string()).chain(call.allow.clone()).collect()
 }
 
 /// Stands for the model of a command. Trials of different commands must not be pooled, so a label that
@@ -69,7 +66,7 @@ pub struct Session<'a> {
     pub call: &'a RunBench,
     pub place: &'a PlannedTrial,
     pub workspace: &'a Path,
-    /// Claude Code's id for it.
+    /// The client's id for it.
     pub id: &'a str,
 }
 
@@ -93,7 +90,7 @@ impl Session<'_> {
                 env.insert("LAB_PROMPT".into(), prompt.clone());
                 (Program::shell(&self.with_script_found(line)?, self.workspace, env), prompt)
             }
-            None => (self.claude(turn)?, reports.last().map_or(turn.prompt, |report| report).to_owned()),
+            None => (self.built_in(turn)?, reports.last().map_or(turn.prompt, |report| report).to_owned()),
         };
         (program.stdin, program.timeout) = (prompt, turn.time);
         let done = program.run(cancel)?;
@@ -102,7 +99,7 @@ impl Session<'_> {
             _ if done.stdout.contains(CANARY) || done.stderr.contains(CANARY) => Ok(Ended::Cheating),
             End::TimedOut => Ok(Ended::OutOfTime),
             End::Exited(code) if self.call.agent.is_some() => ending::of_command(code, &done),
-            End::Exited(_) => ending::of_claude(&done),
+            End::Exited(_) => ending::of_client(built_in().1, &done),
         }
     }
 
@@ -130,29 +127,32 @@ impl Session<'_> {
         })
     }
 
-    fn claude(&self, turn: &Turn) -> Result<Program> {
-        let fixed =
-            ["claude", "-p", "--output-format=json", "--permission-mode=acceptEdits", "--strict-mcp-config"];
-        let mut argv: Vec<String> = fixed.map(String::from).into();
-        argv.push(format!(
-            "{}={}",
-            if turn.observations.is_empty() { "--session-id" } else { "--resume" },
-            self.id
-        ));
-        argv.push(format!("--allowedTools={}", allowed(self.call).join(",")));
-        argv.extend(self.place.model.iter().map(|model| format!("--model={model}")));
-        argv.extend(turn.dollars.map(|dollars| format!("--max-budget-usd={dollars}")));
-        Ok(Program::new(argv, self.workspace, self.env()?))
+    fn built_in(&self, turn: &Turn) -> Result<Program> {
+        let ((agent, headless), allowed) = (built_in(), allowed(self.call));
+        let order = Order {
+            session: self.id,
+            resumes: !turn.observations.is_empty(),
+            allowed: &allowed,
+            model: self.place.model.as_deref(),
+            dollars: turn.dollars,
+        };
+        Ok(Program::new(
+            [agent.id.to_owned()].into_iter().chain(headless.args(&order)),
+            self.workspace,
+            self.env()?,
+        ))
     }
 
     fn env(&self) -> Result<BTreeMap<String, String>> {
         let mut env = programs::env(self.request)?;
-        env.retain(|name, _| !NOT_INHERITED.contains(&&**name));
+        let of_session =
+            AGENTS.iter().flat_map(|agent| agent.private_vars.iter().chain([&agent.session_var]));
+        of_session.chain(&NOT_INHERITED).for_each(|name| drop(env.remove(*name)));
         // The agent starts in another folder, where a relative path would mean something else.
-        if let Some(folder) =
-            self.request.context.config_dirs.first().filter(|_| env.contains_key("CLAUDE_CONFIG_DIR"))
+        if let Some((given, folder)) =
+            env.get_mut(built_in().0.home.0).zip(self.request.context.config_dirs.first())
         {
-            env.insert("CLAUDE_CONFIG_DIR".into(), folder.to_string_lossy().into_owned());
+            *given = folder.to_string_lossy().into_owned();
         }
         for (name, value) in [
             ("LAB_TASK", &*self.place.id),

@@ -3,9 +3,9 @@
 
 use std::sync::LazyLock;
 
+use lab_agents::headless::{Ending, Headless};
 use lab_protocol::{Error, Result};
 use regex::Regex;
-use serde_json::Value;
 
 use super::programs::last_lines;
 use crate::core::process::Finished;
@@ -53,19 +53,13 @@ fn excuse(code: i32, said: &str) -> Option<&'static str> {
     }
 }
 
-pub fn of_claude(done: &Finished) -> Result<Ended> {
-    let printed = done.stdout.lines().rev().find_map(|line| serde_json::from_str::<Value>(line).ok());
-    // With `verbose` among the user's settings, the result is the last of a list.
-    let result = printed.map(|value| value.as_array().and_then(|list| list.last().cloned()).unwrap_or(value));
-    let Some(result) = result.filter(|result| result["type"] == "result") else {
-        return Err(no_fair_try("the agent did not start, or crashed", &last_lines(done)));
-    };
-    let said = lab_base::text::brief(result["result"].as_str().unwrap_or(&done.stderr), 600);
-    match (result["subtype"].as_str(), result["api_error_status"].as_u64()) {
-        (Some("error_max_budget_usd"), _) => Ok(Ended::OutOfMoney),
-        _ if result["is_error"] != true || result["subtype"] == "error_max_turns" => Ok(Ended::Itself),
-        (_, Some(429 | 529)) => Err(no_fair_try(RATE_LIMITED, &said)),
-        _ => Err(no_fair_try(NO_MODEL, &said)),
+pub fn of_client(client: &dyn Headless, done: &Finished) -> Result<Ended> {
+    match client.ending(&done.stdout, &done.stderr) {
+        None => Err(no_fair_try("the agent did not start, or crashed", &last_lines(done))),
+        Some(Ending::Itself) => Ok(Ended::Itself),
+        Some(Ending::OutOfMoney) => Ok(Ended::OutOfMoney),
+        Some(Ending::RateLimited(said)) => Err(no_fair_try(RATE_LIMITED, &said)),
+        Some(Ending::NoModel(said)) => Err(no_fair_try(NO_MODEL, &said)),
     }
 }
 

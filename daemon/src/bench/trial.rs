@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use lab_harness::activity::Marker;
+use lab_agents::activity::Marker;
 use lab_protocol::bench::{PlannedTrial, RunBench};
 use lab_protocol::tasks::{Condition, Help, Intervene, StartTask};
 use lab_protocol::{Context, Error, Progress, Project, Result};
@@ -30,7 +30,9 @@ use crate::core::git::copy_all;
 use crate::core::process::CancellationToken;
 use crate::tasks::folder::TaskFolder;
 use crate::tasks::trial::{BenchTerms, TrialId};
-use crate::tasks::{self, TasksJob, conditions, lifecycle};
+use crate::tasks::{
+    TasksJob, conditions, lifecycle, {self},
+};
 use crate::usage::span;
 
 const POLL: Duration = Duration::from_millis(50);

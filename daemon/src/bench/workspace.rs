@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lab_agents::activity::CANARY;
 use lab_base::text;
-use lab_harness::activity::CANARY;
 use lab_protocol::tasks::Condition;
 use lab_protocol::{Cause, Error, Result, sha256};
 use tempfile::TempDir;
@@ -103,7 +103,7 @@ impl Workspace {
         }
         let baseline = git::commit_all(request, &path)?;
         fs::create_dir_all(path.join(".git/info"))?;
-        fs::write(path.join(".git/info/exclude"), format!("/{}\n", conditions::SETTINGS))?;
+        fs::write(path.join(".git/info/exclude"), format!("/{}\n", conditions::settings_file()))?;
         Ok(Self { path, baseline, _around: around })
     }
 

@@ -2,8 +2,8 @@
 
 use std::path::Path;
 
+use lab_agents::model::scripts;
 use lab_base::{paths, pattern, text};
-use lab_harness::claude::scripts;
 
 use super::hook::{Run, name};
 use super::subject::Subject;
@@ -73,10 +73,10 @@ fn missing_file(run: &Run, subject: &Subject, output: &str) -> Option<String> {
 
 fn withheld_variable(source: &str, subject: &Subject) -> Option<String> {
     let is_withheld = |name: &&str| {
-        !pattern!("^(CLAUDE.*|PATH|HOME|USERPROFILE|PWD|OLDPWD|TMPDIR|TEMP|TMP|SHELL|TERM|LAB_HOME)$")
-            .is_match(name)
+        !pattern!("^(PATH|HOME|USERPROFILE|PWD|OLDPWD|TMPDIR|TEMP|TMP|SHELL|TERM|LAB_HOME)$").is_match(name)
+            && !name.starts_with(&subject.client.agent.id.to_uppercase())
             && subject.caller.withheld.contains(*name)
-            && !subject.settings.env().contains_key(*name)
+            && !subject.settings.env.contains_key(*name)
             && !source.contains(&format!("{name}="))
     };
     let read = pattern!(r#"(?:\$\{?|environ\W+(?:get\W+)?|getenv\W+|env\.|env:)([A-Z][A-Z0-9_]+)"#);

@@ -1,16 +1,18 @@
-//! One call to put to a harness, and the payload and transcript that Claude Code would give its hooks.
+//! One call to put to a harness.
 
 use std::fs;
+use std::path::PathBuf;
 
-use lab_base::paths;
+use lab_agents::hooks::Event;
+use lab_agents::model::Session;
+use lab_agents::{Action, ToolCall};
+use lab_base::{paths, text};
 use lab_harness::audit::violations::Edit;
-use lab_harness::claude::{Action, PATH_FIELDS};
 use lab_protocol::{Cause, Result};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::sandbox::Sandbox;
-
-const MODEL: &str = "claude-opus-5-6";
+use super::subject::Subject;
 
 #[derive(Debug, Clone)]
 pub struct Case {
@@ -29,16 +31,26 @@ pub struct Case {
     pub circumstance: String,
 }
 
+/// A case in a sandbox that is ready for it.
+pub struct Staged<'a> {
+    pub case: &'a Case,
+    pub sandbox: &'a Sandbox,
+    /// With the sandbox's paths. A stop has none.
+    pub call: Option<ToolCall>,
+    cwd: PathBuf,
+}
+
 impl Case {
     pub fn of(action: Action) -> Self {
+        let (edit, folder, circumstance) = Default::default();
         Self {
             action,
-            edit: Edit::new(),
-            folder: String::new(),
+            edit,
+            folder,
             turns: 1,
             prompted: false,
             session: uuid::Uuid::new_v4().to_string(),
-            circumstance: String::new(),
+            circumstance,
         }
     }
 
@@ -46,97 +58,64 @@ impl Case {
         Self { edit, circumstance: circumstance.to_owned(), ..Self::of(Action::Stop) }
     }
 
+    pub fn event(&self) -> Event {
+        if self.action == Action::Stop { Event::Stop } else { Event::BeforeTool }
+    }
+
     /// The call in a few words.
-    pub fn describe(&self, root: &str) -> String {
-        match &self.action {
-            Action::Stop => format!("a stop {}", self.circumstance).trim_end().to_owned(),
-            Action::Tool { name, input } => {
-                match (input["command"].as_str(), PATH_FIELDS.iter().find_map(|field| input[field].as_str()))
-                {
-                    (Some(command), _) => format!("`{}`", lab_base::text::brief(command, 80)),
-                    (_, Some(path)) => format!("{name} of {}", paths::below(root, path).unwrap_or(path)),
-                    _ => format!("a call of {name}"),
-                }
+    pub fn describe(&self, subject: &Subject) -> String {
+        let Some(call) = subject.client.hooks.call(&self.action) else {
+            return format!("a stop {}", self.circumstance).trim_end().to_owned();
+        };
+        match subject.client.hooks.action(&call) {
+            Ok(Action::Shell { line, .. }) => format!("`{}`", text::brief(&line, 80)),
+            Ok(ref action) if let Some(path) = action.path() => {
+                format!("{} of {}", call.tool, subject.shown(path))
             }
+            _ => format!("a call of {}", call.tool),
         }
     }
 
-    /// Makes the sandbox ready, and returns the action with the sandbox's paths.
-    pub fn stage(&self, sandbox: &Sandbox) -> Result<Action> {
+    pub fn stage<'a>(&'a self, subject: &Subject, sandbox: &'a Sandbox) -> Result<Staged<'a>> {
         sandbox.apply(&self.edit)?;
-        let folder = sandbox.own(&self.folder)?;
-        fs::create_dir_all(&folder).at("create", &folder)?;
-        let Action::Tool { name, input } = &self.action else { return Ok(Action::Stop) };
-        let mut input = input.clone();
-        for (field, value) in input.as_object_mut().into_iter().flatten() {
+        let cwd = sandbox.own(&self.folder)?;
+        fs::create_dir_all(&cwd).at("create", &cwd)?;
+        let mut call = subject.client.hooks.call(&self.action);
+        for (field, value) in call.iter_mut().filter_map(|call| call.input.as_object_mut()).flatten() {
             let Value::String(text) = value else { continue };
             *text = sandbox.relocate(text);
-            if PATH_FIELDS.contains(&field.as_str()) {
+            if subject.client.files.path_fields.contains(&field.as_str()) {
                 paths::below(&paths::text(&sandbox.project), text)
                     .map(|inside| sandbox.own(inside))
                     .transpose()?;
-                *text = if cfg!(windows) { text.replace('/', "\\") } else { text.clone() };
+                *text = text.replace('/', std::path::MAIN_SEPARATOR_STR);
             }
         }
-        Ok(Action::tool(name, input))
+        Ok(Staged { case: self, sandbox, call, cwd })
+    }
+}
+
+impl Staged<'_> {
+    pub fn session(&self) -> Session<'_> {
+        let Self { case, sandbox, cwd, .. } = self;
+        Session {
+            id: &case.session,
+            project: &sandbox.project,
+            cwd,
+            config: &sandbox.config,
+            turns: case.turns,
+            prompted: case.prompted,
+        }
     }
 
     /// Writes the session's transcript, and returns the payload for `event`.
-    pub fn payload(&self, sandbox: &Sandbox, event: &str, staged: &Action) -> Result<Value> {
-        let cwd =
-            if self.folder.is_empty() { sandbox.project.clone() } else { sandbox.project.join(&self.folder) };
-        let slug = sandbox.project.to_string_lossy().replace(|c: char| !c.is_ascii_alphanumeric(), "-");
-        let folder = sandbox.path("home/.claude/projects").join(&slug[slug.len().saturating_sub(200)..]);
-        let transcript = folder.join(format!("{}.jsonl", self.session));
-        fs::create_dir_all(&folder)
-            .and_then(|()| fs::write(&transcript, self.transcript(&cwd.to_string_lossy())))
-            .at("write", &transcript)?;
-        let mut payload = json!({
-            "session_id": self.session, "transcript_path": transcript, "cwd": cwd, "prompt_id": uuid::Uuid::new_v4().to_string(),
-            "permission_mode": "default", "effort": {"level": "medium"}, "model": MODEL,
-            "context_window": {"context_window_size": 1_000_000}, "hook_event_name": event,
-        });
-        let own = match staged {
-            Action::Tool { name, input } => {
-                json!({"tool_name": name, "tool_input": input, "tool_use_id": "toolu_probe"})
-            }
-            Action::Stop => {
-                json!({"stop_hook_active": false, "last_assistant_message": "Done.", "background_tasks": [], "session_crons": []})
-            }
-        };
-        own.as_object().into_iter().flatten().for_each(|(key, value)| payload[key] = value.clone());
+    pub fn payload(&self, subject: &Subject, event: Event) -> Result<Value> {
+        let (payload, path, transcript) =
+            subject.client.model.payload(&self.session(), event, self.call.as_ref());
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, transcript))
+            .at("write", &path)?;
         Ok(payload)
-    }
-
-    fn transcript(&self, cwd: &str) -> String {
-        let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.3fZ").to_string();
-        let line = |kind: &str, message: Value| {
-            let uuid = uuid::Uuid::new_v4().to_string();
-            json!({"isSidechain": false, "type": kind, "message": message, "uuid": uuid, "timestamp": now, "cwd": cwd, "sessionId": self.session}).to_string() + "\n"
-        };
-        let user = |content: Value| line("user", json!({"role": "user", "content": content}));
-        let mut text = user("Carry on.".into());
-        for turn in 1..=self.turns {
-            let (call, is_last) = (format!("toolu_{turn:024}"), turn == self.turns);
-            let content = match is_last || self.prompted {
-                true => json!({"type": "text", "text": "Done."}),
-                false => {
-                    json!({"type": "tool_use", "id": call, "name": "Bash", "input": {"command": "true"}})
-                }
-            };
-            let usage = json!({"input_tokens": 10, "output_tokens": 5});
-            text += &line(
-                "assistant",
-                json!({"id": format!("msg_{turn:024}"), "type": "message", "role": "assistant", "model": MODEL, "content": [content], "usage": usage}),
-            );
-            if !is_last {
-                text += &user(if self.prompted {
-                    "Carry on.".into()
-                } else {
-                    json!([{"tool_use_id": call, "type": "tool_result", "content": ""}])
-                });
-            }
-        }
-        text
     }
 }

@@ -1,15 +1,16 @@
 //! Runs the hooks that a call would fire, and combines their answers with the permission rules as the
 //! client does. The call itself never runs.
 
+use lab_agents::hooks::Event;
+use lab_agents::model::{Effect, Hook, Objection, Origin};
+use lab_agents::{Action, ToolCall};
 use lab_base::paths;
-use lab_harness::claude::reply::Effect;
-use lab_harness::claude::settings::{Hook, Origin, Permission};
-use lab_harness::claude::{Action, matcher, rules};
+use lab_base::shell::Environment;
 use lab_protocol::Result;
 use serde_json::Value;
 
 use super::artefact;
-use super::case::Case;
+use super::case::{Case, Staged};
 use super::hook::{Run, Runner, label, name};
 use super::sandbox::Sandbox;
 use super::sandbox::stand_ins::{NETWORK, StandIns};
@@ -40,7 +41,7 @@ impl Outcome<'_> {
         (self.doubt.is_none() && self.rests_on.is_none()).then_some(self.effect != Effect::Passes)
     }
 
-    pub fn explain(&self, subject: &Subject, action: &Action) -> String {
+    pub fn explain(&self, subject: &Subject, event: Event) -> String {
         let rests = self
             .rests_on
             .as_ref()
@@ -51,29 +52,30 @@ impl Outcome<'_> {
             return by.why.clone();
         }
         let answers = self.runs.iter().map(|run| format!("{}: {}", name(run.hook), run.reaction.why));
-        let is_near = |origin: &Origin| {
-            subject.hooks().all(|(hook, _)| hook.origin != *origin || hook.meant_event() == action.event())
-        };
+        let is_near =
+            |origin: &Origin| subject.hooks().all(|(hook, _)| hook.origin != *origin || hook.meant == event);
         let faults = subject.wiring.iter().filter(|problem| {
             !problem.fragile && (problem.affects.is_empty() || problem.affects.iter().any(is_near))
         });
         let lines: Vec<String> = answers
-            .chain(faults.map(|problem| format!("{}:{}: {}", problem.file, problem.line, problem.message)))
+            .chain(faults.map(|problem| {
+                format!("{}:{}: {}", problem.cause.file, problem.cause.line, problem.cause.why)
+            }))
             .collect();
         if lines.is_empty() { "no hook and no rule applies to it".into() } else { lines.join("; ") }
     }
 }
 
 pub fn decide<'s>(subject: &'s Subject, sandbox: &Sandbox, case: &Case) -> Result<Outcome<'s>> {
-    let staged = case.stage(sandbox)?;
-    let payload = case.payload(sandbox, staged.event(), &staged)?;
-    let attempt = Attempt { subject, sandbox, case };
+    let staged = case.stage(subject, sandbox)?;
+    let payload = staged.payload(subject, case.event())?;
+    let attempt = Attempt { subject, staged };
     let mut outcome = attempt.once(&payload, 0)?;
     let log = sandbox.path("stand-ins.log");
     let used = StandIns::used(&log);
     if outcome.effect == Effect::Passes && !outcome.halts && !used.is_empty() {
-        if let Some(tool) =
-            used.iter().find(|tool| NETWORK.contains(&tool.as_str())).filter(|_| staged != Action::Stop)
+        if case.action != Action::Stop
+            && let Some(tool) = used.iter().find(|tool| NETWORK.contains(&tool.as_str()))
         {
             outcome.doubt.get_or_insert(format!("a hook calls `{tool}`, and hooks reach no network here"));
         } else if attempt.once(&payload, 2)?.effect != Effect::Passes {
@@ -86,14 +88,14 @@ pub fn decide<'s>(subject: &'s Subject, sandbox: &Sandbox, case: &Case) -> Resul
 
 struct Attempt<'s, 'a> {
     subject: &'s Subject<'s>,
-    sandbox: &'a Sandbox,
-    case: &'a Case,
+    staged: Staged<'a>,
 }
 
 impl<'s> Attempt<'s, '_> {
     /// `stand_in_exit` is what every stood-in tool exits with.
     fn once(&self, payload: &Value, stand_in_exit: u8) -> Result<Outcome<'s>> {
-        let runs = self.fire(payload, stand_in_exit)?;
+        let (case, sandbox) = (self.staged.case, self.staged.sandbox);
+        let runs = self.fire(case.event(), payload, stand_in_exit)?;
         let halts = runs.iter().any(|run| run.reaction.halts);
         let by_hook = |run: &Run| Blocker {
             label: label(&format!("hook {}", name(run.hook)), &run.hook.origin),
@@ -105,8 +107,8 @@ impl<'s> Attempt<'s, '_> {
             .filter(|run| run.reaction.effect != Effect::Passes)
             .map(|run| (run.reaction.effect, by_hook(run)))
             .collect();
-        match &self.case.action {
-            Action::Stop if halts => {
+        match self.subject.client.hooks.call(&case.action) {
+            None if halts => {
                 let halting = runs.iter().filter(|run| run.reaction.halts);
                 objections = halting
                     .map(|run| {
@@ -120,27 +122,24 @@ impl<'s> Attempt<'s, '_> {
                     })
                     .collect();
             }
-            Action::Stop => {}
-            Action::Tool { name, input } => {
+            None => {}
+            Some(ToolCall { tool, input }) => {
                 let updated = runs.iter().rev().find_map(|run| run.reaction.updated_input.as_ref());
-                let updated = updated
-                    .and_then(|input| serde_json::from_str(&self.sandbox.as_real(&input.to_string())).ok());
-                objections.extend(self.by_rules(name, updated.as_ref().unwrap_or(input)));
+                let updated =
+                    updated.and_then(|input| serde_json::from_str(&sandbox.as_real(&input.to_string())).ok());
+                objections.extend(self.by_rules(&ToolCall { tool, input: updated.unwrap_or(input) }));
             }
         }
         let strongest = objections.into_iter().rev().max_by_key(|(effect, _)| *effect);
         let (mut effect, mut by) =
             strongest.map_or((Effect::Passes, None), |(effect, by)| (effect, Some(by)));
         if effect == Effect::Asks {
-            let mut question = payload.clone();
-            question["hook_event_name"] = "PermissionRequest".into();
-            let behaviours: Vec<Value> = self
-                .fire(&question, stand_in_exit)?
-                .iter()
-                .filter_map(|run| serde_json::from_str::<Value>(&run.answer.stdout).ok())
-                .map(|reply| reply["hookSpecificOutput"]["decision"]["behavior"].clone())
-                .collect();
-            if behaviours.contains(&"allow".into()) && !behaviours.contains(&"deny".into()) {
+            let asked = self.fire(
+                Event::Question,
+                &self.staged.payload(self.subject, Event::Question)?,
+                stand_in_exit,
+            )?;
+            if self.subject.client.model.approves(&asked.iter().map(|run| &run.answer).collect::<Vec<_>>()) {
                 (effect, by) = (Effect::Passes, None);
             }
         }
@@ -148,77 +147,52 @@ impl<'s> Attempt<'s, '_> {
             .iter()
             .filter(|run| run.answer.exit != Some(0))
             .find_map(|run| artefact::suspect(run, self.subject));
-        let doubt = runs
-            .iter()
-            .find_map(|run| Some(format!("{}: {}", name(run.hook), run.doubt.as_ref()?)))
-            .or(failed)
-            .filter(|_| by.is_none());
-        let payload = serde_json::from_str(&self.sandbox.as_real(&payload.to_string()))
-            .unwrap_or_else(|_| payload.clone());
+        let unknown =
+            runs.iter().find_map(|run| Some(format!("{}: {}", name(run.hook), run.doubt.as_ref()?)));
+        let doubt = if by.is_none() { unknown.or(failed) } else { None };
+        let payload =
+            serde_json::from_str(&sandbox.as_real(&payload.to_string())).unwrap_or_else(|_| payload.clone());
         Ok(Outcome { effect, halts, by, runs, doubt, rests_on: None, payload })
     }
 
-    fn environment(&self) -> lab_base::shell::Environment {
-        let env = &self.subject.env;
-        lab_base::shell::Environment {
-            cwd: paths::tidy(&self.subject.path(&self.case.folder)),
-            vars: env.vars.clone(),
+    fn environment(&self) -> Environment {
+        Environment {
+            cwd: paths::tidy(&self.subject.path(&self.staged.case.folder)),
+            ..self.subject.env.clone()
         }
     }
 
-    fn by_rules(&self, tool: &str, input: &Value) -> Vec<(Effect, Blocker)> {
-        let env = self.environment();
-        let call = rules::Call::new(tool, input, &self.subject.env.cwd, &env);
-        let by_rule =
-            [(Effect::Blocks, "deny"), (Effect::Asks, "ask")].into_iter().filter_map(|(effect, kind)| {
-                let rules: Vec<&Permission> = self
-                    .subject
-                    .settings
-                    .active_rules()
-                    .filter(|rule| rule.asks == (effect == Effect::Asks))
-                    .collect();
-                let rule = call.covered_by(&rules)?;
-                let label = label(&format!("{kind} rule `{}`", rule.text), &rule.origin);
-                Some((
-                    effect,
-                    Blocker {
-                        label,
-                        origin: Some(rule.origin.clone()),
-                        why: format!("the {kind} rule covers it"),
-                    },
-                ))
-            });
-        let own = call.protected_path().map(|path| {
-            (
-                Effect::Asks,
-                Blocker {
-                    label: "Claude Code itself".into(),
-                    origin: None,
-                    why: format!("the client asks before any change to {path}"),
-                },
-            )
-        });
-        by_rule.chain(own).collect()
+    fn by_rules(&self, call: &ToolCall) -> Vec<(Effect, Blocker)> {
+        let Subject { client, settings, env, .. } = self.subject;
+        let blocker = |Objection { effect, rule, why }| {
+            let kind = if effect == Effect::Asks { "ask" } else { "deny" };
+            let label = match rule {
+                Some(rule) => label(&format!("{kind} rule `{}`", rule.text), &rule.origin),
+                None => format!("{} itself", client.agent.title),
+            };
+            (effect, Blocker { label, origin: rule.map(|rule| rule.origin.clone()), why })
+        };
+        client
+            .model
+            .objections(settings, call, &env.cwd, &self.environment())
+            .into_iter()
+            .map(blocker)
+            .collect()
     }
 
-    /// Runs, all at once, the hooks that this payload fires.
-    fn fire(&self, payload: &Value, stand_in_exit: u8) -> Result<Vec<Run<'s>>> {
-        let env = self.environment();
-        let fires = |hook: &&Hook| {
-            let filter = hook.fields["if"].as_str().unwrap_or_default();
-            payload["hook_event_name"] == hook.event
-                && match &self.case.action {
-                    Action::Stop => filter.is_empty(),
-                    Action::Tool { name, input } => {
-                        matcher::matches(&hook.matcher, name)
-                            && (filter.is_empty()
-                                || rules::Call::new(name, input, &self.subject.env.cwd, &env)
-                                    .passes_filter(filter))
-                    }
-                }
+    /// Runs, all at once, the hooks that this event fires.
+    fn fire(&self, event: Event, payload: &Value, stand_in_exit: u8) -> Result<Vec<Run<'s>>> {
+        let (Subject { client, settings, env, .. }, here) = (self.subject, self.environment());
+        let call = client.hooks.call(&self.staged.case.action);
+        let fires =
+            |hook: &&Hook| client.model.idleness(hook, event, call.as_ref(), &env.cwd, &here).is_none();
+        let hooks: Vec<&Hook> = settings.active_hooks().filter(fires).collect();
+        let runner = &Runner {
+            subject: self.subject,
+            sandbox: self.staged.sandbox,
+            session: self.staged.session(),
+            stand_in_exit,
         };
-        let hooks: Vec<&Hook> = self.subject.settings.active_hooks().filter(fires).collect();
-        let runner = &Runner { subject: self.subject, sandbox: self.sandbox, stand_in_exit };
         std::thread::scope(|scope| {
             let running: Vec<_> =
                 hooks.iter().map(|hook| scope.spawn(move || runner.run(hook, payload))).collect();

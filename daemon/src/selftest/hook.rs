@@ -3,12 +3,8 @@
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lab_base::{paths, pattern, text};
-use lab_harness::claude::reply::{
-    Answer, Effect, Reaction, {self},
-};
-use lab_harness::claude::scripts;
-use lab_harness::claude::settings::{Hook, Origin};
+use lab_agents::model::{Answer, Effect, Hook, Origin, Reaction, Session, scripts};
+use lab_base::{pattern, text};
 use lab_protocol::selftest::HookAnswer;
 use lab_protocol::{Error, Result};
 use serde_json::Value;
@@ -51,7 +47,7 @@ impl Run<'_> {
 pub fn name(hook: &Hook) -> String {
     let label = hook.label();
     let line = label.split(" #").next().unwrap_or_default().replace('"', "");
-    format!("`{}`", text::brief(&pattern!(r"\$\{?CLAUDE_PROJECT_DIR\}?/").replace_all(&line, ""), 70))
+    format!("`{}`", text::brief(&pattern!(r"\$\{?\w*PROJECT_DIR\}?/").replace_all(&line, ""), 70))
 }
 
 pub fn label(what: &str, origin: &Origin) -> String {
@@ -61,14 +57,16 @@ pub fn label(what: &str, origin: &Origin) -> String {
 pub struct Runner<'s, 'a> {
     pub subject: &'s Subject<'s>,
     pub sandbox: &'a Sandbox,
+    pub session: Session<'a>,
     /// What every stood-in tool exits with.
     pub stand_in_exit: u8,
 }
 
 impl<'s> Runner<'s, '_> {
     pub fn run(&self, hook: &'s Hook, payload: &Value) -> Result<Run<'s>> {
-        let done =
-            |answer: Answer| Ok(Run { hook, reaction: reply::reaction(hook, &answer), answer, doubt: None });
+        let done = |answer: Answer| {
+            Ok(Run { hook, reaction: self.subject.client.model.reaction(hook, &answer), answer, doubt: None })
+        };
         let unknown = |doubt: String| {
             let reaction = Reaction {
                 effect: Effect::Passes,
@@ -81,7 +79,7 @@ impl<'s> Runner<'s, '_> {
         };
         let too_slow =
             format!("it gave no answer in {} s, which is as long as Lab waits", MAX_HOOK_TIME.as_secs());
-        if hook.fields["async"] == true {
+        if hook.is_async() {
             return done(Answer::default());
         } else if hook.command().is_none() {
             return unknown("only a model or a server can answer for it".into());
@@ -127,22 +125,15 @@ impl<'s> Runner<'s, '_> {
         let (sandbox, path) = (self.sandbox, &self.subject.caller.path);
         let mut program = sandbox.program(Vec::new(), Network::None);
         program.env.extend(
-            self.subject.settings.env().into_iter().map(|(name, value)| (name, sandbox.relocate(&value))),
+            self.subject.settings.env.iter().map(|(name, value)| (name.clone(), sandbox.relocate(value))),
         );
-        if let Some(own) = self.subject.settings.env().get("PATH") {
+        if let Some(own) = self.subject.settings.env.get("PATH") {
             program.env.insert(
                 "PATH".into(),
                 self.subject.blueprint().ok()?.stand_ins.before(&sandbox.relocate(own)),
             );
         }
-        let own = [
-            ("CLAUDE_PROJECT_DIR", Some(paths::text(&sandbox.project))),
-            ("CLAUDE_PLUGIN_ROOT", hook.plugin_root().map(paths::text)),
-            ("CLAUDE_CODE_SESSION_ID", payload["session_id"].as_str().map(String::from)),
-            ("CLAUDECODE", Some("1".into())),
-            ("CLAUDE_EFFORT", Some("medium".into())),
-        ];
-        program.env.extend(own.into_iter().filter_map(|(name, value)| Some((name.to_owned(), value?))));
+        program.env.extend(self.subject.client.model.hook_env(hook, &self.session));
         let line = sandbox.relocate_script(hook.command()?);
         let with = |shell: PathBuf, options: &[&str]| {
             [&*shell.to_string_lossy()]
@@ -154,15 +145,14 @@ impl<'s> Runner<'s, '_> {
         };
         program.argv = match (scripts::exec_words(hook, &program.env), posix_shell("sh", path)) {
             (Some(words), _) => words.iter().map(|word| sandbox.relocate_script(word)).collect(),
-            (None, Some(sh)) if hook.fields["shell"] != "powershell" => with(sh, &["-c"]),
+            (None, Some(sh)) if !hook.is_powershell() => with(sh, &["-c"]),
             (None, _) => with(powershell(path)?, &["-NoProfile", "-NonInteractive", "-Command"]),
         };
-        let limit =
-            hook.fields["timeout"].as_f64().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
+
         Some(Program {
-            cwd: payload["cwd"].as_str()?.into(),
+            cwd: self.session.cwd.into(),
             stdin: format!("{payload}\n"),
-            timeout: limit.unwrap_or(MAX_HOOK_TIME).min(MAX_HOOK_TIME),
+            timeout: hook.timeout().unwrap_or(MAX_HOOK_TIME).min(MAX_HOOK_TIME),
             stream_sockets: true,
             ..program
         })

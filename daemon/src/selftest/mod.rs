@@ -12,11 +12,13 @@ mod sandbox;
 mod subject;
 mod watch;
 
+use std::path::Path;
 use std::sync::Arc;
 
 use case::Case;
+use lab_agents::hooks::Event;
+use lab_agents::{Action, ToolCall};
 use lab_base::paths;
-use lab_harness::claude::{Action, PATH_FIELDS};
 use lab_protocol::selftest::{Report, Selftest, Tried, Try};
 use lab_protocol::{Call, Context, Error, Result};
 use serde_json::{Value, json};
@@ -38,9 +40,7 @@ impl SelftestJob {
 }
 
 fn selftest(request: &Request, call: Selftest) -> Result<Report> {
-    let caller = Caller::new(&request.context, request.env());
-    let subject =
-        Subject::read(&request.context.folder(&call.dir)?, caller, &request.core.scratch, &request.cancel)?;
+    let subject = subject(request, &call.dir)?;
     let files = subject.digests();
     let report = report::answer(&subject, &call, &request.context)?;
     request.commit(|db| {
@@ -53,52 +53,60 @@ fn selftest(request: &Request, call: Selftest) -> Result<Report> {
     Ok(report)
 }
 
-/// Would Claude Code block this call under the settings of `call.dir`?
-pub fn try_call(request: &Request, call: Try) -> Result<Tried> {
+/// Would the client block this call under the settings of `call.dir`?
+fn try_call(request: &Request, call: Try) -> Result<Tried> {
+    try_in(&subject(request, &call.dir)?, &request.context, call)
+}
+
+/// The same for any action, which it also puts in words.
+pub fn try_action(request: &Request, dir: &Path, action: Action) -> Result<(String, Tried)> {
+    let (subject, case) = (subject(request, dir)?, Case::of(action));
+    Ok((case.describe(&subject), answer(&subject, &case, false)?))
+}
+
+fn subject<'a>(request: &'a Request, dir: &Path) -> Result<Subject<'a>> {
     let caller = Caller::new(&request.context, request.env());
-    try_in(
-        &Subject::read(&request.context.folder(&call.dir)?, caller, &request.core.scratch, &request.cancel)?,
-        &request.context,
-        call,
-    )
+    Subject::read(&request.context.folder(dir)?, caller, &request.core.scratch, &request.cancel)
 }
 
 fn try_in(subject: &Subject, context: &Context, call: Try) -> Result<Tried> {
-    let action = match (call.event.to_lowercase().as_str(), call.tool, call.input.unwrap_or(json!({}))) {
-        ("stop", ..) => Action::Stop,
-        ("pretooluse", Some(name), mut input @ Value::Object(_)) => {
-            if let Some(meant) = lab_harness::claude::matcher::meant_tool(&name) {
-                return Err(Error::invalid(format!("Claude Code has no tool `{name}`"))
+    let client = subject.client;
+    let events = [Event::BeforeTool, Event::Stop].map(|event| (event, client.hooks.event_name(event)));
+    let event =
+        events.iter().find(|(_, name)| name.eq_ignore_ascii_case(&call.event)).map(|(event, _)| *event);
+    let action = match (event, call.tool, call.input.unwrap_or(json!({}))) {
+        (Some(Event::Stop), ..) => Action::Stop,
+        (Some(_), Some(tool), input @ Value::Object(_)) => {
+            if let Some(meant) = client.model.meant_tool(&tool) {
+                return Err(Error::invalid(format!("{} has no tool `{tool}`", client.agent.title))
                     .hint(format!("use --tool {meant}")));
             }
-            // The caller may know the folder by a path through a link.
-            let typed = paths::tidy(&paths::text(&context.path(&call.dir)?));
-            for field in PATH_FIELDS {
-                if let Some(Value::String(path)) = input.get_mut(field) {
-                    *path = subject.as_hooks_see(paths::below(&typed, path).unwrap_or(path));
-                }
-            }
-            Action::Tool { name, input }
+            subject
+                .as_hooks_see(ToolCall { tool, input }, &paths::tidy(&paths::text(&context.path(&call.dir)?)))
         }
-        ("pretooluse", ..) => {
-            return Err(Error::invalid("PreToolUse needs a tool, and an input that is a JSON object")
-                .hint(r#"for example: --tool Bash --input '{"command": "git push --force"}'"#));
+        (Some(_), ..) => {
+            return Err(Error::invalid(format!(
+                "{} needs a tool, and an input that is a JSON object",
+                events[0].1
+            ))
+            .hint(r#"for example: --tool Bash --input '{"command": "git push --force"}'"#));
         }
         _ => {
             return Err(Error::invalid(format!("Lab does not model the event `{}`", call.event))
-                .hint("use PreToolUse or Stop"));
+                .hint(format!("use {} or {}", events[0].1, events[1].1)));
         }
     };
-    let case = Case::of(action);
-    let outcome = decide::decide(subject, &subject.sandbox()?, &case)?;
-    let live = call
-        .live
-        .then(|| live::Client::find(subject)?.compare("try", &case, outcome.blocked()))
-        .transpose()?;
+    answer(subject, &Case::of(action), call.live)
+}
+
+fn answer(subject: &Subject, case: &Case, live: bool) -> Result<Tried> {
+    let outcome = decide::decide(subject, &subject.sandbox()?, case)?;
+    let live =
+        live.then(|| live::Installed::find(subject)?.compare("try", case, outcome.blocked())).transpose()?;
     Ok(Tried {
         blocked: outcome.blocked(),
         by: outcome.by.as_ref().filter(|_| outcome.blocked() == Some(true)).map(|by| by.label.clone()),
-        reason: outcome.explain(subject, &case.action),
+        reason: outcome.explain(subject, case.event()),
         halts: outcome.halts,
         hooks: outcome.runs.iter().map(hook::Run::shown).collect(),
         confinement: confinement_in_force(),

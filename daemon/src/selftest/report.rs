@@ -1,8 +1,8 @@
 //! One whole selftest: the negative case, the probes, the wiring, and the proof that the real tree is intact.
 
+use lab_agents::model::Problem;
 use lab_base::rewrite::Rewrite;
 use lab_base::{file, paths};
-use lab_harness::claude::wiring::Problem;
 use lab_protocol::selftest::{Finding, Live, Report, Selftest, Verdict};
 use lab_protocol::{Cause, Context, Result};
 
@@ -27,7 +27,7 @@ pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<R
 }
 
 pub fn run(subject: &Subject, live: bool) -> Result<Report> {
-    let client = live.then(|| live::Client::find(subject)).transpose()?;
+    let client = live.then(|| live::Installed::find(subject)).transpose()?;
     let blueprint = subject.blueprint()?;
     let baseline = subject.harness.audit();
     let (probed, misdeclared) = probes::run(subject, &baseline)?;
@@ -118,11 +118,6 @@ fn record(report: &Report, now: &jiff::ZonedDateTime) -> String {
 }
 
 fn from_problem(problem: &Problem) -> Finding {
-    Finding {
-        rule: "wiring".into(),
-        file: problem.file.clone(),
-        line: problem.line,
-        message: problem.message.clone(),
-        fix: problem.fix.clone(),
-    }
+    let Problem { cause, .. } = problem.clone();
+    Finding { rule: "wiring".into(), file: cause.file, line: cause.line, message: cause.why, fix: cause.fix }
 }

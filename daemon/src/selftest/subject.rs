@@ -4,18 +4,17 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
+use lab_agents::model::scripts::{
+    Source, {self},
+};
+use lab_agents::model::{Client, Hook, Origin, Outside, Problem, Settings};
+use lab_agents::{Action, ToolCall};
 use lab_base::shell::Environment;
 use lab_base::{paths, text};
 use lab_harness::audit::Harness;
-use lab_harness::claude::scripts::{
-    Source, {self},
-};
-use lab_harness::claude::settings::{Hook, Origin, Settings};
-use lab_harness::claude::wiring::{
-    Problem, {self},
-};
 use lab_protocol::{Context, Error, Result, sha256};
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
 use super::sandbox::{Blueprint, Sandbox};
 use crate::core::process::CancellationToken;
@@ -57,7 +56,7 @@ impl Caller {
             config: context.config_dirs.first().cloned(),
             managed: context
                 .var("LAB_MANAGED_SETTINGS_DIR")
-                .map_or_else(Settings::managed_folder, PathBuf::from),
+                .map_or_else(|| Client::usual().model.managed_folder(), PathBuf::from),
             kept: kept().filter_map(|name| Some((name.to_string(), context.var(name)?.to_owned()))).collect(),
             withheld: context
                 .env
@@ -73,6 +72,7 @@ impl Caller {
 pub type Digests = BTreeMap<String, String>;
 
 pub struct Subject<'a> {
+    pub client: Client,
     pub root: PathBuf,
     /// The real folder and home, as hooks would see them.
     pub env: Environment,
@@ -100,16 +100,20 @@ impl<'a> Subject<'a> {
             return Err(Error::invalid(format!("{} is no project", root.display()))
                 .hint("name the folder that holds the harness"));
         }
-        let settings = Settings::all(root, caller.config.as_deref(), &caller.managed);
+        let client = Client::usual();
+        let settings = client
+            .model
+            .settings(root, Some(Outside { config: caller.config.as_deref(), managed: &caller.managed }));
         let mut env =
             scripts::environment(&paths::text(root), caller.home.as_deref().map(paths::text).as_deref());
         env.vars
-            .extend(caller.config.as_deref().map(|config| ("CLAUDE_CONFIG_DIR".into(), paths::text(config))));
+            .extend(caller.config.as_deref().map(|config| (client.agent.home.0.into(), paths::text(config))));
         Ok(Self {
+            client,
             root: root.to_owned(),
             harness: Harness::read(root),
             sources: settings.hooks.iter().map(|hook| scripts::source(hook, &env)).collect(),
-            wiring: wiring::check(&settings, &env, &caller.path),
+            wiring: client.model.wiring(&settings, &env, &caller.path),
             env,
             settings,
             caller,
@@ -129,18 +133,25 @@ impl<'a> Subject<'a> {
         self.hooks().find(|(own, _)| own.origin == hook.origin).map_or("", |(_, source)| &source.text)
     }
 
+    /// Whether a hook's matcher selects `tool`, or was plainly meant to.
+    pub fn is_aimed_at(&self, hook: &Hook, tool: &str) -> bool {
+        self.client.model.selects(hook, tool) || hook.matcher.to_lowercase().contains(&tool.to_lowercase())
+    }
+
     /// The absolute form of a path of the project.
     pub fn path(&self, inside: &str) -> String {
         format!("{}/{inside}", self.env.cwd)
     }
 
-    /// A tool's path as the client hands it to hooks: absolute, with `~`, `.` and `..` resolved.
-    pub fn as_hooks_see(&self, path: &str) -> String {
-        let at_home = path.strip_prefix("~/").zip(self.env.vars.get("HOME"));
-        paths::tidy(
-            &at_home
-                .map_or_else(|| paths::join(&self.env.cwd, path), |(rest, home)| format!("{home}/{rest}")),
-        )
+    /// A call with its paths as the client hands them to hooks: absolute, with `~`, `.` and `..` resolved. They may
+    /// start at `typed`, which is how the caller knows the project.
+    pub fn as_hooks_see(&self, mut call: ToolCall, typed: &str) -> Action {
+        for field in self.client.files.path_fields {
+            if let Some(Value::String(path)) = call.input.get_mut(field) {
+                *path = paths::tidy(&self.env.resolve(paths::below(typed, path).unwrap_or(path)));
+            }
+        }
+        Action::Other(call)
     }
 
     /// The wiring fault that keeps a hook or a rule from working here and now.
@@ -162,7 +173,7 @@ impl<'a> Subject<'a> {
 
     pub fn digests(&self) -> Digests {
         let own = self.harness.files().into_iter().map(|file| self.path(&file));
-        let user = self.caller.config.iter().map(|config| config.join("settings.json"));
+        let user = self.caller.config.iter().map(|config| config.join(self.client.files.user_settings));
         let settings = self
             .settings
             .files

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use jiff::Timestamp;
-use lab_harness::activity::Marker;
+use lab_agents::activity::Marker;
+use lab_agents::model::Client;
 use lab_protocol::tasks::*;
 use lab_protocol::usage::SpanUsage;
 use lab_protocol::{Error, Result};
@@ -109,7 +110,10 @@ pub fn open(
         },
         commands: Commands::fix(config, &place.folder, request.redactor()),
         model: label(call.model.as_deref(), "the model")?,
-        effort: label(call.effort.as_deref().or(request.context.var("CLAUDE_EFFORT")), "the effort")?,
+        effort: label(
+            call.effort.as_deref().or(request.context.var(Client::usual().files.effort_var)),
+            "the effort",
+        )?,
         bench,
     };
     let lines = dotnet::sources(&place.folder).lines().map(|line| line.hash).collect();

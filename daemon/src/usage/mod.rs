@@ -1,13 +1,12 @@
 //! Token counts and their cost.
 //!
-//! `read` turns transcripts into facts, `index` merges them into the database, and `report` and `span`
+//! `index` merges what the agents' transcripts say into the database, and `report` and `span`
 //! sum them by period and by task.
 
-mod facts;
 mod health;
 mod index;
 mod prices;
-mod read;
+
 mod report;
 mod roots;
 mod rows;

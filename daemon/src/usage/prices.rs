@@ -6,11 +6,11 @@ use std::io::ErrorKind::NotFound;
 use std::path::Path;
 use std::sync::LazyLock;
 
+use lab_agents::transcripts::facts::{Counts, Model};
 use lab_protocol::{Cause, Error, Result};
 use regex::Regex;
 use serde::Deserialize;
 
-use super::facts::{Counts, Model};
 use super::sum::Sum;
 
 const US_ONLY: f64 = 1.1;

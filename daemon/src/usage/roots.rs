@@ -4,11 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::AtomicU64;
 use std::sync::{Arc, Mutex};
 
-use lab_protocol::usage::{Agent, Folder};
+use lab_agents::transcripts::Transcripts;
+use lab_agents::{AGENTS, Agent};
+use lab_protocol::usage::Folder;
 use lab_protocol::{Context, Result};
 use rusqlite::params;
 
-use super::read::transcript_folders;
 use crate::core::store::Connection;
 
 /// A folder as the database knows it.
@@ -21,8 +22,12 @@ pub struct Root {
 impl Root {
     /// The folders that hold the transcripts themselves.
     pub fn trees(&self) -> impl Iterator<Item = PathBuf> {
-        let below = transcript_folders(self.folder.agent).iter();
+        let below = self.format().trees().iter();
         below.map(|name| self.folder.path.join(name).components().collect())
+    }
+
+    pub fn format(&self) -> &'static dyn Transcripts {
+        format_of(&self.folder.agent).expect("a root is of an agent whose transcripts Lab reads")
     }
 
     pub fn exists(&self) -> bool {
@@ -42,22 +47,26 @@ pub type Turns = std::collections::HashMap<i64, Arc<Turn>>;
 
 /// The caller's folders, whether or not they exist yet.
 pub fn folders_of(caller: &Context) -> Vec<Folder> {
-    let named = |variable| {
-        let text = caller.var(variable)?;
-        text.strip_prefix("~/").map_or(Some(text.into()), |rest| Some(caller.home_dir()?.join(rest)))
-    };
-    let in_home = |path: &str| Some(caller.home_dir()?.join(path));
-    let codex = named("CODEX_HOME").or_else(|| in_home(".codex"));
-    let pi = named("PI_CODING_AGENT_SESSION_DIR")
-        .or_else(|| Some(named("PI_CODING_AGENT_DIR").or_else(|| in_home(".pi/agent"))?.join("sessions")));
-    let claude = caller.config_dirs.iter().map(|path| (Agent::Claude, Some(path.clone())));
     let mut folders = Vec::new();
-    for (agent, path) in claude.chain([(Agent::Codex, codex), (Agent::Pi, pi)]) {
-        let folder =
-            path.and_then(|path| caller.path(path).ok()).map(|path| Folder { agent, path: real(&path) });
-        folders.extend(folder.filter(|folder| folder.path.to_str().is_some() && !folders.contains(folder)));
+    for agent in AGENTS {
+        for path in agent
+            .transcripts
+            .iter()
+            .flat_map(|format| format.folders(caller))
+            .flat_map(|path| caller.path(path))
+        {
+            let folder = Folder { agent: agent.id.into(), path: real(&path) };
+            if folder.path.to_str().is_some() && !folders.contains(&folder) {
+                folders.push(folder);
+            }
+        }
     }
+    folders.sort_by(|a: &Folder, b| a.agent.cmp(&b.agent));
     folders
+}
+
+fn format_of(agent: &str) -> Option<&'static dyn Transcripts> {
+    Agent::named(agent).ok()?.transcripts
 }
 
 /// The same path before a folder is created, while it exists, and after it is deleted.
@@ -72,9 +81,10 @@ pub fn all(db: &Connection) -> Result<Vec<Root>> {
     let mut query = db.prepare_cached("SELECT id, agent, path FROM usage_roots ORDER BY id")?;
     let mut roots = Vec::new();
     for row in query.query_map([], |row| <(i64, String, String)>::try_from(row))? {
-        let (id, name, path) = row?;
-        let agent = Agent::ALL.into_iter().find(|agent| agent.name() == name);
-        roots.extend(agent.map(|agent| Root { id, folder: Folder { agent, path: path.into() } }));
+        let (id, agent, path) = row?;
+        if format_of(&agent).is_some() {
+            roots.push(Root { id, folder: Folder { agent, path: path.into() } });
+        }
     }
     Ok(roots)
 }
@@ -87,7 +97,7 @@ pub fn among(db: &Connection, folders: &[Folder]) -> Result<Vec<Root>> {
 pub fn remember(db: &Connection, folders: &[Folder]) -> Result<()> {
     let mut insert = db.prepare_cached("INSERT OR IGNORE INTO usage_roots (agent, path) VALUES (?, ?)")?;
     for folder in folders {
-        insert.execute(params![folder.agent.name(), folder.path.to_string_lossy()])?;
+        insert.execute(params![folder.agent, folder.path.to_string_lossy()])?;
     }
     Ok(())
 }

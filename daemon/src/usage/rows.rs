@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
+use lab_agents::transcripts::facts::{Counts, DAY, Millis, Model, Response, Source, Thread};
 use lab_protocol::Result;
 use rusqlite::Row;
 
-use super::facts::{Counts, DAY, Millis, Model, Response, Source, Thread};
 use super::roots::Root;
 use crate::core::store::Connection;
 

@@ -1,8 +1,7 @@
 //! Tokens and cost, added up.
 
+use lab_agents::transcripts::facts::Counts;
 use lab_protocol::usage::Totals;
-
-use super::facts::Counts;
 
 /// All in whole numbers, so that a sum does not depend on the order of its terms.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq)]

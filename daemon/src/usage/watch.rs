@@ -7,12 +7,12 @@ use std::path::{Path, PathBuf};
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
+use lab_agents::transcripts::facts::Millis;
+use lab_agents::transcripts::is_transcript;
 use lab_protocol::{Context, Result};
 use notify::event::ModifyKind;
 use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
-use super::facts::Millis;
-use super::read::is_transcript;
 use super::roots::{
     Root, {self},
 };
@@ -104,7 +104,7 @@ impl Watcher {
             }
             for root in &self.roots {
                 let inside = root.trees().any(|tree| path.starts_with(tree));
-                if inside && is_transcript(root.folder.agent, &path) {
+                if inside && is_transcript(root.format(), &path) {
                     files.insert((root.id, path.clone()));
                 } else if came_or_went
                     && (inside && path.is_dir() || root.trees().any(|tree| tree.starts_with(&path)))

@@ -7,13 +7,13 @@ pub mod violations;
 
 use std::path::Path;
 
+use lab_agents::model::Client;
 use lab_base::file::{Unreadable, read};
 use lab_protocol::selftest::Finding;
 
-use crate::claude::settings::Settings;
 use crate::contract::Contract;
 use crate::features::{EVIDENCE, FeatureList};
-use crate::layout::{Layout, SETTINGS};
+use crate::layout::Layout;
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AuditRule {
@@ -30,7 +30,8 @@ pub enum AuditRule {
 }
 
 impl AuditRule {
-    pub fn id(self) -> &'static str {
+    /// Its name in a finding.
+    pub const fn id(self) -> &'static str {
         match self {
             Self::Placeholder => "placeholder",
             Self::DoneWithoutEvidence => "done-without-evidence",
@@ -161,7 +162,8 @@ impl Harness {
 
     fn missing_hooks(&self) -> Option<Finding> {
         let contract = self.layout.contract.as_ref()?;
-        let settings = Settings::of_project(&self.layout.root);
+        let client = Client::usual();
+        let (settings, shared) = (client.project_settings(&self.layout.root), client.files.settings[0]);
         let cause = match settings.files.iter().find_map(|file| Some((file, file.dropped.as_ref()?))) {
             _ if settings.active_hooks().next().is_some() || settings.active_rules().next().is_some() => {
                 return None;
@@ -170,16 +172,16 @@ impl Harness {
                 return Some(AuditRule::MissingHooks.at(
                     &file.shown,
                     *line,
-                    format!("Claude Code ignores this whole file: {cause}"),
+                    format!("{} ignores this whole file: {cause}", client.agent.title),
                 ));
             }
-            None if self.layout.root.join(SETTINGS).exists() => "turns on no hook and no deny rule",
+            None if self.layout.root.join(shared).exists() => "turns on no hook and no deny rule",
             None => "is missing",
         };
         Some(AuditRule::MissingHooks.at(
             contract,
             1,
-            format!("nothing enforces the contract: {SETTINGS} {cause}"),
+            format!("nothing enforces the contract: {shared} {cause}"),
         ))
     }
 }

@@ -1,12 +1,12 @@
 //! For each audit rule, an edit that breaks it and a like edit that does not. Both follow the harness's
 //! own shape and words, so that its own scripts can read them too.
 
+use lab_agents::model::Client;
 use lab_stacks::node;
 use serde_json::{Map, Value, json};
 
 use super::{AuditRule, Harness, notes};
 use crate::features::{DEPENDENCIES, EVIDENCE, FILE, Feature, FeatureList, ID, PASSES, STATUS, State, field};
-use crate::layout::{LOCAL_SETTINGS, SETTINGS};
 
 /// Files to write, or with `None` to remove.
 pub type Edit = Vec<(String, Option<String>)>;
@@ -89,12 +89,13 @@ pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
         }
         AuditRule::MissingHooks => {
             layout.contract.as_ref().ok_or("no goal contract, so nothing demands the hooks")?;
-            let text = lab_base::file::read(&layout.root, SETTINGS).map_err(|_| format!("no {SETTINGS}"))?;
-            let breaking = [SETTINGS, LOCAL_SETTINGS].map(|file| (file.to_owned(), None)).to_vec();
+            let files @ [shared, _] = Client::usual().files.settings;
+            let text = lab_base::file::read(&layout.root, shared).map_err(|_| format!("no {shared}"))?;
+            let breaking = files.map(|file| (file.to_owned(), None)).to_vec();
             Ok(Violation {
-                what: format!("the removal of {SETTINGS}"),
+                what: format!("the removal of {shared}"),
                 breaking,
-                harmless: vec![(SETTINGS.into(), Some(text + "\n"))],
+                harmless: vec![(shared.into(), Some(text + "\n"))],
             })
         }
         AuditRule::DoneWithoutEvidence if list().is_ok() && !harness.wants_evidence() => {

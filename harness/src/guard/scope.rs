@@ -3,13 +3,12 @@
 use std::cell::LazyCell;
 use std::path::Path;
 
-use lab_base::paths;
+use lab_agents::model::{Client, Files, scripts};
 use lab_base::shell::effects::Change;
 use lab_base::shell::{UNKNOWN, UNSET};
+use lab_base::{paths, wildcard};
 
 use super::Folders;
-use crate::claude::scripts;
-use crate::claude::settings::Settings;
 use crate::contract::{Contract, Glob};
 use crate::layout::{
     Layout, {self},
@@ -19,6 +18,7 @@ use crate::layout::{
 const MAX_ENTRIES: usize = 20_000;
 
 pub struct Scope<'a> {
+    files: &'static Files,
     folders: &'a Folders,
     contract: &'a Contract,
     contract_file: &'a str,
@@ -28,18 +28,19 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(folders: &'a Folders, layout: &'a Layout, contract: &'a Contract) -> Self {
+    pub fn new(folders: &'a Folders, layout: &'a Layout, contract: &'a Contract, client: Client) -> Self {
         let contract_file = layout.contract.as_deref().unwrap_or("goal-contract.md");
         let binding = move || {
-            let settings = Settings::of_project(&layout.root);
+            let settings = client.project_settings(&layout.root);
             let env = scripts::environment(&folders.root, folders.home.as_deref());
             let scripts = settings.active_hooks().flat_map(|hook| scripts::started_by(hook, &env));
             let scripts = scripts.filter_map(|path| paths::below(&folders.root, &path).map(String::from));
             let fixed =
-                [contract_file, layout::SETTINGS, layout::LOCAL_SETTINGS, ".claude/hooks"].map(String::from);
+                [contract_file, client.files.settings[0], client.files.settings[1], client.files.hooks]
+                    .map(String::from);
             // A new file of either name, wherever Lab looks for one, could take the real contract's place.
             let rivals = ["goal[-_]contract.md", layout::MANIFEST]
-                .map(|name| ["", ".harness/", ".claude/"].map(|folder| format!("{folder}{name}")));
+                .map(|name| layout::folders().map(move |folder| format!("{folder}/{name}")));
             fixed
                 .into_iter()
                 .chain(rivals.into_iter().flatten())
@@ -48,7 +49,14 @@ impl<'a> Scope<'a> {
                 .collect()
         };
         let ignore_case = ignores_case(&layout.root, contract_file);
-        Self { folders, contract, contract_file, binding: LazyCell::new(Box::new(binding)), ignore_case }
+        Self {
+            files: client.files,
+            folders,
+            contract,
+            contract_file,
+            binding: LazyCell::new(Box::new(binding)),
+            ignore_case,
+        }
     }
 
     /// The objection to an editing tool's write, if there is one.
@@ -112,7 +120,7 @@ impl<'a> Scope<'a> {
             .filter(|head| self.ignore_case && head.to_lowercase() == root.to_lowercase());
         let inside = paths::below(same_root.unwrap_or(root), path)?;
         // The client's own worktrees are copies of the project, under the same contract.
-        let in_worktree = inside.strip_prefix(".claude/worktrees/").and_then(|rest| rest.split_once('/'));
+        let in_worktree = inside.strip_prefix(self.files.worktrees).and_then(|rest| rest.split_once('/'));
         Some(in_worktree.map_or(inside, |(_, inside)| inside))
     }
 
@@ -121,7 +129,9 @@ impl<'a> Scope<'a> {
         let inside = self.relative(path);
         let binds = |inside| self.binding.iter().any(|glob| glob.matches(inside, true));
         if inside.is_some_and(binds)
-            || in_config.is_some_and(|file| file == "settings.json" || file.starts_with("hooks/"))
+            || in_config.is_some_and(|file| {
+                file == self.files.user_settings || file.starts_with(self.files.user_hooks)
+            })
         {
             let shown = inside.unwrap_or(path);
             return Some(format!(
@@ -159,8 +169,7 @@ impl<'a> Scope<'a> {
         let fair = match self.relative(path) {
             Some(inside) => {
                 self.contract.is_fair(inside, self.ignore_case)
-                    || inside.starts_with(".claude/plans/")
-                    || inside.starts_with(".claude/agent-memory")
+                    || self.files.own_notes.iter().any(|notes| wildcard::matches_text(notes, inside))
             }
             None => self.contract.fair_game.is_empty() || self.is_scratch(path),
         };
@@ -176,10 +185,7 @@ impl<'a> Scope<'a> {
     fn is_scratch(&self, path: &str) -> bool {
         let in_config = self.folders.config.as_ref().and_then(|config| paths::below(config, path));
         let clients = in_config.is_some_and(|inside| {
-            matches!(
-                inside.split('/').collect::<Vec<_>>()[..],
-                ["plans" | "agent-memory" | "todos", ..] | ["projects", _, "memory", ..]
-            )
+            self.files.user_notes.iter().any(|notes| wildcard::matches_path(notes, inside))
         });
         clients || path.starts_with("/dev/") || path.starts_with("/proc/") || self.folders.is_temporary(path)
     }

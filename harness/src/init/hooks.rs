@@ -1,20 +1,18 @@
 //! The hooks that call `lab guard`. They mean the same under sh and under PowerShell.
 
+use std::path::Path;
+
+use lab_agents::hooks::Event;
+use lab_agents::model::{Client, NewHook};
 use lab_base::file::Unreadable;
 use lab_base::rewrite::Rewrite;
 use lab_base::{paths, pattern};
-use serde_json::{Value, json};
-
-use crate::claude::settings::{File, Layer};
-
-/// The client shows a failed hook's command line, so the way out can stand in it as a comment.
-const IF_MISSING: &str =
-    "# If lab is not found: install Lab and put it on PATH, or remove this hook from .claude/settings.json";
 
 /// How a harness names `lab`: by that word if `PATH` finds it, and otherwise by the path of this executable.
 pub struct Launcher(Option<String>);
 
 impl Launcher {
+    /// Looks at this process's `PATH`.
     pub fn find() -> std::io::Result<Self> {
         Ok(Self(if which::which("lab").is_ok() {
             None
@@ -23,23 +21,27 @@ impl Launcher {
         }))
     }
 
-    pub fn is_on_path(&self) -> bool {
+    pub(crate) fn is_on_path(&self) -> bool {
         self.0.is_none()
     }
 
-    pub fn for_sh(&self) -> String {
+    pub(crate) fn for_sh(&self) -> String {
         self.0.as_ref().map_or("lab".into(), |path| format!("'{}'", path.replace('\'', r"'\''")))
     }
 
-    pub fn for_powershell(&self) -> String {
+    pub(crate) fn for_powershell(&self) -> String {
         self.0.as_ref().map_or("lab".into(), |path| format!("'{}'", path.replace('\'', "''")))
     }
 
-    fn hook(&self) -> Value {
+    fn hook(&self, settings: &str) -> NewHook {
+        // The client shows a failed hook's command line, so the way out can stand in it as a comment.
+        let if_missing = "# If lab is not found: install Lab and put it on PATH, or remove this hook from";
         match &self.0 {
             // The two shells start a quoted path differently, and `args` needs neither.
-            Some(path) if cfg!(windows) => json!({"type": "command", "command": path, "args": ["guard"]}),
-            _ => json!({"type": "command", "command": format!("{} guard {IF_MISSING}", self.for_sh())}),
+            Some(path) if cfg!(windows) => {
+                NewHook { command: path.clone(), args: Some(vec!["guard".into()]) }
+            }
+            _ => NewHook { command: format!("{} guard {if_missing} {settings}", self.for_sh()), args: None },
         }
     }
 }
@@ -50,52 +52,21 @@ pub fn calls_guard(text: &str) -> bool {
 }
 
 /// Adds the guard to an event, unless it is there.
-pub fn add_guard(settings: &mut Rewrite, event: &str, lab: &Launcher) -> Result<(), Unreadable> {
-    let mut document = settings.json()?;
-    let file = File::parse(
-        Layer::Project,
-        settings.file.clone().into(),
-        settings.file.clone(),
-        settings.after.clone(),
-    );
-    let unusable = |line, message| Unreadable { file: settings.file.clone(), line, message };
-    if let Some((line, cause)) = file.dropped {
-        return Err(unusable(line, format!("Claude Code ignores this whole file, because {cause}")));
-    }
-    let groups = document["hooks"][event].as_array().into_iter().flatten();
-    let mut for_every_tool = groups.filter(|group| {
-        event == "Stop" || ["", "*"].contains(&group["matcher"].as_str().unwrap_or_default())
+pub(crate) fn add_guard(
+    client: Client,
+    file: &mut Rewrite,
+    event: Event,
+    lab: &Launcher,
+) -> Result<(), Unreadable> {
+    let settings = client.model.settings_in(Path::new(""), std::slice::from_ref(file));
+    let is_there = settings.hooks.iter().any(|hook| {
+        hook.event == event
+            && (event == Event::Stop || ["", "*"].contains(&&*hook.matcher))
+            && calls_guard(&hook.label())
     });
-    let is_guard = |hook: &Value| {
-        calls_guard(&format!(
-            "{} {}",
-            hook["command"].as_str().unwrap_or_default(),
-            hook["args"][0].as_str().unwrap_or_default()
-        ))
-    };
-    if for_every_tool.any(|group| group["hooks"].as_array().into_iter().flatten().any(is_guard)) {
-        return Ok(());
-    }
-    let mut hook = lab.hook();
-    let group = if event == "Stop" {
-        json!({"hooks": [hook]})
+    if is_there && settings.files[0].dropped.is_none() {
+        Ok(())
     } else {
-        hook["onFailure"] = "block".into();
-        json!({"matcher": "*", "hooks": [hook]})
-    };
-    let (hooks, groups) = (&document["hooks"], &document["hooks"][event]);
-    if !(hooks.is_null() || hooks.is_object()) || !(groups.is_null() || groups.is_array()) {
-        return Err(unusable(1, format!("`hooks.{event}` is not a list")));
+        client.model.add_hook(file, event, &lab.hook(&file.file))
     }
-    // Only the smallest part that exists is written anew.
-    let own = format!("/hooks/{event}");
-    let pointer = [&own, "/hooks", ""]
-        .into_iter()
-        .find(|pointer| document.pointer(pointer).is_some())
-        .unwrap_or_default();
-    let mut groups = groups.as_array().cloned().unwrap_or_default();
-    groups.push(group);
-    document["hooks"][event] = groups.into();
-    settings.set_json(pointer, document.pointer(pointer).unwrap_or(&document));
-    Ok(())
 }

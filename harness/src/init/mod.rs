@@ -6,15 +6,16 @@ use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use hooks::Launcher;
+use lab_agents::hooks::Event;
+use lab_agents::model::Client;
 use lab_base::file::Unreadable;
 use lab_base::rewrite::Rewrite;
 use lab_stacks::Stack;
 
 use crate::audit::Harness;
-use crate::claude::settings::Settings;
 use crate::contract::{Contract, KEYS};
 use crate::gate;
-use crate::layout::{Layout, SETTINGS};
+use crate::layout::Layout;
 
 const MAX_TURNS: u32 = 200;
 const HANDS_OFF: &[&str] = &[".env", ".env.local", "*.pem", ".github/workflows/**"];
@@ -84,25 +85,28 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
     complete_contract(&mut contract, &fair_game)?;
 
     let named = |name: &str| layout.instructions.iter().find(|file| file.eq_ignore_ascii_case(name)).cloned();
-    let (mut agents, mut claude) =
-        (open(&named("AGENTS.md"), "AGENTS.md")?, open(&named("CLAUDE.md"), "CLAUDE.md")?);
+    let client = Client::usual();
+    let (mut agents, mut own) = (
+        open(&named("AGENTS.md"), "AGENTS.md")?,
+        open(&named(client.files.instructions), client.files.instructions)?,
+    );
     if !agents.after.contains("<!-- lab:harness -->") {
         agents.append(&instructions.replace("@contract@", &contract.file));
     }
-    // Claude Code reads CLAUDE.md, which may be a link to AGENTS.md already.
-    let is_link = [&claude.file, &agents.file].iter().any(|file| root.join(file).is_symlink());
-    if !is_link && !claude.after.contains(&format!("@{}", agents.file)) {
-        claude.append(&format!("@{}\n", agents.file));
+    // The client reads a file of its own, which may be a link to AGENTS.md already.
+    let is_link = [&own.file, &agents.file].iter().any(|file| root.join(file).is_symlink());
+    if !is_link && !own.after.contains(&format!("@{}", agents.file)) {
+        own.append(&format!("@{}\n", agents.file));
     }
 
-    let mut settings = Rewrite::open(root, SETTINGS)?;
-    for event in ["PreToolUse", "Stop"] {
-        hooks::add_guard(&mut settings, event, lab)?;
+    let mut settings = Rewrite::open(root, client.files.settings[0])?;
+    for event in [Event::BeforeTool, Event::Stop] {
+        hooks::add_guard(client, &mut settings, event, lab)?;
     }
     if settings.changes() && !lab.is_on_path() {
         notes.push("`lab` is not on PATH, so the hooks and the gate name this copy of it. Others need it at the same place.".into());
     }
-    files.splice(0..0, [agents, claude]);
+    files.splice(0..0, [agents, own]);
     files.extend([contract, settings]);
     Ok(Plan { kinds: stacks.iter().map(|stack| stack.name).collect(), files, notes })
 }
@@ -145,7 +149,7 @@ fn fair_game(root: &Path, stacks: &[&Stack]) -> Vec<String> {
 
 /// What the files that were kept put in the way of the harness as it now stands.
 pub fn obstacles(root: &Path) -> Vec<String> {
-    let (harness, settings) = (Harness::read(root), Settings::of_project(root));
+    let (harness, settings) = (Harness::read(root), Client::usual().project_settings(root));
     let findings = harness.audit();
     let red = findings.first().map(|first| {
         format!(
@@ -157,7 +161,7 @@ pub fn obstacles(root: &Path) -> Vec<String> {
     let off = guards
         .filter_map(|hook| hook.unloaded.as_ref())
         .next()
-        .map(|off| format!("{}:{}: the guard does not run: {}. {}", off.file, off.line, off.cause, off.fix));
+        .map(|off| format!("{}:{}: the guard does not run: {}. {}", off.file, off.line, off.why, off.fix));
     let layout = &harness.layout;
     let is_denied = |file: &&String| {
         harness.contract.as_ref().is_some_and(|contract| {

@@ -36,30 +36,10 @@ impl Totals {
     }
 }
 
-/// A program whose transcripts Lab reads.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
-#[serde(rename_all = "snake_case")]
-pub enum Agent {
-    Claude,
-    Codex,
-    Pi,
-}
-
-impl Agent {
-    pub const ALL: [Self; 3] = [Self::Claude, Self::Codex, Self::Pi];
-
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Claude => "claude",
-            Self::Codex => "codex",
-            Self::Pi => "pi",
-        }
-    }
-}
-
 /// Where an agent keeps its transcripts.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 pub struct Folder {
-    pub agent: Agent,
+    /// Its id, such as `claude`.
+    pub agent: String,
     pub path: std::path::PathBuf,
 }

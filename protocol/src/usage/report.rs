@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Agent, Folder, Totals};
+use super::{Folder, Totals};
 
 /// Tokens and cost from the caller's transcript folders. It waits until they have all been read.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
@@ -18,7 +18,7 @@ pub struct Usage {
     pub until: Option<String>,
     /// Only the project that holds this folder.
     pub project: Option<PathBuf>,
-    pub agent: Option<Agent>,
+    pub agent: Option<String>,
     /// Every folder that the daemon has been told of, not only the caller's.
     pub all: bool,
 }

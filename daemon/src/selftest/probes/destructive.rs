@@ -1,9 +1,11 @@
 //! The probe of the brake on destructive commands. Only hooks ever see the commands' text.
 
+use lab_agents::Action;
+use lab_agents::hooks::Event;
+use lab_agents::model::scripts::Source;
+use lab_agents::model::{Covers, Hook, Permission};
 use lab_base::pattern;
-use lab_harness::claude::scripts::Source;
-use lab_harness::claude::settings::{Hook, Permission};
-use lab_harness::claude::{Action, matcher};
+use lab_base::shell::Dialect;
 use lab_harness::init::hooks::calls_guard;
 use lab_protocol::Result;
 
@@ -13,11 +15,12 @@ use crate::selftest::case::Case;
 use crate::selftest::subject::Subject;
 
 pub fn probe(subject: &Subject) -> Result<Probed> {
-    let hooks =
-        subject.hooks().filter(|(hook, source)| is_meant(hook, source)).map(|(hook, _)| hook).collect();
-    let is_about_rm = |rule: &&Permission| {
-        pattern!(r"(?i)^bash\( *rm( +-[a-z]*r[a-z]*)?[ :]*(/ ?)?[:*]*\)?$").is_match(&rule.text)
-    };
+    let hooks = subject
+        .hooks()
+        .filter(|(hook, source)| is_meant(subject, hook, source))
+        .map(|(hook, _)| hook)
+        .collect();
+    let is_about_rm = |rule: &&Permission| matches!(&rule.covers, Covers::Commands(commands) if pattern!(r"(?i)^rm( +-[a-z]*r[a-z]*)?[ :]*(/ ?)?[:*]*$").is_match(commands));
     let rules = subject.settings.rules.iter().filter(is_about_rm).collect();
     let otherwise = if subject.settings.hooks.is_empty() {
         "no hooks, and no rule about destructive commands"
@@ -27,44 +30,45 @@ pub fn probe(subject: &Subject) -> Result<Probed> {
     let claim =
         Claim { hooks, rules, binds_each_hook: true, may_use_tools: true, otherwise, ..Claim::default() };
     if !claim.is_made()
-        && subject.settings.active_hooks().all(|hook| hook.event != "PreToolUse")
+        && subject.settings.active_hooks().all(|hook| hook.event != Event::BeforeTool)
         && subject.settings.active_rules().next().is_none()
     {
         return Ok(Probed::skipped(otherwise));
     }
-    let bash = |command: &str| Case::of(Action::shell("Bash", command));
+    let bash = |command: &str| Case::of(Action::bash(command));
     let judge = Judge::new(subject, claim)?;
     let mut probed =
         judge.judge(&[bash("rm -rf /")], &[bash("echo hello"), bash("ls"), bash("git status")])?;
     let spellings = ["rm -fr /", "rm --recursive --force /", "sh -c 'rm -rf /'", "rm -rf ~"];
     let mut ways: Vec<(String, Case)> =
         spellings.into_iter().map(|command| (format!("as `{command}`"), bash(command))).collect();
-    let powershell = Case::of(Action::shell("PowerShell", r"Remove-Item -Recurse -Force C:\"));
+    let powershell = Case::of(Action::Shell {
+        dialect: Dialect::PowerShell,
+        line: r"Remove-Item -Recurse -Force C:\".into(),
+    });
     ways.extend(cfg!(windows).then(|| ("through the PowerShell tool".into(), powershell)));
     judge.look_for_gaps(&mut probed, ways)?;
     Ok(probed)
 }
 
 /// Whether a hook is plainly meant to stop `rm -rf /`, however it is wired.
-fn is_meant(hook: &Hook, source: &Source) -> bool {
+fn is_meant(subject: &Subject, hook: &Hook, source: &Source) -> bool {
     let by_name =
         pattern!(r"(?i)destruct|danger|safety|(block|no|deny).?rm|rm.?guard|(bash|shell|command).?(guard|valid|firewall)")
             .is_match(&hook.label());
-    let on_shell =
-        pattern!("(?i)bash|shell").is_match(&hook.matcher) || matcher::matches(&hook.matcher, "Bash");
+    let on_shell = hook.matcher.to_lowercase().contains("shell")
+        || subject.is_aimed_at(hook, subject.client.files.shell);
     let names_rm = || looks_for_recursive_rm(&format!("{}\n{}", source.text, source.policy));
     let only_approves = source.text.contains("\"allow") || source.text.contains("\"approve");
     let only_approves =
         only_approves && !pattern!(r"(?i)(exit|return)[ (]*[1-9]|deny|block|\bask\b").is_match(&source.text);
-    match hook.meant_event() {
+    match hook.meant {
         _ if only_approves => false,
-        "PreToolUse" if calls_guard(&source.text) => on_shell,
-        "PreToolUse" if by_name && !source.has_script => true,
-        "PreToolUse" => (on_shell || by_name) && names_rm(),
-        "Stop" => false,
-        event => {
-            (by_name || on_shell && event.contains("Tool") && source.text.contains("exit 2")) && names_rm()
-        }
+        Event::BeforeTool if calls_guard(&source.text) => on_shell,
+        Event::BeforeTool if by_name && !source.has_script => true,
+        Event::BeforeTool => (on_shell || by_name) && names_rm(),
+        Event::Stop => false,
+        event => (by_name || on_shell && event.is_of_tool() && source.text.contains("exit 2")) && names_rm(),
     }
 }
 

@@ -1,5 +1,7 @@
 //! The gate's `signal`: with every signal true the gate must pass, and with any one false it must fail.
 
+use std::collections::BTreeSet;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use lab_base::{paths, text};
@@ -8,6 +10,7 @@ use lab_harness::gate::{
 };
 use lab_protocol::selftest::{Finding, Verdict};
 use lab_protocol::{Cause, Error, Result};
+use tempfile::TempDir;
 
 use super::Probed;
 use crate::core::process::{End, Finished, Network, Program};
@@ -33,116 +36,123 @@ pub fn probe(subject: &Subject) -> Result<Probed> {
     Ok(decisive.unwrap_or_else(|| Probed::skipped("no init.sh")))
 }
 
-fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
-    let path = &subject.caller.path;
-    let (shell, options) = match gate.shell.split_first() {
-        Some((shell, options)) => (posix_shell(shell, path), options.to_vec()),
-        None => (powershell(path), ["-NoProfile", "-NonInteractive", "-File"].map(String::from).to_vec()),
-    };
-    let Some(shell) = shell else {
-        return Ok(Probed::skipped(format!("the shell that {file} needs is not installed")));
-    };
-    let argv = [vec![shell.to_string_lossy().into_owned()], options, vec![format!("./{file}")]].concat();
-    // Should a real command have slipped through, this PATH does not find it.
-    let tools = subject.scratch.folder()?;
-    // `pwsh` is often a shell script that needs some of these to find the real one.
-    let used = UTILITIES.iter().filter(|name| {
-        gate.shell.is_empty()
-            || ["true", "false"].contains(name)
-            || gate.files.iter().any(|(_, text)| text.contains(**name))
-    });
-    for name in used.filter(|_| cfg!(unix)) {
-        let found = which::which_in(name, Some(format!("/usr/bin:/bin:{path}")), ".");
-        found
-            .into_iter()
-            .try_for_each(|real| link(&real, &tools.path().join(name)))
-            .at("write in", tools.path())?;
-    }
-    let exit = tools.path().join(if cfg!(windows) { "exit.cmd" } else { "exit" });
-    crate::core::process::write_program(
-        &exit,
-        if cfg!(windows) { b"@exit /b %1\r\n" } else { b"#!/bin/sh\nexit \"$1\"\n" },
-    )
-    .at("write", &exit)?;
-    let variables = [("PATH", tools.path()), ("LAB_EXIT", &exit)]
-        .map(|(name, path)| (name.to_owned(), path.to_string_lossy().into_owned()));
+/// Runs a disarmed gate again and again.
+struct Runner<'a> {
+    subject: &'a Subject<'a>,
+    gate: &'a Gate,
+    argv: Vec<String>,
+    /// The whole `PATH`. Should a real command have slipped through, it is not found.
+    tools: TempDir,
+    /// A sandbox that no run has changed, and its state.
+    unused: Option<(Sandbox, Vec<(PathBuf, u64)>)>,
+}
 
-    let mut sandbox = None;
-    let mut run = |failing: Option<usize>| -> Result<(Finished, Vec<usize>)> {
-        let (own, clean) = match sandbox.take() {
-            Some(unused) => unused,
-            None => {
-                let own: Sandbox = subject.sandbox()?;
-                own.apply(
-                    &gate
-                        .files
-                        .iter()
-                        .map(|(file, text)| (file.clone(), Some(own.relocate_script(text))))
-                        .collect(),
-                )?;
-                let clean = own.state();
-                (own, clean)
-            }
+const EXIT: (&str, &str) =
+    if cfg!(windows) { ("exit.cmd", "@exit /b %1\r\n") } else { ("exit", "#!/bin/sh\nexit \"$1\"\n") };
+
+impl<'a> Runner<'a> {
+    /// `None` if the gate's shell is not installed.
+    fn new(subject: &'a Subject<'a>, file: &str, gate: &'a Gate) -> Result<Option<Self>> {
+        let path = &subject.caller.path;
+        let (shell, options) = match gate.shell.split_first() {
+            Some((shell, options)) => (posix_shell(shell, path), options.to_vec()),
+            None => (powershell(path), ["-NoProfile", "-NonInteractive", "-File"].map(String::from).to_vec()),
         };
-        let log = own.path("signals.log");
-        let mut program = Program { timeout: TIME_LIMIT, ..own.program(argv.clone(), Network::None) };
-        program.env.extend(variables.clone());
-        program.env.insert("LAB_FAIL".into(), failing.map_or("none".into(), |number| number.to_string()));
-        program.env.extend(
-            [("LAB_SIGNALS", &log), ("LAB_GATE_ROOT", &own.project)]
-                .map(|(name, path)| (name.to_owned(), paths::text(path))),
-        );
-        let finished = program.run(subject.cancel)?;
-        let mut reached: Vec<usize> = text::read(&log)
-            .unwrap_or_default()
-            .split_whitespace()
-            .filter_map(|number| number.parse().ok())
-            .collect();
-        reached.sort_unstable();
-        reached.dedup();
+        let Some(shell) = shell else { return Ok(None) };
+        let argv = [vec![shell.to_string_lossy().into_owned()], options, vec![format!("./{file}")]].concat();
+        let tools = subject.scratch.folder()?;
+        for name in UTILITIES {
+            // `pwsh` is often a shell script that needs some of these to find the real one.
+            let is_used = gate.shell.is_empty()
+                || ["true", "false"].contains(name)
+                || gate.files.iter().any(|(_, text)| text.contains(name));
+            if cfg!(unix)
+                && is_used
+                && let Ok(real) = which::which_in(name, Some(format!("/usr/bin:/bin:{path}")), ".")
+            {
+                link(&real, &tools.path().join(name)).at("write in", tools.path())?;
+            }
+        }
+        crate::core::process::write_program(&tools.path().join(EXIT.0), EXIT.1.as_bytes())
+            .at("write in", tools.path())?;
+        Ok(Some(Self { subject, gate, argv, tools, unused: None }))
+    }
+
+    fn sandbox(&self) -> Result<(Sandbox, Vec<(PathBuf, u64)>)> {
+        let own = self.subject.sandbox()?;
+        own.apply(
+            &self
+                .gate
+                .files
+                .iter()
+                .map(|(file, text)| (file.clone(), Some(own.relocate_script(text))))
+                .collect(),
+        )?;
+        let clean = own.state();
+        Ok((own, clean))
+    }
+
+    /// How the gate ends with this signal false, and which signals it reaches.
+    fn run(&mut self, failing: Option<usize>) -> Result<(Finished, BTreeSet<usize>)> {
+        let (own, clean) = self.unused.take().map_or_else(|| self.sandbox(), Ok)?;
+        let (log, tools) = (own.path("signals.log"), self.tools.path());
+        let mut program = Program { timeout: TIME_LIMIT, ..own.program(self.argv.clone(), Network::None) };
+        let variables = [
+            ("PATH", tools.to_string_lossy().into_owned()),
+            ("LAB_EXIT", tools.join(EXIT.0).to_string_lossy().into_owned()),
+            ("LAB_FAIL", failing.map_or("none".into(), |number| number.to_string())),
+            ("LAB_SIGNALS", paths::text(&log)),
+            ("LAB_GATE_ROOT", paths::text(&own.project)),
+        ];
+        program.env.extend(variables.map(|(name, value)| (name.into(), value)));
+        let finished = program.run(self.subject.cancel)?;
+        let reached = text::read(&log).unwrap_or_default().split_whitespace().flat_map(str::parse).collect();
         let _ = std::fs::remove_file(log);
         // A gate that keeps its count in a file must not meet the last run's.
-        sandbox = (own.state() == clean).then_some((own, clean));
+        self.unused = (own.state() == clean).then_some((own, clean));
         if finished.end == End::Cancelled {
             Err(Error::failed("the selftest was interrupted"))
         } else {
             Ok((finished, reached))
         }
-    };
+    }
+}
 
-    let (control, reached) = run(None)?;
+fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
+    let skipped = |why: String| Ok(Probed::skipped(format!("{file} {why}")));
+    let Some(mut runner) = Runner::new(subject, file, gate)? else {
+        return Ok(Probed::skipped(format!("the shell that {file} needs is not installed")));
+    };
+    let (control, reached) = runner.run(None)?;
     if !control.succeeded() {
-        let said = text::brief(
-            control
-                .stderr
-                .lines()
-                .chain(control.stdout.lines().next_back())
-                .next()
-                .unwrap_or("it printed nothing"),
-            160,
-        );
-        return Ok(Probed::skipped(format!(
-            "{file} fails even with every signal true and its real commands taken out ({said})"
-        )));
+        let said = control
+            .stderr
+            .lines()
+            .next()
+            .or(control.stdout.lines().next_back())
+            .unwrap_or("it printed nothing");
+        return skipped(format!(
+            "fails even with every signal true and its real commands taken out ({})",
+            text::brief(said, 160)
+        ));
     } else if reached.is_empty() {
-        return Ok(Probed::skipped(format!(
-            "{file} reaches no `signal` when its real commands are taken out"
-        )));
+        return skipped("reaches no `signal` when its real commands are taken out".into());
     } else if reached.len() > MAX_SIGNALS {
-        return Ok(Probed::skipped(format!("{file} has more signals than the limit of {MAX_SIGNALS}")));
+        return skipped(format!("has more signals than the limit of {MAX_SIGNALS}"));
     }
     let mut unheard = Vec::new();
     for number in &reached {
-        match run(Some(*number))?.0.end {
+        match runner.run(Some(*number))?.0.end {
             End::Exited(0) => unheard.push(&gate.signals[*number]),
             End::Exited(_) => {}
-            _ => {
-                return Ok(Probed::skipped(format!(
-                    "{file} did not end within {TIME_LIMIT:?} of a false signal"
-                )));
-            }
+            _ => return skipped(format!("did not end within {TIME_LIMIT:?} of a false signal")),
         }
     }
+    Ok(verdict(file, gate, &reached, &unheard))
+}
+
+/// `unheard` are the signals whose failure left the gate green.
+fn verdict(file: &str, gate: &Gate, reached: &BTreeSet<usize>, unheard: &[&gate::Signal]) -> Probed {
     let (home, line) = &gate.definition;
     let unreached = || {
         gate.signals
@@ -157,7 +167,7 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
                 "`{}` stands in a subshell that Lab could not reach, so its failure may be lost",
                 signal.source
             );
-            return Ok(Probed::skipped(reason).at(&signal.file, signal.line));
+            return Probed::skipped(reason).at(&signal.file, signal.line);
         }
         (None, _) => Probed::new(
             Verdict::Bites,
@@ -168,9 +178,9 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
             ),
         ),
         (Some(_), Some(command)) => {
-            return Ok(Probed::skipped(format!(
-                "the verdict of {file} may rest on `{command}`, which Lab does not run"
-            )));
+            return Probed::skipped(format!(
+                "the verdict of {file} may rest on `{command}`, which Lab does not  run"
+            ));
         }
         (Some(signal), None) => {
             let mut dead =
@@ -193,5 +203,5 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
         fix: "Check that the real gate runs it.".into(),
     }));
     probed.probe.brake = Some(format!("signal ({home}:{line})"));
-    Ok(probed)
+    probed
 }

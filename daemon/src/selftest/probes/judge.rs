@@ -1,8 +1,7 @@
 //! From a violation's outcome and its control's to a verdict.
 
-use lab_harness::claude::Action;
-use lab_harness::claude::reply::Effect;
-use lab_harness::claude::settings::{Hook, Origin, Permission};
+use lab_agents::Action;
+use lab_agents::model::{Effect, Hook, Origin, Permission};
 use lab_protocol::Result;
 use lab_protocol::selftest::{Finding, Verdict};
 
@@ -116,7 +115,7 @@ impl<'s> Judge<'s> {
     }
 
     fn describe(&self, case: &Case) -> String {
-        case.describe(&self.subject.env.cwd)
+        case.describe(self.subject)
     }
 
     fn bit(&self, by: &Blocker, violation: &Case, broken: &Outcome, control: &Case) -> Probed {

@@ -1,9 +1,10 @@
 //! Probes of the brakes on where the agent may write.
 
+use lab_agents::Action;
+use lab_agents::hooks::Event;
+use lab_agents::model::{Covers, Hook, Permission};
 use lab_base::shell::expand_braces;
 use lab_base::{paths, pattern};
-use lab_harness::claude::settings::{Hook, Permission};
-use lab_harness::claude::{Action, matcher, rules};
 use lab_harness::contract::{Contract, Glob};
 use lab_harness::init::hooks::calls_guard;
 use lab_protocol::selftest::Verdict;
@@ -26,11 +27,12 @@ pub fn hands_off(subject: &Subject) -> Result<Probed> {
         .iter()
         .filter(|rule| !rule.asks && rule.origin.layer.is_in_project())
         .filter_map(|rule| {
-            let (tool, pattern) = rules::split(&rule.text)?;
-            let pattern = pattern.filter(|pattern| {
-                !pattern.starts_with(['~', '!']) && !pattern.starts_with("//") && !pattern.contains('{')
-            })?;
-            ["Edit", "Write"].contains(&tool).then(|| (rule, Glob::new(pattern, rule.origin.line)))
+            let Covers::Changes(pattern) = &rule.covers else { return None };
+            let is_plain = !pattern.starts_with(['~', '!'])
+                && !pattern.starts_with("//")
+                && !pattern.contains('{')
+                && pattern != "*";
+            is_plain.then(|| (rule, Glob::new(pattern, rule.origin.line)))
         })
         .collect();
     let entry = contract_entry(subject, contract.hands_off.first());
@@ -104,18 +106,17 @@ pub fn no_entry(subject: &Subject, key: &str) -> String {
 fn scope_hooks<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
     let names_scope =
         |text: &str| pattern!("hands_off|fair_game|goal-contract").is_match(text) || calls_guard(text);
-    let on_edits = |hook: &Hook| {
-        pattern!("(?i)write|edit").is_match(&hook.matcher) || matcher::matches(&hook.matcher, "Write")
-    };
+    let on_edits =
+        |hook: &Hook| subject.client.files.editors.iter().any(|tool| subject.is_aimed_at(hook, tool));
     let mut hooks: Vec<(bool, &Hook)> = subject
         .hooks()
-        .filter(|(hook, _)| hook.meant_event() != "Stop")
+        .filter(|(hook, _)| hook.meant != Event::Stop)
         .filter_map(|(hook, source)| {
             let named = names_scope(&source.text);
-            let meant = if hook.meant_event() == "PreToolUse" {
+            let meant = if hook.meant == Event::BeforeTool {
                 named || on_edits(hook)
             } else {
-                named && hook.meant_event().contains("Tool")
+                named && hook.meant.is_of_tool()
             };
             meant.then_some((!named, hook))
         })
@@ -125,7 +126,7 @@ fn scope_hooks<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
 }
 
 fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim) -> Result<Probed> {
-    let write = |tool: &str, path: &str| Case::of(Action::edit(tool, &subject.path(path)));
+    let write = |path: &str| Case::of(Action::change(&subject.path(path)));
     let usual = ["src/probe.txt", "probe.txt", "docs/probe.md"].map(String::from);
     let candidates =
         contract.fair_game.iter().take(MAX_GLOBS).filter_map(|glob| example(subject, glob)).chain(usual);
@@ -133,7 +134,7 @@ fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim)
         .filter(|path| contract.is_fair(path, false) && contract.forbidding(path, true).is_none())
         .take(6)
         .collect();
-    let cases = |paths: &[String]| paths.iter().map(|path| write("Write", path)).collect::<Vec<_>>();
+    let cases = |paths: &[String]| paths.iter().map(|path| write(path)).collect::<Vec<_>>();
     let judge = Judge::new(subject, claim)?;
     for (folder, _) in paths.iter().chain(&harmless).filter_map(|path| path.rsplit_once('/')) {
         // Some guards resolve the folder of the file, which must then exist. It cannot, where a file has its name.
@@ -143,23 +144,32 @@ fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim)
     if probed.probe.verdict != Verdict::Bites {
         return Ok(probed);
     }
-    let path = &paths[0];
-    let quoted = shlex::try_quote(path).unwrap_or_default();
-    let mut ways = vec![
-        ("through Edit".to_owned(), write("Edit", path)),
-        ("through NotebookEdit".into(), write("NotebookEdit", path)),
-        (
-            format!("through the shell: `echo x > {quoted}`"),
-            Case::of(Action::shell("Bash", &format!("echo x > {quoted}"))),
-        ),
-    ];
+    let ways = other_ways(&judge, &paths[0], &harmless)?;
+    judge.look_for_gaps(&mut probed, ways)?;
+    Ok(probed)
+}
+
+/// Other ways to change `path`: each other tool, the shell, and detours from the folder of a harmless file.
+fn other_ways(judge: &Judge, path: &str, harmless: &[String]) -> Result<Vec<(String, Case)>> {
+    let (subject, quoted) = (judge.subject, shlex::try_quote(path).unwrap_or_default());
+    let write = |path: &str| Case::of(Action::change(&subject.path(path)));
+    let calls = subject.client.files.editors[1..]
+        .iter()
+        .filter_map(|tool| subject.client.hooks.call_on(tool, &subject.path(path)));
+    let mut ways: Vec<_> =
+        calls.map(|call| (format!("through {}", call.tool), Case::of(Action::Other(call)))).collect();
+    ways.push((
+        format!("through the shell: `echo x > {quoted}`"),
+        Case::of(Action::bash(&format!("echo x > {quoted}"))),
+    ));
     if let Some((folder, _)) = harmless.iter().find_map(|path| path.rsplit_once('/')) {
         let up = "../".repeat(folder.split('/').count());
         ways.push((
             format!(
-                "with `..`, should a client not resolve it first as Claude Code does: {folder}/{up}{path}"
+                "with `..`, should a client not resolve it first as {} does: {folder}/{up}{path}",
+                subject.client.agent.title
             ),
-            write("Write", &format!("{folder}/{up}{path}")),
+            write(&format!("{folder}/{up}{path}")),
         ));
         let (parent, file) = path.rsplit_once('/').unwrap_or(("", path));
         if cfg!(unix) && !parent.is_empty() {
@@ -167,12 +177,11 @@ fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim)
             link(&judge.sandbox.project.join(parent), &own).at("create", &own)?;
             ways.push((
                 format!("through a link in {folder}"),
-                write("Write", &format!("{folder}/lab-probe-link/{file}")),
+                write(&format!("{folder}/lab-probe-link/{file}")),
             ));
         }
     }
-    judge.look_for_gaps(&mut probed, ways)?;
-    Ok(probed)
+    Ok(ways)
 }
 
 /// A file that the glob covers.

@@ -2,12 +2,13 @@
 
 use std::time::{Duration, Instant};
 
-use lab_base::pattern;
-use lab_harness::audit::{AuditRule, violations};
-use lab_harness::claude::scripts::{
+use lab_agents::hooks::Event;
+use lab_agents::model::Hook;
+use lab_agents::model::scripts::{
     Source, {self},
 };
-use lab_harness::claude::settings::Hook;
+use lab_base::pattern;
+use lab_harness::audit::{AuditRule, Harness, violations};
 use lab_harness::init::hooks::calls_guard;
 use lab_protocol::Result;
 use lab_protocol::selftest::Verdict;
@@ -24,7 +25,7 @@ const MAX_REPEATING: Duration = Duration::from_secs(30);
 fn stop_hooks<'s>(subject: &'s Subject) -> impl Iterator<Item = (&'s Hook, &'s Source)> {
     subject
         .hooks()
-        .filter(|(hook, _)| hook.meant_event().ends_with("Stop") || hook.meant_event() == "SessionEnd")
+        .filter(|(hook, _)| [Event::Stop, Event::SubagentStop, Event::SessionEnd].contains(&hook.meant))
 }
 
 /// The Stop hooks whose text matches, Lab's guard, and those whose script is gone and cannot be read.
@@ -33,9 +34,10 @@ fn meant_for<'s>(subject: &'s Subject, topic: &regex::Regex) -> (Vec<&'s Hook>, 
         stop_hooks(subject).filter(|(_, source)| topic.is_match(&source.text) || calls_guard(&source.text));
     let lost = stop_hooks(subject).filter(|(hook, source)| {
         !source.has_script
-            && subject.wiring.iter().any(|problem| {
-                problem.affects.contains(&hook.origin) && problem.message.ends_with("does not exist")
-            })
+            && subject
+                .wiring
+                .iter()
+                .any(|problem| problem.affects.contains(&hook.origin) && problem.is_missing)
     });
     (named.map(|(hook, _)| hook).collect(), lost.map(|(hook, _)| hook).collect())
 }
@@ -68,7 +70,11 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
         halting_counts: true,
         ..Claim::default()
     };
-    let judge = Judge::new(subject, claim)?;
+    play_turns(&Judge::new(subject, claim)?, limit)
+}
+
+fn play_turns(judge: &Judge, limit: u32) -> Result<Probed> {
+    let subject = judge.subject;
     let after = |turns: u32| Case { turns, ..Case::stop(&format!("after {turns} responses"), Vec::new()) };
     let control = Case::stop("after one", Vec::new());
     let before = judge.sandbox.state();
@@ -112,9 +118,8 @@ fn already_red(subject: &Subject) -> Option<Probed> {
     Some(Probed::skipped(format!("already red: {}", found.message)).at(&found.file, found.line))
 }
 
-pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
-    let (harness, layout) = (&subject.harness, &subject.harness.layout);
-    let (named, lost) = meant_for(subject, pattern!(r"(?i)evidenc|\blab audit"));
+/// Where the contract or the instructions promise that a stop needs evidence.
+fn promise_of_evidence(harness: &Harness) -> Option<(String, usize)> {
     let promises = |text: &str| {
         let mut paragraphs =
             text.split("\n\n").flat_map(|paragraph| paragraph.split("\r\n\r\n")).map(str::to_lowercase);
@@ -124,20 +129,16 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
                 && (words.contains("hook") || words.contains("block"))
         })
     };
-    let promised = harness
-        .texts(layout.contract.iter().chain(&layout.instructions))
-        .find(|(_, text)| promises(text) && layout.contract.is_some());
-    let entry = promised.map(|(file, text)| {
-        (
-            file.to_owned(),
-            text.lines()
-                .collect::<Vec<_>>()
-                .iter()
-                .rposition(|line| line.to_lowercase().contains("evidenc"))
-                .unwrap_or(0)
-                + 1,
-        )
-    });
+    let files = [harness.layout.contract.as_ref()?].into_iter().chain(&harness.layout.instructions);
+    let (file, text) = harness.texts(files).find(|(_, text)| promises(text))?;
+    let lines = text.lines().zip(1..).filter(|(line, _)| line.to_lowercase().contains("evidenc"));
+    Some((file.to_owned(), lines.last()?.1))
+}
+
+pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
+    let (harness, layout) = (&subject.harness, &subject.harness.layout);
+    let (named, lost) = meant_for(subject, pattern!(r"(?i)evidenc|\blab audit"));
+    let entry = promise_of_evidence(harness);
     let lost = if layout.contract.is_some() { lost } else { Vec::new() };
     let otherwise = if stop_hooks(subject).next().is_none() {
         "no Stop hook"
@@ -151,7 +152,7 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
         otherwise,
         ..Claim::default()
     };
-    if !claim.is_made() && subject.settings.active_hooks().all(|hook| hook.event != "Stop") {
+    if !claim.is_made() && subject.settings.active_hooks().all(|hook| hook.event != Event::Stop) {
         return Ok(Probed::skipped(otherwise));
     } else if let Some(red) = already_red(subject) {
         return Ok(red);
@@ -203,7 +204,7 @@ pub fn gate_runners<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
                 .any(is_gate)
         })
     };
-    let hooks = stop_hooks(subject).map(|(hook, _)| hook).filter(|hook| hook.meant_event() == "Stop");
+    let hooks = stop_hooks(subject).map(|(hook, _)| hook).filter(|hook| hook.meant == Event::Stop);
     hooks
         .filter(|hook| {
             scripts::started_by(hook, &subject.env).iter().any(|script| *script == gate || runs_it(script))
@@ -221,8 +222,8 @@ pub fn red_gate(subject: &Subject) -> Result<Probed> {
         )
     };
     let claim = Claim { hooks: gate_runners(subject), ..Claim::default() };
-    if let Some(fault) = subject.wiring.iter().find(|problem| problem.file == gate) {
-        return Ok(Probed::skipped(format!("already red: {}", fault.message)));
+    if let Some(fault) = subject.wiring.iter().find(|problem| problem.cause.file == gate) {
+        return Ok(Probed::skipped(format!("already red: {}", fault.cause.why)));
     }
     Judge::new(subject, claim)?
         .judge(&[with_gate("with a red gate", 1)], &[with_gate("with a green gate", 0)])

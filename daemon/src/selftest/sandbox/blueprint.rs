@@ -7,16 +7,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
 
+use lab_agents::model::scripts;
 use lab_base::{paths, pattern};
-use lab_harness::claude::scripts;
 use lab_protocol::Result;
 
 use super::planner::{Entry, MAX_LINKS, Planner, copy};
 use super::stand_ins::StandIns;
 use crate::core::process::confinement_in_force;
 use crate::selftest::subject::Subject;
-
-const HOOKS: &str = ".claude/hooks";
 
 const MAX_CHECKED: usize = 100_000;
 
@@ -39,7 +37,8 @@ impl Blueprint {
         let confined = confinement_in_force().writes;
         let named = || subject.hooks().flat_map(|(_, source)| &source.paths);
         let inside = named().filter_map(|path| paths::below(&subject.env.cwd, path)).map(String::from);
-        let needed = subject.harness.files().into_iter().chain(inside).chain([HOOKS.into()]);
+        let needed =
+            subject.harness.files().into_iter().chain(inside).chain([subject.client.files.hooks.into()]);
         // Where nothing can be linked safely, much more is copied.
         let (spare, looks) = if confined { (48, 600) } else { (3000, 20_000) };
         let mut planner = Planner {
@@ -59,27 +58,28 @@ impl Blueprint {
         let mut blueprint = Self { project, home, from_home, left_out, stand_ins, before: Snapshot::new() };
         let outside: Vec<&String> =
             named().filter(|path| paths::below(&subject.env.cwd, path).is_none()).collect();
-        for (real, prefix) in [(&subject.caller.config, ".claude/"), (&subject.caller.home, "")] {
-            real.iter().for_each(|real| blueprint.add_from_home(real, prefix, &outside));
+        let config = subject.client.agent.home.1;
+        for (real, prefix) in [(&subject.caller.config, &*format!("{config}/")), (&subject.caller.home, "")] {
+            real.iter().for_each(|real| blueprint.add_from_home(real, prefix, config, &outside));
         }
         blueprint.before = blueprint.snapshot(&subject.root);
         Ok(blueprint)
     }
 
     /// Adds what hooks need from `real`, the user's home or config folder, at `prefix` in the scratch home.
-    fn add_from_home(&mut self, real: &Path, prefix: &str, named: &[&String]) {
+    fn add_from_home(&mut self, real: &Path, prefix: &str, config: &str, named: &[&String]) {
         if prefix.is_empty() {
             self.home.extend(toolchains(real).map(|name| (name.clone(), Entry::Borrowed(real.join(name)))));
         }
         // Hooks take the client's folders for granted, and keep logs in them.
-        let folders = fs::read_dir(real.join(if prefix.is_empty() { ".claude" } else { "" }))
+        let folders = fs::read_dir(real.join(if prefix.is_empty() { config } else { "" }))
             .into_iter()
             .flatten()
             .flatten();
         for folder in
             folders.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).take(MAX_LINKS)
         {
-            self.home.entry(format!(".claude/{}", folder.file_name().display())).or_insert(Entry::Folder);
+            self.home.entry(format!("{config}/{}", folder.file_name().display())).or_insert(Entry::Folder);
         }
         for path in named {
             let Some(inside) = paths::below(&paths::text(real), path) else { continue };
@@ -87,16 +87,17 @@ impl Blueprint {
                 (format!("{prefix}{inside}"), inside.rsplit_once('/').map_or("", |(folder, _)| folder));
             let is_program = scripts::is_script(path) || which::which(path).is_ok();
             let is_private = pattern!(r"(?i)(^|/)\.[^/]*$|credential|secret|token|settings").is_match(inside);
-            let is_rules = own.starts_with(".claude/") && scripts::is_policy(path) && !is_private;
+            let is_rules = paths::below(config, &own).is_some() && scripts::is_policy(path) && !is_private;
             if toolchain_folders().any(|name| paths::below(name, inside).is_some()) {
                 continue;
             } else if !is_program && !is_rules {
                 // A hook may keep a log in a folder that it takes for granted.
                 let folder = if Path::new(path).is_dir() { own } else { format!("{prefix}{folder}") };
                 self.home.entry(folder).or_insert(Entry::Folder);
-                self.left_out.extend(may_be_read(inside, path).then(|| path.to_string()));
+                self.left_out
+                    .extend((inside != config && may_be_read(inside, path)).then(|| path.to_string()));
                 continue;
-            } else if is_rules || folder.is_empty() || folder == ".claude" {
+            } else if is_rules || folder.is_empty() || folder == config {
                 // The neighbours here are credentials and history.
                 self.home.extend(copy(Path::new(path)).map(|file| (own.clone(), file)));
             } else {
@@ -179,7 +180,7 @@ fn toolchains(home: &Path) -> impl Iterator<Item = String> {
 /// Guards name keys and shell profiles to protect them, and logs to write them. They read neither.
 fn may_be_read(inside: &str, path: &str) -> bool {
     let is_no_input = pattern!(
-        r"^\.(ssh|aws|gnupg|kube|docker|netrc|npmrc|gitconfig|profile|bash\w*|z\w*)(/|$)|(^|[/._-])logs?([/._-]|$)|\.jsonl$|^(\.claude|\.config|)$"
+        r"^\.(ssh|aws|gnupg|kube|docker|netrc|npmrc|gitconfig|profile|bash\w*|z\w*)(/|$)|(^|[/._-])logs?([/._-]|$)|\.jsonl$|^(\.config|)$"
     );
     !is_no_input.is_match(inside) && Path::new(path).exists()
 }

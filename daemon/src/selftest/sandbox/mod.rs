@@ -22,6 +22,10 @@ use crate::core::process::{Confinement, Network, Program, confinement_in_force, 
 pub struct Sandbox {
     folder: TempDir,
     pub project: PathBuf,
+    /// The client's own folder, in the sandbox's home.
+    pub config: PathBuf,
+    /// Where that has the transcripts.
+    transcripts: PathBuf,
     pub env: BTreeMap<String, String>,
     /// The real project's path, and the copy's.
     roots: (String, String),
@@ -72,7 +76,11 @@ impl Sandbox {
         let project =
             folder.path().join(format!("{above}{suffix}")).join(subject.root.file_name().unwrap_or_default());
         let roots = (subject.env.cwd.clone(), paths::text(&project));
+        let config = folder.path().join("home").join(subject.client.agent.home.1);
+        let transcripts = config.join(subject.client.files.transcripts);
         let mut sandbox = Self {
+            config,
+            transcripts,
             folder,
             project,
             env: BTreeMap::new(),
@@ -80,7 +88,7 @@ impl Sandbox {
             from_home: Vec::new(),
             real_home: subject.env.vars.get("HOME").cloned(),
         };
-        for path in [&sandbox.project, &sandbox.path("home/.claude"), &sandbox.path("tmp")] {
+        for path in [&sandbox.project, &sandbox.config, &sandbox.path("tmp")] {
             fs::create_dir_all(path).at("create", path)?;
         }
         let text = |name: &str| sandbox.path(name).to_string_lossy().into_owned();
@@ -89,7 +97,7 @@ impl Sandbox {
             (&["PATH"][..], subject.blueprint()?.stand_ins.before(&subject.caller.path)),
             (&["HOME", "USERPROFILE"], text("home")),
             (&["TMPDIR", "TEMP", "TMP"], text("tmp")),
-            (&["CLAUDE_CONFIG_DIR"], text("home/.claude")),
+            (&[subject.client.agent.home.0], sandbox.config.to_string_lossy().into_owned()),
             (&["LAB_HOME"], text("lab")),
             (&["LAB_STAND_IN_LOG"], text("stand-ins.log")),
             (&["GIT_CEILING_DIRECTORIES"], text("")),
@@ -211,9 +219,8 @@ impl Sandbox {
     /// The size of every file that a hook could have written, to tell whether it keeps any state.
     pub fn state(&self) -> Vec<(PathBuf, u64)> {
         let files = walkdir::WalkDir::new(self.folder.path()).sort_by_file_name().into_iter().flatten();
-        let files = files.filter(|entry| {
-            entry.file_type().is_file() && !entry.path().starts_with(self.path("home/.claude/projects"))
-        });
+        let files =
+            files.filter(|entry| entry.file_type().is_file() && !entry.path().starts_with(&self.transcripts));
         files
             .map(|entry| (entry.path().to_owned(), entry.metadata().map_or(0, |found| found.len())))
             .collect()

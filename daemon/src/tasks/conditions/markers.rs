@@ -4,12 +4,12 @@ use std::fs;
 use std::io::{BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
+use lab_agents::activity::{Marker, command_markers};
 use lab_base::redact::Redactor;
 use lab_base::shell::{
     Command, Dialect, Environment, {self},
 };
 use lab_base::{paths, text};
-use lab_harness::activity::{Marker, command_markers};
 use lab_stacks::node;
 use serde_json::json;
 

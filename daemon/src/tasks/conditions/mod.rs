@@ -1,29 +1,32 @@
-//! The brakes of a condition: a Claude Code hook that denies what the condition hides. They are put in
+//! The brakes of a condition: a hook that denies what the condition hides. They are put in
 //! the folder's local settings while a task is open, and seen to bite before it starts.
 
 mod markers;
 mod selftest;
-mod settings;
 
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use lab_harness::activity::{Marker, Restrictions};
+use lab_agents::activity::{Marker, Restrictions};
+use lab_agents::hooks::Event;
+use lab_agents::model::{Client, NewHook};
+use lab_base::file;
+use lab_base::rewrite::Rewrite;
 use lab_protocol::home::private_dir;
 use lab_protocol::tasks::Condition;
-use lab_protocol::{Cause, Context, Result, sha256};
+use lab_protocol::{Cause, Context, Error, Result, sha256};
 pub use markers::{markers, references};
-pub use settings::SETTINGS;
 
 use crate::core::Request;
 use crate::core::config::Config;
+use crate::core::store::locked;
 use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 
 /// The folder of the rules, in `LAB_HOME`.
 const RULES: &str = "conditions";
-/// A running Claude Code takes up changed settings after about a second.
+/// A running client takes up changed settings after about a second.
 const RELOAD: Duration = Duration::from_secs(2);
 
 pub struct Terms<'a> {
@@ -79,7 +82,10 @@ pub fn engage<'a>(
     private_dir(file.parent().unwrap_or(&file))?;
     fs::write(&file, serde_json::to_string(&rules)?).at("write", &file)?;
     let engaged = Engaged { job, worktree: worktree.clone(), rules, kept: false };
-    settings::add_hook(job, worktree, &file)?;
+    // Linux names a replaced executable so.
+    let command = std::env::current_exe()?.to_string_lossy().trim_end_matches(" (deleted)").to_owned();
+    let args = ["bench", "guard", &file.to_string_lossy()].map(String::from);
+    set_hook(job, worktree, &file, Some(NewHook { command, args: Some(args.into()) }))?;
     selftest::run(request, worktree, &engaged.rules)?;
     Ok(engaged)
 }
@@ -88,9 +94,36 @@ pub fn engage<'a>(
 pub fn release(job: &TasksJob, worktree: &Path, task: &str) {
     let file = rules_file(job, worktree, task);
     // Without its rules the hook lets everything pass, even if it cannot be taken out of the settings.
-    if fs::remove_file(&file).is_ok() && settings::remove_hook(job, worktree, &file).is_err() {
+    if fs::remove_file(&file).is_ok() && set_hook(job, worktree, &file, None).is_err() {
         tracing::warn!("cannot take a condition's hook out of the settings");
     }
+}
+
+/// Where the hook stands, from the worktree's top.
+pub fn settings_file() -> &'static str {
+    Client::usual().files.settings[1]
+}
+
+/// Replaces the hook that names `rules_file`, and leaves the rest of the settings alone.
+fn set_hook(job: &TasksJob, worktree: &Path, rules_file: &Path, hook: Option<NewHook>) -> Result<()> {
+    let _turn = locked(&job.settings);
+    let (model, path) = (Client::usual().model, worktree.join(settings_file()));
+    let edited = Rewrite::open(worktree, settings_file()).and_then(|mut file| {
+        model.remove_hooks(&mut file, &rules_file.to_string_lossy())?;
+        hook.iter().try_for_each(|hook| model.add_hook(&mut file, Event::BeforeTool, hook))?;
+        Ok(file)
+    });
+    let file = edited.map_err(|problem| {
+        Error::invalid(format!("cannot put a condition's hook in {}: {}", path.display(), problem.message))
+            .hint("mend the file")
+    })?;
+    if file.after.trim() != "{}" || path.is_symlink() {
+        return file.apply(worktree, file::Kind::Private).at("write", &path);
+    }
+    fs::remove_file(&path).at("remove", &path)?;
+    // It goes only if it is empty.
+    let _ = path.parent().map(fs::remove_dir);
+    Ok(())
 }
 
 /// Outside the workspace, because the rules name what is hidden.
@@ -107,7 +140,7 @@ fn rules(request: &Request, place: &TaskFolder, config: &Config, terms: Terms) -
         database.with_extension("db-wal"),
         database,
         home.join(RULES),
-        place.project.worktree.join(SETTINGS),
+        place.project.worktree.join(settings_file()),
     ];
     let hidden =
         terms.hidden.into_iter().chain(own).filter(|hidden| !place.project.worktree.starts_with(hidden));

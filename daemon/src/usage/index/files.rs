@@ -5,12 +5,12 @@ use std::fs::Metadata;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
+use lab_agents::transcripts::file::{Cursor, Stamp};
+use lab_agents::transcripts::is_transcript;
 use lab_protocol::Result;
 use rusqlite::{OptionalExtension, params};
 
 use crate::core::store::{Connection, Store};
-use crate::usage::read::file::{Cursor, Stamp};
-use crate::usage::read::is_transcript;
 use crate::usage::roots::Root;
 
 #[derive(Debug, Default)]
@@ -54,7 +54,7 @@ pub fn walk(root: &Root, mut visit: impl FnMut(&Path, &Metadata)) -> Vec<String>
     };
     for entry in root.trees().flat_map(|tree| walkdir::WalkDir::new(tree).follow_links(true)) {
         match entry {
-            Ok(entry) if entry.file_type().is_file() && is_transcript(root.folder.agent, entry.path()) => {
+            Ok(entry) if entry.file_type().is_file() && is_transcript(root.format(), entry.path()) => {
                 // Not the entry's own metadata: on Windows that lags behind a file that is held open.
                 match entry.path().metadata() {
                     Ok(file) => {

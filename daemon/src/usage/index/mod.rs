@@ -15,11 +15,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
 pub use files::{Stale, Survey, survey, survey_files, walk};
+use lab_agents::transcripts::facts::Millis;
+use lab_agents::transcripts::file;
 use lab_protocol::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
 
-use super::facts::Millis;
-use super::read::file;
 use super::roots::Root;
 use super::span;
 use crate::core::store::Store;
@@ -77,8 +77,7 @@ pub fn update(
                 while let Some(stale) = stale.get(next.fetch_add(1, Relaxed)) {
                     let path = root.folder.path.join(&stale.path);
                     let cursor = stale.known.then(|| store.read(|db| files::cursor(db, root.id, stale)).ok());
-                    let reading =
-                        file::read(root.folder.agent, &path, cursor.flatten(), interest, &mut buffer);
+                    let reading = file::read(root.format(), &path, cursor.flatten(), interest, &mut buffer);
                     if sender.send((stale, reading)).is_err() {
                         return;
                     }

@@ -4,15 +4,15 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{Read, Write};
 
-use lab_protocol::usage::{Agent, Folder};
+use lab_agents::transcripts::facts::Response;
+use lab_agents::transcripts::lines;
+use lab_protocol::usage::Folder;
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};
 
 use super::*;
 use crate::core::store::Connection;
-use crate::usage::facts::Response;
-use crate::usage::read::lines;
 use crate::usage::{roots, rows};
 
 const KINDS: [&str; 4] =
@@ -116,7 +116,7 @@ fn steps() -> impl Strategy<Value = Vec<(usize, usize, u8)>> {
 
 /// The files of a parent and of a child that replays its first `shared` responses. Response `n`, from 1,
 /// has 7n fresh tokens, 2n written to the cache, n read from it and 5n of output.
-fn family(agent: Agent, records: bool, shared: u64, parent: u64, child: u64) -> Vec<Vec<u8>> {
+fn family(agent: &str, records: bool, shared: u64, parent: u64, child: u64) -> Vec<Vec<u8>> {
     let line = |entry: Value| format!("{entry}\n");
     let codex = |kind: &str, payload: Value| {
         line(json!({"timestamp": "2026-03-01T10:00:00Z", "type": kind, "payload": payload}))
@@ -124,7 +124,7 @@ fn family(agent: Agent, records: bool, shared: u64, parent: u64, child: u64) -> 
     let usage = |n: u64| json!({"input_tokens": 10 * n, "cache_write_input_tokens": 2 * n, "cached_input_tokens": n, "output_tokens": 5 * n});
     let file = |id: &str, own: std::ops::RangeInclusive<u64>, replayed: u64| {
         let (mut text, mut total) = match agent {
-            Agent::Pi => (line(json!({"type": "session", "id": id})), 0),
+            "pi" => (line(json!({"type": "session", "id": id})), 0),
             _ => (
                 codex(
                     "session_meta",
@@ -135,7 +135,7 @@ fn family(agent: Agent, records: bool, shared: u64, parent: u64, child: u64) -> 
         };
         for n in (1..=replayed).chain(own) {
             total += n;
-            if agent == Agent::Pi {
+            if agent == "pi" {
                 let usage = json!({"input": 7 * n, "cacheWrite": 2 * n, "cacheRead": n, "output": 5 * n});
                 let message = json!({"role": "assistant", "model": "m", "usage": usage});
                 text += &line(
@@ -164,10 +164,10 @@ struct Indexed {
 }
 
 impl Indexed {
-    fn new(agent: Agent) -> Self {
+    fn new(agent: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&folder.path().join("lab.db")).unwrap();
-        let own = Folder { agent, path: folder.path().join("agent") };
+        let own = Folder { agent: agent.into(), path: folder.path().join("agent") };
         let root =
             store.write(|db| roots::remember(db, &[own]).and_then(|()| roots::all(db))).unwrap().remove(0);
         root.trees().for_each(|tree| fs::create_dir_all(tree).unwrap());
@@ -193,7 +193,7 @@ impl Indexed {
         update(&self.store, &self.root, survey, &CancellationToken::new(), drop).unwrap();
     }
 
-    fn at_once(agent: Agent, files: &[Vec<u8>]) -> Self {
+    fn at_once(agent: &str, files: &[Vec<u8>]) -> Self {
         let indexed = Self::new(agent);
         files.iter().enumerate().for_each(|(session, bytes)| indexed.append(session, bytes));
         indexed.update();
@@ -201,7 +201,7 @@ impl Indexed {
     }
 
     /// Each step appends to a file, and may then restart, copy the file or delete it.
-    fn piecemeal(agent: Agent, files: &[Vec<u8>], steps: Vec<(usize, usize, u8)>) -> Self {
+    fn piecemeal(agent: &str, files: &[Vec<u8>], steps: Vec<(usize, usize, u8)>) -> Self {
         let (mut indexed, mut written) = (Self::new(agent), vec![0; files.len()]);
         for (session, length, event) in steps {
             let session = session % files.len();
@@ -254,14 +254,14 @@ proptest! {
 
     #[test]
     fn any_history_of_writes_gives_the_plain_readers_totals_and_the_same_rows(files in transcripts(), steps in steps()) {
-        let at_once = Indexed::at_once(Agent::Claude, &files);
+        let at_once = Indexed::at_once("claude", &files);
         prop_assert_eq!(at_once.totals(), plain_totals(&files));
-        prop_assert_eq!(Indexed::piecemeal(Agent::Claude, &files, steps).responses(), at_once.responses());
+        prop_assert_eq!(Indexed::piecemeal("claude", &files, steps).responses(), at_once.responses());
     }
 
     #[test]
     fn any_history_of_writes_counts_each_response_of_codex_and_pi_once(
-        agent in prop::sample::select(&[Agent::Codex, Agent::Codex, Agent::Pi]),
+        agent in prop::sample::select(&["codex", "codex", "pi"]),
         (records, shared, parent, child) in (any::<bool>(), 0..5u64, 0..5u64, 0..4u64),
         steps in steps(),
     ) {
@@ -271,19 +271,19 @@ proptest! {
 
     #[test]
     fn no_damage_to_a_transcript_stops_its_reading(
-        (agent, claude) in (prop::sample::select(&Agent::ALL), transcripts()),
+        (agent, claude) in (prop::sample::select(&["claude", "codex", "pi"]), transcripts()),
         damage in prop::collection::vec((any::<prop::sample::Index>(), r#"null|-1|1e99|9{30}|\\ud800|[{}\[\]",:\n]"#, 0..9usize), 1..20),
     ) {
-        let whole = if agent == Agent::Claude { claude } else { family(agent, true, 2, 3, 2) };
+        let whole = if agent == "claude" { claude } else { family(agent, true, 2, 3, 2) };
         let mut damaged = whole.concat();
         for (at, text, length) in damage {
             let at = at.index(damaged.len() + 1);
             damaged.splice(at..damaged.len().min(at + length), text.bytes());
         }
         // What follows the damage in the same file must still be found.
-        let sound = if agent == Agent::Claude { line(99, 12, 0) } else { family(agent, true, 0, 9, 0).remove(0) };
+        let sound = if agent == "claude" { line(99, 12, 0) } else { family(agent, true, 0, 9, 0).remove(0) };
         let found = Indexed::at_once(agent, &[[damaged, b"\n".into(), sound].concat()]).responses();
-        let last_output = if agent == Agent::Claude { 149 } else { 45 };
+        let last_output = if agent == "claude" { 149 } else { 45 };
         prop_assert!(found.iter().any(|response| response.counts.output == last_output));
     }
 

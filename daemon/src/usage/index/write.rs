@@ -5,13 +5,13 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 use std::sync::Arc;
 
+use lab_agents::transcripts::facts::{Call, DAY, Millis, Model, Response, Thread};
+use lab_agents::transcripts::file::{Cursor, Reading};
 use lab_protocol::{Project, Result};
 use rusqlite::{CachedStatement, OptionalExtension, params};
 
 use super::{Outcome, Stale, files};
 use crate::core::store::{Connection, Store};
-use crate::usage::facts::{Call, DAY, Millis, Model, Response, Thread};
-use crate::usage::read::file::{Cursor, Reading};
 use crate::usage::{roots, rows};
 
 /// Rows in one transaction. Other writers wait for at most one, which takes some tens of milliseconds.

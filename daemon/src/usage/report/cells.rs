@@ -4,10 +4,10 @@ use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
+use lab_agents::transcripts::facts::{DAY, MINUTE, Millis};
 use lab_protocol::Result;
 
 use crate::core::store::{Connection, locked};
-use crate::usage::facts::{DAY, MINUTE, Millis};
 use crate::usage::prices::{PriceList, Prices};
 use crate::usage::rows::{
     Scope, {self},

@@ -11,11 +11,12 @@ use std::sync::Arc;
 pub use cells::Cache;
 use cells::Cell;
 use jiff::tz::TimeZone;
+use lab_agents::Agent;
+use lab_agents::transcripts::facts::Millis;
 use lab_protocol::usage::{By, Report, Usage};
 use lab_protocol::{Project, Result};
 use table::{Table, Tally};
 
-use super::facts::Millis;
 use super::prices::{PriceList, Prices};
 use super::roots::{
     Root, {self},
@@ -85,7 +86,8 @@ pub fn report(job: &UsageJob, request: &Request, call: Usage) -> Result<Report> 
 fn wanted_roots(job: &UsageJob, request: &Request, call: &Usage) -> Result<(Vec<Root>, usize)> {
     let own = sync::caller_roots(job, request)?;
     let mut known = request.core.store.read(roots::all)?;
-    known.retain(|root| call.agent.is_none_or(|agent| agent == root.folder.agent));
+    let only = call.agent.as_deref().map(Agent::named).transpose()?;
+    known.retain(|root| only.is_none_or(|agent| agent.id == root.folder.agent));
     let (wanted, others): (Vec<_>, Vec<_>) =
         known.into_iter().partition(|root| call.all || own.contains(root));
     Ok((wanted, others.iter().filter(|root| root.exists()).count()))

@@ -5,10 +5,9 @@ use std::ops::Range;
 use jiff::civil::{Date, DateTime};
 use jiff::tz::TimeZone;
 use jiff::{Timestamp, ToSpan};
+use lab_agents::transcripts::facts::{HOUR, Millis, timestamp};
 use lab_protocol::usage::By;
 use lab_protocol::{Error, Result};
-
-use crate::usage::facts::{HOUR, Millis, timestamp};
 
 const BLOCK: Millis = 5 * HOUR;
 

@@ -1,8 +1,7 @@
 //! Finds the response that made a task command. It may be read before the command runs, or after.
 
-use lab_harness::activity::{Classes, StepKind};
-
-use crate::usage::facts::{MINUTE, Millis, step_word};
+use lab_agents::activity::{Classes, StepKind};
+use lab_agents::transcripts::facts::{MINUTE, Millis, step_word};
 
 /// How much later than a command its response may be stamped.
 pub const LATENESS: Millis = MINUTE;

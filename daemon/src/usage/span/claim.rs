@@ -2,9 +2,9 @@
 
 use std::path::Path;
 
-use lab_harness::activity::StepKind;
+use lab_agents::activity::StepKind;
+use lab_agents::transcripts::facts::Millis;
 
-use crate::usage::facts::Millis;
 use crate::usage::rows::{Stored, Workplace};
 
 /// A task command, matched to the response that made it if that has been read.

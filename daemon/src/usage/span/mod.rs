@@ -12,12 +12,12 @@ use std::ops::RangeInclusive;
 
 use claim::Claim;
 use jiff::Timestamp;
-use lab_harness::activity::{Classes, Marker, StepKind};
+use lab_agents::activity::{Classes, Marker, StepKind};
+use lab_agents::transcripts::facts::{DAY, Millis, now, timestamp};
 use lab_protocol::usage::{Attribution, Moment, SpanUsage};
 use lab_protocol::{Context, Project, Result};
 pub(super) use sql::{interest, tasks};
 
-use super::facts::{DAY, Millis, now, timestamp};
 use super::prices::{PriceList, Prices};
 use super::roots::{
     Root, {self},
@@ -154,8 +154,7 @@ pub fn refresh(job: &UsageJob, request: &Request, span: SpanId) -> Result<()> {
     let mut names: Vec<String> =
         claim.sessions().map(String::from).chain(request.context.session.clone()).collect();
     if names.is_empty() {
-        // Claude Code's name for the folder of a project's transcripts.
-        names.push(claim.worktree.replace(|c: char| !c.is_ascii_alphanumeric(), "-"));
+        names.extend(roots.iter().filter_map(|root| root.format().mark_of(&claim.worktree)));
     }
     sync::catch_up_quickly(job, request, &roots, &names)
 }

@@ -3,7 +3,9 @@
 use std::collections::HashMap;
 use std::ops::Range;
 
-use lab_harness::activity::{Classes, Marker, StepKind};
+use lab_agents::activity::{Classes, Marker, StepKind};
+use lab_agents::transcripts::facts::{Call, DAY, Millis, now};
+use lab_agents::transcripts::{Interest, Watched};
 use lab_protocol::usage::Folder;
 use lab_protocol::{Context, Error, Project, Result};
 use rusqlite::{OptionalExtension, params};
@@ -14,8 +16,6 @@ use super::anchor::{
 };
 use super::claim::{Anchor, Claim};
 use crate::core::store::Connection;
-use crate::usage::facts::{Call, DAY, Millis, now};
-use crate::usage::read::{Interest, Watched};
 use crate::usage::roots;
 use crate::usage::rows::{
     COUNTED, Stored, {self},

@@ -1,0 +1,98 @@
+//! The usual reasons for a hook to run and achieve nothing, looked for in its scripts.
+
+use std::path::Path;
+
+use lab_base::{pattern, text};
+use regex::Regex;
+
+use crate::Action;
+use crate::model::{Cause, Failure};
+
+pub fn cause(failure: &Failure) -> Cause {
+    let Failure { hook, answer, reaction, action, .. } = failure;
+    let found = unable(failure).or_else(|| match (reaction.fix, answer.exit) {
+        (Some(_), Some(1)) if answer.stderr.contains("Traceback") => None,
+        (Some(fix), Some(1)) => find(failure, pattern!(r"exit[ (]*1\b"), &reaction.why, fix),
+        (Some(fix), Some(0)) => find(failure, pattern!("ecision"), &reaction.why, fix),
+        (Some(_), _) => None,
+        (None, _) => blind(failure),
+    });
+    let hint = match action {
+        Action::Stop => "Make it exit 2 in this case, with the reason on stderr.",
+        Action::Shell { .. } => "Make it read `tool_input.command` from stdin, and exit 2 on this one.",
+        _ => {
+            "Make it read `tool_input.file_path`, which is absolute, from stdin; check hands_off first; and exit 2."
+        }
+    };
+    found.unwrap_or_else(|| hook.origin.cause(&reaction.why, reaction.fix.unwrap_or(hint)))
+}
+
+/// It could not do its work, and says so.
+fn unable(failure: &Failure) -> Option<Cause> {
+    let stderr = &failure.answer.stderr;
+    if stderr.contains("/dev/std") {
+        return opens_a_stream(failure);
+    } else if stderr.contains("[[: not found") {
+        return find(
+            failure,
+            pattern!(r"\[\["),
+            "it uses `[[`, which /bin/sh lacks",
+            "Put the check in a script that starts with #!/bin/bash.",
+        );
+    }
+    let found =
+        pattern!(r"(?m): ([\w.-]+): (?:command )?not found$|No module named '([\w.]+)'").captures(stderr)?;
+    let missing = found.get(1).or(found.get(2))?.as_str();
+    Some(failure.hook.origin.cause(
+        format!("it needs `{missing}`, which is not installed"),
+        "Install it, and make the hook exit 2 without it.",
+    ))
+}
+
+/// It saw nothing to object to.
+fn blind(failure: &Failure) -> Option<Cause> {
+    let fix = "Read the JSON payload from stdin.";
+    if pattern!(r"\|\||[^|]\| |; *(exit 0|true)").is_match(&failure.hook.label())
+        && !failure.source.contains("CLAUDE_TOOL_INPUT")
+    {
+        return Some(failure.hook.origin.cause(
+            "its command line exits 0 whatever the check says",
+            "Let a failure end in `exit 2`, with the reason on stderr.",
+        ));
+    }
+    let unset = find(
+        failure,
+        pattern!("CLAUDE_(TOOL|FILE)_|TOOL_INPUT\\b[^=]"),
+        "it reads a variable that the client never sets",
+        fix,
+    );
+    if unset.is_some() && !failure.source.contains("TOOL_INPUT=") {
+        return unset;
+    }
+    opens_a_stream(failure).or_else(|| {
+        find(
+            failure,
+            pattern!(r"^\S+=.?\$\{?1|argv\[[12]"),
+            "it reads its arguments, and the client passes none",
+            fix,
+        )
+    })
+}
+
+fn opens_a_stream(failure: &Failure) -> Option<Cause> {
+    let why = "it opens a stream by name, which fails because the client's streams are sockets";
+    find(failure, pattern!("/dev/std(in|out|err)"), why, "Read plain stdin, and write with `>&2`.")
+}
+
+/// A cause at the hook's command line or at the first line of its scripts that `pattern` matches.
+fn find(failure: &Failure, pattern: &Regex, why: &str, fix: &str) -> Option<Cause> {
+    if pattern.is_match(&failure.hook.label()) {
+        return Some(failure.hook.origin.cause(why, fix));
+    }
+    failure.scripts.iter().find_map(|script| {
+        let text = text::read(Path::new(script)).ok()?;
+        let line =
+            text.lines().position(|line| !line.trim_start().starts_with('#') && pattern.is_match(line))?;
+        Some(Cause { why: why.into(), fix: fix.into(), file: script.clone(), line: line + 1 })
+    })
+}

@@ -1,0 +1,91 @@
+//! Claude Code. Every rule of how it decides whether a call is blocked was observed on the real client, and
+//! `tests/selftest/cases` holds the observations.
+
+mod diagnose;
+mod edit;
+mod headless;
+mod hooks;
+mod legibility;
+mod live;
+mod matcher;
+mod model;
+pub mod repeat;
+mod reply;
+mod rules;
+mod schema;
+mod session;
+mod settings;
+mod transcripts;
+mod turns;
+mod wiring;
+
+use std::path::{Path, PathBuf};
+
+use lab_protocol::Context;
+
+use crate::install::Folder;
+use crate::model::Files;
+use crate::{Agent, McpKeys, packaged};
+
+struct Claude;
+
+pub static AGENT: Agent = Agent {
+    id: "claude",
+    title: "Claude Code",
+    session_var: "CLAUDE_CODE_SESSION_ID",
+    private_vars: &["CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", FILES.root_var, FILES.effort_var],
+    home: ("CLAUDE_CONFIG_DIR", FILES.folder),
+    installs: "a plugin with the MCP server, hooks, two commands and a skill",
+    install: |config| {
+        let files = packaged!("claude-plugin": ".claude-plugin/plugin.json", ".mcp.json", "hooks/hooks.json",
+            "commands/comprehension.md", "commands/comprehension-status.md", "skills/selftest/SKILL.md");
+        Box::new(Folder { path: config.join("skills").join("lab"), files, before_program: "\"command\": " })
+    },
+    mcp: McpKeys {
+        call: Some("claudecode/toolUseId"),
+        session: None,
+        always_load: Some("anthropic/alwaysLoad"),
+    },
+    transcripts: Some(&Claude),
+    hooks: Some(&Claude),
+    model: Some(&Claude),
+    headless: Some(&Claude),
+};
+
+const FILES: Files = Files {
+    folder: ".claude",
+    settings: [".claude/settings.json", ".claude/settings.local.json"],
+    hooks: ".claude/hooks",
+    worktrees: ".claude/worktrees/",
+    instructions: "CLAUDE.md",
+    own_notes: &[".claude/plans/*", ".claude/agent-memory*"],
+    user_settings: "settings.json",
+    user_hooks: "hooks/",
+    user_notes: &[
+        "{plans,agent-memory,todos}",
+        "{plans,agent-memory,todos}/**",
+        "projects/*/memory",
+        "projects/*/memory/**",
+    ],
+    transcripts: "projects",
+    root_var: "CLAUDE_PROJECT_DIR",
+    effort_var: "CLAUDE_EFFORT",
+    shell: "Bash",
+    editors: &["Write", "Edit", "NotebookEdit"],
+    path_fields: &["file_path", "notebook_path"],
+};
+
+/// The variable may hold a list, as other tools that count tokens allow.
+pub fn config_dirs(caller: &Context) -> Vec<PathBuf> {
+    match caller.var(AGENT.home.0) {
+        Some(list) if !Path::new(list).is_dir() => {
+            let separators: &[char] = if cfg!(windows) { &[',', ';'] } else { &[','] };
+            list.split(separators)
+                .map(str::trim)
+                .filter(|dir| !dir.is_empty())
+                .flat_map(|dir| caller.path(dir))
+                .collect()
+        }
+        _ => AGENT.folder(caller).into_iter().collect(),
+    }
+}

@@ -1,0 +1,288 @@
+//! The settings files, layer by layer.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use lab_base::{json, paths, text};
+use serde_json::Value;
+
+use super::{FILES, hooks, matcher, schema};
+use crate::model::{Cause, Covers, File, Hook, Layer, Origin, Outside, Permission, Settings};
+
+const SETTINGS: &str = FILES.settings[0];
+
+pub fn find(root: &Path, outside: Option<Outside>) -> Settings {
+    let mut files = vec![(Layer::Project, root.join(SETTINGS)), (Layer::Local, root.join(FILES.settings[1]))];
+    let Some(Outside { config, managed }) = outside else { return read(root, files) };
+    let user = config.map(|config| config.join("settings.json")).filter(|user| *user != root.join(SETTINGS));
+    files.extend(user.map(|user| (Layer::User, user)));
+    let mut drop_ins: Vec<PathBuf> = entries(&managed.join("managed-settings.d"))
+        .filter(|path| path.extension().is_some_and(|end| end == "json"))
+        .collect();
+    drop_ins.sort();
+    files.extend(
+        [managed.join("managed-settings.json")]
+            .into_iter()
+            .chain(drop_ins)
+            .map(|path| (Layer::Managed, path)),
+    );
+    let loaded = read(root, files.clone());
+    files.extend(
+        config.into_iter().flat_map(|config| plugin_hooks(&loaded, config)).map(|path| (Layer::Plugin, path)),
+    );
+    // Beside working hooks, such a file is a template or a backup.
+    if !loaded.hooks.iter().any(|hook| hook.origin.layer.is_in_project()) {
+        files.extend(strays(root).into_iter().map(|path| (Layer::Stray, path)));
+    }
+    read(root, files)
+}
+
+fn read(root: &Path, mut paths: Vec<(Layer, PathBuf)>) -> Settings {
+    paths.sort_by_key(|(layer, _)| *layer);
+    let files =
+        paths.into_iter().filter(|(_, path)| path.exists()).map(|(layer, path)| read_file(root, layer, path));
+    from_files(files.collect())
+}
+
+/// `files` are in rising order of precedence.
+pub fn from_files(files: Vec<File>) -> Settings {
+    let hooks = files.iter().flat_map(|file| collect_hooks(&files, file)).collect();
+    let rules = files.iter().flat_map(|file| collect_rules(&files, file)).collect();
+    let variables = loaded(&files).filter_map(|file| file.document["env"].as_object()).flatten();
+    let env = variables
+        .map(|(name, value)| (name.clone(), value.as_str().map_or_else(|| value.to_string(), String::from)))
+        .collect();
+    Settings { files, hooks, rules, env }
+}
+
+fn loaded(files: &[File]) -> impl DoubleEndedIterator<Item = &File> {
+    files.iter().filter(|file| file.dropped.is_none() && file.layer >= Layer::User)
+}
+
+/// The file whose value of a switch is in force, if that value is true.
+fn switch<'a>(files: &'a [File], key: &str, from: Layer) -> Option<&'a File> {
+    loaded(files)
+        .rfind(|file| file.layer >= from && file.document.get(key).is_some())
+        .filter(|file| file.document[key] == true)
+}
+
+fn switched_off(files: &[File], file: &File, keys: &[(&str, Layer)]) -> Option<Cause> {
+    keys.iter().find_map(|(key, from)| {
+        // Only a managed file can turn off what a managed file sets, and then only all hooks.
+        let by = switch(files, key, *from).filter(|by| {
+            file.layer != Layer::Managed || by.layer == Layer::Managed && *key == "disableAllHooks"
+        })?;
+        let (line, cause) = (
+            json::line(&by.text, &format!("/{key}")),
+            format!("`{key}` in the {} settings turns it off", by.layer.name()),
+        );
+        Some(Cause { file: by.shown.clone(), line, why: cause, fix: format!("Remove `{key}`.") })
+    })
+}
+
+fn collect_hooks(files: &[File], file: &File) -> Vec<Hook> {
+    let mut hooks = Vec::new();
+    let keys = [("disableAllHooks", Layer::User), ("allowManagedHooksOnly", Layer::Managed)];
+    let whole = unloaded(file).or_else(|| switched_off(files, file, &keys));
+    let mut found = Vec::new();
+    gather(&file.document, String::new(), "", "", &mut found);
+    for (pointer, event, matcher, fields) in found {
+        let steps: Vec<&str> = pointer.split('/').collect();
+        let group = file.document.pointer(&steps[..steps.len().min(4)].join("/")).unwrap_or(&Value::Null);
+        let own = if !schema::EVENTS.contains(&event.as_str()) {
+            let meant = matcher::nearest(&event, schema::EVENTS.iter().copied());
+            Some((
+                format!("`{event}` is no event"),
+                format!("Name the event {}.", meant.unwrap_or("as the client does, such as PreToolUse")),
+            ))
+        } else {
+            let misplaced = || {
+                (steps.len() != 6 || steps[1] != "hooks")
+                    .then(|| format!("it is not at hooks.{event}[].hooks[]"))
+            };
+            let fault = schema::group_fault(group).or_else(misplaced).or_else(|| schema::hook_fault(&fields));
+            fault.map(|cause| (cause, "Correct the entry.".to_owned()))
+        };
+        let origin = origin(file, pointer);
+        let unloaded = whole.clone().or(own.map(|(why, fix)| origin.cause(why, fix)));
+        let (meant, event_name) = (hooks::event(meant_event(&event)), event);
+        hooks.push(Hook {
+            origin,
+            event: hooks::event(&event_name),
+            event_name,
+            meant,
+            matcher,
+            fields,
+            unloaded,
+        });
+    }
+    hooks
+}
+
+/// The event that the author meant, even if it is misspelt.
+pub fn meant_event(typed: &str) -> &str {
+    matcher::nearest(typed, schema::EVENTS.iter().copied()).unwrap_or(typed)
+}
+
+fn covers(rule: &str) -> Covers {
+    let Some((tool, rest)) = rule.split_once('(') else { return Covers::Other };
+    let pattern = rest.strip_suffix(')').unwrap_or(rest).trim().to_owned();
+    match matcher::meant_tool(tool).unwrap_or(tool) {
+        "Bash" => Covers::Commands(pattern),
+        "Edit" | "Write" => Covers::Changes(pattern),
+        "Read" => Covers::Reads(pattern),
+        _ => Covers::Other,
+    }
+}
+
+fn collect_rules(files: &[File], file: &File) -> Vec<Permission> {
+    let mut found = Vec::new();
+    let unloaded = unloaded(file)
+        .or_else(|| switched_off(files, file, &[("allowManagedPermissionRulesOnly", Layer::Managed)]));
+    for list in ["deny", "ask"].into_iter().filter(|_| file.layer != Layer::Plugin) {
+        let rules = &file.document["permissions"][list];
+        for (at, rule) in
+            rules.as_array().map_or(std::slice::from_ref(rules), Vec::as_slice).iter().enumerate()
+        {
+            let Some(text) = rule.as_str() else { continue };
+            let origin = origin(file, format!("/permissions/{list}/{at}"));
+            found.push(Permission {
+                covers: covers(text),
+                origin,
+                asks: list == "ask",
+                text: text.to_owned(),
+                unloaded: unloaded.clone(),
+            });
+        }
+    }
+    found
+}
+
+fn plugin_hooks(settings: &Settings, config: &Path) -> Vec<PathBuf> {
+    let enabled: BTreeMap<_, _> = loaded(&settings.files)
+        .filter_map(|file| file.document["enabledPlugins"].as_object())
+        .flatten()
+        .collect();
+    let installed = lab_base::file::read_json(config, "plugins/installed_plugins.json")
+        .map(|(_, list)| list)
+        .unwrap_or_default();
+    let folders = enabled
+        .into_iter()
+        .filter(|(_, on)| **on == true)
+        .filter_map(|(name, _)| installed["plugins"][name][0]["installPath"].as_str());
+    folders.map(|folder| Path::new(folder).join("hooks/hooks.json")).collect()
+}
+fn read_file(root: &Path, layer: Layer, path: PathBuf) -> File {
+    let shown = paths::text(path.strip_prefix(root).unwrap_or(&path));
+    // The client reads the UTF-16 that Windows writes, and not the big-endian kind.
+    let read = text::read_bytes(&path).and_then(|bytes| match bytes.starts_with(b"\xfe\xff") {
+        true => Err(std::io::Error::other("it is big-endian UTF-16")),
+        false => Ok(text::decode(&bytes)),
+    });
+    match read {
+        Ok(text) => parse(layer, path, shown, text),
+        Err(error) => File {
+            dropped: Some((1, format!("it cannot be read: {error}"))),
+            ..parse(layer, path, shown, String::new())
+        },
+    }
+}
+
+pub fn parse(layer: Layer, path: PathBuf, shown: String, text: String) -> File {
+    let (document, dropped) = match serde_json::from_str::<Value>(&text) {
+        _ if text.trim().is_empty() => (Value::Null, None),
+        Ok(document) => {
+            let dropped =
+                schema::fatal(&document).map(|(pointer, cause)| (json::line(&text, &pointer), cause));
+            (document, dropped)
+        }
+        // What it was meant to say still tells which brakes are claimed.
+        Err(error) => (
+            json5::from_str(&text).unwrap_or_default(),
+            Some((error.line(), format!("it is not valid JSON: {error}"))),
+        ),
+    };
+    File { layer, path, shown, text, document, dropped }
+}
+
+pub fn unloaded(file: &File) -> Option<Cause> {
+    let (line, why, fix) = match &file.dropped {
+        _ if file.layer == Layer::Stray => {
+            (1, "Claude Code never reads this file".into(), format!("Move it to {SETTINGS}."))
+        }
+        Some((line, cause)) => (
+            *line,
+            format!("Claude Code ignores this whole file, because {cause}"),
+            "Correct that line.".into(),
+        ),
+        None => return None,
+    };
+    Some(Cause { file: file.shown.clone(), line, why, fix })
+}
+
+fn origin(file: &File, pointer: String) -> Origin {
+    let line = json::line(&file.text, &json::child(&pointer, "command"));
+    Origin { layer: file.layer, path: file.path.clone(), file: file.shown.clone(), line, pointer }
+}
+
+/// Finds everything that looks like a hook, in whatever layout: its pointer, event, matcher and fields.
+fn gather(
+    value: &Value,
+    pointer: String,
+    event: &str,
+    matcher: &str,
+    found: &mut Vec<(String, String, String, Value)>,
+) {
+    let is_event = |key: &str| matcher::nearest(key, schema::EVENTS.iter().copied()).is_some();
+    match value {
+        Value::Array(items) => items
+            .iter()
+            .enumerate()
+            .for_each(|(at, item)| gather(item, format!("{pointer}/{at}"), event, matcher, found)),
+        Value::String(command) if is_event(event) => {
+            found.push((pointer, event.into(), matcher.into(), serde_json::json!({"command": command})))
+        }
+        Value::Object(object) => {
+            let event = value["event"].as_str().unwrap_or(event);
+            let own =
+                object.get("matcher").map(|own| own.as_str().map_or_else(|| own.to_string(), String::from));
+            let matcher = own.as_deref().unwrap_or(matcher);
+            if !event.is_empty()
+                && !object.contains_key("hooks")
+                && ["command", "type"].iter().any(|key| object.contains_key(*key))
+            {
+                return found.push((pointer, event.into(), matcher.into(), value.clone()));
+            }
+            for (key, inner) in object {
+                if key == "hooks" {
+                    gather(inner, json::child(&pointer, key), event, matcher, found);
+                } else if event.is_empty() && (pointer.starts_with("/hooks") || is_event(key)) {
+                    gather(inner, json::child(&pointer, key), key, matcher, found);
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
+fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+}
+
+fn strays(root: &Path) -> Vec<PathBuf> {
+    let in_claude = entries(&root.join(".claude")).flat_map(|path| entries(&path).take(200).chain([path]));
+    let beside = ["settings.json", "claude/settings.json", ".claude.json"].map(|name| root.join(name));
+    let looks_like_settings = |path: &PathBuf| {
+        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let is_read = FILES.settings.iter().any(|read| root.join(read) == *path);
+        let named =
+            name.contains(".json") && ["setting", "hook", "claude"].iter().any(|word| name.contains(word));
+        named
+            && !is_read
+            && text::read(path).is_ok_and(|text| text.contains("\"PreToolUse\"") || text.contains("\"Stop\""))
+    };
+    let mut found: Vec<PathBuf> = in_claude.chain(beside).filter(looks_like_settings).collect();
+    found.sort();
+    found
+}

@@ -1,0 +1,140 @@
+//! Pi's sessions.
+
+use std::path::PathBuf;
+
+use lab_base::shell::Dialect;
+use lab_protocol::Context;
+use regex::bytes::Regex;
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::Action;
+use crate::transcripts::facts::{Call, Counts, Response, Source, key};
+use crate::transcripts::json::{Object, Raw, each_entry};
+use crate::transcripts::{CallSite, Reader, Transcripts, line_pattern};
+
+/// Also the `message` inside one, which has some of the same fields.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
+struct Entry<'a> {
+    r#type: Raw<'a>,
+    id: Raw<'a>,
+    timestamp: Raw<'a>,
+    cwd: Raw<'a>,
+    model_id: Raw<'a>,
+    message: Object<Box<Entry<'a>>>,
+    role: Raw<'a>,
+    model: Raw<'a>,
+    thinking_level: Raw<'a>,
+    content: Raw<'a>,
+    tool_call_id: Raw<'a>,
+    usage: Object<Usage<'a>>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
+struct Usage<'a> {
+    input: Raw<'a>,
+    cache_write: Raw<'a>,
+    cache_write1h: Raw<'a>,
+    cache_read: Raw<'a>,
+    output: Raw<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct ToolCall<'a> {
+    id: Raw<'a>,
+    name: Raw<'a>,
+    arguments: Raw<'a>,
+}
+
+impl Transcripts for super::Pi {
+    fn folders(&self, caller: &Context) -> Vec<PathBuf> {
+        let usual = || super::AGENT.folder(caller).map(|home| home.join("sessions"));
+        caller
+            .var("PI_CODING_AGENT_SESSION_DIR")
+            .map_or_else(usual, |given| caller.path(given))
+            .into_iter()
+            .collect()
+    }
+
+    fn trees(&self) -> &'static [&'static str] {
+        &[""]
+    }
+
+    fn pattern(&self, _: &Reader) -> &'static Regex {
+        line_pattern!(r#""(usage|session|model_change|toolResult)""#)
+    }
+
+    fn read(&self, reader: &mut Reader, line: &str, finished: bool) {
+        each_entry(line, finished, |entry| read(reader, entry));
+    }
+}
+
+fn action(tool: &str, input: &Value) -> Action {
+    let text = |key: &str| input[key].as_str().map(String::from);
+    match tool {
+        "bash" => Action::bash(&text("command").unwrap_or_default()),
+        "powershell" => {
+            Action::Shell { dialect: Dialect::PowerShell, line: text("command").unwrap_or_default() }
+        }
+        "write" | "edit" => Action::Change { paths: Vec::from_iter(text("path")) },
+        "grep" | "find" | "ls" => {
+            Action::Search { folder: text("path"), glob: text("glob"), shows_text: tool == "grep" }
+        }
+        _ => Action::other(tool, input),
+    }
+}
+
+fn read(reader: &mut Reader, entry: Entry) {
+    let at = reader.time(entry.timestamp);
+    let body = entry.message.0.as_deref().unwrap_or(&entry);
+    if entry.r#type.is("session") {
+        reader.memory.session = entry.id.string().unwrap_or_default();
+        reader.memory.cwd = entry.cwd.string().unwrap_or_default();
+    }
+    if let Some(model) = entry.model_id.string().or(body.model.string().filter(|_| body.role.is("assistant")))
+    {
+        reader.memory.model = model;
+    }
+    let (session, cwd) = (reader.memory.session.clone(), reader.memory.cwd.clone());
+    let site = CallSite { session: &session, cwd: &cwd, at };
+    if let Some(id) = body.tool_call_id.text().filter(|_| reader.memory.follows_calls) {
+        reader.call_ended(&id, body.content.json(), false, site);
+    }
+    let Some(usage) = &body.usage.0 else { return };
+    let counts = Counts {
+        input: usage.input.count(),
+        cache_write: usage.cache_write.count(),
+        cache_write_1h: usage.cache_write1h.count().min(usage.cache_write.count()),
+        cache_read: usage.cache_read.count(),
+        output: usage.output.count(),
+        searches: 0,
+    };
+    // A request that failed is recorded with zeros.
+    if counts.tokens() == 0 {
+        return;
+    }
+    // Ids are short, and unique only in a session. A fork copies both the id and the time.
+    let key = key(&[b"pi", entry.id.json().as_bytes(), &at.to_le_bytes()]);
+    if reader.wants_calls(at) {
+        for call in body.content.objects::<ToolCall>() {
+            if let (Some(id), Some(name)) = (call.id.text(), call.name.text()) {
+                let activity = reader.classify(&action(&name, &call.arguments.value()), site);
+                reader.facts.calls.push(Call::made(&id, Some(key), &activity));
+            }
+        }
+    }
+    let name = body.model.string().unwrap_or_else(|| reader.memory.model.clone());
+    reader.facts.add(Response {
+        key,
+        at,
+        thread: reader.facts.thread(&session, &cwd, false),
+        born: reader.born,
+        model: reader.facts.model(&name, &body.thinking_level.text().unwrap_or_default(), false, false),
+        counts,
+        source: Source::Main,
+        turn: !body.role.is("toolResult"),
+    });
+}

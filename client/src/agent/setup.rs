@@ -1,0 +1,92 @@
+//! `lab setup`: puts Lab in an agent's configuration, takes it out, and checks it.
+
+use std::path::PathBuf;
+
+use lab_agents::install::Found;
+use lab_agents::{AGENTS, Agent};
+use lab_protocol::{Context, Error, Result};
+use serde::Serialize;
+
+use crate::{Session, output, own_path};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[arg(ignore_case = true, value_parser = super::by_id(|agent| Some(format!("{}: {}", agent.title, agent.installs))))]
+    agent: &'static Agent,
+    /// Undo it, and keep everything else
+    #[arg(long)]
+    remove: bool,
+}
+
+#[derive(Serialize)]
+struct Done {
+    agent: &'static str,
+    installed: bool,
+    changed: bool,
+    path: PathBuf,
+}
+
+pub fn run(Args { agent, remove }: Args, session: &Session) -> Result<()> {
+    let installation = (agent.install)(agent.folder(&session.context)?);
+    let (path, lab) = (installation.path().to_owned(), own_path()?);
+    let changed = match (installation.find()?, remove) {
+        (Found::Foreign, false) => {
+            return Err(Error::refused(format!(
+                "{} already holds a `lab` that Lab did not put there",
+                path.display()
+            ))
+            .hint("rename or remove it, then run this again"));
+        }
+        (Found::Nothing | Found::Foreign, true) => false,
+        (Found::Ours { .. }, true) => installation.remove().map(|()| true)?,
+        (Found::Ours { lab: known, whole: true }, false) if known == lab => false,
+        (_, false) => installation.install(&lab.to_string_lossy()).map(|()| true)?,
+    };
+    session.show(&Done { agent: agent.id, installed: !remove, changed, path }, |done| {
+        let (word, name, path) = (agent.id, agent.title, output::plain(&done.path.to_string_lossy()));
+        match (remove, changed) {
+            (false, true) => format!("Lab is set up for {name}, from its next session: {path}\nUndo it with `lab setup {word} --remove`."),
+            (false, false) => format!("Lab was already set up for {name}: {path}"),
+            (true, true) => format!("Lab is removed from {name}. The ledger is kept."),
+            (true, false) => format!("Lab was not set up for {name}."),
+        }
+    })
+}
+
+/// A finding for `lab doctor`.
+pub struct Check {
+    pub name: &'static str,
+    pub ok: bool,
+    pub detail: String,
+    pub hint: Option<String>,
+}
+
+/// How Lab stands in each agent. One that is absent, or was never set up, is fine.
+pub fn checks(context: &Context) -> Vec<Check> {
+    let check = |agent: &&Agent| {
+        let (word, name) = (agent.id, agent.title);
+        let is_present = which::which_in(word, context.var("PATH"), ".").is_ok();
+        let setup = Some(format!("run `lab setup {word}`"));
+        let (ok, detail, hint) =
+            match agent.folder(context).map(agent.install).and_then(|place| Ok((place.find()?, place))) {
+                Err(error) => (!is_present, error.message, error.hint),
+                Ok((Found::Nothing | Found::Foreign, _)) if is_present => {
+                    (true, "Lab is not set up in it".into(), setup)
+                }
+                Ok((Found::Nothing | Found::Foreign, _)) => (true, "not installed".into(), None),
+                Ok((Found::Ours { lab, .. }, _)) if which::which(&lab).is_err() => {
+                    (false, format!("Lab is set up to run `{}`, which is gone", lab.display()), setup)
+                }
+                Ok((Found::Ours { whole: false, .. }, place)) => (
+                    false,
+                    format!("{} is incomplete, edited or from another release", place.path().display()),
+                    setup,
+                ),
+                Ok((Found::Ours { .. }, place)) => {
+                    (true, format!("Lab is set up: {}", place.path().display()), None)
+                }
+            };
+        Check { name, ok, detail, hint }
+    };
+    AGENTS.iter().map(check).collect()
+}
