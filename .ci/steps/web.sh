@@ -1,9 +1,12 @@
 # shellcheck shell=bash
-# Lints, formats and type-checks the Pi extension and the review page.
+# Lints, formats and type-checks the Pi extension and the review page, and lints every stylesheet.
 
 page=client/src/ledger/page
 "$LAB_TEST_WEB/.bin/biome" ci --error-on-warnings --config-path=.ci/steps/web.biome.json \
   packaging/pi-extension "$page"/*.js "$page"/*.css tests/{ledger,study,tasks}/*.cjs
+# These have one rule a line, which the formatter would undo.
+"$LAB_TEST_WEB/.bin/biome" lint --error-on-warnings --config-path=.ci/steps/web.biome.json \
+  client/src/html/*.css client/src/tasks/report/*.css
 
 work=$(mktemp -d)
 trap 'rm -rf "$work"' EXIT

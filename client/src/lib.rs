@@ -5,6 +5,7 @@ mod bench;
 mod cli;
 mod connection;
 mod daemon;
+mod html;
 mod ledger;
 mod output;
 mod selftest;

@@ -4,14 +4,12 @@ use std::path::PathBuf;
 
 use lab_protocol::home::{private_dir, private_file};
 use lab_protocol::ledger::{Conclusion, FileChange, GetReview, Section, short_id};
-use lab_protocol::{Cause, Error, Project, Result};
+use lab_protocol::{Cause, Project, Result};
 use serde::Serialize;
 
-use super::page::{
-    Card, Group, Page, {self},
-};
+use super::page::{Card, Group, MARK, Page};
 use super::text;
-use crate::{Session, output};
+use crate::{Session, html, output};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -39,10 +37,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<()> {
         Some(out) => session.context.path(out)?,
         None => review.page.parent().map_or(Ok(()), private_dir).map(|()| review.page)?,
     };
-    if std::fs::read(&path).is_ok_and(|found| !found.is_empty() && !page::is_ours(&found)) {
-        return Err(Error::refused(format!("{} exists, and is not a review page", path.display()))
-            .hint("name another file"));
-    }
+    html::ensure_replaceable(&path, MARK, "a review page")?;
     // A page that was saved in the project is no part of the change.
     let own = dunce::canonicalize(&path).ok();
     let top = Project::of(&session.context.folder(".")?).worktree;

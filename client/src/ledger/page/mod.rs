@@ -9,9 +9,9 @@ use lab_protocol::Result;
 use lab_protocol::ledger::{Anchor, FileChange, ReviewFile};
 use rows::Row;
 use serde::Serialize;
+use serde_json::json;
 
-const TEMPLATE: &str = include_str!("page.html");
-const GENERATOR: &str = r#"<meta name="generator" content="lab review""#;
+pub const MARK: &str = r#"<meta name="generator" content="lab review">"#;
 
 #[derive(Serialize)]
 pub struct Page {
@@ -97,18 +97,8 @@ impl Page {
             include_str!("form.js"),
             include_str!("main.js"),
         ];
-        // Without `<`, no text can end the element that holds the data.
-        let data = serde_json::to_string(self)?.replace('<', "\\u003c");
-        let page = TEMPLATE.replacen("/* style */", include_str!("page.css"), 1).replacen(
-            "/* script */",
-            &script.concat(),
-            1,
-        );
-        Ok(page.replacen("\"data goes here\"", &data, 1))
+        let (style, data) = (include_str!("page.css"), serde_json::to_string(self)?);
+        let values = json!({"mark": MARK, "style": style, "script": script.concat(), "data": data});
+        crate::html::render(include_str!("page.html"), values)
     }
-}
-
-/// Whether a file is a page that Lab wrote, and so may be replaced.
-pub fn is_ours(file: &[u8]) -> bool {
-    String::from_utf8_lossy(&file[..file.len().min(1000)]).contains(GENERATOR)
 }

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use lab_protocol::tasks::{Condition, MakeReport, Report};
 use lab_protocol::{Cause, Error, Result};
 
+use crate::html::ensure_replaceable;
 use crate::{Answer, Session, output};
 
 #[derive(clap::Args)]
@@ -57,7 +58,7 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
     if printed.len() + usize::from(session.json) > 1 {
         return Err(Error::invalid("only one format can be printed").hint("give the others a file name"));
     }
-    files.iter().try_for_each(|(path, _, mark)| ensure_replaceable(path, mark))?;
+    files.iter().try_for_each(|(path, _, mark)| ensure_replaceable(path, mark, "a report of Lab's"))?;
     let report = session.call(&call)?;
     let mut said = Vec::new();
     for (path, format, mark) in &files {
@@ -72,18 +73,4 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
         None => session.show(&report, |_| said.join("\n"))?,
     }
     Ok(Answer::Yes)
-}
-
-/// A report takes the place of an earlier one, never of what a person wrote.
-fn ensure_replaceable(path: &Path, mark: &str) -> Result<()> {
-    let mut start = Vec::new();
-    if path.is_file() {
-        let file = std::fs::File::open(path).at("read", path)?;
-        std::io::Read::read_to_end(&mut std::io::Read::take(file, 1024), &mut start).at("read", path)?;
-    }
-    match start.is_empty() || lab_base::text::decode(&start).contains(mark) {
-        true => Ok(()),
-        false => Err(Error::refused(format!("{} exists, and is not a report of Lab's", path.display()))
-            .hint("choose another name, or delete that file")),
-    }
 }

@@ -1,4 +1,4 @@
-//! The report as one HTML file. It has no script and loads nothing; the template escapes every value.
+//! The report as one HTML file. It has no script.
 
 use lab_protocol::Result;
 use lab_protocol::tasks::{Outcome, Report, Timeline};
@@ -20,6 +20,8 @@ pub fn html(report: &Report) -> Result<String> {
     });
     let priced: Vec<f64> = tasks.iter().filter_map(|task| task.cost_usd).collect();
     let values = json!({
+        "mark": MARK,
+        "style": include_str!("page.css"),
         "project": report.project.file_name().unwrap_or_default().to_string_lossy(),
         "basis": sections::basis(report),
         "headline": sections::headline(report),
@@ -31,8 +33,5 @@ pub fn html(report: &Report) -> Result<String> {
         "sections": sections::aggregates(report),
         "cards": cards,
     });
-    let mut templates = minijinja::Environment::new();
-    templates.add_template("page.css", include_str!("page.css"))?;
-    templates.add_template("page.html", include_str!("page.html"))?;
-    Ok(templates.get_template("page.html")?.render(minijinja::value::Serde(values))?)
+    crate::html::render(include_str!("page.html"), values)
 }

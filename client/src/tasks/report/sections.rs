@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use lab_protocol::tasks::*;
 use serde::Serialize;
 
+use crate::html::charts::Bar;
 use crate::output::{count, thousands};
 use crate::tasks::text::causes;
 
@@ -27,16 +28,8 @@ pub struct Row {
     pub weak: bool,
 }
 
-/// An estimate on its axis, in per cent of the axis's length.
-#[derive(Serialize)]
-pub struct Bar {
-    zero: f64,
-    value: f64,
-    interval: Option<[f64; 2]>,
-}
-
 #[derive(Clone, Copy)]
-pub enum Scale {
+enum Scale {
     Share,
     Difference,
     /// From zero to this.
@@ -44,7 +37,7 @@ pub enum Scale {
 }
 
 impl Scale {
-    pub fn text(self, value: f64) -> String {
+    fn text(self, value: f64) -> String {
         match self {
             Self::Share => format!("{:.0}%", value * 100.0),
             Self::Difference => format!("{:+.0} pts", (value * 100.0).round() + 0.0),
@@ -52,22 +45,17 @@ impl Scale {
         }
     }
 
-    pub fn bar(self, estimate: &Estimate) -> Option<Bar> {
-        let (low, high) = match self {
+    fn bar(self, estimate: &Estimate) -> Option<Bar> {
+        let axis = match self {
             Self::Share => (0.0, 1.0),
             Self::Difference => (-1.0, 1.0),
             Self::Number(top) => (0.0, top.max(1.0)),
         };
-        let place = |value: f64| ((value - low) / (high - low) * 1000.0).round() / 10.0;
-        Some(Bar {
-            zero: place(0.0),
-            value: place(estimate.value?),
-            interval: estimate.interval.map(|ends| ends.map(place)),
-        })
+        Some(Bar::new(estimate.value?, estimate.interval, axis))
     }
 
     /// The value, the interval and the n.
-    pub fn cells(self, estimate: &Estimate) -> [String; 3] {
+    fn cells(self, estimate: &Estimate) -> [String; 3] {
         let interval = estimate
             .interval
             .map(|[low, high]| format!("{} to {}", self.text(low).trim_end_matches(" pts"), self.text(high)));
@@ -88,7 +76,7 @@ impl Scale {
 }
 
 /// An axis that holds all of `estimates`.
-pub fn axis<'a>(estimates: impl IntoIterator<Item = &'a Estimate>) -> Scale {
+fn axis<'a>(estimates: impl IntoIterator<Item = &'a Estimate>) -> Scale {
     let tops = estimates.into_iter().filter_map(|one| one.interval.map(|ends| ends[1]).or(one.value));
     Scale::Number(tops.fold(0.0, f64::max) * 1.1)
 }

@@ -4,6 +4,7 @@ use lab_protocol::tasks::*;
 use serde::Serialize;
 
 use super::sections::{known_tokens, name};
+use crate::html::charts::{percent, step_line};
 use crate::output::{count, thousands};
 
 #[derive(Serialize)]
@@ -89,19 +90,10 @@ fn of_attempt(attempt: &Attempt) -> Event {
 fn spending(task: &Task, spent: &[Spent], length: f64) -> Option<(String, String)> {
     let last = spent.last().filter(|last| last.tokens > 0)?;
     let priced = task.cost_usd.is_some() && last.usd > 0.0;
-    let height = |one: &Spent| {
-        100.0 - 100.0 * if priced { one.usd / last.usd } else { one.tokens as f64 / last.tokens as f64 }
-    };
-    let (mut points, mut level) = (String::from("0,100"), 100.0);
-    for one in spent {
-        let across = one.minute / length * 100.0;
-        points += &format!(" {across:.2},{level:.1} {across:.2},{:.1}", height(one));
-        level = height(one);
-    }
-    Some((
-        points + " 100,0",
-        if priced { format!("${:.2}", last.usd) } else { format!("{} tokens", thousands(last.tokens)) },
-    ))
+    let share =
+        |one: &Spent| if priced { one.usd / last.usd } else { one.tokens as f64 / last.tokens as f64 };
+    let top = if priced { format!("${:.2}", last.usd) } else { format!("{} tokens", thousands(last.tokens)) };
+    Some((step_line(spent.iter().map(|one| (one.minute / length, share(one)))), top))
 }
 
 pub fn card(task: &Task, timeline: &Timeline) -> Card {
@@ -125,8 +117,7 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         events.iter().map(|event| event.minute + event.width).fold(task.minutes, f64::max).max(0.001);
     for event in &mut events {
         event.time = clock(event.minute);
-        [event.left, event.width] =
-            [event.minute, event.width].map(|minutes| (minutes / length * 1000.0).round() / 10.0);
+        [event.left, event.width] = [event.minute, event.width].map(|minutes| percent(minutes, length));
     }
     let terms = [
         Some(task.condition.to_string()),
