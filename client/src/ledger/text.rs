@@ -49,7 +49,8 @@ fn entry(conclusion: &Conclusion) -> String {
     }
     for anchor in &conclusion.anchors {
         text += &format!("      {} {}\n", dim("at"), one_line(&anchor.to_string()));
-        for line in anchor.change.iter().filter(|_| conclusion.stale).map(|line| one_line(line)) {
+        let change = if conclusion.stale { &anchor.change[..] } else { &[] };
+        for line in change.iter().map(|line| one_line(line)) {
             text += &format!("        {}\n", if line.starts_with('+') { green(line) } else { red(line) });
         }
     }

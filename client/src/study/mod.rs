@@ -5,11 +5,10 @@ mod text;
 
 use std::path::PathBuf;
 
-use lab_protocol::study::{
-    Gate, RunRecord, StudyState, TrialStatus, {self},
-};
+use lab_protocol::study::{self, Gate, RunRecord, TrialStatus};
 use lab_protocol::{Call, Result};
 
+use crate::tasks::reply;
 use crate::{Answer, Session, output};
 
 #[derive(clap::Subcommand)]
@@ -187,14 +186,14 @@ pub struct Design {
 
 pub fn run(Command::Study(step): Command, session: &mut Session) -> Result<Answer> {
     match step {
-        Step::Prepare { task, dir } => tell(session, study::Prepare { task, dir }, |prepared| {
+        Step::Prepare { task, dir } => reply(session, &study::Prepare { task, dir }, |prepared| {
             output::plain(&format!(
                 "Prepared {} at the baseline {:.7}.",
                 prepared.task_id, prepared.baseline_revision
             ))
         }),
-        Step::Rubric { task } => tell(session, study::GetRubric { task }, |rubric| format!("{rubric:#}")),
-        Step::Freeze { dir, out, base } => tell(session, study::Freeze { dir, out, base }, text::frozen),
+        Step::Rubric { task } => reply(session, &study::GetRubric { task }, |rubric| format!("{rubric:#}")),
+        Step::Freeze { dir, out, base } => reply(session, &study::Freeze { dir, out, base }, text::frozen),
         Step::ImportRun { task, dir, ledger, run } => {
             advance(session, study::ImportRun { task, dir, ledger, run })
         }
@@ -204,26 +203,23 @@ pub fn run(Command::Study(step): Command, session: &mut Session) -> Result<Answe
             post_hoc,
             runtime,
             metadata,
-            prompt,
+            prompt: prompts,
             max_words,
             max_imbalance,
-        } => {
-            let prompts = prompt;
-            advance(
-                session,
-                study::RegisterArtifacts {
-                    run,
-                    current,
-                    post_hoc,
-                    runtime,
-                    metadata,
-                    prompts,
-                    max_words,
-                    max_imbalance,
-                },
-            )
-        }
-        Step::Claims { run } => tell(session, study::GetClaims { run }, |sheets| text::claims(sheets)),
+        } => advance(
+            session,
+            study::RegisterArtifacts {
+                run,
+                current,
+                post_hoc,
+                runtime,
+                metadata,
+                prompts,
+                max_words,
+                max_imbalance,
+            },
+        ),
+        Step::Claims { run } => reply(session, &study::GetClaims { run }, |sheets| text::claims(sheets)),
         Step::AuditRun { run, audit } => advance(session, study::AuditRun { run, audit }),
         Step::Gate { out, runs, accuracy: Accuracy { max_error_rate } } => gate(
             session,
@@ -249,21 +245,16 @@ pub fn run(Command::Study(step): Command, session: &mut Session) -> Result<Answe
         }
         Step::ReviewStart { packet } => packet::start(session, packet),
         Step::ReviewOpen { packet, path } => {
-            tell(session, study::OpenFile { packet, path }, |text| output::plain(text))
+            reply(session, &study::OpenFile { packet, path }, |text| output::plain(text))
         }
         Step::ReviewFinish { packet, answers } => {
-            tell(session, study::FinishReview { packet, answers }, text::review)
+            reply(session, &study::FinishReview { packet, answers }, text::review)
         }
-        Step::Score { dir, scores } => tell(session, study::RecordScores { dir, scores }, text::study),
-        Step::Status { dir } => tell(session, study::GetStudy { dir }, text::study),
-        Step::OpenKey { dir } => tell(session, study::OpenKey { dir }, text::study),
-        Step::Analyze { out, dirs } => tell(session, study::Analyze { out, dirs }, text::analysis),
+        Step::Score { dir, scores } => reply(session, &study::RecordScores { dir, scores }, text::study),
+        Step::Status { dir } => reply(session, &study::GetStudy { dir }, text::study),
+        Step::OpenKey { dir } => reply(session, &study::OpenKey { dir }, text::study),
+        Step::Analyze { out, dirs } => reply(session, &study::Analyze { out, dirs }, text::analysis),
     }
-}
-
-fn tell<C: Call>(session: &mut Session, call: C, text: impl FnOnce(&C::Reply) -> String) -> Result<Answer> {
-    let reply = session.call(&call)?;
-    session.show(&reply, text).map(|()| Answer::Yes)
 }
 
 /// A step that moves a run on. The answer is no if the run can go no further.
@@ -299,8 +290,7 @@ impl Design {
         hybrid_gate: Option<PathBuf>,
     ) -> Result<Answer> {
         let Self { runs, seed, cap } = self;
-        let state: StudyState =
-            session.call(&study::BuildPackets { dir, reviewer, runs, hybrid_gate, seed, cap })?;
+        let state = session.call(&study::BuildPackets { dir, reviewer, runs, hybrid_gate, seed, cap })?;
         state.reviews.iter().try_for_each(|review| packet::write_page(session, &review.packet))?;
         session.show(&state, text::study).map(|()| Answer::Yes)
     }

@@ -52,9 +52,6 @@ pub fn start(session: &mut Session, packet: PathBuf) -> Result<Answer> {
 
 fn file_url(path: &Path) -> String {
     let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
-    let encoded = path.trim_start_matches('/').bytes().map(|byte| match byte {
-        _ if byte.is_ascii_alphanumeric() || b"/:.-_".contains(&byte) => char::from(byte).to_string(),
-        _ => format!("%{byte:02X}"),
-    });
-    format!("file:///{}", encoded.collect::<String>())
+    let encoded = urlencoding::encode(path.trim_start_matches('/'));
+    format!("file:///{}", encoded.replace("%2F", "/").replace("%3A", ":"))
 }

@@ -97,10 +97,14 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
     }
 }
 
-fn reply<C: Call>(session: &mut Session, call: &C, text: impl FnOnce(&C::Reply) -> String) -> Result<Answer> {
+/// Makes a call whose answer is always yes, and shows its reply.
+pub fn reply<C: Call>(
+    session: &mut Session,
+    call: &C,
+    text: impl FnOnce(&C::Reply) -> String,
+) -> Result<Answer> {
     let reply = session.call(call)?;
-    session.show(&reply, text)?;
-    Ok(Answer::Yes)
+    session.show(&reply, text).map(|()| Answer::Yes)
 }
 
 /// A withheld result exits 0, whatever it was.

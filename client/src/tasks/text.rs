@@ -23,8 +23,9 @@ pub fn started(task: &Task) -> String {
     if !task.tests.is_empty() {
         lines.push(field("tests", &task.tests.join(", ")));
     }
-    let cutoff = limits(task.left).filter(|_| !task.condition.hides_runs());
-    lines.extend(cutoff.map(|limits| field("cutoff", &limits.replace(" and ", " or "))));
+    if !task.condition.hides_runs() {
+        lines.extend(limits(task.left, " or ").map(|limits| field("cutoff", &limits)));
+    }
     if task.condition.hides_reference() {
         lines.push(yellow("Do not consult the API inventory or its documentation during this task."));
     }
@@ -38,11 +39,11 @@ fn field(name: &str, value: &str) -> String {
     format!("  {} {}", dim(format!("{name:<13}")), plain(value))
 }
 
-fn limits(left: Limits) -> Option<String> {
+fn limits(left: Limits, joint: &str) -> Option<String> {
     let parts = [(left.failures, "failed attempt"), (left.interventions, "intervention")];
     let parts: Vec<String> =
         parts.into_iter().filter_map(|(left, noun)| Some(count(left? as usize, noun))).collect();
-    (!parts.is_empty()).then(|| parts.join(" and "))
+    (!parts.is_empty()).then(|| parts.join(joint))
 }
 
 fn cut_off(id: &str) -> String {
@@ -63,6 +64,30 @@ pub fn intervened(task: &Task) -> String {
     }
 }
 
+/// `, 2 of 3 tests passed`, or nothing if no test ran.
+pub fn tests_passed(attempt: &Attempt) -> String {
+    let passed = attempt.tests.iter().filter(|test| test.ok).count();
+    match attempt.tests.len() {
+        0 => String::new(),
+        all => format!(", {passed} of {} passed", count(all, "test")),
+    }
+}
+
+/// What to write in place of a wrong name.
+pub fn advice(problem: &Problem) -> impl Iterator<Item = String> {
+    let nearest = (!problem.nearest.is_empty()).then(|| format!("nearest: {}", problem.nearest.join("; ")));
+    problem.replacement.iter().map(|text| format!("replacement: {text}")).chain(nearest)
+}
+
+pub fn terms(task: &Task) -> Vec<String> {
+    let difficulty = task.difficulty.map(|level| format!("difficulty {level}"));
+    [task.condition.to_string()].into_iter().chain(difficulty).chain(task.model.clone()).collect()
+}
+
+pub fn correction(Correction { field, before, after, reason, .. }: &Correction) -> String {
+    format!("{field}: {before} → {after} ({reason})")
+}
+
 fn headline(attempt: &Attempt) -> String {
     let paint = match attempt.ending {
         Ending::Passed => green,
@@ -73,13 +98,7 @@ fn headline(attempt: &Attempt) -> String {
     if attempt.seconds > 0.0 {
         line += &format!(" in {:.1} s", attempt.seconds);
     }
-    if !attempt.tests.is_empty() {
-        line += &format!(
-            ", {} of {} passed",
-            attempt.tests.iter().filter(|test| test.ok).count(),
-            count(attempt.tests.len(), "test")
-        );
-    }
+    line += &tests_passed(attempt);
     line + &attempt.detail.as_ref().map(|detail| format!(" ({})", plain(detail))).unwrap_or_default()
 }
 
@@ -95,11 +114,8 @@ fn problem(problem: &Problem) -> Vec<String> {
     let meaning = problem.fault.map(|fault| format!("{}{declared}", fault.meaning()));
     let why = [meaning, problem.note.clone()].into_iter().flatten().collect::<Vec<_>>().join(": ");
     // A compiler has just printed its message itself.
-    let message = Some(problem.message.clone()).filter(|_| problem.file.is_none());
-    let nearest = (!problem.nearest.is_empty()).then(|| format!("nearest: {}", problem.nearest.join("; ")));
-    let replacement = problem.replacement.as_ref().map(|text| format!("replacement: {text}"));
-    let details =
-        [message, Some(why), replacement, nearest].into_iter().flatten().filter(|text| !text.is_empty());
+    let message = problem.file.is_none().then(|| problem.message.clone());
+    let details = message.into_iter().chain([why]).chain(advice(problem)).filter(|text| !text.is_empty());
     lines.extend(details.map(|text| format!("     {}", plain(&text))));
     lines
 }
@@ -173,14 +189,11 @@ pub fn task(task: &Task) -> String {
     let reason = task.reason.as_ref().map(|reason| format!(" ({})", plain(reason))).unwrap_or_default();
     let mut lines =
         vec![format!("{}, trial {}: {}{reason}", bold(plain(&task.id)), task.trial, outcome(task))];
-    let terms = [
-        Some(task.condition.to_string()),
-        task.difficulty.map(|level| format!("difficulty {level}")),
-        task.model.clone(),
+    let more = [
         task.effort.as_ref().map(|effort| format!("effort {effort}")),
         task.imported.then(|| "imported".into()),
     ];
-    lines.push(field("terms", &terms.into_iter().flatten().collect::<Vec<_>>().join(", ")));
+    lines.push(field("terms", &[terms(task), more.into_iter().flatten().collect()].concat().join(", ")));
     let outside = if task.outside_builds > 0 {
         format!(", and {} outside Lab", task.outside_builds)
     } else {
@@ -207,7 +220,9 @@ pub fn task(task: &Task) -> String {
         "time",
         &format!("{:.1} min; {:.1} without waiting for a person", task.minutes, task.active_minutes),
     ));
-    lines.extend(limits(task.left).filter(|_| task.outcome.is_none()).map(|limits| field("left", &limits)));
+    if task.outcome.is_none() {
+        lines.extend(limits(task.left, " and ").map(|limits| field("left", &limits)));
+    }
     lines.extend(task.contaminated.as_ref().map(|why| field("contaminated", why)));
 
     let mut events: Vec<(f64, Vec<String>)> =
@@ -221,9 +236,7 @@ pub fn task(task: &Task) -> String {
     for (minute, event) in events {
         lines.push(format!("{} {}", dim(format!("{minute:6.1} min")), event.join("\n           ")));
     }
-    for Correction { field, before, after, reason, .. } in &task.corrections {
-        lines.push(plain(&format!("corrected {field}: {before} → {after} ({reason})")));
-    }
+    lines.extend(task.corrections.iter().map(|one| plain(&format!("corrected {}", correction(one)))));
     lines.join("\n")
 }
 

@@ -87,7 +87,7 @@ pub fn name(task: &Task) -> String {
 
 /// Tokens that no transcript gave are unknown, not zero.
 pub fn known_tokens(task: &Task, tokens: Option<u64>) -> Option<u64> {
-    tokens.filter(|_| task.tokens != Some(0))
+    if task.tokens == Some(0) { None } else { tokens }
 }
 
 pub fn trials(report: &Report) -> Section {

@@ -4,9 +4,7 @@ use lab_protocol::Result;
 use lab_protocol::tasks::Report;
 use serde_json::{Value, json};
 
-use super::sections::{
-    Section, {self},
-};
+use super::sections::{self, Section};
 use crate::output::{bold, dim, inert, plain, table};
 
 pub const MARKDOWN_MARK: &str = "<!-- Made by lab informe -->";

@@ -5,7 +5,8 @@ use serde::Serialize;
 
 use super::sections::{known_tokens, name};
 use crate::html::charts::{percent, step_line};
-use crate::output::{count, thousands};
+use crate::output::thousands;
+use crate::tasks::text::{advice, correction, terms, tests_passed};
 
 #[derive(Serialize)]
 pub struct Card {
@@ -48,14 +49,11 @@ fn clock(minutes: f64) -> String {
 
 fn of_attempt(attempt: &Attempt) -> Event {
     let explain = |problem: &Problem| {
-        let nearest =
-            (!problem.nearest.is_empty()).then(|| format!("nearest: {}", problem.nearest.join("; ")));
-        let replacement = problem.replacement.as_ref().map(|text| format!("replacement: {text}"));
         // A note that names the symbol says it better than the compiler's long message.
-        let what = problem.note.clone().filter(|_| problem.file.is_some()).unwrap_or(problem.message.clone());
-        let parts = [Some(problem.code.clone()), problem.symbol.clone(), Some(what), replacement, nearest];
+        let what = problem.file.as_ref().and(problem.note.as_ref()).unwrap_or(&problem.message);
+        let parts = [&problem.code].into_iter().chain(&problem.symbol).chain([what]).cloned();
         let text =
-            parts.into_iter().flatten().filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ");
+            parts.chain(advice(problem)).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ");
         (problem.fault.map(|fault| fault.to_string()).unwrap_or_default(), text)
     };
     let mut details: Vec<(String, String)> = attempt.problems.iter().map(explain).collect();
@@ -65,12 +63,6 @@ fn of_attempt(attempt: &Attempt) -> Event {
     causes.sort();
     causes.dedup();
     details.extend(attempt.detail.iter().chain(&attempt.journal).map(|line| (String::new(), line.clone())));
-    let passed = attempt.tests.iter().filter(|test| test.ok).count();
-    let tests = if attempt.tests.is_empty() {
-        String::new()
-    } else {
-        format!(", {passed} of {} passed", count(attempt.tests.len(), "test"))
-    };
     Event {
         minute: attempt.minute,
         lane: if attempt.step == Step::Build { "Builds" } else { "Runs" },
@@ -80,7 +72,7 @@ fn of_attempt(attempt: &Attempt) -> Event {
             _ => "idle",
         },
         width: attempt.seconds / 60.0,
-        title: format!("{} {}{tests}", attempt.name, attempt.ending.meaning()),
+        title: format!("{} {}{}", attempt.name, attempt.ending.meaning(), tests_passed(attempt)),
         causes,
         details,
         ..Event::default()
@@ -119,11 +111,6 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         event.time = clock(event.minute);
         [event.left, event.width] = [event.minute, event.width].map(|minutes| percent(minutes, length));
     }
-    let terms = [
-        Some(task.condition.to_string()),
-        task.difficulty.map(|level| format!("difficulty {level}")),
-        task.model.clone(),
-    ];
     let facts = [
         ("Time", Some(clock(task.minutes))),
         ("Without waiting", Some(clock(task.active_minutes))),
@@ -135,12 +122,10 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         ("Reason", task.reason.clone()),
         ("Contaminated", task.contaminated.clone()),
     ];
-    let corrected =
-        |one: &Correction| format!("{}: {} → {} ({})", one.field, one.before, one.after, one.reason);
     Card {
         name: name(task),
         outcome: task.outcome.map_or("open", Outcome::word),
-        terms: terms.into_iter().flatten().collect::<Vec<_>>().join(" · "),
+        terms: terms(task).join(" · "),
         facts: facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect(),
         lanes: ["Builds", "Runs", "People", "Checkpoints"]
             .into_iter()
@@ -148,7 +133,7 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
             .collect(),
         spending: spending(task, &timeline.spending, length),
         ticks: [0.0, 25.0, 50.0, 75.0, 100.0].map(|share| (share, clock(length * share / 100.0))).into(),
-        corrections: task.corrections.iter().map(corrected).collect(),
+        corrections: task.corrections.iter().map(correction).collect(),
         events,
     }
 }
