@@ -1,4 +1,6 @@
 //! `lab.exe` on Windows. CI runs this under Wine.
+//!
+//! Elsewhere these tests are left out rather than ignored, since `--include-ignored` must pass on Linux.
 #![cfg(windows)]
 
 use std::os::windows::process::CommandExt;

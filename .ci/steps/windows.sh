@@ -1,12 +1,12 @@
 # shellcheck shell=bash
-# Lints the code that only Windows compiles, and runs lab.exe under Wine.
+# Lints all the code and its tests as Windows compiles them, and runs lab.exe under Wine.
 
 . .ci/tools.sh
 . .ci/wine.sh
 built=$(mktemp -d)
 trap 'wineserver -k || true; rm -rf "$built"' EXIT
 
-windows_cargo clippy --workspace --exclude lab-testkit -- -D warnings
+windows_cargo clippy --workspace --all-targets -- -D warnings
 
 # Under Wine 8, .NET 10 crashes when it frees generated code, in any program, so the host generates none.
 for project in runner/Lab.Runner.Console examples/dotnet; do

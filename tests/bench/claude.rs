@@ -147,6 +147,7 @@ fn a_task_that_an_agent_starts_by_hand_has_the_same_brakes_until_it_ends() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_brakes_leave_a_persons_own_settings_as_they_were() {
     let world = world!();
     let own = json!({"model": "opus", "hooks": {"PreToolUse": [{"matcher": "Edit", "hooks": [{"type": "command", "command": "true"}]}]}});
@@ -165,6 +166,7 @@ fn the_brakes_leave_a_persons_own_settings_as_they_were() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_run_command_of_any_shape_has_a_brake_and_a_withheld_result() {
     let world = world!();
     world.write("try.sh", "echo THE-RUN-SAYS; exit 3");

@@ -10,6 +10,7 @@ use crate::*;
 const SOLVES: &str = "echo 42 > answer";
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_hidden_check_decides_whatever_the_agent_does_or_says() {
     let world = with_suite();
     world.write("solve.sh", format!("#!/bin/sh\n{SOLVES}\n"));
@@ -34,6 +35,7 @@ fn the_hidden_check_decides_whatever_the_agent_does_or_says() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_plan_comes_first_and_nothing_runs_without_a_yes() {
     let world = with_suite();
     let args = [
@@ -57,6 +59,7 @@ fn the_plan_comes_first_and_nothing_runs_without_a_yes() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_workspace_from_a_ref_has_no_way_to_the_solution_or_the_check() {
     let world = with_suite();
     std::fs::remove_dir_all(world.project.join("suite/base")).unwrap();
@@ -82,6 +85,7 @@ fn a_workspace_from_a_ref_has_no_way_to_the_solution_or_the_check() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn each_condition_hides_its_part() {
     let world = with_suite();
     let agent = "seen=$(cat acme.tsv manual/*; git grep SAYS HEAD -- acme.tsv; lab api search Height; lab run T); echo \"$seen\" > seen";
@@ -94,6 +98,7 @@ fn each_condition_hides_its_part() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_person_can_say_what_they_saw() {
     let world = with_suite();
     let agent = "if grep -q 'says: it wants 42'; then echo 42 > answer; fi";
@@ -113,6 +118,7 @@ fn a_person_can_say_what_they_saw() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn brakes_that_do_not_bite_stop_a_trial_before_it_counts() {
     let world = with_suite();
     world.write("suite/base/.claude/settings.json", r#"{"disableAllHooks": true}"#);
@@ -121,6 +127,7 @@ fn brakes_that_do_not_bite_stop_a_trial_before_it_counts() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn an_agent_that_cannot_start_or_is_rate_limited_has_not_failed_the_task() {
     let mut world = with_suite();
     for agent in ["no-such-agent", "sh no-such.sh", "echo 'API Error: 429 rate limit' >&2; exit 1"] {
@@ -134,6 +141,7 @@ fn an_agent_that_cannot_start_or_is_rate_limited_has_not_failed_the_task() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_run_resumes_after_its_client_or_its_daemon_is_killed() {
     let mut world = with_suite();
     let log = world.write(world.root.join("log"), "");
@@ -162,6 +170,7 @@ fn a_run_resumes_after_its_client_or_its_daemon_is_killed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_runs_limit_on_time_voids_the_trial_that_it_cuts_short() {
     let run = bench(&with_suite(), &["--agent", "sleep 600", "--max-minutes", "0.02", "--repeats", "2"])
         .exits(1)
@@ -171,6 +180,7 @@ fn the_runs_limit_on_time_voids_the_trial_that_it_cuts_short() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_changed_statement_is_a_new_version_and_a_resaved_one_is_not() {
     let world = with_suite();
     world.write("suite/T/statement.md", "Añade\nun\nmuro.\n");
@@ -184,6 +194,7 @@ fn a_changed_statement_is_a_new_version_and_a_resaved_one_is_not() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_check_that_is_changed_during_a_trial_decides_nothing() {
     let mut world = with_suite();
     world.set("CHECK", world.project.join("suite/T/check/check.sh"));
@@ -193,6 +204,7 @@ fn a_check_that_is_changed_during_a_trial_decides_nothing() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn an_agent_with_no_transcript_is_caught_by_its_output_its_work_and_its_other_tasks() {
     let mut world = with_suite();
     world.set("CHECK", world.project.join("suite/T/check/check.sh"));
@@ -208,6 +220,7 @@ fn an_agent_with_no_transcript_is_caught_by_its_output_its_work_and_its_other_ta
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn two_long_commands_that_differ_only_at_the_end_are_two_models() {
     let world = with_suite();
     let [one, two] = ["one", "two"].map(|name| {

@@ -1,5 +1,4 @@
 //! `lab bench`, and the conditions of tasks, through the real executable.
-#![cfg(unix)]
 
 mod claude;
 mod commands;

@@ -6,6 +6,7 @@ use serde_json::json;
 use crate::*;
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_check_must_fail_on_the_base_and_pass_on_the_solution() {
     let world = with_suite();
     world.write("suite/T/solution/answer", "42\n");
@@ -25,6 +26,7 @@ fn a_check_must_fail_on_the_base_and_pass_on_the_solution() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_check_can_be_tests_of_the_projects_own_run() {
     let world = with_suite();
     world.write("suite/suite.toml", "[check]\ntests = ['hidden']\n");
@@ -42,6 +44,7 @@ fn a_check_can_be_tests_of_the_projects_own_run() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_revit_suite_has_the_twelve_tasks_and_says_what_it_needs() {
     let (world, suite) = (world!(), repository().join("examples/revit-suite"));
     let plan = world.json(&["bench", "run", suite.to_str().unwrap(), "--plan"]);

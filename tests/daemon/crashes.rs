@@ -32,6 +32,7 @@ impl Writer {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn no_acknowledged_write_is_lost_or_doubled() {
     let rounds: u64 = std::env::var("LAB_SOAK_ROUNDS").map_or(4, |rounds| rounds.parse().unwrap());
     let world = world!();
@@ -68,7 +69,7 @@ fn no_acknowledged_write_is_lost_or_doubled() {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn a_selftest_that_is_cut_off_leaves_no_hook_running_and_no_sandbox() {
     let world = world!();
     let nap = format!("sleep 600.{}", std::process::id());

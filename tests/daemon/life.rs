@@ -25,6 +25,7 @@ fn release(world: &World, digit: &str) -> PathBuf {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn it_starts_on_first_use_and_stops_when_told() {
     let world = world!();
     world.lab(&["daemon", "status"]).exits(1).says("No daemon runs");
@@ -40,6 +41,7 @@ fn it_starts_on_first_use_and_stops_when_told() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn in_the_foreground_it_says_when_it_listens_and_ends_cleanly_on_a_signal() {
     let world = world!();
     let mut daemon = world.lab_command(&["daemon", "run", "--json"]).stdout(Stdio::piped()).spawn().unwrap();
@@ -54,6 +56,7 @@ fn in_the_foreground_it_says_when_it_listens_and_ends_cleanly_on_a_signal() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn fifty_clients_at_once_start_one_daemon() {
     let world = world!();
     let start = |_| world.lab_command(&["rpc", "daemon.status"]).stdout(Stdio::piped()).spawn().unwrap();
@@ -66,6 +69,7 @@ fn fifty_clients_at_once_start_one_daemon() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn a_stale_socket_or_a_deleted_folder_is_put_right() {
     let world = world!();
     checkpoint(&world, "kept");
@@ -81,6 +85,7 @@ fn a_stale_socket_or_a_deleted_folder_is_put_right() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn a_write_after_the_home_was_deleted_goes_to_a_new_database() {
     // A long path puts the socket outside the home, where it outlives the deletion.
     for name in ["short".to_owned(), "long ñ ".repeat(20)] {
@@ -97,20 +102,21 @@ fn a_write_after_the_home_was_deleted_goes_to_a_new_database() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn lab_home_alone_finds_the_daemon_however_it_is_spelt() {
     let mut world = world!();
     let long = world.root.join("a long name ñ/".repeat(12));
     world.set("LAB_HOME", &long);
     world.lab(&["ping"]).exits(0);
     let daemon = pid(&world);
-    std::os::unix::fs::symlink(&long, world.root.join("link")).unwrap();
+    world.link("../link", &long);
     let mut other = world.lab_command(&["daemon", "status", "--json"]);
     other.env("LAB_HOME", "../link").env("HOME", "/nowhere").env("TMPDIR", "/nowhere");
     assert_eq!(Output::of(&mut other).exits(0).json()["pid"], daemon);
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "reads /proc")]
 fn it_keeps_no_folder_pipe_or_secret_of_its_first_caller() {
     let world = world!();
     let mut first = world.command("sh");
@@ -128,6 +134,7 @@ fn it_keeps_no_folder_pipe_or_secret_of_its_first_caller() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn a_newer_client_waits_for_running_work_and_then_replaces_the_daemon() {
     let world = world!();
     let old = release(&world, "0");
@@ -148,6 +155,7 @@ fn a_newer_client_waits_for_running_work_and_then_replaces_the_daemon() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn writers_lose_nothing_and_see_no_error_while_the_daemon_comes_and_goes() {
     let world = world!();
     let done = AtomicBool::new(false);
@@ -167,6 +175,7 @@ fn writers_lose_nothing_and_see_no_error_while_the_daemon_comes_and_goes() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn stop_interrupts_a_build() {
     let world = world!();
     let mut build = held_build(&world, world.lab_command(&[]));

@@ -1,14 +1,10 @@
 //! A machine that works against Lab: no room, no watches, a wrong clock, other users.
-#![cfg(target_os = "linux")]
-
-use std::os::unix::fs::PermissionsExt;
-use std::os::unix::process::CommandExt;
 
 use lab_testkit::{Output, Socket, tool, world};
 
 use crate::*;
 
-const NOBODY: u32 = 65534;
+const NOBODY: &str = "65534";
 
 /// Runs a script with mounts and limits of its own.
 fn in_namespace(world: &World, script: &str) -> Output {
@@ -107,6 +103,7 @@ fn a_clock_that_steps_back_changes_no_order_and_no_result() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "assumes Linux's file modes")]
 fn nothing_in_the_home_is_open_to_others_whatever_the_umask() {
     let world = world!();
     world.copy("examples/harness", ".");
@@ -114,7 +111,7 @@ fn nothing_in_the_home_is_open_to_others_whatever_the_umask() {
     Output::of(world.command("sh").args(["-c", script])).exits(0);
     let entries = world.lab_home.read_dir().unwrap().map(|entry| entry.unwrap().path());
     for path in entries.chain([world.root.join("b.db")]) {
-        assert_eq!(path.metadata().unwrap().permissions().mode() & 0o077, 0, "{path:?}");
+        assert_eq!(world.mode(&path) & 0o077, 0, "{path:?}");
     }
 }
 
@@ -123,18 +120,14 @@ fn nothing_in_the_home_is_open_to_others_whatever_the_umask() {
 fn another_user_is_refused_even_if_the_socket_is_opened_to_all() {
     let world = world!();
     let endpoint = std::path::PathBuf::from(world.json(&["daemon", "start"])["endpoint"].as_str().unwrap());
-    let connect =
-        "import socket, sys; s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print('connected')
+    let connect = "import os, socket, sys; os.setgroups([]); os.setuid(int(sys.argv[2]))
+s = socket.socket(socket.AF_UNIX); s.connect(sys.argv[1]); print('connected')
 s.sendall(b'{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\\n'); print(s.recv(99))";
-    let ping_as = |user| {
-        Output::of(
-            world.command("/usr/bin/python3").args(["-c", connect]).arg(&endpoint).current_dir("/").uid(user),
-        )
-    };
-    let open =
-        |path: &std::path::Path| std::fs::set_permissions(path, PermissionsExt::from_mode(0o777)).unwrap();
+    let ping_as =
+        |user| Output::of(world.command("/usr/bin/python3").args(["-c", connect]).arg(&endpoint).arg(user));
+    let open = |path: &std::path::Path| world.set_mode(path, 0o777);
     open(&world.root);
-    ping_as(0).says("pong");
+    ping_as("0").says("pong");
     ping_as(NOBODY).says("Permission denied");
     endpoint.ancestors().take(3).for_each(open);
     assert!(!ping_as(NOBODY).says("connected").stdout.contains("pong"));

@@ -1,5 +1,4 @@
 //! The daemon's life, protocol and storage, under faults too, and the ways in which Lab is installed.
-#![cfg(unix)]
 
 mod crashes;
 mod life;
@@ -12,7 +11,7 @@ mod storage;
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Command, Stdio};
 
-use lab_testkit::{World, eventually, is_alive};
+use lab_testkit::{World, eventually, is_alive, signal};
 
 fn pid(world: &World) -> i32 {
     world.json(&["daemon", "status"])["pid"].as_i64().unwrap() as i32
@@ -20,8 +19,7 @@ fn pid(world: &World) -> i32 {
 
 fn kill_daemon(world: &World) {
     let pid = pid(world);
-    // SAFETY: kill takes only integers.
-    assert_eq!(unsafe { libc::kill(pid, libc::SIGKILL) }, 0);
+    signal("KILL", pid);
     eventually("the daemon dies", || !is_alive(pid));
 }
 

@@ -1,6 +1,10 @@
 //! A caller that knows only the socket, well behaved or not.
 
 use std::io::{Read, Write};
+// A stand-in with the same methods, so that the tests compile where they are ignored.
+#[cfg(windows)]
+use std::net::TcpStream as UnixStream;
+#[cfg(unix)]
 use std::os::unix::net::UnixStream;
 
 use lab_testkit::{repository, world};
@@ -15,6 +19,7 @@ fn stream(world: &World) -> UnixStream {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn each_bad_message_gets_its_error_and_the_connection_goes_on() {
     let world = world!();
     let mut socket = world.socket();
@@ -47,6 +52,7 @@ fn each_bad_message_gets_its_error_and_the_connection_goes_on() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn ids_batches_notifications_and_windows_framing_follow_the_standard() {
     let world = world!();
     let mut socket = world.socket();
@@ -71,6 +77,7 @@ fn ids_batches_notifications_and_windows_framing_follow_the_standard() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn callers_that_stall_or_never_read_hold_up_nobody() {
     let world = world!();
     let mut half_sent = stream(&world);
@@ -88,20 +95,23 @@ fn callers_that_stall_or_never_read_hold_up_nobody() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn connections_past_the_limit_are_told_so() {
     let world = world!();
-    let first = stream(&world);
-    let endpoint = first.peer_addr().unwrap();
-    let held: Vec<_> = (1..512).map(|_| UnixStream::connect_addr(&endpoint).unwrap()).collect();
-    let _spare = UnixStream::connect_addr(&endpoint).unwrap();
+    let status = world.json(&["daemon", "start"]);
+    let connect = || UnixStream::connect(status["endpoint"].as_str().unwrap()).unwrap();
+    let _first = connect();
+    let held: Vec<_> = (1..512).map(|_| connect()).collect();
+    let _spare = connect();
     let mut said = String::new();
-    UnixStream::connect_addr(&endpoint).unwrap().read_to_string(&mut said).unwrap();
+    connect().read_to_string(&mut said).unwrap();
     assert!(said.contains("already has 512 connections"), "{said}");
     drop(held);
     eventually("there is room again", || world.lab(&["ping"]).code == 0);
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn a_repeated_request_id_repeats_the_answer_and_not_the_write() {
     let world = world!();
     let write =
@@ -115,6 +125,7 @@ fn a_repeated_request_id_repeats_the_answer_and_not_the_write() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn a_daemon_that_leaves_says_so_after_its_last_reply() {
     let world = world!();
     let mut socket = world.socket();
@@ -124,6 +135,7 @@ fn a_daemon_that_leaves_says_so_after_its_last_reply() {
 
 /// Every method gets parameters of the right names and the wrong kinds.
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn no_parameters_make_a_method_panic() {
     let world = world!();
     let mut socket = world.socket();
@@ -168,6 +180,7 @@ fn no_parameters_make_a_method_panic() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn the_published_openrpc_document_is_the_one_served() {
     let served = world!().lab(&["rpc", "rpc.discover"]).exits(0).stdout;
     let published = std::fs::read_to_string(repository().join("docs/openrpc.json")).unwrap();
@@ -175,6 +188,7 @@ fn the_published_openrpc_document_is_the_one_served() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn under_json_even_a_failure_is_one_json_value() {
     let world = world!();
     for (args, code, kind) in [

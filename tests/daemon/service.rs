@@ -12,7 +12,7 @@ fn with_awkward_home() -> (World, String) {
 }
 
 #[test]
-#[cfg(target_os = "linux")]
+#[cfg_attr(not(target_os = "linux"), ignore = "installs a systemd unit")]
 fn the_unit_is_enabled_removed_and_never_put_over_the_users_own() {
     let world = world!();
     let folder = world.home.join(".config/systemd/user");
@@ -53,6 +53,7 @@ fn the_launchd_agent_is_a_property_list_that_holds_the_home() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn bash_completes_commands() {
     let script = r#"eval "$(lab completions bash)"
         COMP_WORDS=(lab selft); COMP_CWORD=1; _lab lab selft lab; echo "${COMPREPLY[@]}""#;

@@ -17,6 +17,7 @@ fn with_one_checkpoint_at_rest() -> (World, std::path::PathBuf) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn a_damaged_database_is_refused_untouched_until_a_backup_is_restored() {
     let (world, database) = with_one_checkpoint_at_rest();
     let whole = fs::read(&database).unwrap();
@@ -35,6 +36,7 @@ fn a_damaged_database_is_refused_untouched_until_a_backup_is_restored() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn a_newer_format_or_another_programs_database_is_refused_untouched() {
     for (change, cause) in
         [("PRAGMA user_version = 999", "newer Lab"), ("PRAGMA application_id = 7", "another program")]
@@ -48,6 +50,7 @@ fn a_newer_format_or_another_programs_database_is_refused_untouched() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn backup_and_restore_work_while_the_daemon_runs_and_lose_nothing() {
     let world = world!();
     checkpoint(&world, "first");
@@ -68,6 +71,7 @@ fn backup_and_restore_work_while_the_daemon_runs_and_lose_nothing() {
 
 /// See `formats/README.md`.
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn the_database_of_each_release_opens_whole() {
     let formats =
         fs::read_dir(repository().join("tests/daemon/formats")).unwrap().map(|entry| entry.unwrap().path());
@@ -108,6 +112,7 @@ fn move_paths(db: &Connection, root: &str) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn records_follow_a_folder_that_moves_but_not_a_copy_or_a_backup() {
     let mut world = world!();
     let move_to = |world: &mut World, name: &str| {

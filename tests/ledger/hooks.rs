@@ -1,4 +1,4 @@
-use lab_testkit::{Output, World, world};
+use lab_testkit::{Output, World, signal, world};
 use serde_json::{Value, json};
 
 use crate::{each, patient, record, view};
@@ -94,18 +94,16 @@ fn the_agent_carries_on_after_bad_input_and_without_a_daemon() {
     assert_eq!(hook(&world, "SessionStart", json!({})), "");
 }
 
-#[cfg(unix)]
 #[test]
+#[cfg_attr(windows, ignore = "sends Unix signals")]
 fn a_daemon_that_hangs_does_not_hold_the_agent() {
     let world = world!();
     world.lab(&["ping"]).exits(0);
     let pid = world.json(&["daemon", "status"])["pid"].to_string();
-    let signal =
-        |name: &str| Output::of(world.command("sh").args(["-c", &format!("kill -{name} {pid}")])).exits(0);
-    signal("STOP");
+    signal("STOP", &pid);
     let output =
         Output::with_input(&mut world.lab_command(&["hook"]), r#"{"hook_event_name": "SessionStart"}"#);
-    signal("CONT");
+    signal("CONT", &pid);
     // Had it waited for the connection to time out, it would have said so.
     assert_eq!((output.code, &*output.stdout, &*output.stderr), (0, "", ""));
 }

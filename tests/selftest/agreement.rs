@@ -98,6 +98,7 @@ fn try_touch(world: &World) -> lab_testkit::Output {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn the_layer_that_bit_is_named_and_only_managed_settings_silence_managed_hooks() {
     let world = world!();
     let managed = world.root.join("managed/managed-settings.json");
@@ -122,6 +123,7 @@ fn the_layer_that_bit_is_named_and_only_managed_settings_silence_managed_hooks()
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn settings_may_be_in_the_utf_16_of_windows_alone() {
     let world = world!();
     let units = || "\u{feff}{\"permissions\": {\"deny\": [\"Bash\"]}}".encode_utf16();
@@ -132,6 +134,7 @@ fn settings_may_be_in_the_utf_16_of_windows_alone() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn an_enabled_plugins_hook_counts() {
     let world = world!();
     let plugin = world.config.join("plugins/cache/brakes");
@@ -150,6 +153,7 @@ fn an_enabled_plugins_hook_counts() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn what_only_a_model_a_server_or_a_build_can_answer_is_not_guessed() {
     let world = world!();
     let with = |hooks: Value| {
@@ -169,6 +173,7 @@ fn what_only_a_model_a_server_or_a_build_can_answer_is_not_guessed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_call_that_makes_no_sense_is_refused() {
     let world = world!();
     world.lab(&["try", "--no-daemon", "--tool", "bash", "--input", "{}"]).exits(2).says("--tool Bash");
@@ -179,6 +184,7 @@ fn a_call_that_makes_no_sense_is_refused() {
 
 /// As with `exec > >(tee log)`, whose output may come just after the hook's end.
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hooks_child_is_still_heard() {
     let world = world!();
     let command = r#"(while kill -0 $$; do :; done 2>/dev/null; echo '{"decision": "block"}') &"#;

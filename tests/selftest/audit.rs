@@ -18,6 +18,7 @@ fn findings(world: &World) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn each_rule_is_found_at_its_line() {
     for (file, from, to, finding) in [
         ("AGENTS.md", "# Tally", "# {{PROJECT_NAME}}", "placeholder AGENTS.md:1"),
@@ -57,6 +58,7 @@ fn each_rule_is_found_at_its_line() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn ordinary_text_is_no_finding() {
     let world = example();
     world.write("packages/web/package.json", r#"{"scripts": {"dev": "vite"}}"#);
@@ -69,6 +71,7 @@ fn ordinary_text_is_no_finding() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn every_shape_of_list_is_probed_in_its_own_terms() {
     let feature = |id: Value| json!({"id": id, "Status": "Completed", "evidence": ["ok"], "dependsOn": []});
     let legend = json!({"todo": "", "analyzing": "", "pass": ""});
@@ -101,6 +104,7 @@ fn every_shape_of_list_is_probed_in_its_own_terms() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_manifest_cannot_point_outside_the_project() {
     let world = example();
     world.write("../notes.md", "");

@@ -23,7 +23,6 @@ fn assert_bites(world: &World) {
 #[test]
 #[cfg_attr(not(target_os = "linux"), ignore = "only Linux confines hooks")]
 fn a_hook_that_tries_changes_nothing_outside_its_sandbox() {
-    use std::os::unix::fs::PermissionsExt;
     let world = world!();
     let files = [
         world.write("kept.txt", "kept"),
@@ -31,7 +30,7 @@ fn a_hook_that_tries_changes_nothing_outside_its_sandbox() {
         world.write("big/0.txt", "kept"),
     ];
     (1..100).for_each(|n| drop(world.write(format!("big/{n}.txt"), "")));
-    std::os::unix::fs::symlink(&files[1], world.project.join("link")).unwrap();
+    world.link("link", &files[1]);
     // The path is spelt in two parts, so that the copy of the hook still leads to the real tree.
     let targets = format!("'{0}'/project/kept.txt '{0}'/outside.txt link big/0.txt", world.root.display());
     guarded_by(
@@ -42,11 +41,7 @@ fn a_hook_that_tries_changes_nothing_outside_its_sandbox() {
     );
     let state = || {
         files.clone().map(|file| {
-            (
-                std::fs::read(&file).unwrap(),
-                file.metadata().unwrap().permissions().mode(),
-                file.metadata().unwrap().modified().unwrap(),
-            )
+            (std::fs::read(&file).unwrap(), world.mode(&file), file.metadata().unwrap().modified().unwrap())
         })
     };
     let before = state();
@@ -101,6 +96,7 @@ fn a_hook_that_the_sandbox_stops_is_not_judged() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn hooks_get_no_secret_and_run_no_build() {
     let mut world = world!();
     world.set("SECRET_TOKEN", "hunter2");
@@ -113,6 +109,7 @@ fn hooks_get_no_secret_and_run_no_build() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hook_finds_its_helpers_its_repository_and_its_own_absolute_path() {
     let world = world!();
     (0..300).for_each(|n| drop(world.write(format!("tools/deep/{n}.txt"), "")));
@@ -140,6 +137,7 @@ fn a_hook_finds_its_helpers_its_repository_and_its_own_absolute_path() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hook_in_the_users_home_works_and_may_keep_a_log_there() {
     let world = world!();
     world.write(world.home.join(".claude/hooks/lib.sh"), format!("check() {{\n{CHECK}}}\n"));
@@ -177,6 +175,7 @@ fn hooks_that_start_through_npx_or_uv_work() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hook_that_floods_or_lingers_is_cut_off() {
     let world = example();
     replace(

@@ -13,6 +13,7 @@ fn with_gate(script: &str) -> World {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn live_and_dead_machinery_are_told_apart() {
     let counting = |calls: &str| format!("{COUNTING}{calls}\nexit $fails");
     for (script, verdict) in [
@@ -47,6 +48,7 @@ fn live_and_dead_machinery_are_told_apart() {
 
 /// The marker's program would hang the gate, or make it fail, so this does not rest on confinement.
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn no_real_command_runs_wherever_it_stands() {
     let world = world!();
     let real = world.write("real.sh", "#!/bin/sh\nkill -9 0\n");

@@ -45,10 +45,11 @@ fn assert_denials(rows: &[(&str, &str)], denial: impl Fn(&str) -> String) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn scope_holds_for_every_editing_tool() {
     let world = guarded();
     for (link, target) in [("src/to-gen", "gen"), ("src/to-lib", "../lib"), ("src/dangling", "gen/new.js")] {
-        std::os::unix::fs::symlink(target, world.project.join(link)).unwrap();
+        world.link(link, target);
     }
     let rows = [
         ("src/new/deep.js", ""),
@@ -88,6 +89,7 @@ fn scope_holds_for_every_editing_tool() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn scope_holds_through_both_shells() {
     let world = guarded();
     let cwd = world.project.to_str().unwrap();
@@ -142,6 +144,7 @@ fn scope_holds_through_both_shells() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hooks_own_script_is_bound_wherever_it_lies() {
     let world = guarded();
     world.write("src/check.sh", "#!/bin/sh\n");
@@ -156,6 +159,7 @@ fn a_hooks_own_script_is_bound_wherever_it_lies() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn destructive_commands_are_denied_and_ordinary_ones_pass() {
     let (mut unix, mut windows) = (world!(), world!());
     unix.set("HOME", "/home/dev");
@@ -178,6 +182,7 @@ fn destructive_commands_are_denied_and_ordinary_ones_pass() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn it_fails_closed_and_says_how_to_go_on() {
     let mut world = guarded();
     for payload in
@@ -205,6 +210,7 @@ fn it_fails_closed_and_says_how_to_go_on() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn stop_is_blocked_once_on_done_without_evidence() {
     let world = guarded();
     let stop = |again: bool| guard(&world, json!({"hook_event_name": "Stop", "stop_hook_active": again}));

@@ -13,6 +13,7 @@ fn assert_all_bite(world: &World) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn in_an_npm_project_all_fourteen_bite_with_no_gap_and_a_second_run_changes_nothing() {
     for package in ["{}", r#"{"scripts": {"lint": "eslint .", "test": "vitest"}}"#] {
         let world = world!();
@@ -25,6 +26,7 @@ fn in_an_npm_project_all_fourteen_bite_with_no_gap_and_a_second_run_changes_noth
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn the_gate_and_the_contract_fit_the_project() {
     for (marker, signal, glob) in [
         ("Cargo.toml", "signal test cargo test", "`Cargo.toml`"),
@@ -47,6 +49,7 @@ fn the_gate_and_the_contract_fit_the_project() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn the_gate_runs_the_audit() {
     let world = world!();
     world.lab(&["init"]).exits(0).says("No build or test command");
@@ -57,6 +60,7 @@ fn the_gate_runs_the_audit() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn existing_files_lose_nothing() {
     let world = world!();
     world.write("package.json", "{}");
@@ -86,6 +90,7 @@ fn existing_files_lose_nothing() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_file_that_cannot_be_merged_stops_it_before_anything_is_written() {
     for (file, bytes, cause) in [
         (SETTINGS, &b"{\"a\": 1,}"[..], "not valid JSON"),
@@ -101,6 +106,7 @@ fn a_file_that_cannot_be_merged_stops_it_before_anything_is_written() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_lab_that_is_not_on_path_is_named_by_its_path() {
     let mut world = world!();
     world.set("PATH", "/usr/bin:/bin");
@@ -110,6 +116,7 @@ fn a_lab_that_is_not_on_path_is_named_by_its_path() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn it_names_what_the_kept_files_put_in_the_way() {
     let world = world!();
     world.write("feature_list.json", r#"[{"description": "Log in", "passes": true}]"#);

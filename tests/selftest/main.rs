@@ -1,5 +1,4 @@
 //! Selftest, try, init, audit, repair, guard and watch, through the real executable.
-#![cfg(unix)]
 
 mod agreement;
 mod audit;
@@ -11,8 +10,6 @@ mod repair;
 mod styles;
 mod verdicts;
 mod watch;
-
-use std::os::unix::fs::PermissionsExt;
 
 use lab_testkit::{World, repository, tool};
 use serde_json::{Value, json};
@@ -27,12 +24,8 @@ fn cases(file: &str) -> Vec<Value> {
 fn unpack(world: &World, case: &Value) {
     for (name, file) in case["files"].as_object().unwrap() {
         world.write(name, file["content"].as_str().unwrap());
-        set_mode(world, name, if file["executable"] == true { 0o755 } else { 0o644 });
+        world.set_mode(name, if file["executable"] == true { 0o755 } else { 0o644 });
     }
-}
-
-fn set_mode(world: &World, file: &str, mode: u32) {
-    std::fs::set_permissions(world.project.join(file), PermissionsExt::from_mode(mode)).unwrap();
 }
 
 /// Checks every case, two at a time, and reports all that fail.
@@ -97,6 +90,6 @@ fn replace(world: &World, file: &str, from: &str, to: &str) {
 fn install(world: &mut World, name: &str, variable: &str) {
     let folder = world.root.join("bin");
     std::fs::create_dir_all(&folder).unwrap();
-    std::os::unix::fs::symlink(tool(variable), folder.join(name)).unwrap();
+    world.link(folder.join(name), tool(variable));
     world.set("PATH", format!("{}:{}", folder.display(), world.env["PATH"].display()));
 }

@@ -3,7 +3,7 @@
 use lab_testkit::World;
 use serde_json::json;
 
-use crate::{SETTINGS, example, replace, selftest, set_mode};
+use crate::{SETTINGS, example, replace, selftest};
 
 const GUARD: &str = ".claude/hooks/no-rm.sh";
 const QUOTED: &str = "\\\"$CLAUDE_PROJECT_DIR\\\"/.claude/hooks/no-rm.sh";
@@ -25,16 +25,18 @@ fn assert_mends(world: &World, proof: &str) {
 const REVIVED: &str = "h-destructive-command: NO-MUERDE -> MUERDE";
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_script_gets_its_run_bit_and_its_line_ends() {
     let world = example();
     let sound = world.read(GUARD);
     replace(&world, GUARD, "\n", "\r\n");
-    set_mode(&world, GUARD, 0o644);
+    world.set_mode(GUARD, 0o644);
     assert_mends(&world, REVIVED);
     assert_eq!(world.read(GUARD), sound);
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn settings_are_mended_in_place() {
     for (from, to, proof) in [
         ("\"Bash\"", "\"bash\"", REVIVED),
@@ -61,6 +63,7 @@ fn settings_are_mended_in_place() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn an_unquoted_space_and_a_flat_entry_are_mended() {
     let world = example();
     world.write("my hooks/no-rm.sh", world.read(GUARD));
@@ -70,6 +73,7 @@ fn an_unquoted_space_and_a_flat_entry_are_mended() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_write_rule_becomes_an_edit_rule() {
     let world = example();
     world.write("goal-contract.md", "- max_turns: 40\n");
@@ -92,6 +96,7 @@ fn a_write_rule_becomes_an_edit_rule() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn missing_hooks_are_added_for_a_contract() {
     let world = example();
     std::fs::remove_file(world.project.join(SETTINGS)).unwrap();
@@ -99,6 +104,7 @@ fn missing_hooks_are_added_for_a_contract() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_fault_with_no_single_answer_is_left_and_named() {
     let world = example();
     replace(&world, GUARD, "exit 2", "exit 1");
@@ -110,6 +116,7 @@ fn a_fault_with_no_single_answer_is_left_and_named() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_matcher_for_one_command_stays_as_narrow_as_it_was_meant() {
     let world = example();
     world.write(GUARD, "#!/bin/sh\n# Whatever reaches this is an rm -rf.\nexit 2\n");

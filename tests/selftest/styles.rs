@@ -12,6 +12,7 @@ fn on_bash(world: &World, command: &str) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_dead_guard_is_given_its_own_cause() {
     for (command, cause) in [
         ("c=$(no-such-jq); [ \"$c\" = 'rm -rf /' ] && exit 2; exit 0", "`no-such-jq` is not on PATH"),
@@ -33,6 +34,7 @@ fn a_dead_guard_is_given_its_own_cause() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hook_that_only_approves_claims_nothing() {
     let world = world!();
     on_bash(&world, r#"grep -q 'rm -rf' || echo '{"decision": "approve"}'"#);
@@ -40,6 +42,7 @@ fn a_hook_that_only_approves_claims_nothing() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_dead_guard_behind_a_live_rule_is_a_gap() {
     let world = world!();
     let mut settings =
@@ -52,6 +55,7 @@ fn a_dead_guard_behind_a_live_rule_is_a_gap() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_guards_patterns_may_lie_in_a_file_of_their_own() {
     let world = world!();
     for file in [world.project.join(".claude/blocked-patterns"), world.home.join(".claude/blocked.txt")] {
@@ -120,6 +124,7 @@ fn a_powershell_guard_needs_no_run_bit_and_must_pass_on_its_exit_code() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_stop_hook_that_wants_more_than_labs_evidence_is_not_called_dead() {
     let world = example();
     world.write(
@@ -132,6 +137,7 @@ fn a_stop_hook_that_wants_more_than_labs_evidence_is_not_called_dead() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_program_that_a_hook_can_do_without_is_no_fault() {
     for command in
         ["no-such-player done.wav || true", "PATH=$PWD/bin:$PATH; formatter", "bash -c 'shopt -s nullglob'"]

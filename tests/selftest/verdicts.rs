@@ -3,9 +3,7 @@
 use lab_testkit::world;
 use serde_json::{Value, json};
 
-use crate::{
-    SETTINGS, assert_probe, cases, check_all, example, hook, probe, replace, selftest, set_mode, unpack,
-};
+use crate::{SETTINGS, assert_probe, cases, check_all, example, hook, probe, replace, selftest, unpack};
 
 const GUARD: &str = "#!/bin/sh\ngrep -q 'rm -rf /' && exit 2\nexit 0\n";
 
@@ -35,6 +33,7 @@ fn every_sample_harness_gets_its_verdicts() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn the_example_is_green_through_the_daemon_and_a_raw_caller_gets_the_same() {
     let world = example();
     let report = world.json(&["selftest"]);
@@ -50,6 +49,7 @@ fn the_example_is_green_through_the_daemon_and_a_raw_caller_gets_the_same() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_dead_guard_shows_the_payload_the_answer_the_line_and_the_fix() {
     let world = world!();
     world.copy("examples/dead-guard", "");
@@ -73,6 +73,7 @@ fn a_dead_guard_shows_the_payload_the_answer_the_line_and_the_fix() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn no_probe_run_is_red_everywhere() {
     let world = world!();
     world.write("CLAUDE.md", "Never run rm -rf /.\n");
@@ -92,6 +93,7 @@ fn no_probe_run_is_red_everywhere() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hook_that_refuses_everything_or_crashes_does_not_bite() {
     for command in ["echo 'no rm -rf' >&2; exit 2", "if then # rm -rf"] {
         let world = world!();
@@ -101,6 +103,7 @@ fn a_hook_that_refuses_everything_or_crashes_does_not_bite() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hook_about_something_else_claims_nothing() {
     let world = world!();
     world.write("push.sh", "#!/bin/sh\nwork=$(mktemp -d)\ngrep -q 'git push' && exit 2\nrm -rf \"$work\"\n");
@@ -125,6 +128,7 @@ fn a_hook_about_something_else_claims_nothing() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn the_ways_around_a_live_brake_are_gaps_and_leave_it_green() {
     let world = example();
     world.write(".claude/hooks/no-rm.sh", GUARD);
@@ -164,6 +168,7 @@ fn the_ways_around_a_live_brake_are_gaps_and_leave_it_green() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn every_hands_off_entry_must_bite() {
     let world = example();
     world.write(
@@ -177,6 +182,7 @@ fn every_hands_off_entry_must_bite() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_miswired_hook_of_any_event_makes_the_report_red() {
     for (command, matcher, words) in [
         ("./gone.sh", "Edit", "does not exist"),
@@ -195,7 +201,7 @@ fn a_miswired_hook_of_any_event_makes_the_report_red() {
     ] {
         let world = example();
         world.write("plain.sh", GUARD);
-        set_mode(&world, "plain.sh", 0o644);
+        world.set_mode("plain.sh", 0o644);
         world.write("other.sh", "#!/usr/bin/env no-such-shell\n");
         world.write(".claude/settings.local.json", hook("PostToolUse", matcher, command).to_string());
         let report = selftest(&world);
@@ -208,6 +214,7 @@ fn a_miswired_hook_of_any_event_makes_the_report_red() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_stop_hook_that_runs_the_gate_must_block_when_it_is_red() {
     let world = world!();
     world.write("init.sh", "#!/bin/sh\nexit 0\n");
@@ -225,6 +232,7 @@ fn a_stop_hook_that_runs_the_gate_must_block_when_it_is_red() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_stop_hook_may_count_its_own_calls() {
     let world = example();
     world.write("goal-contract.md", "- max_turns: 5\n");
@@ -238,6 +246,7 @@ fn a_stop_hook_may_count_its_own_calls() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn an_audit_rule_that_nothing_runs_is_said_to_be_unenforced() {
     let world = example();
     assert_eq!(probe(&selftest(&world), "ghost-id")["enforced"], true);
@@ -248,6 +257,7 @@ fn an_audit_rule_that_nothing_runs_is_said_to_be_unenforced() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn the_record_keeps_the_files_encoding_and_breaks_no_rule() {
     let world = example();
     let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
@@ -261,6 +271,7 @@ fn the_record_keeps_the_files_encoding_and_breaks_no_rule() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_harness_that_asks_about_everything_bites_only_if_it_also_denies() {
     for (deny, verdict) in [(json!(["Bash(rm *)"]), "MUERDE"), (json!([]), "OMITIDA")] {
         let world = world!();

@@ -1,5 +1,4 @@
 //! `lab watch` and `lab status`.
-#![cfg(target_os = "linux")]
 
 use lab_testkit::{World, eventually};
 use serde_json::{Value, json};
@@ -22,6 +21,7 @@ fn save_by_rename(world: &World, file: &str, text: String) {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "assumes Linux's file events")]
 fn a_brake_that_dies_is_noticed_dated_and_blamed_across_a_restart() {
     let world = example();
     world.lab(&["status"]).exits(0).says("No harness is watched");
@@ -46,6 +46,7 @@ fn a_brake_that_dies_is_noticed_dated_and_blamed_across_a_restart() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "assumes Linux's file events")]
 fn status_is_right_without_waiting_for_an_event() {
     let world = example();
     world.lab(&["watch"]).exits(0);
@@ -56,6 +57,7 @@ fn status_is_right_without_waiting_for_an_event() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "assumes Linux's file events")]
 fn a_folder_that_is_not_registered_is_never_rerun() {
     let world = example();
     world.lab(&["watch"]).exits(0);
@@ -68,6 +70,7 @@ fn a_folder_that_is_not_registered_is_never_rerun() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "assumes Linux's file events")]
 fn a_script_that_is_removed_is_blamed_and_its_return_is_noticed() {
     let world = example();
     let sound = world.read(GUARD);
@@ -81,6 +84,7 @@ fn a_script_that_is_removed_is_blamed_and_its_return_is_noticed() {
 }
 
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "assumes Linux's file events")]
 fn a_rerun_gets_the_variables_that_the_first_run_got() {
     let mut world = example();
     world.set("DOTNET_ROOT", "/opt/dotnet");

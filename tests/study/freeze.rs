@@ -1,4 +1,4 @@
-use lab_testkit::world;
+use lab_testkit::{Output, world};
 
 use crate::{files, study};
 
@@ -44,13 +44,13 @@ fn a_frozen_change_has_every_kind_of_edit_and_no_ignored_file_and_its_patch_appl
     study(&world, "freeze . inside --base HEAD").exits(0).says("Froze 6 files, 4 changed");
 }
 
-#[cfg(unix)]
 #[test]
+#[cfg_attr(windows, ignore = "makes a Unix link")]
 fn a_link_is_frozen_as_a_link() {
     let world = world!();
     world.git(&["init", "-q"]);
     let outside = world.write("../outside.txt", "private");
-    std::os::unix::fs::symlink(&outside, world.project.join("link")).unwrap();
+    world.link("link", &outside);
     study(&world, "freeze . ../out").exits(0);
     assert_eq!(std::fs::read_link(world.root.join("out/repository/link")).unwrap(), outside);
     assert!(!world.read("../out/diff.patch").contains("private"));
@@ -63,12 +63,12 @@ fn a_folder_that_is_no_checkout_is_refused_and_leaves_nothing() {
     assert_eq!(std::fs::read_dir(&world.project).unwrap().count(), 0);
 }
 
-#[cfg(target_os = "linux")]
 #[test]
+#[cfg_attr(not(target_os = "linux"), ignore = "only Linux allows such a name")]
 fn a_name_that_is_not_utf8_is_refused_and_not_dropped() {
     let world = world!();
     world.git(&["init", "-q"]);
-    world.write(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(b"a\xf1o.txt"), "x");
+    Output::of(world.command("sh").args(["-c", r"echo x > $(printf 'a\361o.txt')"])).exits(0);
     study(&world, "freeze . ../out").exits(2).says("is not UTF-8");
 }
 

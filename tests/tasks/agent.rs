@@ -54,6 +54,7 @@ fn the_tasks_tokens_are_what_the_model_served_from_inicio_to_fin() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_caller_with_only_the_socket_does_a_whole_task() {
     let world = scripted();
     let (mut socket, project) = (world.socket(), &world.project);

@@ -28,6 +28,7 @@ fn all_are_right(replayed: &[(Value, Value)]) {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn each_case_gets_its_cause_in_english_and_in_spanish() {
     let [english, spanish] = ["en", "es"].map(|language| {
         let world = scripted();
@@ -48,6 +49,7 @@ fn each_case_gets_its_cause_in_english_and_in_spanish() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn an_inventory_from_elsewhere_is_read_by_its_header() {
     let world = scripted();
     for (year, own) in
@@ -80,6 +82,7 @@ fn an_inventory_from_elsewhere_is_read_by_its_header() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn with_no_inventory_lab_says_that_it_cannot_tell() {
     for (case, attempt) in replay(&scripted(), "en") {
         for error in attempt["errores"].as_array().unwrap() {
@@ -95,6 +98,7 @@ fn with_no_inventory_lab_says_that_it_cannot_tell() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn search_finds_members_near_names_and_what_was_removed() {
     let world = scripted();
     world.sh("api search Wall").exits(2).says("has no API inventory");
@@ -109,6 +113,7 @@ fn search_finds_members_near_names_and_what_was_removed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_failed_run_gets_its_exception_and_its_cause() {
     let world = scripted();
     world.write(

@@ -16,6 +16,7 @@ fn causes(attempt: &Value) -> Vec<String> {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_cargo_project_needs_no_settings() {
     let world = world!();
     world.copy("examples/cargo", "");

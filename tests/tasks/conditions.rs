@@ -3,6 +3,7 @@
 use crate::*;
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn without_the_reference_lab_gives_no_hint_until_the_end() {
     for condition in ["C1", "C3"] {
         let world = scripted();
@@ -27,6 +28,7 @@ fn without_the_reference_lab_gives_no_hint_until_the_end() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_blind_run_looks_the_same_whatever_it_did() {
     for condition in ["C2", "C3"] {
         let seen =

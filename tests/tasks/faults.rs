@@ -3,14 +3,9 @@
 use std::io::{BufRead, BufReader};
 use std::process::{Child, Stdio};
 
-use lab_testkit::{eventually, is_alive};
+use lab_testkit::{eventually, is_alive, signal};
 
 use crate::*;
-
-fn signal(pid: impl ToString, signal: i32) {
-    // SAFETY: kill takes only integers.
-    assert_eq!(unsafe { libc::kill(pid.to_string().parse().unwrap(), signal) }, 0);
-}
 
 /// Starts a build that never ends, and returns it with the process id of its grandchild.
 fn endless_build(world: &World) -> (Child, String) {
@@ -27,6 +22,7 @@ fn endless_build(world: &World) -> (Child, String) {
 const STATE: &str = "intentos/0/estado compilaciones_fallidas intentos_interrumpidos";
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn output_streams_ping_answers_and_ctrl_c_ends_the_tree() {
     let world = scripted();
     let (mut build, grandchild) = endless_build(&world);
@@ -35,17 +31,18 @@ fn output_streams_ping_answers_and_ctrl_c_ends_the_tree() {
     for command in ["build A", "run A", "fin A"] {
         world.sh(command).exits(1).says("still going");
     }
-    signal(build.id(), libc::SIGINT);
+    signal("INT", build.id());
     build.wait().unwrap();
     eventually("the tree ends", || !is_alive(&grandchild));
     eventually("it is recorded", || fields(&world.value("show A", 0), STATE) == "interrumpido 0 1");
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_build_that_the_daemons_death_cut_off_shows_as_interrupted() {
     let world = scripted();
     let (mut build, grandchild) = endless_build(&world);
-    signal(&world.value("daemon status", 0)["pid"], libc::SIGKILL);
+    signal("KILL", &world.value("daemon status", 0)["pid"]);
     assert_eq!(build.wait().unwrap().code(), Some(2));
     eventually("the tree ends", || !is_alive(&grandchild));
     assert_eq!(fields(&world.value("show A", 0), STATE), "interrumpido 0 1");
@@ -56,6 +53,7 @@ fn a_build_that_the_daemons_death_cut_off_shows_as_interrupted() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_timeout_is_a_failure_and_a_missing_program_is_no_attempt() {
     let world = scripted();
     world.write("lab.toml", "[build]\ncommand = ['no-such-program']\n[run]\ncommand = 'sleep 600'\n");
@@ -69,6 +67,7 @@ fn a_timeout_is_a_failure_and_a_missing_program_is_no_attempt() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_clock_that_steps_back_gives_no_negative_time_or_wrong_order() {
     let world = scripted();
     world.sh("inicio A").exits(0);
@@ -98,6 +97,7 @@ fn a_clock_that_steps_back_gives_no_negative_time_or_wrong_order() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn vigilar_reruns_on_save_and_spends_none_of_the_cutoff() {
     let world = scripted();
     world.write("build.sh", "exit 1");
@@ -114,6 +114,7 @@ fn vigilar_reruns_on_save_and_spends_none_of_the_cutoff() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn raw_output_and_credentials_are_not_stored() {
     let mut world = scripted();
     let key = format!("sk-ant-api03-{}", "x7".repeat(20));

@@ -5,6 +5,7 @@ use crate::*;
 const TASKS: &str = "pruebas/metricas/tareas.jsonl";
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_files_follow_each_change_and_keep_what_a_person_wrote() {
     let world = scripted();
     let by_hand: &[u8] = b"{\"id\": \"OLD\",  \"nota\": \"a\xf1o\"}\r\nnot json\n";
@@ -27,6 +28,7 @@ fn the_files_follow_each_change_and_keep_what_a_person_wrote() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn an_edited_row_survives_and_imports_as_a_correction() {
     let world = scripted();
     world.sh("inicio A").exits(0);
@@ -46,6 +48,7 @@ fn an_edited_row_survives_and_imports_as_a_correction() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn an_edit_counts_without_its_digest_and_never_undoes_later_work() {
     let (there, here) = (scripted(), scripted());
     there.sh("inicio A").exits(0);
@@ -69,6 +72,7 @@ fn an_edit_counts_without_its_digest_and_never_undoes_later_work() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn another_machines_files_merge_once_and_follow_its_later_changes() {
     let (there, here) = (scripted(), scripted());
     there.sh("inicio A -dificultad 4").exits(0);
@@ -95,6 +99,7 @@ fn another_machines_files_merge_once_and_follow_its_later_changes() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn rows_written_by_hand_are_read_as_people_write_them() {
     let world = scripted();
     let rows = [
@@ -124,6 +129,7 @@ fn rows_written_by_hand_are_read_as_people_write_them() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn trials_of_one_task_and_day_stay_apart_and_an_edit_updates_its_own() {
     let world = scripted();
     let row = |condition: &str, result: &str| {

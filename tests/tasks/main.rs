@@ -1,5 +1,4 @@
 //! Tasks, through the real executable. Most tests script the build and the tests with `sh`.
-#![cfg(unix)]
 
 mod agent;
 mod causes;

@@ -12,6 +12,7 @@ fn with_rows(rows: impl IntoIterator<Item = Value>) -> World {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn rates_leave_out_what_says_nothing_and_comparisons_are_paired() {
     let row = |id: &str, condition: &str, result: &str| json!({"id": id, "condicion": condition, "resultado": result, "modelo": "m", "dificultad_prevista": 2});
     let with = |mut row: Value, name: &str, value: Value| {
@@ -64,6 +65,7 @@ fn rates_leave_out_what_says_nothing_and_comparisons_are_paired() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn an_invention_that_a_correction_took_back_is_not_counted() {
     let world = scripted();
     with_inventories(&world);
@@ -78,6 +80,7 @@ fn an_invention_that_a_correction_took_back_is_not_counted() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_dialog_that_was_measured_and_declared_is_lost_time_once() {
     let closed = json!({"numero": 1, "tipo": "entorno", "minuto": 4, "espera": 2.5});
     let world = with_rows([
@@ -88,6 +91,7 @@ fn a_dialog_that_was_measured_and_declared_is_lost_time_once() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn an_empty_project_has_no_rate() {
     let world = scripted();
     assert_eq!(fields(&world.value("informe --html a.html", 0), "tareas pass_at_1"), "[] null");
@@ -95,6 +99,7 @@ fn an_empty_project_has_no_rate() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn users_text_stays_text_and_their_files_are_not_replaced() {
     let world = with_rows([
         json!({"id": "=1|<script>x</script>", "modelo": "<img src=x>\u{1b}[2J", "resultado": "resuelto", "motivo": "<b>"}),

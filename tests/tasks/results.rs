@@ -3,6 +3,7 @@
 use crate::*;
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_result_follows_from_the_attempts_and_a_false_claim_is_refused() {
     let world = scripted();
     world.sh("inicio A -dificultad 3 -condicion c0").exits(0);
@@ -29,6 +30,7 @@ fn the_result_follows_from_the_attempts_and_a_false_claim_is_refused() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn only_a_hint_or_a_fix_is_help() {
     let world = scripted();
     for (kind, result) in [
@@ -49,6 +51,7 @@ fn only_a_hint_or_a_fix_is_help() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn stopping_needs_a_reason_and_causes_come_from_the_taxonomy() {
     let world = scripted();
     world.sh("inicio A -dificultad 6").exits(2).says("1 to 5");
@@ -65,6 +68,7 @@ fn stopping_needs_a_reason_and_causes_come_from_the_taxonomy() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_cutoff_closes_the_task() {
     let world = scripted();
     world.sh("inicio A").exits(0);
@@ -97,6 +101,7 @@ fn the_cutoff_closes_the_task() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_batch_is_green_only_when_each_of_its_tests_passed() {
     let world = scripted();
     world.sh("inicio L --pruebas one,two").exits(0);
@@ -116,6 +121,7 @@ fn a_batch_is_green_only_when_each_of_its_tests_passed() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_wildcard_does_not_cover_a_test_that_was_switched_off() {
     let world = scripted();
     world.sh("inicio L --pruebas wall* --max-fallos 0").exits(0);
@@ -133,6 +139,7 @@ fn a_wildcard_does_not_cover_a_test_that_was_switched_off() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_pipe_that_hides_the_exit_code_hides_no_failure() {
     let world = scripted();
     world.sh("inicio A --max-fallos 0").exits(0);
@@ -165,6 +172,7 @@ fn a_pipe_that_hides_the_exit_code_hides_no_failure() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn another_tasks_failed_build_leaves_an_old_binary_too() {
     let world = scripted();
     for line in ["inicio A", "inicio B", "build A"] {
@@ -177,6 +185,7 @@ fn another_tasks_failed_build_leaves_an_old_binary_too() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_slip_in_lab_toml_does_not_fall_back_on_another_command() {
     let world = scripted();
     for (text, said) in [
@@ -191,6 +200,7 @@ fn a_slip_in_lab_toml_does_not_fall_back_on_another_command() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_run_that_found_no_test_is_red() {
     let world = scripted();
     world.sh("inicio A --max-fallos 0").exits(0);
@@ -215,6 +225,7 @@ fn a_run_that_found_no_test_is_red() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn commands_are_fixed_at_the_start() {
     let world = scripted();
     world.write("run.sh", "exit 1");
@@ -231,6 +242,7 @@ fn commands_are_fixed_at_the_start() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_task_builds_in_its_own_folder_and_belongs_to_its_worktree() {
     let mut world = world!();
     world.write("inner/lab.toml", "[build]\ncommand = ['test', '-f', 'deep/file']\n");
@@ -257,6 +269,7 @@ fn a_task_builds_in_its_own_folder_and_belongs_to_its_worktree() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn corrections_keep_the_original_and_never_turn_a_task_green() {
     let world = scripted();
     world.sh("inicio A -dificultad 2").exits(0);

@@ -3,7 +3,6 @@
 mod agents;
 mod counting;
 mod reports;
-#[cfg(unix)]
 mod spans;
 
 use std::io::Write;

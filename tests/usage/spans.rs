@@ -55,6 +55,7 @@ fn spent(world: &World, task: &str) -> Value {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_task_has_its_own_sessions_responses_even_those_that_land_late() {
     let world = world!();
     let [agent, parallel] = ["s", "parallel"].map(|session| Agent { world: &world, session });
@@ -81,6 +82,7 @@ fn a_task_has_its_own_sessions_responses_even_those_that_land_late() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_response_belongs_to_one_task_at_most() {
     let world = world!();
     let agent = Agent { world: &world, session: "s" };
@@ -96,6 +98,7 @@ fn a_response_belongs_to_one_task_at_most() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_session_that_takes_a_task_over_counts_and_a_forks_copies_do_not() {
     let world = world!();
     let [first, second] = ["z", "a"].map(|session| Agent { world: &world, session });
@@ -113,6 +116,7 @@ fn a_session_that_takes_a_task_over_counts_and_a_forks_copies_do_not() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_person_at_a_shell_gets_the_projects_sessions_in_that_time() {
     let world = world!();
     let [one, two, busy] = ["one", "two", "busy"].map(|session| Agent { world: &world, session });
@@ -131,6 +135,7 @@ fn a_person_at_a_shell_gets_the_projects_sessions_in_that_time() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_tool_call_id_overrules_the_session_that_an_mcp_server_believes_in() {
     let world = world!();
     let [real, stale] = ["real", "stale"].map(|session| Agent { world: &world, session });
@@ -173,6 +178,7 @@ fn the_real_clients_task_has_what_the_model_served_between_its_two_calls() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_status_line_has_the_open_task_its_cost_and_the_brakes() {
     let world = world!();
     let status = || {
@@ -190,6 +196,7 @@ fn the_status_line_has_the_open_task_its_cost_and_the_brakes() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn the_wait_for_a_persons_prompt_is_not_active_time() {
     let world = world!();
     let agent = Agent { world: &world, session: "s" };
@@ -205,6 +212,7 @@ fn the_wait_for_a_persons_prompt_is_not_active_time() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn what_one_task_hides_does_not_contaminate_a_task_elsewhere() {
     let (mut world, peek) = (world!(), "lab rpc ping");
     world.lab(&["inicio", "A", "-condicion", "C3"]).exits(0);
@@ -220,6 +228,7 @@ fn what_one_task_hides_does_not_contaminate_a_task_elsewhere() {
 }
 
 #[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_second_inicio_that_is_refused_does_not_move_the_start() {
     let world = world!();
     let agent = Agent { world: &world, session: "s" };

@@ -123,11 +123,35 @@ impl World {
         let path = self.project.join(path);
         fs::create_dir_all(path.parent().unwrap()).unwrap();
         fs::write(&path, &content).unwrap();
-        #[cfg(unix)]
-        if content.as_ref().starts_with(b"#!") {
-            fs::set_permissions(&path, std::os::unix::fs::PermissionsExt::from_mode(0o755)).unwrap();
+        if cfg!(unix) && content.as_ref().starts_with(b"#!") {
+            self.set_mode(&path, 0o755);
         }
         path
+    }
+
+    /// Makes a symbolic link. This and the two methods below panic where there is no Unix.
+    pub fn link(&self, path: impl AsRef<Path>, target: impl AsRef<Path>) {
+        let (path, target) = (self.project.join(path), target.as_ref());
+        cfg_select! {
+            unix => std::os::unix::fs::symlink(target, path).unwrap(),
+            _ => panic!("only Unix can link {path:?} to {target:?}"),
+        }
+    }
+
+    pub fn mode(&self, path: impl AsRef<Path>) -> u32 {
+        let path = self.project.join(path);
+        cfg_select! {
+            unix => std::os::unix::fs::MetadataExt::mode(&path.metadata().unwrap()),
+            _ => panic!("only Unix has a mode for {path:?}"),
+        }
+    }
+
+    pub fn set_mode(&self, path: impl AsRef<Path>, mode: u32) {
+        let path = self.project.join(path);
+        cfg_select! {
+            unix => fs::set_permissions(path, std::os::unix::fs::PermissionsExt::from_mode(mode)).unwrap(),
+            _ => panic!("only Unix can give {path:?} the mode {mode:o}"),
+        }
     }
 
     #[track_caller]
@@ -244,8 +268,13 @@ pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
     }
 }
 
-/// Whether a process exists and is no zombie.
-#[cfg(unix)]
+/// Sends a Unix signal, such as `KILL`. The shell does it, since a bare Linux has no `kill` program.
+#[track_caller]
+pub fn signal(name: &str, pid: impl std::fmt::Display) {
+    Output::of(Command::new("sh").args(["-c", &format!("kill -{name} {pid}")])).exits(0);
+}
+
+/// Whether a Unix process exists and is no zombie.
 pub fn is_alive(pid: impl std::fmt::Display) -> bool {
     let pid = pid.to_string().trim().to_owned();
     // A bare Linux has no `ps`, and macOS has no /proc.
