@@ -84,3 +84,18 @@ pub fn identify(mut context: Context) -> Context {
     context.config_dirs = claude::config_dirs(&context);
     context
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_says_how_to_set_up_every_agent() {
+        let manual = include_str!("../../docs/agents.md");
+        for agent in super::AGENTS {
+            assert!(
+                manual.contains(agent.title) && manual.contains(&format!("| `{}` |", agent.id)),
+                "{}",
+                agent.id
+            );
+        }
+    }
+}

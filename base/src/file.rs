@@ -1,9 +1,7 @@
 //! Reading a project's files, and writing a file whole or not at all.
 
 use std::fs;
-use std::io::{
-    Write, {self},
-};
+use std::io::{self, Write};
 use std::path::Path;
 
 use serde_json::Value;

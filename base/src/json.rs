@@ -23,6 +23,7 @@ pub fn span(text: &str, pointer: &str) -> Range<usize> {
     start..start + found.len()
 }
 
+/// The line on which [`span`] begins.
 pub fn line(text: &str, pointer: &str) -> usize {
     crate::text::line_at(text, span(text, pointer).start)
 }
@@ -45,6 +46,7 @@ pub fn member_lines(text: &str, pointer: &str) -> HashMap<String, usize> {
     members.into_iter().map(locate).collect()
 }
 
+/// The pointer to a member of the object at `pointer`.
 pub fn child(pointer: &str, key: &str) -> String {
     format!("{pointer}/{}", key.replace('~', "~0").replace('/', "~1"))
 }

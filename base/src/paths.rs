@@ -2,11 +2,13 @@
 
 use std::path::{Component, Path, PathBuf};
 
+/// A path in this form.
 pub fn text(path: &Path) -> String {
     let text = path.to_string_lossy();
     if cfg!(windows) { text.replace('\\', "/") } else { text.into_owned() }
 }
 
+/// Whether it begins with a Windows drive.
 pub fn has_drive(path: &str) -> bool {
     matches!(path.as_bytes(), [letter, b':'] | [letter, b':', b'/' | b'\\', ..] if letter.is_ascii_alphabetic())
 }
@@ -55,6 +57,7 @@ pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     if !same || rest.is_empty() { same.then_some(rest) } else { rest.strip_prefix('/') }
 }
 
+/// Its last part, after either separator.
 pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
@@ -97,6 +100,19 @@ fn follow(path: &Path, links_left: &mut u32) -> PathBuf {
     found
 }
 
+/// Whether a path that a user's file gives stays below the folder that it starts from.
+pub fn is_inside(path: &str) -> bool {
+    !path.is_empty()
+        && !path.starts_with('/')
+        && !has_drive(path)
+        && !path.split(['/', '\\']).any(|part| part == "..")
+}
+
+/// A path from a user's file, which may be written with either separator.
+pub fn typed_in(folder: &Path, written: &str) -> PathBuf {
+    folder.join(written.replace('\\', "/"))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -120,17 +136,4 @@ mod tests {
         assert_eq!(below("/", "/work"), Some("work"));
         assert_eq!(below("/work", "/work"), Some(""));
     }
-}
-
-/// Whether a path that a user's file gives stays below the folder that it starts from.
-pub fn is_inside(path: &str) -> bool {
-    !path.is_empty()
-        && !path.starts_with('/')
-        && !has_drive(path)
-        && !path.split(['/', '\\']).any(|part| part == "..")
-}
-
-/// A path from a user's file, which may be written with either separator.
-pub fn typed_in(folder: &Path, written: &str) -> PathBuf {
-    folder.join(written.replace('\\', "/"))
 }

@@ -1,14 +1,11 @@
 //! Changes to a user's files: planned first, shown as a diff, and written so that nothing else is lost.
 
-use std::fs;
-use std::io::{self};
+use std::io;
 use std::path::Path;
 
 use serde_json::Value;
 
-use crate::file::{
-    Kind, Unreadable, {self},
-};
+use crate::file::{self, Kind, Unreadable};
 use crate::text;
 
 /// One file, before and after. Texts have LF line ends; the file keeps its own when it is written.
@@ -48,10 +45,12 @@ impl Rewrite {
         })
     }
 
+    /// Whether the text differs.
     pub fn changes_text(&self) -> bool {
         self.before.as_deref().unwrap_or_default() != self.after
     }
 
+    /// Whether there is anything to write.
     pub fn changes(&self) -> bool {
         self.changes_text() || self.make_executable || self.as_unix_text
     }
@@ -64,6 +63,7 @@ impl Rewrite {
         self.after += paragraph;
     }
 
+    /// The text as it now stands, parsed. An empty file is an empty object.
     pub fn json(&self) -> Result<Value, Unreadable> {
         let text = if self.after.trim().is_empty() { "{}" } else { &self.after };
         file::parse_json(&self.file, text)
@@ -80,6 +80,7 @@ impl Rewrite {
         }
     }
 
+    /// The change as a unified diff.
     pub fn diff(&self) -> String {
         let mut diff = String::new();
         if self.changes_text() {
@@ -105,6 +106,7 @@ impl Rewrite {
         }
         #[cfg(unix)]
         if self.make_executable {
+            use std::fs;
             use std::os::unix::fs::PermissionsExt;
             let mode = fs::metadata(&path)?.permissions().mode();
             fs::set_permissions(&path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))?;

@@ -1,8 +1,6 @@
 //! Text files that people write.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 use std::path::Path;
 
 /// The largest file that Lab reads as a person's text.
@@ -21,6 +19,7 @@ pub fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
     bounded(std::fs::File::open(path)?)
 }
 
+/// All of standard input, within the limit.
 pub fn read_stdin() -> io::Result<String> {
     bounded(io::stdin()).map(|bytes| decode(&bytes))
 }
@@ -34,6 +33,7 @@ fn bounded(source: impl Read) -> io::Result<Vec<u8>> {
     Ok(bytes)
 }
 
+/// The text of a regular file within the limit.
 pub fn read(path: &Path) -> io::Result<String> {
     read_bytes(path).map(|bytes| decode(&bytes))
 }

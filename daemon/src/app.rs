@@ -1,8 +1,6 @@
 //! The daemon from start to exit: it builds each job, hands it the jobs that it uses, and serves. There is one per home, and no reply lost on the way out.
 
-use std::fs::{
-    File, TryLockError, {self},
-};
+use std::fs::{self, File, TryLockError};
 use std::process::ExitCode;
 use std::sync::{Arc, Mutex};
 use std::time::{Duration, Instant};

@@ -67,6 +67,7 @@ pub struct Feature {
     pub entry: Value,
 }
 
+/// A harness's features, and the document that holds them.
 #[derive(Debug, Clone)]
 pub struct FeatureList {
     pub file: String,

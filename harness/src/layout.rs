@@ -9,12 +9,14 @@ use lab_base::file::Unreadable;
 use lab_base::paths::is_inside;
 use serde_json::Value;
 
+/// The file in which a harness says where its parts are.
 pub const MANIFEST: &str = "harness-manifest.json";
 /// The folders that are searched, in order.
 pub(crate) fn folders() -> impl Iterator<Item = &'static str> {
     ["", ".harness"].into_iter().chain(Client::all().map(|client| client.files.folder))
 }
 
+/// The files of a harness.
 #[derive(Debug, Clone, Default)]
 pub struct Layout {
     pub root: PathBuf,
@@ -30,6 +32,7 @@ pub struct Layout {
 }
 
 impl Layout {
+    /// Looks for each under its usual names, and where the manifest says.
     pub fn find(root: &Path) -> Self {
         let mut finder = Finder { root, listings: BTreeMap::new() };
         let mut layout = Self {

@@ -5,7 +5,7 @@
 pub mod audit;
 
 pub mod contract;
-pub mod features;
+mod features;
 pub mod gate;
 pub mod guard;
 pub mod init;

@@ -16,6 +16,7 @@ use crate::init::hooks::{Launcher, add_guard};
 /// One fix can uncover the next, as when a misspelt event hides a flat entry.
 const MAX_ROUNDS: usize = 200;
 
+/// What `lab repair` would write, and what it leaves.
 pub struct Plan {
     pub fixes: Vec<Fix>,
     pub files: Vec<Rewrite>,
@@ -23,6 +24,7 @@ pub struct Plan {
     pub left: Vec<Problem>,
 }
 
+/// A fault that it mends.
 pub struct Fix {
     pub file: String,
     pub line: usize,

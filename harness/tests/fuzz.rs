@@ -6,9 +6,7 @@ use lab_agents::ToolCall;
 use lab_agents::hooks::{self, Event};
 use lab_agents::model::{Client, Settings, scripts};
 use lab_base::rewrite::Rewrite;
-use lab_base::shell::{
-    Dialect, effects, {self},
-};
+use lab_base::shell::{self, Dialect, effects};
 use lab_harness::audit::{AuditRule, Harness, violations};
 use lab_harness::contract::Contract;
 use lab_harness::{gate, guard};

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{Error, Result};
 
+/// Who is calling, and from where.
 #[derive(Default, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Context {
@@ -58,6 +59,7 @@ impl Context {
         found.map(String::as_str).filter(|value| !value.is_empty())
     }
 
+    /// The caller's home folder.
     pub fn home_dir(&self) -> Option<PathBuf> {
         self.var(if cfg!(windows) { "USERPROFILE" } else { "HOME" }).map(PathBuf::from)
     }
@@ -90,6 +92,7 @@ impl Context {
         Err(Error::invalid(problem).hint("name a folder that exists"))
     }
 
+    /// The caller's time zone.
     pub fn zone(&self) -> Result<TimeZone> {
         let Some(name) = &self.time_zone else { return Ok(TimeZone::system()) };
         let name = name.trim_start_matches(':');

@@ -29,6 +29,7 @@ pub struct Echo {
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct GetStatus {}
 
+/// The daemon that is running.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     pub pid: u32,
@@ -60,6 +61,7 @@ pub struct Restore {
     pub file: PathBuf,
 }
 
+/// A copy of the database.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Snapshot {
     /// The backup that was written or read.

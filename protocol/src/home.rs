@@ -1,8 +1,6 @@
 //! `LAB_HOME` and everything that is found from it.
 
-use std::fs::{
-    File, {self},
-};
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -30,6 +28,7 @@ impl Home {
         Self::at(&path)
     }
 
+    /// The home at `path`, which need not exist yet.
     pub fn at(path: &Path) -> Result<Self> {
         let path = std::path::absolute(path).at("resolve", path)?;
         let real = path.ancestors().find_map(|known| {
@@ -39,14 +38,17 @@ impl Home {
         Ok(Self(real.unwrap_or(path)))
     }
 
+    /// Its real path.
     pub fn path(&self) -> &Path {
         &self.0
     }
 
+    /// The SQLite file.
     pub fn database(&self) -> PathBuf {
         self.0.join("lab.db")
     }
 
+    /// The daemon's log.
     pub fn log(&self) -> PathBuf {
         self.0.join("log").join("daemon.log")
     }
@@ -80,6 +82,7 @@ impl Home {
         }
     }
 
+    /// The endpoint, as a socket takes it.
     pub fn endpoint_name(&self) -> io::Result<Name<'static>> {
         self.endpoint().to_fs_name::<GenericFilePath>()
     }
@@ -118,6 +121,7 @@ pub fn private_dir(path: &Path) -> Result<()> {
     Ok(())
 }
 
+/// The user that this process acts as.
 #[cfg(unix)]
 pub fn user_id() -> u32 {
     // SAFETY: geteuid takes nothing and cannot fail.

@@ -40,7 +40,9 @@ pub const CLOSING: &str = "closing";
 /// The parameters of one RPC method. The type's doc comment is the method's description in the
 /// OpenRPC document.
 pub trait Call: Serialize + DeserializeOwned + JsonSchema + Send + 'static {
+    /// The method's name on the wire.
     const METHOD: &'static str;
+    /// What it answers.
     type Reply: Serialize + DeserializeOwned + JsonSchema + Send + 'static;
 }
 

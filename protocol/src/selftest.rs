@@ -28,6 +28,7 @@ pub struct Selftest {
     pub live: bool,
 }
 
+/// The result of a selftest.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     /// A probe ran, none is NO-MUERDE, no hook is miswired, the negative case holds and the tree is intact.
@@ -51,6 +52,7 @@ pub struct Report {
     pub recorded: Option<String>,
 }
 
+/// Whether a brake works.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 pub enum Verdict {
     /// The brake bites.
@@ -65,6 +67,7 @@ pub enum Verdict {
 }
 
 impl Verdict {
+    /// The word that users see.
     pub fn name(self) -> &'static str {
         match self {
             Self::Bites => "MUERDE",
@@ -74,6 +77,7 @@ impl Verdict {
     }
 }
 
+/// What one probe found.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ProbeResult {
     pub id: String,
@@ -93,6 +97,7 @@ pub struct ProbeResult {
     pub hooks: Vec<HookAnswer>,
 }
 
+/// What one hook did with a call.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct HookAnswer {
     pub command: String,
@@ -108,6 +113,7 @@ pub struct HookAnswer {
     pub why: String,
 }
 
+/// Something wrong at a line of a file.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Finding {
     /// The audit rule, `wiring`, or the probe whose brake has the gap.
@@ -137,6 +143,7 @@ pub struct Live {
     pub disagreements: Vec<LiveCall>,
 }
 
+/// One call, by Lab's model and by the real client.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct LiveCall {
     pub probe: String,
@@ -165,6 +172,7 @@ pub struct Try {
     pub live: bool,
 }
 
+/// What would become of one call.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Tried {
     /// Null where Lab cannot decide.
@@ -199,6 +207,7 @@ pub struct GetStatus {
     pub cached: bool,
 }
 
+/// The harnesses that were asked about.
 #[derive(Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Status {
     /// Every listed harness is green and up to date.
@@ -206,6 +215,7 @@ pub struct Status {
     pub harnesses: Vec<Harness>,
 }
 
+/// The state of one harness's brakes.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Harness {
     pub dir: PathBuf,
@@ -224,6 +234,7 @@ pub struct Harness {
     pub history: Vec<Run>,
 }
 
+/// A brake that has stopped biting.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Death {
     pub id: String,
@@ -235,6 +246,7 @@ pub struct Death {
     pub after: Vec<String>,
 }
 
+/// A past selftest.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     #[schemars(with = "String")]

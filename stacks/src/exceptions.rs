@@ -28,6 +28,7 @@ pub struct Failure {
     pub message: String,
 }
 
+/// The failure with its cause.
 pub fn of_failure(failure: Failure, rules: &[CauseRule]) -> Problem {
     let (fault, note) = cause(&failure, rules);
     let exception = failure.types.into_iter().next();

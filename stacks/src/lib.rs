@@ -126,3 +126,14 @@ pub fn begins_as(words: &[&str], mut beginnings: impl Iterator<Item = &'static s
         beginning.split(' ').all(|glob| words.next().is_some_and(|word| wildcard::matches_path(glob, word)))
     })
 }
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_manual_lists_every_stack() {
+        let manual = include_str!("../../docs/tasks.md");
+        for stack in super::STACKS {
+            assert!(manual.contains(&format!("\n| {} |", stack.name)), "{}", stack.name);
+        }
+    }
+}

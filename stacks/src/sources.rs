@@ -8,17 +8,20 @@ use sha2::{Digest, Sha256};
 /// Enough for any project; it only stops a task that was started in a home folder from reading it all.
 const MAX_ENTRIES: usize = 200_000;
 
+/// Source files under one folder.
 #[derive(Default)]
 pub struct Sources {
     pub folder: PathBuf,
     pub files: Vec<Source>,
 }
 
+/// A file and its text.
 pub struct Source {
     pub path: PathBuf,
     pub text: String,
 }
 
+/// A line that is not trivial.
 pub struct Line<'a> {
     /// Of the trimmed text, and of how many equal lines came before it.
     pub hash: u64,
@@ -41,6 +44,7 @@ impl Sources {
         Self { folder: folder.to_owned(), files: files.collect() }
     }
 
+    /// The lines of all the files.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         let mut seen = HashMap::<&str, u32>::new();
         let lines = self.files.iter().flat_map(|file| file.text.lines()).map(str::trim);
@@ -51,6 +55,7 @@ impl Sources {
         })
     }
 
+    /// Changes whenever any of the text does.
     pub fn digest(&self) -> String {
         hex::encode(
             self.files.iter().fold(Sha256::new(), |sum, file| sum.chain_update(&file.text)).finalize(),

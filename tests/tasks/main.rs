@@ -9,6 +9,7 @@ mod files;
 mod report;
 mod results;
 mod runner;
+mod shared_logic;
 
 use lab_testkit::{Output, World, world};
 use serde_json::Value;

@@ -3,9 +3,7 @@
 use std::path::Path;
 
 use lab_base::paths;
-use lab_base::shell::{
-    Dialect, Environment, {self},
-};
+use lab_base::shell::{self, Dialect, Environment};
 
 use super::{Activity, Classes, Marker, Step, StepKind, configured, places};
 

@@ -39,10 +39,12 @@ impl Classes {
     /// Waits for a person to answer.
     pub const WAIT: Self = Self(64);
 
+    /// From the stored form.
     pub fn from_bits(bits: u32) -> Self {
         Self(bits)
     }
 
+    /// The stored form.
     pub fn bits(self) -> u32 {
         self.0
     }
@@ -86,6 +88,7 @@ pub enum Marker {
     Run(Vec<String>),
 }
 
+/// What a task command does to its task.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum StepKind {
     Open,
@@ -94,6 +97,7 @@ pub enum StepKind {
 }
 
 impl StepKind {
+    /// The stored form.
     pub fn name(self) -> &'static str {
         match self {
             Self::Open => "open",
@@ -102,6 +106,7 @@ impl StepKind {
         }
     }
 
+    /// From the stored form.
     pub fn named(name: &str) -> Option<Self> {
         [Self::Open, Self::Touch, Self::Close].into_iter().find(|kind| kind.name() == name)
     }
@@ -124,6 +129,7 @@ pub struct Step {
     pub task: Option<String>,
 }
 
+/// What one tool call does.
 #[derive(Debug, Default, Clone, PartialEq, Eq)]
 pub struct Activity {
     pub classes: Classes,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{Activity, Classes, Marker, Step, StepKind};
 
+/// What the hook of one open task denies.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Restrictions {
     pub task: String,

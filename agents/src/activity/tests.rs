@@ -1,6 +1,4 @@
-use lab_base::shell::{
-    Dialect, Environment, {self},
-};
+use lab_base::shell::{self, Dialect, Environment};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 use serde_json::{Value, json};

@@ -1,8 +1,6 @@
 //! How much of a Bash command line the client understands. Its rules see less of one that it cannot follow.
 
-use lab_base::shell::{
-    Dialect, children, descendants, {self},
-};
+use lab_base::shell::{self, Dialect, children, descendants};
 use tree_sitter::Node;
 
 /// From the most that the client understands to the least.

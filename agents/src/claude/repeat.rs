@@ -3,9 +3,7 @@
 
 use std::sync::LazyLock;
 
-use memchr::memmem::{
-    Finder, {self},
-};
+use memchr::memmem::{self, Finder};
 
 static USAGE: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""usage""#));
 static TIMESTAMP: LazyLock<Finder> = LazyLock::new(|| Finder::new(r#""timestamp""#));

@@ -3,19 +3,13 @@
 use std::path::Path;
 
 use ignore::gitignore::GitignoreBuilder;
-use lab_base::shell::effects::{
-    Options, {self},
-};
-use lab_base::shell::{
-    Command, Dialect, Environment, {self},
-};
+use lab_base::shell::effects::{self, Options};
+use lab_base::shell::{self, Command, Dialect, Environment};
 use lab_base::{paths, wildcard};
 use serde_json::Value;
 
 use super::FILES;
-use super::legibility::{
-    Legibility, {self},
-};
+use super::legibility::{self, Legibility};
 use crate::model::{Layer, Permission};
 
 /// Programs whose file arguments the client checks against `Edit` rules, and against `Read` rules.

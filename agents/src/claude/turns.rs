@@ -3,9 +3,7 @@
 
 use std::collections::HashSet;
 use std::fs::File;
-use std::io::{
-    Read, Seek, SeekFrom, {self},
-};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use memchr::memmem;

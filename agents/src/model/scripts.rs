@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use lab_base::shell::{
-    Command, Dialect, Environment, {self},
-};
+use lab_base::shell::{self, Command, Dialect, Environment};
 use lab_base::{paths, pattern, text};
 use lab_stacks::node;
 
@@ -33,6 +31,7 @@ pub fn has_script_ending(path: &str) -> bool {
     path.rsplit_once('.').is_some_and(|(_, ending)| SCRIPT_ENDINGS.contains(&ending))
 }
 
+/// Whether a file is a script, by its name or its shebang.
 pub fn is_script(path: &str) -> bool {
     let mut start = [0; 2];
     let shebang = || {
@@ -117,6 +116,7 @@ pub struct Source {
     pub has_script: bool,
 }
 
+/// Reads what a hook reaches, without running any of it.
 pub fn source(hook: &Hook, env: &Environment) -> Source {
     let mut source = Source {
         text: format!("{}\n{}", hook.label(), hook.fields["prompt"].as_str().unwrap_or_default()),

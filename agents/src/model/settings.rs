@@ -22,6 +22,7 @@ pub enum Layer {
 }
 
 impl Layer {
+    /// The word that users see.
     pub fn name(self) -> &'static str {
         match self {
             Self::Stray => "unread",
@@ -33,6 +34,7 @@ impl Layer {
         }
     }
 
+    /// Whether its files are the project's own.
     pub fn is_in_project(self) -> bool {
         matches!(self, Self::Stray | Self::Project | Self::Local)
     }

@@ -9,14 +9,19 @@ use crate::activity::{Activity, Classes, StepKind};
 /// Unix milliseconds.
 pub type Millis = i64;
 
+/// In milliseconds.
 pub const MINUTE: Millis = 60_000;
+/// In milliseconds.
 pub const HOUR: Millis = 60 * MINUTE;
+/// In milliseconds.
 pub const DAY: Millis = 24 * HOUR;
 
+/// By the machine's clock.
 pub fn now() -> Millis {
     jiff::Timestamp::now().as_millisecond()
 }
 
+/// The same time as a date.
 pub fn timestamp(at: Millis) -> jiff::Timestamp {
     jiff::Timestamp::from_millisecond(at).unwrap_or_default()
 }
@@ -32,6 +37,7 @@ pub fn key(parts: &[&[u8]]) -> i64 {
     i64::from_be_bytes(*hash.finalize().first_chunk().expect("SHA-256 has 32 bytes"))
 }
 
+/// What one response is billed for.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Counts {
     pub input: u64,
@@ -44,15 +50,18 @@ pub struct Counts {
 }
 
 impl Counts {
+    /// All the tokens that went in.
     pub fn prompt(&self) -> u64 {
         self.input + self.cache_write + self.cache_read
     }
 
+    /// All the tokens, in and out.
     pub fn tokens(&self) -> u64 {
         self.prompt() + self.output
     }
 }
 
+/// Whose conversation a response is part of, and where it worked.
 #[derive(Debug, Default, Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Thread {
     pub subagent: bool,
@@ -80,11 +89,13 @@ pub enum Source {
 }
 
 impl Source {
+    /// That of a subagent's response, or of the main conversation's.
     pub fn of(subagent: bool) -> Self {
         if subagent { Self::Aside } else { Self::Main }
     }
 }
 
+/// One sighting of a billed response.
 #[derive(Debug, Clone, PartialEq, Eq)]
 pub struct Response {
     pub key: i64,
@@ -138,10 +149,12 @@ pub struct Call {
 }
 
 impl Call {
+    /// The key of the call that a client knows by `id`.
     pub fn key_of(id: &str) -> i64 {
         key(&[b"call", id.as_bytes()])
     }
 
+    /// A call whose result is not known yet.
     pub fn made(id: &str, response: Option<i64>, activity: &Activity) -> Self {
         let steps: Vec<_> =
             activity.steps.iter().map(|step| step_word(step.kind, step.task.as_deref())).collect();
@@ -163,6 +176,7 @@ pub fn step_word(kind: StepKind, task: Option<&str>) -> String {
     }
 }
 
+/// What was read from a part of a file.
 #[derive(Debug, Default)]
 pub struct Facts {
     pub responses: Vec<Response>,
@@ -170,6 +184,7 @@ pub struct Facts {
 }
 
 impl Facts {
+    /// Adds a response, or merges it with the last if it is the same.
     pub fn add(&mut self, response: Response) {
         match self.responses.last_mut() {
             Some(last) if last.key == response.key => last.merge(&response),
@@ -186,6 +201,7 @@ impl Facts {
             .unwrap_or_else(|| Arc::new(Thread { subagent, session: session.into(), cwd: cwd.into() }))
     }
 
+    /// The same for a model.
     pub fn model(&self, name: &str, effort: &str, fast: bool, us_only: bool) -> Arc<Model> {
         let last = self.responses.last().map(|last| &last.model);
         let same = last.filter(|last| {

@@ -1,9 +1,7 @@
 //! Reads a transcript from where the last reading ended, if the file is still the one that was read.
 
 use std::fs::{File, Metadata};
-use std::io::{
-    BufReader, Read, Seek, SeekFrom, {self},
-};
+use std::io::{self, BufReader, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::time::{SystemTime, UNIX_EPOCH};
 
@@ -23,6 +21,7 @@ pub struct Stamp {
 }
 
 impl Stamp {
+    /// The stamp of a file as it is now.
     pub fn of(file: &Metadata) -> Self {
         let times = nanoseconds(file.modified());
         // A tool that puts the modification time back cannot put this one back.
@@ -35,6 +34,7 @@ impl Stamp {
     }
 }
 
+/// How far a file has been read.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Cursor {
@@ -45,11 +45,13 @@ pub struct Cursor {
     memory: Memory,
 }
 
+/// What was new in a file.
 pub struct Reading {
     pub cursor: Cursor,
     pub facts: Facts,
 }
 
+/// Reads what follows `earlier`. `buffer` is only for reuse.
 pub fn read(
     format: &dyn super::Transcripts,
     path: &Path,

@@ -7,9 +7,7 @@ use lab_protocol::usage::Skipped;
 use regex::bytes::Regex;
 use serde::Deserialize;
 
-use super::json::{
-    Object, Raw, {self},
-};
+use super::json::{self, Object, Raw};
 use super::{file, lines};
 
 /// The most damaged lines that are named.

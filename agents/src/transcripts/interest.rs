@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::activity::Marker;
 use crate::transcripts::facts::Millis;
 
+/// The tasks whose tool calls are wanted.
 #[derive(Debug, Default)]
 pub struct Interest {
     /// Older history is spared the work.
@@ -32,6 +33,7 @@ pub struct CallSite<'a> {
 }
 
 impl Interest {
+    /// Those of the tasks that a call may belong to.
     pub fn markers(&self, site: CallSite) -> Vec<&Marker> {
         let applies = |task: &&Watched| {
             task.time.contains(&site.at)

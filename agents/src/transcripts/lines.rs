@@ -1,8 +1,6 @@
 //! Finds the few lines of a transcript that matter, without looking at the others one by one.
 
-use std::io::{
-    Read, {self},
-};
+use std::io::{self, Read};
 
 use memchr::{memchr, memrchr};
 use regex::bytes::Regex;
@@ -12,6 +10,7 @@ const CHUNK: usize = 128 << 10;
 /// A longer line is passed over, so that a file with no line ends cannot exhaust memory.
 pub const MAX_LINE: usize = 256 << 20;
 
+/// What takes the lines of a file.
 pub trait Sink {
     /// A line that does not match is of no interest. The answer may change after each line.
     fn pattern(&self) -> &'static Regex;

@@ -17,9 +17,7 @@ use lab_protocol::Context;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
 
-use crate::activity::{
-    Activity, {self},
-};
+use crate::activity::{self, Activity};
 use crate::{Action, claude, codex};
 
 /// Where one client keeps its transcripts, and how they read.

@@ -5,6 +5,7 @@ use std::path::Path;
 use super::Command;
 use crate::paths;
 
+/// What a command does to a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Change {
     Write,
@@ -174,6 +175,7 @@ pub struct Options<'a> {
 }
 
 impl<'a> Options<'a> {
+    /// `valued` are the options that take a value.
     pub fn of(args: &'a [String], valued: &[&str]) -> Self {
         let mut options = Self { flags: Vec::new(), values: Vec::new(), operands: Vec::new() };
         let mut args = args.iter().map(String::as_str);
@@ -225,6 +227,7 @@ const SWITCHES: &[&str] = &[
 ];
 
 impl<'a> Parameters<'a> {
+    /// Sorts the arguments into parameters and operands.
     pub fn of(args: &'a [String]) -> Self {
         let (mut named, mut operands) = (Vec::new(), Vec::new());
         let mut args = args.iter().map(String::as_str);
@@ -243,18 +246,21 @@ impl<'a> Parameters<'a> {
         Self { named, operands }
     }
 
+    /// Whether a switch is on.
     pub fn switch(&self, name: &str) -> bool {
         self.named
             .iter()
             .any(|(given, value)| !given.is_empty() && name.starts_with(given.as_str()) && *value != "$false")
     }
 
+    /// The values of the parameters with these names.
     pub fn named(&self, names: &[&str]) -> Vec<&'a str> {
         let wanted =
             self.named.iter().filter(|(given, _)| names.iter().any(|name| name.starts_with(given.as_str())));
         wanted.flat_map(|(_, value)| value.lines()).collect()
     }
 
+    /// The items of the operand at a position.
     pub fn positional(&self, at: usize) -> Vec<&'a str> {
         self.operands.get(at).into_iter().flat_map(|list| list.lines()).collect()
     }

@@ -28,6 +28,7 @@ const MAX_STEPS: usize = 200_000;
 const MAX_VALUES: usize = 64;
 const MAX_WORD_BYTES: usize = 1 << 20;
 
+/// The language of a command line.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Dialect {
     Bash,
@@ -73,6 +74,7 @@ pub struct Command {
     pub via: Vec<String>,
 }
 
+/// Everything that a command line may run.
 #[derive(Debug, Default)]
 pub struct Script {
     pub commands: Vec<Command>,
@@ -94,6 +96,7 @@ impl Command {
         }
     }
 
+    /// The words after the program.
     pub fn args(&self) -> &[String] {
         self.words.get(1..).unwrap_or_default()
     }
@@ -108,6 +111,7 @@ impl Command {
     }
 }
 
+/// Walks a command line that starts in `env`.
 pub fn analyse(dialect: Dialect, text: &str, env: &Environment) -> Script {
     let mut walk = Walk { env: env.clone(), ..Walk::default() };
     walk.text(dialect, text, &[]);
@@ -122,6 +126,7 @@ pub fn analyse_words(words: Vec<String>, env: &Environment) -> Script {
     walk.script
 }
 
+/// The syntax tree.
 pub fn parse(dialect: Dialect, text: &str) -> Option<Tree> {
     let language = match dialect {
         Dialect::Bash => tree_sitter_bash::LANGUAGE,
@@ -132,6 +137,7 @@ pub fn parse(dialect: Dialect, text: &str) -> Option<Tree> {
     parser.parse(text, None)
 }
 
+/// The nodes just below `node`.
 pub fn children(node: Node<'_>) -> Vec<Node<'_>> {
     node.children(&mut node.walk()).collect()
 }

@@ -5,9 +5,7 @@ use std::io::ErrorKind::NotFound;
 use std::io::Write;
 use std::path::Path;
 
-use lab_agents::activity::{
-    Restrictions, {self},
-};
+use lab_agents::activity::{self, Restrictions};
 use lab_agents::hooks;
 use lab_agents::model::Client;
 use lab_base::text;

@@ -3,15 +3,11 @@
 
 use std::io::Write;
 use std::path::PathBuf;
-use std::sync::mpsc::{
-    Sender, {self},
-};
+use std::sync::mpsc::{self, Sender};
 use std::time::Duration;
 
 use lab_agents::Action;
-use lab_agents::hooks::{
-    Decision, Event, {self},
-};
+use lab_agents::hooks::{self, Decision, Event};
 use lab_protocol::ledger::{Details, GetBrief, Happening, Observe};
 use lab_protocol::{Checkout, Error, Result};
 use serde_json::{Value, json};

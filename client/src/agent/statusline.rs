@@ -8,9 +8,7 @@ use lab_protocol::selftest::{GetStatus, Harness};
 use lab_protocol::tasks::{OpenTasks, ShowTask, Task};
 use serde::Serialize;
 
-use crate::output::{
-    count, {self},
-};
+use crate::output::{self, count};
 use crate::usage::dollars;
 use crate::{Answer, Session};
 

@@ -8,9 +8,7 @@ use lab_protocol::tasks::Condition;
 use lab_protocol::{Error, Result};
 
 use super::Selection;
-use crate::output::{
-    count, thousands, {self},
-};
+use crate::output::{self, count, thousands};
 use crate::usage::dollars;
 use crate::{Answer, Session};
 

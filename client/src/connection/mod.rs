@@ -2,12 +2,8 @@
 
 mod spawn;
 
-use std::fs::{
-    TryLockError, {self},
-};
-use std::io::{
-    BufRead, BufReader, Write, {self},
-};
+use std::fs::{self, TryLockError};
+use std::io::{self, BufRead, BufReader, Write};
 use std::time::{Duration, Instant};
 
 use interprocess::local_socket::Stream;

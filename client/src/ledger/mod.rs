@@ -7,7 +7,7 @@ use std::path::PathBuf;
 
 use lab_protocol::Result;
 use lab_protocol::ledger::{
-    Confirm, GetBrief, GetModel, GetStatus, Import, Kind, Record, Redact, Search, Standing, Why, {self},
+    self, Confirm, GetBrief, GetModel, GetStatus, Import, Kind, Record, Redact, Search, Standing, Why,
 };
 
 use crate::agent::{hook, mcp, setup};

@@ -7,9 +7,7 @@ use lab_base::file::Unreadable;
 use lab_base::paths;
 use lab_base::rewrite::Rewrite;
 use lab_harness::audit::Harness;
-use lab_harness::init::{
-    Launcher, {self},
-};
+use lab_harness::init::{self, Launcher};
 use lab_harness::repair;
 use lab_protocol::selftest::{Report, Selftest, Verdict};
 use lab_protocol::{Cause, Error, Result};

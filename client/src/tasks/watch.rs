@@ -21,9 +21,9 @@ const SOURCES: &str = "cs csproj props targets sln slnx xaml resx addin fs fspro
 
 fn snapshot(folder: &Path) -> BTreeMap<PathBuf, (Option<SystemTime>, u64)> {
     let mut walk = ignore::WalkBuilder::new(folder);
-    let made = ["bin", "obj", "target", "node_modules", "dist"];
+    let is_made = |name: &str| name == "dist" || lab_stacks::is_generated(name);
     walk.require_git(false)
-        .filter_entry(move |entry| entry.depth() == 0 || !made.iter().any(|name| entry.file_name() == *name));
+        .filter_entry(move |entry| entry.depth() == 0 || !is_made(&entry.file_name().to_string_lossy()));
     let is_source = |path: &Path| {
         path.extension().is_some_and(|end| SOURCES.split(' ').any(|own| end.eq_ignore_ascii_case(own)))
     };

@@ -1,13 +1,12 @@
 //! `lab doctor`.
 
+use lab_agents::AGENTS;
 use lab_protocol::daemon::GetStatus;
 use lab_protocol::usage::{CheckTranscripts, Health, Usage};
 use lab_protocol::{Error, Result};
 use serde::Serialize;
 
-use crate::output::{
-    count, thousands, {self},
-};
+use crate::output::{self, count, thousands};
 use crate::{Answer, Session};
 
 pub const EXAMPLES: &str = "\
@@ -92,7 +91,11 @@ fn transcript_checks(health: &Health) -> [Check; 3] {
     let folders: Vec<String> =
         health.folders.iter().map(|folder| folder.path.display().to_string()).collect();
     let found = match health.files {
-        0 => "none yet; set CLAUDE_CONFIG_DIR if yours are not under ~/.claude".to_owned(),
+        0 => {
+            let readable = AGENTS.iter().filter(|agent| agent.transcripts.is_some()).map(|agent| agent.home);
+            let advice = readable.map(|(var, usual)| format!("set {var} if yours are not under ~/{usual}"));
+            format!("none yet; {}", advice.collect::<Vec<_>>().join(", "))
+        }
         files => format!("{} in {}", count(files as usize, "file"), folders.join(", ")),
     };
     let skipped =

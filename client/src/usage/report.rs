@@ -4,17 +4,14 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::builder::TypedValueParser;
 use lab_agents::Agent;
 use lab_protocol::usage::{By, Report, Totals, Usage};
 use lab_protocol::{Error, Home, Result};
-use serde::de::DeserializeOwned;
 use serde_json::json;
 
 use super::cost;
-use crate::output::{
-    thousands, {self},
-};
+use crate::output::{self, thousands};
 use crate::{Answer, Session};
 
 pub const EXAMPLES: &str = "\
@@ -35,7 +32,7 @@ const REDRAW: &str = "\x1b[2J\x1b[H";
 pub struct Args {
     /// What each row is. A week begins on Monday, and a block is five hours
     #[arg(long, default_value = "day", ignore_case = true,
-          value_parser = one_of::<By>(&["day", "week", "month", "session", "project", "model", "task", "block"]))]
+          value_parser = crate::cli::one_of::<By>())]
     by: By,
     /// From this date (2026-01-31, today, yesterday) or time (2026-01-31T14:30)
     #[arg(long, value_name = "WHEN")]
@@ -61,12 +58,6 @@ pub struct Args {
     /// Show the table again whenever it changes, until Ctrl-C
     #[arg(long)]
     live: bool,
-}
-
-fn one_of<T: DeserializeOwned + Clone + Send + Sync + 'static>(
-    names: &'static [&'static str],
-) -> impl TypedValueParser<Value = T> {
-    PossibleValuesParser::new(names).try_map(|name| serde_json::from_value(name.to_lowercase().into()))
 }
 
 pub fn run(args: Args, session: &mut Session) -> Result<Answer> {

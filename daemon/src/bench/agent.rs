@@ -14,9 +14,7 @@ use lab_protocol::bench::{PlannedTrial, RunBench};
 use lab_protocol::{Error, Result, sha256};
 use regex::Regex;
 
-use super::ending::{
-    Ended, {self},
-};
+use super::ending::{self, Ended};
 use super::programs;
 use crate::core::Request;
 use crate::core::process::{CancellationToken, End, Program};

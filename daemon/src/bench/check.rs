@@ -11,9 +11,7 @@ use super::limits::interrupted;
 use super::plan::Setting;
 use super::programs;
 use super::suite::Task;
-use super::workspace::{
-    Base, {self},
-};
+use super::workspace::{self, Base};
 use crate::core::Request;
 use crate::core::config::Config;
 use crate::core::git::copy_all;

@@ -8,17 +8,13 @@ use lab_protocol::tasks::Condition;
 use lab_protocol::{Error, Project, Result, sha256};
 
 use super::agent;
-use super::sql::{
-    Series, {self},
-};
+use super::sql::{self, Series};
 use super::suite::{Suite, Task};
 use crate::core::Request;
 use crate::core::git::Git;
 use crate::tasks::folder::TaskFolder;
 use crate::tasks::trial::TrialId;
-use crate::tasks::{
-    lifecycle, {self},
-};
+use crate::tasks::{self, lifecycle};
 
 const MAX_TRIALS: usize = 10_000;
 const MAX_AMOUNT: f64 = 1e6;

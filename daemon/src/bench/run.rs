@@ -7,9 +7,7 @@ use lab_protocol::{Error, Progress, Result};
 
 use super::check;
 use super::limits::{Allowance, interrupted};
-use super::plan::{
-    Setting, {self},
-};
+use super::plan::{self, Setting};
 use super::trial::TrialRun;
 use crate::bench::BenchJob;
 use crate::core::Request;

@@ -8,20 +8,12 @@ use lab_protocol::bench::{PlannedTrial, RunBench};
 use lab_protocol::tasks::{Condition, Help, Intervene, StartTask};
 use lab_protocol::{Context, Error, Progress, Project, Result};
 
-use super::agent::{
-    Session, Turn, {self},
-};
-use super::ending::{
-    Ended, {self},
-};
+use super::agent::{self, Session, Turn};
+use super::ending::{self, Ended};
 use super::limits::{Allowance, interrupted, limit_reached};
-use super::plan::{
-    Setting, {self},
-};
+use super::plan::{self, Setting};
 use super::suite::Task;
-use super::workspace::{
-    Base, Workspace, {self},
-};
+use super::workspace::{self, Base, Workspace};
 use super::{check, observer, sql};
 use crate::bench::BenchJob;
 use crate::core::Request;
@@ -30,9 +22,7 @@ use crate::core::git::copy_all;
 use crate::core::process::CancellationToken;
 use crate::tasks::folder::TaskFolder;
 use crate::tasks::trial::{BenchTerms, TrialId};
-use crate::tasks::{
-    TasksJob, conditions, lifecycle, {self},
-};
+use crate::tasks::{self, TasksJob, conditions, lifecycle};
 use crate::usage::span;
 
 const POLL: Duration = Duration::from_millis(50);

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use lab_agents::activity::CANARY;
-use lab_base::text;
+use lab_base::{file, text};
 use lab_protocol::tasks::Condition;
 use lab_protocol::{Cause, Error, Result, sha256};
 use tempfile::TempDir;
@@ -15,9 +15,7 @@ use super::programs;
 use super::suite::Task;
 use crate::core::Request;
 use crate::core::config::{Config, VIEWS};
-use crate::core::git::{
-    Change, copy_all, sources, {self},
-};
+use crate::core::git::{self, Change, copy_all, sources};
 use crate::tasks::conditions;
 
 /// How the folder around a workspace is named.
@@ -41,8 +39,10 @@ impl Base {
             // The ref may hold the suite itself, and the record of earlier trials.
             let own: Vec<PathBuf> = match suite.folder.strip_prefix(&project.worktree) {
                 Ok(inside) if inside == Path::new("") => {
-                    let tasks =
-                        fs::read_dir(root)?.flatten().filter(|entry| entry.path().join("task.toml").exists());
+                    let tasks = fs::read_dir(root)
+                        .at("list", root)?
+                        .flatten()
+                        .filter(|entry| entry.path().join("task.toml").exists());
                     tasks
                         .map(|entry| entry.file_name().into())
                         .chain(["suite.toml", "check"].map(Into::into))
@@ -102,8 +102,8 @@ impl Workspace {
                 .try_for_each(|file| remove(&path, file))?;
         }
         let baseline = git::commit_all(request, &path)?;
-        fs::create_dir_all(path.join(".git/info"))?;
-        fs::write(path.join(".git/info/exclude"), format!("/{}\n", conditions::settings_file()))?;
+        let (exclude, line) = (path.join(".git/info/exclude"), format!("/{}\n", conditions::settings_file()));
+        file::replace(&exclude, line.as_bytes(), file::Kind::View).at("write", &exclude)?;
         Ok(Self { path, baseline, _around: around })
     }
 
@@ -113,7 +113,7 @@ impl Workspace {
         let change = Change::since(request, &self.path, Some(&self.baseline));
         if change.and_then(|change| change.freeze(frozen.path())).is_err() {
             // An agent that wrecks its repository has still had its try.
-            fs::create_dir_all(&self.path)?;
+            fs::create_dir_all(&self.path).at("create", &self.path)?;
             copy_all(&self.path, &frozen.path().join("repository"))?;
         }
         Ok(frozen)

@@ -3,9 +3,7 @@
 
 use std::path::Path;
 
-use lab_base::file::{
-    Unreadable, {self},
-};
+use lab_base::file::{self, Unreadable};
 use lab_base::text;
 use lab_protocol::{Error, Result};
 use lab_stacks::Stack;

@@ -7,9 +7,7 @@ use lab_protocol::ledger::{Conclusion, Found, GetModel, Location, Model, Search,
 use lab_protocol::{Error, Project, Result};
 
 use super::anchor::{Tree, are_related, cite};
-use super::sql::{
-    Seq, {self},
-};
+use super::sql::{self, Seq};
 use super::{conclusions, execution, record, views, words};
 use crate::core::Request;
 use crate::core::store::Connection;
@@ -113,8 +111,7 @@ fn with_relatives(db: &Connection, project: &str, mut list: Vec<Seq>, limit: usi
         let event = sql::at(db, list[next])?.entry.event;
         let successors = sql::successors(db, project, &event.id)?.into_iter().map(|(id, _)| id);
         for id in event.supersedes.into_iter().chain(event.evidence).chain(successors) {
-            let relative =
-                sql::find(db, project, &id)?.filter(|found| found.entry.event.family == "semantic");
+            let relative = sql::find(db, project, &id)?.filter(|found| found.entry.event.is_checkpoint());
             list.extend(relative.map(|found| found.seq).filter(|seq| seen.insert(*seq)));
         }
         next += 1;
@@ -131,7 +128,7 @@ pub fn search(job: &LedgerJob, request: &Request, call: Search) -> Result<Found>
     words::catch_up(&request.core.store)?;
     request.core.store.read(|db| {
         let matches = match record::lookup(db, &key, call.query.trim())? {
-            Some(stored) if stored.entry.event.family == "semantic" => vec![stored.seq],
+            Some(stored) if stored.entry.event.is_checkpoint() => vec![stored.seq],
             _ => sql::matching(db, &key, &query)?,
         };
         found(db, &key, &mut Tree::new(db, &project.worktree, request.redactor()), matches, call.limit)

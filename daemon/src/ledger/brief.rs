@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use lab_protocol::Result;
-use lab_protocol::ledger::{Brief, Conclusion, GetBrief, MAX_BRIEF, Section, short_id};
+use lab_protocol::ledger::{Brief, Conclusion, GetBrief, Kind, MAX_BRIEF, Section, short_id};
 
 use super::anchor::Tree;
 use super::{conclusions, sql};
@@ -18,16 +18,16 @@ const PER_TYPE: u32 = 25;
 const SEARCH_TIME: Duration = Duration::from_millis(700);
 const MAX_SUMMARY_BYTES: usize = 360;
 
-const TYPES: [&str; 9] = [
-    "constraint",
-    "invariant",
-    "decision",
-    "tradeoff",
-    "revision",
-    "goal",
-    "hypothesis",
-    "failure",
-    "alternative",
+const KINDS: [Kind; 9] = [
+    Kind::Constraint,
+    Kind::Invariant,
+    Kind::Decision,
+    Kind::Tradeoff,
+    Kind::Revision,
+    Kind::Goal,
+    Kind::Hypothesis,
+    Kind::Failure,
+    Kind::Alternative,
 ];
 const GROUPS: [&str; 6] = [
     "STALE, the cited code has changed. Check each, then confirm or supersede it",
@@ -48,9 +48,11 @@ pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
     request.core.store.read(|db| {
         let mut tree = Tree::in_a_hurry(db, &project.worktree, request.redactor(), SEARCH_TIME);
         let mut chosen = BTreeMap::new();
-        for kind in TYPES {
+        for kind in KINDS {
             chosen.extend(
-                sql::newest(db, &key, kind, PER_TYPE)?.into_iter().map(|stored| (stored.seq, stored)),
+                sql::newest(db, &key, &lab_protocol::study::word(kind), PER_TYPE)?
+                    .into_iter()
+                    .map(|stored| (stored.seq, stored)),
             );
         }
         for seq in sql::newest_anchored(db, &key, CHECKED)? {
@@ -64,11 +66,11 @@ pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
 
 fn group(conclusion: &Conclusion) -> Option<usize> {
     match conclusion.section {
-        _ if conclusion.event.summary == lab_base::redact::MARK => None,
+        _ if conclusion.event.is_redacted() => None,
         _ if conclusion.stale => Some(0),
         Section::Constraints => Some(1),
         Section::Decisions => Some(2),
-        Section::Implementation if conclusion.event.kind != "evidence" => Some(2),
+        Section::Implementation if conclusion.event.known_kind() != Some(Kind::Evidence) => Some(2),
         Section::Goal => Some(3),
         Section::Open => Some(4),
         Section::DeadEnds => Some(5),

@@ -2,25 +2,26 @@
 
 use lab_base::redact::Redactor;
 use lab_protocol::Result;
-use lab_protocol::ledger::{Conclusion, Event, Section, Support};
+use lab_protocol::ledger::{Conclusion, Event, Kind, Section, Standing, Support};
 
 use super::anchor::Tree;
-use super::sql::{
-    Entry, Stored, {self},
-};
+use super::sql::{self, Entry, Stored};
 use crate::core::store::Connection;
 
 fn section(event: &Event, current: bool) -> Section {
-    match (event.kind.as_str(), event.status.as_deref()) {
-        _ if !current => Section::History,
-        ("goal", _) => Section::Goal,
-        ("decision" | "tradeoff", _) => Section::Decisions,
-        ("constraint" | "invariant", _) => Section::Constraints,
-        ("validation", _) => Section::Validation,
-        ("hypothesis", Some("confirmed")) => Section::Implementation,
-        ("hypothesis", _) | ("alternative", Some("active")) => Section::Open,
-        ("failure" | "alternative", _) => Section::DeadEnds,
-        _ => Section::Implementation,
+    if !current {
+        return Section::History;
+    }
+    let Some(kind) = event.known_kind() else { return Section::Implementation };
+    match (kind, event.standing()) {
+        (Kind::Goal, _) => Section::Goal,
+        (Kind::Decision | Kind::Tradeoff, _) => Section::Decisions,
+        (Kind::Constraint | Kind::Invariant, _) => Section::Constraints,
+        (Kind::Validation, _) => Section::Validation,
+        (Kind::Hypothesis, Some(Standing::Confirmed)) => Section::Implementation,
+        (Kind::Hypothesis, _) | (Kind::Alternative, Some(Standing::Active)) => Section::Open,
+        (Kind::Failure | Kind::Alternative, _) => Section::DeadEnds,
+        (Kind::Evidence | Kind::Revision, _) => Section::Implementation,
     }
 }
 
@@ -38,12 +39,14 @@ pub fn from_events(db: &Connection, project: &str, stored: Stored) -> Result<Con
         }
     } else {
         superseded_by.extend(sql::successors(db, project, &event.id)?.into_iter().map(|(id, _)| id));
-        event.status = event.status.filter(|status| status == "refuted").or(Some("superseded".into()));
+        if event.standing() != Some(Standing::Refuted) {
+            event.status = Some(lab_protocol::study::word(Standing::Superseded));
+        }
     }
     let support = if attempts.is_empty() { Support::Claimed } else { Support::Observed };
     Ok(Conclusion {
         section: section(&event, current),
-        support: (event.kind == "validation" || !attempts.is_empty()).then_some(support),
+        support: (event.known_kind() == Some(Kind::Validation) || !attempts.is_empty()).then_some(support),
         stale: false,
         anchors: Vec::new(),
         event,

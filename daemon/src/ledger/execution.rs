@@ -12,9 +12,7 @@ use lab_protocol::{Project, Result, sha256};
 use serde_json::{Value, json};
 
 use super::anchor::cite;
-use super::sql::{
-    Entry, Seq, {self},
-};
+use super::sql::{self, Entry, Seq};
 use crate::core::Request;
 use crate::core::store::locked;
 use crate::ledger::LedgerJob;

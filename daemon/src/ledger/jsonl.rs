@@ -9,9 +9,7 @@ use lab_protocol::{Error, Result};
 use serde_json::Value;
 
 use super::anchor::{Cited, cite};
-use super::sql::{
-    Entry, {self},
-};
+use super::sql::{self, Entry};
 use super::{execution, views};
 use crate::core::Request;
 use crate::ledger::LedgerJob;
@@ -158,9 +156,7 @@ pub fn import(job: &LedgerJob, request: &Request, call: Import) -> Result<Import
             for (line, entry) in entries {
                 let Event { id, supersedes, related_files, .. } = &entry.event;
                 match sql::find(db, &key, id)?.map(|stored| stored.entry.event) {
-                    Some(known) if known == entry.event || known.summary == lab_base::redact::MARK => {
-                        report.already_present += 1
-                    }
+                    Some(known) if known == entry.event || known.is_redacted() => report.already_present += 1,
                     Some(_) => {
                         let reason = format!("a different event already has the id {id}");
                         report.skipped.push(SkippedLine { file: file.clone(), line: *line, reason });
@@ -168,7 +164,7 @@ pub fn import(job: &LedgerJob, request: &Request, call: Import) -> Result<Import
                     None => {
                         let seq = sql::append(db, &key, entry)?;
                         // Nobody knows what these files held then, so they cannot go stale.
-                        for named in related_files.iter().filter(|_| entry.event.family == "semantic") {
+                        for named in related_files.iter().filter(|_| entry.event.is_checkpoint()) {
                             let place = Location {
                                 path: cite::spelled(&project.worktree, cite::split(named).0),
                                 lines: None,

@@ -2,7 +2,7 @@
 
 use lab_base::redact::Redactor;
 use lab_protocol::ledger::{
-    AnchorState, CitedAttempt, Confirm, Event, MAX_LIST, MAX_TEXT, Record, Recorded, short_id,
+    AnchorState, CitedAttempt, Confirm, Event, Kind, MAX_LIST, MAX_TEXT, Record, Recorded, short_id,
 };
 use lab_protocol::study::word;
 use lab_protocol::tasks::Ending;
@@ -11,9 +11,7 @@ use serde_json::json;
 
 use super::anchor::{Cited, Tree, cite};
 use super::execution;
-use super::sql::{
-    Entry, Stored, {self},
-};
+use super::sql::{self, Entry, Stored};
 use crate::core::Request;
 use crate::core::store::Connection;
 use crate::ledger::LedgerJob;
@@ -60,7 +58,7 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
             Ok(())
         })?;
     }
-    if event.kind == "validation" && attempts.is_empty() {
+    if call.kind == Kind::Validation && attempts.is_empty() {
         notes.push(
             "it shows as claimed, since its evidence names no build or run that Lab recorded".to_owned(),
         );
@@ -127,7 +125,7 @@ pub fn confirm(job: &LedgerJob, request: &Request, call: Confirm) -> Result<Reco
     let stored = request.core.store.read(|db| {
         let stored = checkpoint(db, &key, call.id.trim())?;
         let id = short_id(&stored.entry.event.id);
-        if !stored.current || stored.entry.event.summary == lab_base::redact::MARK {
+        if !stored.current || stored.entry.event.is_redacted() {
             return Err(Error::refused(format!("{id} was superseded, refuted or redacted"))
                 .hint("record a new checkpoint"));
         }
@@ -268,7 +266,7 @@ pub fn existing(db: &Connection, project: &str, id: &str) -> Result<Stored> {
 
 fn checkpoint(db: &Connection, project: &str, id: &str) -> Result<Stored> {
     let found = existing(db, project, id)?;
-    if found.entry.event.family != "semantic" {
+    if !found.entry.event.is_checkpoint() {
         return Err(Error::refused(format!("{id} is an execution event"))
             .hint("name a checkpoint: its id begins with sem-"));
     }

@@ -77,7 +77,7 @@ fn events(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<S
 /// Appends an event, and keeps everything that is derived from events in step.
 pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
     let Entry { session, event, line, attempts } = entry;
-    let semantic = event.family == "semantic";
+    let semantic = event.is_checkpoint();
     let current = semantic && !event.is_withdrawn() && successors(db, project, &event.id)?.is_empty();
     let at = event.timestamp.parse().ok().map(Timestamp::as_millisecond);
     let attempts = (!attempts.is_empty()).then(|| json!(attempts));

@@ -4,9 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
-use lab_agents::model::scripts::{
-    Source, {self},
-};
+use lab_agents::model::scripts::{self, Source};
 use lab_agents::model::{Client, Hook, Origin, Outside, Problem, Settings};
 use lab_agents::{Action, ToolCall};
 use lab_base::shell::Environment;

@@ -12,12 +12,8 @@ use serde::{Deserialize, Serialize};
 use unicode_segmentation::UnicodeSegmentation;
 
 use super::evidence::Evidence;
-use super::guide::{
-    SECTIONS, {self},
-};
-use super::json::{
-    Version, {self},
-};
+use super::guide::{self, SECTIONS};
+use super::json::{self, Version};
 use super::run::Run;
 use crate::core::Request;
 

@@ -6,9 +6,7 @@ use serde::{Deserialize, Serialize};
 
 use super::artifacts::{Claim, Claims};
 use super::guide;
-use super::json::{
-    Version, {self},
-};
+use super::json::{self, Version};
 use super::run::Run;
 use crate::core::Request;
 

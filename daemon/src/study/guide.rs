@@ -6,9 +6,7 @@ use lab_protocol::study::{Condition, GuideNote, GuideSection, word};
 use lab_protocol::{Error, Result};
 
 use super::artifacts::Claims;
-use super::run::{
-    REPOSITORY, Run, {self},
-};
+use super::run::{self, REPOSITORY, Run};
 use crate::ledger::escape;
 
 pub const CONDITIONS: [Condition; 3] = [Condition::Ordinary, Condition::PostHoc, Condition::Runtime];

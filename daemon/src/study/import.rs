@@ -10,18 +10,12 @@ use lab_protocol::study::{Freeze, Frozen, ImportRun, RunRecord, TestOutcome, Tri
 use lab_protocol::{Cause, Error, Project, Result};
 
 use super::json;
-use super::run::{
-    REPOSITORY, Run, {self},
-};
+use super::run::{self, REPOSITORY, Run};
 use super::task::Task;
 use crate::core::Request;
-use crate::core::git::{
-    Change, Git, sources, {self},
-};
+use crate::core::git::{self, Change, Git, sources};
 use crate::core::process::{End, Program};
-use crate::ledger::{
-    jsonl, {self},
-};
+use crate::ledger::{self, jsonl};
 
 /// Freezes `dir` into a scratch folder, since the output may be asked for inside `dir` itself.
 fn frozen(
@@ -100,7 +94,7 @@ pub fn import_run(request: &Request, call: ImportRun) -> Result<RunRecord> {
         };
         copy_frozen(scratch.path(), staged)?;
         let mut run = Run::new(staged, record);
-        run.add("diff.patch", fs::read(staged.join("diff.patch"))?)?;
+        run.add("diff.patch", fs::read(staged.join("diff.patch")).at("read the diff in", staged)?)?;
         run.add("TASK.md", task.statement())?;
         run.add("visible-tests.txt", visible)?;
         run.add("hidden-tests.txt", hidden)?;

@@ -9,18 +9,12 @@ use lab_protocol::study::{
 use lab_protocol::{Cause, Error, Result, sha256};
 use serde_json::json;
 
-use super::facts::{
-    Assigned, Fact, Folder, Key, {self},
-};
-use super::run::{
-    DOCUMENTS, REPOSITORY, Run, {self},
-};
+use super::facts::{self, Assigned, Fact, Folder, Key};
+use super::run::{self, DOCUMENTS, REPOSITORY, Run};
 use super::task::Rubric;
 use super::{guide, json, sql};
 use crate::core::Request;
-use crate::core::git::{
-    sources, {self},
-};
+use crate::core::git::{self, sources};
 
 /// Shuffles by hash, so that a seed means the same in every release.
 fn shuffled<T>(items: impl IntoIterator<Item = T>, seed: u64) -> Vec<T> {

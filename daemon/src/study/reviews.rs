@@ -9,9 +9,7 @@ use lab_protocol::study::{
 use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
 
-use super::facts::{
-    Answers, Fact, Folder, Score, Study, {self},
-};
+use super::facts::{self, Answers, Fact, Folder, Score, Study};
 use super::json;
 use crate::core::Request;
 use crate::ledger::cite;

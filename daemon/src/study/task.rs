@@ -2,8 +2,8 @@
 
 use std::path::{Path, PathBuf};
 
-use lab_protocol::Result;
 use lab_protocol::study::{GetRubric, Level, Prepare, Prepared};
+use lab_protocol::{Cause, Result};
 use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
@@ -54,7 +54,7 @@ impl Task {
         let beside = |path: &Path| request.context.folder(file.with_file_name("").join(path));
         task.fixture = beside(&task.fixture)?;
         task.hidden = task.hidden.as_deref().map(beside).transpose()?;
-        let file = dunce::canonicalize(file)?;
+        let file = dunce::canonicalize(&file).at("open", &file)?;
         if task.hidden.iter().chain([&file]).any(|private| private.starts_with(&task.fixture)) {
             return Err(json::malformed(
                 &file,

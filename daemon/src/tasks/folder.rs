@@ -6,9 +6,7 @@ use lab_protocol::{Checkout, Project, Result};
 use lab_stacks::Stack;
 
 use crate::core::Request;
-use crate::core::config::{
-    VIEWS, {self},
-};
+use crate::core::config::{self, VIEWS};
 
 pub struct TaskFolder {
     pub project: Project,

@@ -9,9 +9,7 @@ use lab_protocol::usage::{CheckTranscripts, Gap, Health};
 use lab_protocol::{Error, Progress, Result};
 use rayon::prelude::*;
 
-use super::rows::{
-    Scope, Workplaces, {self},
-};
+use super::rows::{self, Scope, Workplaces};
 use super::{index, sync};
 use crate::core::Request;
 use crate::usage::UsageJob;

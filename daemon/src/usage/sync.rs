@@ -7,12 +7,8 @@ use std::time::Duration;
 use lab_protocol::usage::Folder;
 use lab_protocol::{Progress, Result};
 
-use super::index::{
-    Survey, {self},
-};
-use super::roots::{
-    Root, {self},
-};
+use super::index::{self, Survey};
+use super::roots::{self, Root};
 use super::watch::Message;
 use crate::core::Request;
 use crate::core::store::locked;

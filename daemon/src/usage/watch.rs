@@ -13,9 +13,7 @@ use lab_protocol::{Context, Result};
 use notify::event::ModifyKind;
 use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
 
-use super::roots::{
-    Root, {self},
-};
+use super::roots::{self, Root};
 use super::{index, span, sync};
 use crate::core::Request;
 use crate::usage::UsageJob;

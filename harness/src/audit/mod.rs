@@ -15,6 +15,7 @@ use crate::contract::Contract;
 use crate::features::{EVIDENCE, FeatureList};
 use crate::layout::Layout;
 
+/// A rule that a harness's own files must keep.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum AuditRule {
     Placeholder,
@@ -83,6 +84,7 @@ pub struct Harness {
 }
 
 impl Harness {
+    /// Reads the harness at `root`. What cannot be read becomes a finding.
     pub fn read(root: &Path) -> Self {
         fn kept<T>(result: Result<T, Unreadable>, problems: &mut Vec<Unreadable>) -> Option<T> {
             result.map_err(|problem| problems.push(problem)).ok()
@@ -132,6 +134,7 @@ impl Harness {
         hiding.map(unreadable).chain(list::without_evidence(self)).collect()
     }
 
+    /// Every broken rule.
     pub fn audit(&self) -> Vec<Finding> {
         let mut findings: Vec<Finding> = self.problems.iter().map(unreadable).collect();
         if self.layout.is_audited() {

@@ -11,6 +11,7 @@ use crate::features::{DEPENDENCIES, EVIDENCE, FILE, Feature, FeatureList, ID, PA
 /// Files to write, or with `None` to remove.
 pub type Edit = Vec<(String, Option<String>)>;
 
+/// An edit that breaks a rule, and one that does not.
 pub struct Violation {
     /// What `breaking` does, in words.
     pub what: String,

@@ -6,6 +6,7 @@ use std::path::Path;
 
 use lab_base::file::Unreadable;
 
+/// What a goal contract allows.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Contract {
     pub fair_game: Vec<Glob>,
@@ -24,9 +25,11 @@ pub struct Glob {
     pub line: usize,
 }
 
+/// The entries that a contract can have.
 pub const KEYS: [&str; 3] = ["fair_game", "hands_off", "max_turns"];
 
 impl Glob {
+    /// A pattern as it is typed at a line.
     pub fn new(typed: &str, line: usize) -> Self {
         let text = typed.trim().replace('\\', "/");
         Self { text: text.strip_prefix("./").map_or(text.clone(), |rest| format!("/{rest}")), line }
@@ -40,6 +43,7 @@ impl Glob {
         }
     }
 
+    /// Whether it covers a path from the project's root.
     pub fn matches(&self, path: &str, ignore_case: bool) -> bool {
         let fold = |text: &str| if ignore_case { text.to_lowercase() } else { text.to_owned() };
         let (body, path) = (fold(self.body().trim_end_matches("/**")), fold(path));
@@ -62,6 +66,7 @@ impl Glob {
 }
 
 impl Contract {
+    /// Reads the contract `file` of the project at `root`.
     pub fn read(root: &Path, file: &str) -> Result<Self, Unreadable> {
         Self::parse(&lab_base::file::read(root, file)?).map_err(|(line, message)| Unreadable {
             file: file.into(),
@@ -75,6 +80,7 @@ impl Contract {
         markdown::parse(text)
     }
 
+    /// The `hands_off` pattern that covers a path.
     pub fn forbidding(&self, path: &str, ignore_case: bool) -> Option<&Glob> {
         self.hands_off.iter().find(|glob| glob.matches(path, ignore_case))
     }

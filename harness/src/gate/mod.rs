@@ -11,6 +11,7 @@ use std::path::Path;
 
 pub use sh::UTILITIES;
 
+/// A gate with its real commands taken out.
 #[derive(Debug, Default)]
 pub struct Gate {
     /// The gate and the files that it sources, each with its disarmed text.
@@ -24,6 +25,7 @@ pub struct Gate {
     pub shell: Vec<String>,
 }
 
+/// One call of `signal`.
 #[derive(Debug)]
 pub struct Signal {
     pub file: String,

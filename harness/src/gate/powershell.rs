@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use lab_base::shell::{
-    Dialect, descendants, {self},
-};
+use lab_base::shell::{self, Dialect, descendants};
 use lab_base::{pattern, text};
 use tree_sitter::Node;
 

@@ -3,9 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
-use lab_base::shell::{
-    Dialect, Environment, children, descendants, {self},
-};
+use lab_base::shell::{self, Dialect, Environment, children, descendants};
 use lab_base::{paths, pattern, text};
 use tree_sitter::{Node, Tree};
 

@@ -1,9 +1,7 @@
 //! Commands that destroy what cannot be rebuilt.
 
 use lab_base::paths;
-use lab_base::shell::effects::{
-    Change, Options, Parameters, {self},
-};
+use lab_base::shell::effects::{self, Change, Options, Parameters};
 use lab_base::shell::{Command, Script, UNSET};
 
 use super::Folders;

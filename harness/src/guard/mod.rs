@@ -11,12 +11,8 @@ use lab_agents::Action;
 use lab_agents::hooks::{Decision, Event, HookCall};
 use lab_agents::model::Client;
 use lab_base::paths;
-use lab_base::shell::effects::{
-    Change, {self},
-};
-use lab_base::shell::{
-    Dialect, Environment, {self},
-};
+use lab_base::shell::effects::{self, Change};
+use lab_base::shell::{self, Dialect, Environment};
 use lab_protocol::Checkout;
 
 use crate::audit::Harness;

@@ -10,9 +10,7 @@ use lab_base::{paths, wildcard};
 
 use super::Folders;
 use crate::contract::{Contract, Glob};
-use crate::layout::{
-    Layout, {self},
-};
+use crate::layout::{self, Layout};
 
 /// How many entries are looked at below a folder that is removed, or for a wildcard.
 const MAX_ENTRIES: usize = 20_000;

@@ -20,6 +20,7 @@ use crate::layout::Layout;
 const MAX_TURNS: u32 = 200;
 const HANDS_OFF: &[&str] = &[".env", ".env.local", "*.pem", ".github/workflows/**"];
 
+/// What `lab init` would write.
 pub struct Plan {
     /// Such as `Cargo` and `npm`.
     pub kinds: Vec<&'static str>,

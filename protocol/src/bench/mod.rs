@@ -70,6 +70,7 @@ pub struct Observe {
     pub text: Option<String>,
 }
 
+/// What a benchmark would run.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Plan {
     pub suite: String,
@@ -101,6 +102,7 @@ impl Plan {
     }
 }
 
+/// A task of the suite.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PlannedTask {
     pub id: String,
@@ -114,6 +116,7 @@ pub struct PlannedTask {
     pub problem: Option<String>,
 }
 
+/// A place in the plan, with its result once it has one.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PlannedTrial {
     pub id: String,
@@ -144,11 +147,13 @@ pub struct PlannedTrial {
 }
 
 impl PlannedTrial {
+    /// Whether it has a result that counts, so that resuming passes over it.
     pub fn is_finished(&self) -> bool {
         self.outcome.is_some_and(|outcome| outcome != Outcome::Stopped)
     }
 }
 
+/// The plan's trials after a run.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
     /// The whole plan, with the trials that earlier calls finished.
@@ -159,6 +164,7 @@ pub struct Run {
     pub stopped: Option<Error>,
 }
 
+/// Whether a task's hidden check can be trusted.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct CheckedTask {
     pub id: String,

@@ -93,6 +93,7 @@ pub struct Confirm {
     pub files: Vec<String>,
 }
 
+/// A step of an agent's session.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum Happening {
@@ -122,6 +123,7 @@ pub struct Observe {
     pub command: Option<String>,
 }
 
+/// What is known of a step.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, rename_all = "camelCase")]
 pub struct Details {
@@ -134,6 +136,7 @@ pub struct Details {
     pub target: Option<String>,
 }
 
+/// The step as it was recorded.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Observed {
     pub id: String,
@@ -151,6 +154,7 @@ pub struct Import {
     pub files: Vec<PathBuf>,
 }
 
+/// What an import added, and what it passed over.
 #[derive(Debug, Clone, Default, Serialize, Deserialize, JsonSchema)]
 pub struct Imported {
     pub imported: usize,
@@ -160,6 +164,7 @@ pub struct Imported {
     pub dangling: Vec<String>,
 }
 
+/// A line that holds no usable event.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SkippedLine {
     pub file: PathBuf,
@@ -176,6 +181,7 @@ pub struct Redact {
     pub id: String,
 }
 
+/// The record whose text is gone.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Redacted {
     pub id: String,
@@ -200,6 +206,7 @@ pub struct GetStatus {
     pub project: PathBuf,
 }
 
+/// How much a project's ledger holds, and where.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct LedgerStatus {
     pub project: PathBuf,
@@ -214,6 +221,7 @@ pub struct LedgerStatus {
     pub errors: Vec<String>,
 }
 
+/// The files that show one session.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct SessionViews {
     pub session: String,
@@ -229,6 +237,7 @@ pub struct GetBrief {
     pub project: PathBuf,
 }
 
+/// What an agent is told at the start of a session.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Brief {
     pub text: String,
@@ -262,6 +271,7 @@ pub const fn page() -> usize {
     50
 }
 
+/// The checkpoints that answer a question.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Found {
     pub current: Vec<Conclusion>,

@@ -1,14 +1,13 @@
 //! Events, and the conclusions that they add up to.
 
-use std::fmt::{
-    Display, {self},
-};
+use std::fmt::{self, Display};
 
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::SessionViews;
 
+/// The kind of claim.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
@@ -26,6 +25,7 @@ pub enum Kind {
     Validation,
 }
 
+/// How the claim stands.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 #[schemars(inline)]
@@ -64,9 +64,29 @@ pub struct Event {
 }
 
 impl Event {
+    /// It is a checkpoint, and no execution event.
+    pub fn is_checkpoint(&self) -> bool {
+        self.family == "semantic"
+    }
+
+    /// Its text was removed.
+    pub fn is_redacted(&self) -> bool {
+        self.summary == crate::REDACTED
+    }
+
+    /// Its type, if that is one of Lab's.
+    pub fn known_kind(&self) -> Option<Kind> {
+        serde_json::from_value(self.kind.as_str().into()).ok()
+    }
+
+    /// Its status, if that is one of Lab's.
+    pub fn standing(&self) -> Option<Standing> {
+        serde_json::from_value(self.status.as_deref()?.into()).ok()
+    }
+
     /// Its own status says that it is not current.
     pub fn is_withdrawn(&self) -> bool {
-        matches!(self.status.as_deref(), Some("refuted" | "superseded"))
+        matches!(self.standing(), Some(Standing::Refuted | Standing::Superseded))
     }
 }
 
@@ -101,6 +121,7 @@ pub struct Conclusion {
 }
 
 impl Conclusion {
+    /// It is neither superseded nor refuted.
     pub fn is_current(&self) -> bool {
         self.section != Section::History
     }
@@ -109,7 +130,8 @@ impl Conclusion {
     pub fn labels(&self) -> Vec<String> {
         let status = match self.event.status.as_deref() {
             _ if self.section == Section::Open => Some("open"),
-            status => status.filter(|status| *status != "active"),
+            _ if self.event.standing() == Some(Standing::Active) => None,
+            status => status,
         };
         let support = self.support.map(|support| match support {
             Support::Claimed => "claimed",
@@ -120,6 +142,7 @@ impl Conclusion {
     }
 }
 
+/// What a validation rests on.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Support {
@@ -128,6 +151,7 @@ pub enum Support {
     Claimed,
 }
 
+/// A recorded build or run.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct CitedAttempt {
     pub label: String,
@@ -156,6 +180,7 @@ pub enum Section {
 }
 
 impl Section {
+    /// Each section with its heading, in the order of a page.
     pub const TITLES: [(Self, &str); 8] = [
         (Self::Goal, "Goal"),
         (Self::Implementation, "Current Implementation"),
@@ -207,6 +232,7 @@ pub struct Anchor {
     pub change: Vec<String>,
 }
 
+/// What has become of cited code.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum AnchorState {
@@ -219,6 +245,7 @@ pub enum AnchorState {
 }
 
 impl AnchorState {
+    /// Whether it makes a checkpoint stale.
     pub fn is_stale(self) -> bool {
         matches!(self, Self::Changed | Self::Removed)
     }
@@ -237,6 +264,7 @@ impl Display for Anchor {
     }
 }
 
+/// All that is believed about a project.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Model {
     /// In the order of recording.

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Conclusion;
 
+/// A change, beside the conclusions about it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Review {
     pub title: String,
@@ -18,6 +19,7 @@ pub struct Review {
     pub page: PathBuf,
 }
 
+/// A file before and after.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ReviewFile {
     pub path: String,
@@ -30,6 +32,7 @@ pub struct ReviewFile {
     pub omitted: Option<String>,
 }
 
+/// What a change did to a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum FileChange {

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::ledger::{Location, ReviewFile};
 
+/// A workspace that is ready for an agent.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Prepared {
     pub task_id: String,
@@ -15,6 +16,7 @@ pub struct Prepared {
     pub baseline_revision: String,
 }
 
+/// The evidence of a finished change.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Frozen {
     /// Null for a repository with no commit.
@@ -25,6 +27,7 @@ pub struct Frozen {
     pub changed: Vec<String>,
 }
 
+/// How hard a study's task is.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum Level {
@@ -33,6 +36,7 @@ pub enum Level {
     NonTrivial,
 }
 
+/// How a test command ended.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum TestOutcome {
@@ -42,6 +46,7 @@ pub enum TestOutcome {
     NotRun,
 }
 
+/// How far a run has come towards being reviewed.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub enum TrialStatus {
@@ -76,6 +81,7 @@ pub struct RunRecord {
     pub gates: BTreeMap<Gate, String>,
 }
 
+/// What a reviewer gets beside the change.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "StudyCondition")]
@@ -87,6 +93,7 @@ pub enum Condition {
     Hybrid,
 }
 
+/// A guide's claims, to be audited.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ClaimSheet {
     pub claim_id: String,
@@ -95,6 +102,7 @@ pub struct ClaimSheet {
     pub evidence: Vec<(String, String)>,
 }
 
+/// A set of checks that runs must pass.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Gate {
@@ -104,6 +112,7 @@ pub enum Gate {
     Natural,
 }
 
+/// Whether the runs pass a gate.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GateReport {
     pub gate: Gate,
@@ -119,6 +128,7 @@ pub struct GateReport {
     pub runs: Vec<GateRun>,
 }
 
+/// One run's part in that.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GateRun {
     pub task_id: String,
@@ -133,6 +143,7 @@ pub struct GuideSection {
     pub notes: Vec<GuideNote>,
 }
 
+/// One note of a guide.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct GuideNote {
     pub id: String,
@@ -141,6 +152,7 @@ pub struct GuideNote {
     pub citations: Vec<Location>,
 }
 
+/// What a packet's page shows.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct PacketPage {
     pub packet_id: String,
@@ -149,6 +161,7 @@ pub struct PacketPage {
     pub files: Vec<ReviewFile>,
 }
 
+/// How far a review has come.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum ReviewOutcome {
@@ -159,6 +172,7 @@ pub enum ReviewOutcome {
     TimedOut,
 }
 
+/// One reviewer's work on one packet.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ReviewSession {
     pub packet_id: String,
@@ -177,6 +191,7 @@ pub struct ReviewSession {
     pub scorers: Vec<String>,
 }
 
+/// How far a study has come.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct StudyState {
     pub dir: PathBuf,
@@ -187,6 +202,7 @@ pub struct StudyState {
     pub key_opened_at: Option<String>,
 }
 
+/// The results of a study.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Analysis {
     /// Always `formative-only`: a study of this size shows no effect.
@@ -205,6 +221,7 @@ pub struct ConditionResult {
     pub measures: Measures,
 }
 
+/// One scored review.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ReviewResult {
     pub reviewer: String,
@@ -235,6 +252,7 @@ pub struct Measures {
 }
 
 impl Measures {
+    /// The fields' names, in order.
     pub const NAMES: [&str; 7] =
         ["Correct", "Traceable", "Calibration error", "Seconds", "Load", "Files", "Unneeded"];
 

@@ -49,6 +49,7 @@ pub struct SearchApi {
     pub limit: Option<usize>,
 }
 
+/// What an inventory has under a name.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ApiMatches {
     /// Something has that name, or a name that holds it.

@@ -179,6 +179,7 @@ pub struct Import {
     pub files: Vec<PathBuf>,
 }
 
+/// What an import added, and what it passed over.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Imported {
     #[serde(rename = "tareas")]
@@ -203,6 +204,7 @@ pub struct ListRunners {
     pub eco: Option<String>,
 }
 
+/// A test runner inside a host.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Runner {

@@ -13,8 +13,10 @@ macro_rules! words {
         }
 
         impl $name {
+            /// Every value, in order.
             pub const ALL: &[Self] = &[$(Self::$variant),*];
 
+            /// How it is written.
             pub fn word(self) -> &'static str {
                 match self { $(Self::$variant => $word,)* }
             }

@@ -256,6 +256,7 @@ pub struct Problem {
     pub attempt: Option<String>,
 }
 
+/// How one test ended.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct TestResult {
@@ -271,6 +272,7 @@ pub struct TestResult {
     pub working_set: Option<u64>,
 }
 
+/// Something that a person did for the agent.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default)]
 pub struct Intervention {

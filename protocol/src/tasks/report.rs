@@ -29,6 +29,7 @@ pub struct MakeReport {
     pub timelines: bool,
 }
 
+/// A project's trials, and what they add up to.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     #[serde(rename = "proyecto")]
@@ -71,6 +72,7 @@ pub struct Report {
     pub timelines: BTreeMap<String, Timeline>,
 }
 
+/// A figure with its 95% interval.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Estimate {
     /// Null if there is nothing to go by.
@@ -88,6 +90,7 @@ pub struct Estimate {
     pub enough: bool,
 }
 
+/// How often tasks were solved.
 #[derive(Debug, Default, Clone, Copy, Serialize, Deserialize, JsonSchema)]
 pub struct Rates {
     #[serde(rename = "primer_intento")]
@@ -97,6 +100,7 @@ pub struct Rates {
     pub solved: Estimate,
 }
 
+/// One cause's share of all failures.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Weight {
     #[serde(rename = "causa")]
@@ -116,6 +120,7 @@ pub struct Comparison {
     pub difference: Rates,
 }
 
+/// A claim about the agent, and the evidence on it.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Hypothesis {
     pub id: String,
@@ -130,6 +135,7 @@ pub struct Hypothesis {
     pub finding: String,
 }
 
+/// What a trial spent and concluded, by the minute.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Timeline {
     pub checkpoints: Vec<Checkpoint>,
@@ -138,6 +144,7 @@ pub struct Timeline {
     pub spending: Vec<Spent>,
 }
 
+/// A conclusion that was recorded during a trial.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Checkpoint {
     #[serde(rename = "minuto")]

@@ -17,10 +17,12 @@ words! {
 }
 
 impl Condition {
+    /// The agent may not look the API up.
     pub fn hides_reference(self) -> bool {
         matches!(self, Self::C1 | Self::C3)
     }
 
+    /// The agent sees no result of a run.
     pub fn hides_runs(self) -> bool {
         matches!(self, Self::C2 | Self::C3)
     }
@@ -44,6 +46,7 @@ words! {
 }
 
 impl FailureCause {
+    /// The cause, in words.
     pub fn meaning(self) -> &'static str {
         match self {
             Self::A1 => "invented API",
@@ -82,6 +85,7 @@ words! {
 }
 
 impl Outcome {
+    /// The task was solved, with or without help.
     pub fn is_green(self) -> bool {
         matches!(self, Self::FirstTry | Self::Solved | Self::SolvedWithHelp)
     }
@@ -129,10 +133,12 @@ words! {
 }
 
 impl Ending {
+    /// It counts against the task.
     pub fn is_failure(self) -> bool {
         matches!(self, Self::Failed | Self::NoTests | Self::TimedOut | Self::Dialog | Self::Crashed)
     }
 
+    /// The ending, in words.
     pub fn meaning(self) -> &'static str {
         match self {
             Self::Passed => "passed",

@@ -12,6 +12,7 @@ use super::Folder;
 #[serde(deny_unknown_fields)]
 pub struct CheckTranscripts {}
 
+/// What the counts may leave out.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Health {
     /// The caller's folders that exist.
@@ -25,6 +26,7 @@ pub struct Health {
     pub gaps: Vec<Gap>,
 }
 
+/// A line that could not be read whole.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Skipped {
     pub file: PathBuf,

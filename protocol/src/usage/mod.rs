@@ -31,6 +31,7 @@ pub struct Totals {
 }
 
 impl Totals {
+    /// All four kinds together.
     pub fn tokens(&self) -> u64 {
         self.input + self.cache_write + self.cache_read + self.output
     }

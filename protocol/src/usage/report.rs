@@ -23,22 +23,23 @@ pub struct Usage {
     pub all: bool,
 }
 
+/// What each row stands for. A week begins on Monday, and a block is five hours, from the full hour before a
+/// first response.
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "snake_case")]
 pub enum By {
     #[default]
     Day,
-    /// From Monday.
     Week,
     Month,
     Session,
     Project,
     Model,
     Task,
-    /// Five hours, from the full hour before a first response.
     Block,
 }
 
+/// Tokens and cost, in rows.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
     pub by: By,
@@ -56,6 +57,7 @@ pub struct Report {
     pub other_folders: usize,
 }
 
+/// The sums of one period, session, project, model or task.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct Row {
     /// The day, session, model and so on.

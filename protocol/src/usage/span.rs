@@ -19,6 +19,7 @@ pub enum Attribution {
     Unknown,
 }
 
+/// What an agent spent on one task.
 #[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub struct SpanUsage {
     pub totals: Totals,

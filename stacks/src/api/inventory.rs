@@ -7,6 +7,7 @@ use lab_protocol::tasks::ApiEntry;
 /// Names less alike than this are not worth showing.
 const NEAR: f64 = 0.45;
 
+/// The types and members of one version of an API.
 #[derive(Default)]
 pub struct Inventory {
     /// Such as `2027`.
@@ -117,7 +118,7 @@ fn advice(entry: &ApiEntry) -> Option<String> {
 }
 
 impl Inventory {
-    pub fn add(&mut self, entry: ApiEntry) {
+    pub(crate) fn add(&mut self, entry: ApiEntry) {
         let name = simple(&entry.owner).to_owned();
         let ends = entry.namespace.match_indices('.').map(|(at, _)| at).chain([entry.namespace.len()]);
         if !self.namespaces.contains(&entry.namespace) {
@@ -145,31 +146,31 @@ impl Inventory {
         }
     }
 
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.types.is_empty()
     }
 
-    pub fn types_named(&self, name: &str) -> &[Type] {
+    pub(crate) fn types_named(&self, name: &str) -> &[Type] {
         self.types.get(name).map_or(&[], Vec::as_slice)
     }
 
-    pub fn has_type(&self, name: &str) -> bool {
+    pub(crate) fn has_type(&self, name: &str) -> bool {
         self.types.contains_key(name)
     }
 
-    pub fn has_member(&self, name: &str) -> bool {
+    pub(crate) fn has_member(&self, name: &str) -> bool {
         self.member_names.contains(name)
     }
 
-    pub fn has_namespace(&self, name: &str) -> bool {
+    pub(crate) fn has_namespace(&self, name: &str) -> bool {
         self.namespaces.contains(name)
     }
 
-    pub fn namespaces(&self) -> impl Iterator<Item = &str> {
+    pub(crate) fn namespaces(&self) -> impl Iterator<Item = &str> {
         self.namespaces.iter().map(String::as_str)
     }
 
-    pub fn types(&self) -> impl Iterator<Item = &Type> {
+    pub(crate) fn types(&self) -> impl Iterator<Item = &Type> {
         self.types.values().flatten()
     }
 
@@ -219,7 +220,7 @@ impl Inventory {
         best(members.map(|member| (likeness(name, member.name()), member)).collect(), 0.0)
     }
 
-    pub fn nearest_types(&self, name: &str) -> Vec<&Type> {
+    pub(crate) fn nearest_types(&self, name: &str) -> Vec<&Type> {
         let mut types: Vec<&Type> = self.types().collect();
         types.sort_by_key(|known| (&known.name, &known.entry.namespace));
         best(types.into_iter().map(|known| (likeness(name, &known.name), known)).collect(), 0.3)
@@ -274,6 +275,7 @@ impl Inventory {
         rows.into_iter().map(|(_, entry)| entry).collect()
     }
 
+    /// The entries whose names are nearest to `query`.
     pub fn near<'a>(&'a self, query: &'a str) -> Vec<&'a ApiEntry> {
         let (rows, name) = self.scope(query);
         let (rows, floor) = if rows.is_empty() {

@@ -61,6 +61,7 @@ const MEMBER_KINDS: &[&str] = &[
     "ctor",
 ];
 
+/// Reads an inventory's file.
 pub fn read(path: &Path) -> Result<Inventory> {
     let hint = "make one with `lab api inventory API.dll`, or mend [api] in lab.toml";
     let found = path.metadata().at("read the inventory", path).map_err(|error| error.hint(hint))?;
@@ -88,6 +89,7 @@ fn folded(title: &str) -> String {
     title.nfd().filter(char::is_ascii_alphabetic).collect::<String>().to_lowercase()
 }
 
+/// Reads an inventory's text.
 pub fn parse(text: &str) -> Result<Inventory, String> {
     let mut rest = text;
     for _ in 0..MAX_PREAMBLE {

@@ -31,6 +31,7 @@ const OPTIONAL: u32 = 0x10;
 /// Deeper nesting than this means that a damaged table points at itself.
 const MAX_DEPTH: usize = 32;
 
+/// The public types and members of an assembly, which is never loaded.
 pub fn read(path: &Path) -> Result<Vec<ApiEntry>> {
     let not_dotnet = |cause: &dyn std::fmt::Display| {
         Error::invalid(format!("{} is not a .NET assembly: {cause}", path.display()))

@@ -1,8 +1,6 @@
 //! A caller that knows only the endpoint and JSON-RPC.
 
-use std::io::{
-    BufRead, BufReader, Write, {self},
-};
+use std::io::{self, BufRead, BufReader, Write};
 use std::path::Path;
 
 use interprocess::local_socket::prelude::*;

@@ -7,9 +7,7 @@ use lab_base::shell::Environment;
 use serde_json::{Value, json};
 use start::Start;
 
-use super::settings::{
-    meant_event, {self},
-};
+use super::settings::{self, meant_event};
 use super::{matcher, rules};
 use crate::hooks::Event;
 use crate::model::{Cause, Hook, Layer, Mend, Origin, Permission, Problem, Settings};

@@ -2,9 +2,7 @@
 
 use std::path::Path;
 
-use lab_base::shell::{
-    Command, Dialect, Environment, UNKNOWN, UNSET, {self},
-};
+use lab_base::shell::{self, Command, Dialect, Environment, UNKNOWN, UNSET};
 use lab_base::{paths, pattern};
 
 use super::{Mend, Problem, problem};

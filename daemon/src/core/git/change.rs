@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use lab_base::file;
 use lab_protocol::ledger::{FileChange, ReviewFile};
 use lab_protocol::{Cause, Checkout, Error, Result};
 use tempfile::TempDir;
@@ -45,8 +46,12 @@ impl<'a> Change<'a> {
                 .set_modified(found.modified()?)
                 .at("date", &index)?;
         }
-        fs::create_dir_all(objects.join("info"))?;
-        fs::write(objects.join("info/alternates"), own_objects.as_os_str().as_encoded_bytes())?;
+        file::replace(
+            &objects.join("info/alternates"),
+            own_objects.as_os_str().as_encoded_bytes(),
+            file::Kind::View,
+        )
+        .at("write in", &objects)?;
         let base = match base {
             Some(name) => git.commit(name)?,
             None => git.line(&["hash-object", "-t", "tree", "--stdin"])?,

@@ -11,9 +11,7 @@ use std::collections::BTreeMap;
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
-use std::sync::mpsc::{
-    RecvTimeoutError, SyncSender, {self},
-};
+use std::sync::mpsc::{self, RecvTimeoutError, SyncSender};
 use std::sync::{PoisonError, RwLock};
 use std::time::{Duration, Instant};
 

@@ -2,9 +2,7 @@
 //!
 //! The order arrives as one JSON line on standard input. The end of that input means "kill".
 
-use std::io::{
-    BufRead, Read, Write, {self},
-};
+use std::io::{self, BufRead, Read, Write};
 use std::process::{Command, ExitCode, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
 

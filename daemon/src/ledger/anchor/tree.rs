@@ -11,12 +11,8 @@ use lab_protocol::Result;
 use lab_protocol::ledger::{Anchor, AnchorState, Lines, Location};
 use similar::{Algorithm, DiffOp, DiffTag};
 
-use super::follow::{
-    Fate, {self},
-};
-use super::listing::{
-    Listed, {self},
-};
+use super::follow::{self, Fate};
+use super::listing::{self, Listed};
 use super::{Pin, cite, extension, file_name, hashes, significant};
 use crate::core::store::Connection;
 use crate::ledger::sql;

@@ -10,9 +10,7 @@ use serde_json::Value;
 
 use super::Probed;
 use super::judge::{Claim, Judge};
-use crate::core::config::{
-    Config, FILE, {self},
-};
+use crate::core::config::{self, Config, FILE};
 use crate::selftest::case::Case;
 use crate::selftest::hook::{label, name};
 use crate::selftest::subject::Subject;

@@ -5,9 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use lab_base::{paths, text};
-use lab_harness::gate::{
-    Gate, UTILITIES, {self},
-};
+use lab_harness::gate::{self, Gate, UTILITIES};
 use lab_protocol::selftest::{Finding, Verdict};
 use lab_protocol::{Cause, Error, Result};
 use tempfile::TempDir;

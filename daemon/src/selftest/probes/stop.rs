@@ -4,9 +4,7 @@ use std::time::{Duration, Instant};
 
 use lab_agents::hooks::Event;
 use lab_agents::model::Hook;
-use lab_agents::model::scripts::{
-    Source, {self},
-};
+use lab_agents::model::scripts::{self, Source};
 use lab_base::pattern;
 use lab_harness::audit::{AuditRule, Harness, violations};
 use lab_harness::init::hooks::calls_guard;

@@ -1,6 +1,6 @@
 //! What each gate demands of a run, as named booleans. It does no I/O.
 
-use lab_protocol::ledger::Event;
+use lab_protocol::ledger::{Event, Kind};
 use lab_protocol::study::{Level, RunRecord};
 
 use super::registration::{Closure, Diagnostic, Natural, PilotTask};
@@ -59,7 +59,10 @@ impl Subject<'_> {
         ];
         let ids = [&task.hypothesis_event_id, &task.failure_event_id, &task.revision_event_id];
         let is_turn = |event: &&Event| {
-            ["hypothesis", "failure", "revision", "alternative"].contains(&event.kind.as_str())
+            matches!(
+                event.known_kind(),
+                Some(Kind::Hypothesis | Kind::Failure | Kind::Revision | Kind::Alternative)
+            )
         };
         let mut worth = vec![
             (
@@ -100,7 +103,9 @@ impl Subject<'_> {
     pub fn natural(&self, registered: &Natural) -> (Checks, Checks) {
         let events = &self.claims.events;
         let start = registered.closure.start_event_id.as_ref().and_then(|id| self.position(id));
-        let start = start.filter(|start| events[*start].kind == "session_started");
+        let start = start.filter(|start| {
+            events[*start].kind == lab_protocol::study::word(lab_protocol::ledger::Happening::SessionStarted)
+        });
         let mut validity = self.closure(&registered.closure);
         validity.extend([
             self.safe(),
@@ -113,10 +118,10 @@ impl Subject<'_> {
         let sequence: Vec<&Event> = self.checkpoints().filter(|event| ids.contains(&event.id)).collect();
         let leads_on = |(index, origin): (usize, &&Event)| {
             let answers = |later: &&Event| {
-                ["decision", "revision"].contains(&later.kind.as_str())
+                matches!(later.known_kind(), Some(Kind::Decision | Kind::Revision))
                     && (later.supersedes.contains(&origin.id) || !later.because.is_empty())
             };
-            ["hypothesis", "alternative", "failure"].contains(&origin.kind.as_str())
+            matches!(origin.known_kind(), Some(Kind::Hypothesis | Kind::Alternative | Kind::Failure))
                 && sequence[index + 1..].iter().any(answers)
         };
         let claim = self
@@ -141,7 +146,7 @@ impl Subject<'_> {
     }
 
     fn checkpoints(&self) -> impl Iterator<Item = &Event> {
-        self.claims.events.iter().filter(|event| event.family == "semantic")
+        self.claims.events.iter().filter(|event| event.is_checkpoint())
     }
 
     fn position(&self, id: &str) -> Option<usize> {
@@ -171,12 +176,17 @@ impl Subject<'_> {
         let is_current = |event: &&Event| {
             !event.is_withdrawn() && !self.checkpoints().any(|other| other.supersedes.contains(&event.id))
         };
-        let has = |kind: &str| {
-            self.checkpoints().filter(|event| event.kind == kind).any(|event| is_current(&event))
+        let has = |kind: Kind| {
+            self.checkpoints()
+                .filter(|event| event.known_kind() == Some(kind))
+                .any(|event| is_current(&event))
         };
         (
             "required_semantic_coverage",
-            has("goal") && has("decision") && has("validation") && (has("constraint") || has("invariant")),
+            has(Kind::Goal)
+                && has(Kind::Decision)
+                && has(Kind::Validation)
+                && (has(Kind::Constraint) || has(Kind::Invariant)),
         )
     }
 
@@ -198,11 +208,10 @@ impl Subject<'_> {
     /// A hypothesis, a failure and a revision, in that order.
     fn trajectory(&self, ids: [&String; 3]) -> Checks {
         let found: Vec<&Event> = self.checkpoints().filter(|event| ids.contains(&&event.id)).collect();
-        let in_order = found.iter().map(|event| (&event.id, event.kind.as_str())).eq(ids.into_iter().zip([
-            "hypothesis",
-            "failure",
-            "revision",
-        ]));
+        let in_order = found
+            .iter()
+            .map(|event| (&event.id, event.known_kind()))
+            .eq(ids.into_iter().zip([Kind::Hypothesis, Kind::Failure, Kind::Revision].map(Some)));
         let cites_all = |claim: &&Claim| ids.iter().all(|id| claim.cites(id));
         vec![
             ("hypothesis_failure_revision_in_order", in_order),

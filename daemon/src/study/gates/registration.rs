@@ -8,9 +8,7 @@ use lab_protocol::{Error, Result};
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::study::json::{
-    Version, {self},
-};
+use crate::study::json::{self, Version};
 use crate::study::run::Run;
 
 pub enum Registration {

@@ -6,9 +6,7 @@ use std::path::{Path, PathBuf};
 
 use lab_agents::activity::{Marker, command_markers};
 use lab_base::redact::Redactor;
-use lab_base::shell::{
-    Command, Dialect, Environment, {self},
-};
+use lab_base::shell::{self, Command, Dialect, Environment};
 use lab_base::{paths, text};
 use lab_stacks::node;
 use serde_json::json;

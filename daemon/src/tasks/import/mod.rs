@@ -16,9 +16,7 @@ use serde_json::{Value, json};
 use super::lifecycle::task_of;
 use super::lookup::checked_id;
 use super::trial::{Built, Fact, Terms, Trial, TrialId};
-use super::views::{
-    Row, {self},
-};
+use super::views::{self, Row};
 use super::{amend, sql};
 use crate::core::config::VIEWS;
 use crate::core::store::Connection;

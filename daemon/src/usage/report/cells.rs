@@ -9,9 +9,7 @@ use lab_protocol::Result;
 
 use crate::core::store::{Connection, locked};
 use crate::usage::prices::{PriceList, Prices};
-use crate::usage::rows::{
-    Scope, {self},
-};
+use crate::usage::rows::{self, Scope};
 use crate::usage::sum::Sum;
 
 /// Every time zone's day begins at a multiple of this.

@@ -18,9 +18,7 @@ use lab_protocol::{Project, Result};
 use table::{Table, Tally};
 
 use super::prices::{PriceList, Prices};
-use super::roots::{
-    Root, {self},
-};
+use super::roots::{self, Root};
 use super::rows::{Scope, Workplaces};
 use super::sum::Sum;
 use super::{span, sync};

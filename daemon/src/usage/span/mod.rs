@@ -19,12 +19,8 @@ use lab_protocol::{Context, Project, Result};
 pub(super) use sql::{interest, tasks};
 
 use super::prices::{PriceList, Prices};
-use super::roots::{
-    Root, {self},
-};
-use super::rows::{
-    Scope, Stored, Workplaces, {self},
-};
+use super::roots::{self, Root};
+use super::rows::{self, Scope, Stored, Workplaces};
 use super::sum::Sum;
 use super::sync;
 use crate::core::store::Connection;

@@ -11,15 +11,11 @@ use lab_protocol::{Context, Error, Project, Result};
 use rusqlite::{OptionalExtension, params};
 
 use super::SpanId;
-use super::anchor::{
-    Command, LATENESS, Nearby, {self},
-};
+use super::anchor::{self, Command, LATENESS, Nearby};
 use super::claim::{Anchor, Claim};
 use crate::core::store::Connection;
 use crate::usage::roots;
-use crate::usage::rows::{
-    COUNTED, Stored, {self},
-};
+use crate::usage::rows::{self, COUNTED, Stored};
 
 pub struct Task {
     pub span: SpanId,

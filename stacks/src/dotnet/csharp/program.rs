@@ -8,9 +8,7 @@ use lab_base::pattern;
 use crate::api::Inventory;
 use crate::dotnet::base_library;
 use crate::sources::Sources;
-use crate::syntax::{
-    Token, {self},
-};
+use crate::syntax::{self, Token};
 
 /// Words that can stand before a name without being its type.
 const NOT_TYPES: &str = "return new in is as out ref await throw else case using namespace class yield not and or \
