@@ -162,7 +162,10 @@ fn the_brakes_leave_a_persons_own_settings_as_they_were() {
     assert_eq!(fetch(), true);
     let _ = world.lab(&["fin", "A"]);
     assert_eq!(fetch(), false);
-    assert_eq!(serde_json::from_str::<Value>(&world.read(".claude/settings.local.json")).unwrap(), own);
+    let after = world.read(".claude/settings.local.json");
+    let text = after.strip_prefix('\u{feff}').expect("the BOM stays");
+    assert!(text.ends_with("\r\n"), "{text:?}");
+    assert_eq!(serde_json::from_str::<Value>(text).unwrap(), own);
 }
 
 #[test]

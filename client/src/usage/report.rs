@@ -4,7 +4,6 @@ use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
-use clap::builder::TypedValueParser;
 use lab_agents::Agent;
 use lab_protocol::usage::{By, Report, Totals, Usage};
 use lab_protocol::{Error, Home, Result};
