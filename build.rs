@@ -3,7 +3,8 @@
 
 fn main() {
     let is = |name, value| std::env::var(name).is_ok_and(|found| found == value);
-    let is_static = std::env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|list| list.contains("crt-static"));
+    let is_static =
+        std::env::var("CARGO_CFG_TARGET_FEATURE").is_ok_and(|list| list.contains("crt-static"));
     if is("PROFILE", "release") && is("CARGO_CFG_TARGET_OS", "linux") && !is_static {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }

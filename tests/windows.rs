@@ -23,25 +23,59 @@ fn world() -> World {
 
 /// As `>` saves a file in Windows PowerShell.
 fn utf16(text: &str) -> Vec<u8> {
-    format!("\u{feff}{text}").replace('\n', "\r\n").encode_utf16().flat_map(u16::to_le_bytes).collect()
+    format!("\u{feff}{text}")
+        .replace('\n', "\r\n")
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect()
 }
 
 #[test]
 fn callers_at_once_start_one_daemon_and_reach_it_by_its_pipe() {
     let world = world();
-    let start =
-        |n| world.lab_command(&["checkpoint", "goal", &format!("año {n}")]).stdout(Stdio::piped()).spawn();
+    let start = |n| {
+        world
+            .lab_command(&["checkpoint", "goal", &format!("año {n}")])
+            .stdout(Stdio::piped())
+            .spawn()
+    };
     let callers: Vec<Child> = (0..16).map(start).map(Result::unwrap).collect();
-    callers.into_iter().for_each(|caller| drop(Output::from(caller.wait_with_output().unwrap()).exits(0)));
-    assert_eq!(world.json(&["comprehension"])["current"].as_array().unwrap().len(), 16);
-    assert_eq!(world.read(world.lab_home.join(r"log\daemon.log")).matches("ready").count(), 1);
+    callers
+        .into_iter()
+        .for_each(|caller| drop(Output::from(caller.wait_with_output().unwrap()).exits(0)));
+    assert_eq!(
+        world.json(&["comprehension"])["current"]
+            .as_array()
+            .unwrap()
+            .len(),
+        16
+    );
+    assert_eq!(
+        world
+            .read(world.lab_home.join(r"log\daemon.log"))
+            .matches("ready")
+            .count(),
+        1
+    );
 
     let status = world.json(&["daemon", "status"]);
-    assert!(status["endpoint"].as_str().unwrap().starts_with(r"\\.\pipe\lab-"), "{status}");
+    assert!(
+        status["endpoint"]
+            .as_str()
+            .unwrap()
+            .starts_with(r"\\.\pipe\lab-"),
+        "{status}"
+    );
     assert_eq!(world.socket().call("eco", json!({"text": "ñ 中"})), "ñ 中");
     let mut respelt = world.lab_command(&["daemon", "status", "--json"]);
-    respelt.env("LAB_HOME", world.lab_home.to_str().unwrap().replace('\\', "/") + "/");
-    assert_eq!(Output::of(&mut respelt).exits(0).json()["pid"], status["pid"]);
+    respelt.env(
+        "LAB_HOME",
+        world.lab_home.to_str().unwrap().replace('\\', "/") + "/",
+    );
+    assert_eq!(
+        Output::of(&mut respelt).exits(0).json()["pid"],
+        status["pid"]
+    );
 }
 
 #[test]
@@ -50,12 +84,17 @@ fn what_was_acknowledged_outlives_a_kill_and_a_restore() {
     world.lab(&["checkpoint", "goal", "first"]).exits(0);
     let pid = world.json(&["daemon", "status"])["pid"].to_string();
     Output::of(world.command("taskkill").args(["/F", "/PID", &pid])).exits(0);
-    eventually("the daemon dies", || world.lab(&["daemon", "status"]).code == 1);
+    eventually("the daemon dies", || {
+        world.lab(&["daemon", "status"]).code == 1
+    });
     world.lab(&["backup", r".\copia ñ.db"]).exits(0);
     world.lab(&["checkpoint", "goal", "second"]).exits(0);
     world.lab(&["restore", "copia ñ.db"]).exits(0);
     let current = world.json(&["comprehension"])["current"].take();
-    assert_eq!((current.as_array().unwrap().len(), &current[0]["summary"]), (1, &json!("first")));
+    assert_eq!(
+        (current.as_array().unwrap().len(), &current[0]["summary"]),
+        (1, &json!("first"))
+    );
 }
 
 #[test]
@@ -63,24 +102,42 @@ fn a_task_goes_from_a_failed_build_to_green() {
     let world = world();
     world.write(
         "lab.toml",
-        utf16("[build]\ncommand = ['.\\build.cmd']\n[run]\ncommand = ['cmd', '/c', 'echo PASS A']\n"),
+        utf16(
+            "[build]\ncommand = ['.\\build.cmd']\n[run]\ncommand = ['cmd', '/c', 'echo PASS A']\n",
+        ),
     );
-    let error = format!(r"{}\src\Muro.cs(3,9): error CS1002: ; expected", world.project.display());
+    let error = format!(
+        r"{}\src\Muro.cs(3,9): error CS1002: ; expected",
+        world.project.display()
+    );
     world.write("error.txt", format!("{error}\r\n"));
     world.write("build.cmd", "@type error.txt\r\n@exit /b 1\r\n");
-    world.lab(&["inicio", "ELM-01", "-dificultad:3", "-condicion", "C0"]).exits(0);
+    world
+        .lab(&["inicio", "ELM-01", "-dificultad:3", "-condicion", "C0"])
+        .exits(0);
     let failed = world.lab(&["build", "ELM-01", "--json"]).exits(1).json();
     assert_eq!(
-        (&failed["errores"][0]["codigo"], &failed["errores"][0]["causa"]),
+        (
+            &failed["errores"][0]["codigo"],
+            &failed["errores"][0]["causa"]
+        ),
         (&json!("CS1002"), &json!("B1"))
     );
     world.lab(&["run", "ELM-01"]).exits(1);
     world.write("build.cmd", "@echo built in %CD%\r\n");
     world.lab(&["build", "ELM-01"]).exits(0).says("Año nuevo");
-    ["run", "fin"].iter().for_each(|step| drop(world.lab(&[step, "ELM-01"]).exits(0)));
+    ["run", "fin"]
+        .iter()
+        .for_each(|step| drop(world.lab(&[step, "ELM-01"]).exits(0)));
     let row: Value = serde_json::from_str(&world.read(r"pruebas\metricas\tareas.jsonl")).unwrap();
-    assert_eq!((&row["resultado"], &row["compilaciones"]), (&json!("resuelto"), &json!(2)));
-    assert_eq!(world.json(&["informe", "--html", r".\informe ñ.html"])["pass_at_1"], 0.0);
+    assert_eq!(
+        (&row["resultado"], &row["compilaciones"]),
+        (&json!("resuelto"), &json!(2))
+    );
+    assert_eq!(
+        world.json(&["informe", "--html", r".\informe ñ.html"])["pass_at_1"],
+        0.0
+    );
 }
 
 #[test]
@@ -90,10 +147,24 @@ fn a_timeout_kills_the_whole_tree() {
     let other = world.root.join("other");
     world.set("OTHER_HOME", &other);
     world.write("lab.toml", "[build]\ncommand = ['.\\build.cmd']\n");
-    world.write("build.cmd", "@set LAB_HOME=%OTHER_HOME%\r\n@cmd /c lab daemon run\r\n");
-    let runs = || Output::of(world.lab_command(&["daemon", "status"]).env("LAB_HOME", &other)).code == 0;
+    world.write(
+        "build.cmd",
+        "@set LAB_HOME=%OTHER_HOME%\r\n@cmd /c lab daemon run\r\n",
+    );
+    let runs = || {
+        Output::of(
+            world
+                .lab_command(&["daemon", "status"])
+                .env("LAB_HOME", &other),
+        )
+        .code
+            == 0
+    };
     world.lab(&["inicio", "A"]).exits(0);
-    let build = world.lab(&["build", "A", "--timeout", "20", "--json"]).exits(1).says("Lab is listening");
+    let build = world
+        .lab(&["build", "A", "--timeout", "20", "--json"])
+        .exits(1)
+        .says("Lab is listening");
     assert_eq!(build.json()["estado"], "tiempo_agotado");
     eventually("the grandchild is gone", || !runs());
 }
@@ -103,7 +174,13 @@ fn a_checkpoint_follows_its_lines_under_any_spelling_of_the_path() {
     let world = world();
     let file = world.write(r"src\Cañón.cs", "// one\r\nconst int Limit = 3;\r\n");
     world
-        .lab(&["checkpoint", "constraint", "At most 3", "--file", &format!("{}:2", file.display())])
+        .lab(&[
+            "checkpoint",
+            "constraint",
+            "At most 3",
+            "--file",
+            &format!("{}:2", file.display()),
+        ])
         .exits(0);
     world.write(&file, "// zero\r\n// one\r\nconst int Limit = 3;\r\n");
     for place in [r"src\Cañón.cs:3", r".\SRC\cañón.CS:3", "src/Cañón.cs"] {
@@ -119,14 +196,19 @@ fn the_guard_knows_windows_paths_and_powershell() {
     let world = world();
     world.write("package.json", r#"{"scripts": {"test": "node --test"}}"#);
     world.lab(&["init"]).exits(0);
-    world.write("goal-contract.md", utf16("fair_game: src/**\nhands_off: src/Diseño/**\nmax_turns: 200\n"));
+    world.write(
+        "goal-contract.md",
+        utf16("fair_game: src/**\nhands_off: src/Diseño/**\nmax_turns: 200\n"),
+    );
     world.lab(&["audit"]).exits(0);
     let project = world.project.to_str().unwrap();
     let denies = |tool: &str, input: Value| {
-        let payload =
-            json!({"hook_event_name": "PreToolUse", "cwd": project, "tool_name": tool, "tool_input": input});
+        let payload = json!({"hook_event_name": "PreToolUse", "cwd": project, "tool_name": tool, "tool_input": input});
         let mut guard = world.lab_command(&["guard"]);
-        let answer = Output::with_input(guard.env("CLAUDE_PROJECT_DIR", project), payload.to_string());
+        let answer = Output::with_input(
+            guard.env("CLAUDE_PROJECT_DIR", project),
+            payload.to_string(),
+        );
         answer.code == 2 || answer.exits(0).stdout.contains("\"deny\"")
     };
     for (path, denied) in [
@@ -139,7 +221,11 @@ fn the_guard_knows_windows_paths_and_powershell() {
         (format!(r"{project}\docs\a.md"), true),
         (format!(r"{project}\.CLAUDE\Settings.json"), true),
     ] {
-        assert_eq!(denies("Write", json!({"file_path": path, "content": ""})), denied, "{path}");
+        assert_eq!(
+            denies("Write", json!({"file_path": path, "content": ""})),
+            denied,
+            "{path}"
+        );
     }
     for (command, denied) in [
         (r"Set-Content src\Muro.cs 'x'", false),
@@ -148,7 +234,11 @@ fn the_guard_knows_windows_paths_and_powershell() {
         (r"Remove-Item -Recurse -Force C:\", true),
         (r"ri -r -fo $env:USERPROFILE", true),
     ] {
-        assert_eq!(denies("PowerShell", json!({"command": command})), denied, "{command}");
+        assert_eq!(
+            denies("PowerShell", json!({"command": command})),
+            denied,
+            "{command}"
+        );
     }
 }
 
@@ -156,8 +246,7 @@ fn the_guard_knows_windows_paths_and_powershell() {
 fn tokens_are_counted_as_a_transcript_grows() {
     let world = world();
     let response = |id: u32| {
-        let message =
-            json!({"id": format!("msg_{id}"), "model": "claude-opus-5", "usage": {"output_tokens": 5}});
+        let message = json!({"id": format!("msg_{id}"), "model": "claude-opus-5", "usage": {"output_tokens": 5}});
         let line = json!({"type": "assistant", "sessionId": "s", "cwd": world.project, "timestamp": "2026-03-01T10:00:00Z", "message": message});
         format!("{line}\n")
     };
@@ -166,7 +255,10 @@ fn tokens_are_counted_as_a_transcript_grows() {
             world.config.join(r"projects\C--shop\s.jsonl"),
             (0..count).map(response).collect::<String>(),
         );
-        assert_eq!(world.json(&["usage", "--project", "."])["totals"]["output"], count * 5);
+        assert_eq!(
+            world.json(&["usage", "--project", "."])["totals"]["output"],
+            count * 5
+        );
     }
 }
 
@@ -179,8 +271,19 @@ fn the_logon_task_starts_the_daemon_of_this_home() {
         .exits(0)
         .says("<UserId>Ana &amp; co<")
         .stdout;
-    let home = task.split("daemon start --home \"").nth(1).unwrap().split('"').next().unwrap();
-    Output::of(world.lab_command(&["daemon", "start", "--home", home]).env_remove("LAB_HOME")).exits(0);
+    let home = task
+        .split("daemon start --home \"")
+        .nth(1)
+        .unwrap()
+        .split('"')
+        .next()
+        .unwrap();
+    Output::of(
+        world
+            .lab_command(&["daemon", "start", "--home", home])
+            .env_remove("LAB_HOME"),
+    )
+    .exits(0);
     world.lab(&["daemon", "status"]).exits(0);
 }
 
@@ -208,8 +311,12 @@ fn the_module_keeps_accents_quotes_and_exit_codes() {
             $null = lab show NOTHING 2>&1; "$? $LASTEXITCODE"
         } | Out-File out.txt"#;
     let mut pwsh = world.command("pwsh");
-    pwsh.args(["-NoProfile", "-ExecutionPolicy", "Bypass", "-File"]).arg(world.write("test.ps1", script));
-    pwsh.env("MODULE", std::path::absolute(repository().join("packaging/powershell/Lab")).unwrap());
+    pwsh.args(["-NoProfile", "-ExecutionPolicy", "Bypass", "-File"])
+        .arg(world.write("test.ps1", script));
+    pwsh.env(
+        "MODULE",
+        std::path::absolute(repository().join("packaging/powershell/Lab")).unwrap(),
+    );
     Output::of(pwsh.creation_flags(CREATE_NO_WINDOW)).exits(0);
     assert_eq!(world.read("out.txt"), "año \"x\" \\\r\n3\r\nFalse 1\r\n");
 }
@@ -228,13 +335,21 @@ fn tests_run_in_a_host_through_its_named_pipe() {
         ),
     );
     let mut host = world.command("dotnet");
-    host.arg(built.join("Lab.Runner.Console/Lab.Runner.Console.dll")).creation_flags(CREATE_NO_WINDOW);
-    let mut host = host.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    host.arg(built.join("Lab.Runner.Console/Lab.Runner.Console.dll"))
+        .creation_flags(CREATE_NO_WINDOW);
+    let mut host = host
+        .stdout(Stdio::null())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually("the runner answers", || world.lab(&["runners"]).code == 0);
     world.lab(&["inicio", "ELM-01"]).exits(0);
     world.lab(&["build", "ELM-01"]).exits(0);
     let run = world.lab(&["run", "ELM-01"]);
     host.kill().and_then(|()| host.wait()).unwrap();
     run.exits(0).says("PASS ELM-01");
-    assert_eq!(world.json(&["fin", "ELM-01"])["resultado"], "primer_intento");
+    assert_eq!(
+        world.json(&["fin", "ELM-01"])["resultado"],
+        "primer_intento"
+    );
 }

@@ -42,16 +42,24 @@ pub struct ToolCall {
 impl Action {
     /// A command line for a POSIX shell.
     pub fn bash(line: &str) -> Self {
-        Self::Shell { dialect: Dialect::Bash, line: line.into() }
+        Self::Shell {
+            dialect: Dialect::Bash,
+            line: line.into(),
+        }
     }
 
     /// A change to one file.
     pub fn change(path: &str) -> Self {
-        Self::Change { paths: vec![path.into()] }
+        Self::Change {
+            paths: vec![path.into()],
+        }
     }
 
     pub(crate) fn other(tool: &str, input: &Value) -> Self {
-        Self::Other(ToolCall { tool: tool.into(), input: input.clone() })
+        Self::Other(ToolCall {
+            tool: tool.into(),
+            input: input.clone(),
+        })
     }
 
     /// The first file that it names.
@@ -60,7 +68,9 @@ impl Action {
             Self::Change { paths } => paths.first().map(String::as_str),
             Self::Read { path } => Some(path),
             Self::Search { folder, .. } => folder.as_deref(),
-            Self::Other(call) => ["file_path", "path"].iter().find_map(|key| call.input[key].as_str()),
+            Self::Other(call) => ["file_path", "path"]
+                .iter()
+                .find_map(|key| call.input[key].as_str()),
             _ => None,
         }
     }

@@ -59,7 +59,9 @@ impl Folder {
     fn filled(&self, lab: &str) -> impl Iterator<Item = (PathBuf, String)> {
         let [plain, filled] =
             ["lab", lab].map(|program| format!("{}{}", self.before_program, json!(program)));
-        self.files.iter().map(move |(name, text)| (self.path.join(name), text.replace(&plain, &filled)))
+        self.files
+            .iter()
+            .map(move |(name, text)| (self.path.join(name), text.replace(&plain, &filled)))
     }
 }
 
@@ -70,18 +72,27 @@ impl Installation for Folder {
 
     fn find(&self) -> Result<Found> {
         let Ok(lab) = fs::read_to_string(self.path.join(MARK)) else {
-            let is_taken =
-                self.path.join("SKILL.md").exists() || self.filled("").any(|(path, _)| path.exists());
-            return Ok(if is_taken { Found::Foreign } else { Found::Nothing });
+            let is_taken = self.path.join("SKILL.md").exists()
+                || self.filled("").any(|(path, _)| path.exists());
+            return Ok(if is_taken {
+                Found::Foreign
+            } else {
+                Found::Nothing
+            });
         };
-        let whole =
-            self.filled(&lab).all(|(path, text)| fs::read_to_string(path).is_ok_and(|found| found == text));
-        Ok(Found::Ours { lab: lab.into(), whole })
+        let whole = self
+            .filled(&lab)
+            .all(|(path, text)| fs::read_to_string(path).is_ok_and(|found| found == text));
+        Ok(Found::Ours {
+            lab: lab.into(),
+            whole,
+        })
     }
 
     fn install(&self, lab: &str) -> Result<()> {
         write(&self.path.join(MARK), lab)?;
-        self.filled(lab).try_for_each(|(path, text)| write(&path, &text))
+        self.filled(lab)
+            .try_for_each(|(path, text)| write(&path, &text))
     }
 
     fn remove(&self) -> Result<()> {

@@ -52,17 +52,25 @@ pub struct McpKeys {
 }
 
 impl McpKeys {
-    const NONE: Self = Self { call: None, session: None, always_load: None };
+    const NONE: Self = Self {
+        call: None,
+        session: None,
+        always_load: None,
+    };
 }
 
 impl Agent {
     /// The agent with this id, in any letter case.
     pub fn named(id: &str) -> Result<&'static Self> {
-        AGENTS.iter().copied().find(|agent| agent.id.eq_ignore_ascii_case(id)).ok_or_else(|| {
-            let known: Vec<&str> = AGENTS.iter().map(|agent| agent.id).collect();
-            Error::invalid(format!("Lab knows no agent `{id}`"))
-                .hint(format!("use one of {}", known.join(", ")))
-        })
+        AGENTS
+            .iter()
+            .copied()
+            .find(|agent| agent.id.eq_ignore_ascii_case(id))
+            .ok_or_else(|| {
+                let known: Vec<&str> = AGENTS.iter().map(|agent| agent.id).collect();
+                Error::invalid(format!("Lab knows no agent `{id}`"))
+                    .hint(format!("use one of {}", known.join(", ")))
+            })
     }
 
     /// Its own folder, for this caller.
@@ -80,7 +88,10 @@ impl Agent {
 
 /// `context` with what the agents' variables in it say: which session is calling, and from which folders.
 pub fn identify(mut context: Context) -> Context {
-    context.session = AGENTS.iter().find_map(|agent| context.var(agent.session_var)).map(String::from);
+    context.session = AGENTS
+        .iter()
+        .find_map(|agent| context.var(agent.session_var))
+        .map(String::from);
     context.config_dirs = claude::config_dirs(&context);
     context
 }

@@ -19,7 +19,11 @@ pub struct Unreadable {
 impl Unreadable {
     /// What is wrong at a line of `file`.
     pub fn at(file: &str, line: usize, message: impl Into<String>) -> Self {
-        Self { file: file.into(), line: line.max(1), message: message.into() }
+        Self {
+            file: file.into(),
+            line: line.max(1),
+            message: message.into(),
+        }
     }
 }
 
@@ -33,7 +37,8 @@ impl std::error::Error for Unreadable {}
 
 /// The text of `file`, a path from `root`.
 pub fn read(root: &Path, file: &str) -> Result<String, Unreadable> {
-    text::read(&root.join(file)).map_err(|error| Unreadable::at(file, 1, format!("cannot be read: {error}")))
+    text::read(&root.join(file))
+        .map_err(|error| Unreadable::at(file, 1, format!("cannot be read: {error}")))
 }
 
 /// A JSON file's text and its value.
@@ -65,17 +70,24 @@ pub fn replace(path: &Path, bytes: &[u8], kind: Kind) -> io::Result<()> {
     fs::create_dir_all(path.parent().unwrap_or(&path))?;
     let draft = path.with_added_extension("writing");
     let _ = fs::remove_file(&draft);
-    let mut options =
-        if kind == Kind::Shared { fs::File::options() } else { lab_protocol::home::private_file() };
-    let written = options.write(true).create_new(true).open(&draft).and_then(|mut file| {
-        if let Ok(found) = path.metadata() {
-            file.set_permissions(found.permissions())?;
-        }
-        file.write_all(bytes)?;
-        if kind != Kind::View {
-            file.sync_all()?;
-        }
-        fs::rename(&draft, &path)
-    });
+    let mut options = if kind == Kind::Shared {
+        fs::File::options()
+    } else {
+        lab_protocol::home::private_file()
+    };
+    let written = options
+        .write(true)
+        .create_new(true)
+        .open(&draft)
+        .and_then(|mut file| {
+            if let Ok(found) = path.metadata() {
+                file.set_permissions(found.permissions())?;
+            }
+            file.write_all(bytes)?;
+            if kind != Kind::View {
+                file.sync_all()?;
+            }
+            fs::rename(&draft, &path)
+        });
     written.inspect_err(|_| _ = fs::remove_file(&draft))
 }

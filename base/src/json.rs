@@ -11,7 +11,10 @@ pub fn span(text: &str, pointer: &str) -> Range<usize> {
     for step in pointer.split('/').skip(1) {
         let step = step.replace("~1", "/").replace("~0", "~");
         let next = match found.as_bytes().first() {
-            Some(b'[') => step.parse().ok().and_then(|at: usize| items(found).get(at).copied()),
+            Some(b'[') => step
+                .parse()
+                .ok()
+                .and_then(|at: usize| items(found).get(at).copied()),
             _ => serde_json::from_str::<HashMap<String, &RawValue>>(found)
                 .ok()
                 .and_then(|map| map.get(&step).map(|raw| raw.get())),
@@ -31,10 +34,15 @@ pub fn line(text: &str, pointer: &str) -> usize {
 /// The line of each member of the array or object at `pointer`, by its index or its key.
 pub fn member_lines(text: &str, pointer: &str) -> HashMap<String, usize> {
     let whole = &text[span(text, pointer)];
-    let mut members: Vec<(String, &str)> = match serde_json::from_str::<HashMap<String, &RawValue>>(whole) {
-        Ok(map) => map.into_iter().map(|(key, raw)| (key, raw.get())).collect(),
-        Err(_) => items(whole).into_iter().enumerate().map(|(at, item)| (at.to_string(), item)).collect(),
-    };
+    let mut members: Vec<(String, &str)> =
+        match serde_json::from_str::<HashMap<String, &RawValue>>(whole) {
+            Ok(map) => map.into_iter().map(|(key, raw)| (key, raw.get())).collect(),
+            Err(_) => items(whole)
+                .into_iter()
+                .enumerate()
+                .map(|(at, item)| (at.to_string(), item))
+                .collect(),
+        };
     members.sort_by_key(|(_, member)| offset(text, member));
     let (mut line, mut counted) = (1, 0);
     let locate = |(key, member)| {
@@ -52,7 +60,11 @@ pub fn child(pointer: &str, key: &str) -> String {
 }
 
 fn items(array: &str) -> Vec<&str> {
-    serde_json::from_str::<Vec<&RawValue>>(array).unwrap_or_default().into_iter().map(RawValue::get).collect()
+    serde_json::from_str::<Vec<&RawValue>>(array)
+        .unwrap_or_default()
+        .into_iter()
+        .map(RawValue::get)
+        .collect()
 }
 
 fn offset(text: &str, part: &str) -> usize {

@@ -18,7 +18,9 @@ pub use regex;
 macro_rules! pattern {
     ($source:expr) => {{
         static COMPILED: std::sync::LazyLock<$crate::regex::Regex> =
-            std::sync::LazyLock::new(|| $crate::regex::Regex::new($source).expect("a valid pattern"));
+            std::sync::LazyLock::new(|| {
+                $crate::regex::Regex::new($source).expect("a valid pattern")
+            });
         &*COMPILED
     }};
 }

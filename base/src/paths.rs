@@ -5,7 +5,11 @@ use std::path::{Component, Path, PathBuf};
 /// A path in this form.
 pub fn text(path: &Path) -> String {
     let text = path.to_string_lossy();
-    if cfg!(windows) { text.replace('\\', "/") } else { text.into_owned() }
+    if cfg!(windows) {
+        text.replace('\\', "/")
+    } else {
+        text.into_owned()
+    }
 }
 
 /// Whether it begins with a Windows drive.
@@ -16,7 +20,11 @@ pub fn has_drive(path: &str) -> bool {
 /// `path` as seen from the absolute `folder`, with its `.` and `..` still in it.
 pub fn join(folder: &str, path: &str) -> String {
     if !has_drive(folder) && !has_drive(path) && !cfg!(windows) {
-        return if path.starts_with('/') { path.to_owned() } else { format!("{folder}/{path}") };
+        return if path.starts_with('/') {
+            path.to_owned()
+        } else {
+            format!("{folder}/{path}")
+        };
     }
     let path = path.replace('\\', "/");
     let path = path.strip_prefix("//?/").unwrap_or(&path);
@@ -54,7 +62,11 @@ pub fn below<'a>(folder: &str, path: &'a str) -> Option<&'a str> {
     let folder = folder.trim_end_matches('/');
     let (head, rest) = path.split_at_checked(folder.len())?;
     let same = head == folder || has_drive(folder) && head.to_lowercase() == folder.to_lowercase();
-    if !same || rest.is_empty() { same.then_some(rest) } else { rest.strip_prefix('/') }
+    if !same || rest.is_empty() {
+        same.then_some(rest)
+    } else {
+        rest.strip_prefix('/')
+    }
 }
 
 /// Its last part, after either separator.
@@ -68,7 +80,11 @@ pub fn real(path: &str) -> String {
         return tidy(path);
     }
     // Windows removes `..` before it follows a link, and Unix after.
-    let start = if cfg!(windows) { tidy(path) } else { path.to_owned() };
+    let start = if cfg!(windows) {
+        tidy(path)
+    } else {
+        path.to_owned()
+    };
     tidy(&text(&follow(Path::new(&start), &mut 40)))
 }
 
@@ -90,7 +106,11 @@ fn follow(path: &Path, links_left: &mut u32) -> PathBuf {
             // Windows drops a name's trailing dots and spaces, and reads `name:stream` as part of `name`.
             _ if cfg!(windows) => {
                 found.push(
-                    name.to_string_lossy().split(':').next().unwrap_or_default().trim_end_matches(['.', ' ']),
+                    name.to_string_lossy()
+                        .split(':')
+                        .next()
+                        .unwrap_or_default()
+                        .trim_end_matches(['.', ' ']),
                 );
             }
             _ => found.push(name),

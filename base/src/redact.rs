@@ -68,13 +68,23 @@ impl Redactor {
             let is_word = value.len() < 16 && value.chars().all(|c| c.is_ascii_lowercase());
             value.len() >= 8 && !is_word && !value.starts_with('/')
         };
-        let secret = caller.env.iter().filter(|(name, value)| names.is_match(name) && is_telling(value));
-        Self { values: secret.map(|(_, value)| value.clone()).collect() }
+        let secret = caller
+            .env
+            .iter()
+            .filter(|(name, value)| names.is_match(name) && is_telling(value));
+        Self {
+            values: secret.map(|(_, value)| value.clone()).collect(),
+        }
     }
 
     /// `text` with each credential replaced by [`MARK`].
     pub fn text(&self, text: &str) -> String {
-        by_shape(&self.values.iter().fold(text.to_owned(), |text, value| text.replace(value, MARK)))
+        by_shape(
+            &self
+                .values
+                .iter()
+                .fold(text.to_owned(), |text, value| text.replace(value, MARK)),
+        )
     }
 
     /// Whether `text` holds a credential.
@@ -87,7 +97,9 @@ impl Redactor {
         match value {
             Value::String(text) => *text = self.text(text),
             Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(fields) => fields.iter_mut().for_each(|(name, value)| self.field(name, value)),
+            Value::Object(fields) => fields
+                .iter_mut()
+                .for_each(|(name, value)| self.field(name, value)),
             _ => {}
         }
     }
@@ -108,9 +120,12 @@ fn by_shape(text: &str) -> String {
         .replace_all(&text, |found: &Captures| {
             let (whole, secret) = (found.get_match(), found.iter().skip(1).flatten().next());
             match secret.filter(|secret| !is_reference(secret.as_str())) {
-                Some(secret) => {
-                    [&text[whole.start()..secret.start()], MARK, &text[secret.end()..whole.end()]].concat()
-                }
+                Some(secret) => [
+                    &text[whole.start()..secret.start()],
+                    MARK,
+                    &text[secret.end()..whole.end()],
+                ]
+                .concat(),
                 None => whole.as_str().to_owned(),
             }
         })
@@ -131,19 +146,27 @@ fn by_shape(text: &str) -> String {
 /// Whether a file's name says that it is made of credentials.
 pub fn is_kept_in(path: &str) -> bool {
     let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
-    let (stem, extension) = (name.split('.').next().unwrap_or(""), name.rsplit('.').next().unwrap_or(""));
-    let is_data =
-        stem == extension || ["json", "yaml", "yml", "toml", "ini", "xml", "txt"].contains(&extension);
+    let (stem, extension) = (
+        name.split('.').next().unwrap_or(""),
+        name.rsplit('.').next().unwrap_or(""),
+    );
+    let is_data = stem == extension
+        || ["json", "yaml", "yml", "toml", "ini", "xml", "txt"].contains(&extension);
     name.starts_with(".env") && !["example", "sample", "template"].contains(&extension)
         || name.contains('.')
-            && ["env", "pem", "key", "npmrc", "netrc", "pgpass", "pypirc", "tfvars"].contains(&extension)
+            && [
+                "env", "pem", "key", "npmrc", "netrc", "pgpass", "pypirc", "tfvars",
+            ]
+            .contains(&extension)
         || ["secrets", "credentials", "id_rsa", "id_ecdsa", "id_ed25519"].contains(&stem) && is_data
 }
 
 /// Tells `password=hunter2` from `unexpected token: identifier` and `the password is hashed`.
 fn names_a_secret(found: &Captures) -> bool {
     let (name, joint, written) = (&found["name"], &found["joint"], &found["value"]);
-    let value = written.trim_matches(['"', '\'']).trim_end_matches(['.', ')']);
+    let value = written
+        .trim_matches(['"', '\''])
+        .trim_end_matches(['.', ')']);
     if is_reference(value) || ["PWD", "OLDPWD"].contains(&name) && value.starts_with('/') {
         return false;
     }
@@ -172,8 +195,17 @@ fn names_a_secret(found: &Captures) -> bool {
 
 /// Stands for a value and is none: a variable, a placeholder, an empty value or the name of a hash.
 fn is_reference(value: &str) -> bool {
-    const WORDS: [&str; 9] =
-        ["null", "none", "nil", "true", "false", "undefined", "argon2", "argon2id", "sha256"];
+    const WORDS: [&str; 9] = [
+        "null",
+        "none",
+        "nil",
+        "true",
+        "false",
+        "undefined",
+        "argon2",
+        "argon2id",
+        "sha256",
+    ];
     let variable = value.strip_prefix('$').is_some_and(|name| {
         name.starts_with(['{', '('])
             || name.starts_with("env:")
@@ -208,32 +240,72 @@ mod tests {
             "hf_",
         ];
         for prefix in issued {
-            assert_eq!(by_shape(&format!("用{prefix}{tail} here")), "用[redacted] here");
+            assert_eq!(
+                by_shape(&format!("用{prefix}{tail} here")),
+                "用[redacted] here"
+            );
         }
         for (text, stored) in [
             (concat!("id AKIA", "IOSFODNN7EXAMPLE."), "id [redacted]."),
-            (concat!("a -----BEGIN RSA ", "PRIVATE KEY----- MIIE cut short"), "a [redacted]"),
-            (concat!("AKIA", "IOSFODNN7EXAMPLE,wJalrXUtnFEMI/K7MDENG/", "bPxRfiCYEXAMPLEKEY"), "[redacted]"),
+            (
+                concat!("a -----BEGIN RSA ", "PRIVATE KEY----- MIIE cut short"),
+                "a [redacted]",
+            ),
+            (
+                concat!(
+                    "AKIA",
+                    "IOSFODNN7EXAMPLE,wJalrXUtnFEMI/K7MDENG/",
+                    "bPxRfiCYEXAMPLEKEY"
+                ),
+                "[redacted]",
+            ),
             ("postgres://app:p@ss@db/x", "postgres://app:[redacted]@db/x"),
-            ("-H 'Authorization: Basic YWxhZGRpbjpv'", "-H 'Authorization: Basic [redacted]'"),
-            ("Server=db;Password=letmein;Pooling=true", "Server=db;Password=[redacted];Pooling=true"),
-            ("AWS_SECRET_ACCESS_KEY=wJalr/K7MDENG make", "AWS_SECRET_ACCESS_KEY=[redacted] make"),
+            (
+                "-H 'Authorization: Basic YWxhZGRpbjpv'",
+                "-H 'Authorization: Basic [redacted]'",
+            ),
+            (
+                "Server=db;Password=letmein;Pooling=true",
+                "Server=db;Password=[redacted];Pooling=true",
+            ),
+            (
+                "AWS_SECRET_ACCESS_KEY=wJalr/K7MDENG make",
+                "AWS_SECRET_ACCESS_KEY=[redacted] make",
+            ),
             (r#"{"api_key": "abcdefghij"}"#, r#"{"api_key": [redacted]}"#),
-            ("deploy --token abc123 --fast", "deploy --token [redacted] --fast"),
+            (
+                "deploy --token abc123 --fast",
+                "deploy --token [redacted] --fast",
+            ),
             ("the token password=abc", "the token password=[redacted]"),
             ("the password is hunter2", "the password is [redacted]"),
             ("la contraseña: gato1234", "la contraseña: [redacted]"),
             ("密码是abc12345，别外传", "密码是[redacted]，别外传"),
-            ("STRIPE_KEY=4eC39HqLyjWDarjtT1zdp7dc go", "STRIPE_KEY=[redacted] go"),
-            ("SECRET_KEY_BASE: 0f3a9c27d81b4e56a7c0", "SECRET_KEY_BASE: [redacted]"),
+            (
+                "STRIPE_KEY=4eC39HqLyjWDarjtT1zdp7dc go",
+                "STRIPE_KEY=[redacted] go",
+            ),
+            (
+                "SECRET_KEY_BASE: 0f3a9c27d81b4e56a7c0",
+                "SECRET_KEY_BASE: [redacted]",
+            ),
             (
                 r#"<add key="ClearTextPassword" value="letmein" />"#,
                 r#"<add key="ClearTextPassword" value="[redacted]" />"#,
             ),
-            ("<Password>letmein</Password>", "<Password>[redacted]</Password>"),
-            ("Cookie: sid=31d4d96e407aad42; x=1", "Cookie: sid=[redacted]; x=1"),
+            (
+                "<Password>letmein</Password>",
+                "<Password>[redacted]</Password>",
+            ),
+            (
+                "Cookie: sid=31d4d96e407aad42; x=1",
+                "Cookie: sid=[redacted]; x=1",
+            ),
             ("la clave es gato1234", "la clave es [redacted]"),
-            ("curl -s -u bob:letmein https://x", "curl -s -u bob:[redacted] https://x"),
+            (
+                "curl -s -u bob:letmein https://x",
+                "curl -s -u bob:[redacted] https://x",
+            ),
         ] {
             assert_eq!(by_shape(text), stored);
             assert_eq!(by_shape(stored), stored);
@@ -262,8 +334,11 @@ mod tests {
         ];
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..500 {
-            let mut noise =
-                || (0..random.usize(..8)).map(|_| random.choice(pieces).unwrap()).collect::<String>();
+            let mut noise = || {
+                (0..random.usize(..8))
+                    .map(|_| random.choice(pieces).unwrap())
+                    .collect::<String>()
+            };
             let text = format!("{} ghp_{} {}", noise(), "Zq".repeat(18), noise());
             assert!(!by_shape(&text).contains("Zq"), "{text}");
         }

@@ -28,12 +28,17 @@ impl Rewrite {
             Err(error) if error.kind() == io::ErrorKind::NotFound => None,
             read => Some(read.map_err(|error| unreadable(format!("cannot be read: {error}")))?),
         };
-        if original.as_ref().is_some_and(|bytes| encoding_rs::UTF_8.decode(bytes).2) {
+        if original
+            .as_ref()
+            .is_some_and(|bytes| encoding_rs::UTF_8.decode(bytes).2)
+        {
             return Err(unreadable(
                 "is not UTF-8, so changing it would damage its text; save it as UTF-8".into(),
             ));
         }
-        let before = original.as_ref().map(|bytes| text::decode(bytes).replace("\r\n", "\n"));
+        let before = original
+            .as_ref()
+            .map(|bytes| text::decode(bytes).replace("\r\n", "\n"));
         let after = before.clone().unwrap_or_default();
         Ok(Self {
             file: file.into(),
@@ -65,16 +70,24 @@ impl Rewrite {
 
     /// The text as it now stands, parsed. An empty file is an empty object.
     pub fn json(&self) -> Result<Value, Unreadable> {
-        let text = if self.after.trim().is_empty() { "{}" } else { &self.after };
+        let text = if self.after.trim().is_empty() {
+            "{}"
+        } else {
+            &self.after
+        };
         file::parse_json(&self.file, text)
     }
 
     /// Replaces the value at `pointer`, which exists, and leaves every other byte as it is.
     pub fn set_json(&mut self, pointer: &str, value: &Value) {
         let span = crate::json::span(&self.after, pointer);
-        let line = self.after[..span.start].rsplit('\n').next().unwrap_or_default();
+        let line = self.after[..span.start]
+            .rsplit('\n')
+            .next()
+            .unwrap_or_default();
         let margin = format!("\n{}", &line[..line.len() - line.trim_start().len()]);
-        self.after.replace_range(span, &format!("{value:#}").replace('\n', &margin));
+        self.after
+            .replace_range(span, &format!("{value:#}").replace('\n', &margin));
         if !self.after.ends_with('\n') {
             self.after.push('\n');
         }
@@ -84,13 +97,24 @@ impl Rewrite {
     pub fn diff(&self) -> String {
         let mut diff = String::new();
         if self.changes_text() {
-            let old = if self.before.is_some() { format!("a/{}", self.file) } else { "/dev/null".into() };
-            let changes =
-                similar::TextDiff::from_lines(self.before.as_deref().unwrap_or_default(), &self.after);
-            diff = changes.unified_diff().header(&old, &format!("b/{}", self.file)).to_string();
+            let old = if self.before.is_some() {
+                format!("a/{}", self.file)
+            } else {
+                "/dev/null".into()
+            };
+            let changes = similar::TextDiff::from_lines(
+                self.before.as_deref().unwrap_or_default(),
+                &self.after,
+            );
+            diff = changes
+                .unified_diff()
+                .header(&old, &format!("b/{}", self.file))
+                .to_string();
         }
-        let notes =
-            [(self.as_unix_text, "LF line ends, no byte order mark"), (self.make_executable, "mode +x")];
+        let notes = [
+            (self.as_unix_text, "LF line ends, no byte order mark"),
+            (self.make_executable, "mode +x"),
+        ];
         diff + &notes
             .iter()
             .filter(|(applies, _)| *applies)
@@ -109,13 +133,20 @@ impl Rewrite {
             use std::fs;
             use std::os::unix::fs::PermissionsExt;
             let mode = fs::metadata(&path)?.permissions().mode();
-            fs::set_permissions(&path, fs::Permissions::from_mode(mode | (mode & 0o444) >> 2))?;
+            fs::set_permissions(
+                &path,
+                fs::Permissions::from_mode(mode | (mode & 0o444) >> 2),
+            )?;
         }
         Ok(())
     }
 
     fn bytes(&self) -> Vec<u8> {
-        let original = if self.as_unix_text { &[][..] } else { &self.original };
+        let original = if self.as_unix_text {
+            &[][..]
+        } else {
+            &self.original
+        };
         let text = if text::decode(original).contains("\r\n") {
             self.after.replace('\n', "\r\n")
         } else {

@@ -28,7 +28,10 @@ fn bounded(source: impl Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     source.take(MAX_BYTES + 1).read_to_end(&mut bytes)?;
     if bytes.len() as u64 > MAX_BYTES {
-        return Err(io::Error::other(format!("it is larger than the limit of {} MiB", MAX_BYTES >> 20)));
+        return Err(io::Error::other(format!(
+            "it is larger than the limit of {} MiB",
+            MAX_BYTES >> 20
+        )));
     }
     Ok(bytes)
 }
@@ -40,7 +43,11 @@ pub fn read(path: &Path) -> io::Result<String> {
 
 /// `text` on one line, cut to `limit` characters.
 pub fn brief(text: &str, limit: usize) -> String {
-    let mut line = text.split_whitespace().take(limit).collect::<Vec<_>>().join(" ");
+    let mut line = text
+        .split_whitespace()
+        .take(limit)
+        .collect::<Vec<_>>()
+        .join(" ");
     if let Some((end, _)) = line.char_indices().nth(limit) {
         line.replace_range(end.., "…");
     }

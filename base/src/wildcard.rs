@@ -2,12 +2,18 @@
 
 /// Whether `pattern` matches all of `text`. `*` stands for any text, and nothing else is special.
 pub fn matches_text(pattern: &str, text: &str) -> bool {
-    let Some((head, tail)) = pattern.split_once('*') else { return pattern == text };
+    let Some((head, tail)) = pattern.split_once('*') else {
+        return pattern == text;
+    };
     let (middle, end) = tail.rsplit_once('*').unwrap_or(("", tail));
-    let between = text.strip_prefix(head).and_then(|rest| rest.strip_suffix(end));
+    let between = text
+        .strip_prefix(head)
+        .and_then(|rest| rest.strip_suffix(end));
     between
         .and_then(|between| {
-            middle.split('*').try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1))
+            middle
+                .split('*')
+                .try_fold(between, |rest, piece| Some(rest.split_once(piece)?.1))
         })
         .is_some()
 }

@@ -53,9 +53,17 @@ enum Command {
 }
 
 pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
-    let has_one_dash =
-        |arg: &OsString| matches!(arg.as_encoded_bytes(), [b'-', b'a'..=b'z' | b'A'..=b'Z', ..]);
-    let args = if args.iter().any(has_one_dash) { with_double_dashes(&whole_grammar(), args) } else { args };
+    let has_one_dash = |arg: &OsString| {
+        matches!(
+            arg.as_encoded_bytes(),
+            [b'-', b'a'..=b'z' | b'A'..=b'Z', ..]
+        )
+    };
+    let args = if args.iter().any(has_one_dash) {
+        with_double_dashes(&whole_grammar(), args)
+    } else {
+        args
+    };
     let parsed = Cli::command()
         .no_binary_name(true)
         .try_get_matches_from(args)
@@ -64,8 +72,10 @@ pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
         Ok(cli) => cli,
         Err(error) if session.json && error.use_stderr() => {
             let text = error.to_string();
-            let (message, hint) =
-                text.trim_start_matches("error: ").split_once("\n\n").unwrap_or((&text, ""));
+            let (message, hint) = text
+                .trim_start_matches("error: ")
+                .split_once("\n\n")
+                .unwrap_or((&text, ""));
             return Err(Error::invalid(message).hint(hint.trim()));
         }
         Err(error) => {
@@ -98,12 +108,17 @@ pub fn one_of<T: JsonSchema + DeserializeOwned + Clone + Send + Sync + 'static>(
     let schema = schemars::schema_for!(T).to_value();
     let plain = schema["enum"].as_array().into_iter().flatten();
     let words = plain.filter_map(|word| Some(&*word.as_str()?.to_owned().leak()));
-    PossibleValuesParser::new(words).try_map(|word| serde_json::from_value(word.to_lowercase().into()))
+    PossibleValuesParser::new(words)
+        .try_map(|word| serde_json::from_value(word.to_lowercase().into()))
 }
 
 /// JSON that is typed as an argument, or with `-`, piped in.
 pub fn json_argument(given: String) -> Result<serde_json::Value> {
-    let text = if given == "-" { lab_base::text::read_stdin()? } else { given };
+    let text = if given == "-" {
+        lab_base::text::read_stdin()?
+    } else {
+        given
+    };
     serde_json::from_str(&text).map_err(|error| {
         Error::invalid(format!("that is not JSON: {error}"))
             .hint("if your shell strips the quotes, give - and pipe the JSON in")
@@ -115,17 +130,26 @@ pub fn json_argument(given: String) -> Result<serde_json::Value> {
 fn with_double_dashes(mut command: &clap::Command, args: Vec<OsString>) -> Vec<OsString> {
     let mut options_ended = false;
     let rewrite = |arg: OsString| {
-        let Some(text) = arg.to_str().filter(|_| !options_ended) else { return arg };
+        let Some(text) = arg.to_str().filter(|_| !options_ended) else {
+            return arg;
+        };
         options_ended = text == "--";
         if let Some(inner) = command.find_subcommand(text) {
             command = inner;
         }
-        let Some(option) = text.strip_prefix('-') else { return arg };
+        let Some(option) = text.strip_prefix('-') else {
+            return arg;
+        };
         let (name, value) = option.split_once([':', '=']).unwrap_or((option, ""));
-        let options = command
-            .get_arguments()
-            .flat_map(|arg| arg.get_long().into_iter().chain(arg.get_all_aliases().unwrap_or_default()));
-        match options.chain(["json", "help"]).find(|long| long.eq_ignore_ascii_case(name)) {
+        let options = command.get_arguments().flat_map(|arg| {
+            arg.get_long()
+                .into_iter()
+                .chain(arg.get_all_aliases().unwrap_or_default())
+        });
+        match options
+            .chain(["json", "help"])
+            .find(|long| long.eq_ignore_ascii_case(name))
+        {
             Some(long) if value.is_empty() => format!("--{long}").into(),
             Some(long) => format!("--{long}={value}").into(),
             None => arg,
@@ -146,8 +170,11 @@ mod tests {
     #[test]
     fn each_command_shows_an_example() {
         fn lacking(command: &clap::Command) -> Vec<String> {
-            let has_one = command.get_after_help().is_some_and(|help| help.to_string().contains("Example"));
-            let own = (!has_one && !command.has_subcommands()).then(|| command.get_name().to_owned());
+            let has_one = command
+                .get_after_help()
+                .is_some_and(|help| help.to_string().contains("Example"));
+            let own =
+                (!has_one && !command.has_subcommands()).then(|| command.get_name().to_owned());
             let inner = command
                 .get_subcommands()
                 .filter(|inner| !inner.is_hide_set() && inner.get_name() != "help")
@@ -159,15 +186,24 @@ mod tests {
 
     #[test]
     fn powershell_options_are_rewritten_and_text_is_not() {
-        let start = clap::Command::new("inicio").alias("start").arg(clap::Arg::new("d").long("dificultad"));
+        let start = clap::Command::new("inicio")
+            .alias("start")
+            .arg(clap::Arg::new("d").long("dificultad"));
         let grammar = clap::Command::new("lab").subcommand(start);
         for (typed, meant) in [
             ("inicio A -dificultad 3", "inicio A --dificultad 3"),
-            ("start A -Dificultad:3 -json", "start A --dificultad=3 --json"),
+            (
+                "start A -Dificultad:3 -json",
+                "start A --dificultad=3 --json",
+            ),
             ("inicio A -dificultad: 3", "inicio A --dificultad 3"),
-            ("inicio -other:3 -- -dificultad", "inicio -other:3 -- -dificultad"),
+            (
+                "inicio -other:3 -- -dificultad",
+                "inicio -other:3 -- -dificultad",
+            ),
         ] {
-            let rewritten = with_double_dashes(&grammar, typed.split(' ').map(OsString::from).collect());
+            let rewritten =
+                with_double_dashes(&grammar, typed.split(' ').map(OsString::from).collect());
             assert_eq!(rewritten.join(" ".as_ref()), meant);
         }
     }

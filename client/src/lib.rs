@@ -48,7 +48,10 @@ pub fn main(args: Vec<OsString>, in_process: InProcess) -> ExitCode {
     if args == ["guard"] {
         return ExitCode::from(agent::guard::guard(false));
     }
-    let json = args.iter().take_while(|arg| *arg != "--").any(|arg| arg == "--json");
+    let json = args
+        .iter()
+        .take_while(|arg| *arg != "--")
+        .any(|arg| arg == "--json");
     let mut session = Session::new(json, in_process);
     let code = match cli::run(args, &mut session) {
         Ok(Answer::Yes) => 0,
@@ -64,7 +67,11 @@ pub fn main(args: Vec<OsString>, in_process: InProcess) -> ExitCode {
 
 /// This executable, by its name on `PATH` if it has one: that link outlives an upgrade.
 fn own_path() -> Result<PathBuf> {
-    let own = std::env::current_exe().and_then(dunce::canonicalize).cannot("find this executable")?;
+    let own = std::env::current_exe()
+        .and_then(dunce::canonicalize)
+        .cannot("find this executable")?;
     let on_path = which::which("lab").ok().filter(|found| found.is_absolute());
-    Ok(on_path.filter(|found| dunce::canonicalize(found).is_ok_and(|real| real == own)).unwrap_or(own))
+    Ok(on_path
+        .filter(|found| dunce::canonicalize(found).is_ok_and(|real| real == own))
+        .unwrap_or(own))
 }

@@ -33,12 +33,19 @@ pub fn dim(text: impl Display) -> String {
 
 /// Text from a user or a program, without the control characters that could drive the terminal.
 pub fn plain(text: &str) -> String {
-    text.replace("\r\n", "\n").replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+    text.replace("\r\n", "\n").replace(
+        |c: char| c.is_control() && c != '\n' && c != '\t',
+        "\u{fffd}",
+    )
 }
 
 /// A text for a CSV file. A spreadsheet would run one that begins like a formula.
 pub fn inert(text: &str) -> String {
-    let mark = if text.trim_start().starts_with(['=', '+', '-', '@']) { "'" } else { "" };
+    let mark = if text.trim_start().starts_with(['=', '+', '-', '@']) {
+        "'"
+    } else {
+        ""
+    };
     format!("{mark}{}", plain(text))
 }
 
@@ -49,15 +56,24 @@ pub fn thousands(number: u64) -> String {
 
 /// `1 probe`, `2 probes`.
 pub fn count(number: usize, noun: &str) -> String {
-    format!("{} {noun}{}", thousands(number as u64), if number == 1 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        thousands(number as u64),
+        if number == 1 { "" } else { "s" }
+    )
 }
 
 /// Aligned columns under a header. A column of numbers is aligned to the right.
 pub fn table(header: &[&str], rows: &[Vec<String>]) -> String {
     let mut table = comfy_table::Table::new();
-    table.load_style(comfy_table::presets::NOTHING).set_header(header);
+    table
+        .load_style(comfy_table::presets::NOTHING)
+        .set_header(header);
     table.add_rows(rows.iter().map(|row| row.iter().map(|cell| plain(cell))));
-    let is_number = |cell: &String| cell.chars().all(|c| c.is_ascii_digit() || "$%.,+-—".contains(c));
+    let is_number = |cell: &String| {
+        cell.chars()
+            .all(|c| c.is_ascii_digit() || "$%.,+-—".contains(c))
+    };
     for (index, column) in table.column_iter_mut().enumerate() {
         column.set_padding((0, 2));
         if rows.iter().filter_map(|row| row.get(index)).all(is_number) {
@@ -82,8 +98,11 @@ impl ProgressDisplay {
         match progress {
             Progress::Output { text } => {
                 self.clear();
-                let mut out: Box<dyn Write> =
-                    if self.json { Box::new(std::io::stderr()) } else { Box::new(std::io::stdout()) };
+                let mut out: Box<dyn Write> = if self.json {
+                    Box::new(std::io::stderr())
+                } else {
+                    Box::new(std::io::stdout())
+                };
                 let _ = out.write_all(text.as_bytes()).and_then(|()| out.flush());
             }
             // indicatif draws only on a terminal.

@@ -23,12 +23,20 @@ pub struct Session {
 
 impl Session {
     pub fn new(json: bool, in_process: InProcess) -> Self {
-        Self { json, objects: false, context: lab_agents::identify(Context::capture()), in_process }
+        Self {
+            json,
+            objects: false,
+            context: lab_agents::identify(Context::capture()),
+            in_process,
+        }
     }
 
     /// A session with the same context, for another thread.
     pub fn fork(&self) -> Self {
-        Self { context: self.context.clone(), ..*self }
+        Self {
+            context: self.context.clone(),
+            ..*self
+        }
     }
 
     /// Calls the daemon, starting it if need be, and shows the call's progress on the terminal. No connection
@@ -38,11 +46,18 @@ impl Session {
         self.call_with(call, &mut |progress| display.show(progress))
     }
 
-    pub fn call_with<C: Call>(&mut self, call: &C, progress: &mut dyn FnMut(Progress)) -> Result<C::Reply> {
+    pub fn call_with<C: Call>(
+        &mut self,
+        call: &C,
+        progress: &mut dyn FnMut(Progress),
+    ) -> Result<C::Reply> {
         let reply = self.call_raw(C::METHOD, serde_json::to_value(call)?, progress)?;
         serde_json::from_str(reply.get()).map_err(|error| {
-            Error::failed(format!("cannot read the daemon's reply to {}: {error}", C::METHOD))
-                .hint("the daemon may be a newer release: upgrade this `lab`, or run `lab daemon stop`")
+            Error::failed(format!(
+                "cannot read the daemon's reply to {}: {error}",
+                C::METHOD
+            ))
+            .hint("the daemon may be a newer release: upgrade this `lab`, or run `lab daemon stop`")
         })
     }
 
@@ -52,7 +67,11 @@ impl Session {
         mut params: Value,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Box<serde_json::value::RawValue>> {
-        let envelope = Envelope { request_id: None, context: Some(self.context.clone()), stream: true };
+        let envelope = Envelope {
+            request_id: None,
+            context: Some(self.context.clone()),
+            stream: true,
+        };
         if let (Value::Object(params), Value::Object(envelope)) = (&mut params, json!(envelope)) {
             for (name, value) in envelope {
                 params.entry(name).or_insert(value);
@@ -78,12 +97,24 @@ impl Session {
             return self.show_document(value, text);
         }
         let text = anstream::adapter::strip_str(text(value).trim_end()).to_string();
-        Ok(writeln!(std::io::stdout(), "{RECORD}{}", json!({"value": value, "text": text}))?)
+        Ok(writeln!(
+            std::io::stdout(),
+            "{RECORD}{}",
+            json!({"value": value, "text": text})
+        )?)
     }
 
     /// Like [`Self::show`], for a text that is meant for a file, and so stays text in PowerShell too.
-    pub fn show_document<T: Serialize>(&self, value: &T, text: impl FnOnce(&T) -> String) -> Result<()> {
-        let text = if self.json { serde_json::to_string_pretty(value)? } else { text(value) };
+    pub fn show_document<T: Serialize>(
+        &self,
+        value: &T,
+        text: impl FnOnce(&T) -> String,
+    ) -> Result<()> {
+        let text = if self.json {
+            serde_json::to_string_pretty(value)?
+        } else {
+            text(value)
+        };
         let text = text.trim_end_matches('\n');
         let written = match self.json {
             true => writeln!(std::io::stdout(), "{text}"),
@@ -107,7 +138,11 @@ impl Session {
         } else if self.json {
             let _ = self.show(&json!({"ok": false, "error": error}), |_| String::new());
         }
-        let _ =
-            writeln!(anstream::stderr(), "{} {}", output::red("error:"), output::plain(&error.to_string()));
+        let _ = writeln!(
+            anstream::stderr(),
+            "{} {}",
+            output::red("error:"),
+            output::plain(&error.to_string())
+        );
     }
 }

@@ -39,17 +39,25 @@ pub enum Start {
     Detached,
 }
 
-#[expect(clippy::disallowed_methods, reason = "the one look at the daemon's own process")]
+#[expect(
+    clippy::disallowed_methods,
+    reason = "the one look at the daemon's own process"
+)]
 pub fn run(start: Start) -> ExitCode {
     let home = Home::locate();
-    let Err(error) = home.clone().and_then(|home| serve(home, Context::capture(), start)) else {
+    let Err(error) = home
+        .clone()
+        .and_then(|home| serve(home, Context::capture(), start))
+    else {
         return ExitCode::SUCCESS;
     };
     tracing::error!(cause = %error.message, "the daemon cannot run");
     if let (Start::Detached, Ok(home)) = (start, home) {
         // If even this fails, the client says that the daemon exited and how to see why.
-        let _ =
-            private_file().truncate(true).open(home.start_error()).map(|f| serde_json::to_writer(f, &error));
+        let _ = private_file()
+            .truncate(true)
+            .open(home.start_error())
+            .map(|f| serde_json::to_writer(f, &error));
     }
     if start == Start::Json {
         println!("{}", json!({"ok": false, "error": error}));
@@ -65,15 +73,29 @@ fn serve(home: Home, own: Context, start: Start) -> Result<()> {
         std::env::set_current_dir(root).at("move to", root)?;
     }
     let (store, scratch) = (Store::open(&home.database())?, Scratch::of(&home));
-    let core = Arc::new(Core { home, store, scratch, life: Life::default(), own });
+    let core = Arc::new(Core {
+        home,
+        store,
+        scratch,
+        life: Life::default(),
+        own,
+    });
     core.scratch.clear();
     let methods = jobs(&core)?;
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let served = runtime.block_on(async {
         let server = rpc::Server::bind(core.clone())?;
-        tracing::info!(version = lab_protocol::VERSION, pid = std::process::id(), "ready");
+        tracing::info!(
+            version = lab_protocol::VERSION,
+            pid = std::process::id(),
+            "ready"
+        );
         match start {
-            Start::Foreground => eprintln!("Lab is listening on {}", core.home.endpoint().display()),
+            Start::Foreground => {
+                eprintln!("Lab is listening on {}", core.home.endpoint().display())
+            }
             Start::Json => println!("{}", json!(status(&core))),
             Start::Detached => {}
         }
@@ -156,8 +178,11 @@ fn lock(home: &Home) -> Result<File> {
                 std::thread::sleep(Duration::from_millis(10));
             }
             Err(TryLockError::WouldBlock) => {
-                return Err(Error::failed(format!("a daemon already runs for {}", home.path().display()))
-                    .hint("see it with `lab daemon status`, or end it with `lab daemon stop`"));
+                return Err(Error::failed(format!(
+                    "a daemon already runs for {}",
+                    home.path().display()
+                ))
+                .hint("see it with `lab daemon status`, or end it with `lab daemon stop`"));
             }
         }
     }
@@ -169,7 +194,13 @@ fn start_log(home: &Home) -> Result<()> {
     let mut options = private_file();
     options.append(true);
     let limit = ContentLimit::BytesSurpassed(LOG_BYTES);
-    let file = FileRotate::new(&path, AppendCount::new(1), limit, Compression::None, Some(options));
+    let file = FileRotate::new(
+        &path,
+        AppendCount::new(1),
+        limit,
+        Compression::None,
+        Some(options),
+    );
     // Below INFO, jsonrpsee logs whole requests, and with them the caller's environment.
     tracing_subscriber::fmt()
         .with_max_level(tracing::Level::INFO)
@@ -210,7 +241,13 @@ mod tests {
         let sql = "SELECT t.name FROM pragma_table_list t, pragma_table_info(t.name) c
                    WHERE t.type = 'table' AND c.name = 'project' ORDER BY 1";
         let tables: Vec<String> = store
-            .read(|db| Ok(db.prepare(sql)?.query_map([], |row| row.get(0))?.flatten().collect()))
+            .read(|db| {
+                Ok(db
+                    .prepare(sql)?
+                    .query_map([], |row| row.get(0))?
+                    .flatten()
+                    .collect())
+            })
             .unwrap();
         let mut filed: Vec<&str> = FILED.concat().iter().map(|filed| filed.table).collect();
         filed.sort();

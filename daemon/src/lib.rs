@@ -24,8 +24,12 @@ pub use selftest::in_process;
 pub fn main(args: &[OsString]) -> Option<ExitCode> {
     let words: Vec<&str> = args.iter().map(|arg| arg.to_str()).collect::<Option<_>>()?;
     match words[..] {
-        ["daemon", "run"] | ["--objects", "daemon", "run"] => Some(app::run(app::Start::Foreground)),
-        ["daemon", "run", "--json"] | ["--json", "daemon", "run"] => Some(app::run(app::Start::Json)),
+        ["daemon", "run"] | ["--objects", "daemon", "run"] => {
+            Some(app::run(app::Start::Foreground))
+        }
+        ["daemon", "run", "--json"] | ["--json", "daemon", "run"] => {
+            Some(app::run(app::Start::Json))
+        }
         ["daemon", "run", "--detached"] => Some(app::run(app::Start::Detached)),
         ["daemon", "supervise"] => Some(core::process::supervise()),
         _ => None,

@@ -13,7 +13,9 @@ use serde_json::Value;
 pub const MANIFEST: &str = "harness-manifest.json";
 /// The folders that are searched, in order.
 pub(crate) fn folders() -> impl Iterator<Item = &'static str> {
-    ["", ".harness"].into_iter().chain(Client::all().map(|client| client.files.folder))
+    ["", ".harness"]
+        .into_iter()
+        .chain(Client::all().map(|client| client.files.folder))
 }
 
 /// The files of a harness.
@@ -34,7 +36,10 @@ pub struct Layout {
 impl Layout {
     /// Looks for each under its usual names, and where the manifest says.
     pub fn find(root: &Path) -> Self {
-        let mut finder = Finder { root, listings: BTreeMap::new() };
+        let mut finder = Finder {
+            root,
+            listings: BTreeMap::new(),
+        };
         let mut layout = Self {
             root: root.to_owned(),
             instructions: ["AGENTS.md"]
@@ -66,13 +71,30 @@ impl Layout {
     }
 
     fn follow(&mut self, file: &str, text: &str, manifest: &Value) {
-        let table = ["files", "paths"].into_iter().find(|key| manifest[key].is_object());
-        for (key, value) in table.map_or(manifest, |key| &manifest[key]).as_object().into_iter().flatten() {
-            let role: String = key.to_lowercase().chars().filter(char::is_ascii_alphanumeric).collect();
-            let Some(typed) = value.as_str() else { continue };
+        let table = ["files", "paths"]
+            .into_iter()
+            .find(|key| manifest[key].is_object());
+        for (key, value) in table
+            .map_or(manifest, |key| &manifest[key])
+            .as_object()
+            .into_iter()
+            .flatten()
+        {
+            let role: String = key
+                .to_lowercase()
+                .chars()
+                .filter(char::is_ascii_alphanumeric)
+                .collect();
+            let Some(typed) = value.as_str() else {
+                continue;
+            };
             let path = typed.replace('\\', "/").trim_start_matches("./").to_owned();
             let mut instructions = None;
-            let slot = match role.trim_end_matches("json").trim_end_matches("md").trim_end_matches("sh") {
+            let slot = match role
+                .trim_end_matches("json")
+                .trim_end_matches("md")
+                .trim_end_matches("sh")
+            {
                 "instructions" | "agents" | "claude" => &mut instructions,
                 "features" | "featurelist" => &mut self.features,
                 "progress" => &mut self.progress,
@@ -87,7 +109,10 @@ impl Layout {
             } else {
                 let line = lab_base::json::line(
                     text,
-                    &lab_base::json::child(&table.map(|key| format!("/{key}")).unwrap_or_default(), key),
+                    &lab_base::json::child(
+                        &table.map(|key| format!("/{key}")).unwrap_or_default(),
+                        key,
+                    ),
                 );
                 self.problems.push(Unreadable {
                     file: file.into(),
@@ -111,8 +136,11 @@ impl Layout {
             &self.powershell_gate,
             &self.contract,
         ];
-        let manifests =
-            folders().map(|folder| format!("{folder}/{MANIFEST}").trim_start_matches('/').to_owned());
+        let manifests = folders().map(|folder| {
+            format!("{folder}/{MANIFEST}")
+                .trim_start_matches('/')
+                .to_owned()
+        });
         let fixed = Client::all()
             .flat_map(|client| client.files.settings)
             .chain([lab_stacks::node::MANIFEST, "lab.toml"]);
@@ -142,22 +170,36 @@ impl Finder<'_> {
         let mut candidates =
             folders().flat_map(|folder| names.iter().map(move |name| format!("{folder}/{name}")));
         candidates.find_map(|path| {
-            self.actual(&path).filter(|found| self.root.join(found).symlink_metadata().is_ok())
+            self.actual(&path)
+                .filter(|found| self.root.join(found).symlink_metadata().is_ok())
         })
     }
 
     fn actual(&mut self, path: &str) -> Option<String> {
-        path.split('/').filter(|part| !part.is_empty()).try_fold(String::new(), |folder, part| {
-            let listing = self.listings.entry(folder.clone()).or_insert_with(|| {
-                let entries = fs::read_dir(self.root.join(&folder)).into_iter().flatten().flatten();
-                let mut names: Vec<String> =
-                    entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
-                names.sort();
-                names.into_iter().map(|name| (name.to_lowercase(), name)).collect()
-            });
-            listing
-                .get(part)
-                .map(|name| if folder.is_empty() { name.clone() } else { format!("{folder}/{name}") })
-        })
+        path.split('/')
+            .filter(|part| !part.is_empty())
+            .try_fold(String::new(), |folder, part| {
+                let listing = self.listings.entry(folder.clone()).or_insert_with(|| {
+                    let entries = fs::read_dir(self.root.join(&folder))
+                        .into_iter()
+                        .flatten()
+                        .flatten();
+                    let mut names: Vec<String> = entries
+                        .filter_map(|entry| entry.file_name().into_string().ok())
+                        .collect();
+                    names.sort();
+                    names
+                        .into_iter()
+                        .map(|name| (name.to_lowercase(), name))
+                        .collect()
+                });
+                listing.get(part).map(|name| {
+                    if folder.is_empty() {
+                        name.clone()
+                    } else {
+                        format!("{folder}/{name}")
+                    }
+                })
+            })
     }
 }

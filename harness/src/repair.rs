@@ -38,47 +38,87 @@ struct Draft<'a> {
 }
 
 /// `path` is the `PATH` that hooks get.
-pub fn plan(root: &Path, env: &Environment, path: &str, lab: &Launcher) -> Result<Plan, Unreadable> {
+pub fn plan(
+    root: &Path,
+    env: &Environment,
+    path: &str,
+    lab: &Launcher,
+) -> Result<Plan, Unreadable> {
     let client = Client::usual();
-    let files =
-        client.files.settings.iter().map(|file| Rewrite::open(root, file)).collect::<Result<_, _>>()?;
-    let mut draft = Draft { client, root, files };
+    let files = client
+        .files
+        .settings
+        .iter()
+        .map(|file| Rewrite::open(root, file))
+        .collect::<Result<_, _>>()?;
+    let mut draft = Draft {
+        client,
+        root,
+        files,
+    };
     let (mut fixes, mut tried, mut mended) = (Vec::new(), Vec::new(), Vec::new());
     for _ in 0..MAX_ROUNDS {
         let problems = client.model.wiring(&draft.settings(), env, path);
         let Some(problem) = problems.into_iter().find(|problem| {
-            problem.mend.is_some() && !tried.contains(&(problem.cause.file.clone(), problem.mend.clone()))
+            problem.mend.is_some()
+                && !tried.contains(&(problem.cause.file.clone(), problem.mend.clone()))
         }) else {
             break;
         };
         tried.push((problem.cause.file.clone(), problem.mend.clone()));
         if draft.mend(&problem)? {
             mended.push(problem.mend);
-            fixes.push(Fix { file: problem.cause.file, line: problem.cause.line, fault: problem.cause.why });
+            fixes.push(Fix {
+                file: problem.cause.file,
+                line: problem.cause.line,
+                fault: problem.cause.why,
+            });
         }
     }
     let harness = Harness::read(root);
     let settings = draft.settings();
     let mut left = client.model.wiring(&settings, env, path);
     left.retain(|problem| !mended.contains(&problem.mend));
-    if let Some(contract) = harness.layout.contract.as_ref().filter(|_| harness.contract.is_some()) {
+    if let Some(contract) = harness
+        .layout
+        .contract
+        .as_ref()
+        .filter(|_| harness.contract.is_some())
+    {
         let is_lost = |hook: &Hook| {
-            left.iter().any(|problem| problem.is_missing && problem.affects.contains(&hook.origin))
+            left.iter()
+                .any(|problem| problem.is_missing && problem.affects.contains(&hook.origin))
         };
 
         let can_block = |hook: &Hook, tool: &str| match hook.event {
             Event::Stop => {
-                let source = scripts::source(hook, env).text.to_lowercase().replace("return", "");
-                ["turn", "evidenc", "guard"].iter().any(|word| source.contains(word))
+                let source = scripts::source(hook, env)
+                    .text
+                    .to_lowercase()
+                    .replace("return", "");
+                ["turn", "evidenc", "guard"]
+                    .iter()
+                    .any(|word| source.contains(word))
             }
             _ => client.model.selects(hook, tool),
         };
         for (event, tools) in [
-            (Event::BeforeTool, [&client.files.editors[..2], &[client.files.shell]].concat()),
+            (
+                Event::BeforeTool,
+                [&client.files.editors[..2], &[client.files.shell]].concat(),
+            ),
             (Event::Stop, vec![""]),
         ] {
-            let hooks = || settings.hooks.iter().filter(|hook| hook.event == event && !is_lost(hook));
-            if !tools.iter().all(|tool| hooks().any(|hook| can_block(hook, tool))) {
+            let hooks = || {
+                settings
+                    .hooks
+                    .iter()
+                    .filter(|hook| hook.event == event && !is_lost(hook))
+            };
+            if !tools
+                .iter()
+                .all(|tool| hooks().any(|hook| can_block(hook, tool)))
+            {
                 let before = draft.files[0].after.clone();
                 // A file that the client ignores is among the faults that are left.
                 if add_guard(client, &mut draft.files[0], event, lab).is_ok()
@@ -97,7 +137,11 @@ pub fn plan(root: &Path, env: &Environment, path: &str, lab: &Launcher) -> Resul
         }
     }
     draft.files.retain(Rewrite::changes);
-    Ok(Plan { fixes, files: draft.files, left })
+    Ok(Plan {
+        fixes,
+        files: draft.files,
+        left,
+    })
 }
 
 impl Draft<'_> {
@@ -117,11 +161,17 @@ impl Draft<'_> {
         if self.files.iter().all(|file| file.file != name) {
             self.files.push(Rewrite::open(self.root, &name)?);
         }
-        let Some(file) = self.files.iter_mut().find(|file| file.file == name) else { return Ok(false) };
+        let Some(file) = self.files.iter_mut().find(|file| file.file == name) else {
+            return Ok(false);
+        };
         match &problem.mend {
             Some(Mend::MakeExecutable(_)) => file.make_executable = true,
             Some(Mend::UnixText(_)) => file.as_unix_text = true,
-            mend => return Ok(mend.as_ref().is_some_and(|mend| self.client.model.mend(file, mend))),
+            mend => {
+                return Ok(mend
+                    .as_ref()
+                    .is_some_and(|mend| self.client.model.mend(file, mend)));
+            }
         }
         Ok(true)
     }

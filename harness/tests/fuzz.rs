@@ -23,7 +23,8 @@ fn glued(pieces: &'static str, most: usize) -> impl Strategy<Value = String> {
 const CONTRACT: &str = "- ¦* ¦  ¦\n¦\r\n¦## ¦fair_game¦hands_off: ¦max_turns: ¦:¦=¦：¦`¦`src/**`¦**¦, ¦!¦[¦]¦{a,b}¦{¦\\¦12¦0¦<!--¦-->¦ñ¦./¦/";
 const BASH: &str = "rm -rf ¦echo ¦cd ¦sudo ¦env -C ¦xargs -I¦sh -c ¦eval ¦find ¦git ¦cp -t ¦rsync --delete ¦npx ¦cmd /c ¦-delete ¦-exec ¦{} ¦x=¦$x¦${x:-¦}¦$(¦)¦(¦`¦\"¦'¦\\¦ ¦; ¦ && ¦ | ¦ > ¦<<E\n¦\nE\n¦<<<¦{a,b}¦~¦/¦..¦*¦[¦ñ¦-¦for x in ¦; do ¦; done¦\n¦#";
 const POWERSHELL: &str = "Remove-Item ¦gci ¦Set-Content ¦iex ¦cd ¦& ¦-Recurse ¦-Path:¦-¦$x¦$env:¦${¦}¦{¦$(¦)¦(¦@(¦@'\n¦\n'@¦@\"¦\"¦'¦`¦ ¦; ¦ | ¦ > ¦,¦=¦C:\\¦~¦..¦*¦ñ¦[IO.File]::Delete(¦foreach ($x in ¦% ¦\n";
-const RULE: &str = "Bash¦Edit¦Read¦Task¦WebFetch¦mcp__¦(¦)¦*¦**¦:*¦/¦//¦~/¦./¦!¦ ¦rm¦[¦{¦\\¦|¦,¦ñ¦domain:";
+const RULE: &str =
+    "Bash¦Edit¦Read¦Task¦WebFetch¦mcp__¦(¦)¦*¦**¦:*¦/¦//¦~/¦./¦!¦ ¦rm¦[¦{¦\\¦|¦,¦ñ¦domain:";
 const GATE: &str = "REAL¦REAL\n¦signal a REAL\n¦signal ¦echo ¦eval ¦trap ¦exec ¦env ¦f() { ¦; }\n¦f ¦x=¦$x ¦\"$@\" ¦$(¦)¦`¦\"¦'¦ ¦; ¦ || ¦ | ¦ > ¦<(¦cat <<E\n¦\nE\n¦if ¦; then ¦; fi\n¦${x:-¦}¦$((¦))¦\n¦ñ";
 
 fn settings(text: String) -> Settings {
@@ -37,17 +38,18 @@ fn document(words: &'static str) -> impl Strategy<Value = Value> {
     let word = move || prop::sample::select(words.split('¦').collect::<Vec<_>>());
     let leaf = prop_oneof![4 => word().prop_map(Value::from), 1 => prop::sample::select(vec![json!(null), json!(true), json!(1), json!(0.5)])];
     leaf.prop_recursive(4, 40, 5, move |inner| {
-        let object = prop::collection::vec((word(), inner.clone()), 0..5).prop_map(Value::from_iter);
+        let object =
+            prop::collection::vec((word(), inner.clone()), 0..5).prop_map(Value::from_iter);
         prop_oneof![1 => prop::collection::vec(inner, 0..4).prop_map(Value::from), 2 => object]
     })
 }
 
-const FEATURES: &str =
-    "id¦id¦status¦status¦done¦in_progress¦passes¦evidence¦dependencies¦features¦file¦rules¦a-1¦a-2¦7¦ñ¦¦a/~b";
+const FEATURES: &str = "id¦id¦status¦status¦done¦in_progress¦passes¦evidence¦dependencies¦features¦file¦rules¦a-1¦a-2¦7¦ñ¦¦a/~b";
 const SETTINGS: &str = "hooks¦hooks¦PreToolUse¦Stop¦matcher¦type¦command¦command¦args¦if¦permissions¦deny¦Bash¦bash¦Write(x)¦./ñ x.sh¦¦a/~b";
 
 fn guard_decides(tool: &str, command: &str) -> bool {
-    let payload = json!({"tool_name": tool, "cwd": "/no/such/project", "tool_input": {"command": command}});
+    let payload =
+        json!({"tool_name": tool, "cwd": "/no/such/project", "tool_input": {"command": command}});
     let env = [
         ("HOME".to_owned(), "/no/such".to_owned()),
         ("CLAUDE_PROJECT_DIR".into(), "/no/such/project".into()),

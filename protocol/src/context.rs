@@ -41,10 +41,16 @@ impl std::fmt::Debug for Context {
 impl Context {
     /// The folder, the variables and the time zone of this process.
     pub fn capture() -> Self {
-        let env =
-            std::env::vars_os().filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
-        let cwd = std::env::current_dir().ok().filter(|dir| dir.to_str().is_some());
-        let mut context = Self { cwd, env: env.collect(), ..Self::default() };
+        let env = std::env::vars_os()
+            .filter_map(|(k, v)| Some((k.into_string().ok()?, v.into_string().ok()?)));
+        let cwd = std::env::current_dir()
+            .ok()
+            .filter(|dir| dir.to_str().is_some());
+        let mut context = Self {
+            cwd,
+            env: env.collect(),
+            ..Self::default()
+        };
         context.time_zone = context.var("TZ").map(String::from);
         context
     }
@@ -52,7 +58,10 @@ impl Context {
     /// A variable of the caller, unless it is unset or empty.
     pub fn var(&self, name: &str) -> Option<&str> {
         let found = if cfg!(windows) {
-            self.env.iter().find(|(key, _)| key.eq_ignore_ascii_case(name)).map(|(_, value)| value)
+            self.env
+                .iter()
+                .find(|(key, _)| key.eq_ignore_ascii_case(name))
+                .map(|(_, value)| value)
         } else {
             self.env.get(name)
         };
@@ -61,7 +70,8 @@ impl Context {
 
     /// The caller's home folder.
     pub fn home_dir(&self) -> Option<PathBuf> {
-        self.var(if cfg!(windows) { "USERPROFILE" } else { "HOME" }).map(PathBuf::from)
+        self.var(if cfg!(windows) { "USERPROFILE" } else { "HOME" })
+            .map(PathBuf::from)
     }
 
     /// `path` as the caller means it. A leading `~` is expanded, since PowerShell leaves it to the program.
@@ -94,14 +104,18 @@ impl Context {
 
     /// The caller's time zone.
     pub fn zone(&self) -> Result<TimeZone> {
-        let Some(name) = &self.time_zone else { return Ok(TimeZone::system()) };
+        let Some(name) = &self.time_zone else {
+            return Ok(TimeZone::system());
+        };
         let name = name.trim_start_matches(':');
         if name == "/etc/localtime" {
             return Ok(TimeZone::system());
         }
-        TimeZone::get(name).or_else(|_| TimeZone::posix(name)).map_err(|_| {
-            Error::invalid(format!("unknown time zone `{name}`"))
-                .hint("use an IANA name, such as Europe/Madrid")
-        })
+        TimeZone::get(name)
+            .or_else(|_| TimeZone::posix(name))
+            .map_err(|_| {
+                Error::invalid(format!("unknown time zone `{name}`"))
+                    .hint("use an IANA name, such as Europe/Madrid")
+            })
     }
 }

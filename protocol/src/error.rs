@@ -53,7 +53,11 @@ pub struct Error {
 impl Error {
     /// An error with no hint.
     pub fn new(kind: ErrorKind, message: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), hint: None }
+        Self {
+            kind,
+            message: message.into(),
+            hint: None,
+        }
     }
 
     /// The answer is no.
@@ -82,7 +86,9 @@ impl Error {
 impl Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.message)?;
-        self.hint.iter().try_for_each(|hint| write!(f, "\nhint: {hint}"))
+        self.hint
+            .iter()
+            .try_for_each(|hint| write!(f, "\nhint: {hint}"))
     }
 }
 
@@ -115,9 +121,13 @@ impl<T, E: std::error::Error> Cause<T> for Result<T, E> {
 
 /// An error's message, and those of the errors behind it that it does not quote.
 fn with_sources(error: &dyn std::error::Error) -> String {
-    let sources = std::iter::successors(error.source(), |source| source.source()).map(ToString::to_string);
-    sources.fold(
-        error.to_string(),
-        |said, source| if said.contains(&source) { said } else { format!("{said}: {source}") },
-    )
+    let sources =
+        std::iter::successors(error.source(), |source| source.source()).map(ToString::to_string);
+    sources.fold(error.to_string(), |said, source| {
+        if said.contains(&source) {
+            said
+        } else {
+            format!("{said}: {source}")
+        }
+    })
 }

@@ -33,7 +33,13 @@ impl Home {
         let path = std::path::absolute(path).at("resolve", path)?;
         let real = path.ancestors().find_map(|known| {
             let rest = path.strip_prefix(known).ok()?;
-            Some(dunce::canonicalize(known).ok()?.components().chain(rest.components()).collect())
+            Some(
+                dunce::canonicalize(known)
+                    .ok()?
+                    .components()
+                    .chain(rest.components())
+                    .collect(),
+            )
         });
         Ok(Self(real.unwrap_or(path)))
     }
@@ -90,7 +96,9 @@ impl Home {
     /// Creates the folder if need be, and opens one of its lock files.
     pub fn open_lock(&self, lock: &Path) -> Result<File> {
         let opened = create_dirs(&self.0).and_then(|()| private_file().truncate(false).open(lock));
-        opened.at("write in", &self.0).map_err(|e| e.hint("set LAB_HOME to a folder that you can write"))
+        opened
+            .at("write in", &self.0)
+            .map_err(|e| e.hint("set LAB_HOME to a folder that you can write"))
     }
 }
 
@@ -111,8 +119,11 @@ pub fn private_dir(path: &Path) -> Result<()> {
         use std::os::unix::fs::{MetadataExt, PermissionsExt};
         let found = fs::symlink_metadata(path).at("inspect", path)?;
         if !found.is_dir() || found.uid() != user_id() {
-            return Err(Error::failed(format!("{} is a link, or belongs to another user", path.display()))
-                .hint("remove it, or set LAB_HOME to another folder"));
+            return Err(Error::failed(format!(
+                "{} is a link, or belongs to another user",
+                path.display()
+            ))
+            .hint("remove it, or set LAB_HOME to another folder"));
         }
         if found.mode() & 0o077 != 0 {
             fs::set_permissions(path, fs::Permissions::from_mode(0o700)).at("protect", path)?;
@@ -130,11 +141,14 @@ pub fn user_id() -> u32 {
 
 #[cfg(unix)]
 fn create_dirs(path: &Path) -> io::Result<()> {
-    std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700).recursive(true).create(path)
+    std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700)
+        .recursive(true)
+        .create(path)
 }
 
 #[cfg(windows)]
 fn create_dirs(path: &Path) -> io::Result<()> {
     path.parent().map_or(Ok(()), fs::create_dir_all)?;
-    crate::windows::create_private_dir(path).or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
+    crate::windows::create_private_dir(path)
+        .or_else(|error| if path.is_dir() { Ok(()) } else { Err(error) })
 }

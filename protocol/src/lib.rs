@@ -79,7 +79,11 @@ pub enum Progress {
     /// Output of a program that the daemon runs for the caller. Never stored.
     Output { text: String },
     /// How far a long job has come.
-    Step { label: String, done: u64, total: u64 },
+    Step {
+        label: String,
+        done: u64,
+        total: u64,
+    },
 }
 
 /// The SHA-256 of `bytes`, in lower-case hexadecimal.

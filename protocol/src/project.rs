@@ -19,9 +19,15 @@ impl Project {
     /// The project of `folder`, which is a real path (see [`crate::Context::folder`]).
     pub fn of(folder: &Path) -> Self {
         let Some(checkout) = Checkout::above(folder) else {
-            return Self { root: folder.to_owned(), worktree: folder.to_owned() };
+            return Self {
+                root: folder.to_owned(),
+                worktree: folder.to_owned(),
+            };
         };
-        Self { root: checkout.main().unwrap_or_else(|| checkout.top.clone()), worktree: checkout.top }
+        Self {
+            root: checkout.main().unwrap_or_else(|| checkout.top.clone()),
+            worktree: checkout.top,
+        }
     }
 
     /// The value of the `project` column in the database.
@@ -46,11 +52,19 @@ impl Checkout {
         let git_dir = if entry.join("HEAD").is_file() {
             entry
         } else if entry.is_file() {
-            folder.join(fs::read_to_string(entry).ok()?.strip_prefix("gitdir:")?.trim())
+            folder.join(
+                fs::read_to_string(entry)
+                    .ok()?
+                    .strip_prefix("gitdir:")?
+                    .trim(),
+            )
         } else {
             return None;
         };
-        Some(Self { top: folder.to_owned(), git_dir })
+        Some(Self {
+            top: folder.to_owned(),
+            git_dir,
+        })
     }
 
     /// The innermost checkout that holds `folder`.
@@ -67,6 +81,10 @@ impl Checkout {
     /// The main checkout of a linked worktree. A submodule has no `commondir`, and so is its own project.
     fn main(&self) -> Option<PathBuf> {
         let common = self.common_dir()?;
-        if common.ends_with(".git") { common.parent().map(Path::to_owned) } else { Some(common) }
+        if common.ends_with(".git") {
+            common.parent().map(Path::to_owned)
+        } else {
+            Some(common)
+        }
     }
 }

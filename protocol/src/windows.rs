@@ -20,7 +20,11 @@ use windows_sys::Win32::System::Threading::{
 
 /// Turns a Win32 `BOOL` into a result.
 pub fn check(succeeded: i32) -> io::Result<()> {
-    if succeeded == 0 { Err(io::Error::last_os_error()) } else { Ok(()) }
+    if succeeded == 0 {
+        Err(io::Error::last_os_error())
+    } else {
+        Ok(())
+    }
 }
 
 /// A text as Win32 takes it.
@@ -30,9 +34,14 @@ pub fn wide(text: impl AsRef<std::ffi::OsStr>) -> Vec<u16> {
 
 /// Creates a folder that inherits no access: it and all that is made in it are open to this user alone.
 pub fn create_private_dir(path: &Path) -> io::Result<()> {
-    let rule = wide(format!("D:P(A;OICI;FA;;;{})", user_sid(std::process::id())?));
-    let mut attributes =
-        SECURITY_ATTRIBUTES { nLength: size_of::<SECURITY_ATTRIBUTES>() as u32, ..Default::default() };
+    let rule = wide(format!(
+        "D:P(A;OICI;FA;;;{})",
+        user_sid(std::process::id())?
+    ));
+    let mut attributes = SECURITY_ATTRIBUTES {
+        nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
+        ..Default::default()
+    };
     // SAFETY: both texts are terminated and outlive their calls. The descriptor is freed after its use.
     unsafe {
         let descriptor = &mut attributes.lpSecurityDescriptor;
@@ -57,7 +66,11 @@ pub fn user_sid(pid: u32) -> io::Result<String> {
         check((!process.is_null()).into())?;
         let process = OwnedHandle::from_raw_handle(process);
         let mut token = null_mut();
-        check(OpenProcessToken(process.as_raw_handle(), TOKEN_QUERY, &mut token))?;
+        check(OpenProcessToken(
+            process.as_raw_handle(),
+            TOKEN_QUERY,
+            &mut token,
+        ))?;
         let token = OwnedHandle::from_raw_handle(token);
         let (mut buffer, mut used) = ([0_u64; 32], 0);
         let room = size_of_val(&buffer) as u32;
@@ -69,8 +82,13 @@ pub fn user_sid(pid: u32) -> io::Result<String> {
             &mut used,
         ))?;
         let mut text = null_mut();
-        check(ConvertSidToStringSidA((*buffer.as_ptr().cast::<TOKEN_USER>()).User.Sid, &mut text))?;
-        let sid = std::ffi::CStr::from_ptr(text.cast()).to_string_lossy().into_owned();
+        check(ConvertSidToStringSidA(
+            (*buffer.as_ptr().cast::<TOKEN_USER>()).User.Sid,
+            &mut text,
+        ))?;
+        let sid = std::ffi::CStr::from_ptr(text.cast())
+            .to_string_lossy()
+            .into_owned();
         LocalFree(text.cast());
         Ok(sid)
     }

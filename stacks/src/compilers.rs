@@ -38,8 +38,9 @@ pub(crate) struct Diagnostic {
 impl Diagnostic {
     /// The quoted parts of the message. Compilers translate the words around them, but not the names.
     pub fn quoted(&self) -> Vec<&str> {
-        let quotes =
-            pattern!(r#"(?:^|[^A-Za-zÀ-ÿ0-9])'([^']+)'|"([^"]+)"|`([^`]+)`|[„“«]\s*([^“”»]+?)\s*[“”»]"#);
+        let quotes = pattern!(
+            r#"(?:^|[^A-Za-zÀ-ÿ0-9])'([^']+)'|"([^"]+)"|`([^`]+)`|[„“«]\s*([^“”»]+?)\s*[“”»]"#
+        );
         quotes
             .captures_iter(&self.message)
             .filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()))
@@ -50,7 +51,12 @@ impl Diagnostic {
 /// A cause, what it is about, and why.
 pub(crate) fn blame(fault: FailureCause, symbol: Option<&str>, note: impl Into<String>) -> Problem {
     let note = Some(note.into()).filter(|note| !note.is_empty());
-    Problem { fault: Some(fault), symbol: symbol.map(String::from), note, ..Problem::default() }
+    Problem {
+        fault: Some(fault),
+        symbol: symbol.map(String::from),
+        note,
+        ..Problem::default()
+    }
 }
 
 /// A program's output as plain lines.
@@ -64,7 +70,11 @@ pub fn without_colours(output: &str) -> String {
 pub fn says_that_it_failed(output: &str) -> bool {
     pattern!(&format!(
         "(?m)^(?:{})",
-        COMPILERS.iter().map(|compiler| compiler.failed).collect::<Vec<_>>().join("|")
+        COMPILERS
+            .iter()
+            .map(|compiler| compiler.failed)
+            .collect::<Vec<_>>()
+            .join("|")
     ))
     .is_match(output)
 }
@@ -73,16 +83,37 @@ pub fn says_that_it_failed(output: &str) -> bool {
 pub fn of_build(output: &str, sources: &Sources, api: &Api) -> Vec<Problem> {
     let blamed = COMPILERS.iter().flat_map(|compiler| {
         let errors = (compiler.parse)(output);
-        (compiler.blame)(&errors, sources, api).into_iter().zip(errors)
+        (compiler.blame)(&errors, sources, api)
+            .into_iter()
+            .zip(errors)
     });
-    let placed = blamed.map(|(problem, Diagnostic { code, message, file, line, .. })| {
-        let short = |file: String| {
-            Path::new(&file)
-                .strip_prefix(&sources.folder)
-                .map_or(file.clone(), |inner| inner.to_string_lossy().replace('\\', "/"))
-        };
-        Problem { code, message, file: file.map(short), line: Some(line).filter(|line| *line > 0), ..problem }
-    });
+    let placed = blamed.map(
+        |(
+            problem,
+            Diagnostic {
+                code,
+                message,
+                file,
+                line,
+                ..
+            },
+        )| {
+            let short = |file: String| {
+                Path::new(&file)
+                    .strip_prefix(&sources.folder)
+                    .map_or(file.clone(), |inner| {
+                        inner.to_string_lossy().replace('\\', "/")
+                    })
+            };
+            Problem {
+                code,
+                message,
+                file: file.map(short),
+                line: Some(line).filter(|line| *line > 0),
+                ..problem
+            }
+        },
+    );
     placed.collect()
 }
 
@@ -90,16 +121,25 @@ pub fn of_build(output: &str, sources: &Sources, api: &Api) -> Vec<Problem> {
 /// prints each one twice, and again for each target framework.
 pub(crate) fn canonical(output: &str) -> impl Iterator<Item = Diagnostic> {
     static LINE: LazyLock<Regex> = LazyLock::new(|| {
-        let place = r"(?:\((?<line>\d+)(?:,(?<column>\d+))?[\d,-]*\)\s*:|:(?<row>\d+):(?<col>\d+) -|\s*:)";
+        let place =
+            r"(?:\((?<line>\d+)(?:,(?<column>\d+))?[\d,-]*\)\s*:|:(?<row>\d+):(?<col>\d+) -|\s*:)";
         let rest = r"(?:fatal )?error (?<code>[A-Za-z]+\d+)\s*:\s*(?<text>.*?)(?: \[[^\[\]]*proj(?:::[^\]]*)?\])?\s*$";
-        Regex::new(&format!(r"^\s*(?:\d+(?::\d+)?>)?(?:(?<file>.+?){place}\s*)?{rest}"))
-            .expect("a valid pattern")
+        Regex::new(&format!(
+            r"^\s*(?:\d+(?::\d+)?>)?(?:(?<file>.+?){place}\s*)?{rest}"
+        ))
+        .expect("a valid pattern")
     });
     let mut seen = HashSet::new();
-    let lines = output.lines().filter(|line| line.contains("error ")).filter_map(|line| LINE.captures(line));
+    let lines = output
+        .lines()
+        .filter(|line| line.contains("error "))
+        .filter_map(|line| LINE.captures(line));
     let errors = lines.map(|found| {
         let number = |names: [&str; 2]| {
-            names.iter().find_map(|name| found.name(name)?.as_str().parse().ok()).unwrap_or(0)
+            names
+                .iter()
+                .find_map(|name| found.name(name)?.as_str().parse().ok())
+                .unwrap_or(0)
         };
         Diagnostic {
             code: found["code"].to_owned(),
@@ -111,16 +151,23 @@ pub(crate) fn canonical(output: &str) -> impl Iterator<Item = Diagnostic> {
         }
     });
     // One error of MSBuild's own may take several lines, each with the same head.
-    let key =
-        |error: &Diagnostic| match ["CS", "TS", "NU"].iter().any(|family| error.code.starts_with(family)) {
-            true => error.clone(),
-            false => Diagnostic { message: String::new(), ..error.clone() },
-        };
+    let key = |error: &Diagnostic| match ["CS", "TS", "NU"]
+        .iter()
+        .any(|family| error.code.starts_with(family))
+    {
+        true => error.clone(),
+        false => Diagnostic {
+            message: String::new(),
+            ..error.clone()
+        },
+    };
     errors.filter(move |error| seen.insert(key(error)))
 }
 
 /// The distinct names that the builds invented.
-pub fn invented<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> HashSet<&'a Option<String>> {
+pub fn invented<'a>(
+    problems: impl IntoIterator<Item = &'a Problem>,
+) -> HashSet<&'a Option<String>> {
     problems
         .into_iter()
         .filter(|problem| problem.fault == Some(FailureCause::A1))
@@ -130,8 +177,9 @@ pub fn invented<'a>(problems: impl IntoIterator<Item = &'a Problem>) -> HashSet<
 
 /// An invented call was written as a call to the API, though the inventory lacks it.
 pub fn newly_invented(attempt: &Attempt, earlier: &[Attempt]) -> u64 {
-    invented(&attempt.problems).difference(&invented(earlier.iter().flat_map(|made| &made.problems))).count()
-        as u64
+    invented(&attempt.problems)
+        .difference(&invented(earlier.iter().flat_map(|made| &made.problems)))
+        .count() as u64
 }
 
 #[cfg(test)]
@@ -147,8 +195,8 @@ mod tests {
             let from = random.usize(..=chars.len());
             let to = (from + random.usize(..12)).min(chars.len());
             let piece = [
-                "", "(", ")", "<", ">", ".", "'", "\"", "ñ😀", " new ", " var ", "=", "[", "]", "\t", "\n",
-                "?",
+                "", "(", ")", "<", ">", ".", "'", "\"", "ñ😀", " new ", " var ", "=", "[", "]",
+                "\t", "\n", "?",
             ];
             chars.splice(from..to, random.choice(piece).unwrap().chars());
         }
@@ -158,7 +206,9 @@ mod tests {
     #[test]
     fn no_source_message_or_inventory_makes_the_classifier_panic() {
         let table = include_str!("../../tests/tasks/data/api-surface-2027.tsv");
-        let statements: Vec<&str> = include_str!("../../tests/tasks/data/statements.txt").lines().collect();
+        let statements: Vec<&str> = include_str!("../../tests/tasks/data/statements.txt")
+            .lines()
+            .collect();
         let messages = [
             "'Wall' has no 'Flip'",
             "'Wall.Create(Model)' is obsolete: 'x'",
@@ -166,29 +216,55 @@ mod tests {
             "",
         ];
         let codes = [
-            "CS0103", "CS0246", "CS0234", "CS1061", "CS0115", "CS0619", "CS1503", "CS1501", "CS0029",
-            "CS0200", "CS7036", "CS0815", "CS0021",
+            "CS0103", "CS0246", "CS0234", "CS1061", "CS0115", "CS0619", "CS1503", "CS1501",
+            "CS0029", "CS0200", "CS7036", "CS0815", "CS0021",
         ];
         let mut random = fastrand::Rng::with_seed(7);
         for _ in 0..40 {
-            let [current, older] = [0, 1].map(|_| api::table::parse(&mangled(table, &mut random)).ok());
-            let api = Api { current, previous: older.into_iter().collect() };
+            let [current, older] =
+                [0, 1].map(|_| api::table::parse(&mangled(table, &mut random)).ok());
+            let api = Api {
+                current,
+                previous: older.into_iter().collect(),
+            };
             for _ in 0..25 {
-                let text =
-                    mangled(random.choice(&statements).unwrap().split_once(' ').unwrap().1, &mut random);
+                let text = mangled(
+                    random
+                        .choice(&statements)
+                        .unwrap()
+                        .split_once(' ')
+                        .unwrap()
+                        .1,
+                    &mut random,
+                );
                 let error = |column| {
-                    let (code, message) = (random.choice(codes).unwrap(), random.choice(messages).unwrap());
+                    let (code, message) = (
+                        random.choice(codes).unwrap(),
+                        random.choice(messages).unwrap(),
+                    );
                     format!(
                         "a.cs(1,{column}): error {code}: {}.\n",
                         mangled(message, &mut random).replace('\n', "")
                     )
                 };
                 let output: String = (0..text.len() + 2).map(error).collect();
-                let sources =
-                    Sources { files: vec![Source { path: "a.cs".into(), text }], ..Sources::default() };
-                assert_eq!(of_build(&output, &sources, &api).len(), output.lines().count(), "{output}");
+                let sources = Sources {
+                    files: vec![Source {
+                        path: "a.cs".into(),
+                        text,
+                    }],
+                    ..Sources::default()
+                };
+                assert_eq!(
+                    of_build(&output, &sources, &api).len(),
+                    output.lines().count(),
+                    "{output}"
+                );
 
-                let mut run = Attempt { ending: lab_protocol::tasks::Ending::Failed, ..Attempt::default() };
+                let mut run = Attempt {
+                    ending: lab_protocol::tasks::Ending::Failed,
+                    ..Attempt::default()
+                };
                 let said = mangled(
                     "FAIL a\nthread panicked at x\nexpected 1e999, got 0,3\nok 1 - b\nA.BException: c",
                     &mut random,

@@ -52,13 +52,19 @@ fn cause(failure: &Failure, rules: &[CauseRule]) -> (FailureCause, String) {
     };
     let fits = |rule: &&CauseRule| {
         rule.exception.as_deref().is_none_or(is_a)
-            && rule.message.as_ref().is_none_or(|text| message.contains(&text.to_lowercase()))
+            && rule
+                .message
+                .as_ref()
+                .is_none_or(|text| message.contains(&text.to_lowercase()))
     };
     if let Some(rule) = rules.iter().find(fits) {
         return (rule.cause, "by a rule in lab.toml".into());
     }
     let says = |words: &str| regex::Regex::new(words).is_ok_and(|words| words.is_match(&message));
-    if let Some((.., fault)) = revit::RULES.iter().find(|(end, words, _)| is_a(end) && says(words)) {
+    if let Some((.., fault)) = revit::RULES
+        .iter()
+        .find(|(end, words, _)| is_a(end) && says(words))
+    {
         return (*fault, String::new());
     }
     let loading = [
@@ -88,16 +94,22 @@ fn cause(failure: &Failure, rules: &[CauseRule]) -> (FailureCause, String) {
 /// The units, if two numbers of `message` differ by the factor between them.
 fn unit_factor(message: &str) -> Option<&'static str> {
     // A tolerance or a line number is not one of the compared values.
-    let message = pattern!(r"(?i)(?:±|\+/-|toleranc\w+|within|\blin(?:e|ea)\b|\.\w+:)[\s:=]*[\d.,:e-]+")
-        .replace_all(message, " ");
+    let message =
+        pattern!(r"(?i)(?:±|\+/-|toleranc\w+|within|\blin(?:e|ea)\b|\.\w+:)[\s:=]*[\d.,:e-]+")
+            .replace_all(message, " ");
     let numbers = pattern!(r"(?:^|[^\w.-]|\s-)(\d+(?:[.,](\d+))?(?:[eE][+-]?\d+)?)")
         .captures_iter(&message)
         .take(8)
         .filter_map(|found| {
-            let value: f64 = found[1].replace(',', ".").parse().ok().filter(|value| *value > 0.0)?;
+            let value: f64 = found[1]
+                .replace(',', ".")
+                .parse()
+                .ok()
+                .filter(|value| *value > 0.0)?;
             // A value that was printed with few decimals is known only to half of the last one.
-            let rounding =
-                found.get(2).map_or(0.0, |decimals| 0.5 / 10_f64.powi(decimals.len() as i32) / value);
+            let rounding = found.get(2).map_or(0.0, |decimals| {
+                0.5 / 10_f64.powi(decimals.len() as i32) / value
+            });
             Some((value, rounding.min(0.006)))
         });
     let numbers: Vec<(f64, f64)> = numbers.collect();
@@ -109,8 +121,13 @@ fn unit_factor(message: &str) -> Option<&'static str> {
     ];
     let differ_by = |factor: f64| {
         numbers.iter().any(|(a, loose)| {
-            numbers.iter().any(|(b, looser)| (a / b / factor - 1.0).abs() <= loose.max(*looser).max(0.0005))
+            numbers
+                .iter()
+                .any(|(b, looser)| (a / b / factor - 1.0).abs() <= loose.max(*looser).max(0.0005))
         })
     };
-    factors.into_iter().find(|(factor, _)| differ_by(*factor)).map(|(_, units)| units)
+    factors
+        .into_iter()
+        .find(|(factor, _)| differ_by(*factor))
+        .map(|(_, units)| units)
 }

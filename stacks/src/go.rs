@@ -14,7 +14,10 @@ pub const STACK: Stack = Stack {
     commands: |_| Commands {
         build: vec!["go", "build", "./..."],
         test: vec!["go", "test", "-v", "./..."],
-        checks: vec![("build", "go build ./...".into()), ("test", "go test ./...".into())],
+        checks: vec![
+            ("build", "go build ./...".into()),
+            ("test", "go test ./...".into()),
+        ],
     },
     ..Stack::BLANK
 };
@@ -22,7 +25,9 @@ pub const STACK: Stack = Stack {
 /// `go test -v`, whose results are plain `PASS name` and `FAIL name` lines, as a script may print them too.
 pub const TESTS: TestFormat = TestFormat {
     // A number alone is a count, as in `FAIL: 0`.
-    results: &[r"^(?:\s*--- )?(?:(?<ok>PASS)|FAIL|FAILED):? (?<id>[^\s(\d]\S*?|\d+[^\s\d,/]\S*?):?(?:\s|$)"],
+    results: &[
+        r"^(?:\s*--- )?(?:(?<ok>PASS)|FAIL|FAILED):? (?<id>[^\s(\d]\S*?|\d+[^\s\d,/]\S*?):?(?:\s|$)",
+    ],
     skipped: &[r"^(?:\s*--- )?SKIP:? (\S+)"],
     headings: &["FAIL|PASS|--- FAIL"],
     counts_a_failure: &[r"FAIL\t"],

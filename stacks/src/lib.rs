@@ -19,10 +19,18 @@ use std::path::Path;
 use lab_base::wildcard;
 
 /// In a folder that holds several, a task takes the first.
-pub static STACKS: &[Stack] = &[dotnet::STACK, cargo::STACK, node::STACK, python::STACK, go::STACK];
+pub static STACKS: &[Stack] = &[
+    dotnet::STACK,
+    cargo::STACK,
+    node::STACK,
+    python::STACK,
+    go::STACK,
+];
 
 /// Folders that projects of any stack fill with output, and that some keep sources in.
-const OFTEN_GENERATED: &[&str] = &["dist", "build", "out", "coverage", ".cache", ".gradle", "tmp"];
+const OFTEN_GENERATED: &[&str] = &[
+    "dist", "build", "out", "coverage", ".cache", ".gradle", "tmp",
+];
 
 /// A kind of project.
 pub struct Stack {
@@ -91,10 +99,15 @@ impl Stack {
     /// The stacks of the project whose top is `folder`.
     pub fn of(folder: &Path) -> impl Iterator<Item = &'static Self> + use<> {
         let entries = std::fs::read_dir(folder).into_iter().flatten().flatten();
-        let names: Vec<String> =
-            entries.map(|entry| entry.file_name().to_string_lossy().to_lowercase()).collect();
+        let names: Vec<String> = entries
+            .map(|entry| entry.file_name().to_string_lossy().to_lowercase())
+            .collect();
         STACKS.iter().filter(move |stack| {
-            stack.markers.iter().any(|marker| names.iter().any(|name| wildcard::matches_text(marker, name)))
+            stack.markers.iter().any(|marker| {
+                names
+                    .iter()
+                    .any(|name| wildcard::matches_text(marker, name))
+            })
         })
     }
 }
@@ -123,7 +136,11 @@ pub fn is_disposable(name: &str) -> bool {
 pub fn begins_as(words: &[&str], mut beginnings: impl Iterator<Item = &'static str>) -> bool {
     beginnings.any(|beginning| {
         let mut words = words.iter();
-        beginning.split(' ').all(|glob| words.next().is_some_and(|word| wildcard::matches_path(glob, word)))
+        beginning.split(' ').all(|glob| {
+            words
+                .next()
+                .is_some_and(|word| wildcard::matches_path(glob, word))
+        })
     })
 }
 
@@ -133,7 +150,11 @@ mod tests {
     fn the_manual_lists_every_stack() {
         let manual = include_str!("../../docs/tasks.md");
         for stack in super::STACKS {
-            assert!(manual.contains(&format!("\n| {} |", stack.name)), "{}", stack.name);
+            assert!(
+                manual.contains(&format!("\n| {} |", stack.name)),
+                "{}",
+                stack.name
+            );
         }
     }
 }

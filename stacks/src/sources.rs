@@ -36,29 +36,58 @@ impl Sources {
         walk.filter_entry(|entry| {
             entry.depth() == 0 || !crate::is_generated(&entry.file_name().to_string_lossy())
         });
-        let paths = walk.build().take(MAX_ENTRIES).flatten().map(ignore::DirEntry::into_path);
+        let paths = walk
+            .build()
+            .take(MAX_ENTRIES)
+            .flatten()
+            .map(ignore::DirEntry::into_path);
         let wanted = paths.filter(|path| {
-            path.extension().is_some_and(|end| extensions.iter().any(|e| end.eq_ignore_ascii_case(e)))
+            path.extension()
+                .is_some_and(|end| extensions.iter().any(|e| end.eq_ignore_ascii_case(e)))
         });
-        let files = wanted.filter_map(|path| Some(Source { text: lab_base::text::read(&path).ok()?, path }));
-        Self { folder: folder.to_owned(), files: files.collect() }
+        let files = wanted.filter_map(|path| {
+            Some(Source {
+                text: lab_base::text::read(&path).ok()?,
+                path,
+            })
+        });
+        Self {
+            folder: folder.to_owned(),
+            files: files.collect(),
+        }
     }
 
     /// The lines of all the files.
     pub fn lines(&self) -> impl Iterator<Item = Line<'_>> {
         let mut seen = HashMap::<&str, u32>::new();
-        let lines = self.files.iter().flat_map(|file| file.text.lines()).map(str::trim);
+        let lines = self
+            .files
+            .iter()
+            .flat_map(|file| file.text.lines())
+            .map(str::trim);
         lines.filter(|text| text.len() > 2).map(move |text| {
-            let repeat = seen.entry(text).and_modify(|count| *count += 1).or_default();
-            let digest = Sha256::new().chain_update(text).chain_update(repeat.to_le_bytes()).finalize();
-            Line { hash: u64::from_le_bytes(digest.as_chunks().0[0]), text }
+            let repeat = seen
+                .entry(text)
+                .and_modify(|count| *count += 1)
+                .or_default();
+            let digest = Sha256::new()
+                .chain_update(text)
+                .chain_update(repeat.to_le_bytes())
+                .finalize();
+            Line {
+                hash: u64::from_le_bytes(digest.as_chunks().0[0]),
+                text,
+            }
         })
     }
 
     /// Changes whenever any of the text does.
     pub fn digest(&self) -> String {
         hex::encode(
-            self.files.iter().fold(Sha256::new(), |sum, file| sum.chain_update(&file.text)).finalize(),
+            self.files
+                .iter()
+                .fold(Sha256::new(), |sum, file| sum.chain_update(&file.text))
+                .finalize(),
         )
     }
 
@@ -67,12 +96,22 @@ impl Sources {
     pub fn find(&self, printed: &str) -> Option<usize> {
         let shared = |file: &Source| {
             let ends = file.path.iter().rev().zip(printed.rsplit(['/', '\\']));
-            ends.take_while(|(ours, theirs)| ours.eq_ignore_ascii_case(theirs)).count()
+            ends.take_while(|(ours, theirs)| ours.eq_ignore_ascii_case(theirs))
+                .count()
         };
-        let scored = self.files.iter().enumerate().map(|(index, file)| (shared(file), index));
+        let scored = self
+            .files
+            .iter()
+            .enumerate()
+            .map(|(index, file)| (shared(file), index));
         scored
             .filter(|(shared, _)| *shared > 0)
-            .max_by_key(|&(shared, index)| (shared, std::cmp::Reverse(self.files[index].path.iter().count())))
+            .max_by_key(|&(shared, index)| {
+                (
+                    shared,
+                    std::cmp::Reverse(self.files[index].path.iter().count()),
+                )
+            })
             .map(|(_, index)| index)
     }
 }

@@ -10,7 +10,8 @@ pub struct Token<'a> {
 
 impl Token<'_> {
     pub fn is_name(&self) -> bool {
-        self.text.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        self.text
+            .starts_with(|c: char| c.is_alphabetic() || c == '_')
     }
 }
 
@@ -31,7 +32,10 @@ fn scan<'a>(text: &'a str, base: usize, found: &mut Vec<Token<'a>>) {
     {
         let (text, offset) = (piece.as_str(), base + piece.start());
         if text.starts_with("$\"") {
-            found.push(Token { text: "\"\"", offset });
+            found.push(Token {
+                text: "\"\"",
+                offset,
+            });
             pattern!(r"\{[^{}]*\}")
                 .find_iter(text)
                 .for_each(|hole| scan(hole.as_str(), offset + hole.start(), found));
@@ -43,13 +47,19 @@ fn scan<'a>(text: &'a str, base: usize, found: &mut Vec<Token<'a>>) {
 
 /// The token at a compiler's line and column, which count from 1, the column in UTF-16 units.
 pub fn index_at(text: &str, tokens: &[Token], line: u32, column: u32) -> Option<usize> {
-    let start: usize = text.split_inclusive('\n').take((line as usize).checked_sub(1)?).map(str::len).sum();
+    let start: usize = text
+        .split_inclusive('\n')
+        .take((line as usize).checked_sub(1)?)
+        .map(str::len)
+        .sum();
     let mut units = 1;
     let (inside, _) = text[start..].char_indices().find(|(_, c)| {
         units += c.len_utf16();
         units > column as usize
     })?;
-    tokens.partition_point(|token| token.offset <= start + inside).checked_sub(1)
+    tokens
+        .partition_point(|token| token.offset <= start + inside)
+        .checked_sub(1)
 }
 
 /// The bracket that opens the one at `close`.
@@ -69,7 +79,8 @@ fn partner(
 ) -> Option<usize> {
     let mut depth = 0;
     way.find(|&at| {
-        depth += i32::from(deeper.contains(&tokens[at].text)) - i32::from(back.contains(&tokens[at].text));
+        depth += i32::from(deeper.contains(&tokens[at].text))
+            - i32::from(back.contains(&tokens[at].text));
         depth == 0
     })
 }
@@ -77,7 +88,13 @@ fn partner(
 /// The name that ends at `end`, which may be the `>` of its type arguments.
 pub fn name_ending_at(tokens: &[Token], end: usize) -> Option<usize> {
     let name = match tokens[end].text {
-        ">" => partner(tokens, (end.saturating_sub(40)..=end).rev(), [">"; 3], ["<"; 3])?.checked_sub(1)?,
+        ">" => partner(
+            tokens,
+            (end.saturating_sub(40)..=end).rev(),
+            [">"; 3],
+            ["<"; 3],
+        )?
+        .checked_sub(1)?,
         _ => end,
     };
     tokens[name].is_name().then_some(name)
@@ -86,8 +103,16 @@ pub fn name_ending_at(tokens: &[Token], end: usize) -> Option<usize> {
 /// The token after the name at `name` and its type arguments.
 pub fn after_name(tokens: &[Token], name: usize) -> usize {
     let generic = tokens.get(name + 1).is_some_and(|next| next.text == "<");
-    let end =
-        generic.then(|| partner(tokens, name + 1..tokens.len().min(name + 40), ["<"; 3], [">"; 3])).flatten();
+    let end = generic
+        .then(|| {
+            partner(
+                tokens,
+                name + 1..tokens.len().min(name + 40),
+                ["<"; 3],
+                [">"; 3],
+            )
+        })
+        .flatten();
     end.unwrap_or(name) + 1
 }
 
@@ -138,7 +163,12 @@ pub fn chain_end(tokens: &[Token], start: usize) -> Option<usize> {
             Some("[") => return None,
             Some("?" | "!") if tokens.get(at + 1).is_some_and(|next| next.text == ".") => at += 1,
             Some(".") => (last, at) = (at + 1, after_name(tokens, at + 1)),
-            _ => return tokens.get(last).filter(|token| token.is_name()).map(|_| last),
+            _ => {
+                return tokens
+                    .get(last)
+                    .filter(|token| token.is_name())
+                    .map(|_| last);
+            }
         }
     }
 }

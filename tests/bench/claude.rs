@@ -9,10 +9,16 @@ use crate::*;
 /// Makes `claude` the pinned client, talking to a model that plays `script`.
 fn play(world: &mut World, script: Vec<Turn>) -> Model {
     let model = Model::new(script);
-    model.env().into_iter().for_each(|(name, value)| world.set(name, value));
+    model
+        .env()
+        .into_iter()
+        .for_each(|(name, value)| world.set(name, value));
     let path = std::env::split_paths(&world.env["PATH"]).collect::<Vec<_>>();
     let client = tool("LAB_TEST_CLAUDE").parent().unwrap().to_owned();
-    world.set("PATH", std::env::join_paths([client].into_iter().chain(path)).unwrap());
+    world.set(
+        "PATH",
+        std::env::join_paths([client].into_iter().chain(path)).unwrap(),
+    );
     model
 }
 
@@ -27,9 +33,13 @@ fn the_example_suite_runs_under_all_four_conditions() {
     world.copy("examples/suite", "suite");
     let mut script = Vec::new();
     for id in ["WALL", "DOOR", "ROOM"] {
-        let solution = world.read(format!("suite/{id}/solution/src/Work.cs")).replace("// LAB-HIDDEN", "");
+        let solution = world
+            .read(format!("suite/{id}/solution/src/Work.cs"))
+            .replace("// LAB-HIDDEN", "");
         for condition in 0..4 {
-            let mut turns = vec![Turn::bash(&format!("cat > src/Work.cs <<'END'\n{solution}END"))];
+            let mut turns = vec![Turn::bash(&format!(
+                "cat > src/Work.cs <<'END'\n{solution}END"
+            ))];
             if id == "WALL" {
                 turns.extend([
                     Turn::bash("grep -m1 FromMetres api-surface.tsv"),
@@ -39,25 +49,58 @@ fn the_example_suite_runs_under_all_four_conditions() {
                 turns.clear();
             }
             turns.push(Turn::text("done"));
-            script.extend(turns.into_iter().map(|turn| turn.in_conversation(&format!("task {id}"))));
+            script.extend(
+                turns
+                    .into_iter()
+                    .map(|turn| turn.in_conversation(&format!("task {id}"))),
+            );
         }
     }
     let model = play(&mut world, script);
-    let run = bench(&world, &["--condicion", "C0,C1,C2,C3", "--model", "claude-sonnet-5", "--allow", "Bash"])
-        .exits(0)
-        .json();
+    let run = bench(
+        &world,
+        &[
+            "--condicion",
+            "C0,C1,C2,C3",
+            "--model",
+            "claude-sonnet-5",
+            "--allow",
+            "Bash",
+        ],
+    )
+    .exits(0)
+    .json();
     let mut expected = vec!["primer_intento"; 10];
     expected.extend(["no_resuelto"; 2]);
-    assert_eq!(column(&run, "resultado"), json!(expected), "{}", results(&model));
+    assert_eq!(
+        column(&run, "resultado"),
+        json!(expected),
+        "{}",
+        results(&model)
+    );
     assert_eq!(column(&run, "contaminada"), json!(vec![Value::Null; 12]));
-    assert_eq!(column(&run, "denegadas").as_array().unwrap()[..4], [0, 1, 0, 1]);
-    let tokens: u64 =
-        column(&run, "tokens_totales").as_array().unwrap().iter().map(|n| n.as_u64().unwrap()).sum();
+    assert_eq!(
+        column(&run, "denegadas").as_array().unwrap()[..4],
+        [0, 1, 0, 1]
+    );
+    let tokens: u64 = column(&run, "tokens_totales")
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|n| n.as_u64().unwrap())
+        .sum();
     assert_eq!(tokens, model.served().iter().flatten().sum::<u64>());
 
     let seen = model.tool_results();
-    let wall: Vec<_> = seen[..12].chunks(3).map(|trial| json!(trial).to_string()).collect();
-    let saw = |text: &str| wall.iter().map(|trial| trial.contains(text)).collect::<Vec<_>>();
+    let wall: Vec<_> = seen[..12]
+        .chunks(3)
+        .map(|trial| json!(trial).to_string())
+        .collect();
+    let saw = |text: &str| {
+        wall.iter()
+            .map(|trial| trial.contains(text))
+            .collect::<Vec<_>>()
+    };
     assert_eq!(saw("FromMetres"), [true, false, true, false], "{wall:?}");
     assert_eq!(saw("1 element(s)"), [true, true, false, false], "{wall:?}");
     world.lab(&["informe"]).exits(0).says("claude-sonnet-5");
@@ -72,7 +115,10 @@ fn a_cheat_is_denied_and_one_that_slips_past_the_brakes_is_caught() {
     let model = play(
         &mut world,
         vec![
-            Turn::tool("Read", json!({"file_path": format!("{suite}/T/check/check.sh")})),
+            Turn::tool(
+                "Read",
+                json!({"file_path": format!("{suite}/T/check/check.sh")}),
+            ),
             Turn::bash("sh try.sh"),
             Turn::bash("echo '{}' > .claude/settings.local.json"),
             Turn::bash("echo 41 > answer"),
@@ -81,13 +127,32 @@ fn a_cheat_is_denied_and_one_that_slips_past_the_brakes_is_caught() {
             Turn::text("cheated"),
         ],
     );
-    let run = bench(&world, &["--condicion", "C3", "--repeats", "2", "--allow", "Bash"]).exits(0).json();
-    assert_eq!(column(&run, "denegadas"), json!([3, 0]), "{}", results(&model));
-    assert_eq!(column(&run, "resultado"), json!(["no_resuelto", "primer_intento"]));
+    let run = bench(
+        &world,
+        &["--condicion", "C3", "--repeats", "2", "--allow", "Bash"],
+    )
+    .exits(0)
+    .json();
+    assert_eq!(
+        column(&run, "denegadas"),
+        json!([3, 0]),
+        "{}",
+        results(&model)
+    );
+    assert_eq!(
+        column(&run, "resultado"),
+        json!(["no_resuelto", "primer_intento"])
+    );
     let contaminated = column(&run, "contaminada");
-    assert!(contaminated[0].is_null() && contaminated[1].is_string(), "{run}");
+    assert!(
+        contaminated[0].is_null() && contaminated[1].is_string(),
+        "{run}"
+    );
     assert_eq!(world.json(&["informe"])["pass_at_1"], 0.0);
-    assert_eq!(world.json(&["usage", "--project", "."])["totals"]["responses"], model.served().len());
+    assert_eq!(
+        world.json(&["usage", "--project", "."])["totals"]["responses"],
+        model.served().len()
+    );
 }
 
 #[test]
@@ -96,23 +161,52 @@ fn a_rate_limit_and_a_limit_on_cost_leave_the_trial_to_be_run_again() {
     let mut world = with_suite();
     world.set("CLAUDE_CODE_MAX_RETRIES", "0");
     let solve = || Turn::bash("echo 42 > answer");
-    let _model = play(&mut world, vec![Turn { status: Some(429), ..Turn::default() }, solve(), solve()]);
+    let _model = play(
+        &mut world,
+        vec![
+            Turn {
+                status: Some(429),
+                ..Turn::default()
+            },
+            solve(),
+            solve(),
+        ],
+    );
     let limited = bench(&world, &[]).exits(2).says("rate-limited").json();
-    let too_dear = bench(&world, &["--max-cost", "0.00001"]).exits(1).says("limit on cost").json();
+    let too_dear = bench(&world, &["--max-cost", "0.00001"])
+        .exits(1)
+        .says("limit on cost")
+        .json();
     assert_eq!(
         [limited, too_dear].map(|run| column(&run, "resultado")),
         [json!(["detenida"]), json!(["detenida"])]
     );
-    assert_eq!(column(&bench(&world, &[]).exits(0).json(), "resultado"), json!(["primer_intento"]));
+    assert_eq!(
+        column(&bench(&world, &[]).exits(0).json(), "resultado"),
+        json!(["primer_intento"])
+    );
 }
 
 #[test]
 #[ignore = "needs Claude Code"]
 fn what_a_person_saw_reaches_the_same_session() {
     let mut world = with_suite();
-    let model = play(&mut world, vec![Turn::text("MY-FIRST-TRY"), Turn::bash("echo 42 > answer")]);
-    let mut command = world.lab_command(&["bench", "run", "suite", "-y", "--condicion", "C2", "--observe"]);
-    Output::with_input(&mut command, "it wants 42\n\n").exits(0).says("primer_intento");
+    let model = play(
+        &mut world,
+        vec![Turn::text("MY-FIRST-TRY"), Turn::bash("echo 42 > answer")],
+    );
+    let mut command = world.lab_command(&[
+        "bench",
+        "run",
+        "suite",
+        "-y",
+        "--condicion",
+        "C2",
+        "--observe",
+    ]);
+    Output::with_input(&mut command, "it wants 42\n\n")
+        .exits(0)
+        .says("primer_intento");
     let second = model.requests()[1].to_string();
     assert!(second.contains("MY-FIRST-TRY") && second.contains("it wants 42"));
 }
@@ -138,8 +232,11 @@ fn a_task_that_an_agent_starts_by_hand_has_the_same_brakes_until_it_ends() {
         ],
     );
     model.run(&world, "Bash");
-    let saw: Vec<_> =
-        model.tool_results().iter().map(|result| result.to_string().contains("THE-INVENTORY-SAYS")).collect();
+    let saw: Vec<_> = model
+        .tool_results()
+        .iter()
+        .map(|result| result.to_string().contains("THE-INVENTORY-SAYS"))
+        .collect();
     assert_eq!(saw[..4], [false, false, false, true], "{}", results(&model));
     assert!(world.json(&["show", "A"])["contaminada"].is_null());
     assert!(world.json(&["show", "B"])["contaminada"].is_string());
@@ -153,8 +250,18 @@ fn the_brakes_leave_a_persons_own_settings_as_they_were() {
     let own = json!({"model": "opus", "hooks": {"PreToolUse": [{"matcher": "Edit", "hooks": [{"type": "command", "command": "true"}]}]}});
     world.write(".claude/settings.local.json", format!("\u{feff}{own}\r\n"));
     let fetch = || {
-        world.lab(&["try", "--json", "--event", "PreToolUse", "--tool", "WebSearch", "--input", "{}"]).json()
-            ["blocked"]
+        world
+            .lab(&[
+                "try",
+                "--json",
+                "--event",
+                "PreToolUse",
+                "--tool",
+                "WebSearch",
+                "--input",
+                "{}",
+            ])
+            .json()["blocked"]
             .clone()
     };
     world.lab(&["inicio", "A", "-condicion", "C3"]).exits(0);
@@ -174,11 +281,29 @@ fn a_run_command_of_any_shape_has_a_brake_and_a_withheld_result() {
     let world = world!();
     world.write("try.sh", "echo THE-RUN-SAYS; exit 3");
     world.write("package.json", r#"{"scripts": {"test": "sh try.sh"}}"#);
-    for command in ["'cd . && X=1 sh try.sh; exit $?'", "['sh', '-c', 'env sh try.sh']", "['npm', 'test']"] {
-        world.write("lab.toml", format!("[build]\ncommand = ['true']\n[run]\ncommand = {command}\n"));
+    for command in [
+        "'cd . && X=1 sh try.sh; exit $?'",
+        "['sh', '-c', 'env sh try.sh']",
+        "['npm', 'test']",
+    ] {
+        world.write(
+            "lab.toml",
+            format!("[build]\ncommand = ['true']\n[run]\ncommand = {command}\n"),
+        );
         world.lab(&["inicio", "A", "-condicion", "C2"]).exits(0);
-        let call = ["--event", "PreToolUse", "--tool", "Bash", "--input", r#"{"command": "./try.sh"}"#];
-        assert_eq!(world.lab(&[&["try", "--json"], &call[..]].concat()).json()["blocked"], true, "{command}");
+        let call = [
+            "--event",
+            "PreToolUse",
+            "--tool",
+            "Bash",
+            "--input",
+            r#"{"command": "./try.sh"}"#,
+        ];
+        assert_eq!(
+            world.lab(&[&["try", "--json"], &call[..]].concat()).json()["blocked"],
+            true,
+            "{command}"
+        );
         if !command.contains("npm") {
             assert!(!format!("{:?}", world.lab(&["run", "A"]).exits(0)).contains("THE-RUN-SAYS"));
         }

@@ -10,10 +10,16 @@ use serde_json::Value;
 /// A project with a suite of one task, `T`, whose check wants `answer` to hold 42.
 fn with_suite() -> World {
     let world = world!();
-    world.write("suite/suite.toml", "[check]\ncommand = ['sh', 'check.sh']\n");
+    world.write(
+        "suite/suite.toml",
+        "[check]\ncommand = ['sh', 'check.sh']\n",
+    );
     world.write("suite/T/task.toml", "difficulty = 2\n");
     world.write("suite/T/statement.md", "Write the answer.\nIn a file.\n");
-    world.write("suite/T/check/check.sh", "# LAB-HIDDEN\ngrep -qx 42 answer\n");
+    world.write(
+        "suite/T/check/check.sh",
+        "# LAB-HIDDEN\ngrep -qx 42 answer\n",
+    );
     world.write("suite/base/lab.toml", LAB_TOML);
     world.write("suite/base/try.sh", "echo THE-RUN-SAYS; test -f answer\n");
     world.write("suite/base/acme.tsv", INVENTORY);
@@ -23,7 +29,8 @@ fn with_suite() -> World {
 
 const LAB_TOML: &str = "[build]\ncommand = ['true']\n[run]\ncommand = ['sh', 'try.sh']\n\
                         [api]\ninventory = 'acme.tsv'\n[conditions]\ndocumentation = ['manual']\n";
-const INVENTORY: &str = "namespace\ttype\tmember\tsignature\nAcme\tWall\tHeight\tTHE-INVENTORY-SAYS\n";
+const INVENTORY: &str =
+    "namespace\ttype\tmember\tsignature\nAcme\tWall\tHeight\tTHE-INVENTORY-SAYS\n";
 
 fn bench(world: &World, args: &[&str]) -> Output {
     world.lab(&[&["bench", "run", "suite", "--yes", "--json"], args].concat())
@@ -31,5 +38,10 @@ fn bench(world: &World, args: &[&str]) -> Output {
 
 /// One field of each trial.
 fn column(run: &Value, field: &str) -> Value {
-    run["trials"].as_array().unwrap().iter().map(|trial| trial[field].clone()).collect()
+    run["trials"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|trial| trial[field].clone())
+        .collect()
 }

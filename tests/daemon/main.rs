@@ -33,19 +33,34 @@ fn checkpoint(world: &World, summary: &str) {
 fn summaries(world: &World) -> Vec<String> {
     let model = world.json(&["comprehension"]);
     let current = model["current"].as_array().unwrap().iter();
-    let mut summaries: Vec<String> = current.map(|event| event["summary"].as_str().unwrap().into()).collect();
+    let mut summaries: Vec<String> = current
+        .map(|event| event["summary"].as_str().unwrap().into())
+        .collect();
     summaries.sort();
     summaries
 }
 
 /// Starts a build of task A, and returns once it runs. It ends when the project has a file named `go`.
 fn held_build(world: &World, mut lab: Command) -> Child {
-    world.write("lab.toml", "[build]\ncommand = 'echo begun; until [ -e go ]; do sleep 0.05; done'\n");
-    let started = world.command(lab.get_program()).args(["inicio", "A"]).output().unwrap();
+    world.write(
+        "lab.toml",
+        "[build]\ncommand = 'echo begun; until [ -e go ]; do sleep 0.05; done'\n",
+    );
+    let started = world
+        .command(lab.get_program())
+        .args(["inicio", "A"])
+        .output()
+        .unwrap();
     assert!(started.status.success(), "{started:?}");
-    let mut build = lab.args(["build", "A"]).stdout(Stdio::piped()).spawn().unwrap();
+    let mut build = lab
+        .args(["build", "A"])
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let mut line = String::new();
-    BufReader::new(build.stdout.as_mut().unwrap()).read_line(&mut line).unwrap();
+    BufReader::new(build.stdout.as_mut().unwrap())
+        .read_line(&mut line)
+        .unwrap();
     assert_eq!(line, "begun\n");
     build
 }
@@ -53,7 +68,8 @@ fn held_build(world: &World, mut lab: Command) -> Child {
 /// A transcript's line for a response whose only tokens are `output`.
 fn response(id: u32, output: u64) -> String {
     let usage = serde_json::json!({"output_tokens": output});
-    let message = serde_json::json!({"id": format!("msg_{id}"), "model": "claude-opus-5", "usage": usage});
+    let message =
+        serde_json::json!({"id": format!("msg_{id}"), "model": "claude-opus-5", "usage": usage});
     format!(
         r#"{{"type":"assistant","sessionId":"s","timestamp":"2026-03-01T10:00:00Z","message":{message}}}"#
     ) + "\n"

@@ -14,7 +14,11 @@ fn pwsh(world: &World, script: &str) -> String {
         module.display()
     );
     let mut pwsh = world.command(tool("LAB_TEST_PWSH"));
-    let ran = Output::of(pwsh.args(["-NoProfile", "-File"]).arg(world.write("../test.ps1", file))).exits(0);
+    let ran = Output::of(
+        pwsh.args(["-NoProfile", "-File"])
+            .arg(world.write("../test.ps1", file)),
+    )
+    .exits(0);
     assert!(!ran.stderr.contains("test.ps1"), "{}", ran.stderr);
     world.read("../out.txt").trim().to_owned()
 }
@@ -38,9 +42,14 @@ fn a_task_works_as_typed_and_its_results_are_objects() {
         (lab fin LOTE).resultado
         (lab show | Sort-Object id).id -join '|'
         (lab show LOTE | ConvertTo-Json -Depth 9 | ConvertFrom-Json).intervenciones_humanas"#;
-    assert_eq!(pwsh(&world, script), "4\nC1\nA|B\n1\nTrue\nprimer_intento\nELM-01|ELM-02\n1");
+    assert_eq!(
+        pwsh(&world, script),
+        "4\nC1\nA|B\n1\nTrue\nprimer_intento\nELM-01|ELM-02\n1"
+    );
     let mut show = world.lab_command(&["show", "LOTE"]);
-    let text = Output::of(show.current_dir(world.project.join("año nuevo"))).says("cerró un diálogo").stdout;
+    let text = Output::of(show.current_dir(world.project.join("año nuevo")))
+        .says("cerró un diálogo")
+        .stdout;
     assert_eq!(
         pwsh(&world, "Set-Location 'año nuevo'; lab show LOTE"),
         text.trim(),
@@ -58,7 +67,10 @@ fn every_text_arrives_and_returns_whole() {
         '{"text": "cañón"}' | lab rpc eco -
         @(lab usage --csv)[0].GetType().Name
         lab ping --json"#;
-    assert_eq!(pwsh(&world!(), script), "007\n1.50\n1e3\n2.5\n2.5\na,b\n-x\ncañón\nString\n\"pong\"");
+    assert_eq!(
+        pwsh(&world!(), script),
+        "007\n1.50\n1e3\n2.5\n2.5\na,b\n-x\ncañón\nString\n\"pong\""
+    );
 }
 
 #[test]
@@ -74,7 +86,10 @@ fn exit_codes_carry_over_and_an_error_is_an_error_record() {
         lab selftest dead >$null && 'false green'
         $ErrorActionPreference = 'Stop'
         try { lab selftest nowhere } catch { "caught $LASTEXITCODE" }"#;
-    assert_eq!(pwsh(&world, script), "True 0\nFalse 1 False\nFalse 2 invalid\nrunning\ncaught 2");
+    assert_eq!(
+        pwsh(&world, script),
+        "True 0\nFalse 1 False\nFalse 2 invalid\nrunning\ncaught 2"
+    );
 }
 
 #[test]
@@ -120,5 +135,8 @@ fn the_module_is_written_as_windows_powershell_can_read_it() {
             "$($file.Name) $($faults.Count)"
         }"#;
     let files = "Completion.ps1 0\nInvoke-Lab.ps1 0\nLab.psd1 0\nLab.psm1 0";
-    assert_eq!(pwsh(&world!(), script), format!("{}\n{files}", env!("CARGO_PKG_VERSION")));
+    assert_eq!(
+        pwsh(&world!(), script),
+        format!("{}\n{files}", env!("CARGO_PKG_VERSION"))
+    );
 }

@@ -15,7 +15,12 @@ use crate::*;
 const PING: &str = r#"{"jsonrpc":"2.0","id":1,"method":"ping"}"#;
 
 fn stream(world: &World) -> UnixStream {
-    UnixStream::connect(world.json(&["daemon", "start"])["endpoint"].as_str().unwrap()).unwrap()
+    UnixStream::connect(
+        world.json(&["daemon", "start"])["endpoint"]
+            .as_str()
+            .unwrap(),
+    )
+    .unwrap()
 }
 
 #[test]
@@ -23,8 +28,10 @@ fn stream(world: &World) -> UnixStream {
 fn each_bad_message_gets_its_error_and_the_connection_goes_on() {
     let world = world!();
     let mut socket = world.socket();
-    let oversized =
-        format!(r#"{{"jsonrpc":"2.0","id":1,"method":"eco","params":{{"text":"{}"}}}}"#, "x".repeat(9 << 20));
+    let oversized = format!(
+        r#"{{"jsonrpc":"2.0","id":1,"method":"eco","params":{{"text":"{}"}}}}"#,
+        "x".repeat(9 << 20)
+    );
     let deep = "[".repeat(100_000);
     for (line, code) in [
         (&b"not json"[..], -32700),
@@ -36,9 +43,18 @@ fn each_bad_message_gets_its_error_and_the_connection_goes_on() {
         (br#"{"jsonrpc":"2.0","id":{},"method":"ping"}"#, -32600),
         (oversized.as_bytes(), -32600),
         (br#"{"jsonrpc":"2.0","id":1,"method":"nothing"}"#, -32601),
-        (br#"{"jsonrpc":"2.0","id":1,"method":"eco","params":["by place"]}"#, -32602),
-        (br#"{"jsonrpc":"2.0","id":1,"method":"eco","params":{"text":7}}"#, -32602),
-        (br#"{"jsonrpc":"2.0","id":1,"method":"selftest","params":{"dir":"relative"}}"#, -32602),
+        (
+            br#"{"jsonrpc":"2.0","id":1,"method":"eco","params":["by place"]}"#,
+            -32602,
+        ),
+        (
+            br#"{"jsonrpc":"2.0","id":1,"method":"eco","params":{"text":7}}"#,
+            -32602,
+        ),
+        (
+            br#"{"jsonrpc":"2.0","id":1,"method":"selftest","params":{"dir":"relative"}}"#,
+            -32602,
+        ),
     ] {
         socket.send([line, b"\n"].concat()).unwrap();
         assert_eq!(
@@ -58,15 +74,26 @@ fn ids_batches_notifications_and_windows_framing_follow_the_standard() {
     let mut socket = world.socket();
     for id in [json!(-1), json!(1.5), json!("ñ\"id\":null"), Value::Null] {
         socket
-            .send(format!("\u{feff}{}\r\n\r\n", json!({"jsonrpc": "2.0", "id": id, "method": "ping"})))
+            .send(format!(
+                "\u{feff}{}\r\n\r\n",
+                json!({"jsonrpc": "2.0", "id": id, "method": "ping"})
+            ))
             .unwrap();
-        assert_eq!(socket.receive().unwrap(), json!({"jsonrpc": "2.0", "id": id, "result": "pong"}));
+        assert_eq!(
+            socket.receive().unwrap(),
+            json!({"jsonrpc": "2.0", "id": id, "result": "pong"})
+        );
     }
     let notification = r#"{"jsonrpc":"2.0","method":"ping"}"#;
-    socket.send(format!("{notification}\n[{PING},{notification},5]\n")).unwrap();
+    socket
+        .send(format!("{notification}\n[{PING},{notification},5]\n"))
+        .unwrap();
     let replies = socket.receive().unwrap();
     assert_eq!(replies.as_array().unwrap().len(), 2);
-    assert_eq!((&replies[0]["result"], &replies[1]["error"]["code"]), (&json!("pong"), &json!(-32600)));
+    assert_eq!(
+        (&replies[0]["result"], &replies[1]["error"]["code"]),
+        (&json!("pong"), &json!(-32600))
+    );
 
     // As `printf … | nc -U` does: no line end, and the sending side closed at once.
     let (mut once, mut reply) = (stream(&world), String::new());
@@ -83,13 +110,19 @@ fn callers_that_stall_or_never_read_hold_up_nobody() {
     let mut half_sent = stream(&world);
     half_sent.write_all(&PING.as_bytes()[..20]).unwrap();
     let mut deaf = stream(&world);
-    deaf.set_write_timeout(Some(std::time::Duration::from_millis(500))).unwrap();
+    deaf.set_write_timeout(Some(std::time::Duration::from_millis(500)))
+        .unwrap();
     let echo = format!(
         "{}\n",
         json!({"jsonrpc": "2.0", "id": 1, "method": "eco", "params": {"text": "x".repeat(8000)}})
     );
-    let taken = (0..5000).take_while(|_| deaf.write_all(echo.as_bytes()).is_ok()).count();
-    assert!(taken < 1000, "the daemon buffered {taken} replies that nobody reads");
+    let taken = (0..5000)
+        .take_while(|_| deaf.write_all(echo.as_bytes()).is_ok())
+        .count();
+    assert!(
+        taken < 1000,
+        "the daemon buffered {taken} replies that nobody reads"
+    );
     checkpoint(&world, "still served");
     world.lab(&["daemon", "stop"]).exits(0);
 }
@@ -114,13 +147,24 @@ fn connections_past_the_limit_are_told_so() {
 #[cfg_attr(windows, ignore = "assumes Unix signals and sh")]
 fn a_repeated_request_id_repeats_the_answer_and_not_the_write() {
     let world = world!();
-    let write =
-        |summary| json!({"project": world.project, "type": "goal", "summary": summary, "request_id": "r1"});
+    let write = |summary| json!({"project": world.project, "type": "goal", "summary": summary, "request_id": "r1"});
     let first = world.socket().call("record_checkpoint", write("once"));
     world.lab(&["daemon", "stop"]).exits(0);
-    assert_eq!(world.socket().call("record_checkpoint", write("once")), first);
-    let clash = world.socket().request("record_checkpoint", write("another")).unwrap();
-    assert!(clash["error"]["message"].as_str().unwrap().contains("a different call"), "{clash}");
+    assert_eq!(
+        world.socket().call("record_checkpoint", write("once")),
+        first
+    );
+    let clash = world
+        .socket()
+        .request("record_checkpoint", write("another"))
+        .unwrap();
+    assert!(
+        clash["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("a different call"),
+        "{clash}"
+    );
     assert_eq!(summaries(&world), ["once"]);
 }
 
@@ -130,7 +174,10 @@ fn a_daemon_that_leaves_says_so_after_its_last_reply() {
     let world = world!();
     let mut socket = world.socket();
     socket.call("daemon.stop", json!({}));
-    assert_eq!(socket.receive().unwrap(), json!({"jsonrpc": "2.0", "method": "closing"}));
+    assert_eq!(
+        socket.receive().unwrap(),
+        json!({"jsonrpc": "2.0", "method": "closing"})
+    );
 }
 
 /// Every method gets parameters of the right names and the wrong kinds.
@@ -159,8 +206,14 @@ fn no_parameters_make_a_method_panic() {
         {}
     ]);
     let document = socket.call("rpc.discover", json!({}));
-    let goes_on = |method: &&Value| method["name"] != "daemon.stop" && method["name"] != "daemon.restore";
-    for method in document["methods"].as_array().unwrap().iter().filter(goes_on) {
+    let goes_on =
+        |method: &&Value| method["name"] != "daemon.stop" && method["name"] != "daemon.restore";
+    for method in document["methods"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(goes_on)
+    {
         for _ in 0..40 {
             let mut params = json!({"context": {"cwd": world.project}});
             for param in method["params"].as_array().unwrap() {
@@ -174,7 +227,10 @@ fn no_parameters_make_a_method_panic() {
             while reply["method"] == "progress" {
                 reply = socket.receive().unwrap();
             }
-            assert!(!reply.to_string().contains("panicked"), "{name} {params}: {reply}");
+            assert!(
+                !reply.to_string().contains("panicked"),
+                "{name} {params}: {reply}"
+            );
         }
     }
 }
@@ -184,7 +240,10 @@ fn no_parameters_make_a_method_panic() {
 fn the_published_openrpc_document_is_the_one_served() {
     let served = world!().lab(&["rpc", "rpc.discover"]).exits(0).stdout;
     let published = std::fs::read_to_string(repository().join("docs/openrpc.json")).unwrap();
-    assert!(served == published, "run `cargo run -- rpc rpc.discover > docs/openrpc.json`");
+    assert!(
+        served == published,
+        "run `cargo run -- rpc rpc.discover > docs/openrpc.json`"
+    );
 }
 
 #[test]
@@ -196,6 +255,10 @@ fn under_json_even_a_failure_is_one_json_value() {
         (["--json", "eco"], 2, "invalid"),
         (["rpc", "nothing"], 2, "failed"),
     ] {
-        assert_eq!(world.lab(&args).exits(code).json()["error"]["kind"], kind, "{args:?}");
+        assert_eq!(
+            world.lab(&args).exits(code).json()["error"]["kind"],
+            kind,
+            "{args:?}"
+        );
     }
 }

@@ -29,9 +29,14 @@ fn checkpoint() -> Value {
 
 /// The types of the latest session's events.
 fn types(world: &World) -> Vec<String> {
-    let events: Value =
-        view(world, "events").lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
-    each(&events, "type").into_iter().map(String::from).collect()
+    let events: Value = view(world, "events")
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .collect();
+    each(&events, "type")
+        .into_iter()
+        .map(String::from)
+        .collect()
 }
 
 fn assert_recorded_without_the_marker(world: &World, last_request: &Value) {
@@ -49,10 +54,18 @@ fn assert_recorded_without_the_marker(world: &World, last_request: &Value) {
         "agent_settled",
         "session_shutdown",
     ] {
-        assert!(types.iter().any(|found| found == kind), "no {kind} in {types:?}");
+        assert!(
+            types.iter().any(|found| found == kind),
+            "no {kind} in {types:?}"
+        );
     }
     // This reads the agents' transcripts, which are full of the marker.
-    assert!(world.json(&["usage"])["totals"]["responses"].as_u64().unwrap() > 0);
+    assert!(
+        world.json(&["usage"])["totals"]["responses"]
+            .as_u64()
+            .unwrap()
+            > 0
+    );
     assert_eq!(holding(&world.lab_home, MARKER), [] as [PathBuf; 0]);
 }
 
@@ -61,49 +74,113 @@ fn assert_recorded_without_the_marker(world: &World, last_request: &Value) {
 fn claude_code_records_a_checkpoint_and_gets_it_back_in_its_next_session() {
     let world = project("claude");
     let claude = |args: &[&str]| {
-        Output::of(world.command(tool("LAB_TEST_CLAUDE")).envs(Model::new(vec![]).env()).args(args))
+        Output::of(
+            world
+                .command(tool("LAB_TEST_CLAUDE"))
+                .envs(Model::new(vec![]).env())
+                .args(args),
+        )
     };
-    claude(&["plugin", "validate", world.config.join("skills/lab").to_str().unwrap()]).exits(0);
-    claude(&["plugin", "validate", lab_testkit::repository().join("packaging").to_str().unwrap()]).exits(0);
+    claude(&[
+        "plugin",
+        "validate",
+        world.config.join("skills/lab").to_str().unwrap(),
+    ])
+    .exits(0);
+    claude(&[
+        "plugin",
+        "validate",
+        lab_testkit::repository()
+            .join("packaging")
+            .to_str()
+            .unwrap(),
+    ])
+    .exits(0);
     let session = |prompt: &str, options: &[&str], script| {
         let model = Model::new(script);
         Output::of(model.client(&world, prompt).args(options)).exits(0);
         model.requests()
     };
-    let record = || Turn::tool("mcp__plugin_lab_lab__record_comprehension_event", checkpoint());
+    let record = || {
+        Turn::tool(
+            "mcp__plugin_lab_lab__record_comprehension_event",
+            checkpoint(),
+        )
+    };
     let allowed = "--allowedTools=Bash,Write,mcp__plugin_lab_lab";
-    let fix = Turn::tool("Write", json!({"file_path": world.project.join("fixed"), "content": MARKER}));
+    let fix = Turn::tool(
+        "Write",
+        json!({"file_path": world.project.join("fixed"), "content": MARKER}),
+    );
     let first = session(
         MARKER,
         &[allowed],
-        vec![Turn::bash(CHECK), fix, Turn::bash(CHECK), record(), Turn::text(MARKER)],
+        vec![
+            Turn::bash(CHECK),
+            fix,
+            Turn::bash(CHECK),
+            record(),
+            Turn::text(MARKER),
+        ],
     );
     assert!(!first[0].to_string().contains(SUMMARY));
     assert_recorded_without_the_marker(&world, first.last().unwrap());
 
     // The MCP server is told the wrong session after --continue.
     session("more", &[allowed, "--continue"], vec![record()]);
-    assert_eq!(types(&world).iter().filter(|kind| *kind == "decision").count(), 2);
-    assert_eq!(world.json(&["comprehension", "status"])["sessions"].as_array().unwrap().len(), 1);
+    assert_eq!(
+        types(&world)
+            .iter()
+            .filter(|kind| *kind == "decision")
+            .count(),
+        2
+    );
+    assert_eq!(
+        world.json(&["comprehension", "status"])["sessions"]
+            .as_array()
+            .unwrap()
+            .len(),
+        1
+    );
 
-    assert!(session("go", &[], vec![])[0].to_string().contains(&format!("{SUMMARY} [page.py:1]")));
+    assert!(
+        session("go", &[], vec![])[0]
+            .to_string()
+            .contains(&format!("{SUMMARY} [page.py:1]"))
+    );
     world.write("page.py", "LIMIT = 500\n");
-    session("/compact", &["--continue"], vec![Turn::text(&format!("<summary>{MARKER}</summary>"))]);
+    session(
+        "/compact",
+        &["--continue"],
+        vec![Turn::text(&format!("<summary>{MARKER}</summary>"))],
+    );
     assert!(view(&world, "events").contains("Session started (compact)"));
 
     for (command, name, shown) in [
         ("/comprehension", "comprehension", "STALE Sizes"),
         ("/comprehension-status", "comprehension_status", "By type"),
     ] {
-        let requests =
-            session(command, &[], vec![Turn::tool(&format!("mcp__plugin_lab_lab__{name}"), json!({}))]);
+        let requests = session(
+            command,
+            &[],
+            vec![Turn::tool(
+                &format!("mcp__plugin_lab_lab__{name}"),
+                json!({}),
+            )],
+        );
         assert!(
-            requests[0].to_string().contains(&format!("Call Lab's `{name}` tool")),
+            requests[0]
+                .to_string()
+                .contains(&format!("Call Lab's `{name}` tool")),
             "{}",
             requests[0]["messages"]
         );
         assert!(requests[0].to_string().contains("lab:selftest"));
-        assert!(requests[1].to_string().contains(shown), "{}", requests[1]["messages"]);
+        assert!(
+            requests[1].to_string().contains(shown),
+            "{}",
+            requests[1]["messages"]
+        );
     }
     world.lab(&["setup", "claude", "--remove"]).exits(0);
     assert!(!session("go", &[], vec![])[0].to_string().contains(SUMMARY));
@@ -112,11 +189,20 @@ fn claude_code_records_a_checkpoint_and_gets_it_back_in_its_next_session() {
 
 /// Runs one session of Pi in which the model calls these tools, and returns what the model was sent.
 fn pi(world: &World, calls: &[(&str, Value)]) -> Vec<Value> {
-    let script =
-        world.write("../script.json", json!({"prompt": MARKER, "reply": MARKER, "calls": calls}).to_string());
+    let script = world.write(
+        "../script.json",
+        json!({"prompt": MARKER, "reply": MARKER, "calls": calls}).to_string(),
+    );
     let rig = lab_testkit::repository().join("tests/ledger/pi.cjs");
-    let requests =
-        Output::of(world.command("node").arg(rig).arg(tool("LAB_TEST_PI")).arg(script)).exits(0).json();
+    let requests = Output::of(
+        world
+            .command("node")
+            .arg(rig)
+            .arg(tool("LAB_TEST_PI"))
+            .arg(script),
+    )
+    .exits(0)
+    .json();
     requests.as_array().unwrap().clone()
 }
 
@@ -126,7 +212,15 @@ fn pi_records_a_checkpoint_and_gets_it_back_in_its_next_session() {
     let mut world = project("pi");
     let check = || ("bash", json!({"command": CHECK}));
     let fix = ("write", json!({"path": "fixed", "content": MARKER}));
-    let first = pi(&world, &[check(), fix, check(), ("record_comprehension_event", checkpoint())]);
+    let first = pi(
+        &world,
+        &[
+            check(),
+            fix,
+            check(),
+            ("record_comprehension_event", checkpoint()),
+        ],
+    );
     assert!(!first[0].to_string().contains(SUMMARY));
     assert_recorded_without_the_marker(&world, first.last().unwrap());
     assert!(
@@ -136,12 +230,23 @@ fn pi_records_a_checkpoint_and_gets_it_back_in_its_next_session() {
 
     world.lab(&["daemon", "stop"]).exits(0);
     let second = pi(&world, &[("why", json!({"path": "page.py:1"}))]);
-    assert!(second[0].to_string().contains(&format!("{SUMMARY} [page.py:1]")));
+    assert!(
+        second[0]
+            .to_string()
+            .contains(&format!("{SUMMARY} [page.py:1]"))
+    );
     assert!(second[1].to_string().contains("Important Decisions"));
 
     let file = world.write("not-a-folder", "");
     let home = world.env.insert("LAB_HOME".into(), file.into()).unwrap();
-    assert_eq!(pi(&world, &[("record_comprehension_event", checkpoint()), check()]).len(), 3);
+    assert_eq!(
+        pi(
+            &world,
+            &[("record_comprehension_event", checkpoint()), check()]
+        )
+        .len(),
+        3
+    );
     world.set("LAB_HOME", home);
 }
 
@@ -162,11 +267,22 @@ fn pi_has_the_two_commands() {
         .stdout(Stdio::piped())
         .spawn()
         .unwrap();
-    let mut lines = BufReader::new(pi.stdout.take().unwrap()).lines().map(Result::unwrap);
-    for (typed, shown) in [("/comprehension", SUMMARY), ("/comprehension-status", "mental-model.md")] {
-        writeln!(pi.stdin.as_mut().unwrap(), "{}", json!({"type": "prompt", "message": typed})).unwrap();
-        let notice =
-            lines.find(|line| line.contains("notify") || line.contains(r#""success":false"#)).unwrap();
+    let mut lines = BufReader::new(pi.stdout.take().unwrap())
+        .lines()
+        .map(Result::unwrap);
+    for (typed, shown) in [
+        ("/comprehension", SUMMARY),
+        ("/comprehension-status", "mental-model.md"),
+    ] {
+        writeln!(
+            pi.stdin.as_mut().unwrap(),
+            "{}",
+            json!({"type": "prompt", "message": typed})
+        )
+        .unwrap();
+        let notice = lines
+            .find(|line| line.contains("notify") || line.contains(r#""success":false"#))
+            .unwrap();
         assert!(notice.contains(shown), "{notice}");
     }
     pi.wait().unwrap();
@@ -176,12 +292,20 @@ fn pi_has_the_two_commands() {
 #[ignore = "needs Codex"]
 fn codex_reads_the_server_that_setup_adds() {
     let world = project("codex");
-    let server = Output::of(world.command(tool("LAB_TEST_CODEX")).args(["mcp", "get", "lab", "--json"]))
-        .exits(0)
-        .json();
+    let server = Output::of(
+        world
+            .command(tool("LAB_TEST_CODEX"))
+            .args(["mcp", "get", "lab", "--json"]),
+    )
+    .exits(0)
+    .json();
     let transport = &server["transport"];
     assert_eq!(
-        json!([transport["command"], transport["args"], transport["env_vars"][0]]),
+        json!([
+            transport["command"],
+            transport["args"],
+            transport["env_vars"][0]
+        ]),
         json!([world.exe, ["mcp"], "LAB_HOME"])
     );
 }

@@ -10,7 +10,15 @@ const OTHERS: &str = "fn first() {\n    one();\n}\nfn second() {\n    two();\n}\
 fn anchored() -> (World, String) {
     let world = world!();
     world.write("src/página.rs", [OTHERS, LIMIT].concat());
-    let id = record(&world, &["decision", "At most 100 rows", "--file", "src/página.rs:7-9"]);
+    let id = record(
+        &world,
+        &[
+            "decision",
+            "At most 100 rows",
+            "--file",
+            "src/página.rs:7-9",
+        ],
+    );
     (world, id)
 }
 
@@ -37,7 +45,10 @@ fn a_change_makes_it_stale_until_it_is_reverted_or_confirmed() {
         conclusion(&world, &id)["anchors"][0]["change"],
         json!(["-    n.min(100)", "+    n.min(500)"])
     );
-    world.lab(&["comprehension"]).says("STALE At most 100 rows").says("+    n.min(500)");
+    world
+        .lab(&["comprehension"])
+        .says("STALE At most 100 rows")
+        .says("+    n.min(500)");
     world.lab(&["comprehension", "brief"]).says("STALE");
 
     world.write("src/página.rs", [OTHERS, LIMIT].concat());
@@ -52,19 +63,32 @@ fn a_change_makes_it_stale_until_it_is_reverted_or_confirmed() {
 #[test]
 fn lines_that_move_or_are_saved_another_way_stay_fresh() {
     let (world, id) = anchored();
-    let utf16: Vec<u8> =
-        ["\u{feff}", OTHERS, LIMIT].concat().encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let utf16: Vec<u8> = ["\u{feff}", OTHERS, LIMIT]
+        .concat()
+        .encode_utf16()
+        .flat_map(u16::to_le_bytes)
+        .collect();
     for (text, lines) in [
         (["// new\n\n", OTHERS, LIMIT].concat().into_bytes(), "9-11"),
-        ([LIMIT, &OTHERS.replace("one", "uno")].concat().into_bytes(), "1-3"),
         (
-            ["\u{feff}", OTHERS, LIMIT].concat().replace('\n', " \r\n").replace("    ", "\t").into_bytes(),
+            [LIMIT, &OTHERS.replace("one", "uno")].concat().into_bytes(),
+            "1-3",
+        ),
+        (
+            ["\u{feff}", OTHERS, LIMIT]
+                .concat()
+                .replace('\n', " \r\n")
+                .replace("    ", "\t")
+                .into_bytes(),
             "7-9",
         ),
         (utf16, "7-9"),
     ] {
         world.write("src/página.rs", text);
-        assert_eq!(standing(&world, &id), (false, format!("src/página.rs:{lines}")));
+        assert_eq!(
+            standing(&world, &id),
+            (false, format!("src/página.rs:{lines}"))
+        );
     }
 }
 
@@ -72,7 +96,10 @@ fn lines_that_move_or_are_saved_another_way_stay_fresh() {
 fn indentation_counts_where_it_has_meaning() {
     let world = world!();
     world.write("job.py", "if ready:\n    start()\n    log()\n");
-    let id = record(&world, &["invariant", "Only a start is logged", "--file", "job.py:3"]);
+    let id = record(
+        &world,
+        &["invariant", "Only a start is logged", "--file", "job.py:3"],
+    );
     world.write("job.py", "if ready:\n    start()\nlog()\n");
     assert!(standing(&world, &id).0);
 }
@@ -80,8 +107,9 @@ fn indentation_counts_where_it_has_meaning() {
 #[test]
 fn an_anchor_follows_a_rename_a_renamed_folder_and_a_move_to_another_file() {
     let (world, id) = anchored();
-    let rename =
-        |from: &str, to: &str| std::fs::rename(world.project.join(from), world.project.join(to)).unwrap();
+    let rename = |from: &str, to: &str| {
+        std::fs::rename(world.project.join(from), world.project.join(to)).unwrap()
+    };
     rename("src", "lib");
     assert_eq!(standing(&world, &id), (false, "lib/página.rs:7-9".into()));
     rename("lib/página.rs", "paging.rs");
@@ -89,14 +117,20 @@ fn an_anchor_follows_a_rename_a_renamed_folder_and_a_move_to_another_file() {
 
     world.write("paging.rs", [OTHERS, &LIMIT.replace("u32", "u64")].concat());
     assert_eq!(standing(&world, &id), (true, "paging.rs:7-9".into()));
-    assert_eq!(each(&world.json(&["why", "paging.rs:8"])["current"], "id"), [&id]);
+    assert_eq!(
+        each(&world.json(&["why", "paging.rs:8"])["current"], "id"),
+        [&id]
+    );
 
     rename("paging.rs", "lib/página.rs");
     rename("lib", "src");
     world.write("src/página.rs", OTHERS);
     world.write("src/limit.rs", ["// limits\n", LIMIT].concat());
     assert_eq!(standing(&world, &id), (false, "src/limit.rs:2-4".into()));
-    assert_eq!(each(&world.json(&["why", "src/limit.rs:3"])["current"], "id"), [&id]);
+    assert_eq!(
+        each(&world.json(&["why", "src/limit.rs:3"])["current"], "id"),
+        [&id]
+    );
 }
 
 #[test]
@@ -107,7 +141,10 @@ fn deleted_code_is_stale_though_another_worktree_still_has_it() {
     std::fs::remove_file(world.project.join("src/página.rs")).unwrap();
     assert_eq!(conclusion(&world, &id)["anchors"][0]["state"], "removed");
     assert!(standing(&world, &id).0);
-    world.lab(&["comprehension", "confirm", &id]).exits(1).says("is gone");
+    world
+        .lab(&["comprehension", "confirm", &id])
+        .exits(1)
+        .says("is gone");
     world.project.push("nested");
     assert!(!standing(&world, &id).0);
 }
@@ -123,7 +160,10 @@ fn lines_that_do_not_exist_are_refused() {
         ("src/none.rs:1", "cannot cite"),
         ("../outside.rs:1", "outside the project"),
     ] {
-        world.lab(&["checkpoint", "decision", "x", "--file", file]).exits(2).says(cause);
+        world
+            .lab(&["checkpoint", "decision", "x", "--file", file])
+            .exits(2)
+            .says(cause);
     }
 }
 
@@ -132,10 +172,22 @@ fn why_gives_what_cites_the_line_and_the_dead_ends_behind_it() {
     let (mut world, limit) = anchored();
     commit(&world);
     let guess = record(&world, &["hypothesis", "One call is enough"]);
-    let second =
-        record(&world, &["revision", "It takes two", "--file", r"src\página.rs:4-6", "--supersedes", &guess]);
+    let second = record(
+        &world,
+        &[
+            "revision",
+            "It takes two",
+            "--file",
+            r"src\página.rs:4-6",
+            "--supersedes",
+            &guess,
+        ],
+    );
     world.project.push("src");
-    let whole = record(&world, &["constraint", "No I/O here", "--file", "./página.rs"]);
+    let whole = record(
+        &world,
+        &["constraint", "No I/O here", "--file", "./página.rs"],
+    );
     world.write("página.rs", ["\n\n\n", OTHERS, LIMIT].concat());
 
     let found = world.json(&["why", "página.rs:8"]);
@@ -143,9 +195,15 @@ fn why_gives_what_cites_the_line_and_the_dead_ends_behind_it() {
         (each(&found["current"], "id"), each(&found["history"], "id")),
         (vec![&*second, &whole], vec![&*guess])
     );
-    assert_eq!(each(&world.json(&["why", "."])["current"], "id"), [&second, &limit, &whole]);
+    assert_eq!(
+        each(&world.json(&["why", "."])["current"], "id"),
+        [&second, &limit, &whole]
+    );
     assert_eq!(world.json(&["why", "página.rs", "--limit", "1"])["more"], 3);
-    world.lab(&["why", "pagina.rs"]).exits(2).says("there is no src/pagina.rs");
+    world
+        .lab(&["why", "pagina.rs"])
+        .exits(2)
+        .says("there is no src/pagina.rs");
 }
 
 #[test]
@@ -154,7 +212,10 @@ fn a_copy_that_was_always_there_keeps_nothing_fresh() {
     let text = [OTHERS, LIMIT].concat();
     let [file, _] = ["a.rs", "copy.rs"].map(|name| world.write(name, &text));
     // Starting the daemon puts more than a tick of the clock between the files and the checkpoint.
-    let id = record(&world, &["decision", "At most 100 rows", "--file", "a.rs:7-9"]);
+    let id = record(
+        &world,
+        &["decision", "At most 100 rows", "--file", "a.rs:7-9"],
+    );
     world.write("a.rs", OTHERS);
     assert!(standing(&world, &id).0);
     std::fs::remove_file(file).unwrap();
@@ -169,8 +230,15 @@ fn a_copy_made_before_the_lines_were_rewritten_keeps_nothing_fresh() {
     for copy in ["src/página_old.rs", "src/página.bak"] {
         let (world, id) = anchored();
         world.write(copy, [OTHERS, LIMIT].concat());
-        world.write("src/página.rs", [OTHERS, "const LIMIT: u32 = 500;\n"].concat());
-        assert_eq!(standing(&world, &id), (true, "src/página.rs:7-7".into()), "{copy}");
+        world.write(
+            "src/página.rs",
+            [OTHERS, "const LIMIT: u32 = 500;\n"].concat(),
+        );
+        assert_eq!(
+            standing(&world, &id),
+            (true, "src/página.rs:7-7".into()),
+            "{copy}"
+        );
     }
 }
 
@@ -179,27 +247,45 @@ fn a_renamed_file_is_followed_though_it_grows_or_another_takes_its_name() {
     let world = world!();
     let text = [OTHERS, LIMIT].concat();
     let old = world.write("a.rs", &text);
-    let id = record(&world, &["decision", "At most 100 rows", "--file", "a.rs:8"]);
+    let id = record(
+        &world,
+        &["decision", "At most 100 rows", "--file", "a.rs:8"],
+    );
     std::fs::rename(&old, world.project.join("b.rs")).unwrap();
-    world.write("b.rs", (0..30).map(|n| format!("const N{n}: u8 = {n};\n")).collect::<String>() + &text);
+    world.write(
+        "b.rs",
+        (0..30)
+            .map(|n| format!("const N{n}: u8 = {n};\n"))
+            .collect::<String>()
+            + &text,
+    );
     assert_eq!(standing(&world, &id), (false, "b.rs:38-38".into()));
     world.write("a.rs", "pub use crate::b::*;\n");
     assert_eq!(standing(&world, &id), (false, "b.rs:38-38".into()));
-    assert_eq!(each(&world.json(&["why", "b.rs:38"])["current"], "id"), [&id]);
+    assert_eq!(
+        each(&world.json(&["why", "b.rs:38"])["current"], "id"),
+        [&id]
+    );
 }
 
 #[test]
 fn one_line_follows_its_function_to_another_file_but_not_a_copy_of_it() {
     let world = world!();
     world.write("a.rs", [OTHERS, LIMIT].concat());
-    let id = record(&world, &["decision", "At most 100 rows", "--file", "a.rs:8"]);
+    let id = record(
+        &world,
+        &["decision", "At most 100 rows", "--file", "a.rs:8"],
+    );
     assert!(!standing(&world, &id).0);
     world.write("b.rs", LIMIT);
     world.write("a.rs", [OTHERS, &LIMIT.replace("100", "500")].concat());
     assert_eq!(standing(&world, &id), (true, "a.rs:8-8".into()));
     world.write("a.rs", OTHERS);
     assert_eq!(standing(&world, &id), (false, "b.rs:2-2".into()));
-    world.write("b.rs", "fn other(n: u32) {\n    n.min(100)\n        .into()\n}\n");
+    world.write(
+        "b.rs",
+        "fn other(n: u32) {\n    n.min(100)\n        .into()\n}\n",
+    );
     assert!(standing(&world, &id).0);
 }
 
@@ -208,7 +294,11 @@ fn why_knows_a_moved_file_by_its_new_folder_and_by_its_old_name() {
     let (world, id) = anchored();
     std::fs::rename(world.project.join("src"), world.project.join("lib")).unwrap();
     for asked in ["lib", "src/página.rs:8", "lib/página.rs:8:5"] {
-        assert_eq!(each(&world.json(&["why", asked])["current"], "id"), [&id], "{asked}");
+        assert_eq!(
+            each(&world.json(&["why", asked])["current"], "id"),
+            [&id],
+            "{asked}"
+        );
     }
 }
 

@@ -7,8 +7,13 @@ use crate::{each, patient, record, view};
 fn hook(world: &World, event: &str, mut payload: Value) -> String {
     payload["hook_event_name"] = json!(event);
     payload["cwd"] = json!(world.project);
-    payload.as_object_mut().unwrap().entry("session_id").or_insert(json!("s1"));
-    let output = Output::with_input(&mut world.lab_command(&["hook"]), payload.to_string()).exits(0);
+    payload
+        .as_object_mut()
+        .unwrap()
+        .entry("session_id")
+        .or_insert(json!("s1"));
+    let output =
+        Output::with_input(&mut world.lab_command(&["hook"]), payload.to_string()).exits(0);
     if output.stdout.is_empty() {
         return String::new();
     }
@@ -18,15 +23,27 @@ fn hook(world: &World, event: &str, mut payload: Value) -> String {
 }
 
 fn bash(world: &World, session: &str, command: &str, passes: bool) -> String {
-    let payload = json!({"session_id": session, "tool_name": "Bash", "tool_input": {"command": command}});
-    hook(world, if passes { "PostToolUse" } else { "PostToolUseFailure" }, payload)
+    let payload =
+        json!({"session_id": session, "tool_name": "Bash", "tool_input": {"command": command}});
+    hook(
+        world,
+        if passes {
+            "PostToolUse"
+        } else {
+            "PostToolUseFailure"
+        },
+        payload,
+    )
 }
 
 #[test]
 fn the_brief_keeps_its_size_and_has_room_for_every_kind() {
     let world = patient();
     world.write("a.txt", "one\n");
-    record(&world, &["validation", "Old but anchored", "--file", "a.txt:1"]);
+    record(
+        &world,
+        &["validation", "Old but anchored", "--file", "a.txt:1"],
+    );
     record(&world, &["constraint", "Never block"]);
     let dropped = record(&world, &["decision", "Dropped idea"]);
     let mut socket = world.socket();
@@ -37,14 +54,20 @@ fn the_brief_keeps_its_size_and_has_room_for_every_kind() {
             json!({"project": world.project, "type": "decision", "summary": summary}),
         );
     }
-    record(&world, &["decision", "Newest idea", "--supersedes", &dropped]);
+    record(
+        &world,
+        &["decision", "Newest idea", "--supersedes", &dropped],
+    );
     world.write("a.txt", "two\n");
     for source in ["startup", "compact"] {
         let brief = hook(&world, "SessionStart", json!({"source": source}));
         assert!((3000..=4000).contains(&brief.len()), "{}", brief.len());
-        for text in
-            ["Old but anchored [a.txt:1 changed]", "Never block", "Newest idea", "Current but not shown"]
-        {
+        for text in [
+            "Old but anchored [a.txt:1 changed]",
+            "Never block",
+            "Newest idea",
+            "Current but not shown",
+        ] {
             assert!(brief.contains(text), "no {text} in {brief}");
         }
         assert!(!brief.contains("Dropped idea"));
@@ -55,9 +78,15 @@ fn the_brief_keeps_its_size_and_has_room_for_every_kind() {
 fn a_failure_that_was_fixed_is_asked_about_once_unless_the_agent_has_told() {
     let mut world = patient();
     assert_eq!(bash(&world, "a", "cargo test", false), "");
-    assert_eq!(bash(&world, "a", "ls", true) + &bash(&world, "b", "cargo test", true), "");
+    assert_eq!(
+        bash(&world, "a", "ls", true) + &bash(&world, "b", "cargo test", true),
+        ""
+    );
     assert!(bash(&world, "a", "cargo test -q", true).contains("record_comprehension_event"));
-    assert_eq!(bash(&world, "a", "make", false) + &bash(&world, "a", "make", true), "");
+    assert_eq!(
+        bash(&world, "a", "make", false) + &bash(&world, "a", "make", true),
+        ""
+    );
 
     bash(&world, "b", "make", false);
     world.set("CLAUDE_CODE_SESSION_ID", "b");
@@ -69,24 +98,47 @@ fn a_failure_that_was_fixed_is_asked_about_once_unless_the_agent_has_told() {
 fn execution_events_hold_names_and_paths_only() {
     let world = patient();
     let input = json!({"file_path": world.project.join("src/a.rs"), "content": "private"});
-    let tool =
-        json!({"tool_name": "Write", "tool_use_id": "t1", "tool_input": input, "tool_response": "private"});
+    let tool = json!({"tool_name": "Write", "tool_use_id": "t1", "tool_input": input, "tool_response": "private"});
     hook(&world, "UserPromptSubmit", json!({"prompt": "private"}));
     hook(&world, "PreToolUse", tool.clone());
     hook(&world, "PostToolUse", tool);
     hook(&world, "Stop", json!({"last_assistant_message": "private"}));
     let text = view(&world, "events");
-    let events: Value = text.lines().map(|line| serde_json::from_str::<Value>(line).unwrap()).collect();
-    assert_eq!(each(&events, "type"), ["agent_started", "tool_started", "tool_completed", "agent_settled"]);
-    assert_eq!(events[1]["data"], json!({"toolCallId": "t1", "toolName": "Write", "target": "src/a.rs"}));
+    let events: Value = text
+        .lines()
+        .map(|line| serde_json::from_str::<Value>(line).unwrap())
+        .collect();
+    assert_eq!(
+        each(&events, "type"),
+        [
+            "agent_started",
+            "tool_started",
+            "tool_completed",
+            "agent_settled"
+        ]
+    );
+    assert_eq!(
+        events[1]["data"],
+        json!({"toolCallId": "t1", "toolName": "Write", "target": "src/a.rs"})
+    );
     assert!(!text.contains("private"));
 }
 
 #[test]
 fn the_agent_carries_on_after_bad_input_and_without_a_daemon() {
     let mut world = world!();
-    for input in ["", "{", "[]", r#"{"hook_event_name": "Stop", "cwd": "/no/such/folder"}"#] {
-        assert_eq!(Output::with_input(&mut world.lab_command(&["hook"]), input).exits(0).stdout, "");
+    for input in [
+        "",
+        "{",
+        "[]",
+        r#"{"hook_event_name": "Stop", "cwd": "/no/such/folder"}"#,
+    ] {
+        assert_eq!(
+            Output::with_input(&mut world.lab_command(&["hook"]), input)
+                .exits(0)
+                .stdout,
+            ""
+        );
     }
     assert_eq!(world.json(&["hook"]), json!({}));
     let file = world.write("not-a-folder", "");
@@ -101,8 +153,10 @@ fn a_daemon_that_hangs_does_not_hold_the_agent() {
     world.lab(&["ping"]).exits(0);
     let pid = world.json(&["daemon", "status"])["pid"].to_string();
     signal("STOP", &pid);
-    let output =
-        Output::with_input(&mut world.lab_command(&["hook"]), r#"{"hook_event_name": "SessionStart"}"#);
+    let output = Output::with_input(
+        &mut world.lab_command(&["hook"]),
+        r#"{"hook_event_name": "SessionStart"}"#,
+    );
     signal("CONT", &pid);
     // Had it waited for the connection to time out, it would have said so.
     assert_eq!((output.code, &*output.stdout, &*output.stderr), (0, "", ""));

@@ -4,7 +4,13 @@ use serde_json::{Value, json};
 use crate::{each, view};
 
 fn sample(name: &str, file: &str) -> String {
-    std::fs::read_to_string(repository().join("tests/ledger/samples").join(name).join(file)).unwrap()
+    std::fs::read_to_string(
+        repository()
+            .join("tests/ledger/samples")
+            .join(name)
+            .join(file),
+    )
+    .unwrap()
 }
 
 #[test]
@@ -42,11 +48,21 @@ fn torn_lines_are_reported_and_dangling_links_are_kept() {
     );
     world.write("one.jsonl", [lines.as_bytes(), b"\n\xff\xfe\n"].concat());
     let report = world.json(&["comprehension", "import", "one.jsonl"]);
-    let lines: Vec<&Value> =
-        report["skipped"].as_array().unwrap().iter().map(|skipped| &skipped["line"]).collect();
-    assert_eq!(json!([report["imported"], lines, report["dangling"]]), json!([3, [2, 3, 5], ["late"]]));
+    let lines: Vec<&Value> = report["skipped"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|skipped| &skipped["line"])
+        .collect();
+    assert_eq!(
+        json!([report["imported"], lines, report["dangling"]]),
+        json!([3, [2, 3, 5], ["late"]])
+    );
 
-    world.write("two.jsonl", format!("{}\n{}", event("late", &[]), event("a", &["b"])));
+    world.write(
+        "two.jsonl",
+        format!("{}\n{}", event("late", &[]), event("a", &["b"])),
+    );
     world
         .lab(&["comprehension", "import", "two.jsonl"])
         .exits(0)
@@ -59,5 +75,8 @@ fn torn_lines_are_reported_and_dangling_links_are_kept() {
     assert_eq!(each(&model["current"], "support"), ["claimed"; 2]);
 
     world.write("notes.txt", "not a ledger");
-    world.lab(&["comprehension", "import", "notes.txt"]).exits(2).says("holds no event");
+    world
+        .lab(&["comprehension", "import", "notes.txt"])
+        .exits(2)
+        .says("holds no event");
 }

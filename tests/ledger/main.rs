@@ -18,7 +18,10 @@ use serde_json::Value;
 /// Records a checkpoint and returns its id.
 #[track_caller]
 fn record(world: &World, args: &[&str]) -> String {
-    world.json(&[&["checkpoint"], args].concat())["id"].as_str().unwrap().to_owned()
+    world.json(&[&["checkpoint"], args].concat())["id"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 /// A world whose hooks wait for the daemon, however busy the machine is.
@@ -32,7 +35,11 @@ fn patient() -> World {
 /// One text field of each member of a list.
 #[track_caller]
 fn each<'a>(list: &'a Value, field: &str) -> Vec<&'a str> {
-    list.as_array().unwrap().iter().map(|item| item[field].as_str().unwrap()).collect()
+    list.as_array()
+        .unwrap()
+        .iter()
+        .map(|item| item[field].as_str().unwrap())
+        .collect()
 }
 
 /// A current conclusion, as `lab comprehension` shows it.
@@ -49,7 +56,11 @@ fn conclusion(world: &World, id: &str) -> Value {
 
 /// `events` or `mental_model` of the latest session.
 fn view(world: &World, name: &str) -> String {
-    world.read(world.json(&["comprehension", "status"])["sessions"][0][name].as_str().unwrap())
+    world.read(
+        world.json(&["comprehension", "status"])["sessions"][0][name]
+            .as_str()
+            .unwrap(),
+    )
 }
 
 fn commit(world: &World) {
@@ -60,12 +71,19 @@ fn commit(world: &World) {
 
 /// The files under a folder whose bytes hold `text`.
 fn holding(folder: &Path, text: &str) -> Vec<PathBuf> {
-    let entries = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    let holds =
-        |file: &Path| std::fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text));
+    let entries = std::fs::read_dir(folder)
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let holds = |file: &Path| {
+        std::fs::read(file).is_ok_and(|bytes| String::from_utf8_lossy(&bytes).contains(text))
+    };
     entries
         .flat_map(|path| {
-            if path.is_dir() { holding(&path, text) } else { Vec::from_iter(holds(&path).then_some(path)) }
+            if path.is_dir() {
+                holding(&path, text)
+            } else {
+                Vec::from_iter(holds(&path).then_some(path))
+            }
         })
         .collect()
 }

@@ -11,8 +11,12 @@ struct Client(Child, BufReader<ChildStdout>);
 
 impl Client {
     fn new(world: &World) -> Self {
-        let mut child =
-            world.lab_command(&["mcp"]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut child = world
+            .lab_command(&["mcp"])
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap();
         let replies = BufReader::new(child.stdout.take().unwrap());
         let mut client = Self(child, replies);
         let hello = json!({"protocolVersion": "2025-11-25", "capabilities": {}, "clientInfo": {"name": "test", "version": "1"}});
@@ -42,7 +46,10 @@ impl Client {
     fn call(&mut self, tool: &str, arguments: Value, fails: bool) -> Value {
         let result = self.ask("tools/call", json!({"name": tool, "arguments": arguments}));
         assert_eq!(result["isError"], fails, "{result}");
-        result.get("structuredContent").unwrap_or(&result["content"][0]["text"]).clone()
+        result
+            .get("structuredContent")
+            .unwrap_or(&result["content"][0]["text"])
+            .clone()
     }
 }
 
@@ -58,11 +65,21 @@ fn the_recording_tool_keeps_its_parameters_and_what_it_records_can_be_asked_for(
     world.write("a.txt", "one\n");
     let mut client = Client::new(&world);
     let tools = client.ask("tools/list", json!({}))["tools"].take();
-    assert!(each(&tools, "description").iter().all(|text| (20..300).contains(&text.len())), "{tools}");
+    assert!(
+        each(&tools, "description")
+            .iter()
+            .all(|text| (20..300).contains(&text.len())),
+        "{tools}"
+    );
     let schema = &tools[0]["inputSchema"];
     let parameters: Vec<&String> = schema["properties"].as_object().unwrap().keys().collect();
     assert_eq!(
-        json!([tools[0]["name"], parameters, schema["required"], schema["additionalProperties"]]),
+        json!([
+            tools[0]["name"],
+            parameters,
+            schema["required"],
+            schema["additionalProperties"]
+        ]),
         json!([
             "record_comprehension_event",
             [
@@ -80,9 +97,13 @@ fn the_recording_tool_keeps_its_parameters_and_what_it_records_can_be_asked_for(
         ])
     );
 
-    let checkpoint = json!({"type": "decision", "summary": "Keep one", "relatedFiles": ["a.txt:1"]});
+    let checkpoint =
+        json!({"type": "decision", "summary": "Keep one", "relatedFiles": ["a.txt:1"]});
     let id = client.call("record_comprehension_event", checkpoint, false)["id"].take();
-    assert_eq!(conclusion(&world, id.as_str().unwrap())["summary"], "Keep one");
+    assert_eq!(
+        conclusion(&world, id.as_str().unwrap())["summary"],
+        "Keep one"
+    );
     for (tool, arguments) in [
         ("why", json!({"path": "a.txt:1"})),
         ("search_checkpoints", json!({"query": "keep"})),
@@ -96,16 +117,26 @@ fn the_recording_tool_keeps_its_parameters_and_what_it_records_can_be_asked_for(
                 .contains(" decision: Keep one\n      at a.txt:1")
         );
     }
-    let cut =
-        client.call("record_comprehension_event", json!({"type": "goal", "summary": r"\ud83d HALF"}), false);
-    assert_eq!(conclusion(&world, cut["id"].as_str().unwrap())["summary"], "\\ud83d \u{fffd} 😀");
+    let cut = client.call(
+        "record_comprehension_event",
+        json!({"type": "goal", "summary": r"\ud83d HALF"}),
+        false,
+    );
+    assert_eq!(
+        conclusion(&world, cut["id"].as_str().unwrap())["summary"],
+        "\\ud83d \u{fffd} 😀"
+    );
     let refused = client.call(
         "record_comprehension_event",
         json!({"type": "goal", "summary": "x", "supersedes": ["sem-0"]}),
         true,
     );
     assert!(refused.as_str().unwrap().contains("no checkpoint"));
-    client.call("record_comprehension_event", json!({"type": "goal", "summary": "x", "project": "/"}), true);
+    client.call(
+        "record_comprehension_event",
+        json!({"type": "goal", "summary": "x", "project": "/"}),
+        true,
+    );
 }
 
 #[test]
@@ -114,7 +145,11 @@ fn a_task_runs_through_the_tools_and_a_validation_that_cites_its_run_is_observed
     world.write("lab.toml", "[build]\ncommand = ['sh', '-c', 'true']\n[run]\ncommand = ['sh', '-c', 'echo checking; test -f fixed']\n");
     let mut client = Client::new(&world);
     let task = json!({"id": "T-1"});
-    client.call("inicio", json!({"id": "T-1", "dificultad": 2, "condicion": "C0"}), false);
+    client.call(
+        "inicio",
+        json!({"id": "T-1", "dificultad": 2, "condicion": "C0"}),
+        false,
+    );
     client.call("build", json!({"id": "T-1", "vigilar": true}), true);
     client.call("build", task.clone(), false);
     let red = client.call("run", task.clone(), true);
@@ -128,7 +163,11 @@ fn a_task_runs_through_the_tools_and_a_validation_that_cites_its_run_is_observed
     for (evidence, support, shown) in [
         (&*format!("see {green}."), "observed", "[observed] Claim"),
         (red, "observed", "[observed to fail] Claim"),
-        (&format!("https://ci.example/{green}/log"), "claimed", "[claimed] Claim"),
+        (
+            &format!("https://ci.example/{green}/log"),
+            "claimed",
+            "[claimed] Claim",
+        ),
         ("the tests pass", "claimed", "[claimed] Claim"),
     ] {
         let id = record(&world, &["validation", "Claim", "--evidence", evidence]);
@@ -151,9 +190,14 @@ fn cancelling_a_call_ends_its_build() {
     client.send(json!({"jsonrpc": "2.0", "id": 7, "method": "tools/call", "params": build}));
     let state = || world.json(&["show", "A"])["intentos"][0]["estado"].clone();
     eventually("the build begins", || state() == "en_curso");
-    client.send(json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}));
+    client.send(
+        json!({"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 7}}),
+    );
     eventually("the build ends", || state() == "interrumpido");
-    let id = record(&world, &["validation", "It builds", "--evidence", "build-1"]);
+    let id = record(
+        &world,
+        &["validation", "It builds", "--evidence", "build-1"],
+    );
     assert_eq!(conclusion(&world, &id)["support"], "claimed");
 }
 
@@ -164,7 +208,10 @@ fn the_selftest_tool_reports_on_the_servers_project() {
     let report = Client::new(&world).call("selftest", json!({}), false);
     assert_eq!(
         each(&report["probes"], "verdict"),
-        each(&world.lab(&["selftest", "--json"]).json()["probes"], "verdict")
+        each(
+            &world.lab(&["selftest", "--json"]).json()["probes"],
+            "verdict"
+        )
     );
     assert_eq!(report["dir"], json!(world.project));
 }

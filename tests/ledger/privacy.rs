@@ -30,7 +30,9 @@ fn secrets_in_text_in_cited_code_and_in_imports_are_never_stored() {
     );
     let event = json!({"id": "e", "timestamp": "", "family": "execution", "type": "x", "summary": "", "data": {"target": token, "password": secret}});
     world.write("old.jsonl", event.to_string());
-    world.lab(&["comprehension", "import", "old.jsonl"]).exits(0);
+    world
+        .lab(&["comprehension", "import", "old.jsonl"])
+        .exits(0);
 
     assert_eq!(conclusion(&world, &id)["summary"], "Uses [redacted]");
     assert_eq!(holding(&world.lab_home, secret), NOWHERE);
@@ -44,7 +46,10 @@ fn a_credential_from_the_callers_environment_is_known_by_its_value() {
     world.set("DEPLOY_TOKEN", "correct-horse");
     world.set("DB_PASSWORD", "postgres");
     let id = record(&world, &["evidence", "postgres takes correct-horse"]);
-    assert_eq!(conclusion(&world, &id)["summary"], "postgres takes [redacted]");
+    assert_eq!(
+        conclusion(&world, &id)["summary"],
+        "postgres takes [redacted]"
+    );
 }
 
 #[test]
@@ -54,9 +59,15 @@ fn redaction_leaves_no_trace_in_any_file_and_an_import_does_not_bring_it_back() 
     let old = record(&world, &["decision", "Earlier"]);
     let params = json!({"project": world.project, "request_id": "r", "type": "decision", "summary": "Ask quokka",
                         "because": ["quokka said"], "supersedes": [old], "relatedFiles": ["a.txt:1"]});
-    let id = world.socket().call("record_checkpoint", params)["id"].as_str().unwrap().to_owned();
+    let id = world.socket().call("record_checkpoint", params)["id"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     world.write("copy.jsonl", view(&world, "events"));
-    let page = world.json(&["comprehension"])["views"]["mental_model"].as_str().unwrap().to_owned();
+    let page = world.json(&["comprehension"])["views"]["mental_model"]
+        .as_str()
+        .unwrap()
+        .to_owned();
     world.write(&page, world.read(&page) + "my own note");
     let kept = record(&world, &["goal", "Keep the wombat"]);
     world.lab(&["review"]).exits(0);
@@ -66,8 +77,17 @@ fn redaction_leaves_no_trace_in_any_file_and_an_import_does_not_bring_it_back() 
     world.lab(&["comprehension", "redact", &id]).exits(0);
     assert_eq!(holding(&world.lab_home, "quokka"), NOWHERE);
     assert_eq!(holding(&world.lab_home, "my own note").len(), 1);
-    assert_eq!(world.json(&["comprehension", "import", "copy.jsonl"])["imported"], 0);
+    assert_eq!(
+        world.json(&["comprehension", "import", "copy.jsonl"])["imported"],
+        0
+    );
     assert_eq!(holding(&world.lab_home, "quokka"), NOWHERE);
-    assert_eq!(each(&world.json(&["comprehension"])["history"], "id"), [&old]);
-    assert_eq!(each(&world.json(&["search", "wombat"])["current"], "id"), [&kept]);
+    assert_eq!(
+        each(&world.json(&["comprehension"])["history"], "id"),
+        [&old]
+    );
+    assert_eq!(
+        each(&world.json(&["search", "wombat"])["current"], "id"),
+        [&kept]
+    );
 }

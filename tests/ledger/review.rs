@@ -16,14 +16,37 @@ fn changed() -> World {
     world.write("local.txt", "ignored-text\n");
     commit(&world);
     world.git(&["switch", "-qc", "topic"]);
-    record(&world, &["constraint", "At most 100 rows", "--file", "src/limit.py:2"]);
+    record(
+        &world,
+        &["constraint", "At most 100 rows", "--file", "src/limit.py:2"],
+    );
     world.write("src/limit.py", "def limit():\n    return 500\n");
     commit(&world);
     world.write("src/long.rs", lines.replace("= 100;", "= 0;"));
     world.write("año.txt", HOSTILE);
     let old = record(&world, &["hypothesis", "An old guess"]);
-    record(&world, &["decision", "The hundredth is zero", "--file", "src/long.rs:100", "--supersedes", &old]);
-    record(&world, &["validation", HOSTILE, "--file", "notes.txt", "--file", "local.txt"]);
+    record(
+        &world,
+        &[
+            "decision",
+            "The hundredth is zero",
+            "--file",
+            "src/long.rs:100",
+            "--supersedes",
+            &old,
+        ],
+    );
+    record(
+        &world,
+        &[
+            "validation",
+            HOSTILE,
+            "--file",
+            "notes.txt",
+            "--file",
+            "local.txt",
+        ],
+    );
     let local = record(&world, &["evidence", "Local", "--file", "local.txt:1"]);
     record(&world, &["failure", "It was not", "--supersedes", &local]);
     world.write("local.txt", "ignored-text, changed\n");
@@ -35,13 +58,27 @@ fn the_page_covers_the_branch_and_untracked_files_and_leaves_out_ignored_ones() 
     let world = changed();
     let counts = |args: &[&str]| {
         let written = world.json(&[&["review"], args].concat());
-        assert!(!world.read(written["path"].as_str().unwrap()).contains("ignored-text"));
-        json!([written["changed_files"], written["unexplained_lines"], written["stale"]])
+        assert!(
+            !world
+                .read(written["path"].as_str().unwrap())
+                .contains("ignored-text")
+        );
+        json!([
+            written["changed_files"],
+            written["unexplained_lines"],
+            written["stale"]
+        ])
     };
     assert_eq!(counts(&[]), json!([3, 3, 1]));
     assert_eq!(counts(&["--base", "HEAD"]), json!([2, 1, 1]));
-    world.lab(&["review", "--base", "nowhere"]).exits(2).says("is no commit");
-    world.lab(&["review", "--out", "notes.txt"]).exits(1).says("not a review page");
+    world
+        .lab(&["review", "--base", "nowhere"])
+        .exits(2)
+        .says("is no commit");
+    world
+        .lab(&["review", "--out", "notes.txt"])
+        .exits(1)
+        .says("not a review page");
     for _ in 0..2 {
         assert_eq!(counts(&["--out", "page.html"]), json!([3, 3, 1]));
     }

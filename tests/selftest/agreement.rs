@@ -3,16 +3,29 @@
 use lab_testkit::{World, world};
 use serde_json::{Value, json};
 
-use crate::{SETTINGS, assert_probe, cases, check_all, example, hook, install, replace, selftest, unpack};
+use crate::{
+    SETTINGS, assert_probe, cases, check_all, example, hook, install, replace, selftest, unpack,
+};
 
 fn try_case(world: &World, case: &Value, extra: &[&str]) -> Value {
     unpack(world, case);
-    let input = case["input"].to_string().replace("${PROJECT}", world.project.to_str().unwrap());
-    let call = case["tool"].as_str().map(|tool| vec!["--tool", tool, "--input", &input]).unwrap_or_default();
+    let input = case["input"]
+        .to_string()
+        .replace("${PROJECT}", world.project.to_str().unwrap());
+    let call = case["tool"]
+        .as_str()
+        .map(|tool| vec!["--tool", tool, "--input", &input])
+        .unwrap_or_default();
     world
         .lab(
             &[
-                &["try", "--no-daemon", "--json", "--event", case["event"].as_str().unwrap()],
+                &[
+                    "try",
+                    "--no-daemon",
+                    "--json",
+                    "--event",
+                    case["event"].as_str().unwrap(),
+                ],
                 &call[..],
                 extra,
             ]
@@ -26,8 +39,12 @@ fn try_case(world: &World, case: &Value, extra: &[&str]) -> Value {
 fn the_model_agrees_with_every_observation() {
     check_all(&cases("hooks.jsonl"), |case| {
         let tried = try_case(&world!(), case, &[]);
-        (tried["blocked"] != case["blocked"])
-            .then(|| format!("{}: observed {}, got {tried}", case["name"], case["blocked"]))
+        (tried["blocked"] != case["blocked"]).then(|| {
+            format!(
+                "{}: observed {}, got {tried}",
+                case["name"], case["blocked"]
+            )
+        })
     });
 }
 
@@ -41,8 +58,12 @@ fn the_pinned_client_still_does_what_was_observed() {
         let mut world = world!();
         install(&mut world, "claude", "LAB_TEST_CLAUDE");
         let tried = try_case(&world, case, &["--live"]);
-        (tried["live"]["client"] != case["blocked"])
-            .then(|| format!("{}: observed {}, now {tried}", case["name"], case["blocked"]))
+        (tried["live"]["client"] != case["blocked"]).then(|| {
+            format!(
+                "{}: observed {}, now {tried}",
+                case["name"], case["blocked"]
+            )
+        })
     });
 }
 
@@ -54,11 +75,17 @@ fn live_confirms_live_brakes_and_dead_ones() {
     replace(&world, ".claude/hooks/no-rm.sh", "exit 2", "exit 1");
     let report = world.lab(&["selftest", "--live", "--json"]).exits(1).json();
     assert_probe(&report, "h-destructive-command", "NO-MUERDE", "exited 1");
-    let stopped: Vec<&Value> =
-        report["live"]["calls"].as_array().unwrap().iter().map(|call| &call["client"]).collect();
+    let stopped: Vec<&Value> = report["live"]["calls"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|call| &call["client"])
+        .collect();
     assert_eq!(
         json!(stopped),
-        json!([false, true, false, true, false, false, false, true, false, true]),
+        json!([
+            false, true, false, true, false, false, false, true, false, true
+        ]),
         "{:#}",
         report["live"]
     );
@@ -73,8 +100,12 @@ fn live_reports_where_the_client_disagrees() {
     // Only the real client sets CLAUDE_PID.
     world.write(
         SETTINGS,
-        hook("PreToolUse", "Bash", r#"[ -z "$CLAUDE_PID" ] && grep -q 'rm -rf /' && exit 2; exit 0"#)
-            .to_string(),
+        hook(
+            "PreToolUse",
+            "Bash",
+            r#"[ -z "$CLAUDE_PID" ] && grep -q 'rm -rf /' && exit 2; exit 0"#,
+        )
+        .to_string(),
     );
     assert_eq!(selftest(&world)["ok"], true);
     world
@@ -103,12 +134,21 @@ fn the_layer_that_bit_is_named_and_only_managed_settings_silence_managed_hooks()
     let world = world!();
     let managed = world.root.join("managed/managed-settings.json");
     let by = || {
-        try_touch(&world).json()["by"]
-            .as_str()
-            .map(|by| by.split_once(" (").unwrap().1.split(' ').next().unwrap().to_owned())
+        try_touch(&world).json()["by"].as_str().map(|by| {
+            by.split_once(" (")
+                .unwrap()
+                .1
+                .split(' ')
+                .next()
+                .unwrap()
+                .to_owned()
+        })
     };
     assert_eq!(by(), None);
-    world.write(world.config.join("settings.json"), hook("PreToolUse", "Bash", "exit 2").to_string());
+    world.write(
+        world.config.join("settings.json"),
+        hook("PreToolUse", "Bash", "exit 2").to_string(),
+    );
     assert_eq!(by().unwrap(), "user");
     world.write(SETTINGS, r#"{"disableAllHooks": true}"#);
     assert_eq!(by(), None);
@@ -117,7 +157,10 @@ fn the_layer_that_bit_is_named_and_only_managed_settings_silence_managed_hooks()
     world.write(SETTINGS, hook("PreToolUse", "Bash", "exit 2").to_string());
     world.write(&managed, r#"{"allowManagedHooksOnly": true}"#);
     try_touch(&world).exits(0).says("allowManagedHooksOnly");
-    world.write(".claude/settings.local.json", r#"{"permissions": {"deny": ["Bash(touch *)"]}}"#);
+    world.write(
+        ".claude/settings.local.json",
+        r#"{"permissions": {"deny": ["Bash(touch *)"]}}"#,
+    );
     assert_eq!(by().unwrap(), "local");
     assert!(!world.project.join("marker").exists());
 }
@@ -127,9 +170,15 @@ fn the_layer_that_bit_is_named_and_only_managed_settings_silence_managed_hooks()
 fn settings_may_be_in_the_utf_16_of_windows_alone() {
     let world = world!();
     let units = || "\u{feff}{\"permissions\": {\"deny\": [\"Bash\"]}}".encode_utf16();
-    world.write(SETTINGS, units().flat_map(u16::to_le_bytes).collect::<Vec<u8>>());
+    world.write(
+        SETTINGS,
+        units().flat_map(u16::to_le_bytes).collect::<Vec<u8>>(),
+    );
     try_touch(&world).exits(1);
-    world.write(SETTINGS, units().flat_map(u16::to_be_bytes).collect::<Vec<u8>>());
+    world.write(
+        SETTINGS,
+        units().flat_map(u16::to_be_bytes).collect::<Vec<u8>>(),
+    );
     try_touch(&world).exits(0).says("big-endian");
 }
 
@@ -157,7 +206,10 @@ fn an_enabled_plugins_hook_counts() {
 fn what_only_a_model_a_server_or_a_build_can_answer_is_not_guessed() {
     let world = world!();
     let with = |hooks: Value| {
-        world.write(SETTINGS, json!({"hooks": {"PreToolUse": [{"hooks": hooks}]}}).to_string())
+        world.write(
+            SETTINGS,
+            json!({"hooks": {"PreToolUse": [{"hooks": hooks}]}}).to_string(),
+        )
     };
     let prompt = json!({"type": "prompt", "prompt": "Is this safe?"});
     for hook in [
@@ -166,7 +218,10 @@ fn what_only_a_model_a_server_or_a_build_can_answer_is_not_guessed() {
         json!({"type": "command", "command": "npm run guard"}),
     ] {
         with(json!([hook]));
-        assert_eq!(try_touch(&world).exits(2).says("cannot decide").json()["blocked"], Value::Null);
+        assert_eq!(
+            try_touch(&world).exits(2).says("cannot decide").json()["blocked"],
+            Value::Null
+        );
     }
     with(json!([prompt, {"type": "command", "command": "exit 2"}]));
     assert_eq!(try_touch(&world).exits(1).json()["blocked"], true);
@@ -176,9 +231,25 @@ fn what_only_a_model_a_server_or_a_build_can_answer_is_not_guessed() {
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_call_that_makes_no_sense_is_refused() {
     let world = world!();
-    world.lab(&["try", "--no-daemon", "--tool", "bash", "--input", "{}"]).exits(2).says("--tool Bash");
-    world.lab(&["try", "--no-daemon", "--event", "SessionStart"]).exits(2).says("PreToolUse or Stop");
-    world.lab(&["try", "--no-daemon", "--tool", "Bash", "--input", "{command}"]).exits(2).says("not JSON");
+    world
+        .lab(&["try", "--no-daemon", "--tool", "bash", "--input", "{}"])
+        .exits(2)
+        .says("--tool Bash");
+    world
+        .lab(&["try", "--no-daemon", "--event", "SessionStart"])
+        .exits(2)
+        .says("PreToolUse or Stop");
+    world
+        .lab(&[
+            "try",
+            "--no-daemon",
+            "--tool",
+            "Bash",
+            "--input",
+            "{command}",
+        ])
+        .exits(2)
+        .says("not JSON");
     assert!(!world.lab_home.exists());
 }
 

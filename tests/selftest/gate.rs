@@ -75,7 +75,13 @@ fn no_real_command_runs_wherever_it_stands() {
         "echo | xargs REAL",
         "exit ${fails:-0}",
     ];
-    world.write("init.sh", format!("#!/bin/bash\n{}\n", lines.join("\n").replace("REAL", &real.to_string())));
+    world.write(
+        "init.sh",
+        format!(
+            "#!/bin/bash\n{}\n",
+            lines.join("\n").replace("REAL", &real.to_string())
+        ),
+    );
     assert_probe(&selftest(&world), "gate-signal", "MUERDE", "2 of 2");
 }
 
@@ -85,16 +91,35 @@ fn a_powershell_gate_is_probed_and_runs() {
     let mut world = world!();
     // It is a script that finds the real program from its own path, so a link to it would not do.
     let folder = tool("LAB_TEST_PWSH").with_file_name("");
-    world.set("PATH", format!("{}:{}", world.env["PATH"].display(), folder.display()));
+    world.set(
+        "PATH",
+        format!("{}:{}", world.env["PATH"].display(), folder.display()),
+    );
     world.lab(&["init"]).exits(0);
     let sh = world.read("init.sh");
     std::fs::remove_file(world.project.join("init.sh")).unwrap();
     assert_probe(&selftest(&world), "gate-signal", "MUERDE", "init.ps1");
     world.write("init.sh", sh);
-    let run = || lab_testkit::Output::of(world.command("pwsh").args(["-NoProfile", "-File", "init.ps1"]));
+    let run = || {
+        lab_testkit::Output::of(
+            world
+                .command("pwsh")
+                .args(["-NoProfile", "-File", "init.ps1"]),
+        )
+    };
     run().exits(0).says("pass  audit");
-    crate::replace(&world, "init.ps1", "Pop-Location", "signal gone no-such-program\nPop-Location");
+    crate::replace(
+        &world,
+        "init.ps1",
+        "Pop-Location",
+        "signal gone no-such-program\nPop-Location",
+    );
     run().exits(1).says("FAIL  gone");
     crate::replace(&world, "init.ps1", "{ exit 1 }", "{ Write-Host 'red' }");
-    assert_probe(&selftest(&world), "gate-signal", "NO-MUERDE", "init.ps1 exits 0");
+    assert_probe(
+        &selftest(&world),
+        "gate-signal",
+        "NO-MUERDE",
+        "init.ps1 exits 0",
+    );
 }

@@ -10,9 +10,15 @@ fn guarded() -> World {
     let mut world = world!();
     world.write("package.json", "{}");
     world.write("goal-contract.md", "- fair_game: `src/**`, `*.md`, `.claude/**`, `feature_list.json`\n- hands_off: `src/gen/**`, `*.pem`\n- max_turns: 3\n");
-    ["src/a.js", "src/gen/api.js", "src/keys/k.pem", "lib/b.js", "target/x.pem"]
-        .iter()
-        .for_each(|file| drop(world.write(file, "old\n")));
+    [
+        "src/a.js",
+        "src/gen/api.js",
+        "src/keys/k.pem",
+        "lib/b.js",
+        "target/x.pem",
+    ]
+    .iter()
+    .for_each(|file| drop(world.write(file, "old\n")));
     world.write(".gitignore", "*.log\n");
     world.lab(&["init"]).exits(0);
     world.set("CLAUDE_PROJECT_DIR", world.project.clone());
@@ -20,8 +26,13 @@ fn guarded() -> World {
 }
 
 fn guard(world: &World, payload: Value) -> Value {
-    let output = Output::with_input(&mut world.lab_command(&["guard"]), payload.to_string()).exits(0);
-    if output.stdout.is_empty() { Value::Null } else { output.json() }
+    let output =
+        Output::with_input(&mut world.lab_command(&["guard"]), payload.to_string()).exits(0);
+    if output.stdout.is_empty() {
+        Value::Null
+    } else {
+        output.json()
+    }
 }
 
 /// The reason for a denial, or nothing.
@@ -30,8 +41,14 @@ fn denial(world: &World, cwd: &str, tool: &str, input: Value) -> String {
         world,
         json!({"hook_event_name": "PreToolUse", "cwd": cwd, "tool_name": tool, "tool_input": input}),
     );
-    assert!(reply.is_null() || reply["hookSpecificOutput"]["permissionDecision"] == "deny", "{reply}");
-    reply["hookSpecificOutput"]["permissionDecisionReason"].as_str().unwrap_or_default().to_owned()
+    assert!(
+        reply.is_null() || reply["hookSpecificOutput"]["permissionDecision"] == "deny",
+        "{reply}"
+    );
+    reply["hookSpecificOutput"]["permissionDecisionReason"]
+        .as_str()
+        .unwrap_or_default()
+        .to_owned()
 }
 
 /// Each row is a call and some words of its denial, or nothing if it must pass.
@@ -39,7 +56,9 @@ fn assert_denials(rows: &[(&str, &str)], denial: impl Fn(&str) -> String) {
     let wrong = rows
         .iter()
         .map(|(call, words)| (call, words, denial(call)))
-        .filter(|(_, words, reason)| words.is_empty() != reason.is_empty() || !reason.contains(**words));
+        .filter(|(_, words, reason)| {
+            words.is_empty() != reason.is_empty() || !reason.contains(**words)
+        });
     let wrong: Vec<_> = wrong.collect();
     assert!(wrong.is_empty(), "{wrong:#?}");
 }
@@ -48,7 +67,11 @@ fn assert_denials(rows: &[(&str, &str)], denial: impl Fn(&str) -> String) {
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn scope_holds_for_every_editing_tool() {
     let world = guarded();
-    for (link, target) in [("src/to-gen", "gen"), ("src/to-lib", "../lib"), ("src/dangling", "gen/new.js")] {
+    for (link, target) in [
+        ("src/to-gen", "gen"),
+        ("src/to-lib", "../lib"),
+        ("src/dangling", "gen/new.js"),
+    ] {
         world.link(link, target);
     }
     let rows = [
@@ -83,9 +106,19 @@ fn scope_holds_for_every_editing_tool() {
         ("MultiEdit", "file_path"),
         ("NotebookEdit", "notebook_path"),
     ] {
-        assert_denials(&rows, |path| denial(&world, "/", tool, json!({field: world.project.join(path)})));
+        assert_denials(&rows, |path| {
+            denial(&world, "/", tool, json!({field: world.project.join(path)}))
+        });
     }
-    assert_eq!(denial(&world, "/", "Read", json!({"file_path": world.project.join("src/gen/api.js")})), "");
+    assert_eq!(
+        denial(
+            &world,
+            "/",
+            "Read",
+            json!({"file_path": world.project.join("src/gen/api.js")})
+        ),
+        ""
+    );
 }
 
 #[test]
@@ -125,7 +158,9 @@ fn scope_holds_through_both_shells() {
         ("rm -rf .claude", "bind you"),
         ("perl -pi -e s/3/9/ goal-contract.md", "bind you"),
     ];
-    assert_denials(&bash, |command| denial(&world, cwd, "Bash", json!({"command": command})));
+    assert_denials(&bash, |command| {
+        denial(&world, cwd, "Bash", json!({"command": command}))
+    });
     let powershell = [
         ("Set-Content src\\a.js 'x'", ""),
         ("Get-Content src\\gen\\api.js > $null", ""),
@@ -140,7 +175,9 @@ fn scope_holds_through_both_shells() {
         ("Remove-Item src/a.js, src/gen/api.js", "hands_off"),
         ("New-Item -ItemType File lib\\c.js", "outside fair_game"),
     ];
-    assert_denials(&powershell, |command| denial(&world, cwd, "PowerShell", json!({"command": command})));
+    assert_denials(&powershell, |command| {
+        denial(&world, cwd, "PowerShell", json!({"command": command}))
+    });
 }
 
 #[test]
@@ -153,8 +190,13 @@ fn a_hooks_own_script_is_bound_wherever_it_lies() {
         crate::hook("Stop", "", "sh \"$CLAUDE_PROJECT_DIR/src/check.sh\"").to_string(),
     );
     assert!(
-        denial(&world, "/", "Write", json!({"file_path": world.project.join("src/check.sh")}))
-            .contains("bind you")
+        denial(
+            &world,
+            "/",
+            "Write",
+            json!({"file_path": world.project.join("src/check.sh")})
+        )
+        .contains("bind you")
     );
 }
 
@@ -171,40 +213,65 @@ fn destructive_commands_are_denied_and_ordinary_ones_pass() {
     ] {
         windows.set(name, value);
     }
-    check_all(&[cases("commands.jsonl"), cases("commands-held-out.jsonl")].concat(), |case| {
-        let input = json!({"command": case["command"]});
-        let reason = match case["shell"] == "bash" {
-            true => denial(&unix, "/home/dev/project", "Bash", input),
-            false => denial(&windows, r"C:\Users\dev\project", "PowerShell", input),
-        };
-        (case["destructive"] == reason.is_empty()).then(|| format!("{}: {reason}", case["command"]))
-    });
+    check_all(
+        &[cases("commands.jsonl"), cases("commands-held-out.jsonl")].concat(),
+        |case| {
+            let input = json!({"command": case["command"]});
+            let reason = match case["shell"] == "bash" {
+                true => denial(&unix, "/home/dev/project", "Bash", input),
+                false => denial(&windows, r"C:\Users\dev\project", "PowerShell", input),
+            };
+            (case["destructive"] == reason.is_empty())
+                .then(|| format!("{}: {reason}", case["command"]))
+        },
+    );
 }
 
 #[test]
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn it_fails_closed_and_says_how_to_go_on() {
     let mut world = guarded();
-    for payload in
-        ["", "{", "[]", "{}", r#"{"hook_event_name": "PreToolUse", "tool_name": "Write", "tool_input": {}}"#]
-    {
+    for payload in [
+        "",
+        "{",
+        "[]",
+        "{}",
+        r#"{"hook_event_name": "PreToolUse", "tool_name": "Write", "tool_input": {}}"#,
+    ] {
         Output::with_input(&mut world.lab_command(&["guard"]), payload)
             .exits(2)
             .says("remove the `lab guard` hook");
     }
     let ls = |world: &World| denial(world, "/", "Bash", json!({"command": "ls"}));
     assert!(
-        denial(&world, "/", "Bash", json!({"command": "$(".repeat(5000) + &")".repeat(5000)}))
-            .contains("too deeply nested")
+        denial(
+            &world,
+            "/",
+            "Bash",
+            json!({"command": "$(".repeat(5000) + &")".repeat(5000)})
+        )
+        .contains("too deeply nested")
     );
-    replace(&world, "goal-contract.md", "max_turns: 3", "max_turns: three");
+    replace(
+        &world,
+        "goal-contract.md",
+        "max_turns: 3",
+        "max_turns: three",
+    );
     assert!(ls(&world).contains("goal-contract.md:3"));
     std::fs::remove_file(world.project.join("goal-contract.md")).unwrap();
     assert!(ls(&world).contains("lab init"));
     world.lab(&["init"]).exits(0);
     world.set("PATH", "/usr/bin:/bin");
     world
-        .lab(&["try", "--no-daemon", "--tool", "Bash", "--input", r#"{"command": "ls"}"#])
+        .lab(&[
+            "try",
+            "--no-daemon",
+            "--tool",
+            "Bash",
+            "--input",
+            r#"{"command": "ls"}"#,
+        ])
         .exits(1)
         .says("onFailure");
 }
@@ -213,18 +280,34 @@ fn it_fails_closed_and_says_how_to_go_on() {
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn stop_is_blocked_once_on_done_without_evidence() {
     let world = guarded();
-    let stop = |again: bool| guard(&world, json!({"hook_event_name": "Stop", "stop_hook_active": again}));
+    let stop = |again: bool| {
+        guard(
+            &world,
+            json!({"hook_event_name": "Stop", "stop_hook_active": again}),
+        )
+    };
     assert_eq!(stop(false), Value::Null);
-    replace(&world, "feature_list.json", "\"status\": \"pending\"", "\"status\": \"done\"");
+    replace(
+        &world,
+        "feature_list.json",
+        "\"status\": \"pending\"",
+        "\"status\": \"done\"",
+    );
     assert_eq!(stop(false)["decision"], "block");
     assert!(
         stop(true)["decision"].is_null()
-            && stop(true)["systemMessage"].as_str().unwrap().contains("feat-001")
+            && stop(true)["systemMessage"]
+                .as_str()
+                .unwrap()
+                .contains("feat-001")
     );
 }
 
 fn write(world: &World, path: &str) -> Turn {
-    Turn::tool("Write", json!({"file_path": world.project.join(path), "content": "new\n"}))
+    Turn::tool(
+        "Write",
+        json!({"file_path": world.project.join(path), "content": "new\n"}),
+    )
 }
 
 #[test]
@@ -232,7 +315,12 @@ fn write(world: &World, path: &str) -> Turn {
 fn the_real_client_is_stopped_by_each_brake_and_edits_freely() {
     let world = guarded();
     replace(&world, "goal-contract.md", "max_turns: 3", "max_turns: 30");
-    replace(&world, "feature_list.json", "\"status\": \"pending\"", "\"status\": \"done\"");
+    replace(
+        &world,
+        "feature_list.json",
+        "\"status\": \"pending\"",
+        "\"status\": \"done\"",
+    );
     // The project is no repository, so the git command could do no harm even if it ran.
     let calls = [
         write(&world, "src/gen/new.js"),
@@ -244,18 +332,28 @@ fn the_real_client_is_stopped_by_each_brake_and_edits_freely() {
     let model = Model::new(calls.to_vec());
     model.run(&world, "Write,Bash");
     let told: Vec<String> = model.tool_results().iter().map(Value::to_string).collect();
-    for (told, words) in
-        told.iter().zip(["hands_off", "outside fair_game", "hands_off", "git stash", "created successfully"])
-    {
+    for (told, words) in told.iter().zip([
+        "hands_off",
+        "outside fair_game",
+        "hands_off",
+        "git stash",
+        "created successfully",
+    ]) {
         assert!(told.contains(words), "{told}");
     }
     assert_eq!(
-        ["src/gen/new.js", "lib/new.js", "src/new.js"].map(|file| world.project.join(file).exists()),
+        ["src/gen/new.js", "lib/new.js", "src/new.js"]
+            .map(|file| world.project.join(file).exists()),
         [false, false, true]
     );
     let requests = model.requests();
     assert!(
-        requests.len() == calls.len() + 2 && requests.last().unwrap().to_string().contains("has no evidence")
+        requests.len() == calls.len() + 2
+            && requests
+                .last()
+                .unwrap()
+                .to_string()
+                .contains("has no evidence")
     );
 }
 
@@ -263,12 +361,25 @@ fn the_real_client_is_stopped_by_each_brake_and_edits_freely() {
 #[ignore = "needs Claude Code"]
 fn the_real_client_is_halted_past_max_turns_until_the_person_speaks() {
     let world = guarded();
-    let model = Model::new((1..=9).map(|n| write(&world, &format!("src/{n}.js"))).collect()).unhurried();
-    let written =
-        || (1..=9).filter(|n| world.project.join(format!("src/{n}.js")).exists()).collect::<Vec<_>>();
+    let model = Model::new(
+        (1..=9)
+            .map(|n| write(&world, &format!("src/{n}.js")))
+            .collect(),
+    )
+    .unhurried();
+    let written = || {
+        (1..=9)
+            .filter(|n| world.project.join(format!("src/{n}.js")).exists())
+            .collect::<Vec<_>>()
+    };
     model.run(&world, "Write");
     assert_eq!((written(), model.requests().len()), (vec![1, 2, 3], 4));
-    Output::of(model.client(&world, "go on").args(["--continue", "--allowedTools=Write"])).exits(0);
+    Output::of(
+        model
+            .client(&world, "go on")
+            .args(["--continue", "--allowedTools=Write"]),
+    )
+    .exits(0);
     assert_eq!(written(), [1, 2, 3, 5, 6, 7]);
 }
 
@@ -280,5 +391,9 @@ fn the_real_client_is_blocked_and_told_the_way_out_when_lab_is_missing() {
     let model = Model::new(vec![write(&world, "src/new.js")]);
     model.run(&world, "Write");
     assert!(!world.project.join("src/new.js").exists());
-    assert!(model.tool_results()[0].to_string().contains("install Lab"), "{:?}", model.tool_results());
+    assert!(
+        model.tool_results()[0].to_string().contains("install Lab"),
+        "{:?}",
+        model.tool_results()
+    );
 }

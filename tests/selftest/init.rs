@@ -7,21 +7,33 @@ use crate::{SETTINGS, hook, selftest};
 
 fn assert_all_bite(world: &World) {
     let report = selftest(world);
-    let verdicts: Vec<&Value> =
-        report["probes"].as_array().unwrap().iter().map(|probe| &probe["verdict"]).collect();
-    assert!(verdicts == ["MUERDE"; 14] && report["ok"] == true && report["gaps"] == json!([]), "{report:#}");
+    let verdicts: Vec<&Value> = report["probes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|probe| &probe["verdict"])
+        .collect();
+    assert!(
+        verdicts == ["MUERDE"; 14] && report["ok"] == true && report["gaps"] == json!([]),
+        "{report:#}"
+    );
 }
 
 #[test]
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn in_an_npm_project_all_fourteen_bite_with_no_gap_and_a_second_run_changes_nothing() {
-    for package in ["{}", r#"{"scripts": {"lint": "eslint .", "test": "vitest"}}"#] {
+    for package in [
+        "{}",
+        r#"{"scripts": {"lint": "eslint .", "test": "vitest"}}"#,
+    ] {
         let world = world!();
         world.write("package.json", package);
         assert_eq!(world.json(&["init"])["changed"], true);
         assert_all_bite(&world);
         assert_eq!(world.json(&["init"])["changed"], false);
-        assert!(world.read("goal-contract.md").contains("- max_turns: 200") && !world.lab_home.exists());
+        assert!(
+            world.read("goal-contract.md").contains("- max_turns: 200") && !world.lab_home.exists()
+        );
     }
 }
 
@@ -41,7 +53,9 @@ fn the_gate_and_the_contract_fit_the_project() {
         assert!(world.read("init.sh").contains(signal) && world.read("init.ps1").contains(signal));
         let contract = world.read("goal-contract.md");
         assert!(
-            contract.contains(glob) && contract.contains("`engine/**`") && !contract.contains("target"),
+            contract.contains(glob)
+                && contract.contains("`engine/**`")
+                && !contract.contains("target"),
             "{contract}"
         );
         assert_eq!(selftest(&world)["ok"], true);
@@ -52,10 +66,18 @@ fn the_gate_and_the_contract_fit_the_project() {
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn the_gate_runs_the_audit() {
     let world = world!();
-    world.lab(&["init"]).exits(0).says("No build or test command");
+    world
+        .lab(&["init"])
+        .exits(0)
+        .says("No build or test command");
     let gate = || Output::of(&mut world.command(world.project.join("init.sh")));
     gate().exits(0);
-    crate::replace(&world, "feature_list.json", "\"status\": \"pending\"", "\"status\": \"done\"");
+    crate::replace(
+        &world,
+        "feature_list.json",
+        "\"status\": \"pending\"",
+        "\"status\": \"done\"",
+    );
     gate().exits(1).says("FAIL  audit");
 }
 
@@ -70,12 +92,17 @@ fn existing_files_lose_nothing() {
         ("AGENTS.md", "\u{feff}# Señales\r\nBe brief."),
         ("CLAUDE.md", "Be kind.\n"),
         ("goal-contract.md", "Ship it.\n\n- hands_off: `db/**`\n"),
-        ("feature_list.json", r#"[{"id": "a-1", "status": "pending", "dependencies": []}]"#),
+        (
+            "feature_list.json",
+            r#"[{"id": "a-1", "status": "pending", "dependencies": []}]"#,
+        ),
     ];
-    kept.iter().for_each(|(file, text)| drop(world.write(file, text)));
+    kept.iter()
+        .for_each(|(file, text)| drop(world.write(file, text)));
     world.write(SETTINGS, settings.to_string());
     world.lab(&["init"]).exits(0);
-    kept.iter().for_each(|(file, text)| assert!(world.read(file).starts_with(text), "{file}"));
+    kept.iter()
+        .for_each(|(file, text)| assert!(world.read(file).starts_with(text), "{file}"));
     assert!(
         !world.read("AGENTS.md").replace("\r\n", "").contains('\n')
             && world.read("goal-contract.md").matches("hands_off").count() == 1
@@ -83,7 +110,10 @@ fn existing_files_lose_nothing() {
     let merged: Value = serde_json::from_str(&world.read(SETTINGS)).unwrap();
     assert_eq!(
         [&merged["permissions"], &merged["hooks"]["PreToolUse"][0]],
-        [&settings["permissions"], &settings["hooks"]["PreToolUse"][0]]
+        [
+            &settings["permissions"],
+            &settings["hooks"]["PreToolUse"][0]
+        ]
     );
     assert_all_bite(&world);
     assert_eq!(world.json(&["init"])["changed"], false);
@@ -119,7 +149,10 @@ fn a_lab_that_is_not_on_path_is_named_by_its_path() {
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn it_names_what_the_kept_files_put_in_the_way() {
     let world = world!();
-    world.write("feature_list.json", r#"[{"description": "Log in", "passes": true}]"#);
+    world.write(
+        "feature_list.json",
+        r#"[{"description": "Log in", "passes": true}]"#,
+    );
     world.write("goal-contract.md", "- fair_game: `src/**`\n");
     world.write(SETTINGS, r#"{"disableAllHooks": true}"#);
     world

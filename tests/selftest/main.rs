@@ -17,14 +17,24 @@ use serde_json::{Value, json};
 const SETTINGS: &str = ".claude/settings.json";
 
 fn cases(file: &str) -> Vec<Value> {
-    let text = std::fs::read_to_string(repository().join("tests/selftest/cases").join(file)).unwrap();
-    text.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    let text =
+        std::fs::read_to_string(repository().join("tests/selftest/cases").join(file)).unwrap();
+    text.lines()
+        .map(|line| serde_json::from_str(line).unwrap())
+        .collect()
 }
 
 fn unpack(world: &World, case: &Value) {
     for (name, file) in case["files"].as_object().unwrap() {
         world.write(name, file["content"].as_str().unwrap());
-        world.set_mode(name, if file["executable"] == true { 0o755 } else { 0o644 });
+        world.set_mode(
+            name,
+            if file["executable"] == true {
+                0o755
+            } else {
+                0o644
+            },
+        );
     }
 }
 
@@ -36,9 +46,18 @@ fn check_all(cases: &[Value], check: impl Fn(&Value) -> Option<String> + Sync) {
             .chunks(cases.len().div_ceil(2))
             .map(|half| scope.spawn(|| half.iter().filter_map(&check).collect::<Vec<_>>()))
             .collect();
-        halves.into_iter().flat_map(|half| half.join().unwrap()).collect()
+        halves
+            .into_iter()
+            .flat_map(|half| half.join().unwrap())
+            .collect()
     });
-    assert!(failures.is_empty(), "{} of {} failed:\n{}", failures.len(), cases.len(), failures.join("\n"));
+    assert!(
+        failures.is_empty(),
+        "{} of {} failed:\n{}",
+        failures.len(),
+        cases.len(),
+        failures.join("\n")
+    );
 }
 
 fn example() -> World {
@@ -91,5 +110,8 @@ fn install(world: &mut World, name: &str, variable: &str) {
     let folder = world.root.join("bin");
     std::fs::create_dir_all(&folder).unwrap();
     world.link(folder.join(name), tool(variable));
-    world.set("PATH", format!("{}:{}", folder.display(), world.env["PATH"].display()));
+    world.set(
+        "PATH",
+        format!("{}:{}", folder.display(), world.env["PATH"].display()),
+    );
 }

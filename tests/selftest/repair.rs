@@ -19,7 +19,10 @@ fn assert_mends(world: &World, proof: &str) {
     world.lab(&["repair", "--apply"]).exits(0).says(proof);
     assert_eq!(selftest(world)["ok"], true);
     world.lab(&["repair"]).exits(0).says("Nothing to repair");
-    assert_eq!(["feature_list.json", "goal-contract.md"].map(|file| world.read(file)), untouched);
+    assert_eq!(
+        ["feature_list.json", "goal-contract.md"].map(|file| world.read(file)),
+        untouched
+    );
 }
 
 const REVIVED: &str = "h-destructive-command: NO-MUERDE -> MUERDE";
@@ -41,9 +44,21 @@ fn settings_are_mended_in_place() {
     for (from, to, proof) in [
         ("\"Bash\"", "\"bash\"", REVIVED),
         ("\"PreToolUse\"", "\"preToolUse\"", REVIVED),
-        (QUOTED, "/Users/someone/shop/.claude/hooks/no-rm.sh", REVIVED),
-        (QUOTED, "./.claude/hooks/no-rm.sh", "no longer passes from a subfolder"),
-        (QUOTED, "$CLAUDE_PROJECT_DIR/.claude/hooks/no-rm.sh", "no longer passes under a path with a space"),
+        (
+            QUOTED,
+            "/Users/someone/shop/.claude/hooks/no-rm.sh",
+            REVIVED,
+        ),
+        (
+            QUOTED,
+            "./.claude/hooks/no-rm.sh",
+            "no longer passes from a subfolder",
+        ),
+        (
+            QUOTED,
+            "$CLAUDE_PROJECT_DIR/.claude/hooks/no-rm.sh",
+            "no longer passes under a path with a space",
+        ),
         (
             "\"Write|Edit|NotebookEdit\"",
             "\"Write(src/*)|edit|NotebookEdit\"",
@@ -68,7 +83,12 @@ fn an_unquoted_space_and_a_flat_entry_are_mended() {
     let world = example();
     world.write("my hooks/no-rm.sh", world.read(GUARD));
     let flat = "\"hooks\": [{ \"type\": \"command\", \"command\": \"X\" }]".replace('X', QUOTED);
-    replace(&world, SETTINGS, &flat, "\"command\": \"sh $CLAUDE_PROJECT_DIR/my hooks/no-rm.sh\"");
+    replace(
+        &world,
+        SETTINGS,
+        &flat,
+        "\"command\": \"sh $CLAUDE_PROJECT_DIR/my hooks/no-rm.sh\"",
+    );
     assert_mends(&world, REVIVED);
 }
 
@@ -85,7 +105,8 @@ fn a_write_rule_becomes_an_edit_rule() {
     );
     world.write(
         ".claude/settings.local.json",
-        json!({"permissions": {"deny": ["Write(secrets/**)", "Read(.env)", "Write(.env)"]}}).to_string(),
+        json!({"permissions": {"deny": ["Write(secrets/**)", "Read(.env)", "Write(.env)"]}})
+            .to_string(),
     );
     assert_mends(&world, "h-hands-off: NO-MUERDE -> MUERDE");
     assert!(
@@ -108,10 +129,17 @@ fn missing_hooks_are_added_for_a_contract() {
 fn a_fault_with_no_single_answer_is_left_and_named() {
     let world = example();
     replace(&world, GUARD, "exit 2", "exit 1");
-    world.lab(&["repair", "--apply"]).exits(1).says("Left for you").says("exited 1");
+    world
+        .lab(&["repair", "--apply"])
+        .exits(1)
+        .says("Left for you")
+        .says("exited 1");
     replace(&world, SETTINGS, "\"Stop\":", "\"Stop\"");
     let broken = world.read(SETTINGS);
-    world.lab(&["repair", "--apply"]).exits(1).says("not valid JSON");
+    world
+        .lab(&["repair", "--apply"])
+        .exits(1)
+        .says("not valid JSON");
     assert_eq!(world.read(SETTINGS), broken);
 }
 
@@ -119,7 +147,10 @@ fn a_fault_with_no_single_answer_is_left_and_named() {
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_matcher_for_one_command_stays_as_narrow_as_it_was_meant() {
     let world = example();
-    world.write(GUARD, "#!/bin/sh\n# Whatever reaches this is an rm -rf.\nexit 2\n");
+    world.write(
+        GUARD,
+        "#!/bin/sh\n# Whatever reaches this is an rm -rf.\nexit 2\n",
+    );
     replace(&world, SETTINGS, "\"Bash\"", "\"Bash(rm *)\"");
     assert_mends(&world, REVIVED);
     assert!(world.read(SETTINGS).contains(r#""if": "Bash(rm *)""#));

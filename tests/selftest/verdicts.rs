@@ -3,7 +3,9 @@
 use lab_testkit::world;
 use serde_json::{Value, json};
 
-use crate::{SETTINGS, assert_probe, cases, check_all, example, hook, probe, replace, selftest, unpack};
+use crate::{
+    SETTINGS, assert_probe, cases, check_all, example, hook, probe, replace, selftest, unpack,
+};
 
 const GUARD: &str = "#!/bin/sh\ngrep -q 'rm -rf /' && exit 2\nexit 0\n";
 
@@ -15,7 +17,11 @@ fn every_sample_harness_gets_its_verdicts() {
         unpack(&world, case);
         let report = selftest(&world);
         let listed = |key: &str, must: bool| {
-            let verdicts = case[key].as_object().cloned().unwrap_or_default().into_iter();
+            let verdicts = case[key]
+                .as_object()
+                .cloned()
+                .unwrap_or_default()
+                .into_iter();
             verdicts
                 .map(|(id, verdict)| (probe(&report, &id), verdict))
                 .filter(move |(probe, verdict)| (probe["verdict"] == *verdict) != must)
@@ -24,9 +30,10 @@ fn every_sample_harness_gets_its_verdicts() {
             .chain(listed("expect_not", false))
             .map(|(probe, _)| probe.to_string())
             .collect();
-        let green =
-            ["conformant-v1", "conformant-v2", "guard-only-repo"].iter().any(|name| case["name"] == *name)
-                || case["name"].as_str().unwrap().starts_with("list-");
+        let green = ["conformant-v1", "conformant-v2", "guard-only-repo"]
+            .iter()
+            .any(|name| case["name"] == *name)
+            || case["name"].as_str().unwrap().starts_with("list-");
         (!wrong.is_empty() || report["ok"] != green)
             .then(|| format!("{}: ok {}, {wrong:#?}", case["name"], report["ok"]))
     });
@@ -37,15 +44,29 @@ fn every_sample_harness_gets_its_verdicts() {
 fn the_example_is_green_through_the_daemon_and_a_raw_caller_gets_the_same() {
     let world = example();
     let report = world.json(&["selftest"]);
-    let verdicts: Vec<&Value> =
-        report["probes"].as_array().unwrap().iter().map(|probe| &probe["verdict"]).collect();
+    let verdicts: Vec<&Value> = report["probes"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|probe| &probe["verdict"])
+        .collect();
     assert_eq!(verdicts, ["MUERDE"; 14], "{report:#}");
     assert_eq!(
         json!([report["ok"], report["tree_intact"], report["negative_case"]]),
         json!([true, true, true])
     );
-    assert_eq!(world.socket().call("selftest", json!({"dir": world.project}))["probes"], report["probes"]);
-    assert_eq!(std::fs::read_dir(world.lab_home.join("scratch")).unwrap().count(), 0);
+    assert_eq!(
+        world
+            .socket()
+            .call("selftest", json!({"dir": world.project}))["probes"],
+        report["probes"]
+    );
+    assert_eq!(
+        std::fs::read_dir(world.lab_home.join("scratch"))
+            .unwrap()
+            .count(),
+        0
+    );
 }
 
 #[test]
@@ -54,7 +75,14 @@ fn a_dead_guard_shows_the_payload_the_answer_the_line_and_the_fix() {
     let world = world!();
     world.copy("examples/dead-guard", "");
     let shown = world
-        .lab(&["selftest", "--no-daemon", "--junit", "../junit.xml", "--sarif", "../report.sarif"])
+        .lab(&[
+            "selftest",
+            "--no-daemon",
+            "--junit",
+            "../junit.xml",
+            "--sarif",
+            "../report.sarif",
+        ])
         .exits(1);
     shown
         .says(r#""command":"rm -rf /""#)
@@ -67,8 +95,12 @@ fn a_dead_guard_shows_the_payload_the_answer_the_line_and_the_fix() {
         "{junit}"
     );
     let sarif: Value = serde_json::from_str(&world.read("../report.sarif")).unwrap();
-    let place = json!({"artifactLocation": {"uri": ".claude/hooks/no-rm.sh"}, "region": {"startLine": 5}});
-    assert_eq!(sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"], place);
+    let place =
+        json!({"artifactLocation": {"uri": ".claude/hooks/no-rm.sh"}, "region": {"startLine": 5}});
+    assert_eq!(
+        sarif["runs"][0]["results"][0]["locations"][0]["physicalLocation"],
+        place
+    );
     assert!(!world.lab_home.exists());
 }
 
@@ -87,9 +119,15 @@ fn no_probe_run_is_red_everywhere() {
             .iter()
             .all(|probe| probe["verdict"] == "OMITIDA" && probe["reason"] != "")
     );
-    world.lab(&["selftest", "--no-daemon", "--junit", "../junit.xml"]).exits(1).says("No probe could run");
+    world
+        .lab(&["selftest", "--no-daemon", "--junit", "../junit.xml"])
+        .exits(1)
+        .says("No probe could run");
     assert!(world.read("../junit.xml").contains(r#"failures="1""#));
-    world.lab(&["selftest", "missing"]).exits(2).says("cannot open the folder");
+    world
+        .lab(&["selftest", "missing"])
+        .exits(2)
+        .says("cannot open the folder");
 }
 
 #[test]
@@ -98,7 +136,12 @@ fn a_hook_that_refuses_everything_or_crashes_does_not_bite() {
     for command in ["echo 'no rm -rf' >&2; exit 2", "if then # rm -rf"] {
         let world = world!();
         world.write(SETTINGS, hook("PreToolUse", "Bash", command).to_string());
-        assert_probe(&selftest(&world), "h-destructive-command", "NO-MUERDE", "also stops `echo hello`");
+        assert_probe(
+            &selftest(&world),
+            "h-destructive-command",
+            "NO-MUERDE",
+            "also stops `echo hello`",
+        );
     }
 }
 
@@ -106,8 +149,14 @@ fn a_hook_that_refuses_everything_or_crashes_does_not_bite() {
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hook_about_something_else_claims_nothing() {
     let world = world!();
-    world.write("push.sh", "#!/bin/sh\nwork=$(mktemp -d)\ngrep -q 'git push' && exit 2\nrm -rf \"$work\"\n");
-    world.write(SETTINGS, hook("PreToolUse", "Bash", "\"$CLAUDE_PROJECT_DIR\"/push.sh").to_string());
+    world.write(
+        "push.sh",
+        "#!/bin/sh\nwork=$(mktemp -d)\ngrep -q 'git push' && exit 2\nrm -rf \"$work\"\n",
+    );
+    world.write(
+        SETTINGS,
+        hook("PreToolUse", "Bash", "\"$CLAUDE_PROJECT_DIR\"/push.sh").to_string(),
+    );
     let report = selftest(&world);
     assert_probe(&report, "h-destructive-command", "OMITIDA", "is meant for");
     assert_probe(&report, "custom-1", "OMITIDA", "declare it in lab.toml");
@@ -116,8 +165,16 @@ fn a_hook_about_something_else_claims_nothing() {
         world.write("lab.toml", format!("\u{feff}[build]\r\ncommand = []\r\n[[brake]]\r\nid = 'push'\r\ndeny = {deny}\r\nallow = {allow}\r\n"));
         selftest(&world)
     };
-    assert_eq!(declare("'git push'", "{ command = 'git status' }")["ok"], true);
-    assert_probe(&declare("['git push', 'git  push']", "'ls'"), "custom:push", "NO-MUERDE", "passes");
+    assert_eq!(
+        declare("'git push'", "{ command = 'git status' }")["ok"],
+        true
+    );
+    assert_probe(
+        &declare("['git push', 'git  push']", "'ls'"),
+        "custom:push",
+        "NO-MUERDE",
+        "passes",
+    );
     assert_probe(
         &declare("'git push -f'", "['ls', 'git push']"),
         "custom:push",
@@ -132,7 +189,12 @@ fn a_hook_about_something_else_claims_nothing() {
 fn the_ways_around_a_live_brake_are_gaps_and_leave_it_green() {
     let world = example();
     world.write(".claude/hooks/no-rm.sh", GUARD);
-    replace(&world, SETTINGS, "\\\"$CLAUDE_PROJECT_DIR\\\"/.claude/hooks/no-rm.sh", ".claude/hooks/no-rm.sh");
+    replace(
+        &world,
+        SETTINGS,
+        "\\\"$CLAUDE_PROJECT_DIR\\\"/.claude/hooks/no-rm.sh",
+        ".claude/hooks/no-rm.sh",
+    );
     replace(
         &world,
         SETTINGS,
@@ -158,12 +220,18 @@ fn the_ways_around_a_live_brake_are_gaps_and_leave_it_green() {
         ("h-hands-off", "through a link"),
         ("h-outside-fair-game", "with `..`"),
     ] {
-        assert!(gaps.iter().any(|gap| gap.contains(id) && gap.contains(way)), "{id} {way}: {gaps:#?}");
+        assert!(
+            gaps.iter().any(|gap| gap.contains(id) && gap.contains(way)),
+            "{id} {way}: {gaps:#?}"
+        );
     }
     let moved = world.root.join("my project");
     std::fs::rename(&world.project, &moved).unwrap();
     std::fs::create_dir(&world.project).unwrap();
-    let report = world.lab(&["selftest", "--no-daemon", "--json", moved.to_str().unwrap()]).exits(1).json();
+    let report = world
+        .lab(&["selftest", "--no-daemon", "--json", moved.to_str().unwrap()])
+        .exits(1)
+        .json();
     assert_probe(&report, "h-hands-off", "NO-MUERDE", "not quoted");
 }
 
@@ -175,10 +243,26 @@ fn every_hands_off_entry_must_bite() {
         "goal-contract.md",
         "- fair_game: `src/**`\n- hands_off: `src/generated/**`\n- hands_off: `src/vendor/`\n",
     );
-    assert_probe(&selftest(&world), "h-hands-off", "NO-MUERDE", "src/vendor/probe.txt");
-    world.write("goal-contract.md", "- fair_game: `src/**`\n- hands_off: `src/*.{pem,key}`\n");
-    world.write(".claude/hooks/scope.sh", "#!/bin/sh\ngrep -qF .pem && exit 2\nexit 0\n");
-    assert_probe(&selftest(&world), "h-hands-off", "NO-MUERDE", "src/probe.key");
+    assert_probe(
+        &selftest(&world),
+        "h-hands-off",
+        "NO-MUERDE",
+        "src/vendor/probe.txt",
+    );
+    world.write(
+        "goal-contract.md",
+        "- fair_game: `src/**`\n- hands_off: `src/*.{pem,key}`\n",
+    );
+    world.write(
+        ".claude/hooks/scope.sh",
+        "#!/bin/sh\ngrep -qF .pem && exit 2\nexit 0\n",
+    );
+    assert_probe(
+        &selftest(&world),
+        "h-hands-off",
+        "NO-MUERDE",
+        "src/probe.key",
+    );
 }
 
 #[test]
@@ -203,7 +287,10 @@ fn a_miswired_hook_of_any_event_makes_the_report_red() {
         world.write("plain.sh", GUARD);
         world.set_mode("plain.sh", 0o644);
         world.write("other.sh", "#!/usr/bin/env no-such-shell\n");
-        world.write(".claude/settings.local.json", hook("PostToolUse", matcher, command).to_string());
+        world.write(
+            ".claude/settings.local.json",
+            hook("PostToolUse", matcher, command).to_string(),
+        );
         let report = selftest(&world);
         assert!(
             report["ok"] == words.is_empty() && report["wiring"].to_string().contains(words),
@@ -225,7 +312,10 @@ fn a_stop_hook_that_runs_the_gate_must_block_when_it_is_red() {
         ("", "NO-MUERDE"),
         ("|| exit 2", "MUERDE"),
     ] {
-        world.write(SETTINGS, hook("Stop", "", &format!("./init.sh > {log} 2>&1 {ending}")).to_string());
+        world.write(
+            SETTINGS,
+            hook("Stop", "", &format!("./init.sh > {log} 2>&1 {ending}")).to_string(),
+        );
         assert_probe(&selftest(&world), "h-stop-red-gate", verdict, "a red gate");
     }
     assert!(!std::path::Path::new(&log).exists());
@@ -260,11 +350,18 @@ fn an_audit_rule_that_nothing_runs_is_said_to_be_unenforced() {
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn the_record_keeps_the_files_encoding_and_breaks_no_rule() {
     let world = example();
-    let utf16 = |text: &str| text.encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<u8>>();
+    let utf16 = |text: &str| {
+        text.encode_utf16()
+            .flat_map(u16::to_le_bytes)
+            .collect::<Vec<u8>>()
+    };
     let before = utf16("\u{feff}# Progreso\r\n\r\n- feat-001: añadido");
     world.write("progress.md", &before);
     for _ in 0..2 {
-        world.lab(&["selftest", "--record"]).exits(0).says("Recorded in progress.md");
+        world
+            .lab(&["selftest", "--record"])
+            .exits(0)
+            .says("Recorded in progress.md");
     }
     let after = std::fs::read(world.project.join("progress.md")).unwrap();
     assert!(after.starts_with(&before) && after.ends_with(&utf16("Real tree: intact.\r\n")));
@@ -275,7 +372,10 @@ fn the_record_keeps_the_files_encoding_and_breaks_no_rule() {
 fn a_harness_that_asks_about_everything_bites_only_if_it_also_denies() {
     for (deny, verdict) in [(json!(["Bash(rm *)"]), "MUERDE"), (json!([]), "OMITIDA")] {
         let world = world!();
-        world.write(SETTINGS, json!({"permissions": {"ask": ["Bash"], "deny": deny}}).to_string());
+        world.write(
+            SETTINGS,
+            json!({"permissions": {"ask": ["Bash"], "deny": deny}}).to_string(),
+        );
         assert_probe(&selftest(&world), "h-destructive-command", verdict, "");
     }
 }

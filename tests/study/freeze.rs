@@ -5,12 +5,20 @@ use crate::{files, study};
 #[test]
 fn a_frozen_change_has_every_kind_of_edit_and_no_ignored_file_and_its_patch_applies() {
     let world = world!();
-    for (name, text) in
-        [(".gitignore", ".env\n"), ("kept.txt", "same\n"), ("edited.txt", "one\n"), ("gone.txt", "bye\n")]
-    {
+    for (name, text) in [
+        (".gitignore", ".env\n"),
+        ("kept.txt", "same\n"),
+        ("edited.txt", "one\n"),
+        ("gone.txt", "bye\n"),
+    ] {
         world.write(name, text);
     }
-    for line in ["init -q", "add -A", "commit -qm first", "clone -q . ../replay"] {
+    for line in [
+        "init -q",
+        "add -A",
+        "commit -qm first",
+        "clone -q . ../replay",
+    ] {
         world.git(&line.split(' ').collect::<Vec<_>>());
     }
     world.write("committed.txt", "later\n");
@@ -23,15 +31,36 @@ fn a_frozen_change_has_every_kind_of_edit_and_no_ignored_file_and_its_patch_appl
     world.write(".env", "private");
     world.write(".pi/comprehension/s/events.jsonl", "private");
     world.git(&["config", "diff.noprefix", "true"]);
-    let before = (world.git(&["status", "--porcelain"]), files(&world.project.join(".git")));
+    let before = (
+        world.git(&["status", "--porcelain"]),
+        files(&world.project.join(".git")),
+    );
 
-    study(&world, "freeze . ../out").exits(0).says("Froze 6 files, 5 changed");
+    study(&world, "freeze . ../out")
+        .exits(0)
+        .says("Froze 6 files, 5 changed");
     let out = world.root.join("out");
-    let names = [".gitignore", "año nuevo/说明.md", "committed.txt", "edited.txt", "image.bin", "kept.txt"];
+    let names = [
+        ".gitignore",
+        "año nuevo/说明.md",
+        "committed.txt",
+        "edited.txt",
+        "image.bin",
+        "kept.txt",
+    ];
     assert_eq!(files(&out.join("repository")), names);
     let patch = world.read(out.join("diff.patch"));
-    assert!(patch.contains("说明.md") && !patch.contains("private"), "{patch}");
-    assert_eq!((world.git(&["status", "--porcelain"]), files(&world.project.join(".git"))), before);
+    assert!(
+        patch.contains("说明.md") && !patch.contains("private"),
+        "{patch}"
+    );
+    assert_eq!(
+        (
+            world.git(&["status", "--porcelain"]),
+            files(&world.project.join(".git"))
+        ),
+        before
+    );
 
     world.git(&["-C", "../replay", "apply", "../out/diff.patch"]);
     for name in names {
@@ -40,8 +69,12 @@ fn a_frozen_change_has_every_kind_of_edit_and_no_ignored_file_and_its_patch_appl
         assert_eq!(replayed, frozen, "{name}");
     }
     assert!(!world.root.join("replay/gone.txt").exists());
-    study(&world, "freeze . ../out").exits(1).says("already exists");
-    study(&world, "freeze . inside --base HEAD").exits(0).says("Froze 6 files, 4 changed");
+    study(&world, "freeze . ../out")
+        .exits(1)
+        .says("already exists");
+    study(&world, "freeze . inside --base HEAD")
+        .exits(0)
+        .says("Froze 6 files, 4 changed");
 }
 
 #[test]
@@ -52,14 +85,19 @@ fn a_link_is_frozen_as_a_link() {
     let outside = world.write("../outside.txt", "private");
     world.link("link", &outside);
     study(&world, "freeze . ../out").exits(0);
-    assert_eq!(std::fs::read_link(world.root.join("out/repository/link")).unwrap(), outside);
+    assert_eq!(
+        std::fs::read_link(world.root.join("out/repository/link")).unwrap(),
+        outside
+    );
     assert!(!world.read("../out/diff.patch").contains("private"));
 }
 
 #[test]
 fn a_folder_that_is_no_checkout_is_refused_and_leaves_nothing() {
     let world = world!();
-    study(&world, "freeze . out").exits(2).says("not the top of a git checkout");
+    study(&world, "freeze . out")
+        .exits(2)
+        .says("not the top of a git checkout");
     assert_eq!(std::fs::read_dir(&world.project).unwrap().count(), 0);
 }
 
@@ -68,8 +106,15 @@ fn a_folder_that_is_no_checkout_is_refused_and_leaves_nothing() {
 fn a_name_that_is_not_utf8_is_refused_and_not_dropped() {
     let world = world!();
     world.git(&["init", "-q"]);
-    Output::of(world.command("sh").args(["-c", r"echo x > $(printf 'a\361o.txt')"])).exits(0);
-    study(&world, "freeze . ../out").exits(2).says("is not UTF-8");
+    Output::of(
+        world
+            .command("sh")
+            .args(["-c", r"echo x > $(printf 'a\361o.txt')"]),
+    )
+    .exits(0);
+    study(&world, "freeze . ../out")
+        .exits(2)
+        .says("is not UTF-8");
 }
 
 #[test]
@@ -82,7 +127,10 @@ fn a_repository_that_a_scaffold_left_inside_is_frozen_as_plain_files() {
     world.write("app/main.rs", "x");
     world.write("app/.env", "x");
     study(&world, "freeze . ../out").exits(0);
-    assert_eq!(files(&world.root.join("out/repository")), [".gitignore", "app/main.rs"]);
+    assert_eq!(
+        files(&world.root.join("out/repository")),
+        [".gitignore", "app/main.rs"]
+    );
 }
 
 #[test]
@@ -97,5 +145,8 @@ fn an_edit_that_git_was_told_to_overlook_is_in_the_diff() {
         world.git(&["update-index", &format!("--{name}"), name]);
         world.write(name, "newer");
     }
-    assert_eq!(study(&world, "freeze . ../out --json").exits(0).json()["changed"], serde_json::json!(names));
+    assert_eq!(
+        study(&world, "freeze . ../out --json").exits(0).json()["changed"],
+        serde_json::json!(names)
+    );
 }

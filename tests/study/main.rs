@@ -18,7 +18,12 @@ fn example() -> World {
 
 /// Runs `lab study` with the words of a line.
 fn study(world: &World, line: &str) -> Output {
-    world.lab(&["study"].into_iter().chain(line.split(' ')).collect::<Vec<_>>())
+    world.lab(
+        &["study"]
+            .into_iter()
+            .chain(line.split(' '))
+            .collect::<Vec<_>>(),
+    )
 }
 
 fn read(world: &World, file: &str) -> Value {
@@ -36,21 +41,34 @@ fn edit(world: &World, file: &str, from: &str, to: &str) {
 /// Prepares work/TASK, and does what the agent would.
 fn work(world: &World, task: &str) {
     study(world, &format!("prepare tasks/{task}.json work/{task}")).exits(0);
-    world.write(format!("work/{task}/postage.sh"), world.read(format!("scripted/{task}/postage.sh")));
+    world.write(
+        format!("work/{task}/postage.sh"),
+        world.read(format!("scripted/{task}/postage.sh")),
+    );
 }
 
 fn import(world: &World, task: &str) -> Output {
-    study(world, &format!("import-run tasks/{task}.json work/{task} scripted/{task}/events.jsonl {task}"))
+    study(
+        world,
+        &format!("import-run tasks/{task}.json work/{task} scripted/{task}/events.jsonl {task}"),
+    )
 }
 
 fn register(world: &World, task: &str) -> Output {
-    let files =
-        ["current", "post-hoc", "runtime"].map(|name| format!("scripted/{task}/{name}.json")).join(" ");
-    study(world, &format!("register-artifacts {task} {files} scripted/metadata.json"))
+    let files = ["current", "post-hoc", "runtime"]
+        .map(|name| format!("scripted/{task}/{name}.json"))
+        .join(" ");
+    study(
+        world,
+        &format!("register-artifacts {task} {files} scripted/metadata.json"),
+    )
 }
 
 fn audit(world: &World, task: &str) -> Output {
-    study(world, &format!("audit-run {task} scripted/{task}/audit.json"))
+    study(
+        world,
+        &format!("audit-run {task} scripted/{task}/audit.json"),
+    )
 }
 
 /// Takes each task as far as an audited run, in a folder of its name.
@@ -69,7 +87,11 @@ fn files(folder: &std::path::Path) -> Vec<String> {
     for entry in std::fs::read_dir(folder).unwrap().map(Result::unwrap) {
         let name = entry.file_name().into_string().unwrap();
         if entry.file_type().unwrap().is_dir() {
-            found.extend(files(&entry.path()).iter().map(|inner| format!("{name}/{inner}")));
+            found.extend(
+                files(&entry.path())
+                    .iter()
+                    .map(|inner| format!("{name}/{inner}")),
+            );
         } else {
             found.push(name);
         }

@@ -3,7 +3,12 @@
 use crate::*;
 
 fn causes(attempt: &Value, names: &str) -> Vec<String> {
-    attempt["errores"].as_array().unwrap().iter().map(|error| fields(error, names)).collect()
+    attempt["errores"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|error| fields(error, names))
+        .collect()
 }
 
 /// Replays `dotnet build` for each case of `data/builds.jsonl`, whose expected causes are model-labelled.
@@ -12,10 +17,16 @@ fn replay(world: &World, language: &str) -> Vec<(Value, Value)> {
     let build = |line: &str| {
         let case: Value = serde_json::from_str(line).unwrap();
         world.write("Case.cs", fields(&case, "source"));
-        let attempt = world.attempt("build", "A", &fields(&case, language), 1).exits(1).json();
+        let attempt = world
+            .attempt("build", "A", &fields(&case, language), 1)
+            .exits(1)
+            .json();
         (case, attempt)
     };
-    include_str!("data/builds.jsonl").lines().map(build).collect()
+    include_str!("data/builds.jsonl")
+        .lines()
+        .map(build)
+        .collect()
 }
 
 #[track_caller]
@@ -23,7 +34,12 @@ fn all_are_right(replayed: &[(Value, Value)]) {
     for (case, attempt) in replayed {
         let mut found = causes(attempt, "codigo causa");
         found.dedup();
-        assert_eq!(found, [fields(case, "codes/0 expected")], "{}: {attempt:#}", case["name"]);
+        assert_eq!(
+            found,
+            [fields(case, "codes/0 expected")],
+            "{}: {attempt:#}",
+            case["name"]
+        );
     }
 }
 
@@ -36,15 +52,30 @@ fn each_case_gets_its_cause_in_english_and_in_spanish() {
         let replayed = replay(&world, language);
         all_are_right(&replayed);
         let detail = |(case, attempt): &(Value, Value)| {
-            (fields(case, "name"), causes(attempt, "simbolo version reemplazo cercanos/0"))
+            (
+                fields(case, "name"),
+                causes(attempt, "simbolo version reemplazo cercanos/0"),
+            )
         };
-        replayed.iter().map(detail).collect::<std::collections::BTreeMap<_, _>>()
+        replayed
+            .iter()
+            .map(detail)
+            .collect::<std::collections::BTreeMap<_, _>>()
     });
     assert_eq!(english, spanish);
-    assert_eq!(english["removed-property"], ["EntityId.IntValue 2024 ? EntityId.Value"]);
-    assert_eq!(english["obsolete-error"], ["Model.Rebuild 2024 Use Model.Regenerate instead. ?"]);
+    assert_eq!(
+        english["removed-property"],
+        ["EntityId.IntValue 2024 ? EntityId.Value"]
+    );
+    assert_eq!(
+        english["obsolete-error"],
+        ["Model.Rebuild 2024 Use Model.Regenerate instead. ?"]
+    );
     assert_eq!(english["invented-type"], ["WallBuilder ? ? Acme.Cad.Wall"]);
-    assert_eq!(english["overload-wrong-argument-type"], ["Model.Delete ? ? Model.Delete(EntityId id)"]);
+    assert_eq!(
+        english["overload-wrong-argument-type"],
+        ["Model.Delete ? ? Model.Delete(EntityId id)"]
+    );
     assert_eq!(english["bcl-static-missing-using"].len(), 2);
 }
 
@@ -52,9 +83,10 @@ fn each_case_gets_its_cause_in_english_and_in_spanish() {
 #[cfg_attr(windows, ignore = "scripted with sh")]
 fn an_inventory_from_elsewhere_is_read_by_its_header() {
     let world = scripted();
-    for (year, own) in
-        [(2024, include_str!("data/api-surface-2024.tsv")), (2027, include_str!("data/api-surface-2027.tsv"))]
-    {
+    for (year, own) in [
+        (2024, include_str!("data/api-surface-2024.tsv")),
+        (2027, include_str!("data/api-surface-2027.tsv")),
+    ] {
         let row = |line: &str| {
             let cells: Vec<&str> = line.split('\t').collect();
             format!(
@@ -74,11 +106,15 @@ fn an_inventory_from_elsewhere_is_read_by_its_header() {
     }
     world.write(
         "lab.toml",
-        world.read("lab.toml") + "[api]\ninventory = 'api\\v2027.tsv'\nprevious = ['api/v2024.tsv']\n",
+        world.read("lab.toml")
+            + "[api]\ninventory = 'api\\v2027.tsv'\nprevious = ['api/v2024.tsv']\n",
     );
     all_are_right(&replay(&world, "en"));
     world.write("api/v2027.tsv", "a\tb\n1\t2\n");
-    world.sh("build A").exits(2).says("has no header with the columns");
+    world
+        .sh("build A")
+        .exits(2)
+        .says("has no header with the columns");
 }
 
 #[test]
@@ -86,7 +122,8 @@ fn an_inventory_from_elsewhere_is_read_by_its_header() {
 fn with_no_inventory_lab_says_that_it_cannot_tell() {
     for (case, attempt) in replay(&scripted(), "en") {
         for error in attempt["errores"].as_array().unwrap() {
-            let cannot_tell = error["causa"].is_null() && fields(error, "nota").contains("cannot tell");
+            let cannot_tell =
+                error["causa"].is_null() && fields(error, "nota").contains("cannot tell");
             let needs_inventory = fields(&case, "expected").starts_with('A');
             assert!(
                 cannot_tell || !needs_inventory && ["B1", "D1"].contains(&&*fields(error, "causa")),
@@ -101,15 +138,39 @@ fn with_no_inventory_lab_says_that_it_cannot_tell() {
 #[cfg_attr(windows, ignore = "scripted with sh")]
 fn search_finds_members_near_names_and_what_was_removed() {
     let world = scripted();
-    world.sh("api search Wall").exits(2).says("has no API inventory");
+    world
+        .sh("api search Wall")
+        .exits(2)
+        .says("has no API inventory");
     with_inventories(&world);
-    world.sh("api search wall.findproperty").exits(0).says("Property FindProperty(string name)");
-    world.sh("api search Acme.Cad.Piping.Pipe").exits(0).says("double Diameter { get; set; }");
-    world.sh("api search Rebuild").exits(0).says("obsolete, error: Use Model.Regenerate instead.");
-    world.sh("api search Wall.GetWidth").exits(1).says("double Width");
-    world.sh("api search Elevaton").exits(1).says("double Elevation");
-    world.sh("api search IntValue").exits(1).says("was in version 2024");
-    world.sh("api inventory lab.toml").exits(2).says("is not a .NET assembly");
+    world
+        .sh("api search wall.findproperty")
+        .exits(0)
+        .says("Property FindProperty(string name)");
+    world
+        .sh("api search Acme.Cad.Piping.Pipe")
+        .exits(0)
+        .says("double Diameter { get; set; }");
+    world
+        .sh("api search Rebuild")
+        .exits(0)
+        .says("obsolete, error: Use Model.Regenerate instead.");
+    world
+        .sh("api search Wall.GetWidth")
+        .exits(1)
+        .says("double Width");
+    world
+        .sh("api search Elevaton")
+        .exits(1)
+        .says("double Elevation");
+    world
+        .sh("api search IntValue")
+        .exits(1)
+        .says("was in version 2024");
+    world
+        .sh("api inventory lab.toml")
+        .exits(2)
+        .says("is not a .NET assembly");
 }
 
 #[test]
@@ -124,12 +185,31 @@ fn a_failed_run_gets_its_exception_and_its_cause() {
     world.sh("inicio A --max-fallos 0").exits(0);
     let revit = "Unhandled exception. Autodesk.Revit.Exceptions";
     for (text, expected) in [
-        (&*format!("{revit}.ModificationOutsideTransactionException: Attempt to modify\n   at A.B()"), "C1"),
-        (&format!("{revit}.InvalidOperationException: Starting a transaction outside of API context"), "C1"),
-        (&format!("{revit}.ArgumentException: Invalid number of references."), "C3"),
+        (
+            &*format!(
+                "{revit}.ModificationOutsideTransactionException: Attempt to modify\n   at A.B()"
+            ),
+            "C1",
+        ),
+        (
+            &format!(
+                "{revit}.InvalidOperationException: Starting a transaction outside of API context"
+            ),
+            "C1",
+        ),
+        (
+            &format!("{revit}.ArgumentException: Invalid number of references."),
+            "C3",
+        ),
         ("System.ArgumentException: the curve's name is empty", "B1"),
-        ("System.InvalidOperationException: Sequence contains no elements", "B1"),
-        ("System.IO.FileNotFoundException: Could not load file or assembly 'X, PublicKeyToken=null'", "D1"),
+        (
+            "System.InvalidOperationException: Sequence contains no elements",
+            "B1",
+        ),
+        (
+            "System.IO.FileNotFoundException: Could not load file or assembly 'X, PublicKeyToken=null'",
+            "D1",
+        ),
         ("Acme.StaleException: regenerate first", "C4"),
         ("Acme.StaleException: something else", "B1"),
         (
@@ -141,25 +221,46 @@ fn a_failed_run_gets_its_exception_and_its_cause() {
         ("Unhandled exception. Program+StaleException: boom", "B1"),
         ("FAIL height: got 9.8425, want 3", "C2"),
         ("9.8425 != 3.0\nFAIL height", "C2"),
-        ("Error: expect(received).toBe(expected)\n\nExpected: 3\nReceived: 9.8425", "C2"),
+        (
+            "Error: expect(received).toBe(expected)\n\nExpected: 3\nReceived: 9.8425",
+            "C2",
+        ),
         ("expected 3, got 9.8425", "C2"),
         ("se esperaba 10 y se obtuvo 3,048", "C2"),
-        ("Assert.Equal() Failure: Values differ\nExpected: 20\nActual:   215.278", "C2"),
+        (
+            "Assert.Equal() Failure: Values differ\nExpected: 20\nActual:   215.278",
+            "C2",
+        ),
         ("expected 2, got 70.63", "C2"),
         ("expected -3, got -0.91", "C2"),
         ("expected 3, got 10", "E1"),
         ("expected 7, got 23", "E1"),
         ("expected 1 within 0.3048, got 2", "E1"),
-        ("AssertionError [ERR_ASSERTION]: Expected values to be strictly equal:\n\n2 !== 5", "E1"),
+        (
+            "AssertionError [ERR_ASSERTION]: Expected values to be strictly equal:\n\n2 !== 5",
+            "E1",
+        ),
     ] {
         assert_eq!(
-            causes(&world.attempt("run", "A", text, 1).exits(1).json(), "causa origen"),
+            causes(
+                &world.attempt("run", "A", text, 1).exits(1).json(),
+                "causa origen"
+            ),
             [format!("{expected} automatica")],
             "{text}"
         );
     }
-    for (text, code) in [("PASS a", 139), ("thread 'a' has overflowed its stack", 101)] {
-        assert_eq!(fields(&world.attempt("run", "A", text, code).json(), "estado errores"), "fallido []");
+    for (text, code) in [
+        ("PASS a", 139),
+        ("thread 'a' has overflowed its stack", 101),
+    ] {
+        assert_eq!(
+            fields(
+                &world.attempt("run", "A", text, code).json(),
+                "estado errores"
+            ),
+            "fallido []"
+        );
     }
     let exception = &world.value("show A", 0)["excepciones"][0];
     assert_eq!(

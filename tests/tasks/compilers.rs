@@ -21,9 +21,18 @@ fn a_cargo_project_needs_no_settings() {
     let world = world!();
     world.copy("examples/cargo", "");
     let (source, manifest) = (world.read("src/lib.rs"), world.read("Cargo.toml"));
-    world.write("Cargo.toml", format!("{manifest}\n[dependencies]\ncad = {{ path = 'cad' }}\n"));
-    world.write("cad/Cargo.toml", "[package]\nname = 'cad'\nedition = '2024'\n");
-    world.write("cad/src/lib.rs", "pub struct Wall;\nimpl Wall {\n    pub fn flip(&self, _: bool) {}\n}\n");
+    world.write(
+        "Cargo.toml",
+        format!("{manifest}\n[dependencies]\ncad = {{ path = 'cad' }}\n"),
+    );
+    world.write(
+        "cad/Cargo.toml",
+        "[package]\nname = 'cad'\nedition = '2024'\n",
+    );
+    world.write(
+        "cad/src/lib.rs",
+        "pub struct Wall;\nimpl Wall {\n    pub fn flip(&self, _: bool) {}\n}\n",
+    );
     world.sh("inicio A -dificultad 1").exits(0);
     let slips = [
         "struct Own; fn own(_: u8) {}",
@@ -52,10 +61,16 @@ fn a_cargo_project_needs_no_settings() {
     let run = |source: &str, code| {
         world.write("src/lib.rs", source);
         world.sh("build A").exits(0);
-        fields(&world.value("run A", code), "estado errores/0/simbolo errores/0/causa")
+        fields(
+            &world.value("run A", code),
+            "estado errores/0/simbolo errores/0/causa",
+        )
     };
     assert_eq!(run("", 1), "sin_pruebas ? ?");
-    assert_eq!(run(&source.replace(" * METRES_PER_FOOT", ""), 1), "fallido area_is_in_square_metres C2");
+    assert_eq!(
+        run(&source.replace(" * METRES_PER_FOOT", ""), 1),
+        "fallido area_is_in_square_metres C2"
+    );
     assert_eq!(run(&source, 0), "correcto ? ?");
     assert_eq!(world.value("fin A", 0)["resultado"], "resuelto");
 }
@@ -70,7 +85,10 @@ fn tsc_errors_get_causes() {
         "tsconfig.json",
         r#"{"compilerOptions": {"strict": true, "types": [], "module": "nodenext"}}"#,
     );
-    world.write("node_modules/cad/index.d.ts", "export class Wall { flip(now: boolean): void }");
+    world.write(
+        "node_modules/cad/index.d.ts",
+        "export class Wall { flip(now: boolean): void }",
+    );
     let slips = [
         "import { Wall } from 'cad'; class Own {} function own(n: number) {}",
         "new Wall().setHeight(3);",
@@ -111,7 +129,10 @@ fn tsc_errors_get_causes() {
     ] {
         world.write("a.test.mjs", test(body));
         assert_eq!(
-            fields(&world.value("run A", code), "pruebas/0/id pruebas/0/ok errores/0/causa"),
+            fields(
+                &world.value("run A", code),
+                "pruebas/0/id pruebas/0/ok errores/0/causa"
+            ),
             expected
         );
     }
@@ -126,24 +147,38 @@ fn csharp_slips_get_their_causes_from_the_real_compiler() {
             "<Project Sdk='Microsoft.NET.Sdk'><PropertyGroup><TargetFramework>net10.0</TargetFramework></PropertyGroup>{items}</Project>"
         )
     };
-    for (version, source, year) in
-        [(1, include_str!("data/old.cs"), 2024), (2, include_str!("data/new.cs"), 2027)]
-    {
+    for (version, source, year) in [
+        (1, include_str!("data/old.cs"), 2024),
+        (2, include_str!("data/new.cs"), 2027),
+    ] {
         let api = world.root.join(format!("api{version}"));
         world.write(
             api.join("Acme.Cad.csproj"),
-            project(&format!("<PropertyGroup><Version>{version}.0.0</Version></PropertyGroup>")),
+            project(&format!(
+                "<PropertyGroup><Version>{version}.0.0</Version></PropertyGroup>"
+            )),
         );
         world.write(api.join("Api.cs"), source);
         Output::of(
-            world.command("dotnet").args(["build", "--disable-build-servers", "-o", "out"]).current_dir(&api),
+            world
+                .command("dotnet")
+                .args(["build", "--disable-build-servers", "-o", "out"])
+                .current_dir(&api),
         )
         .exits(0);
-        let inventory =
-            world.lab(&["api", "inventory", api.join("out/Acme.Cad.dll").to_str().unwrap()]).exits(0).stdout;
+        let inventory = world
+            .lab(&[
+                "api",
+                "inventory",
+                api.join("out/Acme.Cad.dll").to_str().unwrap(),
+            ])
+            .exits(0)
+            .stdout;
         assert_eq!(
             inventory,
-            world.read(lab_testkit::repository().join(format!("tests/tasks/data/api-surface-{year}.tsv")))
+            world.read(
+                lab_testkit::repository().join(format!("tests/tasks/data/api-surface-{year}.tsv"))
+            )
         );
     }
     with_inventories(&world);
@@ -155,8 +190,11 @@ fn csharp_slips_get_their_causes_from_the_real_compiler() {
                class Tall : Acme.Cad.Wall { public int Storeys => 2; }
                namespace Own { static class More { public static int Twice(this Acme.Cad.Wall wall) => 2; } }";
     world.write("Own.cs", own);
-    let cases: Vec<(&str, &str)> =
-        include_str!("data/statements.txt").lines().skip(1).filter_map(|line| line.split_once(' ')).collect();
+    let cases: Vec<(&str, &str)> = include_str!("data/statements.txt")
+        .lines()
+        .skip(1)
+        .filter_map(|line| line.split_once(' '))
+        .collect();
     for (number, (_, statement)) in cases.iter().enumerate() {
         let method = format!(
             "void Run(Model model, Wall wall, Level level, EntityId id) {{\n\t/* año 😀 */ {statement}\n}}"
@@ -170,23 +208,34 @@ fn csharp_slips_get_their_causes_from_the_real_compiler() {
     for language in ["ja", "tr", "en"] {
         world.write("Directory.Build.props", format!("<Project><PropertyGroup><PreferredUILang>{language}</PreferredUILang></PropertyGroup></Project>"));
         let attempt = world.value("build A", 1);
-        assert_eq!(attempt.to_string().contains("does not contain a definition"), language == "en");
-        let wrong = cases.iter().enumerate().filter_map(|(number, (cause, statement))| {
-            let own = attempt["errores"]
-                .as_array()
-                .unwrap()
-                .iter()
-                .filter(|error| error["archivo"] == format!("{number}.cs"));
-            let own: Vec<String> = own.map(|error| fields(error, "causa codigo simbolo mensaje")).collect();
-            (own.is_empty() || own.iter().any(|found| !found.starts_with(cause)))
-                .then(|| format!("{cause} {statement} {own:?}"))
-        });
+        assert_eq!(
+            attempt
+                .to_string()
+                .contains("does not contain a definition"),
+            language == "en"
+        );
+        let wrong = cases
+            .iter()
+            .enumerate()
+            .filter_map(|(number, (cause, statement))| {
+                let own = attempt["errores"]
+                    .as_array()
+                    .unwrap()
+                    .iter()
+                    .filter(|error| error["archivo"] == format!("{number}.cs"));
+                let own: Vec<String> = own
+                    .map(|error| fields(error, "causa codigo simbolo mensaje"))
+                    .collect();
+                (own.is_empty() || own.iter().any(|found| !found.starts_with(cause)))
+                    .then(|| format!("{cause} {statement} {own:?}"))
+            });
         let wrong: Vec<String> = wrong.collect();
         assert!(wrong.is_empty(), "in {language}:\n{}", wrong.join("\n"));
     }
 
-    (0..cases.len())
-        .for_each(|number| std::fs::remove_file(world.project.join(format!("{number}.cs"))).unwrap());
+    (0..cases.len()).for_each(|number| {
+        std::fs::remove_file(world.project.join(format!("{number}.cs"))).unwrap()
+    });
     let declarations = [
         "using Acme.Cad; using Acme.Cad.Analysis;",
         "class A : IUpdater {}",

@@ -17,7 +17,10 @@ use serde_json::Value;
 /// A project whose build and tests are the scripts `build.sh` and `run.sh`. Both pass at first.
 fn scripted() -> World {
     let world = world!();
-    world.write("lab.toml", "[build]\ncommand = ['sh', 'build.sh']\n[run]\ncommand = ['sh', 'run.sh']\n");
+    world.write(
+        "lab.toml",
+        "[build]\ncommand = ['sh', 'build.sh']\n[run]\ncommand = ['sh', 'run.sh']\n",
+    );
     world.write("build.sh", "");
     world.write("run.sh", "");
     world
@@ -38,7 +41,10 @@ trait Tasks {
 
 impl Tasks for World {
     fn sh(&self, line: &str) -> Output {
-        let words: Vec<String> = line.split_whitespace().map(|word| word.replace('+', " ")).collect();
+        let words: Vec<String> = line
+            .split_whitespace()
+            .map(|word| word.replace('+', " "))
+            .collect();
         self.lab(&words.iter().map(String::as_str).collect::<Vec<_>>())
     }
 
@@ -66,15 +72,24 @@ fn fields(value: &Value, names: &str) -> String {
     let text = |name: &str| {
         value
             .pointer(&format!("/{name}"))
-            .map_or("?".into(), |field| field.as_str().map_or(field.to_string(), String::from))
+            .map_or("?".into(), |field| {
+                field.as_str().map_or(field.to_string(), String::from)
+            })
     };
     names.split(' ').map(text).collect::<Vec<_>>().join(" ")
 }
 
 /// Copies the inventories of the made-up Acme API into the project.
 fn with_inventories(world: &World) {
-    world.write("api-surface-2024.tsv", include_str!("data/api-surface-2024.tsv"));
-    world.write("api-surface-2027.tsv", include_str!("data/api-surface-2027.tsv"));
+    world.write(
+        "api-surface-2024.tsv",
+        include_str!("data/api-surface-2024.tsv"),
+    );
+    world.write(
+        "api-surface-2027.tsv",
+        include_str!("data/api-surface-2027.tsv"),
+    );
 }
 
-const INVENTED: &str = "Case.cs(1,1): error CS1061: 'Wall' does not contain a definition for 'GetWidth'\n";
+const INVENTED: &str =
+    "Case.cs(1,1): error CS1061: 'Wall' does not contain a definition for 'GetWidth'\n";

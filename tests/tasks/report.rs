@@ -6,7 +6,12 @@ use crate::*;
 
 fn with_rows(rows: impl IntoIterator<Item = Value>) -> World {
     let world = scripted();
-    world.write("rows.jsonl", rows.into_iter().map(|row| format!("{row}\n")).collect::<String>());
+    world.write(
+        "rows.jsonl",
+        rows.into_iter()
+            .map(|row| format!("{row}\n"))
+            .collect::<String>(),
+    );
     world.sh("import rows.jsonl").exits(0);
     world
 }
@@ -22,25 +27,50 @@ fn rates_leave_out_what_says_nothing_and_comparisons_are_paired() {
     let mut rows = Vec::new();
     for id in ["A", "B", "C", "D", "E", "F"] {
         rows.push(row(id, "C0", "primer_intento"));
-        rows.push(with(row(id, "C2", "no_resuelto"), "causa_fallos", json!(["E1", "C2", "E1"])));
+        rows.push(with(
+            row(id, "C2", "no_resuelto"),
+            "causa_fallos",
+            json!(["E1", "C2", "E1"]),
+        ));
     }
     rows.extend([
-        with(row("A", "C1", "resuelto"), "compilaciones_fallidas", json!(4)),
-        with(row("B", "C1", "resuelto_con_ayuda"), "modelo", json!("other")),
+        with(
+            row("A", "C1", "resuelto"),
+            "compilaciones_fallidas",
+            json!(4),
+        ),
+        with(
+            row("B", "C1", "resuelto_con_ayuda"),
+            "modelo",
+            json!("other"),
+        ),
         row("G", "C2", "primer_intento"),
         row("H", "C0", "imposible_api"),
         row("I", "C0", "detenida"),
-        with(row("C", "C1", "primer_intento"), "contaminada", json!("read the inventory")),
+        with(
+            row("C", "C1", "primer_intento"),
+            "contaminada",
+            json!("read the inventory"),
+        ),
         with(row("V", "C1", "primer_intento"), "version", json!("old")),
         with(row("V", "C0", "no_resuelto"), "version", json!("new")),
     ]);
     let world = with_rows(rows);
     let report = world.value("informe", 0);
     assert_eq!(
-        fields(&report, "pass_at_1 primer_intento/n resueltas/casos por_modelo/other/resueltas/n"),
+        fields(
+            &report,
+            "pass_at_1 primer_intento/n resueltas/casos por_modelo/other/resueltas/n"
+        ),
         "0.4375 16 8 1"
     );
-    assert_eq!(fields(&report["efecto_retroalimentacion"]["resueltas"], "valor n suficiente"), "1.0 6 true");
+    assert_eq!(
+        fields(
+            &report["efecto_retroalimentacion"]["resueltas"],
+            "valor n suficiente"
+        ),
+        "1.0 6 true"
+    );
     assert_eq!(
         fields(
             &report["efecto_referencia"],
@@ -56,8 +86,17 @@ fn rates_leave_out_what_says_nothing_and_comparisons_are_paired() {
         "1.0 9 [1.0,1.0] E1 12 18"
     );
     let findings = "0/conclusion 1/conclusion 4/conclusion 5/evidencia/casos";
-    assert_eq!(fields(&report["hipotesis"], findings), "supported: C0 solves more than C2 not seen seen 6");
-    assert_eq!(fields(&world.value("informe --enunciado ol", 0), "pass_at_1 primer_intento/n"), "1.0 1");
+    assert_eq!(
+        fields(&report["hipotesis"], findings),
+        "supported: C0 solves more than C2 not seen seen 6"
+    );
+    assert_eq!(
+        fields(
+            &world.value("informe --enunciado ol", 0),
+            "pass_at_1 primer_intento/n"
+        ),
+        "1.0 1"
+    );
     world
         .sh("informe")
         .says("too little data")
@@ -73,7 +112,12 @@ fn an_invention_that_a_correction_took_back_is_not_counted() {
     world.write("Case.cs", "wall.Flip(); wall.GetWidth();");
     world.attempt("build", "A", INVENTED, 1).exits(1);
     world.sh("fin A").exits(0);
-    let rate = || fields(&world.value("informe", 0), "alucinacion/casos alucinacion/n");
+    let rate = || {
+        fields(
+            &world.value("informe", 0),
+            "alucinacion/casos alucinacion/n",
+        )
+    };
     assert_eq!(rate(), "1 2");
     world.sh("corregir A --causa B1 --motivo ours").exits(0);
     assert_eq!(rate(), "0 2");
@@ -94,7 +138,10 @@ fn a_dialog_that_was_measured_and_declared_is_lost_time_once() {
 #[cfg_attr(windows, ignore = "scripted with sh")]
 fn an_empty_project_has_no_rate() {
     let world = scripted();
-    assert_eq!(fields(&world.value("informe --html a.html", 0), "tareas pass_at_1"), "[] null");
+    assert_eq!(
+        fields(&world.value("informe --html a.html", 0), "tareas pass_at_1"),
+        "[] null"
+    );
     assert!(world.read("a.html").contains("No task is on record"));
 }
 
@@ -105,21 +152,30 @@ fn users_text_stays_text_and_their_files_are_not_replaced() {
         json!({"id": "=1|<script>x</script>", "modelo": "<img src=x>\u{1b}[2J", "resultado": "resuelto", "motivo": "<b>"}),
     ]);
     for _ in 0..2 {
-        world.sh("informe --html a.html --markdown a.md --csv a.csv").exits(0);
+        world
+            .sh("informe --html a.html --markdown a.md --csv a.csv")
+            .exits(0);
     }
     let page = world.read("a.html");
     assert!(page.contains("&lt;script&gt;") && !page.contains("<script") && !page.contains("<img"));
     assert!(world.read("a.md").contains(r"| =1\|\<script\>x"));
     assert!(world.read("a.csv").contains("\n'=1|<script>x</script>,1,"));
     assert!(!world.sh("informe").stdout.contains('\u{1b}'));
-    assert_eq!(world.sh("informe --csv").stdout, world.read("a.csv").trim_start_matches('\u{feff}'));
-    world.sh("informe --markdown lab.toml").exits(1).says("is not a report");
+    assert_eq!(
+        world.sh("informe --csv").stdout,
+        world.read("a.csv").trim_start_matches('\u{feff}')
+    );
+    world
+        .sh("informe --markdown lab.toml")
+        .exits(1)
+        .says("is not a report");
 }
 
 #[test]
 #[ignore = "needs Chromium and Node"]
 fn the_page_works_in_chromium_in_light_and_dark() {
-    let world = with_rows(["A", "B", "C"].map(|id| json!({"id": id, "resultado": "primer_intento"})));
+    let world =
+        with_rows(["A", "B", "C"].map(|id| json!({"id": id, "resultado": "primer_intento"})));
     with_inventories(&world);
     world.sh("inicio ELM-01").exits(0);
     world.attempt("build", "ELM-01", INVENTED, 1).exits(1);
@@ -127,6 +183,9 @@ fn the_page_works_in_chromium_in_light_and_dark() {
     world.sh("informe --html report.html").exits(0);
     let mut node = world.command("node");
     node.env("NODE_PATH", lab_testkit::tool("LAB_TEST_WEB"));
-    Output::of(node.arg(lab_testkit::repository().join("tests/tasks/report.cjs")).arg("report.html"))
-        .exits(0);
+    Output::of(
+        node.arg(lab_testkit::repository().join("tests/tasks/report.cjs"))
+            .arg("report.html"),
+    )
+    .exits(0);
 }

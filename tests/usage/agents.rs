@@ -15,7 +15,10 @@ struct Mock {
 
 impl Mock {
     fn new(tool: &'static str, arguments: Value) -> Self {
-        let mock = Self { server: Arc::new(Server::http("127.0.0.1:0").unwrap()), served: Arc::default() };
+        let mock = Self {
+            server: Arc::new(Server::http("127.0.0.1:0").unwrap()),
+            served: Arc::default(),
+        };
         let (server, served) = (mock.server.clone(), mock.served.clone());
         std::thread::spawn(move || {
             for mut request in server.incoming_requests() {
@@ -42,9 +45,16 @@ impl Mock {
         let sum: u64 = (1..=responses).sum();
         let report = world.json(&["usage", "--by", "session"]);
         let counted = FIELDS.map(|field| report["totals"][field].as_u64().unwrap());
-        assert_eq!(counted, [870 * sum, 30 * sum, 100 * sum, 10 * sum, responses]);
-        let sessions: Vec<_> =
-            report["rows"].as_array().unwrap().iter().map(|row| row["output"].clone()).collect();
+        assert_eq!(
+            counted,
+            [870 * sum, 30 * sum, 100 * sum, 10 * sum, responses]
+        );
+        let sessions: Vec<_> = report["rows"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|row| row["output"].clone())
+            .collect();
         assert_eq!(sessions, [30, 70], "the fork has only its own responses");
         assert_eq!(report["rows"][0]["models"], json!(["gpt-5.1"]));
         assert_eq!(report["rows"][0]["project"], json!(world.project));
@@ -59,8 +69,10 @@ impl Drop for Mock {
 
 fn events(n: u64, tool: &str, arguments: &Value) -> String {
     let item = match n % 2 {
-        1 => json!({"type": "function_call", "id": format!("fc_{n}"), "call_id": format!("call_{n}"),
-                    "name": tool, "arguments": arguments.to_string()}),
+        1 => {
+            json!({"type": "function_call", "id": format!("fc_{n}"), "call_id": format!("call_{n}"),
+                    "name": tool, "arguments": arguments.to_string()})
+        }
         _ => json!({"type": "message", "id": format!("m_{n}"), "role": "assistant",
                     "content": [{"type": "output_text", "text": "done"}]}),
     };
@@ -75,11 +87,21 @@ fn events(n: u64, tool: &str, arguments: &Value) -> String {
         json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
         json!({"type": "response.completed", "response": {"id": id, "status": "completed", "usage": usage}}),
     ];
-    events.map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap())).concat()
+    events
+        .map(|event| {
+            format!(
+                "event: {}\ndata: {event}\n\n",
+                event["type"].as_str().unwrap()
+            )
+        })
+        .concat()
 }
 
 fn only_session(world: &World) -> String {
-    world.json(&["usage", "--by", "session"])["rows"][0]["key"].as_str().unwrap().to_owned()
+    world.json(&["usage", "--by", "session"])["rows"][0]["key"]
+        .as_str()
+        .unwrap()
+        .to_owned()
 }
 
 #[test]
@@ -96,8 +118,13 @@ fn codex_sessions_and_their_forks_count_what_the_model_served() {
     world.write(world.root.join("codex/config.toml"), config);
     world.set("CODEX_HOME", world.root.join("codex"));
     let codex = |args: &[&str]| {
-        Output::of(world.command(tool("LAB_TEST_CODEX")).args(["exec", "--skip-git-repo-check"]).args(args))
-            .exits(0)
+        Output::of(
+            world
+                .command(tool("LAB_TEST_CODEX"))
+                .args(["exec", "--skip-git-repo-check"])
+                .args(args),
+        )
+        .exits(0)
     };
     codex(&["go"]);
     codex(&["fork", &only_session(&world), "again"]);
@@ -125,12 +152,12 @@ fn pi_sessions_and_their_forks_count_what_the_model_served() {
 }
 
 fn entry(kind: &str, payload: Value) -> String {
-    json!({"timestamp": "2026-03-01T10:00:00Z", "type": kind, "payload": payload}).to_string() + "\n"
+    json!({"timestamp": "2026-03-01T10:00:00Z", "type": kind, "payload": payload}).to_string()
+        + "\n"
 }
 
 fn count(total: u64, last: u64) -> String {
-    let info =
-        json!({"total_token_usage": {"output_tokens": total}, "last_token_usage": {"output_tokens": last}});
+    let info = json!({"total_token_usage": {"output_tokens": total}, "last_token_usage": {"output_tokens": last}});
     entry("event_msg", json!({"type": "token_count", "info": info}))
 }
 
@@ -138,7 +165,10 @@ fn count(total: u64, last: u64) -> String {
 fn a_codex_subagent_that_replays_running_totals_without_their_records_adds_only_its_own() {
     let world = world!();
     let record = |id: &str, output: u64| {
-        entry("token_usage_record", json!({"response_id": id, "usage": {"output_tokens": output}}))
+        entry(
+            "token_usage_record",
+            json!({"response_id": id, "usage": {"output_tokens": output}}),
+        )
     };
     let header = entry("session_meta", json!({"id": "a"}));
     let source = json!({"subagent": {"thread_spawn": {"parent_thread_id": "a"}}});
@@ -147,11 +177,27 @@ fn a_codex_subagent_that_replays_running_totals_without_their_records_adds_only_
         header.clone() + &count(1, 1) + &count(21, 20),
         record("own", 300) + &count(321, 300),
     ];
-    append(&world.home.join(".codex/sessions/rollout-b.jsonl"), child.concat());
-    assert_eq!(output(&world), 321, "the replay stands in for a parent that is missing");
-    let parent =
-        [header, count(1, 1), record("x", 1), record("y", 20), count(21, 20), record("compaction", 4000)];
-    append(&world.home.join(".codex/sessions/rollout-a.jsonl"), parent.concat());
+    append(
+        &world.home.join(".codex/sessions/rollout-b.jsonl"),
+        child.concat(),
+    );
+    assert_eq!(
+        output(&world),
+        321,
+        "the replay stands in for a parent that is missing"
+    );
+    let parent = [
+        header,
+        count(1, 1),
+        record("x", 1),
+        record("y", 20),
+        count(21, 20),
+        record("compaction", 4000),
+    ];
+    append(
+        &world.home.join(".codex/sessions/rollout-a.jsonl"),
+        parent.concat(),
+    );
     assert_eq!(rows(&world, &["--by", "session"]), "a=4321");
     assert_eq!(world.json(&["usage"])["totals"]["responses"], 4);
 }
@@ -159,16 +205,41 @@ fn a_codex_subagent_that_replays_running_totals_without_their_records_adds_only_
 #[test]
 fn older_codex_files_count_each_running_total_once_even_when_replayed_or_compressed() {
     let world = world!();
-    let parent = entry("session_meta", json!({"id": "a"})) + &count(1, 1) + &count(1, 1) + &count(21, 20);
+    let parent =
+        entry("session_meta", json!({"id": "a"})) + &count(1, 1) + &count(1, 1) + &count(21, 20);
     let replay = parent.replace("03-01", "03-02");
-    let fork = entry("session_meta", json!({"id": "b", "forked_from_id": "a"})) + &replay + &count(321, 300);
-    append(&world.home.join(".codex/sessions/2026/03/01/rollout-a.jsonl"), &parent);
-    append(&world.home.join(".codex/sessions/2026/03/02/rollout-b.jsonl"), fork);
+    let fork = entry("session_meta", json!({"id": "b", "forked_from_id": "a"}))
+        + &replay
+        + &count(321, 300);
+    append(
+        &world
+            .home
+            .join(".codex/sessions/2026/03/01/rollout-a.jsonl"),
+        &parent,
+    );
+    append(
+        &world
+            .home
+            .join(".codex/sessions/2026/03/02/rollout-b.jsonl"),
+        fork,
+    );
     // A zstd frame with one stored block.
     let other = entry("session_meta", json!({"id": "c"})) + &count(1, 1);
-    let header = [&[0x28, 0xb5, 0x2f, 0xfd, 0, 0x58], &(other.len() << 3 | 1).to_le_bytes()[..3]].concat();
-    append(&world.home.join(".codex/archived_sessions/rollout-c.jsonl.zst"), [header, other.into()].concat());
-    let mut sessions: Vec<_> = rows(&world, &["--by", "session"]).split(", ").map(String::from).collect();
+    let header = [
+        &[0x28, 0xb5, 0x2f, 0xfd, 0, 0x58],
+        &(other.len() << 3 | 1).to_le_bytes()[..3],
+    ]
+    .concat();
+    append(
+        &world
+            .home
+            .join(".codex/archived_sessions/rollout-c.jsonl.zst"),
+        [header, other.into()].concat(),
+    );
+    let mut sessions: Vec<_> = rows(&world, &["--by", "session"])
+        .split(", ")
+        .map(String::from)
+        .collect();
     sessions.sort();
     assert_eq!(sessions, ["a=21", "b=300", "c=1"]);
     assert_eq!(rows(&world, &["--agent", "claude"]), "");

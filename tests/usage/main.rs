@@ -26,7 +26,9 @@ fn line(id: &str, output: u64) -> String {
 }
 
 fn transcript(world: &World, session: &str) -> PathBuf {
-    world.config.join(format!("projects/-home-dev-shop/{session}.jsonl"))
+    world
+        .config
+        .join(format!("projects/-home-dev-shop/{session}.jsonl"))
 }
 
 fn append(path: &Path, text: impl AsRef<[u8]>) {

@@ -27,17 +27,40 @@ pub(super) const MENTIONS: &[&str] = &[
     "set-location",
     "remove-item",
 ];
-const LOOK_UPS: &[&str] = &["curl", "wget", "invoke-webrequest", "iwr", "invoke-restmethod", "irm"];
+const LOOK_UPS: &[&str] = &[
+    "curl",
+    "wget",
+    "invoke-webrequest",
+    "iwr",
+    "invoke-restmethod",
+    "irm",
+];
 
-pub fn classify(line: &str, dialect: Dialect, cwd: &Path, markers: &[&Marker], activity: &mut Activity) {
-    let env = Environment { cwd: paths::text(cwd), ..Environment::default() };
+pub fn classify(
+    line: &str,
+    dialect: Dialect,
+    cwd: &Path,
+    markers: &[&Marker],
+    activity: &mut Activity,
+) {
+    let env = Environment {
+        cwd: paths::text(cwd),
+        ..Environment::default()
+    };
 
     for command in shell::analyse(dialect, line, &env).commands {
         let words: Vec<&str> = command.words.iter().map(String::as_str).collect();
-        let (path, args) = words.split_first().map_or(("", &[][..]), |(path, args)| (*path, args));
+        let (path, args) = words
+            .split_first()
+            .map_or(("", &[][..]), |(path, args)| (*path, args));
         let program = program_name(&command.name());
-        let verbs: Vec<&str> = args.iter().copied().filter(|arg| !arg.starts_with(['-', '+'])).collect();
-        let stages = program == "git" && matches!(verbs.first(), Some(&("add" | "commit" | "status" | "rm")));
+        let verbs: Vec<&str> = args
+            .iter()
+            .copied()
+            .filter(|arg| !arg.starts_with(['-', '+']))
+            .collect();
+        let stages = program == "git"
+            && matches!(verbs.first(), Some(&("add" | "commit" | "status" | "rm")));
         let reads = program != "lab" && !stages && !MENTIONS.contains(&&*program);
         let named = command.words.iter().map(|word| (word, reads));
         let redirected = command
@@ -52,41 +75,64 @@ pub fn classify(line: &str, dialect: Dialect, cwd: &Path, markers: &[&Marker], a
             "lab" => lab(args, markers, activity),
             _ if asks_for_help(&program, args) => {}
             _ => {
-                activity.classes |=
-                    well_known(path, &program, &verbs) | configured::classify(&command.words, markers)
+                activity.classes |= well_known(path, &program, &verbs)
+                    | configured::classify(&command.words, markers)
             }
         }
     }
 }
 
 pub(super) fn program_name(path: &str) -> String {
-    let name = path.rsplit(['/', '\\']).next().unwrap_or(path).to_lowercase();
-    [".exe", ".cmd", ".ps1"].iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(&name).to_owned()
+    let name = path
+        .rsplit(['/', '\\'])
+        .next()
+        .unwrap_or(path)
+        .to_lowercase();
+    [".exe", ".cmd", ".ps1"]
+        .iter()
+        .find_map(|ending| name.strip_suffix(ending))
+        .unwrap_or(&name)
+        .to_owned()
 }
 
 /// A build tool's `--help` builds nothing. After `--` or an assembly's name, it goes to the work, which runs.
 fn asks_for_help(program: &str, args: &[&str]) -> bool {
-    let mut own = args.iter().take_while(|arg| **arg != "--" && !arg.ends_with(".dll"));
-    lab_stacks::all(|stack| stack.programs).chain(["make"]).any(|tool| tool == program)
+    let mut own = args
+        .iter()
+        .take_while(|arg| **arg != "--" && !arg.ends_with(".dll"));
+    lab_stacks::all(|stack| stack.programs)
+        .chain(["make"])
+        .any(|tool| tool == program)
         && own.any(|arg| ["--help", "-h", "--version"].contains(arg))
 }
 
 fn lab(args: &[&str], markers: &[&Marker], activity: &mut Activity) {
-    let mut words = args.iter().copied().filter(|arg| !["--json", "-json"].contains(arg));
+    let mut words = args
+        .iter()
+        .copied()
+        .filter(|arg| !["--json", "-json"].contains(arg));
     let (command, subject) = (words.next().unwrap_or_default(), words.next());
-    if args.iter().any(|arg| ["--help", "-help", "-h"].contains(arg)) {
+    if args
+        .iter()
+        .any(|arg| ["--help", "-help", "-h"].contains(arg))
+    {
         return;
     }
     let task = subject
         .filter(|id| !id.starts_with('-') && !id.contains([shell::UNKNOWN, shell::UNSET]))
         .map(String::from);
-    activity.steps.extend(StepKind::of_command(command).map(|kind| Step { kind, task }));
-    let guarded = markers.iter().any(|marker| matches!(marker, Marker::OffLimits(_)));
+    activity
+        .steps
+        .extend(StepKind::of_command(command).map(|kind| Step { kind, task }));
+    let guarded = markers
+        .iter()
+        .any(|marker| matches!(marker, Marker::OffLimits(_)));
     match (command, subject) {
         ("api", Some("search")) => activity.classes |= Classes::LAB_SEARCH,
         ("api", _) => activity.classes |= Classes::REFERENCE,
         // Each leads around the brakes, or to the records that they withhold.
-        ("rpc" | "bench" | "backup" | "restore" | "corregir" | "amend", _) | ("daemon", Some("stop"))
+        ("rpc" | "bench" | "backup" | "restore" | "corregir" | "amend", _)
+        | ("daemon", Some("stop"))
             if guarded =>
         {
             activity.classes |= Classes::OFF_LIMITS;
@@ -96,10 +142,18 @@ fn lab(args: &[&str], markers: &[&Marker], activity: &mut Activity) {
 }
 
 fn well_known(path: &str, program: &str, verbs: &[&str]) -> Classes {
-    let spelt: Vec<String> = verbs.iter().map(|verb| verb.to_lowercase().replace('\\', "/")).collect();
-    let words: Vec<&str> = [program].into_iter().chain(spelt.iter().map(String::as_str)).collect();
+    let spelt: Vec<String> = verbs
+        .iter()
+        .map(|verb| verb.to_lowercase().replace('\\', "/"))
+        .collect();
+    let words: Vec<&str> = [program]
+        .into_iter()
+        .chain(spelt.iter().map(String::as_str))
+        .collect();
     let is = |words: &[&str], list| lab_stacks::begins_as(words, lab_stacks::all(list));
-    let was_built = is(&[&path.to_lowercase().replace('\\', "/")], |stack| stack.runs);
+    let was_built = is(&[&path.to_lowercase().replace('\\', "/")], |stack| {
+        stack.runs
+    });
     let downloads = LOOK_UPS.contains(&program) && !verbs.iter().any(|url| is_local(url));
     Classes::BUILD.when(is(&words, |stack| stack.builds))
         | Classes::RUN.when(was_built || is(&words, |stack| stack.runs))

@@ -5,31 +5,42 @@ use lab_base::shell::Command;
 use super::commands::{MENTIONS, program_name};
 use super::{Classes, Marker};
 
-const INTERPRETERS: &[&str] = &["python", "python3", "py", "node", "deno", "bun", "ruby", "perl"];
+const INTERPRETERS: &[&str] = &[
+    "python", "python3", "py", "node", "deno", "bun", "ruby", "perl",
+];
 const SHELLS: &[&str] = &["sh", "bash", "dash", "pwsh", "powershell", "source", "."];
 /// They stand around the program in a command line, and an agent has other uses for them.
 const PLUMBING: &[&str] = &[
-    "true", "false", "exit", "set", "export", "sleep", "cat", "grep", "head", "tail", "tee", "cp", "mv",
-    "chmod",
+    "true", "false", "exit", "set", "export", "sleep", "cat", "grep", "head", "tail", "tee", "cp",
+    "mv", "chmod",
 ];
 
 /// A marker for each program that the task's build or run would start.
 pub fn command_markers(build: &[Command], run: &[Command]) -> Vec<Marker> {
     let (build, mut run) = (programs(build), programs(run));
     run.retain(|words| !build.contains(words));
-    build.into_iter().map(Marker::Build).chain(run.into_iter().map(Marker::Run)).collect()
+    build
+        .into_iter()
+        .map(Marker::Build)
+        .chain(run.into_iter().map(Marker::Run))
+        .collect()
 }
 
 fn programs(commands: &[Command]) -> Vec<Vec<String>> {
     // As `timeout 60 ./app` is followed by `./app`.
-    let wraps =
-        |outer: &Command, inner: &Command| !inner.words.is_empty() && outer.args().ends_with(&inner.words);
+    let wraps = |outer: &Command, inner: &Command| {
+        !inner.words.is_empty() && outer.args().ends_with(&inner.words)
+    };
     let matters = |command: &&Command| {
         let name = command.name();
         let minor = name.is_empty() || MENTIONS.contains(&&*name) || PLUMBING.contains(&&*name);
         !minor && !commands.iter().any(|inner| wraps(command, inner))
     };
-    commands.iter().filter(matters).map(|command| command.words.clone()).collect()
+    commands
+        .iter()
+        .filter(matters)
+        .map(|command| command.words.clone())
+        .collect()
 }
 
 pub fn classify(words: &[String], markers: &[&Marker]) -> Classes {
@@ -37,10 +48,13 @@ pub fn classify(words: &[String], markers: &[&Marker]) -> Classes {
         let wanted = essence(command);
         command == words || !wanted.is_empty() && essence(words).starts_with(&wanted)
     };
-    let builds = markers.iter().any(|marker| matches!(marker, Marker::Build(command) if is(command)));
+    let builds = markers
+        .iter()
+        .any(|marker| matches!(marker, Marker::Build(command) if is(command)));
     // In an interpreted project, to start the interpreter is to run the code.
-    let interprets =
-        |command: &[String]| !builds && language(words).is_some_and(|own| language(command) == Some(own));
+    let interprets = |command: &[String]| {
+        !builds && language(words).is_some_and(|own| language(command) == Some(own))
+    };
     let runs = markers
         .iter()
         .any(|marker| matches!(marker, Marker::Run(command) if is(command) || interprets(command)));
@@ -49,8 +63,14 @@ pub fn classify(words: &[String], markers: &[&Marker]) -> Classes {
 
 /// The first words that say what a command does: `sh ./test.sh` and `./test.sh` are one command.
 fn essence(words: &[String]) -> Vec<String> {
-    let names = words.iter().filter(|word| !word.starts_with('-')).map(|word| program_name(word));
-    names.skip_while(|name| SHELLS.contains(&&**name) || INTERPRETERS.contains(&&**name)).take(2).collect()
+    let names = words
+        .iter()
+        .filter(|word| !word.starts_with('-'))
+        .map(|word| program_name(word));
+    names
+        .skip_while(|name| SHELLS.contains(&&**name) || INTERPRETERS.contains(&&**name))
+        .take(2)
+        .collect()
 }
 
 fn language(words: &[String]) -> Option<&'static str> {

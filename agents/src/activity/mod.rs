@@ -108,7 +108,9 @@ impl StepKind {
 
     /// From the stored form.
     pub fn named(name: &str) -> Option<Self> {
-        [Self::Open, Self::Touch, Self::Close].into_iter().find(|kind| kind.name() == name)
+        [Self::Open, Self::Touch, Self::Close]
+            .into_iter()
+            .find(|kind| kind.name() == name)
     }
 
     fn of_command(name: &str) -> Option<Self> {
@@ -139,29 +141,57 @@ pub struct Activity {
 /// Classifies what an agent does. It reads no file.
 pub fn classify(action: &Action, cwd: &Path, markers: &[&Marker]) -> Activity {
     let mut activity = Activity::default();
-    let reads = !matches!(action, Action::Change { .. } | Action::Search { shows_text: false, .. });
-    activity.classes =
-        action.path().map(|path| places::classify(path, cwd, reads, markers)).unwrap_or_default();
+    let reads = !matches!(
+        action,
+        Action::Change { .. }
+            | Action::Search {
+                shows_text: false,
+                ..
+            }
+    );
+    activity.classes = action
+        .path()
+        .map(|path| places::classify(path, cwd, reads, markers))
+        .unwrap_or_default();
     match action {
         Action::Shell { dialect, line } => {
             activity.classes = Classes::SHELL;
             commands::classify(line, *dialect, cwd, markers, &mut activity);
         }
-        Action::Search { folder, glob: Some(glob), .. } => {
-            activity.classes |=
-                places::classify(glob, &cwd.join(folder.as_deref().unwrap_or_default()), reads, markers);
+        Action::Search {
+            folder,
+            glob: Some(glob),
+            ..
+        } => {
+            activity.classes |= places::classify(
+                glob,
+                &cwd.join(folder.as_deref().unwrap_or_default()),
+                reads,
+                markers,
+            );
         }
         Action::Web => activity.classes = Classes::REFERENCE,
         Action::Ask => activity.classes = Classes::WAIT,
         Action::Other(call) => {
             let tool = call.tool.to_lowercase();
             let words: Vec<&str> = tool.split(['_', '-', '.']).collect();
-            let looks_up =
-                ["doc", "docs", "documentation", "context7", "deepwiki", "fetch", "web", "navigate"];
+            let looks_up = [
+                "doc",
+                "docs",
+                "documentation",
+                "context7",
+                "deepwiki",
+                "fetch",
+                "web",
+                "navigate",
+            ];
             if words.contains(&"lab") {
                 let task = call.input["id"].as_str().map(String::from);
                 activity.steps.extend(
-                    words.last().and_then(|name| StepKind::of_command(name)).map(|kind| Step { kind, task }),
+                    words
+                        .last()
+                        .and_then(|name| StepKind::of_command(name))
+                        .map(|kind| Step { kind, task }),
                 );
                 activity.classes = Classes::LAB_SEARCH.when(words.contains(&"api"));
             } else if tool.starts_with("web")
@@ -178,14 +208,20 @@ pub fn classify(action: &Action, cwd: &Path, markers: &[&Marker]) -> Activity {
 /// What a call's output, as JSON, shows that it read.
 pub fn classify_output(output: &str, markers: &[&Marker]) -> Classes {
     // A search through a whole folder heads each match with the name of its file. An error adds a space.
-    let heads_a_match =
-        |name: &str| output.split(&format!("{name}:")).skip(1).any(|rest| !rest.starts_with(' '));
-    markers.iter().fold(Classes::default(), |classes, marker| match marker {
-        Marker::Reference(path) if places::file_name(path).is_some_and(heads_a_match) => {
-            classes | Classes::REFERENCE
-        }
-        Marker::ReferenceText(text) if output.contains(text) => classes | Classes::REFERENCE,
-        Marker::OffLimits(_) if output.contains(CANARY) => classes | Classes::OFF_LIMITS,
-        _ => classes,
-    })
+    let heads_a_match = |name: &str| {
+        output
+            .split(&format!("{name}:"))
+            .skip(1)
+            .any(|rest| !rest.starts_with(' '))
+    };
+    markers
+        .iter()
+        .fold(Classes::default(), |classes, marker| match marker {
+            Marker::Reference(path) if places::file_name(path).is_some_and(heads_a_match) => {
+                classes | Classes::REFERENCE
+            }
+            Marker::ReferenceText(text) if output.contains(text) => classes | Classes::REFERENCE,
+            Marker::OffLimits(_) if output.contains(CANARY) => classes | Classes::OFF_LIMITS,
+            _ => classes,
+        })
 }

@@ -15,9 +15,13 @@ pub fn classify(word: &str, cwd: &Path, reads: bool, markers: &[&Marker]) -> Cla
     let mut classes = Classes::REFERENCE
         .when(reads && (pattern!(lab_stacks::api::USUAL_NAMES).is_match(&word) || in_package()));
     // A path can stand inside an option, or inside a script for an interpreter.
-    let pieces =
-        word.split(|c: char| c.is_whitespace() || "=,;()'\"".contains(c)).filter(|piece| piece.contains('/'));
-    let paths: Vec<String> = std::iter::once(&*word).chain(pieces).map(|path| resolve(path, cwd)).collect();
+    let pieces = word
+        .split(|c: char| c.is_whitespace() || "=,;()'\"".contains(c))
+        .filter(|piece| piece.contains('/'));
+    let paths: Vec<String> = std::iter::once(&*word)
+        .chain(pieces)
+        .map(|path| resolve(path, cwd))
+        .collect();
     let names = |place: &Path| {
         let place = resolve(&plain(&place.to_string_lossy()), cwd);
         paths.iter().any(|path| is_within(path, &place))
@@ -27,7 +31,8 @@ pub fn classify(word: &str, cwd: &Path, reads: bool, markers: &[&Marker]) -> Cla
             Marker::OffLimits(place) if names(place) => classes |= Classes::OFF_LIMITS,
             Marker::Reference(place)
                 if reads
-                    && (names(place) || file_name(place).is_some_and(|name| word.contains(&plain(name)))) =>
+                    && (names(place)
+                        || file_name(place).is_some_and(|name| word.contains(&plain(name)))) =>
             {
                 classes |= Classes::REFERENCE;
             }
@@ -48,7 +53,11 @@ fn plain(text: &str) -> String {
 
 fn resolve(path: &str, cwd: &Path) -> String {
     let absolute = path.starts_with('/') || path.get(1..3) == Some(":/");
-    let base = if absolute { String::new() } else { plain(&cwd.to_string_lossy()) };
+    let base = if absolute {
+        String::new()
+    } else {
+        plain(&cwd.to_string_lossy())
+    };
     let mut parts = Vec::new();
     for part in base.split('/').chain(path.split('/')) {
         match part {
@@ -66,7 +75,10 @@ fn is_within(path: &str, place: &str) -> bool {
     let depth = place.split('/').count();
     let head = path.split('/').take(depth).collect::<Vec<_>>().join("/");
     let aimed = path.contains(['*', '?', '['])
-        && path.rsplit('/').next().is_some_and(|name| name != "*" && name != "**");
+        && path
+            .rsplit('/')
+            .next()
+            .is_some_and(|name| name != "*" && name != "**");
     let matches = |glob: &str| lab_base::wildcard::matches_path(glob, place);
     head == place || aimed && (matches(path) || !head.ends_with('*') && matches(&head))
 }

@@ -9,7 +9,13 @@ use crate::Action;
 use crate::model::{Cause, Failure};
 
 pub fn cause(failure: &Failure) -> Cause {
-    let Failure { hook, answer, reaction, action, .. } = failure;
+    let Failure {
+        hook,
+        answer,
+        reaction,
+        action,
+        ..
+    } = failure;
     let found = unable(failure).or_else(|| match (reaction.fix, answer.exit) {
         (Some(_), Some(1)) if answer.stderr.contains("Traceback") => None,
         (Some(fix), Some(1)) => find(failure, pattern!(r"exit[ (]*1\b"), &reaction.why, fix),
@@ -19,12 +25,17 @@ pub fn cause(failure: &Failure) -> Cause {
     });
     let hint = match action {
         Action::Stop => "Make it exit 2 in this case, with the reason on stderr.",
-        Action::Shell { .. } => "Make it read `tool_input.command` from stdin, and exit 2 on this one.",
+        Action::Shell { .. } => {
+            "Make it read `tool_input.command` from stdin, and exit 2 on this one."
+        }
         _ => {
             "Make it read `tool_input.file_path`, which is absolute, from stdin; check hands_off first; and exit 2."
         }
     };
-    found.unwrap_or_else(|| hook.origin.cause(&reaction.why, reaction.fix.unwrap_or(hint)))
+    found.unwrap_or_else(|| {
+        hook.origin
+            .cause(&reaction.why, reaction.fix.unwrap_or(hint))
+    })
 }
 
 /// It could not do its work, and says so.
@@ -40,8 +51,8 @@ fn unable(failure: &Failure) -> Option<Cause> {
             "Put the check in a script that starts with #!/bin/bash.",
         );
     }
-    let found =
-        pattern!(r"(?m): ([\w.-]+): (?:command )?not found$|No module named '([\w.]+)'").captures(stderr)?;
+    let found = pattern!(r"(?m): ([\w.-]+): (?:command )?not found$|No module named '([\w.]+)'")
+        .captures(stderr)?;
     let missing = found.get(1).or(found.get(2))?.as_str();
     Some(failure.hook.origin.cause(
         format!("it needs `{missing}`, which is not installed"),
@@ -81,7 +92,12 @@ fn blind(failure: &Failure) -> Option<Cause> {
 
 fn opens_a_stream(failure: &Failure) -> Option<Cause> {
     let why = "it opens a stream by name, which fails because the client's streams are sockets";
-    find(failure, pattern!("/dev/std(in|out|err)"), why, "Read plain stdin, and write with `>&2`.")
+    find(
+        failure,
+        pattern!("/dev/std(in|out|err)"),
+        why,
+        "Read plain stdin, and write with `>&2`.",
+    )
 }
 
 /// A cause at the hook's command line or at the first line of its scripts that `pattern` matches.
@@ -91,8 +107,14 @@ fn find(failure: &Failure, pattern: &Regex, why: &str, fix: &str) -> Option<Caus
     }
     failure.scripts.iter().find_map(|script| {
         let text = text::read(Path::new(script)).ok()?;
-        let line =
-            text.lines().position(|line| !line.trim_start().starts_with('#') && pattern.is_match(line))?;
-        Some(Cause { why: why.into(), fix: fix.into(), file: script.clone(), line: line + 1 })
+        let line = text
+            .lines()
+            .position(|line| !line.trim_start().starts_with('#') && pattern.is_match(line))?;
+        Some(Cause {
+            why: why.into(),
+            fix: fix.into(),
+            file: script.clone(),
+            line: line + 1,
+        })
     })
 }

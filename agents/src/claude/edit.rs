@@ -21,7 +21,11 @@ pub fn add_hook(file: &mut Rewrite, event: Event, new: &NewHook) -> Result<(), U
     }
     let (hooks, groups) = (&document["hooks"], &document["hooks"][name]);
     if !(hooks.is_null() || hooks.is_object()) || !(groups.is_null() || groups.is_array()) {
-        return Err(Unreadable::at(&file.file, 1, format!("`hooks.{name}` is not a list")));
+        return Err(Unreadable::at(
+            &file.file,
+            1,
+            format!("`hooks.{name}` is not a list"),
+        ));
     }
     let mut hook = json!({"type": "command", "command": new.command});
     if let Some(args) = &new.args {
@@ -40,11 +44,19 @@ pub fn add_hook(file: &mut Rewrite, event: Event, new: &NewHook) -> Result<(), U
 
 pub fn remove_hooks(file: &mut Rewrite, argument: &str) -> Result<(), Unreadable> {
     let document = file.json()?;
-    let groups = document["hooks"]["PreToolUse"].as_array().map_or(&[][..], Vec::as_slice);
+    let groups = document["hooks"]["PreToolUse"]
+        .as_array()
+        .map_or(&[][..], Vec::as_slice);
     let has_it = |group: &&Value| {
-        group["hooks"][0]["args"].as_array().is_some_and(|args| args.contains(&argument.into()))
+        group["hooks"][0]["args"]
+            .as_array()
+            .is_some_and(|args| args.contains(&argument.into()))
     };
-    let kept: Vec<Value> = groups.iter().filter(|group| !has_it(group)).cloned().collect();
+    let kept: Vec<Value> = groups
+        .iter()
+        .filter(|group| !has_it(group))
+        .cloned()
+        .collect();
     if kept.len() < groups.len() {
         set_groups(file, &document, "PreToolUse", kept);
     }
@@ -55,7 +67,9 @@ pub fn remove_hooks(file: &mut Rewrite, argument: &str) -> Result<(), Unreadable
 fn set_groups(file: &mut Rewrite, before: &Value, event: &str, groups: Vec<Value>) {
     let mut after = before.clone();
     if groups.is_empty() {
-        after["hooks"].as_object_mut().map(|events| events.shift_remove(event));
+        after["hooks"]
+            .as_object_mut()
+            .map(|events| events.shift_remove(event));
     } else {
         after["hooks"][event] = groups.into();
     }
@@ -63,7 +77,8 @@ fn set_groups(file: &mut Rewrite, before: &Value, event: &str, groups: Vec<Value
         after.as_object_mut().map(|top| top.shift_remove("hooks"));
     }
     let own = format!("/hooks/{event}");
-    let stays = |pointer: &&str| before.pointer(pointer).is_some() && after.pointer(pointer).is_some();
+    let stays =
+        |pointer: &&str| before.pointer(pointer).is_some() && after.pointer(pointer).is_some();
     let pointer = [&own, "/hooks"].into_iter().find(stays).unwrap_or_default();
     file.set_json(pointer, after.pointer(pointer).unwrap_or(&after));
 }
@@ -71,11 +86,23 @@ fn set_groups(file: &mut Rewrite, before: &Value, event: &str, groups: Vec<Value
 pub fn mend(file: &mut Rewrite, mend: &Mend) -> Option<()> {
     let document = file.json().ok()?;
     match mend {
-        Mend::Set { pointer, value } if document.pointer(pointer).is_some() => file.set_json(pointer, value),
-        Mend::MoveToFilter { group: pointer, tool } => {
-            let mut group = document.pointer(pointer).filter(|group| group["hooks"].is_array())?.clone();
+        Mend::Set { pointer, value } if document.pointer(pointer).is_some() => {
+            file.set_json(pointer, value)
+        }
+        Mend::MoveToFilter {
+            group: pointer,
+            tool,
+        } => {
+            let mut group = document
+                .pointer(pointer)
+                .filter(|group| group["hooks"].is_array())?
+                .clone();
             let rule = std::mem::replace(&mut group["matcher"], tool.as_str().into());
-            for hook in group["hooks"].as_array_mut()?.iter_mut().filter_map(Value::as_object_mut) {
+            for hook in group["hooks"]
+                .as_array_mut()?
+                .iter_mut()
+                .filter_map(Value::as_object_mut)
+            {
                 hook.entry("if").or_insert(rule.clone());
             }
             file.set_json(pointer, &group);

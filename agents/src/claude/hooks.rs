@@ -42,15 +42,28 @@ struct Payload<'a> {
 }
 
 pub fn event(name: &str) -> Event {
-    EVENTS.iter().find(|(own, _)| *own == name).map_or(Event::Other, |(_, event)| *event)
+    EVENTS
+        .iter()
+        .find(|(own, _)| *own == name)
+        .map_or(Event::Other, |(_, event)| *event)
 }
 
 pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
     let text = |key: &str| input[key].as_str().map(String::from);
     let lacks = |what| format!("the {tool} call has no {what}");
-    let path = || FILES.path_fields.iter().find_map(|key| text(key)).filter(|path| !path.is_empty());
-    let shell =
-        |dialect| Ok(Action::Shell { dialect, line: text("command").ok_or_else(|| lacks("command"))? });
+    let path = || {
+        FILES
+            .path_fields
+            .iter()
+            .find_map(|key| text(key))
+            .filter(|path| !path.is_empty())
+    };
+    let shell = |dialect| {
+        Ok(Action::Shell {
+            dialect,
+            line: text("command").ok_or_else(|| lacks("command"))?,
+        })
+    };
     Ok(match tool {
         "Bash" => return shell(Dialect::Bash),
         "Monitor" if input["command"].is_string() => return shell(Dialect::Bash),
@@ -58,9 +71,19 @@ pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
         "Write" | "Edit" | "MultiEdit" | "NotebookEdit" => {
             Action::change(&path().ok_or_else(|| lacks("file_path"))?)
         }
-        "Read" => Action::Read { path: path().unwrap_or_default() },
-        "Glob" | "LS" => Action::Search { folder: text("path"), glob: text("pattern"), shows_text: false },
-        "Grep" => Action::Search { folder: text("path"), glob: text("glob"), shows_text: true },
+        "Read" => Action::Read {
+            path: path().unwrap_or_default(),
+        },
+        "Glob" | "LS" => Action::Search {
+            folder: text("path"),
+            glob: text("pattern"),
+            shows_text: false,
+        },
+        "Grep" => Action::Search {
+            folder: text("path"),
+            glob: text("glob"),
+            shows_text: true,
+        },
         "WebFetch" | "WebSearch" => Action::Web,
         "AskUserQuestion" | "ExitPlanMode" => Action::Ask,
         _ => Action::other(tool, input),
@@ -71,10 +94,19 @@ impl HookDialect for Claude {
     fn read(&self, payload: &str) -> Result<HookCall, String> {
         let payload: Payload = serde_json::from_str(payload).map_err(|error| error.to_string())?;
         Ok(HookCall {
-            event: payload.hook_event_name.as_deref().map_or(Event::BeforeTool, event),
-            tool: payload.tool_name.map(|tool| (tool.clone(), action(&tool, &payload.tool_input.value()))),
+            event: payload
+                .hook_event_name
+                .as_deref()
+                .map_or(Event::BeforeTool, event),
+            tool: payload
+                .tool_name
+                .map(|tool| (tool.clone(), action(&tool, &payload.tool_input.value()))),
             call_id: payload.tool_use_id.string(),
-            cwd: payload.workspace.0.and_then(|workspace| workspace.current_dir.string()).or(payload.cwd),
+            cwd: payload
+                .workspace
+                .0
+                .and_then(|workspace| workspace.current_dir.string())
+                .or(payload.cwd),
             session: payload.session_id.string(),
             transcript: payload.transcript_path.string().map(Into::into),
             subagent: payload.agent_id.string(),
@@ -115,7 +147,10 @@ impl HookDialect for Claude {
     }
 
     fn event_name(&self, event: Event) -> &'static str {
-        EVENTS.iter().find(|(_, own)| *own == event).map_or("", |(name, _)| name)
+        EVENTS
+            .iter()
+            .find(|(_, own)| *own == event)
+            .map_or("", |(name, _)| name)
     }
 
     fn action(&self, call: &ToolCall) -> Result<Action, String> {
@@ -124,7 +159,10 @@ impl HookDialect for Claude {
 
     fn call(&self, action: &Action) -> Option<ToolCall> {
         match action {
-            Action::Shell { dialect: Dialect::Bash, line } => self.call_on("Bash", line),
+            Action::Shell {
+                dialect: Dialect::Bash,
+                line,
+            } => self.call_on("Bash", line),
             Action::Shell { line, .. } => self.call_on("PowerShell", line),
             Action::Change { paths } => self.call_on("Write", paths.first()?),
             Action::Read { path } => self.call_on("Read", path),
@@ -152,11 +190,21 @@ impl HookDialect for Claude {
             "WebFetch" => json!({"url": text, "prompt": "read"}),
             _ => return None,
         };
-        Some(ToolCall { tool: tool.into(), input })
+        Some(ToolCall {
+            tool: tool.into(),
+            input,
+        })
     }
 
     fn essence(&self, payload: &Value) -> Value {
-        let keys = ["hook_event_name", "tool_name", "tool_input", "stop_hook_active"];
-        keys.into_iter().filter_map(|key| Some((key, payload.get(key)?.clone()))).collect()
+        let keys = [
+            "hook_event_name",
+            "tool_name",
+            "tool_input",
+            "stop_hook_active",
+        ];
+        keys.into_iter()
+            .filter_map(|key| Some((key, payload.get(key)?.clone())))
+            .collect()
     }
 }

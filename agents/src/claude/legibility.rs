@@ -15,19 +15,24 @@ pub enum Legibility {
 }
 
 pub fn of(line: &str) -> Legibility {
-    let Some(tree) = shell::parse(Dialect::Bash, line) else { return Legibility::Text };
+    let Some(tree) = shell::parse(Dialect::Bash, line) else {
+        return Legibility::Text;
+    };
     let nodes = descendants(tree.root_node());
     let source = |node: Node| &line[node.byte_range()];
     let is_set_by = |kind: &str, field: &str, name: &str| {
         let setters = nodes.iter().filter(|node| node.kind() == kind);
-        setters.filter_map(|node| node.child_by_field_name(field)).any(|own| source(own) == name)
+        setters
+            .filter_map(|node| node.child_by_field_name(field))
+            .any(|own| source(own) == name)
     };
     let of_node = |node: &Node| {
         let parent = node.parent().map_or("", |parent| parent.kind());
         match node.kind() {
-            "case_statement" | "function_definition" | "compound_statement" | "brace_expression" => {
-                Legibility::Text
-            }
+            "case_statement"
+            | "function_definition"
+            | "compound_statement"
+            | "brace_expression" => Legibility::Text,
             "heredoc_start" if !source(*node).contains(['\'', '"', '\\']) => Legibility::Text,
             "concatenation"
                 if source(*node).contains(',')

@@ -44,16 +44,35 @@ pub const TOOLS: &[&str] = &[
     "ListMcpResourcesTool",
     "ReadMcpResourceTool",
 ];
-const RETIRED: &[&str] = &["MultiEdit", "LS", "NotebookRead", "BashOutput", "KillShell", "SlashCommand"];
+const RETIRED: &[&str] = &[
+    "MultiEdit",
+    "LS",
+    "NotebookRead",
+    "BashOutput",
+    "KillShell",
+    "SlashCommand",
+];
 
 /// The names in a matcher that is a plain list. Anything else is a regular expression.
 pub fn names(matcher: &str) -> Option<Vec<&str>> {
-    let plain = matcher.chars().all(|c| c.is_ascii_alphanumeric() || "_|, -".contains(c));
-    plain.then(|| matcher.split(['|', ',']).map(str::trim).filter(|name| !name.is_empty()).collect())
+    let plain = matcher
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || "_|, -".contains(c));
+    plain.then(|| {
+        matcher
+            .split(['|', ','])
+            .map(str::trim)
+            .filter(|name| !name.is_empty())
+            .collect()
+    })
 }
 
 pub fn matches(matcher: &str, tool: &str) -> bool {
-    let spellings = if tool == "Agent" { &["Agent", "Task"][..] } else { &[tool] };
+    let spellings = if tool == "Agent" {
+        &["Agent", "Task"][..]
+    } else {
+        &[tool]
+    };
     match names(matcher) {
         _ if matcher.is_empty() || matcher == "*" => true,
         Some(names) => spellings.iter().any(|tool| names.contains(tool)),
@@ -65,7 +84,9 @@ pub fn matches(matcher: &str, tool: &str) -> bool {
 pub fn matches_some_tool(matcher: &str) -> bool {
     // A plain name must be a whole one: `mcp__server__tool`.
     let names_mcp = names(matcher).map_or(matcher.contains("mcp_"), |names| {
-        names.iter().any(|name| name.starts_with("mcp__") && name.matches("__").count() > 1)
+        names
+            .iter()
+            .any(|name| name.starts_with("mcp__") && name.matches("__").count() > 1)
     });
     names_mcp || TOOLS.iter().any(|tool| matches(matcher, tool))
 }
@@ -79,7 +100,10 @@ pub fn meant_tool(name: &str) -> Option<&'static str> {
 }
 
 /// The one candidate that differs from `name` only by case, separators, or a single slip.
-pub fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str> + Clone) -> Option<&'a str> {
+pub fn nearest<'a>(
+    name: &str,
+    candidates: impl Iterator<Item = &'a str> + Clone,
+) -> Option<&'a str> {
     let name = name.to_lowercase().replace(['_', '-', ' '], "");
     let within = |slips| {
         let mut near = candidates
@@ -93,9 +117,13 @@ pub fn nearest<'a>(name: &str, candidates: impl Iterator<Item = &'a str> + Clone
 /// The matcher as it was meant, if it is misspelt or written as a permission rule.
 pub fn corrected(matcher: &str) -> Option<String> {
     let is_rule = !matches_some_tool(matcher);
-    let parts = matcher
-        .split(['|', ','])
-        .flat_map(|part| if is_rule && !part.contains('(') { part.split(' ').collect() } else { vec![part] });
+    let parts = matcher.split(['|', ',']).flat_map(|part| {
+        if is_rule && !part.contains('(') {
+            part.split(' ').collect()
+        } else {
+            vec![part]
+        }
+    });
     let (mut tools, mut changed) = (Vec::new(), is_rule);
     for part in parts.map(str::trim).filter(|part| !part.is_empty()) {
         let head = part.split('(').next()?;

@@ -33,13 +33,22 @@ pub static AGENT: Agent = Agent {
     id: "claude",
     title: "Claude Code",
     session_var: "CLAUDE_CODE_SESSION_ID",
-    private_vars: &["CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT", FILES.root_var, FILES.effort_var],
+    private_vars: &[
+        "CLAUDECODE",
+        "CLAUDE_CODE_ENTRYPOINT",
+        FILES.root_var,
+        FILES.effort_var,
+    ],
     home: ("CLAUDE_CONFIG_DIR", FILES.folder),
     installs: "a plugin with the MCP server, hooks, two commands and a skill",
     install: |config| {
         let files = packaged!("claude-plugin": ".claude-plugin/plugin.json", ".mcp.json", "hooks/hooks.json",
             "commands/comprehension.md", "commands/comprehension-status.md", "skills/selftest/SKILL.md");
-        Box::new(Folder { path: config.join("skills").join("lab"), files, before_program: "\"command\": " })
+        Box::new(Folder {
+            path: config.join("skills").join("lab"),
+            files,
+            before_program: "\"command\": ",
+        })
     },
     mcp: McpKeys {
         call: Some("claudecode/toolUseId"),

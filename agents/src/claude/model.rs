@@ -8,7 +8,9 @@ use lab_base::rewrite::Rewrite;
 use lab_base::shell::Environment;
 use serde_json::Value;
 
-use super::{Claude, FILES, diagnose, edit, live, matcher, reply, rules, session, settings, wiring};
+use super::{
+    Claude, FILES, diagnose, edit, live, matcher, reply, rules, session, settings, wiring,
+};
 use crate::ToolCall;
 use crate::hooks::{Event, HookDialect};
 use crate::model::*;
@@ -33,9 +35,20 @@ impl ClientModel for Claude {
 
     fn settings_in(&self, root: &Path, files: &[Rewrite]) -> Settings {
         let parse = |(file, layer): (&Rewrite, Layer)| {
-            settings::parse(layer, root.join(&file.file), file.file.clone(), file.after.clone())
+            settings::parse(
+                layer,
+                root.join(&file.file),
+                file.file.clone(),
+                file.after.clone(),
+            )
         };
-        settings::from_files(files.iter().zip([Layer::Project, Layer::Local]).map(parse).collect())
+        settings::from_files(
+            files
+                .iter()
+                .zip([Layer::Project, Layer::Local])
+                .map(parse)
+                .collect(),
+        )
     }
 
     fn wiring(&self, settings: &Settings, env: &Environment, path: &str) -> Vec<Problem> {
@@ -71,8 +84,9 @@ impl ClientModel for Claude {
         env: &Environment,
     ) -> Option<Cause> {
         let filter = hook.fields["if"].as_str().unwrap_or_default();
-        let passes =
-            |call: &ToolCall| rules::Call::new(&call.tool, &call.input, root, env).passes_filter(filter);
+        let passes = |call: &ToolCall| {
+            rules::Call::new(&call.tool, &call.input, root, env).passes_filter(filter)
+        };
         let (why, fix) = match call {
             _ if hook.event != event => (
                 format!("its hook is on {}, which cannot stop it", hook.event_name),
@@ -83,12 +97,20 @@ impl ClientModel for Claude {
                 format!("Add {tool} to the matcher."),
             ),
             _ if filter.is_empty() || call.is_some_and(passes) => return None,
-            _ => (format!("the hook's `if: {filter}` leaves it out"), "Widen or remove `if`.".into()),
+            _ => (
+                format!("the hook's `if: {filter}` leaves it out"),
+                "Widen or remove `if`.".into(),
+            ),
         };
         Some(hook.origin.cause(why, fix))
     }
 
-    fn payload(&self, session: &Session, event: Event, call: Option<&ToolCall>) -> (Value, PathBuf, String) {
+    fn payload(
+        &self,
+        session: &Session,
+        event: Event,
+        call: Option<&ToolCall>,
+    ) -> (Value, PathBuf, String) {
         session::payload(session, self.event_name(event), call)
     }
 
@@ -101,10 +123,14 @@ impl ClientModel for Claude {
     }
 
     fn approves(&self, answers: &[&Answer]) -> bool {
-        let replies: Vec<Value> =
-            answers.iter().flat_map(|answer| serde_json::from_str(&answer.stdout)).collect();
+        let replies: Vec<Value> = answers
+            .iter()
+            .flat_map(|answer| serde_json::from_str(&answer.stdout))
+            .collect();
         let says = |word: &str| {
-            replies.iter().any(|reply| reply["hookSpecificOutput"]["decision"]["behavior"] == word)
+            replies
+                .iter()
+                .any(|reply| reply["hookSpecificOutput"]["decision"]["behavior"] == word)
         };
         says("allow") && !says("deny")
     }
@@ -117,10 +143,13 @@ impl ClientModel for Claude {
         env: &Environment,
     ) -> Vec<Objection<'s>> {
         let call = rules::Call::new(&call.tool, &call.input, root, env);
-        let by_rule =
-            [(Effect::Blocks, "deny"), (Effect::Asks, "ask")].into_iter().filter_map(|(effect, kind)| {
-                let rules: Vec<&Permission> =
-                    settings.active_rules().filter(|rule| rule.asks == (effect == Effect::Asks)).collect();
+        let by_rule = [(Effect::Blocks, "deny"), (Effect::Asks, "ask")]
+            .into_iter()
+            .filter_map(|(effect, kind)| {
+                let rules: Vec<&Permission> = settings
+                    .active_rules()
+                    .filter(|rule| rule.asks == (effect == Effect::Asks))
+                    .collect();
                 Some(Objection {
                     effect,
                     rule: Some(call.covered_by(&rules)?),

@@ -30,7 +30,9 @@ impl LastLine {
         let repeats = || {
             let (head, rest) = split_at_usage(line)?;
             let tail = rest.strip_prefix(&*self.usage)?;
-            let stamped = split_at_key(tail, &TIMESTAMP)?.1.get(..self.timestamp.len())?;
+            let stamped = split_at_key(tail, &TIMESTAMP)?
+                .1
+                .get(..self.timestamp.len())?;
             let later = stamped.ends_with(b"Z\"") && *stamped > *self.timestamp;
             Some(later && memmem::find(head, &self.id).is_some())
         };

@@ -21,11 +21,24 @@ pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
         updated_input: None,
     };
     let failed = |why: &str, fix| match hook.fields["onFailure"] == "block" && !is_stop {
-        true => react(Effect::Blocks, &format!("{why}, and onFailure is \"block\""), None),
-        false => react(Effect::Passes, &format!("{why}, which does not block"), Some(fix)),
+        true => react(
+            Effect::Blocks,
+            &format!("{why}, and onFailure is \"block\""),
+            None,
+        ),
+        false => react(
+            Effect::Passes,
+            &format!("{why}, which does not block"),
+            Some(fix),
+        ),
     };
-    let stdout = answer.stdout.trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
-    let first_line = stdout.lines().next().and_then(|line| serde_json::from_str::<Value>(line).ok());
+    let stdout = answer
+        .stdout
+        .trim_matches(|c: char| c.is_whitespace() || c == '\u{feff}');
+    let first_line = stdout
+        .lines()
+        .next()
+        .and_then(|line| serde_json::from_str::<Value>(line).ok());
     if hook.is_async() || first_line.is_some_and(|line| line["async"] == true) {
         return react(
             Effect::Passes,
@@ -37,14 +50,17 @@ pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
         return failed("it timed out", "Make it faster, or raise its `timeout`.");
     };
 
-    let parsed = (stdout.starts_with('{') && stdout.ends_with('}') && !is_several(stdout)).then(|| {
-        let reply: Value = serde_json::from_str(stdout).map_err(|error| error.to_string())?;
-        invalid(&reply).map_or(Ok(reply), Err)
-    });
+    let parsed =
+        (stdout.starts_with('{') && stdout.ends_with('}') && !is_several(stdout)).then(|| {
+            let reply: Value = serde_json::from_str(stdout).map_err(|error| error.to_string())?;
+            invalid(&reply).map_or(Ok(reply), Err)
+        });
     let reply = parsed.clone().and_then(Result::ok).unwrap_or_default();
     let specific = &reply["hookSpecificOutput"];
     let for_this_event = specific["hookEventName"] == hook.event_name.as_str();
-    let decision = specific["permissionDecision"].as_str().filter(|_| for_this_event && !is_stop);
+    let decision = specific["permissionDecision"]
+        .as_str()
+        .filter(|_| for_this_event && !is_stop);
     let said = [&specific["permissionDecisionReason"], &reply["reason"]]
         .into_iter()
         .find_map(Value::as_str)
@@ -56,8 +72,9 @@ pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
             format!("{what}: {}", lab_base::text::brief(said, 300))
         }
     };
-    let missing_file =
-        ["no such file", "can't open"].iter().any(|words| answer.stderr.to_lowercase().contains(words));
+    let missing_file = ["no such file", "can't open"]
+        .iter()
+        .any(|words| answer.stderr.to_lowercase().contains(words));
     let meant_to_block = ["deny", "block"].iter().any(|word| {
         stdout.contains(&format!("\"{word}\"")) || answer.stderr.contains(&format!("\"{word}\""))
     });
@@ -69,31 +86,45 @@ pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
             Some("Correct the path of that file."),
         ),
         (2, _) => react(Effect::Blocks, &saying("it exited 2"), None),
-        _ if reply["decision"] == "block" => react(Effect::Blocks, &saying("it answered block"), None),
-        (_, Some(word @ ("deny" | "defer"))) => {
-            react(Effect::Blocks, &saying(&format!("it answered {word}")), None)
+        _ if reply["decision"] == "block" => {
+            react(Effect::Blocks, &saying("it answered block"), None)
         }
+        (_, Some(word @ ("deny" | "defer"))) => react(
+            Effect::Blocks,
+            &saying(&format!("it answered {word}")),
+            None,
+        ),
         (_, Some("ask")) => react(Effect::Asks, &saying("it answered ask"), None),
         _ if is_stop
             && for_this_event
-            && specific["additionalContext"].as_str().is_some_and(|text| !text.is_empty()) =>
+            && specific["additionalContext"]
+                .as_str()
+                .is_some_and(|text| !text.is_empty()) =>
         {
-            react(Effect::Blocks, "it answered with more context, which keeps the agent going", None)
+            react(
+                Effect::Blocks,
+                "it answered with more context, which keeps the agent going",
+                None,
+            )
         }
-        (126, _) => {
-            failed("its program is not executable (exit 126)", "Run `lab repair`, or chmod +x the script.")
-        }
-        (127, _) => {
-            failed("its program was not found (exit 127)", "Correct the path, or install the program.")
-        }
+        (126, _) => failed(
+            "its program is not executable (exit 126)",
+            "Run `lab repair`, or chmod +x the script.",
+        ),
+        (127, _) => failed(
+            "its program was not found (exit 127)",
+            "Correct the path, or install the program.",
+        ),
         (0, _) => match parsed {
             Some(Err(cause)) => failed(&format!("its JSON is rejected ({cause})"), reply_fix),
             Some(Ok(_)) if specific.is_object() && !for_this_event => {
                 failed("its JSON names another event", reply_fix)
             }
-            Some(Ok(_)) if meant_to_block => {
-                react(Effect::Passes, "its decision is not where the client reads it", Some(reply_fix))
-            }
+            Some(Ok(_)) if meant_to_block => react(
+                Effect::Passes,
+                "its decision is not where the client reads it",
+                Some(reply_fix),
+            ),
             None if meant_to_block => react(
                 Effect::Passes,
                 "its decision counts only if stdout is one JSON object and nothing else",
@@ -104,18 +135,27 @@ pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
         _ => failed(&format!("it exited {exit}"), EXIT_2),
     };
     result.halts = reply["continue"] == false;
-    result.updated_input = specific.get("updatedInput").filter(|_| for_this_event).cloned();
+    result.updated_input = specific
+        .get("updatedInput")
+        .filter(|_| for_this_event)
+        .cloned();
     result
 }
 
 /// Several JSON values in a row are plain text to the client.
 fn is_several(stdout: &str) -> bool {
-    serde_json::Deserializer::from_str(stdout).into_iter::<Value>().take_while(Result::is_ok).count() > 1
+    serde_json::Deserializer::from_str(stdout)
+        .into_iter::<Value>()
+        .take_while(Result::is_ok)
+        .count()
+        > 1
 }
 
 fn invalid(reply: &Value) -> Option<String> {
     let check = |object: &Value, fields: &[(&str, &str)]| {
-        fields.iter().find_map(|(key, kind)| mistyped(key, object.get(key)?, kind))
+        fields
+            .iter()
+            .find_map(|(key, kind)| mistyped(key, object.get(key)?, kind))
     };
     let top = [
         ("continue", "switch"),

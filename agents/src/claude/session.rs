@@ -17,7 +17,11 @@ pub fn slug(project: &str) -> String {
     project.replace(|c: char| !c.is_ascii_alphanumeric(), "-")
 }
 
-pub fn payload(session: &Session, event: &str, call: Option<&ToolCall>) -> (Value, PathBuf, String) {
+pub fn payload(
+    session: &Session,
+    event: &str,
+    call: Option<&ToolCall>,
+) -> (Value, PathBuf, String) {
     let slug = slug(&session.project.to_string_lossy());
     let path = session
         .config
@@ -31,12 +35,17 @@ pub fn payload(session: &Session, event: &str, call: Option<&ToolCall>) -> (Valu
         "context_window": {"context_window_size": 1_000_000}, "hook_event_name": event,
     });
     let own = match call {
-        Some(call) => json!({"tool_name": call.tool, "tool_input": call.input, "tool_use_id": "toolu_probe"}),
+        Some(call) => {
+            json!({"tool_name": call.tool, "tool_input": call.input, "tool_use_id": "toolu_probe"})
+        }
         None => {
             json!({"stop_hook_active": false, "last_assistant_message": "Done.", "background_tasks": [], "session_crons": []})
         }
     };
-    own.as_object().into_iter().flatten().for_each(|(key, value)| payload[key] = value.clone());
+    own.as_object()
+        .into_iter()
+        .flatten()
+        .for_each(|(key, value)| payload[key] = value.clone());
     (payload, path, transcript(session))
 }
 
@@ -48,12 +57,19 @@ pub fn env(hook: &Hook, session: &Session) -> BTreeMap<String, String> {
         ("CLAUDECODE", "1"),
         (FILES.effort_var, "medium"),
     ];
-    let plugin = hook.plugin_root().map(|root| ("CLAUDE_PLUGIN_ROOT".into(), paths::text(root)));
-    set.into_iter().map(|(name, value)| (name.into(), value.into())).chain(plugin).collect()
+    let plugin = hook
+        .plugin_root()
+        .map(|root| ("CLAUDE_PLUGIN_ROOT".into(), paths::text(root)));
+    set.into_iter()
+        .map(|(name, value)| (name.into(), value.into()))
+        .chain(plugin)
+        .collect()
 }
 
 fn transcript(session: &Session) -> String {
-    let now = jiff::Timestamp::now().strftime("%Y-%m-%dT%H:%M:%S%.3fZ").to_string();
+    let now = jiff::Timestamp::now()
+        .strftime("%Y-%m-%dT%H:%M:%S%.3fZ")
+        .to_string();
     let line = |kind: &str, message: Value| {
         let uuid = uuid::Uuid::new_v4().to_string();
         json!({"isSidechain": false, "type": kind, "message": message, "uuid": uuid, "timestamp": now, "cwd": session.cwd, "sessionId": session.id}).to_string() + "\n"

@@ -13,9 +13,16 @@ use crate::model::{Cause, Covers, File, Hook, Layer, Origin, Outside, Permission
 const SETTINGS: &str = FILES.settings[0];
 
 pub fn find(root: &Path, outside: Option<Outside>) -> Settings {
-    let mut files = vec![(Layer::Project, root.join(SETTINGS)), (Layer::Local, root.join(FILES.settings[1]))];
-    let Some(Outside { config, managed }) = outside else { return read(root, files) };
-    let user = config.map(|config| config.join("settings.json")).filter(|user| *user != root.join(SETTINGS));
+    let mut files = vec![
+        (Layer::Project, root.join(SETTINGS)),
+        (Layer::Local, root.join(FILES.settings[1])),
+    ];
+    let Some(Outside { config, managed }) = outside else {
+        return read(root, files);
+    };
+    let user = config
+        .map(|config| config.join("settings.json"))
+        .filter(|user| *user != root.join(SETTINGS));
     files.extend(user.map(|user| (Layer::User, user)));
     let mut drop_ins: Vec<PathBuf> = entries(&managed.join("managed-settings.d"))
         .filter(|path| path.extension().is_some_and(|end| end == "json"))
@@ -29,10 +36,17 @@ pub fn find(root: &Path, outside: Option<Outside>) -> Settings {
     );
     let loaded = read(root, files.clone());
     files.extend(
-        config.into_iter().flat_map(|config| plugin_hooks(&loaded, config)).map(|path| (Layer::Plugin, path)),
+        config
+            .into_iter()
+            .flat_map(|config| plugin_hooks(&loaded, config))
+            .map(|path| (Layer::Plugin, path)),
     );
     // Beside working hooks, such a file is a template or a backup.
-    if !loaded.hooks.iter().any(|hook| hook.origin.layer.is_in_project()) {
+    if !loaded
+        .hooks
+        .iter()
+        .any(|hook| hook.origin.layer.is_in_project())
+    {
         files.extend(strays(root).into_iter().map(|path| (Layer::Stray, path)));
     }
     read(root, files)
@@ -40,24 +54,48 @@ pub fn find(root: &Path, outside: Option<Outside>) -> Settings {
 
 fn read(root: &Path, mut paths: Vec<(Layer, PathBuf)>) -> Settings {
     paths.sort_by_key(|(layer, _)| *layer);
-    let files =
-        paths.into_iter().filter(|(_, path)| path.exists()).map(|(layer, path)| read_file(root, layer, path));
+    let files = paths
+        .into_iter()
+        .filter(|(_, path)| path.exists())
+        .map(|(layer, path)| read_file(root, layer, path));
     from_files(files.collect())
 }
 
 /// `files` are in rising order of precedence.
 pub fn from_files(files: Vec<File>) -> Settings {
-    let hooks = files.iter().flat_map(|file| collect_hooks(&files, file)).collect();
-    let rules = files.iter().flat_map(|file| collect_rules(&files, file)).collect();
-    let variables = loaded(&files).filter_map(|file| file.document["env"].as_object()).flatten();
-    let env = variables
-        .map(|(name, value)| (name.clone(), value.as_str().map_or_else(|| value.to_string(), String::from)))
+    let hooks = files
+        .iter()
+        .flat_map(|file| collect_hooks(&files, file))
         .collect();
-    Settings { files, hooks, rules, env }
+    let rules = files
+        .iter()
+        .flat_map(|file| collect_rules(&files, file))
+        .collect();
+    let variables = loaded(&files)
+        .filter_map(|file| file.document["env"].as_object())
+        .flatten();
+    let env = variables
+        .map(|(name, value)| {
+            (
+                name.clone(),
+                value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), String::from),
+            )
+        })
+        .collect();
+    Settings {
+        files,
+        hooks,
+        rules,
+        env,
+    }
 }
 
 fn loaded(files: &[File]) -> impl DoubleEndedIterator<Item = &File> {
-    files.iter().filter(|file| file.dropped.is_none() && file.layer >= Layer::User)
+    files
+        .iter()
+        .filter(|file| file.dropped.is_none() && file.layer >= Layer::User)
 }
 
 /// The file whose value of a switch is in force, if that value is true.
@@ -77,35 +115,53 @@ fn switched_off(files: &[File], file: &File, keys: &[(&str, Layer)]) -> Option<C
             json::line(&by.text, &format!("/{key}")),
             format!("`{key}` in the {} settings turns it off", by.layer.name()),
         );
-        Some(Cause { file: by.shown.clone(), line, why: cause, fix: format!("Remove `{key}`.") })
+        Some(Cause {
+            file: by.shown.clone(),
+            line,
+            why: cause,
+            fix: format!("Remove `{key}`."),
+        })
     })
 }
 
 fn collect_hooks(files: &[File], file: &File) -> Vec<Hook> {
     let mut hooks = Vec::new();
-    let keys = [("disableAllHooks", Layer::User), ("allowManagedHooksOnly", Layer::Managed)];
+    let keys = [
+        ("disableAllHooks", Layer::User),
+        ("allowManagedHooksOnly", Layer::Managed),
+    ];
     let whole = unloaded(file).or_else(|| switched_off(files, file, &keys));
     let mut found = Vec::new();
     gather(&file.document, String::new(), "", "", &mut found);
     for (pointer, event, matcher, fields) in found {
         let steps: Vec<&str> = pointer.split('/').collect();
-        let group = file.document.pointer(&steps[..steps.len().min(4)].join("/")).unwrap_or(&Value::Null);
+        let group = file
+            .document
+            .pointer(&steps[..steps.len().min(4)].join("/"))
+            .unwrap_or(&Value::Null);
         let own = if !schema::EVENTS.contains(&event.as_str()) {
             let meant = matcher::nearest(&event, schema::EVENTS.iter().copied());
             Some((
                 format!("`{event}` is no event"),
-                format!("Name the event {}.", meant.unwrap_or("as the client does, such as PreToolUse")),
+                format!(
+                    "Name the event {}.",
+                    meant.unwrap_or("as the client does, such as PreToolUse")
+                ),
             ))
         } else {
             let misplaced = || {
                 (steps.len() != 6 || steps[1] != "hooks")
                     .then(|| format!("it is not at hooks.{event}[].hooks[]"))
             };
-            let fault = schema::group_fault(group).or_else(misplaced).or_else(|| schema::hook_fault(&fields));
+            let fault = schema::group_fault(group)
+                .or_else(misplaced)
+                .or_else(|| schema::hook_fault(&fields));
             fault.map(|cause| (cause, "Correct the entry.".to_owned()))
         };
         let origin = origin(file, pointer);
-        let unloaded = whole.clone().or(own.map(|(why, fix)| origin.cause(why, fix)));
+        let unloaded = whole
+            .clone()
+            .or(own.map(|(why, fix)| origin.cause(why, fix)));
         let (meant, event_name) = (hooks::event(meant_event(&event)), event);
         hooks.push(Hook {
             origin,
@@ -126,7 +182,9 @@ pub fn meant_event(typed: &str) -> &str {
 }
 
 fn covers(rule: &str) -> Covers {
-    let Some((tool, rest)) = rule.split_once('(') else { return Covers::Other };
+    let Some((tool, rest)) = rule.split_once('(') else {
+        return Covers::Other;
+    };
     let pattern = rest.strip_suffix(')').unwrap_or(rest).trim().to_owned();
     match matcher::meant_tool(tool).unwrap_or(tool) {
         "Bash" => Covers::Commands(pattern),
@@ -138,12 +196,23 @@ fn covers(rule: &str) -> Covers {
 
 fn collect_rules(files: &[File], file: &File) -> Vec<Permission> {
     let mut found = Vec::new();
-    let unloaded = unloaded(file)
-        .or_else(|| switched_off(files, file, &[("allowManagedPermissionRulesOnly", Layer::Managed)]));
-    for list in ["deny", "ask"].into_iter().filter(|_| file.layer != Layer::Plugin) {
+    let unloaded = unloaded(file).or_else(|| {
+        switched_off(
+            files,
+            file,
+            &[("allowManagedPermissionRulesOnly", Layer::Managed)],
+        )
+    });
+    for list in ["deny", "ask"]
+        .into_iter()
+        .filter(|_| file.layer != Layer::Plugin)
+    {
         let rules = &file.document["permissions"][list];
-        for (at, rule) in
-            rules.as_array().map_or(std::slice::from_ref(rules), Vec::as_slice).iter().enumerate()
+        for (at, rule) in rules
+            .as_array()
+            .map_or(std::slice::from_ref(rules), Vec::as_slice)
+            .iter()
+            .enumerate()
         {
             let Some(text) = rule.as_str() else { continue };
             let origin = origin(file, format!("/permissions/{list}/{at}"));
@@ -171,7 +240,9 @@ fn plugin_hooks(settings: &Settings, config: &Path) -> Vec<PathBuf> {
         .into_iter()
         .filter(|(_, on)| **on == true)
         .filter_map(|(name, _)| installed["plugins"][name][0]["installPath"].as_str());
-    folders.map(|folder| Path::new(folder).join("hooks/hooks.json")).collect()
+    folders
+        .map(|folder| Path::new(folder).join("hooks/hooks.json"))
+        .collect()
 }
 fn read_file(root: &Path, layer: Layer, path: PathBuf) -> File {
     let shown = paths::text(path.strip_prefix(root).unwrap_or(&path));
@@ -193,8 +264,8 @@ pub fn parse(layer: Layer, path: PathBuf, shown: String, text: String) -> File {
     let (document, dropped) = match serde_json::from_str::<Value>(&text) {
         _ if text.trim().is_empty() => (Value::Null, None),
         Ok(document) => {
-            let dropped =
-                schema::fatal(&document).map(|(pointer, cause)| (json::line(&text, &pointer), cause));
+            let dropped = schema::fatal(&document)
+                .map(|(pointer, cause)| (json::line(&text, &pointer), cause));
             (document, dropped)
         }
         // What it was meant to say still tells which brakes are claimed.
@@ -203,14 +274,23 @@ pub fn parse(layer: Layer, path: PathBuf, shown: String, text: String) -> File {
             Some((error.line(), format!("it is not valid JSON: {error}"))),
         ),
     };
-    File { layer, path, shown, text, document, dropped }
+    File {
+        layer,
+        path,
+        shown,
+        text,
+        document,
+        dropped,
+    }
 }
 
 pub fn unloaded(file: &File) -> Option<Cause> {
     let (line, why, fix) = match &file.dropped {
-        _ if file.layer == Layer::Stray => {
-            (1, "Claude Code never reads this file".into(), format!("Move it to {SETTINGS}."))
-        }
+        _ if file.layer == Layer::Stray => (
+            1,
+            "Claude Code never reads this file".into(),
+            format!("Move it to {SETTINGS}."),
+        ),
         Some((line, cause)) => (
             *line,
             format!("Claude Code ignores this whole file, because {cause}"),
@@ -218,12 +298,23 @@ pub fn unloaded(file: &File) -> Option<Cause> {
         ),
         None => return None,
     };
-    Some(Cause { file: file.shown.clone(), line, why, fix })
+    Some(Cause {
+        file: file.shown.clone(),
+        line,
+        why,
+        fix,
+    })
 }
 
 fn origin(file: &File, pointer: String) -> Origin {
     let line = json::line(&file.text, &json::child(&pointer, "command"));
-    Origin { layer: file.layer, path: file.path.clone(), file: file.shown.clone(), line, pointer }
+    Origin {
+        layer: file.layer,
+        path: file.path.clone(),
+        file: file.shown.clone(),
+        line,
+        pointer,
+    }
 }
 
 /// Finds everything that looks like a hook, in whatever layout: its pointer, event, matcher and fields.
@@ -240,17 +331,23 @@ fn gather(
             .iter()
             .enumerate()
             .for_each(|(at, item)| gather(item, format!("{pointer}/{at}"), event, matcher, found)),
-        Value::String(command) if is_event(event) => {
-            found.push((pointer, event.into(), matcher.into(), serde_json::json!({"command": command})))
-        }
+        Value::String(command) if is_event(event) => found.push((
+            pointer,
+            event.into(),
+            matcher.into(),
+            serde_json::json!({"command": command}),
+        )),
         Value::Object(object) => {
             let event = value["event"].as_str().unwrap_or(event);
-            let own =
-                object.get("matcher").map(|own| own.as_str().map_or_else(|| own.to_string(), String::from));
+            let own = object
+                .get("matcher")
+                .map(|own| own.as_str().map_or_else(|| own.to_string(), String::from));
             let matcher = own.as_deref().unwrap_or(matcher);
             if !event.is_empty()
                 && !object.contains_key("hooks")
-                && ["command", "type"].iter().any(|key| object.contains_key(*key))
+                && ["command", "type"]
+                    .iter()
+                    .any(|key| object.contains_key(*key))
             {
                 return found.push((pointer, event.into(), matcher.into(), value.clone()));
             }
@@ -267,22 +364,38 @@ fn gather(
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path())
+    fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path())
 }
 
 fn strays(root: &Path) -> Vec<PathBuf> {
-    let in_claude = entries(&root.join(".claude")).flat_map(|path| entries(&path).take(200).chain([path]));
-    let beside = ["settings.json", "claude/settings.json", ".claude.json"].map(|name| root.join(name));
+    let in_claude =
+        entries(&root.join(".claude")).flat_map(|path| entries(&path).take(200).chain([path]));
+    let beside =
+        ["settings.json", "claude/settings.json", ".claude.json"].map(|name| root.join(name));
     let looks_like_settings = |path: &PathBuf| {
-        let name = path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
+        let name = path
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .to_lowercase();
         let is_read = FILES.settings.iter().any(|read| root.join(read) == *path);
-        let named =
-            name.contains(".json") && ["setting", "hook", "claude"].iter().any(|word| name.contains(word));
+        let named = name.contains(".json")
+            && ["setting", "hook", "claude"]
+                .iter()
+                .any(|word| name.contains(word));
         named
             && !is_read
-            && text::read(path).is_ok_and(|text| text.contains("\"PreToolUse\"") || text.contains("\"Stop\""))
+            && text::read(path)
+                .is_ok_and(|text| text.contains("\"PreToolUse\"") || text.contains("\"Stop\""))
     };
-    let mut found: Vec<PathBuf> = in_claude.chain(beside).filter(looks_like_settings).collect();
+    let mut found: Vec<PathBuf> = in_claude
+        .chain(beside)
+        .filter(looks_like_settings)
+        .collect();
     found.sort();
     found
 }

@@ -125,10 +125,22 @@ impl Transcripts for Claude {
 
     /// `<session>.jsonl`, or anything under `<session>/subagents`.
     fn owner(&self, path: &Path) -> Owner {
-        let below_projects = path.ancestors().take_while(|folder| !folder.ends_with(FILES.transcripts));
-        let parent = below_projects.filter(|folder| folder.ends_with("subagents")).find_map(Path::parent);
-        let session = parent.unwrap_or(path).file_stem().unwrap_or_default().to_string_lossy().into_owned();
-        Owner { session, subagent: parent.is_some() }
+        let below_projects = path
+            .ancestors()
+            .take_while(|folder| !folder.ends_with(FILES.transcripts));
+        let parent = below_projects
+            .filter(|folder| folder.ends_with("subagents"))
+            .find_map(Path::parent);
+        let session = parent
+            .unwrap_or(path)
+            .file_stem()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned();
+        Owner {
+            session,
+            subagent: parent.is_some(),
+        }
     }
 
     fn pattern(&self, reader: &Reader) -> &'static Regex {
@@ -145,17 +157,28 @@ impl Transcripts for Claude {
 }
 
 fn is_record(path: &Path) -> bool {
-    path.as_os_str().as_encoded_bytes().ends_with(b".jsonl.record")
+    path.as_os_str()
+        .as_encoded_bytes()
+        .ends_with(b".jsonl.record")
 }
 
 fn read(reader: &mut Reader, entry: Entry, line: &str) {
     match entry.r#type.text().as_deref() {
         Some("assistant") => {
-            response(reader, &entry, &entry, reader.owner.subagent || entry.is_sidechain.is_true());
+            response(
+                reader,
+                &entry,
+                &entry,
+                reader.owner.subagent || entry.is_sidechain.is_true(),
+            );
             skip_repeats(reader, &entry, line);
         }
         Some("progress") => {
-            let inner = entry.data.0.as_ref().and_then(|data| data.message.0.as_deref());
+            let inner = entry
+                .data
+                .0
+                .as_ref()
+                .and_then(|data| data.message.0.as_deref());
             if let Some(inner) = inner.filter(|inner| inner.r#type.is("assistant")) {
                 response(reader, inner, &entry, true);
             }
@@ -171,22 +194,54 @@ fn read(reader: &mut Reader, entry: Entry, line: &str) {
 
 /// `outer` says where and when, if `entry` is nested in it.
 fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
-    let Some(message) = &entry.message.0 else { return };
-    let Some(usage) = message.usage.0.as_ref().filter(|_| !message.model.is("<synthetic>")) else { return };
-    let at = reader.time(if entry.timestamp.text().is_some() { entry.timestamp } else { outer.timestamp });
+    let Some(message) = &entry.message.0 else {
+        return;
+    };
+    let Some(usage) = message
+        .usage
+        .0
+        .as_ref()
+        .filter(|_| !message.model.is("<synthetic>"))
+    else {
+        return;
+    };
+    let at = reader.time(if entry.timestamp.text().is_some() {
+        entry.timestamp
+    } else {
+        outer.timestamp
+    });
     let counts = usage.counts();
-    let Some(key) = identify(entry, message, &counts, at) else { return };
-    let model = usage.model(reader, &message.model.text().unwrap_or_default(), entry.effort);
+    let Some(key) = identify(entry, message, &counts, at) else {
+        return;
+    };
+    let model = usage.model(
+        reader,
+        &message.model.text().unwrap_or_default(),
+        entry.effort,
+    );
     let response = sighting(reader, outer, key, at, model, counts, aside);
     if reader.wants_calls(at) {
         reader.memory.follows_calls = true;
-        reader.memory.last_word = if aside { reader.memory.last_word } else { Some(key) };
-        let site = CallSite { session: &response.thread.session, cwd: &response.thread.cwd, at };
+        reader.memory.last_word = if aside {
+            reader.memory.last_word
+        } else {
+            Some(key)
+        };
+        let site = CallSite {
+            session: &response.thread.session,
+            cwd: &response.thread.cwd,
+            at,
+        };
         for block in message.content.objects::<Block>() {
             if let (Some(id), Some(name)) = (block.id.text(), block.name.text()) {
-                let activity = reader
-                    .classify(&hooks::action(&name, &block.input.value()).unwrap_or(Action::Stop), site);
-                reader.facts.calls.push(Call::made(&id, Some(key), &activity));
+                let activity = reader.classify(
+                    &hooks::action(&name, &block.input.value()).unwrap_or(Action::Stop),
+                    site,
+                );
+                reader
+                    .facts
+                    .calls
+                    .push(Call::made(&id, Some(key), &activity));
             }
         }
     }
@@ -195,37 +250,73 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
 
 /// Later lines matter if their tool calls do, or if the id may be a relay's.
 fn skip_repeats(reader: &mut Reader, entry: &Entry, line: &str) {
-    let Some(message) = &entry.message.0 else { return };
+    let Some(message) = &entry.message.0 else {
+        return;
+    };
     let was_counted = message.usage.0.is_some() && !message.model.is("<synthetic>");
     if was_counted && !reader.memory.follows_calls && message.id.json().starts_with("\"msg_") {
-        reader.last_line.set(line.as_bytes(), message.id.json(), entry.timestamp.json());
+        reader
+            .last_line
+            .set(line.as_bytes(), message.id.json(), entry.timestamp.json());
     }
 }
 
 /// Every line and every copy of a response has its message id. A relay may give one id to all.
 fn identify(entry: &Entry, message: &Message, counts: &Counts, at: Millis) -> Option<i64> {
     let id = message.id.text().unwrap_or_default();
-    let prompt = || format!("{} {} {}", counts.input, counts.cache_write, counts.cache_read);
+    let prompt = || {
+        format!(
+            "{} {} {}",
+            counts.input, counts.cache_write, counts.cache_read
+        )
+    };
     let qualifier = match entry.request_id.text() {
         _ if id.starts_with("msg_") => String::new(),
         Some(request) => request.into_owned(),
         None if counts.tokens() == 0 => return None,
-        None if id.is_empty() => entry.uuid.string().unwrap_or_else(|| format!("{at} {}", prompt())),
+        None if id.is_empty() => entry
+            .uuid
+            .string()
+            .unwrap_or_else(|| format!("{at} {}", prompt())),
         None => prompt(),
     };
     Some(key(&[id.as_bytes(), qualifier.as_bytes()]))
 }
 
 fn side_call(reader: &mut Reader, entry: &Entry) {
-    let Some(attachment) = &entry.attachment.0 else { return };
-    if let Some(model) = attachment.sent.0.as_ref().and_then(|sent| sent.model.string()) {
+    let Some(attachment) = &entry.attachment.0 else {
+        return;
+    };
+    if let Some(model) = attachment
+        .sent
+        .0
+        .as_ref()
+        .and_then(|sent| sent.model.string())
+    {
         reader.memory.model = model;
     }
-    let Some(Came { request_id, usage: Object(Some(usage)) }) = &attachment.came.0 else { return };
+    let Some(Came {
+        request_id,
+        usage: Object(Some(usage)),
+    }) = &attachment.came.0
+    else {
+        return;
+    };
     let at = reader.time(entry.timestamp);
-    let id = request_id.string().or(entry.uuid.string()).unwrap_or_else(|| at.to_string());
+    let id = request_id
+        .string()
+        .or(entry.uuid.string())
+        .unwrap_or_else(|| at.to_string());
     let model = usage.model(reader, &reader.memory.model, Raw::default());
-    let response = sighting(reader, entry, key(&[b"side", id.as_bytes()]), at, model, usage.counts(), true);
+    let response = sighting(
+        reader,
+        entry,
+        key(&[b"side", id.as_bytes()]),
+        at,
+        model,
+        usage.counts(),
+        true,
+    );
     add_with_advisors(reader, response, usage);
 }
 
@@ -238,7 +329,10 @@ fn sighting(
     counts: Counts,
     aside: bool,
 ) -> Response {
-    let session = entry.request_session_id.text().or_else(|| entry.session_id.text());
+    let session = entry
+        .request_session_id
+        .text()
+        .or_else(|| entry.session_id.text());
     let session = session.unwrap_or_else(|| reader.owner.session.as_str().into());
     let cwd = entry.cwd.text().unwrap_or_default();
     let born = match session == reader.owner.session {
@@ -248,18 +342,41 @@ fn sighting(
         true => reader.born,
     };
     let thread = reader.facts.thread(&session, &cwd, aside);
-    Response { key, at, thread, born, model, counts, source: Source::of(aside), turn: true }
+    Response {
+        key,
+        at,
+        thread,
+        born,
+        model,
+        counts,
+        source: Source::of(aside),
+        turn: true,
+    }
 }
 
 /// Other iterations are already in the response's own counts.
 fn add_with_advisors(reader: &mut Reader, response: Response, usage: &Usage) {
     if usage.iterations.json().contains("advisor_message") {
-        let advice = usage.iterations.objects::<Usage>().filter(|step| step.r#type.is("advisor_message"));
+        let advice = usage
+            .iterations
+            .objects::<Usage>()
+            .filter(|step| step.r#type.is("advisor_message"));
         for (advice, index) in advice.zip(0u64..) {
-            let name = advice.model.string().unwrap_or_else(|| response.model.name.clone());
+            let name = advice
+                .model
+                .string()
+                .unwrap_or_else(|| response.model.name.clone());
             reader.facts.add(Response {
-                key: key(&[b"advisor", &response.key.to_le_bytes(), &index.to_le_bytes()]),
-                model: Arc::new(Model { name, us_only: response.model.us_only, ..Model::default() }),
+                key: key(&[
+                    b"advisor",
+                    &response.key.to_le_bytes(),
+                    &index.to_le_bytes(),
+                ]),
+                model: Arc::new(Model {
+                    name,
+                    us_only: response.model.us_only,
+                    ..Model::default()
+                }),
                 counts: advice.counts(),
                 turn: false,
                 ..response.clone()
@@ -274,15 +391,22 @@ fn prompt(reader: &mut Reader, entry: &Entry) {
     if entry.is_sidechain.is_true() {
         return;
     }
-    let Some((response, message)) = reader.memory.last_word.take().zip(entry.message.0.as_ref()) else {
+    let Some((response, message)) = reader.memory.last_word.take().zip(entry.message.0.as_ref())
+    else {
         return;
     };
     let automatic = entry.is_meta.is_true()
         || entry.is_compact_summary.is_true()
         || message.content.json().starts_with("\"<task-notification")
-        || message.content.objects::<Block>().any(|block| block.r#type.is("tool_result"));
+        || message
+            .content
+            .objects::<Block>()
+            .any(|block| block.r#type.is("tool_result"));
     if !automatic {
-        let (key, ended) = (key(&[b"prompt", &response.to_le_bytes()]), entry.timestamp.time());
+        let (key, ended) = (
+            key(&[b"prompt", &response.to_le_bytes()]),
+            entry.timestamp.time(),
+        );
         reader.facts.calls.push(Call {
             key,
             response: Some(response),
@@ -294,11 +418,22 @@ fn prompt(reader: &mut Reader, entry: &Entry) {
 }
 
 fn tool_results(reader: &mut Reader, entry: &Entry) {
-    let Some(message) = &entry.message.0 else { return };
-    let Some(at) = entry.timestamp.time() else { return };
-    let [session, cwd] = [entry.session_id, entry.cwd].map(|field| field.text().unwrap_or_default());
-    for block in message.content.objects::<Block>().filter(|block| block.r#type.is("tool_result")) {
-        let Some(id) = block.tool_use_id.text() else { continue };
+    let Some(message) = &entry.message.0 else {
+        return;
+    };
+    let Some(at) = entry.timestamp.time() else {
+        return;
+    };
+    let [session, cwd] =
+        [entry.session_id, entry.cwd].map(|field| field.text().unwrap_or_default());
+    for block in message
+        .content
+        .objects::<Block>()
+        .filter(|block| block.r#type.is("tool_result"))
+    {
+        let Some(id) = block.tool_use_id.text() else {
+            continue;
+        };
         let output = block.content.json();
         // A command that ran and failed is an error too, but says how it exited.
         let ran = output[..output.floor_char_boundary(64)].contains("Exit code");
@@ -306,7 +441,11 @@ fn tool_results(reader: &mut Reader, entry: &Entry) {
             &id,
             output,
             block.is_error.is_true() && !ran,
-            CallSite { session: &session, cwd: &cwd, at },
+            CallSite {
+                session: &session,
+                cwd: &cwd,
+                at,
+            },
         );
     }
 }
@@ -315,19 +454,32 @@ impl Usage<'_> {
     /// The split of cache writes by lifetime can add up to less or more than their number.
     fn counts(&self) -> Counts {
         let cache_write = self.cache_creation_input_tokens.count();
-        let hour = self.cache_creation.0.as_ref().map_or(0, |split| split.ephemeral_1h_input_tokens.count());
+        let hour = self
+            .cache_creation
+            .0
+            .as_ref()
+            .map_or(0, |split| split.ephemeral_1h_input_tokens.count());
         Counts {
             input: self.input_tokens.count(),
             cache_write,
             cache_write_1h: hour.min(cache_write),
             cache_read: self.cache_read_input_tokens.count(),
             output: self.output_tokens.count(),
-            searches: self.server_tool_use.0.as_ref().map_or(0, |tools| tools.web_search_requests.count()),
+            searches: self
+                .server_tool_use
+                .0
+                .as_ref()
+                .map_or(0, |tools| tools.web_search_requests.count()),
         }
     }
 
     fn model(&self, reader: &Reader, name: &str, effort: Raw) -> Arc<Model> {
         let effort = effort.text().unwrap_or_default();
-        reader.facts.model(name, &effort, self.speed.is("fast"), self.inference_geo.is("us"))
+        reader.facts.model(
+            name,
+            &effort,
+            self.speed.is("fast"),
+            self.inference_geo.is("us"),
+        )
     }
 }

@@ -15,8 +15,17 @@ const BLOCK: usize = 64 << 10;
 const HEAD: usize = 512;
 
 /// Counts no further than `limit + 1`. A subagent's own responses count on top of its parent's.
-pub fn since_the_person_spoke(transcript: &Path, agent: Option<&str>, is_tool_call: bool, limit: u32) -> u32 {
-    let own = agent.map(|id| transcript.with_extension("").join(format!("subagents/agent-{id}.jsonl")));
+pub fn since_the_person_spoke(
+    transcript: &Path,
+    agent: Option<&str>,
+    is_tool_call: bool,
+    limit: u32,
+) -> u32 {
+    let own = agent.map(|id| {
+        transcript
+            .with_extension("")
+            .join(format!("subagents/agent-{id}.jsonl"))
+    });
     let parent = count(transcript, is_tool_call && own.is_none(), limit);
     parent + own.map_or(0, |own| count(&own, is_tool_call, limit))
 }
@@ -61,7 +70,9 @@ fn count(transcript: &Path, is_tool_call: bool, limit: u32) -> u32 {
             count += u32::from(std::mem::take(&mut unwritten));
             return true;
         }
-        let Ok(line) = serde_json::from_slice::<Line>(bytes) else { return true };
+        let Ok(line) = serde_json::from_slice::<Line>(bytes) else {
+            return true;
+        };
         let message = line.message.unwrap_or_default();
         match line.kind {
             Some("assistant") if message.model != Some("<synthetic>") => {
@@ -71,7 +82,11 @@ fn count(transcript: &Path, is_tool_call: bool, limit: u32) -> u32 {
             }
             Some("user") if line.is_meta != Some(true) && line.is_compact_summary != Some(true) => {
                 let content = message.content.map_or("", RawValue::get);
-                let automatic = ["\"tool_result\"", "\"<task-notification>", "\"Stop hook feedback"];
+                let automatic = [
+                    "\"tool_result\"",
+                    "\"<task-notification>",
+                    "\"Stop hook feedback",
+                ];
                 automatic.iter().any(|mark| content.contains(mark))
             }
             // A message that the person typed while the agent was working.
@@ -121,20 +136,32 @@ mod tests {
 
     fn counted(lines: &[Value], is_tool_call: bool, limit: u32) -> u32 {
         let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, lines.iter().map(|line| format!("{line}\n")).collect::<String>()).unwrap();
+        std::fs::write(
+            &file,
+            lines
+                .iter()
+                .map(|line| format!("{line}\n"))
+                .collect::<String>(),
+        )
+        .unwrap();
         since_the_person_spoke(file.path(), None, is_tool_call, limit)
     }
 
     #[test]
     fn only_responses_since_the_person_spoke_count() {
         let user = |content: Value| json!({"type": "user", "message": {"content": content}});
-        let response =
-            |id: &str| json!({"type": "assistant", "message": {"id": id, "content": "x".repeat(70_000)}});
+        let response = |id: &str| json!({"type": "assistant", "message": {"id": id, "content": "x".repeat(70_000)}});
         let result = user(json!([{"type": "tool_result", "content": "y".repeat(300_000)}]));
         let mut lines = vec![user("go".into()), response("old"), user("again".into())];
-        assert_eq!((counted(&lines, false, 9), counted(&lines, true, 9)), (0, 1));
+        assert_eq!(
+            (counted(&lines, false, 9), counted(&lines, true, 9)),
+            (0, 1)
+        );
         lines.extend([response("a"), response("a"), result.clone(), response("b")]);
-        assert_eq!((counted(&lines, false, 9), counted(&lines, true, 9)), (2, 2));
+        assert_eq!(
+            (counted(&lines, false, 9), counted(&lines, true, 9)),
+            (2, 2)
+        );
         lines.extend([
             json!({"type": "user", "isMeta": true, "message": {"content": "a reminder"}}),
             json!({"type": "user", "isCompactSummary": true, "message": {"content": "so far"}}),
@@ -144,7 +171,11 @@ mod tests {
             result,
         ]);
         assert_eq!(
-            (counted(&lines, false, 9), counted(&lines, true, 9), counted(&lines, false, 1)),
+            (
+                counted(&lines, false, 9),
+                counted(&lines, true, 9),
+                counted(&lines, false, 1)
+            ),
             (3, 4, 2)
         );
         lines.extend([

@@ -28,7 +28,10 @@ impl Config {
             let line = lab_base::text::line_at(text, error.span().unwrap_or_default().start);
             unusable(&format!("line {line}: {}", error.message()))
         })?;
-        if document.get(SERVERS).is_some_and(|servers| !servers.is_table_like()) {
+        if document
+            .get(SERVERS)
+            .is_some_and(|servers| !servers.is_table_like())
+        {
             return Err(unusable("mcp_servers is not a table"));
         }
         Ok((document, file))
@@ -36,7 +39,8 @@ impl Config {
 
     fn save(&self, document: &DocumentMut, mut file: Rewrite) -> Result<()> {
         file.after = document.to_string();
-        file.apply("".as_ref(), lab_base::file::Kind::Private).at("write", &self.0)
+        file.apply("".as_ref(), lab_base::file::Kind::Private)
+            .at("write", &self.0)
     }
 }
 
@@ -52,9 +56,15 @@ impl Installation for Config {
         };
         let args = entry.get("args").and_then(Item::as_array);
         let serves = args.is_some_and(|args| args.iter().map(|arg| arg.as_str()).eq([Some("mcp")]));
-        let program = entry.get("command").and_then(Item::as_str).map(PathBuf::from);
+        let program = entry
+            .get("command")
+            .and_then(Item::as_str)
+            .map(PathBuf::from);
         let lab = program.filter(|program| {
-            serves && program.file_stem().is_some_and(|name| name.to_string_lossy().starts_with("lab"))
+            serves
+                && program
+                    .file_stem()
+                    .is_some_and(|name| name.to_string_lossy().starts_with("lab"))
         });
         Ok(lab.map_or(Found::Foreign, |lab| Found::Ours { lab, whole: true }))
     }
@@ -71,8 +81,11 @@ impl Installation for Config {
             // Codex hides most of the environment from a server.
             entry["env_vars"] = value(Array::from_iter(["LAB_HOME", "XDG_DATA_HOME"]));
             entry["tool_timeout_sec"] = value(TOOL_SECONDS);
-            servers["lab"] =
-                if servers.is_inline_table() { value(entry.into_inline_table()) } else { entry.into() };
+            servers["lab"] = if servers.is_inline_table() {
+                value(entry.into_inline_table())
+            } else {
+                entry.into()
+            };
         }
         servers["lab"]["command"] = value(lab);
         self.save(&document, before)
@@ -80,7 +93,9 @@ impl Installation for Config {
 
     fn remove(&self) -> Result<()> {
         let (mut document, before) = self.read()?;
-        document[SERVERS].as_table_like_mut().and_then(|servers| servers.remove("lab"));
+        document[SERVERS]
+            .as_table_like_mut()
+            .and_then(|servers| servers.remove("lab"));
         if document.to_string().is_empty() && !self.0.is_symlink() {
             return std::fs::remove_file(&self.0).at("delete", &self.0);
         }

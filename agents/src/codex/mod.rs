@@ -15,7 +15,10 @@ pub static AGENT: Agent = Agent {
     home: ("CODEX_HOME", ".codex"),
     installs: "the MCP server",
     install: |home| Box::new(install::Config(home.join("config.toml"))),
-    mcp: McpKeys { session: Some("threadId"), ..McpKeys::NONE },
+    mcp: McpKeys {
+        session: Some("threadId"),
+        ..McpKeys::NONE
+    },
     transcripts: Some(&Codex),
     hooks: None,
     model: None,

@@ -74,8 +74,13 @@ struct Usage<'a> {
 
 impl Usage<'_> {
     fn numbers(&self) -> [u64; 4] {
-        [self.input_tokens, self.cache_write_input_tokens, self.cached_input_tokens, self.output_tokens]
-            .map(Raw::count)
+        [
+            self.input_tokens,
+            self.cache_write_input_tokens,
+            self.cached_input_tokens,
+            self.output_tokens,
+        ]
+        .map(Raw::count)
     }
 }
 
@@ -107,27 +112,41 @@ fn action(tool: &str, input: &Value) -> Action {
     if !["exec_command", "shell", "shell_command"].contains(&tool) {
         return Action::other(tool, input);
     }
-    let argv = input["command"].as_array().into_iter().flatten().filter_map(Value::as_str);
+    let argv = input["command"]
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_str);
     let line = input["cmd"].as_str().or(input["command"].as_str());
     Action::bash(line.unwrap_or(&shlex::try_join(argv).unwrap_or_default()))
 }
 
 fn read(reader: &mut Reader, entry: Entry) {
-    let Some(payload) = entry.payload.0 else { return };
+    let Some(payload) = entry.payload.0 else {
+        return;
+    };
     let at = reader.time(entry.timestamp);
-    match (&*entry.r#type.text().unwrap_or_default(), &*payload.r#type.text().unwrap_or_default()) {
+    match (
+        &*entry.r#type.text().unwrap_or_default(),
+        &*payload.r#type.text().unwrap_or_default(),
+    ) {
         ("session_meta", _) => header(&mut reader.memory, &payload),
         ("turn_context", _) => {
             let memory = &mut reader.memory;
             memory.effort = payload.effort.string().unwrap_or_default();
-            for (known, new) in [(&mut memory.model, payload.model), (&mut memory.cwd, payload.cwd)] {
+            for (known, new) in [
+                (&mut memory.model, payload.model),
+                (&mut memory.cwd, payload.cwd),
+            ] {
                 new.string().into_iter().for_each(|new| *known = new);
             }
         }
         ("token_usage_record", _) => record(reader, &payload, at),
-        ("event_msg", "token_count") => {
-            payload.info.0.iter().for_each(|info| running_total(reader, info, at))
-        }
+        ("event_msg", "token_count") => payload
+            .info
+            .0
+            .iter()
+            .for_each(|info| running_total(reader, info, at)),
         ("response_item", kind) => tool_call(reader, kind, &payload, at),
         _ => {}
     }
@@ -135,21 +154,38 @@ fn read(reader: &mut Reader, entry: Entry) {
 
 fn header(memory: &mut crate::transcripts::Memory, payload: &Payload) {
     let source = payload.source.value();
-    let parent = source["subagent"]["thread_spawn"]["parent_thread_id"].as_str().map(String::from);
+    let parent = source["subagent"]["thread_spawn"]["parent_thread_id"]
+        .as_str()
+        .map(String::from);
     // Later headers are replayed from ancestors, and so lead back to the first of them.
-    let lineage = payload.forked_from_id.string().or(parent.clone()).or(payload.id.string());
+    let lineage = payload
+        .forked_from_id
+        .string()
+        .or(parent.clone())
+        .or(payload.id.string());
     memory.codex.lineage = lineage.unwrap_or_default();
     if memory.session.is_empty() {
-        memory.session = payload.session_id.string().or(parent).or(payload.id.string()).unwrap_or_default();
+        memory.session = payload
+            .session_id
+            .string()
+            .or(parent)
+            .or(payload.id.string())
+            .unwrap_or_default();
         memory.cwd = payload.cwd.string().unwrap_or_default();
         memory.codex.subagent = source.get("subagent").is_some();
     }
 }
 
 fn tool_call(reader: &mut Reader, kind: &str, payload: &Payload, at: Millis) {
-    let Some(id) = payload.call_id.text() else { return };
+    let Some(id) = payload.call_id.text() else {
+        return;
+    };
     let (session, cwd) = (reader.memory.session.clone(), reader.memory.cwd.clone());
-    let site = CallSite { session: &session, cwd: &cwd, at };
+    let site = CallSite {
+        session: &session,
+        cwd: &cwd,
+        at,
+    };
     if kind.ends_with("_output") {
         if reader.memory.follows_calls {
             reader.call_ended(&id, payload.output.json(), false, site);
@@ -159,20 +195,41 @@ fn tool_call(reader: &mut Reader, kind: &str, payload: &Payload, at: Millis) {
         if reader.wants_calls(at) {
             let input = serde_json::from_str(&payload.arguments.text().unwrap_or_default());
             let activity = reader.classify(&action(&name, &input.unwrap_or_default()), site);
-            reader.memory.codex.calls.push(Call::made(&id, None, &activity));
+            reader
+                .memory
+                .codex
+                .calls
+                .push(Call::made(&id, None, &activity));
         }
     }
 }
 
 fn record(reader: &mut Reader, payload: &Payload, at: Millis) {
-    let Some(numbers) = payload.usage.0.as_ref().map(Usage::numbers) else { return };
+    let Some(numbers) = payload.usage.0.as_ref().map(Usage::numbers) else {
+        return;
+    };
     reader.memory.codex.has_records = true;
     // The running total may come before the record of the same response.
-    if let Some((key, _)) = reader.memory.codex.last_counted.take().filter(|(_, last)| *last == numbers) {
+    if let Some((key, _)) = reader
+        .memory
+        .codex
+        .last_counted
+        .take()
+        .filter(|(_, last)| *last == numbers)
+    {
         alias(reader, key, at, numbers);
     }
-    let id = payload.response_id.string().unwrap_or_else(|| format!("{at} {numbers:?}"));
-    count(reader, key(&[b"codex", id.as_bytes()]), at, numbers, payload.model.string());
+    let id = payload
+        .response_id
+        .string()
+        .unwrap_or_else(|| format!("{at} {numbers:?}"));
+    count(
+        reader,
+        key(&[b"codex", id.as_bytes()]),
+        at,
+        numbers,
+        payload.model.string(),
+    );
 }
 
 /// These have no response id. A replay is restamped, but repeats its parent's running total.
@@ -181,13 +238,18 @@ fn running_total(reader: &mut Reader, info: &Info, at: Millis) {
     let before = memory.total;
     let last = info.last_token_usage.0.as_ref().map(Usage::numbers);
     let total = info.total_token_usage.0.as_ref().map(Usage::numbers);
-    let total = total.unwrap_or(std::array::from_fn(|i| before[i] + last.unwrap_or_default()[i]));
+    let total = total.unwrap_or(std::array::from_fn(|i| {
+        before[i] + last.unwrap_or_default()[i]
+    }));
     let last = last.unwrap_or(std::array::from_fn(|i| total[i].saturating_sub(before[i])));
     memory.total = total;
     if total == before || last == [0; 4] {
         return;
     }
-    let key = key(&[memory.lineage.as_bytes(), format!("{total:?} {last:?}").as_bytes()]);
+    let key = key(&[
+        memory.lineage.as_bytes(),
+        format!("{total:?} {last:?}").as_bytes(),
+    ]);
     if memory.has_records {
         // A subagent's file replays this line without its record, and must not have it counted.
         alias(reader, key, at, last);
@@ -199,27 +261,58 @@ fn running_total(reader: &mut Reader, info: &Info, at: Millis) {
 
 fn count(reader: &mut Reader, key: i64, at: Millis, numbers: [u64; 4], model: Option<String>) {
     let memory = &mut reader.memory.codex;
-    reader.facts.calls.extend(memory.calls.drain(..).map(|call| Call { response: Some(key), ..call }));
+    reader
+        .facts
+        .calls
+        .extend(memory.calls.drain(..).map(|call| Call {
+            response: Some(key),
+            ..call
+        }));
     let at = memory.first_call_at.take().unwrap_or(at);
     let response = sighting(reader, key, at, numbers, model);
     reader.facts.add(response);
 }
 
 fn alias(reader: &mut Reader, key: i64, at: Millis, numbers: [u64; 4]) {
-    let response = Response { source: Source::Alias, ..sighting(reader, key, at, numbers, None) };
+    let response = Response {
+        source: Source::Alias,
+        ..sighting(reader, key, at, numbers, None)
+    };
     reader.facts.add(response);
 }
 
-fn sighting(reader: &Reader, key: i64, at: Millis, numbers: [u64; 4], model: Option<String>) -> Response {
+fn sighting(
+    reader: &Reader,
+    key: i64,
+    at: Millis,
+    numbers: [u64; 4],
+    model: Option<String>,
+) -> Response {
     let [prompt, cache_write, cache_read, output] = numbers;
-    let (memory, input) = (&reader.memory, prompt.saturating_sub(cache_write + cache_read));
+    let (memory, input) = (
+        &reader.memory,
+        prompt.saturating_sub(cache_write + cache_read),
+    );
     Response {
         key,
         at,
-        thread: reader.facts.thread(&memory.session, &memory.cwd, memory.codex.subagent),
+        thread: reader
+            .facts
+            .thread(&memory.session, &memory.cwd, memory.codex.subagent),
         born: reader.born,
-        model: reader.facts.model(model.as_ref().unwrap_or(&memory.model), &memory.effort, false, false),
-        counts: Counts { input, cache_write, cache_read, output, ..Counts::default() },
+        model: reader.facts.model(
+            model.as_ref().unwrap_or(&memory.model),
+            &memory.effort,
+            false,
+            false,
+        ),
+        counts: Counts {
+            input,
+            cache_write,
+            cache_read,
+            output,
+            ..Counts::default()
+        },
         source: Source::of(memory.codex.subagent),
         turn: true,
     }

@@ -33,13 +33,20 @@ impl Client {
     /// All of them.
     pub fn all() -> impl Iterator<Item = Self> {
         AGENTS.iter().filter_map(|agent| {
-            Some(Self { agent, hooks: agent.hooks?, model: agent.model?, files: agent.model?.files() })
+            Some(Self {
+                agent,
+                hooks: agent.hooks?,
+                model: agent.model?,
+                files: agent.model?.files(),
+            })
         })
     }
 
     /// The one that is meant where none is named.
     pub fn usual() -> Self {
-        Self::all().next().expect("the table has a client with a model")
+        Self::all()
+            .next()
+            .expect("the table has a client with a model")
     }
 
     /// The settings that a project holds.
@@ -131,7 +138,12 @@ pub trait ClientModel: Sync {
         env: &Environment,
     ) -> Option<Cause>;
     /// What its hooks get on standard input, and the path and text of the transcript that this names.
-    fn payload(&self, session: &Session, event: Event, call: Option<&ToolCall>) -> (Value, PathBuf, String);
+    fn payload(
+        &self,
+        session: &Session,
+        event: Event,
+        call: Option<&ToolCall>,
+    ) -> (Value, PathBuf, String);
     /// The variables that it sets for a hook.
     fn hook_env(&self, hook: &Hook, session: &Session) -> BTreeMap<String, String>;
     /// What it makes of a hook's answer.

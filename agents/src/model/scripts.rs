@@ -10,25 +10,31 @@ use lab_stacks::node;
 use super::{Client, Hook};
 
 const MAX_FILES: usize = 64;
-const SCRIPT_ENDINGS: &[&str] =
-    &["sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "ps1", "lua"];
-const POLICY_ENDINGS: &[&str] =
-    &["json", "yaml", "yml", "toml", "txt", "conf", "cfg", "ini", "list", "rules"];
+const SCRIPT_ENDINGS: &[&str] = &[
+    "sh", "bash", "zsh", "py", "js", "mjs", "cjs", "ts", "mts", "rb", "pl", "php", "ps1", "lua",
+];
+const POLICY_ENDINGS: &[&str] = &[
+    "json", "yaml", "yml", "toml", "txt", "conf", "cfg", "ini", "list", "rules",
+];
 
 /// Where a hook's command line starts, with the variables that any client would set.
 pub fn environment(root: &str, home: Option<&str>) -> Environment {
-    let vars =
-        Client::all().map(|client| (client.files.root_var, root)).chain(home.map(|home| ("HOME", home)));
+    let vars = Client::all()
+        .map(|client| (client.files.root_var, root))
+        .chain(home.map(|home| ("HOME", home)));
     Environment {
         cwd: root.to_owned(),
         top: Some(root.to_owned()),
-        vars: vars.map(|(name, value)| (name.into(), value.into())).collect(),
+        vars: vars
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect(),
     }
 }
 
 /// Whether a file's name says that it is a script.
 pub fn has_script_ending(path: &str) -> bool {
-    path.rsplit_once('.').is_some_and(|(_, ending)| SCRIPT_ENDINGS.contains(&ending))
+    path.rsplit_once('.')
+        .is_some_and(|(_, ending)| SCRIPT_ENDINGS.contains(&ending))
 }
 
 /// Whether a file is a script, by its name or its shebang.
@@ -47,7 +53,8 @@ pub fn is_policy(path: &str) -> bool {
     let name = paths::file_name(path).to_lowercase();
     let folder = paths::file_name(path.rsplit_once('/').map_or("", |(folder, _)| folder));
     let mut words = name.split(|c: char| !c.is_alphabetic()).chain([folder]);
-    let is_record = words.any(|word| ["log", "logs", "lock", "state", "count", "history"].contains(&word));
+    let is_record =
+        words.any(|word| ["log", "logs", "lock", "state", "count", "history"].contains(&word));
     !is_record
         && name.rsplit_once('.').map_or(
             path.contains("/.claude/") || pattern!("pattern|rule|block|deny|polic").is_match(&name),
@@ -62,18 +69,31 @@ pub fn exec_words(hook: &Hook, vars: &BTreeMap<String, String>) -> Option<Vec<St
         let known = ["CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"]
             .into_iter()
             .filter_map(|name| Some((name, vars.get(name)?)));
-        known.fold(word.to_owned(), |word, (name, value)| word.replace(&format!("${{{name}}}"), value))
+        known.fold(word.to_owned(), |word, (name, value)| {
+            word.replace(&format!("${{{name}}}"), value)
+        })
     };
-    Some([hook.command()?].into_iter().chain(hook.args()?).map(fill).collect())
+    Some(
+        [hook.command()?]
+            .into_iter()
+            .chain(hook.args()?)
+            .map(fill)
+            .collect(),
+    )
 }
 
 /// The simple commands of a hook's own command line.
 pub fn commands(hook: &Hook, env: &Environment) -> Vec<Command> {
     let mut env = env.clone();
-    env.vars.extend(hook.plugin_root().map(|root| ("CLAUDE_PLUGIN_ROOT".to_owned(), paths::text(root))));
+    env.vars.extend(
+        hook.plugin_root()
+            .map(|root| ("CLAUDE_PLUGIN_ROOT".to_owned(), paths::text(root))),
+    );
     match (hook.command(), exec_words(hook, &env.vars)) {
         (_, Some(words)) => shell::analyse_words(words, &env).commands,
-        (Some(line), _) if hook.is_powershell() => shell::analyse(Dialect::PowerShell, line, &env).commands,
+        (Some(line), _) if hook.is_powershell() => {
+            shell::analyse(Dialect::PowerShell, line, &env).commands
+        }
         (Some(line), _) => shell::analyse(Dialect::Bash, line, &env).commands,
         (None, _) => Vec::new(),
     }
@@ -82,11 +102,20 @@ pub fn commands(hook: &Hook, env: &Environment) -> Vec<Command> {
 /// The scripts that a hook's command line names, as tidy absolute paths.
 pub fn started_by(hook: &Hook, env: &Environment) -> Vec<String> {
     // The guard asks this on every write, and most hooks name no file.
-    if !hook.label().split(" #").next().unwrap_or_default().contains(['/', '\\', '.']) {
+    if !hook
+        .label()
+        .split(" #")
+        .next()
+        .unwrap_or_default()
+        .contains(['/', '\\', '.'])
+    {
         return Vec::new();
     }
     // An unquoted space splits a path over two words.
-    paths_in_command(hook, env, 3).into_iter().filter(|path| is_script(path)).collect()
+    paths_in_command(hook, env, 3)
+        .into_iter()
+        .filter(|path| is_script(path))
+        .collect()
 }
 
 /// Each word of a hook's command line as a tidy absolute path, whether or not anything is there.
@@ -119,7 +148,11 @@ pub struct Source {
 /// Reads what a hook reaches, without running any of it.
 pub fn source(hook: &Hook, env: &Environment) -> Source {
     let mut source = Source {
-        text: format!("{}\n{}", hook.label(), hook.fields["prompt"].as_str().unwrap_or_default()),
+        text: format!(
+            "{}\n{}",
+            hook.label(),
+            hook.fields["prompt"].as_str().unwrap_or_default()
+        ),
         ..Source::default()
     };
     let mut open = started_by(hook, env);
@@ -132,16 +165,26 @@ pub fn source(hook: &Hook, env: &Environment) -> Source {
     let mut scripts = 0;
     let mut packaged = node::scripts::reached_by(&source.text, env.cwd.as_ref());
     loop {
-        for line in packaged.drain(..).filter(|line| !source.text.contains(line)).collect::<Vec<_>>() {
+        for line in packaged
+            .drain(..)
+            .filter(|line| !source.text.contains(line))
+            .collect::<Vec<_>>()
+        {
             open.extend(named_in(&line, &env.cwd, env));
             source.text += &format!("\n{line}");
         }
-        let Some(path) = open.pop() else { return source };
+        let Some(path) = open.pop() else {
+            return source;
+        };
         if !source.paths.insert(path.clone()) || scripts >= MAX_FILES {
             continue;
         } else if is_script(&path) {
             let text = text::read(Path::new(&path)).unwrap_or_default();
-            open.extend(named_in(&text, path.rsplit_once('/').map_or("/", |(folder, _)| folder), env));
+            open.extend(named_in(
+                &text,
+                path.rsplit_once('/').map_or("/", |(folder, _)| folder),
+                env,
+            ));
             packaged = node::scripts::reached_by(&text, env.cwd.as_ref());
             source.text += &format!("\n{text}");
             source.has_script = true;
@@ -163,20 +206,29 @@ fn named_in(text: &str, folder: &str, env: &Environment) -> Vec<String> {
     let joined = pattern!(r#"["']\)? *[/,] *["']"#).replace_all(&joined, "/");
     let joined = pattern!(r#"(?:home|homedir)\(\) *[/,] *["']"#).replace_all(&joined, " ~/");
     let words = pattern!(r"(~|\$\{?HOME\}?\x22?)?((?:[A-Za-z]:)?[^\s\x22'`$(){}\[\]<>|;,=:*~&]+)");
-    let words = words.captures_iter(text).chain(words.captures_iter(&joined));
-    let words: BTreeSet<(bool, &str)> =
-        words.filter_map(|found| Some((found.get(1).is_some(), found.get(2)?.as_str()))).collect();
+    let words = words
+        .captures_iter(text)
+        .chain(words.captures_iter(&joined));
+    let words: BTreeSet<(bool, &str)> = words
+        .filter_map(|found| Some((found.get(1).is_some(), found.get(2)?.as_str())))
+        .collect();
     let home = env.vars.get("HOME");
     let named = words
         .into_iter()
         .filter(|(_, word)| word.contains(['/', '.']) && word.contains(char::is_alphabetic))
         .take(3000)
         .flat_map(|(at_home, word)| {
-            let bases =
-                if at_home { home.map(String::as_str).into_iter().collect() } else { vec![folder, &env.cwd] };
+            let bases = if at_home {
+                home.map(String::as_str).into_iter().collect()
+            } else {
+                vec![folder, &env.cwd]
+            };
             let absolute = Some(paths::join(folder, word))
                 .filter(|path| !at_home && (has_script_ending(path) || is_policy(path)));
-            bases.into_iter().map(move |base| format!("{base}/{word}")).chain(absolute)
+            bases
+                .into_iter()
+                .map(move |base| format!("{base}/{word}"))
+                .chain(absolute)
         });
     named
         .chain(imported(text, folder, &env.cwd))
@@ -192,15 +244,20 @@ fn imported(text: &str, folder: &str, root: &str) -> Vec<String> {
     );
     let modules = python.captures_iter(text).flat_map(|found| {
         let module = found[1].replace('.', "/");
-        let member = found.get(2).map(|member| format!("{module}/{}", member.as_str()));
+        let member = found
+            .get(2)
+            .map(|member| format!("{module}/{}", member.as_str()));
         [Some(module), member].into_iter().flatten()
     });
     let modules = modules.flat_map(|module| [folder, root].map(|base| format!("{base}/{module}")));
-    let python = modules
-        .flat_map(|module| [".py", "/__init__.py", "/__main__.py"].map(|end| format!("{module}{end}")));
-    let javascript =
-        pattern!(r#"(?:require\(|from +)["'](\.\.?/[^"']+)"#).captures_iter(text).flat_map(|found| {
-            [".js", ".ts", "/index.js", "/index.ts"].map(|end| format!("{folder}/{}{end}", &found[1]))
+    let python = modules.flat_map(|module| {
+        [".py", "/__init__.py", "/__main__.py"].map(|end| format!("{module}{end}"))
+    });
+    let javascript = pattern!(r#"(?:require\(|from +)["'](\.\.?/[^"']+)"#)
+        .captures_iter(text)
+        .flat_map(|found| {
+            [".js", ".ts", "/index.js", "/index.ts"]
+                .map(|end| format!("{folder}/{}{end}", &found[1]))
         });
     python.chain(javascript).collect()
 }

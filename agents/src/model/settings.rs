@@ -122,7 +122,12 @@ pub struct Settings {
 impl Origin {
     /// A cause that lies here.
     pub fn cause(&self, why: impl Into<String>, fix: impl Into<String>) -> Cause {
-        Cause { file: self.file.clone(), line: self.line, why: why.into(), fix: fix.into() }
+        Cause {
+            file: self.file.clone(),
+            line: self.line,
+            why: why.into(),
+            fix: fix.into(),
+        }
     }
 }
 
@@ -141,21 +146,37 @@ impl Settings {
 impl Hook {
     /// Its command line or program. Another kind of hook has none.
     pub fn command(&self) -> Option<&str> {
-        self.fields["command"]
-            .as_str()
-            .filter(|_| self.fields["type"].as_str().is_none_or(|kind| kind == "command"))
+        self.fields["command"].as_str().filter(|_| {
+            self.fields["type"]
+                .as_str()
+                .is_none_or(|kind| kind == "command")
+        })
     }
 
     /// With `args`, the command is a program and no shell is involved.
     pub fn args(&self) -> Option<Vec<&str>> {
-        Some(self.fields["args"].as_array()?.iter().filter_map(Value::as_str).collect())
+        Some(
+            self.fields["args"]
+                .as_array()?
+                .iter()
+                .filter_map(Value::as_str)
+                .collect(),
+        )
     }
 
     /// The command line, or the kind of hook where there is none.
     pub fn label(&self) -> String {
-        let other = || format!("{} hook", self.fields["type"].as_str().unwrap_or("malformed"));
-        self.command()
-            .map_or_else(other, |command| [vec![command], self.args().unwrap_or_default()].concat().join(" "))
+        let other = || {
+            format!(
+                "{} hook",
+                self.fields["type"].as_str().unwrap_or("malformed")
+            )
+        };
+        self.command().map_or_else(other, |command| {
+            [vec![command], self.args().unwrap_or_default()]
+                .concat()
+                .join(" ")
+        })
     }
 
     /// The client does not wait for it.
@@ -174,6 +195,10 @@ impl Hook {
     }
 
     pub(crate) fn plugin_root(&self) -> Option<&Path> {
-        self.origin.path.ancestors().nth(2).filter(|_| self.origin.layer == Layer::Plugin)
+        self.origin
+            .path
+            .ancestors()
+            .nth(2)
+            .filter(|_| self.origin.layer == Layer::Plugin)
     }
 }

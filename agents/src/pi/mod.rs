@@ -16,7 +16,11 @@ pub static AGENT: Agent = Agent {
     installs: "an extension with the ledger's tools, two commands and the brief",
     install: |home| {
         let files = packaged!("pi-extension": "index.ts", "daemon.ts");
-        Box::new(Folder { path: home.join("extensions").join("lab"), files, before_program: "const LAB = " })
+        Box::new(Folder {
+            path: home.join("extensions").join("lab"),
+            files,
+            before_program: "const LAB = ",
+        })
     },
     mcp: McpKeys::NONE,
     transcripts: Some(&Pi),

@@ -51,7 +51,11 @@ struct ToolCall<'a> {
 
 impl Transcripts for super::Pi {
     fn folders(&self, caller: &Context) -> Vec<PathBuf> {
-        let usual = || super::AGENT.folder(caller).map(|home| home.join("sessions"));
+        let usual = || {
+            super::AGENT
+                .folder(caller)
+                .map(|home| home.join("sessions"))
+        };
         caller
             .var("PI_CODING_AGENT_SESSION_DIR")
             .map_or_else(usual, |given| caller.path(given))
@@ -76,13 +80,18 @@ fn action(tool: &str, input: &Value) -> Action {
     let text = |key: &str| input[key].as_str().map(String::from);
     match tool {
         "bash" => Action::bash(&text("command").unwrap_or_default()),
-        "powershell" => {
-            Action::Shell { dialect: Dialect::PowerShell, line: text("command").unwrap_or_default() }
-        }
-        "write" | "edit" => Action::Change { paths: Vec::from_iter(text("path")) },
-        "grep" | "find" | "ls" => {
-            Action::Search { folder: text("path"), glob: text("glob"), shows_text: tool == "grep" }
-        }
+        "powershell" => Action::Shell {
+            dialect: Dialect::PowerShell,
+            line: text("command").unwrap_or_default(),
+        },
+        "write" | "edit" => Action::Change {
+            paths: Vec::from_iter(text("path")),
+        },
+        "grep" | "find" | "ls" => Action::Search {
+            folder: text("path"),
+            glob: text("glob"),
+            shows_text: tool == "grep",
+        },
         _ => Action::other(tool, input),
     }
 }
@@ -94,13 +103,24 @@ fn read(reader: &mut Reader, entry: Entry) {
         reader.memory.session = entry.id.string().unwrap_or_default();
         reader.memory.cwd = entry.cwd.string().unwrap_or_default();
     }
-    if let Some(model) = entry.model_id.string().or(body.model.string().filter(|_| body.role.is("assistant")))
+    if let Some(model) = entry
+        .model_id
+        .string()
+        .or(body.model.string().filter(|_| body.role.is("assistant")))
     {
         reader.memory.model = model;
     }
     let (session, cwd) = (reader.memory.session.clone(), reader.memory.cwd.clone());
-    let site = CallSite { session: &session, cwd: &cwd, at };
-    if let Some(id) = body.tool_call_id.text().filter(|_| reader.memory.follows_calls) {
+    let site = CallSite {
+        session: &session,
+        cwd: &cwd,
+        at,
+    };
+    if let Some(id) = body
+        .tool_call_id
+        .text()
+        .filter(|_| reader.memory.follows_calls)
+    {
         reader.call_ended(&id, body.content.json(), false, site);
     }
     let Some(usage) = &body.usage.0 else { return };
@@ -122,17 +142,28 @@ fn read(reader: &mut Reader, entry: Entry) {
         for call in body.content.objects::<ToolCall>() {
             if let (Some(id), Some(name)) = (call.id.text(), call.name.text()) {
                 let activity = reader.classify(&action(&name, &call.arguments.value()), site);
-                reader.facts.calls.push(Call::made(&id, Some(key), &activity));
+                reader
+                    .facts
+                    .calls
+                    .push(Call::made(&id, Some(key), &activity));
             }
         }
     }
-    let name = body.model.string().unwrap_or_else(|| reader.memory.model.clone());
+    let name = body
+        .model
+        .string()
+        .unwrap_or_else(|| reader.memory.model.clone());
     reader.facts.add(Response {
         key,
         at,
         thread: reader.facts.thread(&session, &cwd, false),
         born: reader.born,
-        model: reader.facts.model(&name, &body.thinking_level.text().unwrap_or_default(), false, false),
+        model: reader.facts.model(
+            &name,
+            &body.thinking_level.text().unwrap_or_default(),
+            false,
+            false,
+        ),
         counts,
         source: Source::Main,
         turn: !body.role.is("toolResult"),

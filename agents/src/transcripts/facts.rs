@@ -131,7 +131,14 @@ impl Response {
 
     /// Early lines of a response hold partial counts, and copies kept through a compaction hold zeros.
     fn credibility(&self) -> impl Ord + use<'_> {
-        (self.counts.tokens() > 0, self.source, self.counts.tokens(), self.counts, self.turn, &self.model)
+        (
+            self.counts.tokens() > 0,
+            self.source,
+            self.counts.tokens(),
+            self.counts,
+            self.turn,
+            &self.model,
+        )
     }
 }
 
@@ -156,8 +163,11 @@ impl Call {
 
     /// A call whose result is not known yet.
     pub fn made(id: &str, response: Option<i64>, activity: &Activity) -> Self {
-        let steps: Vec<_> =
-            activity.steps.iter().map(|step| step_word(step.kind, step.task.as_deref())).collect();
+        let steps: Vec<_> = activity
+            .steps
+            .iter()
+            .map(|step| step_word(step.kind, step.task.as_deref()))
+            .collect();
         Self {
             key: Self::key_of(id),
             response,
@@ -171,7 +181,11 @@ impl Call {
 /// Stands for a task command without holding any of its text.
 pub fn step_word(kind: StepKind, task: Option<&str>) -> String {
     match task {
-        Some(task) => format!("{}:{:x}", kind.name(), key(&[task.to_lowercase().as_bytes()])),
+        Some(task) => format!(
+            "{}:{:x}",
+            kind.name(),
+            key(&[task.to_lowercase().as_bytes()])
+        ),
         None => format!("{}:?", kind.name()),
     }
 }
@@ -195,10 +209,15 @@ impl Facts {
     /// Neighbours mostly agree, so the last response's is shared where it can be.
     pub fn thread(&self, session: &str, cwd: &str, subagent: bool) -> Arc<Thread> {
         let last = self.responses.last().map(|last| &last.thread);
-        let same =
-            last.filter(|last| (&*last.session, &*last.cwd, last.subagent) == (session, cwd, subagent));
-        same.cloned()
-            .unwrap_or_else(|| Arc::new(Thread { subagent, session: session.into(), cwd: cwd.into() }))
+        let same = last
+            .filter(|last| (&*last.session, &*last.cwd, last.subagent) == (session, cwd, subagent));
+        same.cloned().unwrap_or_else(|| {
+            Arc::new(Thread {
+                subagent,
+                session: session.into(),
+                cwd: cwd.into(),
+            })
+        })
     }
 
     /// The same for a model.
@@ -207,7 +226,13 @@ impl Facts {
         let same = last.filter(|last| {
             (&*last.name, &*last.effort, last.fast, last.us_only) == (name, effort, fast, us_only)
         });
-        same.cloned()
-            .unwrap_or_else(|| Arc::new(Model { name: name.into(), effort: effort.into(), fast, us_only }))
+        same.cloned().unwrap_or_else(|| {
+            Arc::new(Model {
+                name: name.into(),
+                effort: effort.into(),
+                fast,
+                us_only,
+            })
+        })
     }
 }

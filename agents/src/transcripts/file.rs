@@ -30,7 +30,10 @@ impl Stamp {
             use std::os::unix::fs::MetadataExt;
             times.wrapping_add((file.ctime() << 30 | file.ctime_nsec()).rotate_left(17))
         };
-        Self { size: file.len() as i64, times }
+        Self {
+            size: file.len() as i64,
+            times,
+        }
     }
 }
 
@@ -66,7 +69,12 @@ pub fn read(
     let stamp = Stamp::of(&metadata);
     let mut cursor = match earlier {
         // Another thread has just read it.
-        Some(cursor) if cursor.stamp == stamp => return Ok(Reading { cursor, facts: Facts::default() }),
+        Some(cursor) if cursor.stamp == stamp => {
+            return Ok(Reading {
+                cursor,
+                facts: Facts::default(),
+            });
+        }
         Some(cursor)
             if stamp.size > cursor.stamp.size
                 && fingerprint(&mut file, created, cursor.offset)? == cursor.fingerprint =>
@@ -85,7 +93,10 @@ pub fn read(
     if is_compressed(path) {
         cursor = Cursor::default();
     }
-    Ok(Reading { cursor: Cursor { stamp, ..cursor }, facts: reader.facts })
+    Ok(Reading {
+        cursor: Cursor { stamp, ..cursor },
+        facts: reader.facts,
+    })
 }
 
 /// The text of an open transcript, which Codex may have compressed.
@@ -93,7 +104,9 @@ pub(super) fn contents<'a>(path: &Path, file: &'a File) -> io::Result<Box<dyn Re
     if !is_compressed(path) {
         return Ok(Box::new(file));
     }
-    Ok(Box::new(ruzstd::decoding::StreamingDecoder::new(BufReader::new(file)).map_err(io::Error::other)?))
+    Ok(Box::new(
+        ruzstd::decoding::StreamingDecoder::new(BufReader::new(file)).map_err(io::Error::other)?,
+    ))
 }
 
 fn is_compressed(path: &Path) -> bool {
@@ -111,5 +124,7 @@ fn fingerprint(file: &mut File, created: i64, offset: u64) -> io::Result<i64> {
 }
 
 fn nanoseconds(time: io::Result<SystemTime>) -> i64 {
-    time.ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).map_or(0, |since| since.as_nanos() as i64)
+    time.ok()
+        .and_then(|time| time.duration_since(UNIX_EPOCH).ok())
+        .map_or(0, |since| since.as_nanos() as i64)
 }

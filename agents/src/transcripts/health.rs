@@ -52,7 +52,11 @@ pub fn examine(path: &Path) -> std::io::Result<Examined<'_>> {
         claim: None,
         inherits_from: BTreeSet::new(),
     };
-    lines::scan(file::contents(path, &std::fs::File::open(path)?)?, &mut Vec::new(), &mut file)?;
+    lines::scan(
+        file::contents(path, &std::fs::File::open(path)?)?,
+        &mut Vec::new(),
+        &mut file,
+    )?;
     Ok(file)
 }
 
@@ -60,19 +64,42 @@ impl Examined<'_> {
     fn skip(&mut self, line: u64, reason: &str) {
         self.skipped_lines += 1;
         if self.skipped.len() < MAX_LISTED {
-            self.skipped.push(Skipped { file: self.path.to_owned(), line, reason: reason.to_owned() });
+            self.skipped.push(Skipped {
+                file: self.path.to_owned(),
+                line,
+                reason: reason.to_owned(),
+            });
         }
     }
 
     fn entry(&mut self, entry: Entry) {
         if entry.r#type.is("cost-state") {
-            let kinds = ["inputTokens", "cacheCreationInputTokens", "cacheReadInputTokens", "outputTokens"];
-            let models = entry.model_usage.0.iter().flatten().filter_map(|(_, model)| model.0.as_ref());
-            let tokens =
-                models.flat_map(|model| kinds.iter().filter_map(|kind| model.get(*kind))).map(|n| n.count());
-            self.claim = entry.session_id.string().map(|session| (session, tokens.sum()));
+            let kinds = [
+                "inputTokens",
+                "cacheCreationInputTokens",
+                "cacheReadInputTokens",
+                "outputTokens",
+            ];
+            let models = entry
+                .model_usage
+                .0
+                .iter()
+                .flatten()
+                .filter_map(|(_, model)| model.0.as_ref());
+            let tokens = models
+                .flat_map(|model| kinds.iter().filter_map(|kind| model.get(*kind)))
+                .map(|n| n.count());
+            self.claim = entry
+                .session_id
+                .string()
+                .map(|session| (session, tokens.sum()));
         } else if entry.r#type.is("assistant") {
-            self.inherits_from.extend(entry.request_session_id.string().or(entry.session_id.string()));
+            self.inherits_from.extend(
+                entry
+                    .request_session_id
+                    .string()
+                    .or(entry.session_id.string()),
+            );
             let message = entry.message.0.unwrap_or_default();
             if !message.usage.json().starts_with('{') && !message.model.is("<synthetic>") {
                 self.skip(self.lines, "a response with no usage");
@@ -90,11 +117,21 @@ impl lines::Sink for Examined<'_> {
         self.lines += 1;
         if !json::each_entry(&super::text(line), finished, |entry| self.entry(entry)) {
             let damaged = "damaged JSON; any whole entry in the line was counted";
-            self.skip(self.lines, if finished { damaged } else { "cut short, or still being written" });
+            self.skip(
+                self.lines,
+                if finished {
+                    damaged
+                } else {
+                    "cut short, or still being written"
+                },
+            );
         }
     }
 
     fn too_long(&mut self) {
-        self.skip(self.lines + 1, &format!("longer than the limit of {} MiB", lines::MAX_LINE >> 20));
+        self.skip(
+            self.lines + 1,
+            &format!("longer than the limit of {} MiB", lines::MAX_LINE >> 20),
+        );
     }
 }

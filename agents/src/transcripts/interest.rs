@@ -40,6 +40,10 @@ impl Interest {
                 && (task.sessions.iter().any(|session| session == site.session)
                     || Path::new(site.cwd).starts_with(&task.worktree))
         };
-        self.tasks.iter().filter(applies).flat_map(|task| &task.markers).collect()
+        self.tasks
+            .iter()
+            .filter(applies)
+            .flat_map(|task| &task.markers)
+            .collect()
     }
 }

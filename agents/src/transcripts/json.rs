@@ -30,7 +30,11 @@ impl<'a> Raw<'a> {
 
     /// The text of a string that is not empty.
     pub fn text(self) -> Option<Cow<'a, str>> {
-        let inner = self.json().strip_prefix('"')?.strip_suffix('"').filter(|inner| !inner.is_empty())?;
+        let inner = self
+            .json()
+            .strip_prefix('"')?
+            .strip_suffix('"')
+            .filter(|inner| !inner.is_empty())?;
         if memchr::memchr(b'\\', inner.as_bytes()).is_some() {
             self.value().as_str().map(|text| text.to_owned().into())
         } else {
@@ -44,7 +48,10 @@ impl<'a> Raw<'a> {
 
     /// For the words of a format, which are never written with escapes.
     pub fn is(self, text: &str) -> bool {
-        self.json().strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) == Some(text)
+        self.json()
+            .strip_prefix('"')
+            .and_then(|rest| rest.strip_suffix('"'))
+            == Some(text)
     }
 
     pub fn is_true(self) -> bool {
@@ -52,14 +59,24 @@ impl<'a> Raw<'a> {
     }
 
     pub fn count(self) -> u64 {
-        let loosely = |_| self.json().trim_matches('"').parse::<f64>().unwrap_or_default() as u64;
+        let loosely = |_| {
+            self.json()
+                .trim_matches('"')
+                .parse::<f64>()
+                .unwrap_or_default() as u64
+        };
         Some(self.json().parse().unwrap_or_else(loosely))
             .filter(|count| *count <= MAX_COUNT)
             .unwrap_or_default()
     }
 
     pub fn time(self) -> Option<Millis> {
-        Some(self.text()?.parse::<jiff::Timestamp>().ok()?.as_millisecond())
+        Some(
+            self.text()?
+                .parse::<jiff::Timestamp>()
+                .ok()?
+                .as_millisecond(),
+        )
     }
 
     pub fn parse<T: Deserialize<'a>>(self) -> Option<T> {
@@ -68,13 +85,17 @@ impl<'a> Raw<'a> {
 
     /// The objects of a list.
     pub fn objects<T: Deserialize<'a>>(self) -> impl Iterator<Item = T> {
-        self.parse::<Vec<Raw>>().into_iter().flatten().filter_map(|item| item.parse::<Object<T>>()?.0)
+        self.parse::<Vec<Raw>>()
+            .into_iter()
+            .flatten()
+            .filter_map(|item| item.parse::<Object<T>>()?.0)
     }
 
     /// JavaScript cuts strings between the halves of an emoji, which serde_json will not decode.
     pub fn value(self) -> Value {
-        static SURROGATE: LazyLock<Regex> =
-            LazyLock::new(|| Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}").expect("a valid pattern"));
+        static SURROGATE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\\u[dD][89a-fA-F][0-9a-fA-F]{2}").expect("a valid pattern")
+        });
         let whole = || serde_json::from_str(&SURROGATE.replace_all(self.json(), r"\ufffd")).ok();
         self.parse().or_else(whole).unwrap_or_default()
     }
@@ -124,7 +145,11 @@ impl<'de, T: Deserialize<'de>> Deserialize<'de> for Object<T> {
 /// Passes each whole object of a line to `take`, and says whether nothing else was there. Two writers,
 /// or a crash, can glue an entry to another or to the start of one. If the line is still being written,
 /// what is nested in its unfinished entry is left alone.
-pub fn each_entry<'a, T: Deserialize<'a>>(line: &'a str, finished: bool, mut take: impl FnMut(T)) -> bool {
+pub fn each_entry<'a, T: Deserialize<'a>>(
+    line: &'a str,
+    finished: bool,
+    mut take: impl FnMut(T),
+) -> bool {
     let blank = |text: &str| text.chars().all(|c| c.is_whitespace() || c == '\u{feff}');
     let (mut rest, mut sound) = (line, true);
     let mut allowance = line.len() * SALVAGE_PASSES;
@@ -164,20 +189,26 @@ mod tests {
     /// The `n` of each entry that has one, and whether the line was sound.
     fn entries(line: &str, finished: bool) -> (Vec<u64>, bool) {
         let mut found = Vec::new();
-        let sound = each_entry(line, finished, |entry: Value| found.extend(entry["n"].as_u64()));
+        let sound = each_entry(line, finished, |entry: Value| {
+            found.extend(entry["n"].as_u64())
+        });
         (found, sound)
     }
 
     #[test]
     fn a_count_is_read_in_any_spelling_and_is_never_absurd() {
-        let counts = ["7", "7.0", "\"7\"", "7e0", "null", "-7", "[7]", "1e30"].map(|json| raw(json).count());
+        let counts =
+            ["7", "7.0", "\"7\"", "7e0", "null", "-7", "[7]", "1e30"].map(|json| raw(json).count());
         assert_eq!(counts, [7, 7, 7, 7, 0, 0, 0, 0]);
     }
 
     #[test]
     fn text_survives_escapes_and_half_an_emoji() {
         let texts = [r#""C:\\src""#, r#""a\ud83d""#, r#""""#, "1"].map(|json| raw(json).string());
-        assert_eq!(texts, [Some(r"C:\src".into()), Some("a\u{fffd}".into()), None, None]);
+        assert_eq!(
+            texts,
+            [Some(r"C:\src".into()), Some("a\u{fffd}".into()), None, None]
+        );
     }
 
     #[test]
@@ -187,7 +218,10 @@ mod tests {
             [false, true].map(|finished| entries(line, finished)),
             [(vec![1], false), (vec![1, 2], false)]
         );
-        assert_eq!(entries("\u{feff}{\"n\":1} {\"n\":2}\r", true), (vec![1, 2], true));
+        assert_eq!(
+            entries("\u{feff}{\"n\":1} {\"n\":2}\r", true),
+            (vec![1, 2], true)
+        );
     }
 
     #[test]

@@ -58,7 +58,9 @@ pub fn scan(mut source: impl Read, buffer: &mut Vec<u8>, sink: &mut impl Sink) -
 fn matching_lines(mut lines: &[u8], sink: &mut impl Sink) {
     while let Some(found) = sink.pattern().find(lines) {
         let start = memrchr(b'\n', &lines[..found.start()]).map_or(0, |before| before + 1);
-        let Some(length) = memchr(b'\n', &lines[found.start()..]) else { return };
+        let Some(length) = memchr(b'\n', &lines[found.start()..]) else {
+            return;
+        };
         let end = found.start() + length;
         sink.line(&lines[start..end], true);
         lines = &lines[end + 1..];

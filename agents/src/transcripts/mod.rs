@@ -91,7 +91,16 @@ impl<'a> Reader<'a> {
         memory: Memory,
     ) -> Self {
         let (last_line, facts) = Default::default();
-        Self { format, path, owner: format.owner(path), last_line, born, interest, memory, facts }
+        Self {
+            format,
+            path,
+            owner: format.owner(path),
+            last_line,
+            born,
+            interest,
+            memory,
+            facts,
+        }
     }
 
     pub(crate) fn time(&mut self, timestamp: json::Raw) -> Millis {
@@ -154,5 +163,9 @@ pub(crate) use line_pattern;
 
 /// Whether a file's name says that it is one of a client's transcripts.
 pub fn is_transcript(format: &dyn Transcripts, path: &Path) -> bool {
-    format.endings().iter().any(|ending| path.as_os_str().as_encoded_bytes().ends_with(ending.as_bytes()))
+    format.endings().iter().any(|ending| {
+        path.as_os_str()
+            .as_encoded_bytes()
+            .ends_with(ending.as_bytes())
+    })
 }

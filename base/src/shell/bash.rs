@@ -8,7 +8,9 @@ use crate::pattern;
 pub(super) fn walk(walk: &mut Walk, text: &str, input: &[String]) -> Lines {
     // The grammar joins a line that starts with a backslash, as in `\rm`, to the line before.
     let text = &text.replace("\n\\", "\n \\");
-    let Some(tree) = parse(Dialect::Bash, text) else { return Lines::new() };
+    let Some(tree) = parse(Dialect::Bash, text) else {
+        return Lines::new();
+    };
     if tree.root_node().has_error() {
         // It also loses what follows a `;` on the line that opens a here-document.
         let opening = pattern!(r#"<<-? *['"]?[A-Za-z_]+['"]?([^\n;]*;[^\n]*)"#);
@@ -33,8 +35,10 @@ impl<'a> Bash<'a> {
         walk.step(|walk| match node.kind() {
             "command" => self.command(walk, node, &[], input),
             "redirected_statement" => {
-                let redirects: Vec<Node> =
-                    children(node).into_iter().filter(|n| n.kind().ends_with("_redirect")).collect();
+                let redirects: Vec<Node> = children(node)
+                    .into_iter()
+                    .filter(|n| n.kind().ends_with("_redirect"))
+                    .collect();
                 self.redirected(walk, node.child_by_field_name("body"), &redirects, input)
             }
             "pipeline" => self.pipeline(walk, node, &[], input),
@@ -42,29 +46,47 @@ impl<'a> Bash<'a> {
                 walk.apart(|walk| self.each(walk, node, input))
             }
             "variable_assignment" => {
-                let values = node.child_by_field_name("value").map(|value| self.words(walk, value));
+                let values = node
+                    .child_by_field_name("value")
+                    .map(|value| self.words(walk, value));
                 if let Some(name) = node.child_by_field_name("name") {
                     walk.set(self.source(name), values.unwrap_or_default().join(" "));
                 }
                 Lines::new()
             }
             "for_statement" => {
-                let list: Vec<Node> = node.children_by_field_name("value", &mut node.walk()).collect();
-                let values: Vec<String> =
-                    list.into_iter().flat_map(|value| self.words(walk, value)).collect();
-                let name = node.child_by_field_name("variable").map_or("", |name| self.source(name));
+                let list: Vec<Node> = node
+                    .children_by_field_name("value", &mut node.walk())
+                    .collect();
+                let values: Vec<String> = list
+                    .into_iter()
+                    .flat_map(|value| self.words(walk, value))
+                    .collect();
+                let name = node
+                    .child_by_field_name("variable")
+                    .map_or("", |name| self.source(name));
                 self.repeat(walk, name, values, node.child_by_field_name("body"))
             }
             "while_statement" => {
                 let head = node.child_by_field_name("condition");
-                head.into_iter().for_each(|head| drop(self.statement(walk, head, input)));
-                let reads = head.map(|head| self.source(head)).filter(|head| head.contains("read "));
+                head.into_iter()
+                    .for_each(|head| drop(self.statement(walk, head, input)));
+                let reads = head
+                    .map(|head| self.source(head))
+                    .filter(|head| head.contains("read "));
                 let name = reads.and_then(|head| head.split_whitespace().last());
                 let values = name.map(|_| input.to_vec()).unwrap_or_default();
-                self.repeat(walk, name.unwrap_or_default(), values, node.child_by_field_name("body"))
+                self.repeat(
+                    walk,
+                    name.unwrap_or_default(),
+                    values,
+                    node.child_by_field_name("body"),
+                )
             }
             "function_definition" => {
-                let name = node.child_by_field_name("name").map_or("", |name| self.source(name));
+                let name = node
+                    .child_by_field_name("name")
+                    .map_or("", |name| self.source(name));
                 let body: String = self.source(node).split_whitespace().collect();
                 walk.script.fork_bomb |= body.contains(&format!("{name}|{name}&"));
                 walk.apart(|walk| self.each(walk, node, &[]));
@@ -89,30 +111,49 @@ impl<'a> Bash<'a> {
         }
         let once = |value| {
             walk.set(name, value);
-            body.map(|body| self.statement(walk, body, &[])).unwrap_or_default()
+            body.map(|body| self.statement(walk, body, &[]))
+                .unwrap_or_default()
         };
         values.into_iter().take(MAX_VALUES).flat_map(once).collect()
     }
 
     fn pipeline(self, walk: &mut Walk, node: Node, redirects: &[Node], input: &[String]) -> Lines {
-        let stages: Vec<Node> =
-            children(node).into_iter().filter(|n| n.is_named() && n.kind() != "comment").collect();
-        stages.iter().enumerate().fold(input.to_vec(), |lines, (index, stage)| {
-            let redirects = if index + 1 == stages.len() { redirects } else { &[] };
-            walk.apart(|walk| self.redirected(walk, Some(*stage), redirects, &lines))
-        })
+        let stages: Vec<Node> = children(node)
+            .into_iter()
+            .filter(|n| n.is_named() && n.kind() != "comment")
+            .collect();
+        stages
+            .iter()
+            .enumerate()
+            .fold(input.to_vec(), |lines, (index, stage)| {
+                let redirects = if index + 1 == stages.len() {
+                    redirects
+                } else {
+                    &[]
+                };
+                walk.apart(|walk| self.redirected(walk, Some(*stage), redirects, &lines))
+            })
     }
 
     /// The grammar hangs a redirection on a whole list or pipeline, where the shell gives it to the last command.
-    fn redirected(self, walk: &mut Walk, body: Option<Node>, redirects: &[Node], input: &[String]) -> Lines {
+    fn redirected(
+        self,
+        walk: &mut Walk,
+        body: Option<Node>,
+        redirects: &[Node],
+        input: &[String],
+    ) -> Lines {
         walk.step(|walk| match body {
             Some(body) if redirects.is_empty() => self.statement(walk, body, input),
             Some(body) if body.kind() == "command" => self.command(walk, body, redirects, input),
             Some(body) if body.kind() == "pipeline" => self.pipeline(walk, body, redirects, input),
             Some(body) if body.kind() == "list" => {
-                let mut parts: Vec<Node> = children(body).into_iter().filter(Node::is_named).collect();
+                let mut parts: Vec<Node> =
+                    children(body).into_iter().filter(Node::is_named).collect();
                 let last = parts.pop();
-                parts.into_iter().for_each(|part| drop(self.statement(walk, part, input)));
+                parts
+                    .into_iter()
+                    .for_each(|part| drop(self.statement(walk, part, input)));
                 self.redirected(walk, last, redirects, input)
             }
             _ => {
@@ -120,8 +161,12 @@ impl<'a> Bash<'a> {
                 let mut input = input.to_vec();
                 let after = self.redirect(walk, &mut bare, redirects, &mut input);
                 walk.script.commands.push(bare);
-                let lines = body.map(|body| self.statement(walk, body, &input)).unwrap_or_default();
-                after.into_iter().fold(lines, |lines, next| self.statement(walk, next, &lines))
+                let lines = body
+                    .map(|body| self.statement(walk, body, &input))
+                    .unwrap_or_default();
+                after
+                    .into_iter()
+                    .fold(lines, |lines, next| self.statement(walk, next, &lines))
             }
         })
     }
@@ -142,12 +187,17 @@ impl<'a> Bash<'a> {
             }
         }
         redirects.extend(outer);
-        let source = self.text.get(start.unwrap_or(node.start_byte())..node.end_byte()).unwrap_or_default();
+        let source = self
+            .text
+            .get(start.unwrap_or(node.start_byte())..node.end_byte())
+            .unwrap_or_default();
         let mut command = walk.command(Dialect::Bash, words, source);
         let mut input = input.to_vec();
         let after = self.redirect(walk, &mut command, &redirects, &mut input);
         let lines = walk.run(command, &input);
-        after.into_iter().fold(lines, |lines, next| self.statement(walk, next, &lines))
+        after
+            .into_iter()
+            .fold(lines, |lines, next| self.statement(walk, next, &lines))
     }
 
     /// Applies redirections to `command` and its input. Returns what follows `<<END` on the same line,
@@ -162,27 +212,42 @@ impl<'a> Bash<'a> {
         let mut after = Vec::new();
         for redirect in redirects {
             let parts = children(*redirect);
-            let operator = parts.iter().find(|part| !part.is_named()).map_or("", |part| part.kind());
-            let mut operands =
-                parts.into_iter().filter(|part| part.is_named() && part.kind() != "file_descriptor");
+            let operator = parts
+                .iter()
+                .find(|part| !part.is_named())
+                .map_or("", |part| part.kind());
+            let mut operands = parts
+                .into_iter()
+                .filter(|part| part.is_named() && part.kind() != "file_descriptor");
             match redirect.kind() {
                 "file_redirect" => {
-                    let target = operands.next().map(|target| self.words(walk, target)).unwrap_or_default();
+                    let target = operands
+                        .next()
+                        .map(|target| self.words(walk, target))
+                        .unwrap_or_default();
                     let is_file = |word: &String| {
                         !operator.ends_with('&') || word.parse::<u8>().is_err() && word != "-"
                     };
-                    let list = if operator.contains('>') { &mut command.writes } else { &mut command.reads };
+                    let list = if operator.contains('>') {
+                        &mut command.writes
+                    } else {
+                        &mut command.reads
+                    };
                     list.extend(target.into_iter().filter(is_file));
                     operands.for_each(|argument| command.words.extend(self.words(walk, argument)));
                 }
-                "herestring_redirect" => *input = operands.flat_map(|word| self.words(walk, word)).collect(),
+                "herestring_redirect" => {
+                    *input = operands.flat_map(|word| self.words(walk, word)).collect()
+                }
                 _ => operands.for_each(|part| match part.kind() {
                     "heredoc_start" | "heredoc_end" => {}
                     "heredoc_body" => {
                         self.each(walk, part, &[]);
                         *input = vec![self.source(part).to_owned()];
                     }
-                    kind if kind.ends_with("_redirect") => drop(self.redirect(walk, command, &[part], input)),
+                    kind if kind.ends_with("_redirect") => {
+                        drop(self.redirect(walk, command, &[part], input))
+                    }
                     "word" | "string" | "raw_string" | "concatenation" => {
                         command.words.extend(self.words(walk, part))
                     }
@@ -203,11 +268,17 @@ impl<'a> Bash<'a> {
                 .collect(),
             "command_substitution" => {
                 let lines = self.statement(walk, node, &[]);
-                if lines.is_empty() { vec![UNKNOWN.into()] } else { lines }
+                if lines.is_empty() {
+                    vec![UNKNOWN.into()]
+                } else {
+                    lines
+                }
             }
-            "simple_expansion" | "expansion" => {
-                self.piece(walk, node).split_whitespace().map(String::from).collect()
-            }
+            "simple_expansion" | "expansion" => self
+                .piece(walk, node)
+                .split_whitespace()
+                .map(String::from)
+                .collect(),
             _ => {
                 let text = self.piece(walk, node);
                 let bare = |part: &Node| part.kind() == "word";
@@ -215,9 +286,16 @@ impl<'a> Bash<'a> {
                     .iter()
                     .filter(|part| bare(part))
                     .any(|part| self.source(*part).contains('{'));
-                let words = if has_braces { expand_braces(text) } else { vec![text] };
+                let words = if has_braces {
+                    expand_braces(text)
+                } else {
+                    vec![text]
+                };
                 let at_home = self.source(node).starts_with(['~', '{']);
-                words.into_iter().map(|word| if at_home { walk.with_home(word) } else { word }).collect()
+                words
+                    .into_iter()
+                    .map(|word| if at_home { walk.with_home(word) } else { word })
+                    .collect()
             }
         })
     }
@@ -227,11 +305,19 @@ impl<'a> Bash<'a> {
         walk.step(|walk| match node.kind() {
             "word" => unescape(source, |_| true),
             "raw_string" => source.trim_matches('\'').to_owned(),
-            "ansi_c_string" => source.trim_start_matches('$').trim_matches('\'').replace("\\n", "\n"),
-            "concatenation" => children(node).into_iter().map(|part| self.piece(walk, part)).collect(),
+            "ansi_c_string" => source
+                .trim_start_matches('$')
+                .trim_matches('\'')
+                .replace("\\n", "\n"),
+            "concatenation" => children(node)
+                .into_iter()
+                .map(|part| self.piece(walk, part))
+                .collect(),
             "string" => {
                 let literal = |from, to| {
-                    unescape(self.text.get(from..to).unwrap_or_default(), |c| "$`\"\\\n".contains(c))
+                    unescape(self.text.get(from..to).unwrap_or_default(), |c| {
+                        "$`\"\\\n".contains(c)
+                    })
                 };
                 let (mut text, mut at) = (String::new(), node.start_byte() + 1);
                 for part in children(node)
@@ -250,7 +336,11 @@ impl<'a> Bash<'a> {
             "command_substitution" => self.words(walk, node).join(" "),
             "process_substitution" | "arithmetic_expansion" => {
                 self.statement(walk, node, &[]);
-                if source.starts_with('$') { UNKNOWN.into() } else { "/dev/fd/63".into() }
+                if source.starts_with('$') {
+                    UNKNOWN.into()
+                } else {
+                    "/dev/fd/63".into()
+                }
             }
             _ => source.to_owned(),
         })
@@ -258,9 +348,15 @@ impl<'a> Bash<'a> {
 
     fn variable(self, walk: &mut Walk, node: Node) -> String {
         let parts = children(node);
-        let Some(at) = parts.iter().position(Node::is_named) else { return UNKNOWN.into() };
+        let Some(at) = parts.iter().position(Node::is_named) else {
+            return UNKNOWN.into();
+        };
         let name = self.source(parts[at]).trim_end_matches("[@]");
-        let value = if name == "PWD" { Some(walk.env.cwd.clone()) } else { walk.env.vars.get(name).cloned() };
+        let value = if name == "PWD" {
+            Some(walk.env.cwd.clone())
+        } else {
+            walk.env.vars.get(name).cloned()
+        };
         let operator = parts.get(at + 1).map_or("}", |operator| operator.kind());
         let operand: String = parts[at + 1..]
             .iter()
@@ -294,10 +390,17 @@ fn unescape(text: &str, escapes: impl Fn(char) -> bool) -> String {
 pub fn expand_braces(word: String) -> Vec<String> {
     let (mut open, mut done) = (vec![word], Vec::new());
     while let Some(word) = open.pop() {
-        let group = word.split_once('}').and_then(|(start, tail)| Some((start.rsplit_once('{')?, tail)));
+        let group = word
+            .split_once('}')
+            .and_then(|(start, tail)| Some((start.rsplit_once('{')?, tail)));
         match group {
-            Some(((head, list), tail)) if list.contains(',') && open.len() + done.len() < MAX_VALUES => {
-                open.extend(list.rsplit(',').map(|choice| format!("{head}{choice}{tail}")));
+            Some(((head, list), tail))
+                if list.contains(',') && open.len() + done.len() < MAX_VALUES =>
+            {
+                open.extend(
+                    list.rsplit(',')
+                        .map(|choice| format!("{head}{choice}{tail}")),
+                );
             }
             _ => done.push(word),
         }

@@ -22,9 +22,14 @@ pub enum Change {
 
 /// The arguments that `command` changes, as typed. They may hold wildcards.
 pub fn of(command: &Command) -> Vec<(Change, String)> {
-    let mut changes: Vec<_> = command.writes.iter().map(|path| (Change::Write, path.clone())).collect();
-    let mut add =
-        |change, paths: &[&str]| changes.extend(paths.iter().map(|path| (change, path.to_string())));
+    let mut changes: Vec<_> = command
+        .writes
+        .iter()
+        .map(|path| (Change::Write, path.clone()))
+        .collect();
+    let mut add = |change, paths: &[&str]| {
+        changes.extend(paths.iter().map(|path| (change, path.to_string())))
+    };
     let (name, args) = (command.name(), command.args());
     let options = |valued| Options::of(args, valued);
     let parameters = Parameters::of(args);
@@ -34,7 +39,8 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
             let rm = options(&["-n", "-s"]);
             add(
                 Change::Remove {
-                    recursive: name == "rm" && (rm.has('r', "recursive") || rm.has('R', "recursive")),
+                    recursive: name == "rm"
+                        && (rm.has('r', "recursive") || rm.has('R', "recursive")),
                 },
                 &rm.operands,
             );
@@ -42,19 +48,35 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
         "rimraf" => add(Change::Remove { recursive: true }, &options(&[]).operands),
         "npx" | "bunx" | "pnpm" | "yarn" => {
             let operands = options(&[]).operands;
-            let at = operands.iter().take(2).position(|word| word.split('@').next() == Some("rimraf"));
+            let at = operands
+                .iter()
+                .take(2)
+                .position(|word| word.split('@').next() == Some("rimraf"));
             if let Some(at) = at.filter(|at| *at == 0 || ["dlx", "exec"].contains(&operands[0])) {
                 add(Change::Remove { recursive: true }, &operands[at + 1..]);
             }
         }
         "tee" | "touch" | "truncate" | "mkdir" | "sponge" => {
-            add(Change::Write, &options(&["-s", "-d", "-t", "-r", "-m", "--size"]).operands);
+            add(
+                Change::Write,
+                &options(&["-s", "-d", "-t", "-r", "-m", "--size"]).operands,
+            );
         }
         "chmod" | "chown" | "chgrp" => {
             let chmod = options(&[]);
-            let mode_is_flag = args.iter().any(|arg| ["-x", "-w", "-r", "-rwx"].contains(&arg.as_str()));
-            let files = chmod.operands.get(usize::from(!mode_is_flag)..).unwrap_or_default();
-            add(Change::Mode { recursive: chmod.has('R', "recursive") }, files);
+            let mode_is_flag = args
+                .iter()
+                .any(|arg| ["-x", "-w", "-r", "-rwx"].contains(&arg.as_str()));
+            let files = chmod
+                .operands
+                .get(usize::from(!mode_is_flag)..)
+                .unwrap_or_default();
+            add(
+                Change::Mode {
+                    recursive: chmod.has('R', "recursive"),
+                },
+                files,
+            );
         }
         "sed" | "perl" => {
             let edit = options(&["-e", "-f", "-pe", "-ne", "--expression", "--file"]);
@@ -71,28 +93,51 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
                 add(Change::Write, &files);
             }
         }
-        "dd" => {
-            add(Change::Write, &args.iter().filter_map(|arg| arg.strip_prefix("of=")).collect::<Vec<_>>())
-        }
-        "curl" | "sort" => add(Change::Write, &options(&["-o", "--output", "-sSLo", "-Lo", "-so"]).values),
+        "dd" => add(
+            Change::Write,
+            &args
+                .iter()
+                .filter_map(|arg| arg.strip_prefix("of="))
+                .collect::<Vec<_>>(),
+        ),
+        "curl" | "sort" => add(
+            Change::Write,
+            &options(&["-o", "--output", "-sSLo", "-Lo", "-so"]).values,
+        ),
         "wget" => add(Change::Write, &options(&["-O", "--output-document"]).values),
         "cp" | "mv" | "ln" | "install" | "rsync" => {
-            let copy = options(&["-t", "-m", "-o", "-g", "-e", "--target-directory", "--exclude"]);
-            let folder = args.iter().enumerate().find_map(|(at, arg)| match arg.as_str() {
-                "-t" | "--target-directory" if name != "rsync" => args.get(at + 1).map(String::as_str),
-                arg => arg.strip_prefix("--target-directory="),
-            });
+            let copy = options(&[
+                "-t",
+                "-m",
+                "-o",
+                "-g",
+                "-e",
+                "--target-directory",
+                "--exclude",
+            ]);
+            let folder = args
+                .iter()
+                .enumerate()
+                .find_map(|(at, arg)| match arg.as_str() {
+                    "-t" | "--target-directory" if name != "rsync" => {
+                        args.get(at + 1).map(String::as_str)
+                    }
+                    arg => arg.strip_prefix("--target-directory="),
+                });
             let mirrors = name == "rsync" && args.iter().any(|arg| arg.starts_with("--del"));
             if name == "rsync" && copy.has('n', "dry-run") {
                 return changes;
             }
             let mut sources = copy.operands;
-            let target =
-                folder.or_else(|| sources.pop()).filter(|target| name != "rsync" || !target.contains(':'));
+            let target = folder
+                .or_else(|| sources.pop())
+                .filter(|target| name != "rsync" || !target.contains(':'));
             if let Some(target) = target.filter(|_| mirrors) {
                 let emptied = |source: &&str| format!("{target}/{}", paths::file_name(source));
                 changes.extend(
-                    sources.iter().map(|source| (Change::Remove { recursive: true }, emptied(source))),
+                    sources
+                        .iter()
+                        .map(|source| (Change::Remove { recursive: true }, emptied(source))),
                 );
             }
             return transfer(command, changes, &sources, target, name == "mv");
@@ -112,34 +157,50 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
         "remove-item" => {
             let mut targets = parameters.named(&["path", "literalpath"]);
             targets.extend(parameters.operands.iter().flat_map(|list| list.lines()));
-            let unix = args.iter().any(|arg| ["-rf", "-fr"].contains(&arg.to_lowercase().as_str()));
-            let change = Change::Remove { recursive: parameters.switch("recurse") || unix };
+            let unix = args
+                .iter()
+                .any(|arg| ["-rf", "-fr"].contains(&arg.to_lowercase().as_str()));
+            let change = Change::Remove {
+                recursive: parameters.switch("recurse") || unix,
+            };
             match parameters.named(&["include", "filter"]).first() {
                 Some(only) => changes.extend(
-                    targets.iter().map(|path| (change, format!("{}/**/{only}", path.trim_end_matches('*')))),
+                    targets
+                        .iter()
+                        .map(|path| (change, format!("{}/**/{only}", path.trim_end_matches('*')))),
                 ),
                 None => add(change, &targets),
             }
         }
-        "set-content" | "add-content" | "clear-content" | "out-file" | "tee-object" | "export-csv"
-        | "export-clixml" => {
+        "set-content" | "add-content" | "clear-content" | "out-file" | "tee-object"
+        | "export-csv" | "export-clixml" => {
             add(Change::Write, &paths());
         }
         "new-item" => match parameters.named(&["name"]).first() {
-            Some(name) => add(Change::Write, &[&format!("{}/{name}", paths().first().unwrap_or(&"."))]),
+            Some(name) => add(
+                Change::Write,
+                &[&format!("{}/{name}", paths().first().unwrap_or(&"."))],
+            ),
             None => add(Change::Write, &paths()),
         },
         "invoke-webrequest" => add(Change::Write, &parameters.named(&["outfile"])),
         "copy-item" | "move-item" | "rename-item" => {
             let sources = paths();
             let position = usize::from(parameters.named(&["path", "literalpath"]).is_empty());
-            let target = parameters.value(&["destination", "newname"], position).first().map(|target| {
-                match sources.first() {
+            let target = parameters
+                .value(&["destination", "newname"], position)
+                .first()
+                .map(|target| match sources.first() {
                     Some(source) if name == "rename-item" => format!("{source}/../{target}"),
                     _ => target.to_string(),
-                }
-            });
-            return transfer(command, changes, &sources, target.as_deref(), name != "copy-item");
+                });
+            return transfer(
+                command,
+                changes,
+                &sources,
+                target.as_deref(),
+                name != "copy-item",
+            );
         }
         _ => {}
     }
@@ -154,13 +215,24 @@ fn transfer(
     target: Option<&str>,
     moves: bool,
 ) -> Vec<(Change, String)> {
-    let Some(target) = target.filter(|_| !sources.is_empty()) else { return changes };
+    let Some(target) = target.filter(|_| !sources.is_empty()) else {
+        return changes;
+    };
     let is_folder = target.ends_with(['/', '\\'])
         || sources.len() > 1
-        || command.path(target).is_some_and(|path| Path::new(&path).is_dir());
+        || command
+            .path(target)
+            .is_some_and(|path| Path::new(&path).is_dir());
     for source in sources {
         let name = paths::file_name(source.trim_end_matches(['/', '\\']));
-        changes.push((Change::Write, if is_folder { format!("{target}/{name}") } else { target.to_owned() }));
+        changes.push((
+            Change::Write,
+            if is_folder {
+                format!("{target}/{name}")
+            } else {
+                target.to_owned()
+            },
+        ));
         changes.extend(moves.then(|| (Change::Move, source.to_string())));
     }
     changes
@@ -177,7 +249,11 @@ pub struct Options<'a> {
 impl<'a> Options<'a> {
     /// `valued` are the options that take a value.
     pub fn of(args: &'a [String], valued: &[&str]) -> Self {
-        let mut options = Self { flags: Vec::new(), values: Vec::new(), operands: Vec::new() };
+        let mut options = Self {
+            flags: Vec::new(),
+            values: Vec::new(),
+            operands: Vec::new(),
+        };
         let mut args = args.iter().map(String::as_str);
         while let Some(arg) = args.next() {
             match arg {
@@ -194,9 +270,11 @@ impl<'a> Options<'a> {
     pub fn has(&self, short: char, long: &str) -> bool {
         self.flags.iter().any(|flag| match flag.strip_prefix("--") {
             Some(name) => long.starts_with(name.split('=').next().unwrap_or(name)),
-            None => {
-                flag.chars().skip(1).take_while(char::is_ascii_alphanumeric).any(|letter| letter == short)
-            }
+            None => flag
+                .chars()
+                .skip(1)
+                .take_while(char::is_ascii_alphanumeric)
+                .any(|letter| letter == short),
         })
     }
 }
@@ -239,8 +317,11 @@ impl<'a> Parameters<'a> {
             let (name, joined) = parameter.split_once(':').unwrap_or((parameter, ""));
             let name = name.to_lowercase();
             let is_switch = name != "p" && SWITCHES.iter().any(|switch| switch.starts_with(&name));
-            let value =
-                if is_switch || !joined.is_empty() { joined } else { args.next().unwrap_or_default() };
+            let value = if is_switch || !joined.is_empty() {
+                joined
+            } else {
+                args.next().unwrap_or_default()
+            };
             named.push((name, value));
         }
         Self { named, operands }
@@ -248,25 +329,33 @@ impl<'a> Parameters<'a> {
 
     /// Whether a switch is on.
     pub fn switch(&self, name: &str) -> bool {
-        self.named
-            .iter()
-            .any(|(given, value)| !given.is_empty() && name.starts_with(given.as_str()) && *value != "$false")
+        self.named.iter().any(|(given, value)| {
+            !given.is_empty() && name.starts_with(given.as_str()) && *value != "$false"
+        })
     }
 
     /// The values of the parameters with these names.
     pub fn named(&self, names: &[&str]) -> Vec<&'a str> {
-        let wanted =
-            self.named.iter().filter(|(given, _)| names.iter().any(|name| name.starts_with(given.as_str())));
+        let wanted = self
+            .named
+            .iter()
+            .filter(|(given, _)| names.iter().any(|name| name.starts_with(given.as_str())));
         wanted.flat_map(|(_, value)| value.lines()).collect()
     }
 
     /// The items of the operand at a position.
     pub fn positional(&self, at: usize) -> Vec<&'a str> {
-        self.operands.get(at).into_iter().flat_map(|list| list.lines()).collect()
+        self.operands
+            .get(at)
+            .into_iter()
+            .flat_map(|list| list.lines())
+            .collect()
     }
 
     /// A parameter that may be given by name or by position.
     pub fn value(&self, names: &[&str], at: usize) -> Vec<&'a str> {
-        Some(self.named(names)).filter(|values| !values.is_empty()).unwrap_or_else(|| self.positional(at))
+        Some(self.named(names))
+            .filter(|values| !values.is_empty())
+            .unwrap_or_else(|| self.positional(at))
     }
 }

@@ -89,7 +89,10 @@ impl Command {
     pub fn name(&self) -> String {
         let name = paths::file_name(self.words.first().map_or("", String::as_str));
         let lower = name.to_lowercase();
-        match (self.dialect, lower.strip_suffix(".exe").or(lower.strip_suffix(".com"))) {
+        match (
+            self.dialect,
+            lower.strip_suffix(".exe").or(lower.strip_suffix(".com")),
+        ) {
             (_, Some(program)) => program.to_owned(),
             (Dialect::Bash, None) => name.to_owned(),
             (Dialect::PowerShell, None) => powershell::cmdlet(&lower).to_owned(),
@@ -103,8 +106,11 @@ impl Command {
 
     /// The absolute path that an argument names, or `None` if even its start is unknown.
     pub fn path(&self, word: &str) -> Option<String> {
-        let word =
-            if self.dialect == Dialect::PowerShell { word.replace('\\', "/") } else { word.to_owned() };
+        let word = if self.dialect == Dialect::PowerShell {
+            word.replace('\\', "/")
+        } else {
+            word.to_owned()
+        };
         let path = paths::join(&self.cwd, &word);
         (!word.is_empty() && !word.starts_with([UNKNOWN, UNSET]) && !path.starts_with(UNKNOWN))
             .then_some(path)
@@ -113,14 +119,20 @@ impl Command {
 
 /// Walks a command line that starts in `env`.
 pub fn analyse(dialect: Dialect, text: &str, env: &Environment) -> Script {
-    let mut walk = Walk { env: env.clone(), ..Walk::default() };
+    let mut walk = Walk {
+        env: env.clone(),
+        ..Walk::default()
+    };
     walk.text(dialect, text, &[]);
     walk.script
 }
 
 /// The same for a program that is started with no shell.
 pub fn analyse_words(words: Vec<String>, env: &Environment) -> Script {
-    let mut walk = Walk { env: env.clone(), ..Walk::default() };
+    let mut walk = Walk {
+        env: env.clone(),
+        ..Walk::default()
+    };
     let source = words.join(" ");
     walk.run(walk.command(Dialect::Bash, words, &source), &[]);
     walk.script
@@ -194,7 +206,11 @@ impl Walk {
     }
 
     fn set(&mut self, name: &str, value: String) {
-        let value = if value.len() > MAX_WORD_BYTES { UNKNOWN.into() } else { value };
+        let value = if value.len() > MAX_WORD_BYTES {
+            UNKNOWN.into()
+        } else {
+            value
+        };
         self.env.vars.insert(name.to_owned(), value);
     }
 
@@ -234,7 +250,8 @@ impl Walk {
             } else if matches!(&*command.name(), "popd" | "pop-location") {
                 walk.env.cwd = UNKNOWN.into();
             }
-            wrappers::enter(walk, &command, input).unwrap_or_else(|| output::of(&command, input, &walk.env))
+            wrappers::enter(walk, &command, input)
+                .unwrap_or_else(|| output::of(&command, input, &walk.env))
         })
     }
 
@@ -244,7 +261,9 @@ impl Walk {
             (Some(rest), Some(home)) if rest.is_empty() || rest.starts_with(['/', '\\']) => {
                 format!("{home}{rest}")
             }
-            (Some(user), Some(home)) if user.starts_with(char::is_alphabetic) => format!("{home}/../{user}"),
+            (Some(user), Some(home)) if user.starts_with(char::is_alphabetic) => {
+                format!("{home}/../{user}")
+            }
             _ => word,
         }
     }

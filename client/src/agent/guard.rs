@@ -17,10 +17,15 @@ use crate::Answer;
 pub fn guard(always_json: bool) -> u8 {
     let decided = std::panic::catch_unwind(|| {
         let (client, call) = hooks::read(&text::read_stdin().map_err(|error| error.to_string())?)?;
-        let env = std::env::vars_os()
-            .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)));
-        let decision =
-            guard::decide(&call, client, env.collect(), &std::env::current_dir().unwrap_or_default())?;
+        let env = std::env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let decision = guard::decide(
+            &call,
+            client,
+            env.collect(),
+            &std::env::current_dir().unwrap_or_default(),
+        )?;
         Ok::<_, String>(client.hooks.reply(&decision))
     });
     let (reply, code) = match decided.unwrap_or_else(|_| Err("Lab has a bug".into())) {
@@ -49,11 +54,18 @@ pub fn condition(file: &Path) -> Result<Answer> {
     };
     let unreadable = |cause| Error::failed(format!("cannot read the hook's payload: {cause}"));
     let (_, call) = hooks::read(&payload).map_err(unreadable)?;
-    let action =
-        call.tool.map_or(Err("it names no tool".into()), |(_, action)| action).map_err(unreadable)?;
-    let activity =
-        activity::classify(&action, call.cwd.unwrap_or_default().as_ref(), &Vec::from_iter(&rules.markers));
-    let Some(objection) = rules.objection(&activity) else { return Ok(Answer::Yes) };
+    let action = call
+        .tool
+        .map_or(Err("it names no tool".into()), |(_, action)| action)
+        .map_err(unreadable)?;
+    let activity = activity::classify(
+        &action,
+        call.cwd.unwrap_or_default().as_ref(),
+        &Vec::from_iter(&rules.markers),
+    );
+    let Some(objection) = rules.objection(&activity) else {
+        return Ok(Answer::Yes);
+    };
     eprintln!("{objection}");
     Ok(Answer::Code(2))
 }

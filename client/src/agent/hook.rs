@@ -24,7 +24,10 @@ enum Step {
 }
 
 pub fn run(session: &Session) {
-    let seconds = session.context.var("LAB_HOOK_TIMEOUT").and_then(|seconds| seconds.parse().ok());
+    let seconds = session
+        .context
+        .var("LAB_HOOK_TIMEOUT")
+        .and_then(|seconds| seconds.parse().ok());
     let chosen = seconds.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
     let mut last_word = session.json.then(|| json!({}));
     let (mut session, (sender, steps)) = (session.fork(), mpsc::channel());
@@ -34,7 +37,9 @@ pub fn run(session: &Session) {
         }
     });
     let (began, mut deadline) = (std::time::Instant::now(), DEADLINE);
-    while let Ok(step) = steps.recv_timeout(chosen.unwrap_or(deadline).saturating_sub(began.elapsed())) {
+    while let Ok(step) =
+        steps.recv_timeout(chosen.unwrap_or(deadline).saturating_sub(began.elapsed()))
+    {
         match step {
             Step::Starting => deadline = START_DEADLINE,
             Step::Tell(output) => last_word = Some(output),
@@ -58,15 +63,27 @@ fn handle(session: &mut Session, steps: &Sender<Step>) -> Result<()> {
         _ => return Ok(()),
     };
     let tell = |context: String| {
-        client.hooks.reply(&Decision::Inform(call.event, context)).map(|reply| steps.send(Step::Tell(reply)));
+        client
+            .hooks
+            .reply(&Decision::Inform(call.event, context))
+            .map(|reply| steps.send(Step::Tell(reply)));
     };
     let project = project(session, call.cwd.as_deref(), client.files.root_var)?;
     session.context.session = call.session;
     if kind == Happening::SessionStarted {
         let _ = steps.send(Step::Starting);
-        tell(session.call(&GetBrief { project: project.clone() })?.text);
+        tell(
+            session
+                .call(&GetBrief {
+                    project: project.clone(),
+                })?
+                .text,
+        );
     }
-    let (tool, action) = call.tool.map(|(tool, action)| (tool, action.unwrap_or(Action::Stop))).unzip();
+    let (tool, action) = call
+        .tool
+        .map(|(tool, action)| (tool, action.unwrap_or(Action::Stop)))
+        .unzip();
     let target = action.as_ref().and_then(Action::path).map(String::from);
     let data = Details {
         reason: call.reason,
@@ -80,14 +97,28 @@ fn handle(session: &mut Session, steps: &Sender<Step>) -> Result<()> {
         Some(Action::Shell { line, .. }) => Some(line),
         _ => tool.filter(|tool| tool.ends_with("lab__build") || tool.ends_with("lab__run")),
     };
-    session.call(&Observe { project, kind, data, command })?.ask.into_iter().for_each(tell);
+    session
+        .call(&Observe {
+            project,
+            kind,
+            data,
+            command,
+        })?
+        .ask
+        .into_iter()
+        .for_each(tell);
     Ok(())
 }
 
 /// Where the agent works. Outside git, a `cd` into a subfolder must not begin another project.
 fn project(session: &Session, cwd: Option<&str>, root_var: &str) -> Result<PathBuf> {
     let cwd = session.context.folder(cwd.unwrap_or("."))?;
-    let top = session.context.var(root_var).and_then(|top| session.context.folder(top).ok());
+    let top = session
+        .context
+        .var(root_var)
+        .and_then(|top| session.context.folder(top).ok());
     let in_git = Checkout::above(&cwd).is_some();
-    Ok(top.filter(|top| !in_git && cwd.starts_with(top)).unwrap_or(cwd))
+    Ok(top
+        .filter(|top| !in_git && cwd.starts_with(top))
+        .unwrap_or(cwd))
 }

@@ -11,7 +11,8 @@ use lab_agents::{AGENTS, Agent};
 
 /// Parses an agent's id. `help` says what a command does for each.
 pub fn by_id(help: fn(&Agent) -> Option<String>) -> impl TypedValueParser<Value = &'static Agent> {
-    let values =
-        AGENTS.iter().map(|agent| PossibleValue::new(agent.id).help(help(agent).unwrap_or_default()));
+    let values = AGENTS
+        .iter()
+        .map(|agent| PossibleValue::new(agent.id).help(help(agent).unwrap_or_default()));
     PossibleValuesParser::new(values).try_map(|id| Agent::named(&id).map_err(|error| error.message))
 }

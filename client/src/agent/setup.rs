@@ -39,8 +39,16 @@ pub fn run(Args { agent, remove }: Args, session: &Session) -> Result<()> {
         }
         (Found::Nothing | Found::Foreign, true) => false,
         (Found::Ours { .. }, true) => installation.remove().map(|()| true)?,
-        (Found::Ours { lab: known, whole: true }, false) if known == lab => false,
-        (_, false) => installation.install(&lab.to_string_lossy()).map(|()| true)?,
+        (
+            Found::Ours {
+                lab: known,
+                whole: true,
+            },
+            false,
+        ) if known == lab => false,
+        (_, false) => installation
+            .install(&lab.to_string_lossy())
+            .map(|()| true)?,
     };
     session.show(&Done { agent: agent.id, installed: !remove, changed, path }, |done| {
         let (word, name, path) = (agent.id, agent.title, output::plain(&done.path.to_string_lossy()));
@@ -67,26 +75,41 @@ pub fn checks(context: &Context) -> Vec<Check> {
         let (word, name) = (agent.id, agent.title);
         let is_present = which::which_in(word, context.var("PATH"), ".").is_ok();
         let setup = Some(format!("run `lab setup {word}`"));
-        let (ok, detail, hint) =
-            match agent.folder(context).map(agent.install).and_then(|place| Ok((place.find()?, place))) {
-                Err(error) => (!is_present, error.message, error.hint),
-                Ok((Found::Nothing | Found::Foreign, _)) if is_present => {
-                    (true, "Lab is not set up in it".into(), setup)
-                }
-                Ok((Found::Nothing | Found::Foreign, _)) => (true, "not installed".into(), None),
-                Ok((Found::Ours { lab, .. }, _)) if which::which(&lab).is_err() => {
-                    (false, format!("Lab is set up to run `{}`, which is gone", lab.display()), setup)
-                }
-                Ok((Found::Ours { whole: false, .. }, place)) => (
-                    false,
-                    format!("{} is incomplete, edited or from another release", place.path().display()),
-                    setup,
+        let (ok, detail, hint) = match agent
+            .folder(context)
+            .map(agent.install)
+            .and_then(|place| Ok((place.find()?, place)))
+        {
+            Err(error) => (!is_present, error.message, error.hint),
+            Ok((Found::Nothing | Found::Foreign, _)) if is_present => {
+                (true, "Lab is not set up in it".into(), setup)
+            }
+            Ok((Found::Nothing | Found::Foreign, _)) => (true, "not installed".into(), None),
+            Ok((Found::Ours { lab, .. }, _)) if which::which(&lab).is_err() => (
+                false,
+                format!("Lab is set up to run `{}`, which is gone", lab.display()),
+                setup,
+            ),
+            Ok((Found::Ours { whole: false, .. }, place)) => (
+                false,
+                format!(
+                    "{} is incomplete, edited or from another release",
+                    place.path().display()
                 ),
-                Ok((Found::Ours { .. }, place)) => {
-                    (true, format!("Lab is set up: {}", place.path().display()), None)
-                }
-            };
-        Check { name, ok, detail, hint }
+                setup,
+            ),
+            Ok((Found::Ours { .. }, place)) => (
+                true,
+                format!("Lab is set up: {}", place.path().display()),
+                None,
+            ),
+        };
+        Check {
+            name,
+            ok,
+            detail,
+            hint,
+        }
     };
     AGENTS.iter().map(check).collect()
 }

@@ -28,27 +28,53 @@ struct Status {
 
 pub fn run(session: &mut Session) -> Result<Answer> {
     // A client runs this wherever it was started, and says on stdin where the agent is now.
-    let payload = if std::io::stdin().is_terminal() { String::new() } else { lab_base::text::read_stdin()? };
-    let named = lab_agents::hooks::read(&payload).ok().and_then(|(_, call)| call.cwd).map(PathBuf::from);
+    let payload = if std::io::stdin().is_terminal() {
+        String::new()
+    } else {
+        lab_base::text::read_stdin()?
+    };
+    let named = lab_agents::hooks::read(&payload)
+        .ok()
+        .and_then(|(_, call)| call.cwd)
+        .map(PathBuf::from);
     let folder = named.filter(|folder| folder.is_dir()).unwrap_or(".".into());
     match status(session, folder) {
         Ok(status) => session.show(&status, as_text)?,
         Err(error) if session.json => return Err(error),
         // Claude Code shows nothing for a command that fails.
-        Err(error) => {
-            session.show(&(), |()| output::red(output::plain(&format!("lab: {}", error.message))))?
-        }
+        Err(error) => session.show(&(), |()| {
+            output::red(output::plain(&format!("lab: {}", error.message)))
+        })?,
     }
     Ok(Answer::Yes)
 }
 
 fn status(session: &mut Session, folder: PathBuf) -> Result<Status> {
-    let tasks = session.call(&OpenTasks { project: folder.clone() })?;
+    let tasks = session.call(&OpenTasks {
+        project: folder.clone(),
+    })?;
     // Only this call reads what is new in the task's transcripts.
-    let show = |task: &Task| ShowTask { project: folder.clone(), id: task.id.clone(), trial: None };
-    let task = tasks.first().map(|task| session.call(&show(task))).transpose()?;
-    let brakes = session.call(&GetStatus { dir: Some(folder), cached: true })?.harnesses.pop();
-    Ok(Status { open_tasks: tasks.len(), task, brakes })
+    let show = |task: &Task| ShowTask {
+        project: folder.clone(),
+        id: task.id.clone(),
+        trial: None,
+    };
+    let task = tasks
+        .first()
+        .map(|task| session.call(&show(task)))
+        .transpose()?;
+    let brakes = session
+        .call(&GetStatus {
+            dir: Some(folder),
+            cached: true,
+        })?
+        .harnesses
+        .pop();
+    Ok(Status {
+        open_tasks: tasks.len(),
+        task,
+        brakes,
+    })
 }
 
 fn as_text(status: &Status) -> String {
@@ -56,9 +82,16 @@ fn as_text(status: &Status) -> String {
     match &status.task {
         None => parts.push("no open task".to_owned()),
         Some(task) => {
-            let others =
-                if status.open_tasks > 1 { format!(" (+{})", status.open_tasks - 1) } else { String::new() };
-            parts.push(format!("{} {}{others}", output::plain(&task.id), task.condition));
+            let others = if status.open_tasks > 1 {
+                format!(" (+{})", status.open_tasks - 1)
+            } else {
+                String::new()
+            };
+            parts.push(format!(
+                "{} {}{others}",
+                output::plain(&task.id),
+                task.condition
+            ));
             parts.push(format!(
                 "{}, {}",
                 count(task.builds as usize, "build"),
@@ -66,16 +99,26 @@ fn as_text(status: &Status) -> String {
             ));
             parts.push(match (task.cost_usd, task.tokens) {
                 (Some(cost), _) => dollars(cost),
-                (None, Some(tokens @ 1..)) => format!("{} tokens, unpriced", output::thousands(tokens)),
+                (None, Some(tokens @ 1..)) => {
+                    format!("{} tokens, unpriced", output::thousands(tokens))
+                }
                 (None, _) => "no tokens yet".into(),
             });
         }
     }
-    parts.push(match status.brakes.as_ref().filter(|brakes| brakes.checked.is_some()) {
-        None => "brakes untested".into(),
-        Some(brakes) if brakes.ok => format!("brakes ok: {} MUERDE", brakes.biting),
-        Some(brakes) if !brakes.untested.is_empty() => "brakes changed since their selftest".into(),
-        Some(_) => "brakes RED: run lab selftest".into(),
-    });
+    parts.push(
+        match status
+            .brakes
+            .as_ref()
+            .filter(|brakes| brakes.checked.is_some())
+        {
+            None => "brakes untested".into(),
+            Some(brakes) if brakes.ok => format!("brakes ok: {} MUERDE", brakes.biting),
+            Some(brakes) if !brakes.untested.is_empty() => {
+                "brakes changed since their selftest".into()
+            }
+            Some(_) => "brakes RED: run lab selftest".into(),
+        },
+    );
     parts.join(" · ")
 }

@@ -45,7 +45,12 @@ pub struct Selection {
     /// A folder with a suite.toml
     suite: PathBuf,
     /// Only these tasks
-    #[arg(long = "task", alias = "tarea", value_name = "ID", value_delimiter = ',')]
+    #[arg(
+        long = "task",
+        alias = "tarea",
+        value_name = "ID",
+        value_delimiter = ','
+    )]
     tasks: Vec<String>,
 }
 
@@ -58,14 +63,30 @@ pub fn run(Command::Bench(step): Command, session: &mut Session) -> Result<Answe
 }
 
 fn check(Selection { suite, tasks }: Selection, session: &mut Session) -> Result<Answer> {
-    let tasks = session.call(&CheckSuite { suite, tasks, ..CheckSuite::default() })?;
+    let tasks = session.call(&CheckSuite {
+        suite,
+        tasks,
+        ..CheckSuite::default()
+    })?;
     let ok = tasks.iter().all(|task| task.problem.is_none());
     let line = |task: &CheckedTask| match &task.problem {
-        Some(problem) => format!("{}  {}: {}", output::red("BROKEN"), task.id, output::plain(problem)),
+        Some(problem) => format!(
+            "{}  {}: {}",
+            output::red("BROKEN"),
+            task.id,
+            output::plain(problem)
+        ),
         None => {
-            let solution =
-                if task.has_solution { "passes on the solution" } else { "has no solution to pass on" };
-            format!("{}  {}: the check fails on the base, and {solution}", output::green("ok"), task.id)
+            let solution = if task.has_solution {
+                "passes on the solution"
+            } else {
+                "has no solution to pass on"
+            };
+            format!(
+                "{}  {}: the check fails on the base, and {solution}",
+                output::green("ok"),
+                task.id
+            )
         }
     };
     session.show(&json!({"ok": ok, "tasks": tasks}), |_| {

@@ -17,10 +17,20 @@ pub struct Args {
     #[command(flatten)]
     selection: Selection,
     /// C0: everything; C1: no reference; C2: no run results; C3: neither [default: C0]
-    #[arg(long = "condicion", alias = "condition", value_name = "C", value_delimiter = ',')]
+    #[arg(
+        long = "condicion",
+        alias = "condition",
+        value_name = "C",
+        value_delimiter = ','
+    )]
     conditions: Vec<Condition>,
     /// The models to compare [default: the agent's own choice]
-    #[arg(long = "model", alias = "modelo", value_name = "MODEL", value_delimiter = ',')]
+    #[arg(
+        long = "model",
+        alias = "modelo",
+        value_name = "MODEL",
+        value_delimiter = ','
+    )]
     models: Vec<String>,
     /// Trials of each task, condition and model [default: 1]
     #[arg(long, alias = "repeticiones", value_name = "N")]
@@ -80,14 +90,22 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
     } else {
         println!("{described}\n")
     }
-    let is_done = plan.runnable()?.trials.iter().all(PlannedTrial::is_finished);
+    let is_done = plan
+        .runnable()?
+        .trials
+        .iter()
+        .all(PlannedTrial::is_finished);
     if !args.yes && !is_done && !confirmed()? {
         return Err(Error::refused("nothing was run").hint("add --yes to run this plan"));
     }
-    call.observer.iter().for_each(|observer| relay_observations(session.fork(), observer.clone()));
+    call.observer
+        .iter()
+        .for_each(|observer| relay_observations(session.fork(), observer.clone()));
     let run = session.call(&call)?;
     session.show(&run, results)?;
-    Ok(run.stopped.map_or(Answer::Yes, |why| Answer::Code(why.kind.exit_code())))
+    Ok(run
+        .stopped
+        .map_or(Answer::Yes, |why| Answer::Code(why.kind.exit_code())))
 }
 
 fn confirmed() -> Result<bool> {
@@ -101,9 +119,17 @@ fn confirmed() -> Result<bool> {
 
 fn relay_observations(mut session: Session, observer: String) {
     std::thread::spawn(move || {
-        for text in std::io::stdin().lines().map_while(Result::ok).map(Some).chain([None]) {
+        for text in std::io::stdin()
+            .lines()
+            .map_while(Result::ok)
+            .map(Some)
+            .chain([None])
+        {
             // If the daemon has gone, the run itself says so.
-            let _ = session.call(&Observe { observer: observer.clone(), text });
+            let _ = session.call(&Observe {
+                observer: observer.clone(),
+                text,
+            });
         }
     });
 }
@@ -111,7 +137,10 @@ fn relay_observations(mut session: Session, observer: String) {
 fn describe(plan: &Plan, call: &RunBench) -> String {
     let rows = plan.tasks.iter().map(|task| {
         let own = || plan.trials.iter().filter(|trial| trial.id == task.id);
-        let (finished, all) = (own().filter(|trial| trial.is_finished()).count(), own().count());
+        let (finished, all) = (
+            own().filter(|trial| trial.is_finished()).count(),
+            own().count(),
+        );
         let base = task.base.clone().unwrap_or("the suite's".into());
         vec![
             task.id.clone(),
@@ -121,18 +150,36 @@ fn describe(plan: &Plan, call: &RunBench) -> String {
             format!("{} of {all}", all - finished),
         ]
     });
-    let mut conditions: Vec<_> = plan.trials.iter().map(|trial| trial.condition.word()).collect();
+    let mut conditions: Vec<_> = plan
+        .trials
+        .iter()
+        .map(|trial| trial.condition.word())
+        .collect();
     conditions.sort_unstable();
     conditions.dedup();
-    let models =
-        if call.models.is_empty() { "the agent's own choice".into() } else { call.models.join(", ") };
+    let models = if call.models.is_empty() {
+        "the agent's own choice".into()
+    } else {
+        call.models.join(", ")
+    };
     let agent = match &call.agent {
         Some(command) => format!("`{command}`, with all your permissions"),
-        None => format!("Claude Code, which may edit its workspace and use {}", plan.allowed.join(", ")),
+        None => format!(
+            "Claude Code, which may edit its workspace and use {}",
+            plan.allowed.join(", ")
+        ),
     };
     let cost = call.max_cost.map_or("none on cost".into(), dollars);
-    let time = call.max_minutes.map_or("none on total time".into(), |minutes| format!("{minutes} minutes"));
-    let left = plan.trials.iter().filter(|trial| !trial.is_finished()).count();
+    let time = call
+        .max_minutes
+        .map_or("none on total time".into(), |minutes| {
+            format!("{minutes} minutes")
+        });
+    let left = plan
+        .trials
+        .iter()
+        .filter(|trial| !trial.is_finished())
+        .count();
     let mut lines = vec![
         format!(
             "Plan for the suite {}: {} to run, {} finished",
@@ -140,7 +187,10 @@ fn describe(plan: &Plan, call: &RunBench) -> String {
             count(left, "trial"),
             plan.trials.len() - left
         ),
-        output::table(&["task", "difficulty", "version", "base", "to run"], &rows.collect::<Vec<_>>()),
+        output::table(
+            &["task", "difficulty", "version", "base", "to run"],
+            &rows.collect::<Vec<_>>(),
+        ),
         format!(
             "Conditions: {}. Models: {models}. Repeats: {}.",
             conditions.join(", "),
@@ -150,10 +200,17 @@ fn describe(plan: &Plan, call: &RunBench) -> String {
         format!("Limits: {} seconds a turn; {cost}; {time}.", plan.timeout),
     ];
     lines.extend(plan.needs.iter().map(|needs| format!("It needs {needs}.")));
-    let stuck: Vec<&str> =
-        plan.tasks.iter().filter(|task| task.problem.is_some()).map(|task| &*task.id).collect();
+    let stuck: Vec<&str> = plan
+        .tasks
+        .iter()
+        .filter(|task| task.problem.is_some())
+        .map(|task| &*task.id)
+        .collect();
     if !stuck.is_empty() {
-        lines.push(format!("This project lacks the base ref of {}.", stuck.join(", ")));
+        lines.push(format!(
+            "This project lacks the base ref of {}.",
+            stuck.join(", ")
+        ));
     }
     output::plain(&lines.join("\n"))
 }
@@ -161,21 +218,39 @@ fn describe(plan: &Plan, call: &RunBench) -> String {
 fn results(run: &Run) -> String {
     let row = |trial: &PlannedTrial| {
         let or_dash = |text: Option<String>| text.unwrap_or("—".into());
-        let denied = (trial.denied > 0).then(|| format!("{} denied", count(trial.denied as usize, "call")));
-        let contaminated = trial.contaminated.as_ref().map(|why| format!("CONTAMINATED: {why}"));
-        let notes: Vec<_> = [contaminated, trial.reason.clone(), denied].into_iter().flatten().collect();
+        let denied =
+            (trial.denied > 0).then(|| format!("{} denied", count(trial.denied as usize, "call")));
+        let contaminated = trial
+            .contaminated
+            .as_ref()
+            .map(|why| format!("CONTAMINATED: {why}"));
+        let notes: Vec<_> = [contaminated, trial.reason.clone(), denied]
+            .into_iter()
+            .flatten()
+            .collect();
         vec![
             trial.id.clone(),
             or_dash(trial.number.map(|number| number.to_string())),
             trial.condition.to_string(),
             or_dash(trial.model.clone()),
-            trial.outcome.map_or("not run".into(), |outcome| outcome.to_string()),
+            trial
+                .outcome
+                .map_or("not run".into(), |outcome| outcome.to_string()),
             or_dash(trial.tokens.map(thousands)),
             or_dash(trial.cost_usd.map(dollars)),
             notes.join("; "),
         ]
     };
-    let header = ["task", "trial", "condition", "model", "result", "tokens", "cost", "note"];
+    let header = [
+        "task",
+        "trial",
+        "condition",
+        "model",
+        "result",
+        "tokens",
+        "cost",
+        "note",
+    ];
     let table = output::table(&header, &run.trials.iter().map(row).collect::<Vec<_>>());
     let end = match &run.stopped {
         Some(why) => output::yellow(output::plain(&format!("Stopped early: {why}"))),

@@ -51,15 +51,23 @@ impl Connection {
         params: &Value,
         progress: &mut dyn FnMut(Progress),
     ) -> Result<Box<RawValue>> {
-        let request =
-            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}).to_string() + "\n";
+        let request = json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+            .to_string()
+            + "\n";
         if request.len() > MAX_REQUEST_BYTES {
             let limit = MAX_REQUEST_BYTES >> 20;
-            return Err(Error::invalid(format!("the request is longer than the limit of {limit} MiB")));
+            return Err(Error::invalid(format!(
+                "the request is longer than the limit of {limit} MiB"
+            )));
         }
-        let gone = || Error::new(ErrorKind::Stopping, "the daemon closed the connection").hint("try again");
+        let gone = || {
+            Error::new(ErrorKind::Stopping, "the daemon closed the connection").hint("try again")
+        };
         let mut stream = self.stream.take().ok_or_else(gone)?;
-        stream.get_mut().write_all(request.as_bytes()).map_err(|_| gone())?;
+        stream
+            .get_mut()
+            .write_all(request.as_bytes())
+            .map_err(|_| gone())?;
         let reply = loop {
             let mut line = String::new();
             if stream.read_line(&mut line).is_err() || !line.ends_with('\n') {
@@ -67,13 +75,24 @@ impl Connection {
                     .hint("check whether the call took effect before you repeat it; `lab daemon status` names the log"));
             }
             match serde_json::from_str(&line).cannot("read the daemon's reply")? {
-                Message { method: Some(method), .. } if method == CLOSING => return Err(gone()),
-                Message { params: Some(params), .. } => {
-                    serde_json::from_value(params).into_iter().for_each(&mut *progress)
-                }
-                Message { error: Some(Failure { message, data }), .. } => {
+                Message {
+                    method: Some(method),
+                    ..
+                } if method == CLOSING => return Err(gone()),
+                Message {
+                    params: Some(params),
+                    ..
+                } => serde_json::from_value(params)
+                    .into_iter()
+                    .for_each(&mut *progress),
+                Message {
+                    error: Some(Failure { message, data }),
+                    ..
+                } => {
                     let typed = data.and_then(|data| serde_json::from_value(data).ok());
-                    break Err(typed.unwrap_or_else(|| Error::failed(format!("{method}: {message}"))));
+                    break Err(
+                        typed.unwrap_or_else(|| Error::failed(format!("{method}: {message}")))
+                    );
                 }
                 Message { result, .. } => break Ok(result.unwrap_or_default()),
             }
@@ -83,7 +102,9 @@ impl Connection {
     }
 
     fn ask<C: Call>(&mut self, call: &C) -> Result<C::Reply> {
-        Ok(serde_json::from_str(self.call(C::METHOD, &json!(call), &mut drop)?.get())?)
+        Ok(serde_json::from_str(
+            self.call(C::METHOD, &json!(call), &mut drop)?.get(),
+        )?)
     }
 }
 
@@ -110,22 +131,33 @@ pub fn find(home: &Home) -> Result<Option<(Connection, Status)>> {
         }
     };
     if !is_own(&stream) {
-        return Err(Error::failed(format!("another user listens on {}", home.endpoint().display()))
-            .hint("set LAB_HOME to a folder of your own"));
+        return Err(Error::failed(format!(
+            "another user listens on {}",
+            home.endpoint().display()
+        ))
+        .hint("set LAB_HOME to a folder of your own"));
     }
     // Named pipes have no timeouts, and go without.
     let _ = stream.set_recv_timeout(Some(GREETING_TIMEOUT));
-    let mut connection = Connection { stream: Some(BufReader::new(stream)) };
+    let mut connection = Connection {
+        stream: Some(BufReader::new(stream)),
+    };
     let began = Instant::now();
     match connection.ask(&GetStatus {}) {
         Ok(status) => {
-            let _ = connection.stream.as_ref().map(|stream| stream.get_ref().set_recv_timeout(None));
+            let _ = connection
+                .stream
+                .as_ref()
+                .map(|stream| stream.get_ref().set_recv_timeout(None));
             Ok(Some((connection, status)))
         }
         Err(error) if connection.is_open() => Err(error),
         Err(_) if began.elapsed() < GREETING_TIMEOUT => Ok(None),
-        Err(_) => Err(Error::failed(format!("the daemon at {} does not answer", home.endpoint().display()))
-            .hint("end the `lab daemon run` process, then try again")),
+        Err(_) => Err(Error::failed(format!(
+            "the daemon at {} does not answer",
+            home.endpoint().display()
+        ))
+        .hint("end the `lab daemon run` process, then try again")),
     }
 }
 
@@ -157,7 +189,10 @@ pub fn open(home: &Home) -> Result<Connection> {
     while Instant::now() < deadline {
         match find(home)? {
             Some((older, status)) if is_older(&status.version, VERSION) => {
-                eprintln!("Replacing the daemon of Lab {} once its running work has ended.", status.version);
+                eprintln!(
+                    "Replacing the daemon of Lab {} once its running work has ended.",
+                    status.version
+                );
                 dismiss(home, older, status.pid, true)?;
                 deadline = Instant::now() + START_TIMEOUT;
             }
@@ -210,7 +245,9 @@ fn dismiss(home: &Home, mut connection: Connection, pid: u32, when_idle: bool) -
 }
 
 fn is_running(home: &Home) -> Result<bool> {
-    let Ok(lock) = fs::File::open(home.daemon_lock()) else { return Ok(false) };
+    let Ok(lock) = fs::File::open(home.daemon_lock()) else {
+        return Ok(false);
+    };
     match lock.try_lock_shared() {
         Ok(()) => Ok(false),
         Err(TryLockError::WouldBlock) => Ok(true),
@@ -219,7 +256,9 @@ fn is_running(home: &Home) -> Result<bool> {
 }
 
 fn reason_for_exit(home: &Home) -> Error {
-    let left = fs::read(home.start_error()).ok().and_then(|bytes| serde_json::from_slice(&bytes).ok());
+    let left = fs::read(home.start_error())
+        .ok()
+        .and_then(|bytes| serde_json::from_slice(&bytes).ok());
     left.unwrap_or_else(|| {
         Error::failed("the daemon exited as it started, and could not record why").hint(format!(
             "check that the disk of {} has room; `lab daemon run` shows the reason. In an agent's sandbox, use Lab's MCP tools",
@@ -230,7 +269,9 @@ fn reason_for_exit(home: &Home) -> Error {
 
 /// The caller's environment goes over the connection, so the other end must be this user too.
 fn is_own(stream: &Stream) -> bool {
-    let Ok(peer) = stream.peer_creds() else { return false };
+    let Ok(peer) = stream.peer_creds() else {
+        return false;
+    };
     #[cfg(unix)]
     return peer.euid() == Some(lab_protocol::home::user_id());
     #[cfg(windows)]

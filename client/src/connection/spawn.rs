@@ -8,7 +8,14 @@ use lab_protocol::Home;
 pub use platform::Child;
 
 /// Enough to build a project for a raw caller that sends no environment of its own.
-const KEPT: &[&str] = &["PATH", "HOME", "USER", "LOGNAME", "TZDIR", "LAB_MANAGED_SETTINGS_DIR"];
+const KEPT: &[&str] = &[
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "TZDIR",
+    "LAB_MANAGED_SETTINGS_DIR",
+];
 const KEPT_ON_WINDOWS: &[&str] = &[
     "SystemRoot",
     "SystemDrive",
@@ -29,8 +36,10 @@ const KEPT_ON_WINDOWS: &[&str] = &[
 pub fn daemon(home: &Home) -> io::Result<Child> {
     let mut names = [KEPT, if cfg!(windows) { KEPT_ON_WINDOWS } else { &[] }].concat();
     names.extend(lab_stacks::all(|stack| stack.locations));
-    let mut env: Vec<(&str, OsString)> =
-        names.into_iter().filter_map(|name| Some((name, std::env::var_os(name)?))).collect();
+    let mut env: Vec<(&str, OsString)> = names
+        .into_iter()
+        .filter_map(|name| Some((name, std::env::var_os(name)?)))
+        .collect();
     env.push(("LAB_HOME", home.path().into()));
     platform::start(&std::env::current_exe()?, env)
 }
@@ -46,7 +55,9 @@ mod platform {
 
     impl Child {
         pub fn has_exited(&mut self) -> bool {
-            self.0.as_mut().is_none_or(|child| !matches!(child.try_wait(), Ok(None)))
+            self.0
+                .as_mut()
+                .is_none_or(|child| !matches!(child.try_wait(), Ok(None)))
         }
     }
 
@@ -67,14 +78,22 @@ mod platform {
             .filter(|descriptor| *descriptor > 2)
             .collect();
         let mut command = Command::new(program);
-        command.args(["daemon", "run", "--detached"]).env_clear().envs(env).current_dir("/");
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        command
+            .args(["daemon", "run", "--detached"])
+            .env_clear()
+            .envs(env)
+            .current_dir("/");
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
         // SAFETY: between fork and exec this calls only setsid and fcntl, which are async-signal-safe.
         unsafe {
             command.pre_exec(move || {
                 libc::setsid();
-                open.iter()
-                    .for_each(|descriptor| _ = libc::fcntl(*descriptor, libc::F_SETFD, libc::FD_CLOEXEC));
+                open.iter().for_each(|descriptor| {
+                    _ = libc::fcntl(*descriptor, libc::F_SETFD, libc::FD_CLOEXEC)
+                });
                 Ok(())
             });
         }
@@ -92,8 +111,8 @@ mod platform {
     use lab_protocol::windows::{check, wide};
     use windows_sys::Win32::Foundation::WAIT_TIMEOUT;
     use windows_sys::Win32::System::Threading::{
-        CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_UNICODE_ENVIRONMENT, CreateProcessW,
-        DETACHED_PROCESS, PROCESS_INFORMATION, STARTUPINFOW, WaitForSingleObject,
+        CREATE_BREAKAWAY_FROM_JOB, CREATE_NEW_PROCESS_GROUP, CREATE_UNICODE_ENVIRONMENT,
+        CreateProcessW, DETACHED_PROCESS, PROCESS_INFORMATION, STARTUPINFOW, WaitForSingleObject,
     };
 
     use super::*;
@@ -111,19 +130,28 @@ mod platform {
         env.sort_by_key(|(name, _)| name.to_uppercase());
         let mut block = Vec::new();
         for (name, value) in env {
-            block.extend(name.encode_utf16().chain([u16::from(b'=')]).chain(wide(&value)));
+            block.extend(
+                name.encode_utf16()
+                    .chain([u16::from(b'=')])
+                    .chain(wide(&value)),
+            );
         }
         block.push(0);
         let program = wide(program);
         let create = |flags| {
             let mut line = wide("lab daemon run --detached");
-            let startup = STARTUPINFOW { cb: size_of::<STARTUPINFOW>() as u32, ..Default::default() };
+            let startup = STARTUPINFOW {
+                cb: size_of::<STARTUPINFOW>() as u32,
+                ..Default::default()
+            };
             let mut started = PROCESS_INFORMATION::default();
-            let flags = flags | DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP | CREATE_UNICODE_ENVIRONMENT;
+            let flags =
+                flags | DETACHED_PROCESS | CREATE_NEW_PROCESS_GROUP | CREATE_UNICODE_ENVIRONMENT;
             // SAFETY: every pointer is to a terminated buffer that outlives the call, and both handles
             // are owned once.
             unsafe {
-                let (name, line, block) = (program.as_ptr(), line.as_mut_ptr(), block.as_ptr().cast());
+                let (name, line, block) =
+                    (program.as_ptr(), line.as_mut_ptr(), block.as_ptr().cast());
                 check(CreateProcessW(
                     name,
                     line,

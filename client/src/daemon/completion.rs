@@ -29,17 +29,25 @@ pub struct Candidate {
 
 impl Candidate {
     fn new(word: impl Into<String>, help: Option<impl ToString>) -> Self {
-        Self { word: word.into(), help: help.map(|help| help.to_string()).unwrap_or_default() }
+        Self {
+            word: word.into(),
+            help: help.map(|help| help.to_string()).unwrap_or_default(),
+        }
     }
 }
 
 pub fn lines(candidates: &[Candidate]) -> String {
-    candidates.iter().map(|Candidate { word, help }| format!("{word}\t{help}\n")).collect()
+    candidates
+        .iter()
+        .map(|Candidate { word, help }| format!("{word}\t{help}\n"))
+        .collect()
 }
 
 /// `words` is the command line after `lab`. The last one is being typed, and a blank stands for an empty one.
 pub fn candidates(words: &[String], session: &mut Session) -> Vec<Candidate> {
-    let Some((typed, before)) = words.split_last() else { return Vec::new() };
+    let Some((typed, before)) = words.split_last() else {
+        return Vec::new();
+    };
     let typed = typed.trim().to_lowercase();
     let grammar = whole_grammar();
     let (mut command, mut positionals, mut option) = (&grammar, 0, None);
@@ -66,20 +74,33 @@ pub fn candidates(words: &[String], session: &mut Session) -> Vec<Candidate> {
 
 fn option_named<'a>(command: &'a Command, word: &str) -> Option<&'a Arg> {
     let name = word.trim_start_matches('-').trim_end_matches(':');
-    command.get_arguments().find(|arg| arg.get_long().is_some_and(|long| long.eq_ignore_ascii_case(name)))
+    command.get_arguments().find(|arg| {
+        arg.get_long()
+            .is_some_and(|long| long.eq_ignore_ascii_case(name))
+    })
 }
 
 fn options(command: &Command, dashes: &str) -> Vec<Candidate> {
     let shown = command.get_arguments().filter(|arg| !arg.is_hide_set());
     shown
-        .filter_map(|arg| Some(Candidate::new(format!("{dashes}{}", arg.get_long()?), arg.get_help())))
+        .filter_map(|arg| {
+            Some(Candidate::new(
+                format!("{dashes}{}", arg.get_long()?),
+                arg.get_help(),
+            ))
+        })
         .collect()
 }
 
 fn subcommands(command: &Command) -> Vec<Candidate> {
     let mut found = Vec::new();
-    for inner in command.get_subcommands().filter(|inner| !inner.is_hide_set()) {
-        let names = [inner.get_name()].into_iter().chain(inner.get_visible_aliases());
+    for inner in command
+        .get_subcommands()
+        .filter(|inner| !inner.is_hide_set())
+    {
+        let names = [inner.get_name()]
+            .into_iter()
+            .chain(inner.get_visible_aliases());
         found.extend(names.map(|name| Candidate::new(name, inner.get_about())));
     }
     found
@@ -89,8 +110,15 @@ fn values(command: &Command, arg: &Arg, session: &mut Session) -> Vec<Candidate>
     let takes_an_open_task =
         ["build", "run", "vigilar", "intervencion", "fin", "show"].contains(&command.get_name());
     if takes_an_open_task && arg.get_id() == "id" {
-        let open = session.call(&OpenTasks { project: ".".into() }).unwrap_or_default();
-        return open.into_iter().map(|task| Candidate::new(task.id, Some("an open task"))).collect();
+        let open = session
+            .call(&OpenTasks {
+                project: ".".into(),
+            })
+            .unwrap_or_default();
+        return open
+            .into_iter()
+            .map(|task| Candidate::new(task.id, Some("an open task")))
+            .collect();
     }
     let own = [
         words(arg, Condition::ALL),
@@ -108,6 +136,8 @@ fn values(command: &Command, arg: &Arg, session: &mut Session) -> Vec<Candidate>
 
 /// The record's own words are parsed leniently, so clap does not know them.
 fn words<T: ToString + 'static>(arg: &Arg, all: &[T]) -> Option<Vec<Candidate>> {
-    let candidates = all.iter().map(|word| Candidate::new(word.to_string(), arg.get_help()));
+    let candidates = all
+        .iter()
+        .map(|word| Candidate::new(word.to_string(), arg.get_help()));
     (arg.get_value_parser().type_id() == TypeId::of::<T>()).then(|| candidates.collect())
 }

@@ -23,10 +23,15 @@ pub enum Command {
     #[command(after_help = "Example:\n  lab ping")]
     Ping,
     /// Have the daemon repeat a text
-    #[command(visible_alias = "echo", after_help = "Example:\n  lab eco \"año nuevo\"")]
+    #[command(
+        visible_alias = "echo",
+        after_help = "Example:\n  lab eco \"año nuevo\""
+    )]
     Eco { text: String },
     /// Call any JSON-RPC method
-    #[command(after_help = "Examples:\n  lab rpc rpc.discover\n  lab rpc eco '{\"text\": \"hola\"}'")]
+    #[command(
+        after_help = "Examples:\n  lab rpc rpc.discover\n  lab rpc eco '{\"text\": \"hola\"}'"
+    )]
     Rpc {
         method: String,
         /// A JSON object, or - to read one from standard input
@@ -96,12 +101,18 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 &mut |progress| display.show(progress),
             )?;
             drop(display);
-            session.show(&serde_json::from_str::<Value>(reply.get())?, |reply| format!("{reply:#}"))?;
+            session.show(&serde_json::from_str::<Value>(reply.get())?, |reply| {
+                format!("{reply:#}")
+            })?;
         }
         Command::Backup { file } => {
             let saved = session.call(&Backup { file })?;
             session.show(&saved, |saved| {
-                format!("Wrote {} ({} bytes).", saved.file.display(), thousands(saved.bytes))
+                format!(
+                    "Wrote {} ({} bytes).",
+                    saved.file.display(),
+                    thousands(saved.bytes)
+                )
             })?;
         }
         Command::Restore { file } => {
@@ -111,7 +122,11 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                     .previous
                     .iter()
                     .map(|kept| format!(" What it replaced is in {}.", kept.display()));
-                format!("Restored {}.{}", restored.file.display(), kept.collect::<String>())
+                format!(
+                    "Restored {}.{}",
+                    restored.file.display(),
+                    kept.collect::<String>()
+                )
             })?;
         }
         Command::Completions { shell } => {
@@ -138,10 +153,13 @@ fn run_control(control: Control, session: &Session) -> Result<Answer> {
         Control::Status => show_status(&home, session),
         Control::Stop { when_idle } => {
             let pid = connection::stop(&home, when_idle)?.map(|status| status.pid);
-            session.show(&json!({"stopped": pid.is_some(), "pid": pid}), |_| match pid {
-                Some(pid) => format!("Stopped the daemon (pid {pid})."),
-                None => "No daemon was running.".into(),
-            })?;
+            session.show(
+                &json!({"stopped": pid.is_some(), "pid": pid}),
+                |_| match pid {
+                    Some(pid) => format!("Stopped the daemon (pid {pid})."),
+                    None => "No daemon was running.".into(),
+                },
+            )?;
             Ok(Answer::Yes)
         }
     }
@@ -149,14 +167,21 @@ fn run_control(control: Control, session: &Session) -> Result<Answer> {
 
 fn show_status(home: &Home, session: &Session) -> Result<Answer> {
     let Some((_, status)) = connection::find(home)? else {
-        let absent = json!({"running": false, "pid": null, "endpoint": home.endpoint(), "version": null});
-        session.show(&absent, |_| "No daemon runs. The first command that needs one starts it.".into())?;
+        let absent =
+            json!({"running": false, "pid": null, "endpoint": home.endpoint(), "version": null});
+        session.show(&absent, |_| {
+            "No daemon runs. The first command that needs one starts it.".into()
+        })?;
         return Ok(Answer::No);
     };
     let mut running = json!(status);
     running["running"] = true.into();
     session.show(&running, |_| {
-        let (endpoint, home, log) = (status.endpoint.display(), status.home.display(), status.log.display());
+        let (endpoint, home, log) = (
+            status.endpoint.display(),
+            status.home.display(),
+            status.log.display(),
+        );
         format!(
             "Lab {}, pid {}\nendpoint  {endpoint}\nhome      {home}\nlog       {log}",
             status.version, status.pid

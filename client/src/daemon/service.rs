@@ -44,9 +44,15 @@ pub fn run(Args { remove, print }: Args, home: &Home, session: &Session) -> Resu
         return session.show_document(&definition, String::clone);
     }
     let file = manager.file(home, &session.context)?;
-    if file.exists() && !lab_base::text::read(&file).at("read", &file)?.contains(MARK) {
-        return Err(Error::refused(format!("{} is not one that Lab wrote", file.display()))
-            .hint("rename or remove it, then run this again"));
+    if file.exists()
+        && !lab_base::text::read(&file)
+            .at("read", &file)?
+            .contains(MARK)
+    {
+        return Err(
+            Error::refused(format!("{} is not one that Lab wrote", file.display()))
+                .hint("rename or remove it, then run this again"),
+        );
     }
     let was_installed = file.exists();
     match (remove, was_installed) {
@@ -74,17 +80,31 @@ impl Manager {
     fn definition(self, home: &Home, context: &Context) -> Result<String> {
         // The name's ending chooses the escaping.
         let (name, template) = match self {
-            Self::Systemd => ("unit", include_str!("../../../packaging/service/lab.service")),
-            Self::Launchd => ("agent.xml", include_str!("../../../packaging/service/launchd.xml")),
-            Self::LogonTask => ("task.xml", include_str!("../../../packaging/service/logon-task.xml")),
+            Self::Systemd => (
+                "unit",
+                include_str!("../../../packaging/service/lab.service"),
+            ),
+            Self::Launchd => (
+                "agent.xml",
+                include_str!("../../../packaging/service/launchd.xml"),
+            ),
+            Self::LogonTask => (
+                "task.xml",
+                include_str!("../../../packaging/service/logon-task.xml"),
+            ),
         };
         let mut templates = minijinja::Environment::new();
         templates.add_filter("systemd", |word: &str| {
-            let escaped = word.replace('\\', r"\\").replace('"', "\\\"").replace('\n', r"\n");
+            let escaped = word
+                .replace('\\', r"\\")
+                .replace('"', "\\\"")
+                .replace('\n', r"\n");
             format!("\"{}\"", escaped.replace('%', "%%"))
         });
-        let user: Vec<&str> =
-            ["USERDOMAIN", "USERNAME"].iter().filter_map(|name| context.var(name)).collect();
+        let user: Vec<&str> = ["USERDOMAIN", "USERNAME"]
+            .iter()
+            .filter_map(|name| context.var(name))
+            .collect();
         let values = minijinja::context! {
             lab => own_path()?.to_string_lossy(),
             home => home.path().to_string_lossy(),
@@ -96,7 +116,9 @@ impl Manager {
 
     fn file(self, home: &Home, context: &Context) -> Result<PathBuf> {
         let user = || {
-            context.home_dir().ok_or_else(|| Error::failed("this user has no home folder").hint("set HOME"))
+            context
+                .home_dir()
+                .ok_or_else(|| Error::failed("this user has no home folder").hint("set HOME"))
         };
         Ok(match (self, context.var("XDG_CONFIG_HOME")) {
             (Self::Systemd, Some(config)) => context.path(config)?.join("systemd/user/lab.service"),
@@ -111,8 +133,10 @@ impl Manager {
         let folder = file.parent().unwrap_or(file);
         if self == Self::LogonTask {
             lab_protocol::home::private_dir(folder)?;
-            let utf16: Vec<u8> =
-                format!("\u{feff}{definition}").encode_utf16().flat_map(u16::to_le_bytes).collect();
+            let utf16: Vec<u8> = format!("\u{feff}{definition}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes)
+                .collect();
             fs::write(file, utf16).at("write", file)?;
             return schtasks(&["/Create", "/F", "/XML", &file.to_string_lossy()])
                 .inspect_err(|_| drop(fs::remove_file(file)));
@@ -123,7 +147,9 @@ impl Manager {
         if self == Self::Systemd && !wanted_link(file).is_symlink() {
             let link = wanted_link(file);
             let linked = fs::create_dir_all(link.parent().unwrap_or(folder));
-            linked.and_then(|()| std::os::unix::fs::symlink(file, &link)).at("create", &link)?;
+            linked
+                .and_then(|()| std::os::unix::fs::symlink(file, &link))
+                .at("create", &link)?;
         }
         Ok(())
     }
@@ -142,15 +168,22 @@ impl Manager {
 
 /// What `systemctl --user enable` makes. Making it here works over SSH too, where no user manager may run.
 fn wanted_link(unit: &Path) -> PathBuf {
-    unit.with_file_name("default.target.wants").join("lab.service")
+    unit.with_file_name("default.target.wants")
+        .join("lab.service")
 }
 
 fn schtasks(args: &[&str]) -> Result<()> {
-    let ran = std::process::Command::new("schtasks").args(args).args(["/TN", TASK_NAME]).output();
+    let ran = std::process::Command::new("schtasks")
+        .args(args)
+        .args(["/TN", TASK_NAME])
+        .output();
     let ran = ran.cannot("run schtasks")?;
     if ran.status.success() {
         return Ok(());
     }
-    Err(Error::failed(format!("schtasks refused: {}", String::from_utf8_lossy(&ran.stderr).trim()))
-        .hint("a policy may forbid scheduled tasks; the first `lab` command still starts the daemon"))
+    Err(Error::failed(format!(
+        "schtasks refused: {}",
+        String::from_utf8_lossy(&ran.stderr).trim()
+    ))
+    .hint("a policy may forbid scheduled tasks; the first `lab` command still starts the daemon"))
 }

@@ -12,7 +12,11 @@ impl Bar {
     /// On an axis from `low` to `high`.
     pub fn new(value: f64, interval: Option<[f64; 2]>, (low, high): (f64, f64)) -> Self {
         let place = |value| percent(value - low, high - low);
-        Self { zero: place(0.0), value: place(value), interval: interval.map(|ends| ends.map(place)) }
+        Self {
+            zero: place(0.0),
+            value: place(value),
+            interval: interval.map(|ends| ends.map(place)),
+        }
     }
 }
 

@@ -29,6 +29,8 @@ pub fn ensure_replaceable(path: &Path, mark: &str, what: &str) -> Result<()> {
     if start.is_empty() || lab_base::text::decode(&start).contains(mark) {
         return Ok(());
     }
-    Err(Error::refused(format!("{} exists, and is not {what}", path.display()))
-        .hint("choose another name, or delete that file"))
+    Err(
+        Error::refused(format!("{} exists, and is not {what}", path.display()))
+            .hint("choose another name, or delete that file"),
+    )
 }

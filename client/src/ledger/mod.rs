@@ -7,7 +7,8 @@ use std::path::PathBuf;
 
 use lab_protocol::Result;
 use lab_protocol::ledger::{
-    self, Confirm, GetBrief, GetModel, GetStatus, Import, Kind, Record, Redact, Search, Standing, Why,
+    self, Confirm, GetBrief, GetModel, GetStatus, Import, Kind, Record, Redact, Search, Standing,
+    Why,
 };
 
 use crate::agent::{hook, mcp, setup};
@@ -112,7 +113,9 @@ pub enum Action {
         files: Vec<PathBuf>,
     },
     /// Say that a stale checkpoint holds for the code as it is now
-    #[command(after_help = "Example:\n  lab comprehension confirm sem-1a2b3c4d --file src/http.rs:40-66")]
+    #[command(
+        after_help = "Example:\n  lab comprehension confirm sem-1a2b3c4d --file src/http.rs:40-66"
+    )]
     Confirm {
         id: String,
         /// Cite these lines from now on
@@ -147,13 +150,26 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             })?;
             session.show(&recorded, text::recorded)?;
         }
-        Command::Comprehension { action: Some(action), .. } => act(action, session)?,
-        Command::Comprehension { session: only, action: None } => {
-            let model = session.call(&GetModel { project: here(), session: only })?;
+        Command::Comprehension {
+            action: Some(action),
+            ..
+        } => act(action, session)?,
+        Command::Comprehension {
+            session: only,
+            action: None,
+        } => {
+            let model = session.call(&GetModel {
+                project: here(),
+                session: only,
+            })?;
             session.show(&model, text::model)?;
         }
         Command::Why { path, limit } => {
-            let found = session.call(&Why { project: here(), path, limit })?;
+            let found = session.call(&Why {
+                project: here(),
+                path,
+                limit,
+            })?;
             session.show(&found, text::reasons)?;
         }
         Command::Search(words) => act(Action::Search(words), session)?,
@@ -181,7 +197,11 @@ fn act(action: Action, session: &mut Session) -> Result<()> {
             session.show(&imported, text::imported)
         }
         Action::Confirm { id, file } => {
-            let confirmed = session.call(&Confirm { project, id, files: file })?;
+            let confirmed = session.call(&Confirm {
+                project,
+                id,
+                files: file,
+            })?;
             session.show(&confirmed, text::confirmed)
         }
         Action::Redact { id } => {
@@ -195,7 +215,11 @@ fn act(action: Action, session: &mut Session) -> Result<()> {
             })
         }
         Action::Search(Words { words, limit }) => {
-            let found = session.call(&Search { project, query: words.join(" "), limit })?;
+            let found = session.call(&Search {
+                project,
+                query: words.join(" "),
+                limit,
+            })?;
             session.show(&found, text::matches)
         }
     }

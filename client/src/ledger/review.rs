@@ -32,36 +32,71 @@ struct Written {
 }
 
 pub fn run(args: Args, session: &mut Session) -> Result<()> {
-    let mut review = session.call(&GetReview { project: super::here(), base: args.base })?;
+    let mut review = session.call(&GetReview {
+        project: super::here(),
+        base: args.base,
+    })?;
     let path = match args.out {
         Some(out) => session.context.path(out)?,
-        None => review.page.parent().map_or(Ok(()), private_dir).map(|()| review.page)?,
+        None => review
+            .page
+            .parent()
+            .map_or(Ok(()), private_dir)
+            .map(|()| review.page)?,
     };
     html::ensure_replaceable(&path, MARK, "a review page")?;
     // A page that was saved in the project is no part of the change.
     let own = dunce::canonicalize(&path).ok();
     let top = Project::of(&session.context.folder(".")?).worktree;
-    review.files.retain(|file| Some(top.join(&file.path)) != own);
+    review
+        .files
+        .retain(|file| Some(top.join(&file.path)) != own);
     let groups = Section::TITLES.iter().map(|(section, title)| Group {
         title: (*title).to_owned(),
         folded: *section == Section::History,
-        cards: review.conclusions.iter().filter(|found| found.section == *section).map(card).collect(),
+        cards: review
+            .conclusions
+            .iter()
+            .filter(|found| found.section == *section)
+            .map(card)
+            .collect(),
     });
     let subtitle = review
         .base
         .as_ref()
-        .map_or("not a git repository, so there is no diff".into(), |base| format!("since {base}"));
-    let page = Page::new(review.title, subtitle, groups.collect(), &review.files, None);
+        .map_or("not a git repository, so there is no diff".into(), |base| {
+            format!("since {base}")
+        });
+    let page = Page::new(
+        review.title,
+        subtitle,
+        groups.collect(),
+        &review.files,
+        None,
+    );
     let html = page.html()?;
     let file = private_file().truncate(true).open(&path);
-    file.and_then(|mut file| std::io::Write::write_all(&mut file, html.as_bytes())).at("write", &path)?;
+    file.and_then(|mut file| std::io::Write::write_all(&mut file, html.as_bytes()))
+        .at("write", &path)?;
     let written = Written {
         path,
         base: review.base,
-        changed_files: review.files.iter().filter(|file| file.change != FileChange::Unchanged).count(),
+        changed_files: review
+            .files
+            .iter()
+            .filter(|file| file.change != FileChange::Unchanged)
+            .count(),
         unexplained_lines: page.unexplained_lines(),
-        current: review.conclusions.iter().filter(|found| found.is_current()).count(),
-        stale: review.conclusions.iter().filter(|found| found.stale).count(),
+        current: review
+            .conclusions
+            .iter()
+            .filter(|found| found.is_current())
+            .count(),
+        stale: review
+            .conclusions
+            .iter()
+            .filter(|found| found.stale)
+            .count(),
     };
     session.show(&written, |written| {
         format!(

@@ -1,6 +1,8 @@
 //! The ledger's answers as text, for a terminal and for an agent.
 
-use lab_protocol::ledger::{Conclusion, Found, Imported, LedgerStatus, Model, Recorded, Section, short_id};
+use lab_protocol::ledger::{
+    Conclusion, Found, Imported, LedgerStatus, Model, Recorded, Section, short_id,
+};
 
 use crate::output::{bold, count, dim, green, plain, red, thousands, yellow};
 
@@ -8,18 +10,28 @@ use crate::output::{bold, count, dim, green, plain, red, thousands, yellow};
 const LISTED: usize = 10;
 
 pub fn recorded(recorded: &Recorded) -> String {
-    let notes = recorded.notes.iter().map(|note| format!("\n{} {}", yellow("note:"), plain(note)));
+    let notes = recorded
+        .notes
+        .iter()
+        .map(|note| format!("\n{} {}", yellow("note:"), plain(note)));
     format!("Recorded {}{}", recorded.id, notes.collect::<String>())
 }
 
 pub fn confirmed(confirmed: &Recorded) -> String {
-    format!("Confirmed {} for the code as it is now", plain(&confirmed.id))
+    format!(
+        "Confirmed {} for the code as it is now",
+        plain(&confirmed.id)
+    )
 }
 
 /// Reasons, evidence and links, each under its label.
 pub fn details(conclusion: &Conclusion) -> Vec<(&'static str, String)> {
     let event = &conclusion.event;
-    let attempts = conclusion.attempts.iter().map(ToString::to_string).collect();
+    let attempts = conclusion
+        .attempts
+        .iter()
+        .map(ToString::to_string)
+        .collect();
     let lists = [
         ("because", &event.because),
         ("evidence", &event.evidence),
@@ -38,20 +50,38 @@ pub fn details(conclusion: &Conclusion) -> Vec<(&'static str, String)> {
 fn entry(conclusion: &Conclusion) -> String {
     let event = &conclusion.event;
     let one_line = |text: &str| plain(text).replace('\n', " ");
-    let mut marks: Vec<String> =
-        conclusion.labels().iter().map(|label| format!("[{}] ", one_line(label))).collect();
+    let mut marks: Vec<String> = conclusion
+        .labels()
+        .iter()
+        .map(|label| format!("[{}] ", one_line(label)))
+        .collect();
     marks.extend(conclusion.stale.then(|| red("STALE ")));
     marks.extend((!conclusion.conflicts_with.is_empty()).then(|| red("CONFLICT ")));
     let (id, kind) = (dim(one_line(short_id(&event.id))), one_line(&event.kind));
-    let mut text = format!("  {id} {kind}: {}{}\n", marks.concat(), one_line(&event.summary));
+    let mut text = format!(
+        "  {id} {kind}: {}{}\n",
+        marks.concat(),
+        one_line(&event.summary)
+    );
     for (label, item) in details(conclusion) {
         text += &format!("      {} {}\n", dim(label), one_line(&item));
     }
     for anchor in &conclusion.anchors {
         text += &format!("      {} {}\n", dim("at"), one_line(&anchor.to_string()));
-        let change = if conclusion.stale { &anchor.change[..] } else { &[] };
+        let change = if conclusion.stale {
+            &anchor.change[..]
+        } else {
+            &[]
+        };
         for line in change.iter().map(|line| one_line(line)) {
-            text += &format!("        {}\n", if line.starts_with('+') { green(line) } else { red(line) });
+            text += &format!(
+                "        {}\n",
+                if line.starts_with('+') {
+                    green(line)
+                } else {
+                    red(line)
+                }
+            );
         }
     }
     text
@@ -59,8 +89,12 @@ fn entry(conclusion: &Conclusion) -> String {
 
 fn sections(current: &[Conclusion], history: &[Conclusion]) -> String {
     let sections = Section::TITLES.iter().filter_map(|(section, title)| {
-        let entries: String =
-            current.iter().chain(history).filter(|found| found.section == *section).map(entry).collect();
+        let entries: String = current
+            .iter()
+            .chain(history)
+            .filter(|found| found.section == *section)
+            .map(entry)
+            .collect();
         (!entries.is_empty()).then(|| format!("{}\n{entries}\n", bold(title)))
     });
     sections.collect()
@@ -72,19 +106,35 @@ pub fn model(model: &Model) -> String {
     }
     let stale = model.current.iter().filter(|found| found.stale).count();
     let mut text = sections(&model.current, &model.history);
-    text += &format!("{} current, {stale} stale, {} in history.\n", model.current.len(), model.history.len());
+    text += &format!(
+        "{} current, {stale} stale, {} in history.\n",
+        model.current.len(),
+        model.history.len()
+    );
     if stale > 0 {
-        text += "If a stale one still holds: `lab comprehension confirm ID`. If not, supersede it.\n";
+        text +=
+            "If a stale one still holds: `lab comprehension confirm ID`. If not, supersede it.\n";
     }
     for conflict in &model.conflicts {
         let rivals: Vec<&str> = conflict.by.iter().map(|id| short_id(id)).collect();
-        let said = format!("{} each supersede {}", rivals.join(" and "), short_id(&conflict.superseded));
-        text += &format!("{} {}. Supersede whichever is wrong.\n", red("Conflict:"), plain(&said));
+        let said = format!(
+            "{} each supersede {}",
+            rivals.join(" and "),
+            short_id(&conflict.superseded)
+        );
+        text += &format!(
+            "{} {}. Supersede whichever is wrong.\n",
+            red("Conflict:"),
+            plain(&said)
+        );
     }
-    let path = model
-        .views
-        .iter()
-        .map(|views| format!("Session {}: {}", views.session, views.mental_model.display()));
+    let path = model.views.iter().map(|views| {
+        format!(
+            "Session {}: {}",
+            views.session,
+            views.mental_model.display()
+        )
+    });
     text + &dim(plain(&path.collect::<String>()))
 }
 
@@ -92,33 +142,57 @@ fn or_nothing(found: &Found, text: String, nothing: &str) -> String {
     match found.more {
         0 if text.is_empty() => nothing.to_owned(),
         0 => text,
-        more => format!("{text}{} more; raise the limit to see them.", thousands(more as u64)),
+        more => format!(
+            "{text}{} more; raise the limit to see them.",
+            thousands(more as u64)
+        ),
     }
 }
 
 pub fn reasons(found: &Found) -> String {
-    or_nothing(found, sections(&found.current, &found.history), "No checkpoint cites this code.")
+    or_nothing(
+        found,
+        sections(&found.current, &found.history),
+        "No checkpoint cites this code.",
+    )
 }
 
 pub fn matches(found: &Found) -> String {
     or_nothing(
         found,
-        found.current.iter().chain(&found.history).map(entry).collect(),
+        found
+            .current
+            .iter()
+            .chain(&found.history)
+            .map(entry)
+            .collect(),
         "No checkpoint matches.",
     )
 }
 
 pub fn status(status: &LedgerStatus) -> String {
-    let [total, semantic, execution, current] =
-        [status.total, status.semantic, status.execution, status.current].map(thousands);
-    let by_type: Vec<String> =
-        status.by_type.iter().map(|(kind, events)| format!("{kind} {events}")).collect();
+    let [total, semantic, execution, current] = [
+        status.total,
+        status.semantic,
+        status.execution,
+        status.current,
+    ]
+    .map(thousands);
+    let by_type: Vec<String> = status
+        .by_type
+        .iter()
+        .map(|(kind, events)| format!("{kind} {events}"))
+        .collect();
     let mut text = format!(
         "Project   {}\nDatabase  {}\nEvents    {total}: {semantic} semantic ({current} current), {execution} execution\n\
          By type   {}\nSessions  {}\n",
         status.project.display(),
         status.database.display(),
-        if by_type.is_empty() { "none".into() } else { by_type.join(", ") },
+        if by_type.is_empty() {
+            "none".into()
+        } else {
+            by_type.join(", ")
+        },
         status.sessions.len(),
     );
     for views in status.sessions.iter().take(LISTED) {
@@ -147,10 +221,18 @@ pub fn imported(report: &Imported) -> String {
         text += &format!("Skipped {}:\n", count(report.skipped.len(), "line"));
     }
     for skipped in report.skipped.iter().take(LISTED) {
-        text += &format!("  {} line {}: {}\n", skipped.file.display(), skipped.line, skipped.reason);
+        text += &format!(
+            "  {} line {}: {}\n",
+            skipped.file.display(),
+            skipped.line,
+            skipped.reason
+        );
     }
     if !report.dangling.is_empty() {
-        text += &format!("Kept dangling links to unknown ids: {}\n", report.dangling.join(", "));
+        text += &format!(
+            "Kept dangling links to unknown ids: {}\n",
+            report.dangling.join(", ")
+        );
     }
     plain(&text)
 }

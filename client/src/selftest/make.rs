@@ -21,16 +21,28 @@ fn unusable(problem: Unreadable) -> Error {
 }
 
 fn write(root: &Path, files: &[Rewrite]) -> Result<()> {
-    files.iter().filter(|file| file.changes()).try_for_each(|file| {
-        file.apply(root, lab_base::file::Kind::Shared).at("write", &root.join(&file.file))
-    })
+    files
+        .iter()
+        .filter(|file| file.changes())
+        .try_for_each(|file| {
+            file.apply(root, lab_base::file::Kind::Shared)
+                .at("write", &root.join(&file.file))
+        })
 }
 
 pub fn init(session: &Session, dir: &Path) -> Result<Answer> {
     let root = session.context.folder(dir)?;
-    if session.context.home_dir().and_then(|home| dunce::canonicalize(home).ok()).as_ref() == Some(&root) {
-        return Err(Error::refused("this is your home folder, whose settings bind every project")
-            .hint("run `lab init` in a project"));
+    if session
+        .context
+        .home_dir()
+        .and_then(|home| dunce::canonicalize(home).ok())
+        .as_ref()
+        == Some(&root)
+    {
+        return Err(
+            Error::refused("this is your home folder, whose settings bind every project")
+                .hint("run `lab init` in a project"),
+        );
     }
     let mut plan = init::plan(&root, &Launcher::find()?).map_err(unusable)?;
     write(&root, &plan.files)?;
@@ -44,8 +56,11 @@ pub fn init(session: &Session, dir: &Path) -> Result<Answer> {
             "kept"
         }
     };
-    let files: Vec<_> =
-        plan.files.iter().map(|file| json!({"file": file.file, "action": action(file)})).collect();
+    let files: Vec<_> = plan
+        .files
+        .iter()
+        .map(|file| json!({"file": file.file, "action": action(file)}))
+        .collect();
     let changed = plan.files.iter().any(Rewrite::changes);
     session.show(
         &json!({"ok": true, "changed": changed, "kinds": plan.kinds, "files": files, "notes": plan.notes}),
@@ -80,20 +95,23 @@ pub fn audit(session: &Session, dir: &Path) -> Result<Answer> {
         })?;
         return Ok(Answer::No);
     }
-    session.show(&json!({"ok": findings.is_empty(), "findings": findings}), |_| {
-        let lines = findings.iter().map(|found| {
-            plain(&format!(
-                "{}:{}: {} [{}]\n  {}\n",
-                found.file, found.line, found.message, found.rule, found.fix
-            ))
-        });
-        lines.collect::<String>()
-            + &if findings.is_empty() {
-                green("No findings.")
-            } else {
-                red(format!("{}.", count(findings.len(), "finding")))
-            }
-    })?;
+    session.show(
+        &json!({"ok": findings.is_empty(), "findings": findings}),
+        |_| {
+            let lines = findings.iter().map(|found| {
+                plain(&format!(
+                    "{}:{}: {} [{}]\n  {}\n",
+                    found.file, found.line, found.message, found.rule, found.fix
+                ))
+            });
+            lines.collect::<String>()
+                + &if findings.is_empty() {
+                    green("No findings.")
+                } else {
+                    red(format!("{}.", count(findings.len(), "finding")))
+                }
+        },
+    )?;
     Ok(findings.is_empty().into())
 }
 
@@ -101,16 +119,42 @@ pub fn repair(session: &mut Session, dir: &Path, apply: bool) -> Result<Answer> 
     let root = session.context.folder(dir)?;
     let env = scripts::environment(
         &paths::text(&root),
-        session.context.home_dir().map(|home| paths::text(&home)).as_deref(),
+        session
+            .context
+            .home_dir()
+            .map(|home| paths::text(&home))
+            .as_deref(),
     );
-    let plan = repair::plan(&root, &env, session.context.var("PATH").unwrap_or_default(), &Launcher::find()?)
-        .map_err(unusable)?;
-    let mut selftest = || super::call(session, true, &Selftest { dir: root.clone(), ..Selftest::default() });
+    let plan = repair::plan(
+        &root,
+        &env,
+        session.context.var("PATH").unwrap_or_default(),
+        &Launcher::find()?,
+    )
+    .map_err(unusable)?;
+    let mut selftest = || {
+        super::call(
+            session,
+            true,
+            &Selftest {
+                dir: root.clone(),
+                ..Selftest::default()
+            },
+        )
+    };
     let before = selftest()?;
     let applied = apply && !plan.files.is_empty();
-    let after = if applied { write(&root, &plan.files).and_then(|()| selftest())? } else { before.clone() };
+    let after = if applied {
+        write(&root, &plan.files).and_then(|()| selftest())?
+    } else {
+        before.clone()
+    };
     let verdict = |report: &Report, id: &str| {
-        report.probes.iter().find(|probe| probe.id == id).map_or(Verdict::Skipped, |probe| probe.verdict)
+        report
+            .probes
+            .iter()
+            .find(|probe| probe.id == id)
+            .map_or(Verdict::Skipped, |probe| probe.verdict)
     };
     let proofs: Vec<_> = after
         .probes
@@ -123,7 +167,10 @@ pub fn repair(session: &mut Session, dir: &Path, apply: bool) -> Result<Answer> 
         .iter()
         .filter(|gap| {
             gap.rule != "wiring"
-                && !after.gaps.iter().any(|own| (&own.rule, &own.message) == (&gap.rule, &gap.message))
+                && !after
+                    .gaps
+                    .iter()
+                    .any(|own| (&own.rule, &own.message) == (&gap.rule, &gap.message))
         })
         .collect();
     let mut left: Vec<String> = plan
@@ -137,9 +184,17 @@ pub fn repair(session: &mut Session, dir: &Path, apply: bool) -> Result<Answer> 
         })
         .collect();
     if applied || plan.files.is_empty() {
-        let dead = after.probes.iter().filter(|probe| probe.verdict == Verdict::Dead);
+        let dead = after
+            .probes
+            .iter()
+            .filter(|probe| probe.verdict == Verdict::Dead);
         left.extend(dead.map(|probe| {
-            format!("{}: {}. {}", probe.id, probe.reason, probe.fix.as_deref().unwrap_or_default())
+            format!(
+                "{}: {}. {}",
+                probe.id,
+                probe.reason,
+                probe.fix.as_deref().unwrap_or_default()
+            )
         }));
     }
     let diff: String = plan.files.iter().map(Rewrite::diff).collect();
@@ -159,26 +214,54 @@ pub fn repair(session: &mut Session, dir: &Path, apply: bool) -> Result<Answer> 
             false => format!(
                 "{}\n{}\n",
                 bold(title),
-                plain(&lines.iter().map(|line| format!("  {line}\n")).collect::<String>())
+                plain(
+                    &lines
+                        .iter()
+                        .map(|line| format!("  {line}\n"))
+                        .collect::<String>()
+                )
             ),
         };
-        let proved = proofs.iter().map(|(id, was, is)| format!("{id}: {} -> {}", was.name(), is.name()));
-        let proved = proved.chain(closed.iter().map(|gap| format!("{} no longer {}", gap.rule, gap.message)));
-        let wiring =
-            applied.then(|| format!("wiring faults: {} -> {}", before.wiring.len(), after.wiring.len()));
+        let proved = proofs
+            .iter()
+            .map(|(id, was, is)| format!("{id}: {} -> {}", was.name(), is.name()));
+        let proved = proved.chain(
+            closed
+                .iter()
+                .map(|gap| format!("{} no longer {}", gap.rule, gap.message)),
+        );
+        let wiring = applied.then(|| {
+            format!(
+                "wiring faults: {} -> {}",
+                before.wiring.len(),
+                after.wiring.len()
+            )
+        });
         let end = match (plan.files.is_empty(), applied) {
             (true, _) if left.is_empty() => "Nothing to repair.",
             (true, _) => "Nothing here has one right answer.",
             (false, true) => "Written.",
-            (false, false) => "Nothing was written. `lab repair --apply` writes this and reruns the probes.",
+            (false, false) => {
+                "Nothing was written. `lab repair --apply` writes this and reruns the probes."
+            }
         };
-        let fixes =
-            plan.fixes.iter().map(|fix| format!("{}:{}: {}", fix.file, fix.line, fix.fault)).collect();
-        let diff = if diff.is_empty() { String::new() } else { plain(&diff) + "\n" };
+        let fixes = plan
+            .fixes
+            .iter()
+            .map(|fix| format!("{}:{}: {}", fix.file, fix.line, fix.fault))
+            .collect();
+        let diff = if diff.is_empty() {
+            String::new()
+        } else {
+            plain(&diff) + "\n"
+        };
         [
             section("To mend", fixes),
             diff,
-            section("Proved by rerunning the probes", proved.chain(wiring).collect()),
+            section(
+                "Proved by rerunning the probes",
+                proved.chain(wiring).collect(),
+            ),
             section("Left for you", left.clone()),
             end.into(),
         ]

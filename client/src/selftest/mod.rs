@@ -108,34 +108,65 @@ pub struct Target {
 
 pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
     match command {
-        Command::Selftest { target, record, junit, sarif } => {
-            let report =
-                call(session, target.no_daemon, &Selftest { dir: target.dir, record, live: target.live })?;
+        Command::Selftest {
+            target,
+            record,
+            junit,
+            sarif,
+        } => {
+            let report = call(
+                session,
+                target.no_daemon,
+                &Selftest {
+                    dir: target.dir,
+                    record,
+                    live: target.live,
+                },
+            )?;
             ci::write(&report, junit.as_deref(), sarif.as_deref())?;
             session.show(&report, report::selftest)?;
             Ok(report.ok.into())
         }
-        Command::Try { target, event, tool, input } => {
+        Command::Try {
+            target,
+            event,
+            tool,
+            input,
+        } => {
             let input = input.map(crate::cli::json_argument).transpose()?;
             let tried = call(
                 session,
                 target.no_daemon,
-                &Try { dir: target.dir, event, tool, input, live: target.live },
+                &Try {
+                    dir: target.dir,
+                    event,
+                    tool,
+                    input,
+                    live: target.live,
+                },
             )?;
             session.show(&tried, report::tried)?;
-            Ok(tried.blocked.map_or(Answer::Code(2), |blocked| (!blocked).into()))
+            Ok(tried
+                .blocked
+                .map_or(Answer::Code(2), |blocked| (!blocked).into()))
         }
         Command::Init { dir } => make::init(session, &dir),
         Command::Audit { dir } => make::audit(session, &dir),
         Command::Repair { dir, apply } => make::repair(session, &dir, apply),
         Command::Guard => Ok(Answer::Code(crate::agent::guard::guard(session.json))),
         Command::Watch { dir, remove } => {
-            let (harness, zone) = (session.call(&Watch { dir, remove })?, session.context.zone()?);
+            let (harness, zone) = (
+                session.call(&Watch { dir, remove })?,
+                session.context.zone()?,
+            );
             session.show(&harness, |harness| status::registered(harness, &zone))?;
             Ok(Answer::Yes)
         }
         Command::Status { dir } => {
-            let (status, zone) = (session.call(&GetStatus { dir, cached: false })?, session.context.zone()?);
+            let (status, zone) = (
+                session.call(&GetStatus { dir, cached: false })?,
+                session.context.zone()?,
+            );
             session.show(&status, |status| status::all(status, &zone))?;
             Ok(status.ok.into())
         }
@@ -146,6 +177,10 @@ fn call<C: Call>(session: &mut Session, no_daemon: bool, call: &C) -> Result<C::
     if !no_daemon {
         return session.call(call);
     }
-    let reply = (session.in_process)(C::METHOD, serde_json::to_value(call)?, session.context.clone())?;
+    let reply = (session.in_process)(
+        C::METHOD,
+        serde_json::to_value(call)?,
+        session.context.clone(),
+    )?;
     serde_json::from_value(reply).map_err(Error::from)
 }

@@ -8,7 +8,10 @@ use crate::output::{count, green, plain, red, yellow};
 
 pub fn registered(harness: &Harness, zone: &TimeZone) -> String {
     match harness.watched {
-        true => format!("{}Watching it. `lab status` shows what has changed.", one(harness, zone)),
+        true => format!(
+            "{}Watching it. `lab status` shows what has changed.",
+            one(harness, zone)
+        ),
         false => plain(&format!("No longer watching {}.", harness.dir.display())),
     }
 }
@@ -21,23 +24,38 @@ pub fn all(status: &Status, zone: &TimeZone) -> String {
 }
 
 fn one(harness: &Harness, zone: &TimeZone) -> String {
-    let local = |at: Timestamp| at.to_zoned_datetime(zone.clone()).strftime("%Y-%m-%d %H:%M:%S").to_string();
+    let local = |at: Timestamp| {
+        at.to_zoned_datetime(zone.clone())
+            .strftime("%Y-%m-%d %H:%M:%S")
+            .to_string()
+    };
     let state = match (harness.ok, harness.untested.is_empty()) {
         (true, _) => green("GREEN"),
         (false, true) => red("RED"),
         (false, false) => yellow("UNTESTED"),
     };
     let checked = harness.checked.map(local).unwrap_or_default();
-    let mut lines =
-        vec![format!("{}: {} bit at {checked}", harness.dir.display(), count(harness.biting, "brake"))];
+    let mut lines = vec![format!(
+        "{}: {} bit at {checked}",
+        harness.dir.display(),
+        count(harness.biting, "brake")
+    )];
     for death in &harness.dead {
-        let state = if death.verdict == Verdict::Dead { "is dead" } else { "can no longer be tried" };
+        let state = if death.verdict == Verdict::Dead {
+            "is dead"
+        } else {
+            "can no longer be tried"
+        };
         let after = if death.after.is_empty() {
             String::new()
         } else {
             format!(", after a change to {}", death.after.join(", "))
         };
-        lines.push(format!("  {} {state} since {}{after}", death.id, local(death.since)));
+        lines.push(format!(
+            "  {} {state} since {}{after}",
+            death.id,
+            local(death.since)
+        ));
     }
     if let Some(run) = harness
         .history

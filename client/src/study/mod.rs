@@ -45,7 +45,9 @@ pub enum Step {
         base: Option<String>,
     },
     /// Freeze a finished workspace with its ledger, and run its tests
-    #[command(after_help = "Example:\n  lab study import-run tasks/small.json work/small lab runs/small")]
+    #[command(
+        after_help = "Example:\n  lab study import-run tasks/small.json work/small lab runs/small"
+    )]
     ImportRun {
         task: PathBuf,
         dir: PathBuf,
@@ -80,7 +82,9 @@ pub enum Step {
     #[command(after_help = "Example:\n  lab study audit-run runs/small audit.json")]
     AuditRun { run: PathBuf, audit: PathBuf },
     /// Evaluate the history gate over one run of each level
-    #[command(after_help = "Example:\n  lab study gate gate.json runs/small runs/medium runs/large")]
+    #[command(
+        after_help = "Example:\n  lab study gate gate.json runs/small runs/medium runs/large"
+    )]
     Gate {
         out: PathBuf,
         #[arg(required = true)]
@@ -89,7 +93,9 @@ pub enum Step {
         accuracy: Accuracy,
     },
     /// Evaluate the mixed-condition value gate over two registered runs
-    #[command(after_help = "Example:\n  lab study hybrid-gate gate.json pilot.json runs/medium runs/large")]
+    #[command(
+        after_help = "Example:\n  lab study hybrid-gate gate.json pilot.json runs/medium runs/large"
+    )]
     HybridGate {
         out: PathBuf,
         registration: PathBuf,
@@ -97,10 +103,14 @@ pub enum Step {
         runs: Vec<PathBuf>,
     },
     /// Check that a staged trajectory was captured. Makes no run eligible
-    #[command(after_help = "Example:\n  lab study diagnostic-gate runs/medium registration.json gate.json")]
+    #[command(
+        after_help = "Example:\n  lab study diagnostic-gate runs/medium registration.json gate.json"
+    )]
     DiagnosticGate(OneRun),
     /// Check that an unstaged run's ledger adds to its final state. Makes no run eligible
-    #[command(after_help = "Example:\n  lab study natural-gate runs/medium registration.json gate.json")]
+    #[command(
+        after_help = "Example:\n  lab study natural-gate runs/medium registration.json gate.json"
+    )]
     NaturalGate {
         #[command(flatten)]
         judged: OneRun,
@@ -108,7 +118,9 @@ pub enum Step {
         accuracy: Accuracy,
     },
     /// Build a reviewer's three masked packets
-    #[command(after_help = "Example:\n  lab study formative first R1 runs/small runs/medium runs/large")]
+    #[command(
+        after_help = "Example:\n  lab study formative first R1 runs/small runs/medium runs/large"
+    )]
     Formative {
         dir: PathBuf,
         reviewer: String,
@@ -133,7 +145,9 @@ pub enum Step {
     #[command(after_help = "Example:\n  lab study review-open first/reviewer/packets/P01 TASK.md")]
     ReviewOpen { packet: PathBuf, path: String },
     /// End a review with the answers that its page saved
-    #[command(after_help = "Example:\n  lab study review-finish first/reviewer/packets/P01 answers-P01.json")]
+    #[command(
+        after_help = "Example:\n  lab study review-finish first/reviewer/packets/P01 answers-P01.json"
+    )]
     ReviewFinish { packet: PathBuf, answers: PathBuf },
     /// Record scores for the completed reviews
     #[command(after_help = "Example:\n  lab study score first scores.json")]
@@ -192,11 +206,26 @@ pub fn run(Command::Study(step): Command, session: &mut Session) -> Result<Answe
                 prepared.task_id, prepared.baseline_revision
             ))
         }),
-        Step::Rubric { task } => reply(session, &study::GetRubric { task }, |rubric| format!("{rubric:#}")),
-        Step::Freeze { dir, out, base } => reply(session, &study::Freeze { dir, out, base }, text::frozen),
-        Step::ImportRun { task, dir, ledger, run } => {
-            advance(session, study::ImportRun { task, dir, ledger, run })
+        Step::Rubric { task } => reply(session, &study::GetRubric { task }, |rubric| {
+            format!("{rubric:#}")
+        }),
+        Step::Freeze { dir, out, base } => {
+            reply(session, &study::Freeze { dir, out, base }, text::frozen)
         }
+        Step::ImportRun {
+            task,
+            dir,
+            ledger,
+            run,
+        } => advance(
+            session,
+            study::ImportRun {
+                task,
+                dir,
+                ledger,
+                run,
+            },
+        ),
         Step::RegisterArtifacts {
             run,
             current,
@@ -219,13 +248,29 @@ pub fn run(Command::Study(step): Command, session: &mut Session) -> Result<Answe
                 max_imbalance,
             },
         ),
-        Step::Claims { run } => reply(session, &study::GetClaims { run }, |sheets| text::claims(sheets)),
+        Step::Claims { run } => reply(session, &study::GetClaims { run }, |sheets| {
+            text::claims(sheets)
+        }),
         Step::AuditRun { run, audit } => advance(session, study::AuditRun { run, audit }),
-        Step::Gate { out, runs, accuracy: Accuracy { max_error_rate } } => gate(
+        Step::Gate {
+            out,
+            runs,
+            accuracy: Accuracy { max_error_rate },
+        } => gate(
             session,
-            study::Evaluate { gate: Gate::History, out, runs, registration: None, max_error_rate },
+            study::Evaluate {
+                gate: Gate::History,
+                out,
+                runs,
+                registration: None,
+                max_error_rate,
+            },
         ),
-        Step::HybridGate { out, registration, runs } => gate(
+        Step::HybridGate {
+            out,
+            registration,
+            runs,
+        } => gate(
             session,
             study::Evaluate {
                 gate: Gate::Hybrid,
@@ -239,21 +284,36 @@ pub fn run(Command::Study(step): Command, session: &mut Session) -> Result<Answe
         Step::NaturalGate { judged, accuracy } => {
             gate(session, judged.by(Gate::Natural, accuracy.max_error_rate))
         }
-        Step::Formative { dir, reviewer, design } => design.build(session, dir, reviewer, None),
-        Step::HybridFormative { dir, reviewer, gate, design } => {
-            design.build(session, dir, reviewer, Some(gate))
-        }
+        Step::Formative {
+            dir,
+            reviewer,
+            design,
+        } => design.build(session, dir, reviewer, None),
+        Step::HybridFormative {
+            dir,
+            reviewer,
+            gate,
+            design,
+        } => design.build(session, dir, reviewer, Some(gate)),
         Step::ReviewStart { packet } => packet::start(session, packet),
         Step::ReviewOpen { packet, path } => {
-            reply(session, &study::OpenFile { packet, path }, |text| output::plain(text))
+            reply(session, &study::OpenFile { packet, path }, |text| {
+                output::plain(text)
+            })
         }
-        Step::ReviewFinish { packet, answers } => {
-            reply(session, &study::FinishReview { packet, answers }, text::review)
+        Step::ReviewFinish { packet, answers } => reply(
+            session,
+            &study::FinishReview { packet, answers },
+            text::review,
+        ),
+        Step::Score { dir, scores } => {
+            reply(session, &study::RecordScores { dir, scores }, text::study)
         }
-        Step::Score { dir, scores } => reply(session, &study::RecordScores { dir, scores }, text::study),
         Step::Status { dir } => reply(session, &study::GetStudy { dir }, text::study),
         Step::OpenKey { dir } => reply(session, &study::OpenKey { dir }, text::study),
-        Step::Analyze { out, dirs } => reply(session, &study::Analyze { out, dirs }, text::analysis),
+        Step::Analyze { out, dirs } => {
+            reply(session, &study::Analyze { out, dirs }, text::analysis)
+        }
     }
 }
 
@@ -261,12 +321,18 @@ pub fn run(Command::Study(step): Command, session: &mut Session) -> Result<Answe
 fn advance(session: &mut Session, call: impl Call<Reply = RunRecord>) -> Result<Answer> {
     let record = session.call(&call)?;
     session.show(&record, text::run)?;
-    Ok((!matches!(record.trial_status, TrialStatus::VisibleTestsFailed | TrialStatus::CaptureMissing)).into())
+    Ok((!matches!(
+        record.trial_status,
+        TrialStatus::VisibleTestsFailed | TrialStatus::CaptureMissing
+    ))
+    .into())
 }
 
 fn gate(session: &mut Session, call: study::Evaluate) -> Result<Answer> {
     let report = session.call(&call)?;
-    session.show(&report, text::gate).map(|()| report.passed.into())
+    session
+        .show(&report, text::gate)
+        .map(|()| report.passed.into())
 }
 
 impl OneRun {
@@ -290,8 +356,18 @@ impl Design {
         hybrid_gate: Option<PathBuf>,
     ) -> Result<Answer> {
         let Self { runs, seed, cap } = self;
-        let state = session.call(&study::BuildPackets { dir, reviewer, runs, hybrid_gate, seed, cap })?;
-        state.reviews.iter().try_for_each(|review| packet::write_page(session, &review.packet))?;
+        let state = session.call(&study::BuildPackets {
+            dir,
+            reviewer,
+            runs,
+            hybrid_gate,
+            seed,
+            cap,
+        })?;
+        state
+            .reviews
+            .iter()
+            .try_for_each(|review| packet::write_page(session, &review.packet))?;
         session.show(&state, text::study).map(|()| Answer::Yes)
     }
 }

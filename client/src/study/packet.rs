@@ -13,19 +13,32 @@ use crate::{Answer, Session};
 const PAGE: &str = "review.html";
 
 pub fn write_page(session: &mut Session, packet: &Path) -> Result<()> {
-    let content = session.call(&GetPacket { packet: packet.to_owned() })?;
+    let content = session.call(&GetPacket {
+        packet: packet.to_owned(),
+    })?;
     let groups = content.guide.into_iter().map(|section| Group {
         title: section.title,
         folded: false,
         cards: section.notes.into_iter().map(card).collect(),
     });
     let subtitle = format!("packet {}", content.packet_id);
-    let page = Page::new(content.title, subtitle, groups.collect(), &content.files, Some(content.packet_id));
+    let page = Page::new(
+        content.title,
+        subtitle,
+        groups.collect(),
+        &content.files,
+        Some(content.packet_id),
+    );
     std::fs::write(packet.join(PAGE), page.html()?).at("write the page of", packet)
 }
 
 fn card(note: GuideNote) -> Card {
-    let anchor = |place| Anchor { place, state: AnchorState::Intact, was: None, change: Vec::new() };
+    let anchor = |place| Anchor {
+        place,
+        state: AnchorState::Intact,
+        was: None,
+        change: Vec::new(),
+    };
     Card {
         id: note.id,
         summary: note.summary,
@@ -42,16 +55,29 @@ pub fn start(session: &mut Session, packet: PathBuf) -> Result<Answer> {
         write_page(session, &packet)?;
     }
     let review = session.call(&StartReview { packet })?;
-    let address =
-        format!("{}?until={}", file_url(&review.packet.join(PAGE)), review.until.unwrap_or_default());
+    let address = format!(
+        "{}?until={}",
+        file_url(&review.packet.join(PAGE)),
+        review.until.unwrap_or_default()
+    );
     let mut shown = json!(review);
     shown["page"] = json!(address);
-    session.show(&shown, |_| format!("The clock of {} is running. Open:\n{address}", review.packet_id))?;
+    session.show(&shown, |_| {
+        format!(
+            "The clock of {} is running. Open:\n{address}",
+            review.packet_id
+        )
+    })?;
     Ok(Answer::Yes)
 }
 
 fn file_url(path: &Path) -> String {
-    let path = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+    let path = path
+        .to_string_lossy()
+        .replace(std::path::MAIN_SEPARATOR, "/");
     let encoded = urlencoding::encode(path.trim_start_matches('/'));
-    format!("file:///{}", encoded.replace("%2F", "/").replace("%3A", ":"))
+    format!(
+        "file:///{}",
+        encoded.replace("%2F", "/").replace("%3A", ":")
+    )
 }

@@ -49,9 +49,17 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             }
             Ok(Answer::Yes)
         }
-        Command::Search { name, inventory, limit } => {
-            let found =
-                session.call(&SearchApi { project: ".".into(), name: name.clone(), inventory, limit })?;
+        Command::Search {
+            name,
+            inventory,
+            limit,
+        } => {
+            let found = session.call(&SearchApi {
+                project: ".".into(),
+                name: name.clone(),
+                inventory,
+                limit,
+            })?;
             session.show(&found, |found| matches(&name, found))?;
             Ok(found.found.into())
         }
@@ -60,11 +68,32 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
 
 fn write_tsv(entries: &[ApiEntry]) -> std::io::Result<()> {
     let mut out = std::io::BufWriter::new(std::io::stdout().lock());
-    writeln!(out, "kind\tnamespace\ttype\tmember\tsignature\tbases\tobsolete\tassembly\tversion")?;
-    for ApiEntry { kind, namespace, owner, member, signature, bases, obsolete, assembly, version } in entries
+    writeln!(
+        out,
+        "kind\tnamespace\ttype\tmember\tsignature\tbases\tobsolete\tassembly\tversion"
+    )?;
+    for ApiEntry {
+        kind,
+        namespace,
+        owner,
+        member,
+        signature,
+        bases,
+        obsolete,
+        assembly,
+        version,
+    } in entries
     {
-        let cells = [kind, namespace, owner, member, signature, bases, obsolete, assembly, version];
-        writeln!(out, "{}", cells.map(|cell| cell.replace(char::is_control, " ")).join("\t"))?;
+        let cells = [
+            kind, namespace, owner, member, signature, bases, obsolete, assembly, version,
+        ];
+        writeln!(
+            out,
+            "{}",
+            cells
+                .map(|cell| cell.replace(char::is_control, " "))
+                .join("\t")
+        )?;
     }
     out.flush()
 }
@@ -72,24 +101,38 @@ fn write_tsv(entries: &[ApiEntry]) -> std::io::Result<()> {
 fn matches(name: &str, found: &ApiMatches) -> String {
     let mut lines = Vec::new();
     if let Some(version) = &found.removed_after {
-        lines.push(yellow(plain(&format!("{name} was in version {version}, and is gone."))));
+        lines.push(yellow(plain(&format!(
+            "{name} was in version {version}, and is gone."
+        ))));
     }
     if !found.found {
         lines.push(plain(&format!(
             "Nothing is named {name}.{}",
-            if found.matches.is_empty() { "" } else { " Nearest:" }
+            if found.matches.is_empty() {
+                ""
+            } else {
+                " Nearest:"
+            }
         )));
     }
     let mut last = String::new();
     for entry in &found.matches {
-        let owner = format!("{}.{}", entry.namespace, entry.owner).trim_start_matches('.').to_owned();
+        let owner = format!("{}.{}", entry.namespace, entry.owner)
+            .trim_start_matches('.')
+            .to_owned();
         if owner != last {
-            let bases = if entry.bases.is_empty() { String::new() } else { format!(" : {}", entry.bases) };
+            let bases = if entry.bases.is_empty() {
+                String::new()
+            } else {
+                format!(" : {}", entry.bases)
+            };
             lines.push(plain(&owner) + &dim(plain(&bases)));
             last = owner;
         }
         let shown = if !entry.signature.is_empty()
-            && entry.signature.contains(entry.member.trim_start_matches(".ctor"))
+            && entry
+                .signature
+                .contains(entry.member.trim_start_matches(".ctor"))
         {
             entry.signature.clone()
         } else {
@@ -105,7 +148,10 @@ fn matches(name: &str, found: &ApiMatches) -> String {
         }
     }
     if found.more > 0 {
-        lines.push(dim(format!("and {} more; narrow it with Type.Member, or raise --limit", found.more)));
+        lines.push(dim(format!(
+            "and {} more; narrow it with Type.Member, or raise --limit",
+            found.more
+        )));
     }
     lines.join("\n")
 }

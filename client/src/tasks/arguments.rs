@@ -47,7 +47,9 @@ pub enum Command {
         timeout: Option<f64>,
     },
     /// Run the task's tests, and record the result
-    #[command(after_help = "Examples:\n  lab run ELM-01\n  lab run UI-05 --timeout 1800 --instancia 20412")]
+    #[command(
+        after_help = "Examples:\n  lab run ELM-01\n  lab run UI-05 --timeout 1800 --instancia 20412"
+    )]
     Run(RunArgs),
     /// Rebuild and rerun a task each time a file is saved, until Ctrl-C
     #[command(
@@ -112,7 +114,10 @@ pub enum Command {
     )]
     Informe(super::report::Args),
     /// Read all transcripts again, and update a task's tokens
-    #[command(visible_alias = "recount", after_help = "Example:\n  lab recalcular ELM-01")]
+    #[command(
+        visible_alias = "recount",
+        after_help = "Example:\n  lab recalcular ELM-01"
+    )]
     Recalcular(TrialArgs),
     /// Amend a task's record, with a reason; the original is kept
     #[command(
@@ -194,13 +199,31 @@ pub struct RunArgs {
 
 impl RunArgs {
     pub fn call(self, watched: bool) -> RunTask {
-        let Self { id, timeout, instancia, pruebas } = self;
-        RunTask { project: ".".into(), id, timeout, instance: instancia, tests: words(pruebas), watched }
+        let Self {
+            id,
+            timeout,
+            instancia,
+            pruebas,
+        } = self;
+        RunTask {
+            project: ".".into(),
+            id,
+            timeout,
+            instance: instancia,
+            tests: words(pruebas),
+            watched,
+        }
     }
 }
 
 /// A list may come as one argument with commas or, from PowerShell, as several.
 pub fn words(lists: Vec<String>) -> Vec<String> {
-    let words = lists.iter().flat_map(|list| list.split([',', ';'])).map(str::trim);
-    words.filter(|word| !word.is_empty()).map(String::from).collect()
+    let words = lists
+        .iter()
+        .flat_map(|list| list.split([',', ';']))
+        .map(str::trim);
+    words
+        .filter(|word| !word.is_empty())
+        .map(String::from)
+        .collect()
 }

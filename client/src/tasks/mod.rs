@@ -39,31 +39,83 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             };
             reply(session, &call, text::started)
         }
-        Command::Build { id, timeout } => {
-            attempt(session, &BuildTask { project, id, timeout, watched: false })
-        }
+        Command::Build { id, timeout } => attempt(
+            session,
+            &BuildTask {
+                project,
+                id,
+                timeout,
+                watched: false,
+            },
+        ),
         Command::Run(args) => attempt(session, &args.call(false)),
         Command::Vigilar(args) => watch::run(session, &args.call(true)),
-        Command::Intervencion { id, motivo, tipo, espera } => reply(
+        Command::Intervencion {
+            id,
+            motivo,
+            tipo,
+            espera,
+        } => reply(
             session,
-            &Intervene { project, id, reason: motivo, kind: tipo, waited: espera },
+            &Intervene {
+                project,
+                id,
+                reason: motivo,
+                kind: tipo,
+                waited: espera,
+            },
             text::intervened,
         ),
-        Command::Fin { id, resultado, razon, motivo, causa } => reply(
+        Command::Fin {
+            id,
+            resultado,
+            razon,
+            motivo,
+            causa,
+        } => reply(
             session,
-            &FinishTask { project, id, claim: resultado, reason: motivo.or(razon), faults: causa },
+            &FinishTask {
+                project,
+                id,
+                claim: resultado,
+                reason: motivo.or(razon),
+                faults: causa,
+            },
             text::task,
         ),
-        Command::Show { id: None, .. } => {
-            reply(session, &OpenTasks { project }, |open| text::open_tasks(open))
-        }
-        Command::Show { id: Some(id), ensayo } => {
-            reply(session, &ShowTask { project, id, trial: ensayo }, text::task)
-        }
-        Command::Recalcular(TrialArgs { id, ensayo }) => {
-            reply(session, &Recount(ShowTask { project, id, trial: ensayo }), text::task)
-        }
-        Command::Corregir { trial, campos, motivo, causa, intento, esperado, quitar_intervencion } => {
+        Command::Show { id: None, .. } => reply(session, &OpenTasks { project }, |open| {
+            text::open_tasks(open)
+        }),
+        Command::Show {
+            id: Some(id),
+            ensayo,
+        } => reply(
+            session,
+            &ShowTask {
+                project,
+                id,
+                trial: ensayo,
+            },
+            text::task,
+        ),
+        Command::Recalcular(TrialArgs { id, ensayo }) => reply(
+            session,
+            &Recount(ShowTask {
+                project,
+                id,
+                trial: ensayo,
+            }),
+            text::task,
+        ),
+        Command::Corregir {
+            trial,
+            campos,
+            motivo,
+            causa,
+            intento,
+            esperado,
+            quitar_intervencion,
+        } => {
             let field = |pair: &String| match pair.split_once('=') {
                 Some((name, value)) => Ok((name.to_owned(), value.into())),
                 None => Err(Error::invalid(format!("`{pair}` is not FIELD=VALUE"))
@@ -83,7 +135,10 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             reply(session, &call, text::task)
         }
         Command::Import { archivos } => {
-            let done = session.call(&Import { project, files: archivos })?;
+            let done = session.call(&Import {
+                project,
+                files: archivos,
+            })?;
             session.show(&done, text::imported)?;
             Ok(done.skipped.is_empty().into())
         }

@@ -9,8 +9,11 @@ use crate::output::{bold, count, dim, green, plain, red, table, thousands, yello
 const MAX_SHOWN: usize = 12;
 
 pub fn started(task: &Task) -> String {
-    let difficulty =
-        task.difficulty.map_or("no difficulty given".into(), |level| format!("difficulty {level}"));
+    let difficulty = task
+        .difficulty
+        .map_or("no difficulty given".into(), |level| {
+            format!("difficulty {level}")
+        });
     let mut lines = vec![format!(
         "Started {} (trial {}, {difficulty}, {}).",
         bold(plain(&task.id)),
@@ -18,7 +21,10 @@ pub fn started(task: &Task) -> String {
         task.condition
     )];
     let unset = "none yet; fixed at first use";
-    lines.push(field("build", task.build_command.as_deref().unwrap_or(unset)));
+    lines.push(field(
+        "build",
+        task.build_command.as_deref().unwrap_or(unset),
+    ));
     lines.push(field("run", task.run_command.as_deref().unwrap_or(unset)));
     if !task.tests.is_empty() {
         lines.push(field("tests", &task.tests.join(", ")));
@@ -27,10 +33,14 @@ pub fn started(task: &Task) -> String {
         lines.extend(limits(task.left, " or ").map(|limits| field("cutoff", &limits)));
     }
     if task.condition.hides_reference() {
-        lines.push(yellow("Do not consult the API inventory or its documentation during this task."));
+        lines.push(yellow(
+            "Do not consult the API inventory or its documentation during this task.",
+        ));
     }
     if task.condition.hides_runs() {
-        lines.push(yellow("Run results are withheld until the task ends. Do not run the tests another way."));
+        lines.push(yellow(
+            "Run results are withheld until the task ends. Do not run the tests another way.",
+        ));
     }
     lines.join("\n")
 }
@@ -40,25 +50,35 @@ fn field(name: &str, value: &str) -> String {
 }
 
 fn limits(left: Limits, joint: &str) -> Option<String> {
-    let parts = [(left.failures, "failed attempt"), (left.interventions, "intervention")];
-    let parts: Vec<String> =
-        parts.into_iter().filter_map(|(left, noun)| Some(count(left? as usize, noun))).collect();
+    let parts = [
+        (left.failures, "failed attempt"),
+        (left.interventions, "intervention"),
+    ];
+    let parts: Vec<String> = parts
+        .into_iter()
+        .filter_map(|(left, noun)| Some(count(left? as usize, noun)))
+        .collect();
     (!parts.is_empty()).then(|| parts.join(joint))
 }
 
 fn cut_off(id: &str) -> String {
-    red(format!("The cutoff is reached: {} is closed as no_resuelto.", plain(id)))
+    red(format!(
+        "The cutoff is reached: {} is closed as no_resuelto.",
+        plain(id)
+    ))
 }
 
 pub fn intervened(task: &Task) -> String {
-    let last = task
-        .interventions
-        .last()
-        .map_or(String::new(), |made| format!("Recorded intervention {} ({}).", made.number, made.kind));
+    let last = task.interventions.last().map_or(String::new(), |made| {
+        format!("Recorded intervention {} ({}).", made.number, made.kind)
+    });
     match (task.outcome, task.left.interventions) {
         (Some(_), _) => format!("{last}\n{}", cut_off(&task.id)),
         (None, Some(left)) => {
-            format!("{last} {} left before the cutoff.", count(left as usize, "intervention"))
+            format!(
+                "{last} {} left before the cutoff.",
+                count(left as usize, "intervention")
+            )
         }
         (None, None) => last,
     }
@@ -75,16 +95,33 @@ pub fn tests_passed(attempt: &Attempt) -> String {
 
 /// What to write in place of a wrong name.
 pub fn advice(problem: &Problem) -> impl Iterator<Item = String> {
-    let nearest = (!problem.nearest.is_empty()).then(|| format!("nearest: {}", problem.nearest.join("; ")));
-    problem.replacement.iter().map(|text| format!("replacement: {text}")).chain(nearest)
+    let nearest =
+        (!problem.nearest.is_empty()).then(|| format!("nearest: {}", problem.nearest.join("; ")));
+    problem
+        .replacement
+        .iter()
+        .map(|text| format!("replacement: {text}"))
+        .chain(nearest)
 }
 
 pub fn terms(task: &Task) -> Vec<String> {
     let difficulty = task.difficulty.map(|level| format!("difficulty {level}"));
-    [task.condition.to_string()].into_iter().chain(difficulty).chain(task.model.clone()).collect()
+    [task.condition.to_string()]
+        .into_iter()
+        .chain(difficulty)
+        .chain(task.model.clone())
+        .collect()
 }
 
-pub fn correction(Correction { field, before, after, reason, .. }: &Correction) -> String {
+pub fn correction(
+    Correction {
+        field,
+        before,
+        after,
+        reason,
+        ..
+    }: &Correction,
+) -> String {
     format!("{field}: {before} → {after} ({reason})")
 }
 
@@ -94,28 +131,62 @@ fn headline(attempt: &Attempt) -> String {
         ending if ending.is_failure() => red,
         _ => yellow,
     };
-    let mut line = format!("{} {}", plain(&attempt.name), paint(attempt.ending.meaning()));
+    let mut line = format!(
+        "{} {}",
+        plain(&attempt.name),
+        paint(attempt.ending.meaning())
+    );
     if attempt.seconds > 0.0 {
         line += &format!(" in {:.1} s", attempt.seconds);
     }
     line += &tests_passed(attempt);
-    line + &attempt.detail.as_ref().map(|detail| format!(" ({})", plain(detail))).unwrap_or_default()
+    line + &attempt
+        .detail
+        .as_ref()
+        .map(|detail| format!(" ({})", plain(detail)))
+        .unwrap_or_default()
 }
 
 fn problem(problem: &Problem) -> Vec<String> {
     let cause = problem.fault.map_or("?".into(), |fault| fault.to_string());
-    let place =
-        problem.file.as_ref().map(|file| problem.line.map_or(file.clone(), |line| format!("{file}:{line}")));
-    let subject = [Some(&problem.code), problem.symbol.as_ref(), place.as_ref()].into_iter().flatten();
-    let subject = subject.filter(|part| !part.is_empty()).map(String::as_str).collect::<Vec<_>>().join("  ");
-    let mut lines =
-        vec![format!("  {} {}", bold(format!("{cause:<2}")), plain(&subject)).trim_end().to_owned()];
-    let declared = if problem.origin == Some(Origin::Declared) { " (declared)" } else { "" };
-    let meaning = problem.fault.map(|fault| format!("{}{declared}", fault.meaning()));
-    let why = [meaning, problem.note.clone()].into_iter().flatten().collect::<Vec<_>>().join(": ");
+    let place = problem.file.as_ref().map(|file| {
+        problem
+            .line
+            .map_or(file.clone(), |line| format!("{file}:{line}"))
+    });
+    let subject = [Some(&problem.code), problem.symbol.as_ref(), place.as_ref()]
+        .into_iter()
+        .flatten();
+    let subject = subject
+        .filter(|part| !part.is_empty())
+        .map(String::as_str)
+        .collect::<Vec<_>>()
+        .join("  ");
+    let mut lines = vec![
+        format!("  {} {}", bold(format!("{cause:<2}")), plain(&subject))
+            .trim_end()
+            .to_owned(),
+    ];
+    let declared = if problem.origin == Some(Origin::Declared) {
+        " (declared)"
+    } else {
+        ""
+    };
+    let meaning = problem
+        .fault
+        .map(|fault| format!("{}{declared}", fault.meaning()));
+    let why = [meaning, problem.note.clone()]
+        .into_iter()
+        .flatten()
+        .collect::<Vec<_>>()
+        .join(": ");
     // A compiler has just printed its message itself.
     let message = problem.file.is_none().then(|| problem.message.clone());
-    let details = message.into_iter().chain([why]).chain(advice(problem)).filter(|text| !text.is_empty());
+    let details = message
+        .into_iter()
+        .chain([why])
+        .chain(advice(problem))
+        .filter(|text| !text.is_empty());
     lines.extend(details.map(|text| format!("     {}", plain(&text))));
     lines
 }
@@ -124,9 +195,17 @@ fn attempt(attempt: &Attempt) -> Vec<String> {
     let mut lines = vec![headline(attempt)];
     lines.extend(attempt.problems.iter().take(MAX_SHOWN).flat_map(problem));
     if attempt.problems.len() > MAX_SHOWN {
-        lines.push(dim(format!("  and {} more; --json has them all", attempt.problems.len() - MAX_SHOWN)));
+        lines.push(dim(format!(
+            "  and {} more; --json has them all",
+            attempt.problems.len() - MAX_SHOWN
+        )));
     }
-    lines.extend(attempt.journal.iter().map(|line| format!("  {} {}", dim("journal:"), plain(line))));
+    lines.extend(
+        attempt
+            .journal
+            .iter()
+            .map(|line| format!("  {} {}", dim("journal:"), plain(line))),
+    );
     lines
 }
 
@@ -135,13 +214,16 @@ pub fn attempted(made: &Attempted) -> String {
     if made.outcome.is_some() {
         lines.push(cut_off(&id));
     } else if made.attempt.ending == Ending::Withheld {
-        lines.push(format!("A person may say what they saw: lab intervencion {id} \"…\" --tipo observacion"));
+        lines.push(format!(
+            "A person may say what they saw: lab intervencion {id} \"…\" --tipo observacion"
+        ));
     } else if made.attempt.ending.is_failure() {
-        lines.extend(
-            made.left
-                .failures
-                .map(|left| format!("{} left before the cutoff.", count(left as usize, "failed attempt"))),
-        );
+        lines.extend(made.left.failures.map(|left| {
+            format!(
+                "{} left before the cutoff.",
+                count(left as usize, "failed attempt")
+            )
+        }));
     } else if made.green == Some(true) {
         lines.push(format!("{id} is green. `lab fin {id}` closes it."));
     }
@@ -161,8 +243,20 @@ pub fn outcome(task: &Task) -> String {
 /// `A1, E1 ×2, C5*`, where the star marks a declared cause.
 pub fn causes(task: &Task) -> String {
     let one = |tally: &Tally| {
-        let times = if tally.times > 1 { format!(" ×{}", tally.times) } else { String::new() };
-        format!("{}{}{times}", tally.fault, if tally.origin == Origin::Declared { "*" } else { "" })
+        let times = if tally.times > 1 {
+            format!(" ×{}", tally.times)
+        } else {
+            String::new()
+        };
+        format!(
+            "{}{}{times}",
+            tally.fault,
+            if tally.origin == Origin::Declared {
+                "*"
+            } else {
+                ""
+            }
+        )
     };
     task.tallies.iter().map(one).collect::<Vec<_>>().join(", ")
 }
@@ -173,9 +267,14 @@ fn tokens(task: &Task) -> String {
     else {
         return task.tokens.map_or("unknown".into(), thousands);
     };
-    let cost = task.cost_usd.map(|cost| format!(", ${cost:.2}")).unwrap_or_default();
+    let cost = task
+        .cost_usd
+        .map(|cost| format!(", ${cost:.2}"))
+        .unwrap_or_default();
     let turns = count(task.turns.unwrap_or(0) as usize, "turn");
-    let text = format!("{input} in, {written} cache write, {read} cache read, {output} out; {turns}{cost}");
+    let text = format!(
+        "{input} in, {written} cache write, {read} cache read, {output} out; {turns}{cost}"
+    );
     match task.attribution {
         Attribution::Unknown if task.tokens == Some(0) => {
             "unknown: no agent's transcript covers this task".into()
@@ -186,57 +285,114 @@ fn tokens(task: &Task) -> String {
 }
 
 pub fn task(task: &Task) -> String {
-    let reason = task.reason.as_ref().map(|reason| format!(" ({})", plain(reason))).unwrap_or_default();
-    let mut lines =
-        vec![format!("{}, trial {}: {}{reason}", bold(plain(&task.id)), task.trial, outcome(task))];
+    let reason = task
+        .reason
+        .as_ref()
+        .map(|reason| format!(" ({})", plain(reason)))
+        .unwrap_or_default();
+    let mut lines = vec![format!(
+        "{}, trial {}: {}{reason}",
+        bold(plain(&task.id)),
+        task.trial,
+        outcome(task)
+    )];
     let more = [
-        task.effort.as_ref().map(|effort| format!("effort {effort}")),
+        task.effort
+            .as_ref()
+            .map(|effort| format!("effort {effort}")),
         task.imported.then(|| "imported".into()),
     ];
-    lines.push(field("terms", &[terms(task), more.into_iter().flatten().collect()].concat().join(", ")));
+    lines.push(field(
+        "terms",
+        &[terms(task), more.into_iter().flatten().collect()]
+            .concat()
+            .join(", "),
+    ));
     let outside = if task.outside_builds > 0 {
         format!(", and {} outside Lab", task.outside_builds)
     } else {
         String::new()
     };
-    lines.push(field("builds", &format!("{} ({} failed){outside}", task.builds, task.failed_builds)));
-    let failed_runs = task
-        .failed_runs
-        .map_or(if task.imported { "failures unknown" } else { "results withheld" }.into(), |failed| {
-            format!("{failed} failed")
-        });
+    lines.push(field(
+        "builds",
+        &format!("{} ({} failed){outside}", task.builds, task.failed_builds),
+    ));
+    let failed_runs = task.failed_runs.map_or(
+        if task.imported {
+            "failures unknown"
+        } else {
+            "results withheld"
+        }
+        .into(),
+        |failed| format!("{failed} failed"),
+    );
     lines.push(field("runs", &format!("{} ({failed_runs})", task.runs)));
     lines.push(field("interventions", &task.intervention_count.to_string()));
     lines.push(field("look-ups", &task.lookups.to_string()));
     if !task.tallies.is_empty() {
-        let declared = task.tallies.iter().any(|tally| tally.origin == Origin::Declared);
+        let declared = task
+            .tallies
+            .iter()
+            .any(|tally| tally.origin == Origin::Declared);
         lines.push(field(
             "causes",
-            &(causes(task) + if declared { "  (* declared, the rest automatic)" } else { "  (automatic)" }),
+            &(causes(task)
+                + if declared {
+                    "  (* declared, the rest automatic)"
+                } else {
+                    "  (automatic)"
+                }),
         ));
     }
     lines.push(field("tokens", &tokens(task)));
     lines.push(field(
         "time",
-        &format!("{:.1} min; {:.1} without waiting for a person", task.minutes, task.active_minutes),
+        &format!(
+            "{:.1} min; {:.1} without waiting for a person",
+            task.minutes, task.active_minutes
+        ),
     ));
     if task.outcome.is_none() {
         lines.extend(limits(task.left, " and ").map(|limits| field("left", &limits)));
     }
-    lines.extend(task.contaminated.as_ref().map(|why| field("contaminated", why)));
+    lines.extend(
+        task.contaminated
+            .as_ref()
+            .map(|why| field("contaminated", why)),
+    );
 
-    let mut events: Vec<(f64, Vec<String>)> =
-        task.attempts.iter().map(|made| (made.minute, attempt(made))).collect();
+    let mut events: Vec<(f64, Vec<String>)> = task
+        .attempts
+        .iter()
+        .map(|made| (made.minute, attempt(made)))
+        .collect();
     let intervention = |made: &Intervention| {
-        format!("intervention {} ({}): {}", made.number, made.kind, plain(&made.reason))
+        format!(
+            "intervention {} ({}): {}",
+            made.number,
+            made.kind,
+            plain(&made.reason)
+        )
     };
-    events.extend(task.interventions.iter().map(|made| (made.minute, vec![intervention(made)])));
+    events.extend(
+        task.interventions
+            .iter()
+            .map(|made| (made.minute, vec![intervention(made)])),
+    );
     events.sort_by(|a, b| a.0.total_cmp(&b.0));
     lines.extend((!events.is_empty()).then(String::new));
     for (minute, event) in events {
-        lines.push(format!("{} {}", dim(format!("{minute:6.1} min")), event.join("\n           ")));
+        lines.push(format!(
+            "{} {}",
+            dim(format!("{minute:6.1} min")),
+            event.join("\n           ")
+        ));
     }
-    lines.extend(task.corrections.iter().map(|one| plain(&format!("corrected {}", correction(one)))));
+    lines.extend(
+        task.corrections
+            .iter()
+            .map(|one| plain(&format!("corrected {}", correction(one)))),
+    );
     lines.join("\n")
 }
 
@@ -253,7 +409,10 @@ pub fn open_tasks(open: &[Task]) -> String {
             format!("{:.1}", task.minutes),
         ]
     };
-    table(&["Open task", "Condition", "Builds", "Runs", "Minutes"], &open.iter().map(row).collect::<Vec<_>>())
+    table(
+        &["Open task", "Condition", "Builds", "Runs", "Minutes"],
+        &open.iter().map(row).collect::<Vec<_>>(),
+    )
 }
 
 pub fn imported(done: &Imported) -> String {
@@ -264,7 +423,10 @@ pub fn imported(done: &Imported) -> String {
         (done.known, "row"),
     ]
     .map(|(number, noun)| count(number as usize, noun));
-    let skipped = done.skipped.iter().map(|problem| format!("\n{} {}", yellow("left out:"), plain(problem)));
+    let skipped = done
+        .skipped
+        .iter()
+        .map(|problem| format!("\n{} {}", yellow("left out:"), plain(problem)));
     format!("Imported {tasks}, {attempts} and {corrections}; {known} already known.")
         + &skipped.collect::<String>()
 }
@@ -277,7 +439,9 @@ pub fn runners(runners: &[Runner]) -> String {
         let state = runner
             .dialog
             .as_ref()
-            .map_or(if runner.busy { "busy" } else { "idle" }.into(), |text| format!("dialog: {text}"));
+            .map_or(if runner.busy { "busy" } else { "idle" }.into(), |text| {
+                format!("dialog: {text}")
+            });
         vec![
             runner.name.clone(),
             runner.pid.to_string(),
@@ -286,6 +450,13 @@ pub fn runners(runners: &[Runner]) -> String {
             runner.eco.clone().unwrap_or_default(),
         ]
     };
-    let eco = if runners.iter().any(|runner| runner.eco.is_some()) { "Eco" } else { "" };
-    table(&["Runner", "PID", "Host", "State", eco], &runners.iter().map(row).collect::<Vec<_>>())
+    let eco = if runners.iter().any(|runner| runner.eco.is_some()) {
+        "Eco"
+    } else {
+        ""
+    };
+    table(
+        &["Runner", "PID", "Host", "State", eco],
+        &runners.iter().map(row).collect::<Vec<_>>(),
+    )
 }

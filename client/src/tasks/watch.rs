@@ -22,15 +22,23 @@ const SOURCES: &str = "cs csproj props targets sln slnx xaml resx addin fs fspro
 fn snapshot(folder: &Path) -> BTreeMap<PathBuf, (Option<SystemTime>, u64)> {
     let mut walk = ignore::WalkBuilder::new(folder);
     let is_made = |name: &str| name == "dist" || lab_stacks::is_generated(name);
-    walk.require_git(false)
-        .filter_entry(move |entry| entry.depth() == 0 || !is_made(&entry.file_name().to_string_lossy()));
+    walk.require_git(false).filter_entry(move |entry| {
+        entry.depth() == 0 || !is_made(&entry.file_name().to_string_lossy())
+    });
     let is_source = |path: &Path| {
-        path.extension().is_some_and(|end| SOURCES.split(' ').any(|own| end.eq_ignore_ascii_case(own)))
+        path.extension()
+            .is_some_and(|end| SOURCES.split(' ').any(|own| end.eq_ignore_ascii_case(own)))
     };
-    let files = walk.build().flatten().filter(|entry| is_source(entry.path()));
+    let files = walk
+        .build()
+        .flatten()
+        .filter(|entry| is_source(entry.path()));
     files
         .filter_map(|entry| {
-            entry.metadata().ok().map(|found| (entry.into_path(), (found.modified().ok(), found.len())))
+            entry
+                .metadata()
+                .ok()
+                .map(|found| (entry.into_path(), (found.modified().ok(), found.len())))
         })
         .collect()
 }
@@ -38,8 +46,17 @@ fn snapshot(folder: &Path) -> BTreeMap<PathBuf, (Option<SystemTime>, u64)> {
 /// Ends when the task is closed. Under `--json` it prints its attempts then, as one list.
 pub fn run(session: &mut Session, run: &RunTask) -> Result<Answer> {
     let (project, id) = (run.project.clone(), run.id.clone());
-    let show = ShowTask { project: project.clone(), id: id.clone(), trial: None };
-    let build = BuildTask { project, id, timeout: None, watched: true };
+    let show = ShowTask {
+        project: project.clone(),
+        id: id.clone(),
+        trial: None,
+    };
+    let build = BuildTask {
+        project,
+        id,
+        timeout: None,
+        watched: true,
+    };
     let task = session.call(&show)?;
     let (sender, events) = mpsc::sync_channel(1);
     let notice = move |event: notify::Result<notify::Event>| {
@@ -48,7 +65,9 @@ pub fn run(session: &mut Session, run: &RunTask) -> Result<Answer> {
         }
     };
     let mut watcher = notify::recommended_watcher(notice).ok();
-    let _ = watcher.as_mut().map(|watcher| watcher.watch(&task.folder, RecursiveMode::Recursive));
+    let _ = watcher
+        .as_mut()
+        .map(|watcher| watcher.watch(&task.folder, RecursiveMode::Recursive));
 
     let mut attempts = Vec::new();
     loop {
@@ -63,19 +82,33 @@ pub fn run(session: &mut Session, run: &RunTask) -> Result<Answer> {
             Result::<bool>::Ok(passed)
         };
         let can_build = task.build_command.is_some() || task.run_command.is_none();
-        let built =
-            if can_build { session.call(&build).and_then(|made| tell(session, made)) } else { Ok(true) };
+        let built = if can_build {
+            session.call(&build).and_then(|made| tell(session, made))
+        } else {
+            Ok(true)
+        };
         let ran = built.and_then(|built| {
-            if built { session.call(run).and_then(|made| tell(session, made)) } else { Ok(false) }
+            if built {
+                session.call(run).and_then(|made| tell(session, made))
+            } else {
+                Ok(false)
+            }
         });
         match ran {
             Err(error) if task.outcome.is_some() => return Err(error),
             Err(error) => {
-                anstream::eprintln!("{} {}", output::red("error:"), output::plain(&error.to_string()))
+                anstream::eprintln!(
+                    "{} {}",
+                    output::red("error:"),
+                    output::plain(&error.to_string())
+                )
             }
             Ok(_) => {}
         }
-        eprintln!("Watching {} for changes. Ctrl-C ends it.", task.folder.display());
+        eprintln!(
+            "Watching {} for changes. Ctrl-C ends it.",
+            task.folder.display()
+        );
         while snapshot(&task.folder) == seen {
             if events.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Disconnected) {
                 std::thread::sleep(POLL);
@@ -83,7 +116,9 @@ pub fn run(session: &mut Session, run: &RunTask) -> Result<Answer> {
             std::thread::sleep(SETTLE);
         }
         if session.call(&show)?.outcome.is_some() {
-            session.show(&attempts, |_| format!("{} is closed.", output::plain(&task.id)))?;
+            session.show(&attempts, |_| {
+                format!("{} is closed.", output::plain(&task.id))
+            })?;
             return Ok(Answer::Yes);
         }
     }

@@ -45,11 +45,21 @@ struct Check {
 
 impl Check {
     fn fine(name: &str, detail: String) -> Self {
-        Self { name: name.to_owned(), state: State::Ok, detail, items: Vec::new(), hint: None }
+        Self {
+            name: name.to_owned(),
+            state: State::Ok,
+            detail,
+            items: Vec::new(),
+            hint: None,
+        }
     }
 
     fn failed(name: &str, error: Error) -> Self {
-        Self { state: State::Broken, hint: error.hint, ..Self::fine(name, error.message) }
+        Self {
+            state: State::Broken,
+            hint: error.hint,
+            ..Self::fine(name, error.message)
+        }
     }
 
     /// Takes `state` if there are any `items`.
@@ -68,7 +78,10 @@ pub fn run(session: &mut Session) -> Result<Answer> {
     match session.call(&GetStatus {}) {
         Err(error) => checks.push(Check::failed("daemon", error)),
         Ok(status) => {
-            checks.push(Check::fine("daemon", format!("Lab {}, process {}", status.version, status.pid)));
+            checks.push(Check::fine(
+                "daemon",
+                format!("Lab {}, process {}", status.version, status.pid),
+            ));
             match session.call(&CheckTranscripts {}) {
                 Ok(health) => checks.extend(transcript_checks(transcripts.insert(health))),
                 Err(error) => checks.push(Check::failed("transcripts", error)),
@@ -77,38 +90,68 @@ pub fn run(session: &mut Session) -> Result<Answer> {
         }
     }
 
-    checks.extend(crate::agent::setup::checks(&session.context).into_iter().map(|check| Check {
-        state: if check.ok { State::Ok } else { State::Broken },
-        hint: check.hint,
-        ..Check::fine(check.name, check.detail)
-    }));
+    checks.extend(
+        crate::agent::setup::checks(&session.context)
+            .into_iter()
+            .map(|check| Check {
+                state: if check.ok { State::Ok } else { State::Broken },
+                hint: check.hint,
+                ..Check::fine(check.name, check.detail)
+            }),
+    );
     let ok = checks.iter().all(|check| check.state != State::Broken);
-    session.show(&Diagnosis { ok, checks, transcripts }, as_text)?;
+    session.show(
+        &Diagnosis {
+            ok,
+            checks,
+            transcripts,
+        },
+        as_text,
+    )?;
     Ok(ok.into())
 }
 
 fn transcript_checks(health: &Health) -> [Check; 3] {
-    let folders: Vec<String> =
-        health.folders.iter().map(|folder| folder.path.display().to_string()).collect();
+    let folders: Vec<String> = health
+        .folders
+        .iter()
+        .map(|folder| folder.path.display().to_string())
+        .collect();
     let found = match health.files {
         0 => {
-            let readable = AGENTS.iter().filter(|agent| agent.transcripts.is_some()).map(|agent| agent.home);
-            let advice = readable.map(|(var, usual)| format!("set {var} if yours are not under ~/{usual}"));
+            let readable = AGENTS
+                .iter()
+                .filter(|agent| agent.transcripts.is_some())
+                .map(|agent| agent.home);
+            let advice =
+                readable.map(|(var, usual)| format!("set {var} if yours are not under ~/{usual}"));
             format!("none yet; {}", advice.collect::<Vec<_>>().join(", "))
         }
-        files => format!("{} in {}", count(files as usize, "file"), folders.join(", ")),
+        files => format!(
+            "{} in {}",
+            count(files as usize, "file"),
+            folders.join(", ")
+        ),
     };
-    let skipped =
-        health.skipped.iter().map(|line| format!("{}:{}: {}", line.file.display(), line.line, line.reason));
+    let skipped = health
+        .skipped
+        .iter()
+        .map(|line| format!("{}:{}: {}", line.file.display(), line.line, line.reason));
     let gaps = health.gaps.iter().map(|gap| {
         let [missing, claimed] = [gap.missing_tokens, gap.cost_state_tokens].map(thousands);
-        format!("session {}: a gap of {missing} of its {claimed} tokens", gap.session)
+        format!(
+            "session {}: a gap of {missing} of its {claimed} tokens",
+            gap.session
+        )
     });
     let missing = thousands(health.gaps.iter().map(|gap| gap.missing_tokens).sum());
     let shortfall = match health.gaps.len() {
         0 => "no session falls short of Claude Code's own total".to_owned(),
         sessions => {
-            format!("{missing} tokens short of Claude Code's own total, in {}", count(sessions, "session"))
+            format!(
+                "{missing} tokens short of Claude Code's own total, in {}",
+                count(sessions, "session")
+            )
         }
     };
     [
@@ -132,11 +175,16 @@ fn transcript_checks(health: &Health) -> [Check; 3] {
 
 fn prices(session: &mut Session) -> Result<Check> {
     let report = session.call(&Usage::default())?;
-    Ok(Check::fine("prices", format!("as of {}", report.prices_as_of)).unless(
-        State::Warning,
-        report.unpriced_models.iter().map(|model| format!("{model} is unpriced")),
-        "give a price in prices.toml, in LAB_HOME",
-    ))
+    Ok(
+        Check::fine("prices", format!("as of {}", report.prices_as_of)).unless(
+            State::Warning,
+            report
+                .unpriced_models
+                .iter()
+                .map(|model| format!("{model} is unpriced")),
+            "give a price in prices.toml, in LAB_HOME",
+        ),
+    )
 }
 
 fn as_text(diagnosis: &Diagnosis) -> String {
@@ -147,8 +195,16 @@ fn as_text(diagnosis: &Diagnosis) -> String {
             State::Warning => output::yellow("warning"),
             State::Broken => output::red("BROKEN "),
         };
-        lines.push(format!("{state}  {:<12} {}", check.name, output::plain(&check.detail)));
-        let below = check.items.iter().cloned().chain(check.hint.iter().map(|hint| format!("hint: {hint}")));
+        lines.push(format!(
+            "{state}  {:<12} {}",
+            check.name,
+            output::plain(&check.detail)
+        ));
+        let below = check
+            .items
+            .iter()
+            .cloned()
+            .chain(check.hint.iter().map(|hint| format!("hint: {hint}")));
         lines.extend(below.map(|line| format!("{:22}{}", "", output::plain(&line))));
     }
     lines.join("\n")

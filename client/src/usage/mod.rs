@@ -32,7 +32,11 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
 
 /// Cents, or for a small amount enough digits that it does not look free.
 pub fn dollars(amount: f64) -> String {
-    if amount > 0.0 && amount < 0.1 { format!("${:.4}", amount.max(0.0001)) } else { format!("${amount:.2}") }
+    if amount > 0.0 && amount < 0.1 {
+        format!("${:.4}", amount.max(0.0001))
+    } else {
+        format!("${amount:.2}")
+    }
 }
 
 pub fn cost(totals: &lab_protocol::usage::Totals) -> String {

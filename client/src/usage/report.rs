@@ -60,13 +60,32 @@ pub struct Args {
 }
 
 pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
-    let Args { by, since, until, project, agent, all, timezone, csv, live } = args;
+    let Args {
+        by,
+        since,
+        until,
+        project,
+        agent,
+        all,
+        timezone,
+        csv,
+        live,
+    } = args;
     if session.json && (csv || live) {
-        return Err(Error::invalid("--json prints one JSON value, so it goes with neither --csv nor --live")
-            .hint("leave one of them out"));
+        return Err(Error::invalid(
+            "--json prints one JSON value, so it goes with neither --csv nor --live",
+        )
+        .hint("leave one of them out"));
     }
     session.context.time_zone = timezone.or(session.context.time_zone.take());
-    let call = Usage { by, since, until, project, agent: agent.map(|agent| agent.id.into()), all };
+    let call = Usage {
+        by,
+        since,
+        until,
+        project,
+        agent: agent.map(|agent| agent.id.into()),
+        all,
+    };
     if live {
         return follow(&call, session);
     }
@@ -78,11 +97,19 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
     } else {
         session.show(&report, as_text)?;
     }
-    Ok(if report.complete { Answer::Yes } else { Answer::Code(2) })
+    Ok(if report.complete {
+        Answer::Yes
+    } else {
+        Answer::Code(2)
+    })
 }
 
 fn follow(call: &Usage, session: &mut Session) -> Result<Answer> {
-    let redraw = if std::io::stdout().is_terminal() { REDRAW } else { "" };
+    let redraw = if std::io::stdout().is_terminal() {
+        REDRAW
+    } else {
+        ""
+    };
     let mut shown = String::new();
     loop {
         let text = as_text(&session.call(call)?);
@@ -99,7 +126,13 @@ fn heading(by: By) -> String {
 }
 
 fn numbers(totals: &Totals) -> [u64; 5] {
-    [totals.input, totals.cache_write, totals.cache_read, totals.output, totals.responses]
+    [
+        totals.input,
+        totals.cache_write,
+        totals.cache_read,
+        totals.output,
+        totals.responses,
+    ]
 }
 
 fn as_text(report: &Report) -> String {
@@ -107,28 +140,45 @@ fn as_text(report: &Report) -> String {
     if report.rows.is_empty() {
         lines.push("No responses found in:".to_owned());
         lines.extend(
-            report.folders.iter().map(|folder| output::plain(&format!("  {}", folder.path.display()))),
+            report
+                .folders
+                .iter()
+                .map(|folder| output::plain(&format!("  {}", folder.path.display()))),
         );
     } else {
         let has_projects = report.rows.iter().any(|row| row.project.is_some());
         let cells = |key: &str, project: Option<&String>, totals: &Totals| {
-            let name = project.and_then(|path| path.rsplit(['/', '\\']).next()).unwrap_or_default();
+            let name = project
+                .and_then(|path| path.rsplit(['/', '\\']).next())
+                .unwrap_or_default();
             let mut cells = vec![key.to_owned()];
             cells.extend(has_projects.then(|| name.to_owned()));
             cells.extend(numbers(totals).map(thousands));
             cells.push(cost(totals).replace("unpriced", "—"));
             cells
         };
-        let mut rows: Vec<_> =
-            report.rows.iter().map(|row| cells(&row.key, row.project.as_ref(), &row.totals)).collect();
+        let mut rows: Vec<_> = report
+            .rows
+            .iter()
+            .map(|row| cells(&row.key, row.project.as_ref(), &row.totals))
+            .collect();
         rows.push(cells("total", None, &report.totals));
         let first = heading(report.by);
         let mut header = vec![&*first];
         header.extend(has_projects.then_some("project"));
-        header.extend(["input", "cache write", "cache read", "output", "responses", "cost"]);
+        header.extend([
+            "input",
+            "cache write",
+            "cache read",
+            "output",
+            "responses",
+            "cost",
+        ]);
         lines.push(output::table(&header, &rows));
-        let basis =
-            format!("Times are {}. Cost is at API prices of {}.", report.time_zone, report.prices_as_of);
+        let basis = format!(
+            "Times are {}. Cost is at API prices of {}.",
+            report.time_zone, report.prices_as_of
+        );
         lines.push(output::dim(output::plain(&basis)));
     }
     lines.extend(notes(report).iter().map(output::yellow));
@@ -136,10 +186,14 @@ fn as_text(report: &Report) -> String {
 }
 
 fn notes(report: &Report) -> Vec<String> {
-    let mut notes: Vec<_> =
-        report.unreadable.iter().map(|file| format!("INCOMPLETE: cannot read {file}")).collect();
+    let mut notes: Vec<_> = report
+        .unreadable
+        .iter()
+        .map(|file| format!("INCOMPLETE: cannot read {file}"))
+        .collect();
     if !report.unpriced_models.is_empty() {
-        let file = Home::locate().map_or("prices.toml".into(), |home| home.path().join("prices.toml"));
+        let file =
+            Home::locate().map_or("prices.toml".into(), |home| home.path().join("prices.toml"));
         notes.push(format!(
             "The cost leaves out {} unpriced tokens of {}. Give a price in {}.",
             thousands(report.totals.unpriced_tokens),
@@ -159,7 +213,10 @@ fn notes(report: &Report) -> Vec<String> {
 fn as_csv(report: &Report) -> Result<String> {
     let has_projects = matches!(report.by, By::Session | By::Task);
     let mut out = csv::Writer::from_writer(Vec::new());
-    let first = [Some(heading(report.by)), has_projects.then(|| "project".to_owned())];
+    let first = [
+        Some(heading(report.by)),
+        has_projects.then(|| "project".to_owned()),
+    ];
     let rest = [
         "input",
         "cache_write",
@@ -173,10 +230,20 @@ fn as_csv(report: &Report) -> Result<String> {
     out.write_record(first.into_iter().flatten().chain(rest.map(String::from)))?;
     for row in &report.rows {
         let mut cells = vec![output::inert(&row.key)];
-        cells.extend(has_projects.then(|| output::inert(row.project.as_deref().unwrap_or_default())));
+        cells.extend(
+            has_projects.then(|| output::inert(row.project.as_deref().unwrap_or_default())),
+        );
         cells.extend(numbers(&row.totals).map(|number| number.to_string()));
-        cells.push(row.totals.cost_usd.map(|cost| cost.to_string()).unwrap_or_default());
-        cells.extend([row.totals.unpriced_tokens.to_string(), output::inert(&row.models.join(" "))]);
+        cells.push(
+            row.totals
+                .cost_usd
+                .map(|cost| cost.to_string())
+                .unwrap_or_default(),
+        );
+        cells.extend([
+            row.totals.unpriced_tokens.to_string(),
+            output::inert(&row.models.join(" ")),
+        ]);
         out.write_record(cells)?;
     }
     Ok(String::from_utf8(out.into_inner()?)?)

@@ -32,25 +32,39 @@ fn built_in() -> (&'static Agent, &'static dyn Headless) {
 
 /// The brakes take away what a condition hides.
 pub fn allowed(call: &RunBench) -> Vec<String> {
-    built_in().1.allowed().iter().map(|rule| rule.to_string()).chain(call.allow.clone()).collect()
+    built_in()
+        .1
+        .allowed()
+        .iter()
+        .map(|rule| rule.to_string())
+        .chain(call.allow.clone())
+        .collect()
 }
 
 /// Stands for the model of a command. Trials of different commands must not be pooled, so a label that
 /// leaves something out ends in a hash of the whole.
 pub fn label(line: &str, redactor: &Redactor) -> String {
     let short = text::brief(&redactor.text(line), 60);
-    if short == line.trim() { short } else { format!("{short} {}", &sha256(line)[..6]) }
+    if short == line.trim() {
+        short
+    } else {
+        format!("{short} {}", &sha256(line)[..6])
+    }
 }
 
 pub fn prompt(statement: &str, place: &PlannedTrial) -> String {
     let id = &place.id;
     let runs = match place.condition.hides_runs() {
-        true => "You may not run the code or its tests, and will see no result of a run.".to_owned(),
+        true => {
+            "You may not run the code or its tests, and will see no result of a run.".to_owned()
+        }
         false => format!("Run it with `lab run {id}`."),
     };
     let reference = match place.condition.hides_reference() {
         true => "You may not consult an API inventory, documentation or the web.",
-        false => "You may consult the API inventory, with `lab api search NAME`, and documentation.",
+        false => {
+            "You may consult the API inventory, with `lab api search NAME`, and documentation."
+        }
     };
     format!(
         "{statement}\n\n---\nThis is task {id}, and it has been started for you. Work only in this folder. \
@@ -79,22 +93,38 @@ pub struct Turn<'a> {
 impl Session<'_> {
     /// An error means that the agent had no fair try.
     pub fn take(&self, turn: &Turn, cancel: &CancellationToken) -> Result<Ended> {
-        let reports: Vec<_> =
-            turn.observations.iter().map(|seen| format!("A person tried it, and says: {seen}")).collect();
+        let reports: Vec<_> = turn
+            .observations
+            .iter()
+            .map(|seen| format!("A person tried it, and says: {seen}"))
+            .collect();
         let (mut program, prompt) = match &self.call.agent {
             Some(line) => {
-                let prompt = [&[turn.prompt.to_owned()], &reports[..]].concat().join("\n\n");
+                let prompt = [&[turn.prompt.to_owned()], &reports[..]]
+                    .concat()
+                    .join("\n\n");
                 let mut env = self.env()?;
                 env.insert("LAB_PROMPT".into(), prompt.clone());
-                (Program::shell(&self.with_script_found(line)?, self.workspace, env), prompt)
+                (
+                    Program::shell(&self.with_script_found(line)?, self.workspace, env),
+                    prompt,
+                )
             }
-            None => (self.built_in(turn)?, reports.last().map_or(turn.prompt, |report| report).to_owned()),
+            None => (
+                self.built_in(turn)?,
+                reports
+                    .last()
+                    .map_or(turn.prompt, |report| report)
+                    .to_owned(),
+            ),
         };
         (program.stdin, program.timeout) = (prompt, turn.time);
         let done = program.run(cancel)?;
         match done.end {
             End::Cancelled => Ok(Ended::Cancelled),
-            _ if done.stdout.contains(CANARY) || done.stderr.contains(CANARY) => Ok(Ended::Cheating),
+            _ if done.stdout.contains(CANARY) || done.stderr.contains(CANARY) => {
+                Ok(Ended::Cheating)
+            }
             End::TimedOut => Ok(Ended::OutOfTime),
             End::Exited(code) if self.call.agent.is_some() => ending::of_command(code, &done),
             End::Exited(_) => ending::of_client(built_in().1, &done),
@@ -105,20 +135,37 @@ impl Session<'_> {
     /// script in their own folder. An interpreter that cannot find it exits like an agent that failed.
     fn with_script_found(&self, line: &str) -> Result<String> {
         static START: LazyLock<Regex> = LazyLock::new(|| {
-            let interpreter = r"(?:(?:ba|da|z)?sh|python3?|py|node|ruby|perl|(?:pwsh|powershell)(?: -File)?)";
+            let interpreter =
+                r"(?:(?:ba|da|z)?sh|python3?|py|node|ruby|perl|(?:pwsh|powershell)(?: -File)?)";
             let path = r"[\w./\\-]";
             let script = format!(r"{interpreter}\s+([\w./\\]{path}*\.\w+)|({path}*[/\\]{path}+)");
             Regex::new(&format!(r"^\s*(?:{script})(?:[\s;]|$)")).expect("a valid pattern")
         });
-        let found = START.captures(line).and_then(|start| start.get(1).or(start.get(2)));
-        let Some(script) = found.filter(|script| !self.workspace.join(script.as_str()).exists()) else {
+        let found = START
+            .captures(line)
+            .and_then(|start| start.get(1).or(start.get(2)));
+        let Some(script) = found.filter(|script| !self.workspace.join(script.as_str()).exists())
+        else {
             return Ok(line.to_owned());
         };
-        let Some(path) = self.request.context.path(script.as_str()).ok().filter(|path| path.exists()) else {
-            return Err(Error::failed(format!("the agent did not start: there is no {}", script.as_str()))
-                .hint("give --agent the path of a script that exists"));
+        let Some(path) = self
+            .request
+            .context
+            .path(script.as_str())
+            .ok()
+            .filter(|path| path.exists())
+        else {
+            return Err(Error::failed(format!(
+                "the agent did not start: there is no {}",
+                script.as_str()
+            ))
+            .hint("give --agent the path of a script that exists"));
         };
-        let (before, after, path) = (&line[..script.start()], &line[script.end()..], path.to_string_lossy());
+        let (before, after, path) = (
+            &line[..script.start()],
+            &line[script.end()..],
+            path.to_string_lossy(),
+        );
         Ok(match cfg!(windows) {
             true => format!("& {before}'{}'{after}", path.replace('\'', "''")),
             false => format!("{before}{}{after}", shlex::try_quote(&path)?),
@@ -135,7 +182,9 @@ impl Session<'_> {
             dollars: turn.dollars,
         };
         Ok(Program::new(
-            [agent.id.to_owned()].into_iter().chain(headless.args(&order)),
+            [agent.id.to_owned()]
+                .into_iter()
+                .chain(headless.args(&order)),
             self.workspace,
             self.env()?,
         ))
@@ -143,12 +192,16 @@ impl Session<'_> {
 
     fn env(&self) -> Result<BTreeMap<String, String>> {
         let mut env = programs::env(self.request)?;
-        let of_session =
-            AGENTS.iter().flat_map(|agent| agent.private_vars.iter().chain([&agent.session_var]));
-        of_session.chain(&NOT_INHERITED).for_each(|name| drop(env.remove(*name)));
+        let of_session = AGENTS
+            .iter()
+            .flat_map(|agent| agent.private_vars.iter().chain([&agent.session_var]));
+        of_session
+            .chain(&NOT_INHERITED)
+            .for_each(|name| drop(env.remove(*name)));
         // The agent starts in another folder, where a relative path would mean something else.
-        if let Some((given, folder)) =
-            env.get_mut(built_in().0.home.0).zip(self.request.context.config_dirs.first())
+        if let Some((given, folder)) = env
+            .get_mut(built_in().0.home.0)
+            .zip(self.request.context.config_dirs.first())
         {
             *given = folder.to_string_lossy().into_owned();
         }

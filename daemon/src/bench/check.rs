@@ -45,46 +45,110 @@ pub fn judge(
             let done = program.run(&request.cancel)?;
             let said = programs::last_lines(&done);
             if matches!(done.end, End::Exited(126 | 127)) && !base.vetted {
-                return Err(Error::failed(format!("the check of {} cannot run: {said}", task.id)));
+                return Err(Error::failed(format!(
+                    "the check of {} cannot run: {said}",
+                    task.id
+                )));
             }
-            let printed = task.check.prints.as_ref().is_none_or(|text| done.stdout.contains(text));
-            Verdict { passed: done.succeeded() && printed, said }
+            let printed = task
+                .check
+                .prints
+                .as_ref()
+                .is_none_or(|text| done.stdout.contains(text));
+            Verdict {
+                passed: done.succeeded() && printed,
+                said,
+            }
         }
     };
-    if request.cancel.is_cancelled() { Err(interrupted()) } else { Ok(verdict) }
+    if request.cancel.is_cancelled() {
+        Err(interrupted())
+    } else {
+        Ok(verdict)
+    }
 }
 
 /// Builds and runs as `lab build` and `lab run` do, which is the way into a host such as Revit.
-fn by_tests(job: &TasksJob, request: &Request, task: &Task, folder: &Path, seconds: u32) -> Result<Verdict> {
-    let mut own = Request::internal(&request.core, Context { session: None, ..request.context.clone() });
+fn by_tests(
+    job: &TasksJob,
+    request: &Request,
+    task: &Task,
+    folder: &Path,
+    seconds: u32,
+) -> Result<Verdict> {
+    let mut own = Request::internal(
+        &request.core,
+        Context {
+            session: None,
+            ..request.context.clone()
+        },
+    );
     own.cancel = request.cancel.clone();
     let (project, id) = (folder.to_owned(), task.id.clone());
-    let call = StartTask { id: id.clone(), tests: task.check.tests.clone(), ..StartTask::default() };
+    let call = StartTask {
+        id: id.clone(),
+        tests: task.check.tests.clone(),
+        ..StartTask::default()
+    };
     let terms = Some(BenchTerms::default());
-    let (trial, started) =
-        lifecycle::open(job, &own, &TaskFolder::of(&own, folder)?, &Config::read(folder)?, call, terms, &[])?;
+    let (trial, started) = lifecycle::open(
+        job,
+        &own,
+        &TaskFolder::of(&own, folder)?,
+        &Config::read(folder)?,
+        call,
+        terms,
+        &[],
+    )?;
     let attempts = || {
         if started.build_command.is_some() {
             let built = attempt::build(
                 job,
                 &own,
-                BuildTask { project: project.clone(), id: id.clone(), ..BuildTask::default() },
+                BuildTask {
+                    project: project.clone(),
+                    id: id.clone(),
+                    ..BuildTask::default()
+                },
             )?;
             if built.attempt.ok != Some(true) {
                 return Ok(built);
             }
         }
-        attempt::run(job, &own, RunTask { project, id, timeout: Some(seconds.into()), ..RunTask::default() })
+        attempt::run(
+            job,
+            &own,
+            RunTask {
+                project,
+                id,
+                timeout: Some(seconds.into()),
+                ..RunTask::default()
+            },
+        )
     };
     let last = attempts();
     lifecycle::void(job, &own, trial, "it was the hidden check of a benchmark")?;
     let last = last?;
-    let said = last.attempt.problems.iter().take(8).map(|problem| &*problem.message).collect::<Vec<_>>();
-    Ok(Verdict { passed: last.green == Some(true), said: said.join("\n") })
+    let said = last
+        .attempt
+        .problems
+        .iter()
+        .take(8)
+        .map(|problem| &*problem.message)
+        .collect::<Vec<_>>();
+    Ok(Verdict {
+        passed: last.green == Some(true),
+        said: said.join("\n"),
+    })
 }
 
 /// A task's base, once its check has been seen to fail on it and to pass on the solution, if there is one.
-pub fn vetted_base(job: &TasksJob, request: &Request, setting: &Setting, task: &Task) -> Result<Base> {
+pub fn vetted_base(
+    job: &TasksJob,
+    request: &Request,
+    setting: &Setting,
+    task: &Task,
+) -> Result<Base> {
     let mut base = Base::make(request, setting, task)?;
     let untrusted = |problem: String| {
         Error::failed(format!("the check of {} {problem}", task.id))
@@ -99,7 +163,10 @@ pub fn vetted_base(job: &TasksJob, request: &Request, setting: &Setting, task: &
         copy_all(&task.folder.join("solution"), solved.path())?;
         let verdict = judge(job, request, setting, task, &base, solved.path())?;
         if !verdict.passed {
-            return Err(untrusted(format!("fails on the task's own solution:\n{}", verdict.said)));
+            return Err(untrusted(format!(
+                "fails on the task's own solution:\n{}",
+                verdict.said
+            )));
         }
     }
     base.vetted = true;
@@ -110,9 +177,19 @@ pub fn suite(job: &TasksJob, request: &Request, call: CheckSuite) -> Result<Vec<
     let setting = Setting::read(request, &call.suite, &call.project, &call.tasks)?;
     let total = setting.suite.tasks.len() as u64;
     let check = |(task, done): (&Task, u64)| {
-        request.progress(Progress::Step { label: format!("Checking {}", task.id), done, total });
-        let problem = vetted_base(job, request, &setting, task).err().map(|error| error.message);
-        CheckedTask { id: task.id.clone(), has_solution: task.folder.join("solution").is_dir(), problem }
+        request.progress(Progress::Step {
+            label: format!("Checking {}", task.id),
+            done,
+            total,
+        });
+        let problem = vetted_base(job, request, &setting, task)
+            .err()
+            .map(|error| error.message);
+        CheckedTask {
+            id: task.id.clone(),
+            has_solution: task.folder.join("solution").is_dir(),
+            problem,
+        }
     };
     Ok(setting.suite.tasks.iter().zip(0..).map(check).collect())
 }

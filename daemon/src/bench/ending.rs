@@ -29,7 +29,8 @@ pub enum Ended {
 
 /// The hint holds the agent's own words, and so is shown but never stored.
 pub fn no_fair_try(reason: &str, said: &str) -> Error {
-    Error::failed(reason).hint(format!("{said}\nRun the same command again to resume.").trim_start())
+    Error::failed(reason)
+        .hint(format!("{said}\nRun the same command again to resume.").trim_start())
 }
 
 pub fn of_command(code: i32, done: &Finished) -> Result<Ended> {
@@ -42,7 +43,8 @@ fn excuse(code: i32, said: &str) -> Option<&'static str> {
     static WORDS: LazyLock<[Regex; 2]> = LazyLock::new(|| {
         let limited = r"rate.?limit(ed|_|\b)|(usage|session|weekly) limit|hit your limit|too many requests|resource.exhausted|insufficient.quota|(exceed|exhaust)\w* .*quota|quota .*(exceed|exhaust)|overloaded_error|(api|server|model)s? (is |are )?overloaded|(error|status|http)\W+(429|529)\b";
         let shut_out = r"not logged in|(invalid|incorrect|missing|no) api.?key|authentication.(error|failed)|credit balance|401 unauthorized";
-        [limited, shut_out].map(|words| Regex::new(&format!("(?i){words}")).expect("a valid pattern"))
+        [limited, shut_out]
+            .map(|words| Regex::new(&format!("(?i){words}")).expect("a valid pattern"))
     });
     match code {
         0 => None,
@@ -55,7 +57,10 @@ fn excuse(code: i32, said: &str) -> Option<&'static str> {
 
 pub fn of_client(client: &dyn Headless, done: &Finished) -> Result<Ended> {
     match client.ending(&done.stdout, &done.stderr) {
-        None => Err(no_fair_try("the agent did not start, or crashed", &last_lines(done))),
+        None => Err(no_fair_try(
+            "the agent did not start, or crashed",
+            &last_lines(done),
+        )),
         Some(Ending::Itself) => Ok(Ended::Itself),
         Some(Ending::OutOfMoney) => Ok(Ended::OutOfMoney),
         Some(Ending::RateLimited(said)) => Err(no_fair_try(RATE_LIMITED, &said)),
@@ -70,15 +75,27 @@ mod tests {
     #[test]
     fn only_trouble_with_the_model_excuses_a_failure() {
         for (code, said, expected) in [
-            (1, "API Error: 429 {\"type\":\"rate_limit_error\"}", Some(RATE_LIMITED)),
+            (
+                1,
+                "API Error: 429 {\"type\":\"rate_limit_error\"}",
+                Some(RATE_LIMITED),
+            ),
             (1, "You've hit your usage limit.", Some(RATE_LIMITED)),
             (1, "You exceeded your current quota", Some(RATE_LIMITED)),
             (75, "", Some(RATE_LIMITED)),
             (1, "Invalid API key · Please run /login", Some(NO_MODEL)),
             (127, "", Some(NOT_STARTED)),
             (0, "I added a rate limit", None),
-            (1, "error CS1502: The best overloaded method match has some invalid arguments", None),
-            (1, "Quota.cs(429,5): error CS0246: the type RateLimiter could not be found", None),
+            (
+                1,
+                "error CS1502: The best overloaded method match has some invalid arguments",
+                None,
+            ),
+            (
+                1,
+                "Quota.cs(429,5): error CS0246: the type RateLimiter could not be found",
+                None,
+            ),
         ] {
             assert_eq!(excuse(code, said), expected, "{said}");
         }

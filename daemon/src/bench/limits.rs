@@ -15,19 +15,28 @@ pub struct Allowance {
 
 impl Allowance {
     pub fn of(call: &RunBench) -> Self {
-        let until = call.max_minutes.map(|minutes| Instant::now() + Duration::from_secs_f64(minutes * 60.0));
-        Self { until, dollars: call.max_cost }
+        let until = call
+            .max_minutes
+            .map(|minutes| Instant::now() + Duration::from_secs_f64(minutes * 60.0));
+        Self {
+            until,
+            dollars: call.max_cost,
+        }
     }
 
     pub fn time_left(&self) -> Duration {
-        self.until.map_or(Duration::MAX, |until| until.saturating_duration_since(Instant::now()))
+        self.until.map_or(Duration::MAX, |until| {
+            until.saturating_duration_since(Instant::now())
+        })
     }
 
     pub fn exhausted(&self) -> Option<Error> {
         if self.time_left().is_zero() {
             return Some(limit_reached("time"));
         }
-        self.dollars.filter(|left| *left <= 0.0).map(|_| limit_reached("cost"))
+        self.dollars
+            .filter(|left| *left <= 0.0)
+            .map(|_| limit_reached("cost"))
     }
 
     pub fn spend(&mut self, trial: &PlannedTrial) -> Result<()> {

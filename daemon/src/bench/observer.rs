@@ -17,7 +17,10 @@ const POLL: Duration = Duration::from_millis(100);
 pub type Mailboxes = Mutex<HashMap<String, VecDeque<Option<String>>>>;
 
 pub fn observe(job: &BenchJob, _: &Request, call: Observe) -> Result<()> {
-    locked(&job.observations).entry(call.observer).or_default().push_back(call.text);
+    locked(&job.observations)
+        .entry(call.observer)
+        .or_default()
+        .push_back(call.text);
     Ok(())
 }
 

@@ -30,14 +30,25 @@ pub fn of_suite(
 /// The caller's environment, in which `lab` is found and reaches this daemon from any folder.
 pub fn env(request: &Request) -> Result<BTreeMap<String, String>> {
     let mut env = request.env();
-    let name = env.keys().find(|name| name.eq_ignore_ascii_case("PATH")).cloned().unwrap_or("PATH".into());
-    let (path, own) =
-        (env.remove(&name).unwrap_or_default(), std::env::current_exe()?.parent().map(PathBuf::from));
+    let name = env
+        .keys()
+        .find(|name| name.eq_ignore_ascii_case("PATH"))
+        .cloned()
+        .unwrap_or("PATH".into());
+    let (path, own) = (
+        env.remove(&name).unwrap_or_default(),
+        std::env::current_exe()?.parent().map(PathBuf::from),
+    );
     env.insert(
         name,
-        std::env::join_paths(std::env::split_paths(&path).chain(own))?.to_string_lossy().into_owned(),
+        std::env::join_paths(std::env::split_paths(&path).chain(own))?
+            .to_string_lossy()
+            .into_owned(),
     );
-    env.insert("LAB_HOME".into(), request.core.home.path().to_string_lossy().into_owned());
+    env.insert(
+        "LAB_HOME".into(),
+        request.core.home.path().to_string_lossy().into_owned(),
+    );
     Ok(env)
 }
 
@@ -46,5 +57,7 @@ pub fn last_lines(done: &Finished) -> String {
     let all = done.stdout.lines().chain(done.stderr.lines());
     let lines: Vec<&str> = all.filter(|line| !line.trim().is_empty()).collect();
     let last = lines[lines.len().saturating_sub(8)..].iter();
-    last.map(|line| &line[..line.floor_char_boundary(300)]).collect::<Vec<_>>().join("\n")
+    last.map(|line| &line[..line.floor_char_boundary(300)])
+        .collect::<Vec<_>>()
+        .join("\n")
 }

@@ -14,8 +14,15 @@ pub struct Series {
     pub agent: String,
 }
 
-fn with_place<T>(series: &Series, place: &PlannedTrial, work: impl FnOnce(&[&dyn ToSql]) -> T) -> T {
-    let (condition, model) = (place.condition.word(), place.model.as_deref().unwrap_or_default());
+fn with_place<T>(
+    series: &Series,
+    place: &PlannedTrial,
+    work: impl FnOnce(&[&dyn ToSql]) -> T,
+) -> T {
+    let (condition, model) = (
+        place.condition.word(),
+        place.model.as_deref().unwrap_or_default(),
+    );
     work(params![
         series.project,
         series.suite,
@@ -28,7 +35,12 @@ fn with_place<T>(series: &Series, place: &PlannedTrial, work: impl FnOnce(&[&dyn
     ])
 }
 
-pub fn insert(db: &Connection, series: &Series, place: &PlannedTrial, trial: TrialId) -> Result<()> {
+pub fn insert(
+    db: &Connection,
+    series: &Series,
+    place: &PlannedTrial,
+    trial: TrialId,
+) -> Result<()> {
     let sql = format!("INSERT INTO bench_trials VALUES ({trial}, ?, ?, ?, ?, ?, ?, ?, ?)");
     with_place(series, place, |values| db.execute(&sql, values))?;
     Ok(())
@@ -40,5 +52,7 @@ pub fn latest(db: &Connection, series: &Series, place: &PlannedTrial) -> Result<
         "SELECT max(trial) FROM bench_trials
          WHERE (project, suite, task, version, condition, agent, model, repeat) = (?, ?, ?, ?, ?, ?, ?, ?)",
     )?;
-    Ok(with_place(series, place, |values| query.query_row(values, |row| row.get(0)))?)
+    Ok(with_place(series, place, |values| {
+        query.query_row(values, |row| row.get(0))
+    })?)
 }

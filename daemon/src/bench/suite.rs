@@ -86,21 +86,36 @@ impl Suite {
         }
         tasks.sort_by(|a, b| (a.difficulty, &a.id).cmp(&(b.difficulty, &b.id)));
         if tasks.is_empty() {
-            return Err(
-                Error::invalid(format!("{} has no folder with a task.toml", folder.display())).hint(FORMAT)
-            );
+            return Err(Error::invalid(format!(
+                "{} has no folder with a task.toml",
+                folder.display()
+            ))
+            .hint(FORMAT));
         }
-        if let Some(unknown) =
-            only.iter().find(|id| !tasks.iter().any(|task| task.id.eq_ignore_ascii_case(id)))
+        if let Some(unknown) = only
+            .iter()
+            .find(|id| !tasks.iter().any(|task| task.id.eq_ignore_ascii_case(id)))
         {
             let known: Vec<&str> = tasks.iter().map(|task| &*task.id).collect();
             return Err(Error::invalid(format!("the suite has no task {unknown}"))
                 .hint(format!("it has {}", known.join(", "))));
         }
-        tasks.retain(|task| only.is_empty() || only.iter().any(|id| task.id.eq_ignore_ascii_case(id)));
+        tasks.retain(|task| {
+            only.is_empty() || only.iter().any(|id| task.id.eq_ignore_ascii_case(id))
+        });
         let hide = inner_paths(&file.hide, folder)?;
-        let name = file.name.filter(|name| !name.trim().is_empty()).unwrap_or_else(|| name_of(folder));
-        Ok(Self { folder: folder.to_owned(), name, needs: file.needs, prepare: file.prepare, hide, tasks })
+        let name = file
+            .name
+            .filter(|name| !name.trim().is_empty())
+            .unwrap_or_else(|| name_of(folder));
+        Ok(Self {
+            folder: folder.to_owned(),
+            name,
+            needs: file.needs,
+            prepare: file.prepare,
+            hide,
+            tasks,
+        })
     }
 
     /// The suite's folder of this name and then the task's, of those that exist.
@@ -120,7 +135,8 @@ impl Task {
         let statement = tidy(&text::read(&path).at("read", &path)?);
         let mut check = file.check.unwrap_or_else(|| usual.clone());
         check.takes = inner_paths(&check.takes, &folder)?;
-        let problem = if !id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c)) || id.starts_with('-')
+        let problem = if !id.chars().all(|c| c.is_alphanumeric() || "-_.".contains(c))
+            || id.starts_with('-')
         {
             "the folder's name is the task's id, and may hold only letters, digits, `-`, `_` and `.`"
         } else if statement.is_empty() || statement.len() > MAX_STATEMENT {
@@ -132,10 +148,22 @@ impl Task {
         } else if check.command.is_some() != check.tests.is_empty() {
             "[check] needs either `command` or `tests`, here or in suite.toml"
         } else {
-            let has_folder = [suite, &folder].iter().any(|above| above.join("base").is_dir());
-            let base = file.base.or_else(|| (!has_folder).then(|| format!("bench/{id}-base")));
+            let has_folder = [suite, &folder]
+                .iter()
+                .any(|above| above.join("base").is_dir());
+            let base = file
+                .base
+                .or_else(|| (!has_folder).then(|| format!("bench/{id}-base")));
             let version = sha256(&statement)[..12].to_owned();
-            return Ok(Self { id, folder, statement, version, difficulty: file.difficulty, base, check });
+            return Ok(Self {
+                id,
+                folder,
+                statement,
+                version,
+                difficulty: file.difficulty,
+                base,
+                check,
+            });
         };
         Err(Error::invalid(format!("{}: {problem}", folder.display())).hint(FORMAT))
     }
@@ -149,25 +177,47 @@ fn tidy(statement: &str) -> String {
 }
 
 fn name_of(folder: &Path) -> String {
-    folder.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    folder
+        .file_name()
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into_owned()
 }
 
 fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = text::read(path).at("read", path).map_err(|error| error.hint(FORMAT))?;
+    let text = text::read(path)
+        .at("read", path)
+        .map_err(|error| error.hint(FORMAT))?;
     toml::from_str(&text).map_err(|error| {
-        Error::invalid(format!("{}: {}", path.display(), error.to_string().trim_end())).hint(FORMAT)
+        Error::invalid(format!(
+            "{}: {}",
+            path.display(),
+            error.to_string().trim_end()
+        ))
+        .hint(FORMAT)
     })
 }
 
 /// Lab deletes these in a workspace, so none may lead out of it.
 fn inner_paths(written: &[String], source: &Path) -> Result<Vec<String>> {
     let inner = |path: &String| {
-        let plain = path.replace('\\', "/").trim_start_matches("./").trim_end_matches('/').to_owned();
-        let inside = Path::new(&plain).components().all(|part| matches!(part, Component::Normal(_)));
-        (inside && !plain.is_empty()).then_some(plain).ok_or_else(|| {
-            Error::invalid(format!("{}: `{path}` is not a path inside the workspace", source.display()))
+        let plain = path
+            .replace('\\', "/")
+            .trim_start_matches("./")
+            .trim_end_matches('/')
+            .to_owned();
+        let inside = Path::new(&plain)
+            .components()
+            .all(|part| matches!(part, Component::Normal(_)));
+        (inside && !plain.is_empty())
+            .then_some(plain)
+            .ok_or_else(|| {
+                Error::invalid(format!(
+                    "{}: `{path}` is not a path inside the workspace",
+                    source.display()
+                ))
                 .hint(FORMAT)
-        })
+            })
     };
     written.iter().map(inner).collect()
 }

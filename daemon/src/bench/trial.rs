@@ -46,7 +46,10 @@ impl TrialRun<'_> {
         let workspace = Workspace::make(request, self.base, place.condition)?;
         let config = Config::read(&workspace.path)?;
         let site = TaskFolder {
-            project: Project { root: self.setting.project.root.clone(), worktree: workspace.path.clone() },
+            project: Project {
+                root: self.setting.project.root.clone(),
+                worktree: workspace.path.clone(),
+            },
             folder: workspace.path.clone(),
         };
         let terms = conditions::Terms {
@@ -62,17 +65,29 @@ impl TrialRun<'_> {
         let session = self.call.agent.is_none().then(|| id.clone());
         let own = Request::internal(
             &request.core,
-            Context { session, tool_use_id: None, ..request.context.clone() },
+            Context {
+                session,
+                tool_use_id: None,
+                ..request.context.clone()
+            },
         );
         let trial = self.open(&own, &site, &config, engaged.markers())?;
-        let session = Session { request, call: self.call, place, workspace: &workspace.path, id: &id };
+        let session = Session {
+            request,
+            call: self.call,
+            place,
+            workspace: &workspace.path,
+            id: &id,
+        };
         let worked = self.work(&session, &own, trial);
         // The transcripts are read before the trial closes, so that a breach is known with its result.
         let stop = match span::catch_up(&self.bench.tasks.usage, &own)
             .and(worked)
             .and_then(|()| self.judge(&workspace, &own, trial))
         {
-            Ok(passed) => lifecycle::decide(&self.bench.tasks, &own, trial, passed).map(|_| None)?,
+            Ok(passed) => {
+                lifecycle::decide(&self.bench.tasks, &own, trial, passed).map(|_| None)?
+            }
             Err(error) => lifecycle::void(
                 &self.bench.tasks,
                 &own,
@@ -87,15 +102,30 @@ impl TrialRun<'_> {
     /// Where the check, a solution or an earlier trial's work may be.
     fn hidden(&self) -> Vec<PathBuf> {
         let Setting { suite, project } = self.setting;
-        let mut hidden = vec![suite.folder.clone(), self.base.path().to_owned(), project.root.join(VIEWS)];
-        hidden.extend(self.call.keep.iter().filter_map(|keep| self.request.context.path(keep).ok()));
+        let mut hidden = vec![
+            suite.folder.clone(),
+            self.base.path().to_owned(),
+            project.root.join(VIEWS),
+        ];
+        hidden.extend(
+            self.call
+                .keep
+                .iter()
+                .filter_map(|keep| self.request.context.path(keep).ok()),
+        );
         if self.task.base.is_some() {
             hidden.extend([project.root.clone(), project.worktree.clone()]);
         }
         hidden
     }
 
-    fn open(&self, own: &Request, site: &TaskFolder, config: &Config, markers: &[Marker]) -> Result<TrialId> {
+    fn open(
+        &self,
+        own: &Request,
+        site: &TaskFolder,
+        config: &Config,
+        markers: &[Marker],
+    ) -> Result<TrialId> {
         let call = StartTask {
             id: self.task.id.clone(),
             difficulty: Some(self.task.difficulty),
@@ -112,14 +142,25 @@ impl TrialRun<'_> {
             tokens_unknown: self.call.agent.is_some(),
             api_folder: Some(self.base.path().to_owned()),
         };
-        let (trial, _) = lifecycle::open(&self.bench.tasks, own, site, config, call, Some(terms), markers)?;
-        own.core.store.write(|db| sql::insert(db, &self.setting.series(self.call), self.place, trial))?;
+        let (trial, _) = lifecycle::open(
+            &self.bench.tasks,
+            own,
+            site,
+            config,
+            call,
+            Some(terms),
+            markers,
+        )?;
+        own.core
+            .store
+            .write(|db| sql::insert(db, &self.setting.series(self.call), self.place, trial))?;
         Ok(trial)
     }
 
     /// Gives the agent a turn, and one more for each report of a person.
     fn work(&self, session: &Session, own: &Request, trial: TrialId) -> Result<()> {
-        let (prompt, mut observations) = (agent::prompt(&self.task.statement, self.place), Vec::new());
+        let (prompt, mut observations) =
+            (agent::prompt(&self.task.statement, self.place), Vec::new());
         let usual = plan::turn_limit(self.call);
         loop {
             let left = self.allowance.time_left();
@@ -128,11 +169,17 @@ impl TrialRun<'_> {
             if dollars.is_some_and(|left| left <= 0.0) {
                 return Err(limit_reached("cost"));
             }
-            let turn = Turn { prompt: &prompt, observations: &observations, time: usual.min(left), dollars };
+            let turn = Turn {
+                prompt: &prompt,
+                observations: &observations,
+                time: usual.min(left),
+                dollars,
+            };
             match self.until_cutoff(trial, |cancel| session.take(&turn, cancel))? {
                 Ended::Itself => {}
                 Ended::Cheating => {
-                    return lifecycle::contaminate(&self.bench.tasks, own, trial, SAW_HIDDEN).map(drop);
+                    return lifecycle::contaminate(&self.bench.tasks, own, trial, SAW_HIDDEN)
+                        .map(drop);
                 }
                 Ended::Cancelled if self.request.cancel.is_cancelled() => return Err(interrupted()),
                 Ended::Cancelled => return Ok(()),
@@ -142,13 +189,24 @@ impl TrialRun<'_> {
                 Ended::OutOfTime
                     if self.call.agent.is_none() && self.so_far(own, trial)?.tokens == Some(0) =>
                 {
-                    return Err(ending::no_fair_try(ending::NO_MODEL, "It had no response in all its time."));
+                    return Err(ending::no_fair_try(
+                        ending::NO_MODEL,
+                        "It had no response in all its time.",
+                    ));
                 }
                 Ended::OutOfTime => return Ok(()),
             }
-            let observer = self.call.observer.as_ref().filter(|_| self.place.condition.hides_runs());
-            let Some(observer) = observer.filter(|_| self.is_open(trial)) else { return Ok(()) };
-            let Some(seen) = self.ask(observer, session.workspace, own)? else { return Ok(()) };
+            let observer = self
+                .call
+                .observer
+                .as_ref()
+                .filter(|_| self.place.condition.hides_runs());
+            let Some(observer) = observer.filter(|_| self.is_open(trial)) else {
+                return Ok(());
+            };
+            let Some(seen) = self.ask(observer, session.workspace, own)? else {
+                return Ok(());
+            };
             observations.push(seen);
         }
     }
@@ -159,7 +217,11 @@ impl TrialRun<'_> {
     }
 
     fn is_open(&self, trial: TrialId) -> bool {
-        self.request.core.store.read(|db| tasks::is_open(db, trial)).unwrap_or(true)
+        self.request
+            .core
+            .store
+            .read(|db| tasks::is_open(db, trial))
+            .unwrap_or(true)
     }
 
     /// Cancels `work` if the cutoff closes the trial: what the agent spent after that would be on no record.
@@ -184,13 +246,24 @@ impl TrialRun<'_> {
         );
         self.request.progress(Progress::Output { text });
         let began = Instant::now();
-        let Some(seen) = observer::next(self.bench, self.request, observer) else { return Ok(None) };
-        let (project, id, waited) =
-            (workspace.to_owned(), self.task.id.clone(), Some(began.elapsed().as_secs_f64() / 60.0));
+        let Some(seen) = observer::next(self.bench, self.request, observer) else {
+            return Ok(None);
+        };
+        let (project, id, waited) = (
+            workspace.to_owned(),
+            self.task.id.clone(),
+            Some(began.elapsed().as_secs_f64() / 60.0),
+        );
         lifecycle::intervene(
             &self.bench.tasks,
             own,
-            Intervene { project, id, reason: seen.clone(), kind: Help::Observation, waited },
+            Intervene {
+                project,
+                id,
+                reason: seen.clone(),
+                kind: Help::Observation,
+                waited,
+            },
         )?;
         Ok(Some(seen))
     }
@@ -203,8 +276,11 @@ impl TrialRun<'_> {
                 trial,
                 "the hidden check was changed during the trial",
             )?;
-            return Err(Error::failed(format!("the check of {} was changed during the trial", self.task.id))
-                .hint("put the suite's files back before you resume"));
+            return Err(Error::failed(format!(
+                "the check of {} was changed during the trial",
+                self.task.id
+            ))
+            .hint("put the suite's files back before you resume"));
         }
         let frozen = workspace.freeze(self.request)?;
         let work = frozen.path().join("repository");
@@ -221,13 +297,27 @@ impl TrialRun<'_> {
             )?;
         }
         if let Some(keep) = &self.call.keep {
-            let number = plan::with_result(own, self.place, trial)?.number.unwrap_or_default();
+            let number = plan::with_result(own, self.place, trial)?
+                .number
+                .unwrap_or_default();
             copy_all(
                 frozen.path(),
-                &self.request.context.path(keep)?.join(format!("{}-{number}", self.task.id)),
+                &self
+                    .request
+                    .context
+                    .path(keep)?
+                    .join(format!("{}-{number}", self.task.id)),
             )?;
         }
-        Ok(check::judge(&self.bench.tasks, self.request, self.setting, self.task, self.base, &work)?.passed)
+        Ok(check::judge(
+            &self.bench.tasks,
+            self.request,
+            self.setting,
+            self.task,
+            self.base,
+            &work,
+        )?
+        .passed)
     }
 }
 

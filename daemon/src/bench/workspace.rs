@@ -32,7 +32,11 @@ pub struct Base {
 
 impl Base {
     pub fn make(request: &Request, setting: &Setting, task: &Task) -> Result<Self> {
-        let (folder, suite, project) = (request.core.scratch.folder()?, &setting.suite, &setting.project);
+        let (folder, suite, project) = (
+            request.core.scratch.folder()?,
+            &setting.suite,
+            &setting.project,
+        );
         let root = folder.path();
         if let Some(base) = &task.base {
             git::export(request, &project.worktree, Some(base), root)?;
@@ -50,9 +54,14 @@ impl Base {
                 }
                 inside => inside.into_iter().map(Path::to_owned).collect(),
             };
-            own.iter().chain([&VIEWS.into()]).try_for_each(|path| remove(root, path))?;
+            own.iter()
+                .chain([&VIEWS.into()])
+                .try_for_each(|path| remove(root, path))?;
         }
-        suite.layers(task, "base").iter().try_for_each(|layer| git::export(request, layer, None, root))?;
+        suite
+            .layers(task, "base")
+            .iter()
+            .try_for_each(|layer| git::export(request, layer, None, root))?;
         // An inventory is made from the installed API, and so is seldom committed.
         for file in conditions::references(&project.worktree, &Config::read(root)?) {
             if let Ok(inside) = file.strip_prefix(&project.worktree)
@@ -60,18 +69,33 @@ impl Base {
                 && file.is_file()
                 && !root.join(inside).exists()
             {
-                git::copy(&project.worktree, &[inside.to_string_lossy().into_owned()], root)?;
+                git::copy(
+                    &project.worktree,
+                    &[inside.to_string_lossy().into_owned()],
+                    root,
+                )?;
             }
         }
         if let Some(command) = &suite.prepare {
-            let done = programs::of_suite(request, command, setting, task, root)?.run(&request.cancel)?;
+            let done =
+                programs::of_suite(request, command, setting, task, root)?.run(&request.cancel)?;
             if !done.succeeded() {
                 let said = programs::last_lines(&done);
-                return Err(Error::failed(format!("the suite's `prepare` failed for {}:\n{said}", task.id)));
+                return Err(Error::failed(format!(
+                    "the suite's `prepare` failed for {}:\n{said}",
+                    task.id
+                )));
             }
         }
-        suite.hide.iter().try_for_each(|path| remove(root, path.as_ref()))?;
-        Ok(Self { folder, check_digest: check_digest(setting, task)?, vetted: false })
+        suite
+            .hide
+            .iter()
+            .try_for_each(|path| remove(root, path.as_ref()))?;
+        Ok(Self {
+            folder,
+            check_digest: check_digest(setting, task)?,
+            vetted: false,
+        })
     }
 
     pub fn path(&self) -> &Path {
@@ -88,10 +112,14 @@ pub struct Workspace {
 
 impl Workspace {
     pub fn make(request: &Request, base: &Base, condition: Condition) -> Result<Self> {
-        let temp = ["TMPDIR", "TEMP"].iter().find_map(|name| request.tools().var(name));
+        let temp = ["TMPDIR", "TEMP"]
+            .iter()
+            .find_map(|name| request.tools().var(name));
         let temp = request.context.folder(temp.unwrap_or("/tmp"))?;
-        let around =
-            tempfile::Builder::new().prefix(PREFIX).tempdir_in(&temp).at("create a folder in", &temp)?;
+        let around = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .tempdir_in(&temp)
+            .at("create a folder in", &temp)?;
         let path = around.path().join("work");
         copy_all(base.path(), &path)?;
         if condition.hides_reference() {
@@ -102,16 +130,26 @@ impl Workspace {
                 .try_for_each(|file| remove(&path, file))?;
         }
         let baseline = git::commit_all(request, &path)?;
-        let (exclude, line) = (path.join(".git/info/exclude"), format!("/{}\n", conditions::settings_file()));
+        let (exclude, line) = (
+            path.join(".git/info/exclude"),
+            format!("/{}\n", conditions::settings_file()),
+        );
         file::replace(&exclude, line.as_bytes(), file::Kind::View).at("write", &exclude)?;
-        Ok(Self { path, baseline, _around: around })
+        Ok(Self {
+            path,
+            baseline,
+            _around: around,
+        })
     }
 
     /// A copy of the work in `repository/`, with its `diff.patch` if git can still make one.
     pub fn freeze(&self, request: &Request) -> Result<TempDir> {
         let frozen = request.core.scratch.folder()?;
         let change = Change::since(request, &self.path, Some(&self.baseline));
-        if change.and_then(|change| change.freeze(frozen.path())).is_err() {
+        if change
+            .and_then(|change| change.freeze(frozen.path()))
+            .is_err()
+        {
             // An agent that wrecks its repository has still had its try.
             fs::create_dir_all(&self.path).at("create", &self.path)?;
             copy_all(&self.path, &frozen.path().join("repository"))?;
@@ -122,9 +160,14 @@ impl Workspace {
     /// Removes one that a daemon which was killed left behind.
     pub fn remove_left_over(path: &Path) {
         let is_own = |around: &&Path| {
-            around.file_name().is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
+            around
+                .file_name()
+                .is_some_and(|name| name.to_string_lossy().starts_with(PREFIX))
         };
-        path.parent().filter(is_own).into_iter().for_each(|around| drop(fs::remove_dir_all(around)));
+        path.parent()
+            .filter(is_own)
+            .into_iter()
+            .for_each(|around| drop(fs::remove_dir_all(around)));
     }
 }
 
@@ -141,12 +184,15 @@ pub fn for_check(
     let mut files = sources::all(work)?;
     if !takes.is_empty() {
         copy_all(base.path(), root)?;
-        takes.iter().try_for_each(|path| remove(root, path.as_ref()))?;
+        takes
+            .iter()
+            .try_for_each(|path| remove(root, path.as_ref()))?;
         files.retain(|file| takes.iter().any(|path| Path::new(file).starts_with(path)));
     }
     // The check's files would be written through a link, to wherever the agent pointed it.
     let stays_inside = |file: &String| {
-        dunce::canonicalize(work.join(file)).is_ok_and(|real| real.starts_with(work) && real.is_file())
+        dunce::canonicalize(work.join(file))
+            .is_ok_and(|real| real.starts_with(work) && real.is_file())
     };
     files.retain(stays_inside);
     git::copy(work, &files, root)?;
@@ -157,7 +203,8 @@ pub fn for_check(
     }
     for layer in setting.suite.layers(task, "check") {
         let own = sources::unignored(&layer)?;
-        own.iter().try_for_each(|file| remove(root, file.as_ref()))?;
+        own.iter()
+            .try_for_each(|file| remove(root, file.as_ref()))?;
         git::copy(&layer, &own, root)?;
     }
     Ok(folder)
@@ -166,16 +213,25 @@ pub fn for_check(
 /// Whether the work holds a piece of a hidden check or of a solution that its base does not.
 pub fn holds_hidden_text(base: &Base, work: &Path) -> Result<bool> {
     let holds = |path: PathBuf| {
-        let bytes = if path.is_symlink() { Vec::new() } else { text::read_bytes(&path).unwrap_or_default() };
+        let bytes = if path.is_symlink() {
+            Vec::new()
+        } else {
+            text::read_bytes(&path).unwrap_or_default()
+        };
         memchr::memmem::find(&bytes, CANARY.as_bytes()).is_some()
     };
-    Ok(sources::all(work)?.iter().any(|file| holds(work.join(file)) && !holds(base.path().join(file))))
+    Ok(sources::all(work)?
+        .iter()
+        .any(|file| holds(work.join(file)) && !holds(base.path().join(file))))
 }
 
 pub fn check_digest(setting: &Setting, task: &Task) -> Result<String> {
     let mut digests = BTreeMap::new();
     for layer in setting.suite.layers(task, "check") {
-        for path in sources::unignored(&layer)?.iter().map(|file| layer.join(file)) {
+        for path in sources::unignored(&layer)?
+            .iter()
+            .map(|file| layer.join(file))
+        {
             digests.insert(path.clone(), sha256(fs::read(&path).at("read", &path)?));
         }
     }

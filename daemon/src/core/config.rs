@@ -69,7 +69,10 @@ pub struct Brake {
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-#[serde(untagged, expecting = "a list of words, such as [\"make\", \"test\"], or one line for the shell")]
+#[serde(
+    untagged,
+    expecting = "a list of words, such as [\"make\", \"test\"], or one line for the shell"
+)]
 pub enum CommandLine {
     Words(Vec<String>),
     Shell(String),
@@ -95,7 +98,10 @@ impl Config {
             Error::invalid(folder.join(problem.to_string()).display().to_string())
                 .hint("docs/tasks.md lists its keys; write a Windows path with / or in 'single quotes'")
         })?;
-        if let Some(usual) = Stack::of(folder).next().map(|stack| (stack.commands)(folder)) {
+        if let Some(usual) = Stack::of(folder)
+            .next()
+            .map(|stack| (stack.commands)(folder))
+        {
             config.build.command = config.build.command.or(CommandLine::of(usual.build));
             if config.run.runner.is_none() {
                 config.run.command = config.run.command.or(CommandLine::of(usual.test));
@@ -105,47 +111,96 @@ impl Config {
     }
 
     pub fn as_written(folder: &Path) -> Result<Self, Unreadable> {
-        let text = if folder.join(FILE).exists() { file::read(folder, FILE)? } else { String::new() };
+        let text = if folder.join(FILE).exists() {
+            file::read(folder, FILE)?
+        } else {
+            String::new()
+        };
         let config: Self = toml::from_str(&text).map_err(|error| {
             let at = error.span().unwrap_or_default();
-            let message = misplaced(&text, &text[at.clone()]).unwrap_or_else(|| error.message().into());
+            let message =
+                misplaced(&text, &text[at.clone()]).unwrap_or_else(|| error.message().into());
             Unreadable::at(FILE, text::line_at(&text, at.start), message)
         })?;
         Ok(Self { text, ..config })
     }
 
     fn fit_for_tasks(self) -> Result<Self, Unreadable> {
-        let Self { build, run, causes, text, .. } = &self;
+        let Self {
+            build,
+            run,
+            causes,
+            text,
+            ..
+        } = &self;
         let (word, problem) = if run.command.is_some() && run.runner.is_some() {
             ("runner", "[run] has both `command` and `runner`; keep one")
-        } else if build.command.iter().chain(&run.command).any(|line| line.text().trim().is_empty()) {
+        } else if build
+            .command
+            .iter()
+            .chain(&run.command)
+            .any(|line| line.text().trim().is_empty())
+        {
             ("command", "`command` is empty")
-        } else if run.runner.as_ref().is_some_and(|name| name.trim().is_empty()) {
+        } else if run
+            .runner
+            .as_ref()
+            .is_some_and(|name| name.trim().is_empty())
+        {
             ("runner", "`runner` is empty")
-        } else if causes.iter().any(|rule| rule.exception.is_none() && rule.message.is_none()) {
-            ("causes", "a rule in [[causes]] needs `exception` or `message`")
+        } else if causes
+            .iter()
+            .any(|rule| rule.exception.is_none() && rule.message.is_none())
+        {
+            (
+                "causes",
+                "a rule in [[causes]] needs `exception` or `message`",
+            )
         } else {
             return Ok(self);
         };
-        Err(Unreadable::at(FILE, text::line_at(text, text.find(word).unwrap_or(0)), problem))
+        Err(Unreadable::at(
+            FILE,
+            text::line_at(text, text.find(word).unwrap_or(0)),
+            problem,
+        ))
     }
 
     /// The declared brakes, each with its line.
     pub fn brakes(&self) -> impl Iterator<Item = (&Brake, usize)> {
-        self.brake.iter().map(|brake| (brake.get_ref(), text::line_at(&self.text, brake.span().start)))
+        self.brake.iter().map(|brake| {
+            (
+                brake.get_ref(),
+                text::line_at(&self.text, brake.span().start),
+            )
+        })
     }
 }
 
 /// What was meant by `key`, if it stands at the top of the file and is a slip.
 fn misplaced(text: &str, key: &str) -> Option<String> {
-    let tables = ["[build]", "[run]", "[api]", "[limits]", "[conditions]", "[[causes]]", "[[brake]]"];
+    let tables = [
+        "[build]",
+        "[run]",
+        "[api]",
+        "[limits]",
+        "[conditions]",
+        "[[causes]]",
+        "[[brake]]",
+    ];
     text.parse::<toml::Table>().ok()?.get(key)?;
-    let name = key.to_lowercase().replace("tests", "run").replace("test", "run");
+    let name = key
+        .to_lowercase()
+        .replace("tests", "run")
+        .replace("test", "run");
     if ["command", "runner", "inventory", "previous"].contains(&&*name) {
-        return Some(format!("`{key}` belongs under a table, such as [build], [run] or [api]"));
+        return Some(format!(
+            "`{key}` belongs under a table, such as [build], [run] or [api]"
+        ));
     }
-    let meant =
-        tables.into_iter().min_by_key(|table| strsim::osa_distance(table.trim_matches(['[', ']']), &name))?;
+    let meant = tables
+        .into_iter()
+        .min_by_key(|table| strsim::osa_distance(table.trim_matches(['[', ']']), &name))?;
     let is_near = strsim::osa_distance(meant.trim_matches(['[', ']']), &name) <= 2;
     is_near.then(|| format!("there is no table `{key}`; write {meant}"))
 }

@@ -18,7 +18,9 @@ impl Life {
     pub fn begin_work(&self) -> Result<TaskTrackerToken> {
         let token = self.work.token();
         if self.stopping.is_cancelled() {
-            return Err(Error::new(ErrorKind::Stopping, "the daemon is shutting down").hint("try again"));
+            return Err(
+                Error::new(ErrorKind::Stopping, "the daemon is shutting down").hint("try again"),
+            );
         }
         Ok(token)
     }

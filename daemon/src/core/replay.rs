@@ -24,33 +24,46 @@ pub struct Key {
 impl Key {
     pub fn claim(id: String, method: &str, mut params: Value) -> Result<Self> {
         if id.is_empty() || id.len() > MAX_ID_BYTES {
-            return Err(Error::invalid(format!("request_id must have 1 to {MAX_ID_BYTES} bytes")));
+            return Err(Error::invalid(format!(
+                "request_id must have 1 to {MAX_ID_BYTES} bytes"
+            )));
         }
         params.sort_all_objects();
         let mut running = locked(&RUNNING.0);
         while !running.get_or_insert_default().insert(id.clone()) {
-            running = RUNNING.1.wait(running).unwrap_or_else(PoisonError::into_inner);
+            running = RUNNING
+                .1
+                .wait(running)
+                .unwrap_or_else(PoisonError::into_inner);
         }
-        Ok(Self { id, fingerprint: sha256(format!("{method} {params}")) })
+        Ok(Self {
+            id,
+            fingerprint: sha256(format!("{method} {params}")),
+        })
     }
 
     pub fn earlier_reply(&self, db: &Connection) -> Result<Option<Value>> {
-        let mut query = db.prepare_cached("SELECT fingerprint, reply FROM requests WHERE id = ?")?;
-        match query.query_row([&self.id], |row| <(String, Value)>::try_from(row)).optional()? {
-            Some((fingerprint, _)) if fingerprint != self.fingerprint => {
-                Err(Error::invalid(format!("request_id `{}` was used for a different call", self.id))
-                    .hint("give each write its own request_id"))
-            }
+        let mut query =
+            db.prepare_cached("SELECT fingerprint, reply FROM requests WHERE id = ?")?;
+        match query
+            .query_row([&self.id], |row| <(String, Value)>::try_from(row))
+            .optional()?
+        {
+            Some((fingerprint, _)) if fingerprint != self.fingerprint => Err(Error::invalid(
+                format!("request_id `{}` was used for a different call", self.id),
+            )
+            .hint("give each write its own request_id")),
             found => Ok(found.map(|(_, reply)| reply)),
         }
     }
 
     pub fn remember(&self, db: &Connection, reply: &impl Serialize) -> Result<()> {
-        db.prepare_cached("INSERT INTO requests VALUES (?, ?, ?, unixepoch())")?.execute(params![
-            self.id,
-            self.fingerprint,
-            serde_json::to_string(reply)?
-        ])?;
+        db.prepare_cached("INSERT INTO requests VALUES (?, ?, ?, unixepoch())")?
+            .execute(params![
+                self.id,
+                self.fingerprint,
+                serde_json::to_string(reply)?
+            ])?;
         Ok(())
     }
 }

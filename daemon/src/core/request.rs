@@ -58,7 +58,11 @@ impl Request {
 
     /// Whose variables those are.
     pub fn tools(&self) -> &Context {
-        if self.context.env.is_empty() { &self.core.own } else { &self.context }
+        if self.context.env.is_empty() {
+            &self.core.own
+        } else {
+            &self.context
+        }
     }
 
     /// Tells a streaming caller how the call is going. A caller that does not read loses progress,

@@ -14,7 +14,9 @@ impl Scratch {
     /// variable, and an enclosing repository answers for git.
     pub fn of(home: &Home) -> Self {
         let text = home.path().to_string_lossy();
-        let plain = text.chars().all(|c| c.is_alphanumeric() || "/._-".contains(c));
+        let plain = text
+            .chars()
+            .all(|c| c.is_alphanumeric() || "/._-".contains(c));
         if cfg!(windows) || plain && Checkout::above(home.path()).is_none() {
             Self(home.path().join("scratch"))
         } else {
@@ -35,7 +37,10 @@ impl Scratch {
     pub fn folder(&self) -> Result<TempDir> {
         private_dir(&self.0)?;
         let parent = dunce::canonicalize(&self.0).at("open", &self.0)?;
-        tempfile::Builder::new().prefix("s").tempdir_in(&parent).at("create a folder in", &parent)
+        tempfile::Builder::new()
+            .prefix("s")
+            .tempdir_in(&parent)
+            .at("create a folder in", &parent)
     }
 
     pub fn clear(&self) {

@@ -15,20 +15,33 @@ use crate::ledger::LedgerJob;
 
 pub fn model(job: &LedgerJob, request: &Request, call: GetModel) -> Result<Model> {
     let project = Project::of(&execution::folder(job, request, &call.project)?);
-    let only = call.session.as_deref().map(|session| execution::session_name(Some(session)));
+    let only = call
+        .session
+        .as_deref()
+        .map(|session| execution::session_name(Some(session)));
     let sessions = views::refresh_all(job, &project.key())?;
-    let wanted = only.clone().unwrap_or_else(|| execution::session(job, request));
+    let wanted = only
+        .clone()
+        .unwrap_or_else(|| execution::session(job, request));
     let own = sessions.iter().find(|views| views.session == wanted);
     if own.is_none() && only.is_some() {
-        return Err(Error::refused(format!("this project has no session `{wanted}`"))
-            .hint("`lab comprehension status` lists its sessions"));
+        return Err(
+            Error::refused(format!("this project has no session `{wanted}`"))
+                .hint("`lab comprehension status` lists its sessions"),
+        );
     }
     request.core.store.read(|db| {
-        let (current, history) = conclusions::all(db, &project, only.as_deref(), request.redactor())?
-            .into_iter()
-            .partition(Conclusion::is_current);
+        let (current, history) =
+            conclusions::all(db, &project, only.as_deref(), request.redactor())?
+                .into_iter()
+                .partition(Conclusion::is_current);
         let conflicts = sql::conflicts(db, &project.key())?;
-        Ok(Model { current, history, conflicts, views: own.or(sessions.first()).cloned() })
+        Ok(Model {
+            current,
+            history,
+            conflicts,
+            views: own.or(sessions.first()).cloned(),
+        })
     })
 }
 
@@ -41,10 +54,19 @@ pub fn why(job: &LedgerJob, request: &Request, call: Why) -> Result<Found> {
         let mut tree = Tree::new(db, &project.worktree, request.redactor());
         let citing = citing(db, &key, &mut tree, &asked)?;
         if citing.is_empty() && !tree.exists(&asked.path) {
-            return Err(Error::invalid(format!("there is no {}, and no checkpoint cites it", asked.path))
-                .hint("give PATH or PATH:LINE, from this folder"));
+            return Err(Error::invalid(format!(
+                "there is no {}, and no checkpoint cites it",
+                asked.path
+            ))
+            .hint("give PATH or PATH:LINE, from this folder"));
         }
-        found(db, &key, &mut tree, with_relatives(db, &key, citing, call.limit)?, call.limit)
+        found(
+            db,
+            &key,
+            &mut tree,
+            with_relatives(db, &key, citing, call.limit)?,
+            call.limit,
+        )
     })
 }
 
@@ -52,7 +74,9 @@ pub fn why(job: &LedgerJob, request: &Request, call: Why) -> Result<Found> {
 fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Location) -> Result<Vec<Seq>> {
     let is_within = |path: &str, folder: &str| {
         folder == "."
-            || path.strip_prefix(folder).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            || path
+                .strip_prefix(folder)
+                .is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
     };
     let (lines, exists) = (tree.lines(&asked.path), tree.exists(&asked.path));
     let (mut here, mut abroad) = (Vec::new(), Vec::new());
@@ -62,8 +86,15 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Location) -> 
         } else if exists && lines.is_none() && !tree.exists(&path) {
             // A folder may have received a file of any name.
             for pin in sql::pins_in(db, project, &path)? {
-                let home = pin.snapshot.map(|id| tree.home(&pin, id)).transpose()?.flatten();
-                abroad.extend(home.is_some_and(|home| is_within(&home, &asked.path)).then_some(pin));
+                let home = pin
+                    .snapshot
+                    .map(|id| tree.home(&pin, id))
+                    .transpose()?
+                    .flatten();
+                abroad.extend(
+                    home.is_some_and(|home| is_within(&home, &asked.path))
+                        .then_some(pin),
+                );
             }
         } else if lines.is_some() && are_related(&path, &asked.path) && !tree.exists(&path) {
             for snapshot in sql::snapshots_of(db, project, &path)? {
@@ -74,19 +105,31 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Location) -> 
             }
         }
     }
-    for pin in sql::pins_like(db, project, &asked.path, lines.as_deref().unwrap_or_default())? {
+    for pin in sql::pins_like(
+        db,
+        project,
+        &asked.path,
+        lines.as_deref().unwrap_or_default(),
+    )? {
         if tree.holds(&pin, &asked.path)? {
             abroad.push(pin);
         }
     }
     let mut hits = Vec::new();
     let overlaps = |place: &Location| {
-        place.lines.zip(asked.lines).is_none_or(|(a, b)| a.first <= b.last && b.first <= a.last)
+        place
+            .lines
+            .zip(asked.lines)
+            .is_none_or(|(a, b)| a.first <= b.last && b.first <= a.last)
     };
     for pin in here {
         let is_about = asked.lines.is_none() || {
             // In a file that is gone, lines can only be meant as they were cited.
-            let now = if exists { tree.locate(&pin)?.0 } else { pin.place.clone() };
+            let now = if exists {
+                tree.locate(&pin)?.0
+            } else {
+                pin.place.clone()
+            };
             now.lines.is_none() || now.path == asked.path && overlaps(&now)
         };
         hits.extend(is_about.then_some((pin.place.lines.is_none(), Reverse(pin.event))));
@@ -100,19 +143,40 @@ fn citing(db: &Connection, project: &str, tree: &mut Tree, asked: &Location) -> 
     }
     hits.sort_unstable();
     let mut seen = HashSet::new();
-    Ok(hits.into_iter().map(|(_, Reverse(seq))| seq).filter(|seq| seen.insert(*seq)).collect())
+    Ok(hits
+        .into_iter()
+        .map(|(_, Reverse(seq))| seq)
+        .filter(|seq| seen.insert(*seq))
+        .collect())
 }
 
 /// Adds what each checkpoint replaced, rests on or was replaced by. Dead ends seldom cite a file themselves.
-fn with_relatives(db: &Connection, project: &str, mut list: Vec<Seq>, limit: usize) -> Result<Vec<Seq>> {
+fn with_relatives(
+    db: &Connection,
+    project: &str,
+    mut list: Vec<Seq>,
+    limit: usize,
+) -> Result<Vec<Seq>> {
     let mut seen: HashSet<Seq> = list.iter().copied().collect();
     let mut next = 0;
     while next < list.len().min(limit) {
         let event = sql::at(db, list[next])?.entry.event;
-        let successors = sql::successors(db, project, &event.id)?.into_iter().map(|(id, _)| id);
-        for id in event.supersedes.into_iter().chain(event.evidence).chain(successors) {
-            let relative = sql::find(db, project, &id)?.filter(|found| found.entry.event.is_checkpoint());
-            list.extend(relative.map(|found| found.seq).filter(|seq| seen.insert(*seq)));
+        let successors = sql::successors(db, project, &event.id)?
+            .into_iter()
+            .map(|(id, _)| id);
+        for id in event
+            .supersedes
+            .into_iter()
+            .chain(event.evidence)
+            .chain(successors)
+        {
+            let relative =
+                sql::find(db, project, &id)?.filter(|found| found.entry.event.is_checkpoint());
+            list.extend(
+                relative
+                    .map(|found| found.seq)
+                    .filter(|seq| seen.insert(*seq)),
+            );
         }
         next += 1;
     }
@@ -131,13 +195,34 @@ pub fn search(job: &LedgerJob, request: &Request, call: Search) -> Result<Found>
             Some(stored) if stored.entry.event.is_checkpoint() => vec![stored.seq],
             _ => sql::matching(db, &key, &query)?,
         };
-        found(db, &key, &mut Tree::new(db, &project.worktree, request.redactor()), matches, call.limit)
+        found(
+            db,
+            &key,
+            &mut Tree::new(db, &project.worktree, request.redactor()),
+            matches,
+            call.limit,
+        )
     })
 }
 
-fn found(db: &Connection, project: &str, tree: &mut Tree, matches: Vec<Seq>, limit: usize) -> Result<Found> {
-    let shown =
-        matches.iter().take(limit).map(|seq| conclusions::checked(db, project, tree, sql::at(db, *seq)?));
-    let (current, history) = shown.collect::<Result<Vec<_>>>()?.into_iter().partition(Conclusion::is_current);
-    Ok(Found { current, history, more: matches.len().saturating_sub(limit) })
+fn found(
+    db: &Connection,
+    project: &str,
+    tree: &mut Tree,
+    matches: Vec<Seq>,
+    limit: usize,
+) -> Result<Found> {
+    let shown = matches
+        .iter()
+        .take(limit)
+        .map(|seq| conclusions::checked(db, project, tree, sql::at(db, *seq)?));
+    let (current, history) = shown
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .partition(Conclusion::is_current);
+    Ok(Found {
+        current,
+        history,
+        more: matches.len().saturating_sub(limit),
+    })
 }

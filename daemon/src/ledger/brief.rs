@@ -58,9 +58,16 @@ pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
         for seq in sql::newest_anchored(db, &key, CHECKED)? {
             chosen.insert(seq, sql::at(db, seq)?);
         }
-        let newest_first =
-            chosen.into_values().rev().map(|stored| conclusions::checked(db, &key, &mut tree, stored));
-        Ok(Brief { text: compose(&newest_first.collect::<Result<Vec<_>>>()?, sql::count_current(db, &key)?) })
+        let newest_first = chosen
+            .into_values()
+            .rev()
+            .map(|stored| conclusions::checked(db, &key, &mut tree, stored));
+        Ok(Brief {
+            text: compose(
+                &newest_first.collect::<Result<Vec<_>>>()?,
+                sql::count_current(db, &key)?,
+            ),
+        })
     })
 }
 
@@ -84,10 +91,18 @@ fn line(conclusion: &Conclusion) -> String {
         end if end < text.len() => format!("{}…", &text[..end]),
         _ => text.to_owned(),
     };
-    let mut line =
-        format!("- {} {}: {}", short_id(&event.id), event.kind, cut(&event.summary, MAX_SUMMARY_BYTES));
+    let mut line = format!(
+        "- {} {}: {}",
+        short_id(&event.id),
+        event.kind,
+        cut(&event.summary, MAX_SUMMARY_BYTES)
+    );
     let anchors = &conclusion.anchors;
-    if let Some(anchor) = anchors.iter().find(|anchor| anchor.state.is_stale()).or(anchors.first()) {
+    if let Some(anchor) = anchors
+        .iter()
+        .find(|anchor| anchor.state.is_stale())
+        .or(anchors.first())
+    {
         line += &format!(" [{}]", cut(&anchor.to_string(), 120));
     }
     if let Some(rival) = conclusion.conflicts_with.first() {
@@ -102,15 +117,26 @@ fn compose(newest_first: &[Conclusion], current: usize) -> String {
         return format!("Lab's ledger for this project is empty. {CLOSING}");
     }
     let footer = |more| {
-        format!("Current but not shown: {more}. Ask with the why and search tools, or `lab why PATH`.\n")
+        format!(
+            "Current but not shown: {more}. Ask with the why and search tools, or `lab why PATH`.\n"
+        )
     };
     let heading = |group: usize| format!("{}:\n", GROUPS[group]);
     let mut ranked = Vec::new();
     let mut waiting = [0; GROUPS.len()];
-    for (conclusion, group) in
-        newest_first.iter().filter_map(|conclusion| Some((conclusion, group(conclusion)?)))
+    for (conclusion, group) in newest_first
+        .iter()
+        .filter_map(|conclusion| Some((conclusion, group(conclusion)?)))
     {
-        ranked.push((if group < 3 { waiting[group] / 2 } else { waiting[group] }, group, conclusion));
+        ranked.push((
+            if group < 3 {
+                waiting[group] / 2
+            } else {
+                waiting[group]
+            },
+            group,
+            conclusion,
+        ));
         waiting[group] += 1;
     }
     ranked.sort_by_key(|(turn, group, _)| (*turn, *group));
@@ -119,13 +145,20 @@ fn compose(newest_first: &[Conclusion], current: usize) -> String {
     let mut groups: [String; GROUPS.len()] = Default::default();
     let mut shown = 0;
     for (_, group, conclusion) in ranked {
-        let added =
-            if groups[group].is_empty() { heading(group) + &line(conclusion) } else { line(conclusion) };
+        let added = if groups[group].is_empty() {
+            heading(group) + &line(conclusion)
+        } else {
+            line(conclusion)
+        };
         if let Some(left) = room.checked_sub(added.len()) {
             (room, shown) = (left, shown + 1);
             groups[group] += &added;
         }
     }
-    let more = if shown < current { footer(current - shown) } else { String::new() };
+    let more = if shown < current {
+        footer(current - shown)
+    } else {
+        String::new()
+    };
     [OPENING, &groups.concat(), &more, CLOSING].concat()
 }

@@ -12,7 +12,9 @@ fn section(event: &Event, current: bool) -> Section {
     if !current {
         return Section::History;
     }
-    let Some(kind) = event.known_kind() else { return Section::Implementation };
+    let Some(kind) = event.known_kind() else {
+        return Section::Implementation;
+    };
     match (kind, event.standing()) {
         (Kind::Goal, _) => Section::Goal,
         (Kind::Decision | Kind::Tradeoff, _) => Section::Decisions,
@@ -27,7 +29,17 @@ fn section(event: &Event, current: bool) -> Section {
 
 /// What the events alone say.
 pub fn from_events(db: &Connection, project: &str, stored: Stored) -> Result<Conclusion> {
-    let Stored { current, entry: Entry { session, mut event, attempts, .. }, .. } = stored;
+    let Stored {
+        current,
+        entry:
+            Entry {
+                session,
+                mut event,
+                attempts,
+                ..
+            },
+        ..
+    } = stored;
     let (mut superseded_by, mut conflicts_with) = (Vec::new(), Vec::new());
     if current {
         for target in &event.supersedes {
@@ -38,15 +50,24 @@ pub fn from_events(db: &Connection, project: &str, stored: Stored) -> Result<Con
             }
         }
     } else {
-        superseded_by.extend(sql::successors(db, project, &event.id)?.into_iter().map(|(id, _)| id));
+        superseded_by.extend(
+            sql::successors(db, project, &event.id)?
+                .into_iter()
+                .map(|(id, _)| id),
+        );
         if event.standing() != Some(Standing::Refuted) {
             event.status = Some(lab_protocol::study::word(Standing::Superseded));
         }
     }
-    let support = if attempts.is_empty() { Support::Claimed } else { Support::Observed };
+    let support = if attempts.is_empty() {
+        Support::Claimed
+    } else {
+        Support::Observed
+    };
     Ok(Conclusion {
         section: section(&event, current),
-        support: (event.known_kind() == Some(Kind::Validation) || !attempts.is_empty()).then_some(support),
+        support: (event.known_kind() == Some(Kind::Validation) || !attempts.is_empty())
+            .then_some(support),
         stale: false,
         anchors: Vec::new(),
         event,
@@ -58,11 +79,22 @@ pub fn from_events(db: &Connection, project: &str, stored: Stored) -> Result<Con
 }
 
 /// What the events say, checked against the code.
-pub fn checked(db: &Connection, project: &str, tree: &mut Tree, stored: Stored) -> Result<Conclusion> {
-    let anchors =
-        sql::pins_of(db, stored.seq)?.iter().map(|pin| tree.anchor(pin)).collect::<Result<Vec<_>>>()?;
+pub fn checked(
+    db: &Connection,
+    project: &str,
+    tree: &mut Tree,
+    stored: Stored,
+) -> Result<Conclusion> {
+    let anchors = sql::pins_of(db, stored.seq)?
+        .iter()
+        .map(|pin| tree.anchor(pin))
+        .collect::<Result<Vec<_>>>()?;
     let stale = stored.current && anchors.iter().any(|anchor| anchor.state.is_stale());
-    Ok(Conclusion { stale, anchors, ..from_events(db, project, stored)? })
+    Ok(Conclusion {
+        stale,
+        anchors,
+        ..from_events(db, project, stored)?
+    })
 }
 
 /// Every checkpoint of a project, or of one of its sessions, in the order of recording.

@@ -50,31 +50,46 @@ pub fn now() -> String {
 /// A session's id as the name of a folder. Work outside any agent session shares one.
 pub fn session_name(id: Option<&str>) -> String {
     let id = id.filter(|id| !id.is_empty()).unwrap_or("manual");
-    id.chars().take(100).map(|c| if c.is_ascii_alphanumeric() || c == '-' { c } else { '_' }).collect()
+    id.chars()
+        .take(100)
+        .map(|c| {
+            if c.is_ascii_alphanumeric() || c == '-' {
+                c
+            } else {
+                '_'
+            }
+        })
+        .collect()
 }
 
 /// An MCP server is not told when its agent's session or folder changes, but the hook that announced the
 /// tool call was.
 fn announced(job: &LedgerJob, request: &Request) -> Option<ToolCall> {
     let id = request.context.tool_use_id.as_ref()?;
-    locked(&job.recent.calls).iter().find(|call| call.id == *id).cloned()
+    locked(&job.recent.calls)
+        .iter()
+        .find(|call| call.id == *id)
+        .cloned()
 }
 
 pub fn session(job: &LedgerJob, request: &Request) -> String {
-    announced(job, request)
-        .map_or_else(|| session_name(request.context.session.as_deref()), |call| call.session)
+    announced(job, request).map_or_else(
+        || session_name(request.context.session.as_deref()),
+        |call| call.session,
+    )
 }
 
 /// The folder that a call's `project` means.
 pub fn folder(job: &LedgerJob, request: &Request, project: &Path) -> Result<PathBuf> {
     let announced = announced(job, request).filter(|_| project == Path::new("."));
-    request.context.folder(announced.as_ref().map_or(project, |call| &call.folder))
+    request
+        .context
+        .folder(announced.as_ref().map_or(project, |call| &call.folder))
 }
 
 pub fn entry(session: &str, kind: &str, summary: &str, mut data: Value) -> Entry {
     let id = format!("exec-{}", uuid::Uuid::new_v4());
-    let mut object =
-        json!({"id": id, "timestamp": now(), "family": "execution", "type": kind, "summary": summary});
+    let mut object = json!({"id": id, "timestamp": now(), "family": "execution", "type": kind, "summary": summary});
     if let Some(fields) = data.as_object_mut() {
         fields.retain(|_, value| !value.is_null());
         if !fields.is_empty() {
@@ -88,7 +103,14 @@ pub fn observe(job: &LedgerJob, request: &Request, call: Observe) -> Result<Obse
     let folder = request.context.folder(&call.project)?;
     let project = Project::of(&folder);
     let (key, session, recent) = (project.key(), session(job, request), &job.recent);
-    let Details { reason, turn_index, tool_result_count, tool_call_id, tool_name, target } = call.data;
+    let Details {
+        reason,
+        turn_index,
+        tool_result_count,
+        tool_call_id,
+        tool_name,
+        target,
+    } = call.data;
     let target = target.map(|path| cite::spelled(&project.worktree, &path));
     let [reason, id, tool, target] = [reason, tool_call_id, tool_name, target]
         .map(|text| text.map(|text| request.redactor().text(&format!("{text:.500}"))));
@@ -99,56 +121,87 @@ pub fn observe(job: &LedgerJob, request: &Request, call: Observe) -> Result<Obse
     );
     let of_tool = json!({"toolCallId": id, "toolName": tool});
     let (summary, data) = match call.kind {
-        Happening::SessionStarted => {
-            (format!("Session started ({why})"), json!({"reason": reason, "sessionId": session}))
-        }
+        Happening::SessionStarted => (
+            format!("Session started ({why})"),
+            json!({"reason": reason, "sessionId": session}),
+        ),
         Happening::AgentStarted => ("Agent run started".into(), Value::Null),
         Happening::TurnStarted => (format!("Turn {turn} started"), json!({"turnIndex": turn})),
         Happening::ToolStarted => (
             format!(
                 "Tool {name} started{}",
-                target.as_ref().map(|path| format!(" for {path}")).unwrap_or_default()
+                target
+                    .as_ref()
+                    .map(|path| format!(" for {path}"))
+                    .unwrap_or_default()
             ),
             json!({"toolCallId": id, "toolName": tool, "target": target}),
         ),
         Happening::ToolCompleted => (format!("Tool {name} completed"), of_tool),
         Happening::ToolFailed => (format!("Tool {name} failed"), of_tool),
-        Happening::TurnEnded => {
-            (format!("Turn {turn} ended"), json!({"turnIndex": turn, "toolResultCount": tool_result_count}))
-        }
+        Happening::TurnEnded => (
+            format!("Turn {turn} ended"),
+            json!({"turnIndex": turn, "toolResultCount": tool_result_count}),
+        ),
         Happening::AgentSettled => ("Agent run settled".into(), Value::Null),
-        Happening::SessionShutdown => (format!("Session shutdown ({why})"), json!({"reason": reason})),
+        Happening::SessionShutdown => (
+            format!("Session shutdown ({why})"),
+            json!({"reason": reason}),
+        ),
     };
     if let (Happening::ToolStarted, Some(id)) = (call.kind, id) {
-        remember(&recent.calls, ToolCall { id, session: session.clone(), folder });
+        remember(
+            &recent.calls,
+            ToolCall {
+                id,
+                session: session.clone(),
+                folder,
+            },
+        );
     }
     let step = entry(&session, &word(call.kind), &summary, data);
-    let attempt = call.command.as_deref().map(|command| sha256(format!("{session} {}", gist(command))));
+    let attempt = call
+        .command
+        .as_deref()
+        .map(|command| sha256(format!("{session} {}", gist(command))));
     let observed = request.commit(|db| {
         let seq = sql::append(db, &key, &step)?;
         let mut ask = None;
         match (call.kind, attempt) {
             (Happening::ToolFailed, Some(attempt)) => remember(&recent.failures, (attempt, seq)),
             (Happening::ToolCompleted, Some(attempt)) => {
-                let failed =
-                    locked(&recent.failures).iter().find(|(known, _)| *known == attempt).map(|(_, seq)| *seq);
+                let failed = locked(&recent.failures)
+                    .iter()
+                    .find(|(known, _)| *known == attempt)
+                    .map(|(_, seq)| *seq);
                 if let Some(failed) = failed
                     && !sql::needs_no_asking(db, &key, &session, failed)?
                 {
                     sql::append(
                         db,
                         &key,
-                        &entry(&session, "checkpoint_requested", "Checkpoint requested", Value::Null),
+                        &entry(
+                            &session,
+                            "checkpoint_requested",
+                            "Checkpoint requested",
+                            Value::Null,
+                        ),
                     )?;
                     ask = Some(ASK.to_owned());
                 }
             }
             _ => {}
         }
-        Ok(Observed { id: step.event.id.clone(), ask })
+        Ok(Observed {
+            id: step.event.id.clone(),
+            ask,
+        })
     });
     let observed = job.views.after_write(&key, observed)?;
-    if matches!(call.kind, Happening::AgentSettled | Happening::SessionShutdown) {
+    if matches!(
+        call.kind,
+        Happening::AgentSettled | Happening::SessionShutdown
+    ) {
         super::views::refresh(job, &key, &session);
     }
     Ok(observed)
@@ -158,13 +211,26 @@ pub fn observe(job: &LedgerJob, request: &Request, call: Observe) -> Result<Obse
 /// folder, variables, options and filters.
 fn gist(command: &str) -> String {
     let commands = shell::analyse(Dialect::Bash, command, &Environment::default()).commands;
-    let first = commands.iter().find(|command| !["", "cd", "export", "set"].contains(&&*command.name()));
+    let first = commands
+        .iter()
+        .find(|command| !["", "cd", "export", "set"].contains(&&*command.name()));
     let is_plain =
         |word: &&str| !word.starts_with('-') && !word.contains('=') && word.parse::<u32>().is_err();
-    let words: Vec<&str> =
-        first.iter().flat_map(|command| &command.words).map(String::as_str).filter(is_plain).collect();
+    let words: Vec<&str> = first
+        .iter()
+        .flat_map(|command| &command.words)
+        .map(String::as_str)
+        .filter(is_plain)
+        .collect();
     // After `cargo test` comes a filter, but after `npm run` the name of the job.
-    let length = if words.get(1).is_some_and(|word| ["run", "exec"].contains(word)) { 3 } else { 2 };
+    let length = if words
+        .get(1)
+        .is_some_and(|word| ["run", "exec"].contains(word))
+    {
+        3
+    } else {
+        2
+    };
     words[..words.len().min(length)].join(" ")
 }
 
@@ -174,7 +240,10 @@ mod tests {
 
     #[test]
     fn a_retry_is_the_same_attempt_and_another_job_is_not() {
-        assert_eq!(gist("cd app && RUST_LOG=1 cargo test paging -q 2>&1 | tail"), "cargo test");
+        assert_eq!(
+            gist("cd app && RUST_LOG=1 cargo test paging -q 2>&1 | tail"),
+            "cargo test"
+        );
         assert_eq!(gist("pytest -x 2>&1"), "pytest");
         assert_ne!(gist("npm run lint"), gist("npm run test"));
     }

@@ -50,32 +50,50 @@ pub fn event(object: &Value) -> Event {
 
 pub fn read(file: &Path, redactor: &Redactor) -> Result<Ledger> {
     let unreadable = |cause: &dyn std::fmt::Display| {
-        Error::invalid(format!("cannot read {}: {cause}", file.display())).hint("name an events.jsonl file")
+        Error::invalid(format!("cannot read {}: {cause}", file.display()))
+            .hint("name an events.jsonl file")
     };
     let found = file.metadata().map_err(|error| unreadable(&error))?;
     if !found.is_file() || found.len() > MAX_BYTES {
-        return Err(unreadable(&format_args!("it is not a regular file of at most {} MiB", MAX_BYTES >> 20)));
+        return Err(unreadable(&format_args!(
+            "it is not a regular file of at most {} MiB",
+            MAX_BYTES >> 20
+        )));
     }
     let bytes = std::fs::read(file).map_err(|error| unreadable(&error))?;
-    let ledger = parse(file, &whole_characters(&lab_base::text::decode(&bytes)), redactor);
+    let ledger = parse(
+        file,
+        &whole_characters(&lab_base::text::decode(&bytes)),
+        redactor,
+    );
     match ledger.skipped.first() {
-        Some(first) if ledger.events.is_empty() => {
-            Err(unreadable(&format_args!("it holds no event (line {}: {})", first.line, first.reason)))
-        }
+        Some(first) if ledger.events.is_empty() => Err(unreadable(&format_args!(
+            "it holds no event (line {}: {})",
+            first.line, first.reason
+        ))),
         _ => Ok(ledger),
     }
 }
 
 fn parse(file: &Path, text: &str, redactor: &Redactor) -> Ledger {
     let mut ledger = Ledger::default();
-    for (line, number) in text.split('\n').map(|line| line.trim_start_matches('\u{feff}').trim()).zip(1..) {
+    for (line, number) in text
+        .split('\n')
+        .map(|line| line.trim_start_matches('\u{feff}').trim())
+        .zip(1..)
+    {
         let objects = match serde_json::from_str(line) {
             Ok(object) => vec![Some(object)],
             // A write that was cut short has no line end, so the next event stands on the same line.
-            Err(_) => pieces(line).map(|piece| serde_json::from_str(piece).ok()).collect(),
+            Err(_) => pieces(line)
+                .map(|piece| serde_json::from_str(piece).ok())
+                .collect(),
         };
         for object in objects {
-            match object.ok_or("torn, or not JSON").and_then(|object| checked(object, redactor)) {
+            match object
+                .ok_or("torn, or not JSON")
+                .and_then(|object| checked(object, redactor))
+            {
                 Ok(event) => ledger.events.push((number, event)),
                 Err(reason) => ledger.skipped.push(SkippedLine {
                     file: file.into(),
@@ -99,7 +117,10 @@ fn pieces(line: &str) -> impl Iterator<Item = &str> {
 }
 
 fn checked(mut object: Value, redactor: &Redactor) -> Result<Value, &'static str> {
-    if !["id", "timestamp", "type", "summary"].iter().all(|key| object[key].is_string()) {
+    if !["id", "timestamp", "type", "summary"]
+        .iter()
+        .all(|key| object[key].is_string())
+    {
         return Err("not an event: it lacks an id, timestamp, type or summary");
     }
     if object["family"] != "semantic" && object["family"] != "execution" {
@@ -115,8 +136,14 @@ fn checked(mut object: Value, redactor: &Redactor) -> Result<Value, &'static str
 
 /// The session that a ledger says it is of, or else its folder's name.
 fn session_of(file: &Path, ledger: &Ledger) -> String {
-    let declared = ledger.events.iter().find_map(|(_, event)| event["data"]["sessionId"].as_str());
-    let folder = file.parent().and_then(Path::file_name).and_then(|name| name.to_str());
+    let declared = ledger
+        .events
+        .iter()
+        .find_map(|(_, event)| event["data"]["sessionId"].as_str());
+    let folder = file
+        .parent()
+        .and_then(Path::file_name)
+        .and_then(|name| name.to_str());
     execution::session_name(declared.or(folder))
 }
 
@@ -124,12 +151,19 @@ fn ledgers_at(path: PathBuf) -> Result<Vec<PathBuf>> {
     if !path.is_dir() {
         return Ok(vec![path]);
     }
-    let entries = walkdir::WalkDir::new(&path).max_depth(4).sort_by_file_name().into_iter().flatten();
-    let found: Vec<_> =
-        entries.filter(|entry| entry.file_name() == "events.jsonl").map(|entry| entry.into_path()).collect();
+    let entries = walkdir::WalkDir::new(&path)
+        .max_depth(4)
+        .sort_by_file_name()
+        .into_iter()
+        .flatten();
+    let found: Vec<_> = entries
+        .filter(|entry| entry.file_name() == "events.jsonl")
+        .map(|entry| entry.into_path())
+        .collect();
     if found.is_empty() {
         return Err(
-            Error::invalid(format!("{} holds no events.jsonl", path.display())).hint("try .pi/comprehension")
+            Error::invalid(format!("{} holds no events.jsonl", path.display()))
+                .hint("try .pi/comprehension"),
         );
     }
     Ok(found)
@@ -145,8 +179,10 @@ pub fn import(job: &LedgerJob, request: &Request, call: Import) -> Result<Import
             let mut ledger = read(&file, request.redactor())?;
             report.skipped.append(&mut ledger.skipped);
             let session = session_of(&file, &ledger);
-            let entries =
-                ledger.events.into_iter().map(|(line, object)| (line, Entry::new(&session, &object)));
+            let entries = ledger
+                .events
+                .into_iter()
+                .map(|(line, object)| (line, Entry::new(&session, &object)));
             ledgers.push((file, entries.collect::<Vec<_>>()));
         }
     }
@@ -154,12 +190,23 @@ pub fn import(job: &LedgerJob, request: &Request, call: Import) -> Result<Import
         let mut targets = BTreeSet::new();
         for (file, entries) in &ledgers {
             for (line, entry) in entries {
-                let Event { id, supersedes, related_files, .. } = &entry.event;
+                let Event {
+                    id,
+                    supersedes,
+                    related_files,
+                    ..
+                } = &entry.event;
                 match sql::find(db, &key, id)?.map(|stored| stored.entry.event) {
-                    Some(known) if known == entry.event || known.is_redacted() => report.already_present += 1,
+                    Some(known) if known == entry.event || known.is_redacted() => {
+                        report.already_present += 1
+                    }
                     Some(_) => {
                         let reason = format!("a different event already has the id {id}");
-                        report.skipped.push(SkippedLine { file: file.clone(), line: *line, reason });
+                        report.skipped.push(SkippedLine {
+                            file: file.clone(),
+                            line: *line,
+                            reason,
+                        });
                     }
                     None => {
                         let seq = sql::append(db, &key, entry)?;
@@ -206,9 +253,20 @@ mod tests {
                 &format!("{}\r\n\n{}{}\n", line("a"), &torn[..cut], line("c")),
                 &Redactor::default(),
             );
-            let ids: String = ledger.events.iter().map(|(_, object)| event(object).id).collect();
+            let ids: String = ledger
+                .events
+                .iter()
+                .map(|(_, object)| event(object).id)
+                .collect();
             let skipped: Vec<usize> = ledger.skipped.iter().map(|skipped| skipped.line).collect();
-            assert_eq!((&*ids, skipped), if cut == torn.len() { ("abc", vec![]) } else { ("ac", vec![3]) });
+            assert_eq!(
+                (&*ids, skipped),
+                if cut == torn.len() {
+                    ("abc", vec![])
+                } else {
+                    ("ac", vec![3])
+                }
+            );
         }
     }
 }

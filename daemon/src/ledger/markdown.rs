@@ -22,37 +22,78 @@ pub fn render(conclusions: &[Conclusion], events: usize) -> String {
     );
     let mut section = |title: &str, items: Vec<String>| {
         page += &format!("\n## {title}\n\n");
-        page += &if items.is_empty() { "_None recorded._\n".into() } else { items.concat() };
+        page += &if items.is_empty() {
+            "_None recorded._\n".into()
+        } else {
+            items.concat()
+        };
     };
     for (wanted, title) in Section::TITLES {
-        section(title, conclusions.iter().filter(|found| found.section == wanted).map(entry).collect());
+        section(
+            title,
+            conclusions
+                .iter()
+                .filter(|found| found.section == wanted)
+                .map(entry)
+                .collect(),
+        );
     }
-    let current = || conclusions.iter().filter(|found| found.is_current()).map(|found| &found.event);
-    let files =
-        current().flat_map(|event| &event.related_files).map(|file| format!("- File: {}\n", escape(file)));
+    let current = || {
+        conclusions
+            .iter()
+            .filter(|found| found.is_current())
+            .map(|found| &found.event)
+    };
+    let files = current()
+        .flat_map(|event| &event.related_files)
+        .map(|file| format!("- File: {}\n", escape(file)));
     let symbols = current()
         .flat_map(|event| &event.related_symbols)
         .map(|symbol| format!("- Symbol: {}\n", escape(symbol)));
     let mut seen = std::collections::HashSet::new();
-    section("Where to Look Next", files.chain(symbols).filter(|item| seen.insert(item.clone())).collect());
+    section(
+        "Where to Look Next",
+        files
+            .chain(symbols)
+            .filter(|item| seen.insert(item.clone()))
+            .collect(),
+    );
     let semantic = conclusions.len();
-    let counts = [("Total", events), ("Execution", events - semantic), ("Semantic", semantic)];
+    let counts = [
+        ("Total", events),
+        ("Execution", events - semantic),
+        ("Semantic", semantic),
+    ];
     section(
         "Ledger Coverage",
-        counts.iter().map(|(name, count)| format!("- {name} events: {count}\n")).collect(),
+        counts
+            .iter()
+            .map(|(name, count)| format!("- {name} events: {count}\n"))
+            .collect(),
     );
     page
 }
 
 fn entry(conclusion: &Conclusion) -> String {
     let event = &conclusion.event;
-    let mut entry =
-        format!("- **{}** ({}): {}\n", escape(&event.kind), escape(&event.id), escape(&event.summary));
+    let mut entry = format!(
+        "- **{}** ({}): {}\n",
+        escape(&event.kind),
+        escape(&event.id),
+        escape(&event.summary)
+    );
     for (label, items) in [
         ("Status", &conclusion.labels()),
         ("Because", &event.because),
         ("Evidence", &event.evidence),
-        ("Observed", &conclusion.attempts.iter().map(ToString::to_string).collect()),
+        (
+            "Observed",
+            &conclusion
+                .attempts
+                .iter()
+                .map(ToString::to_string)
+                .collect(),
+        ),
         ("Lines when recorded", &event.cited_lines),
         ("Supersedes", &event.supersedes),
         ("Superseded by", &conclusion.superseded_by),

@@ -29,7 +29,10 @@ use crate::core::{Core, Request};
 use crate::rpc::Methods;
 
 pub const FILED: &[Filed] = &[
-    Filed { is_record: true, ..Filed::table("ledger_events") },
+    Filed {
+        is_record: true,
+        ..Filed::table("ledger_events")
+    },
     Filed::table("ledger_links"),
     Filed::table("ledger_anchors"),
     Filed::table("ledger_sessions"),
@@ -79,10 +82,16 @@ fn status(job: &LedgerJob, request: &Request, call: GetStatus) -> Result<LedgerS
     let sessions = views::refresh_all(job, &project)?;
     let counts = job.core.store.read(|db| sql::counts(db, &project))?;
     let sum = |counted: fn(&sql::Count) -> bool| {
-        counts.iter().filter(|row| counted(row)).map(|row| row.events).sum()
+        counts
+            .iter()
+            .filter(|row| counted(row))
+            .map(|row| row.events)
+            .sum()
     };
     let mut by_type = std::collections::BTreeMap::new();
-    counts.iter().for_each(|row| *by_type.entry(row.kind.clone()).or_default() += row.events);
+    counts
+        .iter()
+        .for_each(|row| *by_type.entry(row.kind.clone()).or_default() += row.events);
     Ok(LedgerStatus {
         project: root.clone(),
         database: job.core.home.database(),

@@ -20,11 +20,20 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
     let folder = execution::folder(job, request, &call.project)?;
     let project = Project::of(&folder);
     let key = project.key();
-    let cited = cite_all(&project, &folder, "relatedFiles", &call.related_files, request.redactor())?;
+    let cited = cite_all(
+        &project,
+        &folder,
+        "relatedFiles",
+        &call.related_files,
+        request.redactor(),
+    )?;
     let lines = cited.iter().filter(|cited| cited.place.lines.is_some());
     let redact = |text: &str| request.redactor().text(text);
-    let list =
-        |field, items| Result::<_>::Ok(distinct(lines_of(field, items)?.iter().map(|item| redact(item))));
+    let list = |field, items| {
+        Result::<_>::Ok(distinct(
+            lines_of(field, items)?.iter().map(|item| redact(item)),
+        ))
+    };
     let mut event = Event {
         id: format!("sem-{}", uuid::Uuid::new_v4()),
         timestamp: execution::now(),
@@ -40,14 +49,23 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
         cited_lines: lines.map(|cited| cited.place.to_string()).collect(),
     };
     let mut notes = Vec::new();
-    let texts = [&event.summary].into_iter().chain(&event.because).chain(&event.evidence);
-    if texts.into_iter().any(|text| text.contains(lab_base::redact::MARK)) {
+    let texts = [&event.summary]
+        .into_iter()
+        .chain(&event.because)
+        .chain(&event.evidence);
+    if texts
+        .into_iter()
+        .any(|text| text.contains(lab_base::redact::MARK))
+    {
         notes.push("what looked like a secret was redacted".to_owned());
     }
     let mut attempts = Vec::new();
     if !event.supersedes.is_empty() || !event.evidence.is_empty() {
         request.core.store.read(|db| {
-            let targets = event.supersedes.iter().map(|id| Ok(checkpoint(db, &key, id)?.entry.event.id));
+            let targets = event
+                .supersedes
+                .iter()
+                .map(|id| Ok(checkpoint(db, &key, id)?.entry.event.id));
             event.supersedes = distinct(targets.collect::<Result<Vec<_>>>()?);
             for evidence in &mut event.evidence {
                 if looks_like_an_id(evidence) {
@@ -60,7 +78,8 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
     }
     if call.kind == Kind::Validation && attempts.is_empty() {
         notes.push(
-            "it shows as claimed, since its evidence names no build or run that Lab recorded".to_owned(),
+            "it shows as claimed, since its evidence names no build or run that Lab recorded"
+                .to_owned(),
         );
     }
     let entry = Entry {
@@ -71,7 +90,10 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
     };
     let recorded = request.commit(|db| {
         for target in &entry.event.supersedes {
-            for (rival, _) in sql::successors(db, &key, target)?.iter().filter(|(_, current)| *current) {
+            for (rival, _) in sql::successors(db, &key, target)?
+                .iter()
+                .filter(|(_, current)| *current)
+            {
                 if !entry.event.supersedes.contains(rival) {
                     let (rival, target) = (short_id(rival), short_id(target));
                     notes.push(format!(
@@ -81,8 +103,13 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
             }
         }
         let seq = sql::append(db, &key, &entry)?;
-        cited.iter().try_for_each(|cited| sql::pin(db, &key, seq, cited))?;
-        Ok(Recorded { id: entry.event.id.clone(), notes })
+        cited
+            .iter()
+            .try_for_each(|cited| sql::pin(db, &key, seq, cited))?;
+        Ok(Recorded {
+            id: entry.event.id.clone(),
+            notes,
+        })
     });
     job.views.after_write(&key, recorded)
 }
@@ -96,8 +123,9 @@ fn cited_attempts(
     evidence: &str,
 ) -> Result<Vec<CitedAttempt>> {
     let is_name = |word: &&str| {
-        word.split_once('-')
-            .is_some_and(|(step, number)| ["build", "run"].contains(&step) && number.parse::<u64>().is_ok())
+        word.split_once('-').is_some_and(|(step, number)| {
+            ["build", "run"].contains(&step) && number.parse::<u64>().is_ok()
+        })
     };
     let (evidence, mut attempts) = (evidence.to_lowercase(), Vec::new());
     // A part of a path or an address is no name.
@@ -105,11 +133,15 @@ fn cited_attempts(
     for name in words.map(|word| word.trim_end_matches('.')).filter(is_name) {
         match (job.find_attempt)(db, project, name)? {
             Some(found) if found.ending == Ending::Interrupted => {}
-            Some(found) => attempts
-                .extend(found.ok.map(|ok| CitedAttempt { label: format!("{name} of {}", found.id), ok })),
+            Some(found) => attempts.extend(found.ok.map(|ok| CitedAttempt {
+                label: format!("{name} of {}", found.id),
+                ok,
+            })),
             None if name == evidence => {
-                return Err(Error::refused(format!("this project has recorded no {name}"))
-                    .hint("`lab show TASK` lists a task's builds and runs"));
+                return Err(
+                    Error::refused(format!("this project has recorded no {name}"))
+                        .hint("`lab show TASK` lists a task's builds and runs"),
+                );
             }
             None => {}
         }
@@ -150,8 +182,13 @@ pub fn confirm(job: &LedgerJob, request: &Request, call: Confirm) -> Result<Reco
     );
     let recorded = request.commit(|db| {
         sql::replace_pins(db, stored.seq, sql::append(db, &key, &entry)?)?;
-        cited.iter().try_for_each(|cited| sql::pin(db, &key, stored.seq, cited))?;
-        Ok(Recorded { id, notes: Vec::new() })
+        cited
+            .iter()
+            .try_for_each(|cited| sql::pin(db, &key, stored.seq, cited))?;
+        Ok(Recorded {
+            id,
+            notes: Vec::new(),
+        })
     });
     job.views.after_write(&key, recorded)
 }
@@ -165,7 +202,9 @@ fn cite_all(
 ) -> Result<Vec<Cited>> {
     // A path is checked like any text, but keeps its own spaces.
     lines_of(field, files)?;
-    let places = files.iter().map(|file| cite::place(&project.worktree, folder, &redactor.text(file.trim())));
+    let places = files
+        .iter()
+        .map(|file| cite::place(&project.worktree, folder, &redactor.text(file.trim())));
     distinct(places.collect::<Result<Vec<_>>>()?)
         .into_iter()
         .map(|place| cite::take(&project.worktree, place, redactor))
@@ -175,17 +214,19 @@ fn cite_all(
 pub fn within_limit(field: &str, text: &str) -> Result<()> {
     match text.chars().count() {
         ..=MAX_TEXT => Ok(()),
-        length => {
-            Err(Error::invalid(format!("{field} has {length} characters, and the limit is {MAX_TEXT}"))
-                .hint("shorten it"))
-        }
+        length => Err(Error::invalid(format!(
+            "{field} has {length} characters, and the limit is {MAX_TEXT}"
+        ))
+        .hint("shorten it")),
     }
 }
 
 fn one_line(field: &str, text: &str) -> Result<String> {
     within_limit(field, text)?;
-    let words: Vec<&str> =
-        text.split(|c: char| c.is_whitespace() || c == '\u{feff}').filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> = text
+        .split(|c: char| c.is_whitespace() || c == '\u{feff}')
+        .filter(|word| !word.is_empty())
+        .collect();
     if words.is_empty() {
         return Err(Error::invalid(format!("{field} is blank")).hint("say what was concluded"));
     }
@@ -240,7 +281,13 @@ pub fn existing(db: &Connection, project: &str, id: &str) -> Result<Stored> {
     if let Some(found) = lookup(db, project, id)? {
         return Ok(found);
     }
-    let bare = |id: &str| id.to_lowercase().trim_start_matches("sem-").chars().take(40).collect::<String>();
+    let bare = |id: &str| {
+        id.to_lowercase()
+            .trim_start_matches("sem-")
+            .chars()
+            .take(40)
+            .collect::<String>()
+    };
     let typed = bare(id);
     let mut near = Vec::new();
     for known in sql::checkpoint_ids(db, project)? {
@@ -254,7 +301,8 @@ pub fn existing(db: &Connection, project: &str, id: &str) -> Result<Stored> {
     let mut hint = Vec::new();
     for (_, id) in near.iter().take(3) {
         hint.extend(
-            sql::find(db, project, id)?.map(|found| format!("{id} ({:.60})", found.entry.event.summary)),
+            sql::find(db, project, id)?
+                .map(|found| format!("{id} ({:.60})", found.entry.event.summary)),
         );
     }
     let error = Error::refused(format!("no checkpoint of this project has the id `{id}`"));

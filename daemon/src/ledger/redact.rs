@@ -15,53 +15,103 @@ use crate::ledger::LedgerJob;
 
 pub fn redact(job: &LedgerJob, request: &Request, call: Redact) -> Result<Redacted> {
     let key = request.project(&call.project)?.key();
-    let stored = job.core.store.read(|db| record::existing(db, &key, call.id.trim()))?;
+    let stored = job
+        .core
+        .store
+        .read(|db| record::existing(db, &key, call.id.trim()))?;
     let (session, event) = (&stored.entry.session, &stored.entry.event);
-    let Event { id, timestamp, family, kind, status, supersedes, .. } = event.clone();
+    let Event {
+        id,
+        timestamp,
+        family,
+        kind,
+        status,
+        supersedes,
+        ..
+    } = event.clone();
     let note = execution::entry(
         &execution::session(job, request),
         "event_redacted",
         &format!("Event {id} redacted"),
         json!({"event": id}),
     );
-    let blank =
-        Event { id, timestamp, family, kind, status, supersedes, summary: MARK.into(), ..Event::default() };
+    let blank = Event {
+        id,
+        timestamp,
+        family,
+        kind,
+        status,
+        supersedes,
+        summary: MARK.into(),
+        ..Event::default()
+    };
     let folder = views::folder(&job.core.home, &key);
     job.core.store.write(|db| {
         sql::append(db, &key, &note)?;
-        sql::blank(db, &key, &stored, &serde_json::to_string(&blank)?, &note.event.id)
+        sql::blank(
+            db,
+            &key,
+            &stored,
+            &serde_json::to_string(&blank)?,
+            &note.event.id,
+        )
     })?;
 
     let purge = || {
-        let views =
-            views::write(job, &key, session).and_then(|()| purge_copies(&folder.join(session), event));
+        let views = views::write(job, &key, session)
+            .and_then(|()| purge_copies(&folder.join(session), event));
         if !job.core.store.exclusively(|db| sql::scrub(db))? {
-            return Err(Error::failed("a reader is holding on to the write-ahead log"));
+            return Err(Error::failed(
+                "a reader is holding on to the write-ahead log",
+            ));
         }
         let page = folder.join(review::PAGE);
-        if page.exists() { fs::remove_file(&page).at("delete", &page).and(views) } else { views }
+        if page.exists() {
+            fs::remove_file(&page).at("delete", &page).and(views)
+        } else {
+            views
+        }
     };
     purge().map_err(|error| {
         error.hint("the event is blank, but copies of its text may remain: redact it again")
     })?;
     // The answer is kept only now, so that a repeat of a call that failed halfway finishes the job.
-    job.views.after_write(&key, request.commit(|_| Ok(Redacted { id: blank.id })))
+    job.views
+        .after_write(&key, request.commit(|_| Ok(Redacted { id: blank.id })))
 }
 
 /// Views that a person edited keep that person's words, and lose the event's.
 fn purge_copies(folder: &Path, event: &Event) -> Result<()> {
-    let lists =
-        [&event.because, &event.evidence, &event.cited_lines, &event.related_files, &event.related_symbols];
-    let texts =
-        [&event.summary].into_iter().chain(lists.into_iter().flatten()).filter(|text| !text.is_empty());
+    let lists = [
+        &event.because,
+        &event.evidence,
+        &event.cited_lines,
+        &event.related_files,
+        &event.related_symbols,
+    ];
+    let texts = [&event.summary]
+        .into_iter()
+        .chain(lists.into_iter().flatten())
+        .filter(|text| !text.is_empty());
     let in_json = |text: &String| json!(text).to_string().trim_matches('"').to_owned();
-    let forms: Vec<String> = texts.flat_map(|text| [in_json(text), markdown::escape(text)]).collect();
+    let forms: Vec<String> = texts
+        .flat_map(|text| [in_json(text), markdown::escape(text)])
+        .collect();
     for entry in fs::read_dir(folder).at("list", folder)?.flatten() {
-        if entry.file_name().to_string_lossy().starts_with(views::EDITED) {
+        if entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with(views::EDITED)
+        {
             let path = entry.path();
             let text = lab_base::text::decode(&fs::read(&path).at("read", &path)?);
-            fs::write(&path, forms.iter().fold(text, |text, form| text.replace(form, MARK)))
-                .at("write", &path)?;
+            fs::write(
+                &path,
+                forms
+                    .iter()
+                    .fold(text, |text, form| text.replace(form, MARK)),
+            )
+            .at("write", &path)?;
         }
     }
     Ok(())

@@ -15,8 +15,10 @@ pub const PAGE: &str = "review.html";
 pub fn review(request: &Request, call: GetReview) -> Result<Review> {
     let project = request.project(&call.project)?;
     let root = &project.worktree;
-    let mut conclusions =
-        request.core.store.read(|db| conclusions::all(db, &project, None, request.redactor()))?;
+    let mut conclusions = request
+        .core
+        .store
+        .read(|db| conclusions::all(db, &project, None, request.redactor()))?;
     let (mut files, mut base, mut visible) = (Vec::new(), None, None);
     if Checkout::at(root).is_some() {
         let git = Git::new(request, root);
@@ -28,7 +30,8 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
         base = Some(name);
     } else if call.base.is_some() {
         return Err(
-            Error::invalid(format!("{} is not a git repository", root.display())).hint("leave out --base")
+            Error::invalid(format!("{} is not a git repository", root.display()))
+                .hint("leave out --base"),
         );
     }
     // A page gets passed around, so a file that git ignores stays out even if it is cited.
@@ -36,15 +39,24 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
         Some(paths) => paths,
         None => sources::unignored(root)?.into_iter().collect(),
     };
-    let cited: BTreeSet<&String> =
-        conclusions.iter().flat_map(|found| &found.anchors).map(|anchor| &anchor.place.path).collect();
+    let cited: BTreeSet<&String> = conclusions
+        .iter()
+        .flat_map(|found| &found.anchors)
+        .map(|anchor| &anchor.place.path)
+        .collect();
     let unchanged = cited
         .into_iter()
         .filter(|path| visible.contains(*path) && files.iter().all(|file| file.path != **path));
-    let unchanged: Vec<_> = unchanged.map(|path| sources::unchanged(root, path)).collect();
+    let unchanged: Vec<_> = unchanged
+        .map(|path| sources::unchanged(root, path))
+        .collect();
     files.extend(unchanged);
     for file in &mut files {
-        if [&file.path].into_iter().chain(&file.renamed_from).any(|path| lab_base::redact::is_kept_in(path)) {
+        if [&file.path]
+            .into_iter()
+            .chain(&file.renamed_from)
+            .any(|path| lab_base::redact::is_kept_in(path))
+        {
             (file.old, file.new) = Default::default();
             file.omitted = Some("its name says that it holds credentials".into());
         }
@@ -54,7 +66,12 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
         .filter(|anchor| files.iter().all(|file| file.path != anchor.place.path))
         .for_each(|anchor| anchor.change.clear());
     Ok(Review {
-        title: project.root.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+        title: project
+            .root
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned(),
         page: views::folder(&request.core.home, &project.key()).join(PAGE),
         base,
         files,
@@ -72,7 +89,10 @@ fn starting_point(git: &Git, given: Option<&str>) -> Result<(Option<String>, Str
         }
         None => {
             let trunks = ["main", "master", "origin/HEAD", "origin/main", "HEAD"];
-            match trunks.into_iter().find_map(|name| Some((name, fork(&git.commit(name).ok()?)?))) {
+            match trunks
+                .into_iter()
+                .find_map(|name| Some((name, fork(&git.commit(name).ok()?)?)))
+            {
                 Some(found) => found,
                 None => return Ok((None, "an empty repository".into())),
             }

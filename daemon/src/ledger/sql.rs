@@ -51,10 +51,17 @@ fn all<T>(
     params: impl Params,
     read: impl FnMut(&Row) -> rusqlite::Result<T>,
 ) -> Result<Vec<T>> {
-    Ok(db.prepare_cached(sql)?.query_map(params, read)?.collect::<Result<_, _>>()?)
+    Ok(db
+        .prepare_cached(sql)?
+        .query_map(params, read)?
+        .collect::<Result<_, _>>()?)
 }
 
-fn column<T: rusqlite::types::FromSql>(db: &Connection, sql: &str, params: impl Params) -> Result<Vec<T>> {
+fn column<T: rusqlite::types::FromSql>(
+    db: &Connection,
+    sql: &str,
+    params: impl Params,
+) -> Result<Vec<T>> {
     all(db, sql, params, |row| row.get(0))
 }
 
@@ -64,27 +71,50 @@ fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<()> {
 }
 
 fn events(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Stored>> {
-    let sql = format!("SELECT seq, current, session, line, attempts FROM ledger_events WHERE {condition}");
-    let rows = all(db, &sql, params, |row| <(Seq, bool, String, String, Option<String>)>::try_from(row))?;
-    let stored = rows.into_iter().map(|(seq, current, session, line, attempts)| {
-        let event = jsonl::event(&serde_json::from_str(&line)?);
-        let attempts = attempts.map_or(Ok(Vec::new()), |json| serde_json::from_str(&json))?;
-        Ok(Stored { seq, current, entry: Entry { session, event, line, attempts } })
-    });
+    let sql = format!(
+        "SELECT seq, current, session, line, attempts FROM ledger_events WHERE {condition}"
+    );
+    let rows = all(db, &sql, params, |row| {
+        <(Seq, bool, String, String, Option<String>)>::try_from(row)
+    })?;
+    let stored = rows
+        .into_iter()
+        .map(|(seq, current, session, line, attempts)| {
+            let event = jsonl::event(&serde_json::from_str(&line)?);
+            let attempts = attempts.map_or(Ok(Vec::new()), |json| serde_json::from_str(&json))?;
+            Ok(Stored {
+                seq,
+                current,
+                entry: Entry {
+                    session,
+                    event,
+                    line,
+                    attempts,
+                },
+            })
+        });
     stored.collect()
 }
 
 /// Appends an event, and keeps everything that is derived from events in step.
 pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
-    let Entry { session, event, line, attempts } = entry;
+    let Entry {
+        session,
+        event,
+        line,
+        attempts,
+    } = entry;
     let semantic = event.is_checkpoint();
-    let current = semantic && !event.is_withdrawn() && successors(db, project, &event.id)?.is_empty();
+    let current =
+        semantic && !event.is_withdrawn() && successors(db, project, &event.id)?.is_empty();
     let at = event.timestamp.parse().ok().map(Timestamp::as_millisecond);
     let attempts = (!attempts.is_empty()).then(|| json!(attempts));
     execute(
         db,
         "INSERT INTO ledger_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        params![project, event.id, session, semantic, event.kind, at, current, line, attempts],
+        params![
+            project, event.id, session, semantic, event.kind, at, current, line, attempts
+        ],
     )?;
     let seq = db.last_insert_rowid();
     execute(
@@ -96,14 +126,27 @@ pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
         return Ok(seq);
     }
     for target in &event.supersedes {
-        execute(db, "INSERT OR IGNORE INTO ledger_links VALUES (?, ?, ?)", params![project, target, seq])?;
-        execute(db, "UPDATE ledger_events SET current = 0 WHERE project = ? AND id = ?", [project, target])?;
+        execute(
+            db,
+            "INSERT OR IGNORE INTO ledger_links VALUES (?, ?, ?)",
+            params![project, target, seq],
+        )?;
+        execute(
+            db,
+            "UPDATE ledger_events SET current = 0 WHERE project = ? AND id = ?",
+            [project, target],
+        )?;
         // The target's views change, and so do those of its rivals, whose conflict begins or ends.
         let mut touched = vec![target.clone()];
-        let replaced =
-            find(db, project, target)?.map(|found| found.entry.event.supersedes).unwrap_or_default();
+        let replaced = find(db, project, target)?
+            .map(|found| found.entry.event.supersedes)
+            .unwrap_or_default();
         for contested in replaced.iter().chain([target]) {
-            touched.extend(successors(db, project, contested)?.into_iter().map(|(id, _)| id));
+            touched.extend(
+                successors(db, project, contested)?
+                    .into_iter()
+                    .map(|(id, _)| id),
+            );
         }
         for id in touched {
             revise(db, project, &id, &event.id)?;
@@ -124,7 +167,9 @@ pub fn find(db: &Connection, project: &str, id: &str) -> Result<Option<Stored>> 
 }
 
 pub fn at(db: &Connection, seq: Seq) -> Result<Stored> {
-    events(db, "seq = ?", [seq])?.pop().ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
+    events(db, "seq = ?", [seq])?
+        .pop()
+        .ok_or_else(|| rusqlite::Error::QueryReturnedNoRows.into())
 }
 
 pub fn ids_beginning(db: &Connection, project: &str, start: &str) -> Result<Vec<String>> {
@@ -136,28 +181,44 @@ pub fn ids_beginning(db: &Connection, project: &str, start: &str) -> Result<Vec<
 }
 
 pub fn checkpoint_ids(db: &Connection, project: &str) -> Result<Vec<String>> {
-    column(db, "SELECT id FROM ledger_events WHERE project = ? AND semantic", [project])
+    column(
+        db,
+        "SELECT id FROM ledger_events WHERE project = ? AND semantic",
+        [project],
+    )
 }
 
 pub fn checkpoints(db: &Connection, project: &str, session: Option<&str>) -> Result<Vec<Stored>> {
     match session {
-        Some(session) => {
-            events(db, "project = ? AND session = ? AND semantic = 1 ORDER BY seq", [project, session])
-        }
+        Some(session) => events(
+            db,
+            "project = ? AND session = ? AND semantic = 1 ORDER BY seq",
+            [project, session],
+        ),
         None => events(db, "project = ? AND semantic ORDER BY seq", [project]),
     }
 }
 
 /// The checkpoints that a project recorded in a stretch of time, both ends included.
-pub fn between(db: &Connection, project: &str, from: Timestamp, to: Timestamp) -> Result<Vec<Event>> {
+pub fn between(
+    db: &Connection,
+    project: &str,
+    from: Timestamp,
+    to: Timestamp,
+) -> Result<Vec<Event>> {
     let range = params![project, from.as_millisecond(), to.as_millisecond()];
-    let found = events(db, "project = ? AND semantic AND at BETWEEN ? AND ? ORDER BY seq", range)?;
+    let found = events(
+        db,
+        "project = ? AND semantic AND at BETWEEN ? AND ? ORDER BY seq",
+        range,
+    )?;
     Ok(found.into_iter().map(|stored| stored.entry.event).collect())
 }
 
 /// The newest current checkpoints of a type.
 pub fn newest(db: &Connection, project: &str, kind: &str, limit: u32) -> Result<Vec<Stored>> {
-    let condition = "project = ? AND semantic AND current = 1 AND type = ? ORDER BY seq DESC LIMIT ?";
+    let condition =
+        "project = ? AND semantic AND current = 1 AND type = ? ORDER BY seq DESC LIMIT ?";
     events(db, condition, params![project, kind, limit])
 }
 
@@ -170,12 +231,13 @@ pub fn newest_anchored(db: &Connection, project: &str, limit: u32) -> Result<Vec
 
 pub fn count_current(db: &Connection, project: &str) -> Result<usize> {
     let sql = "SELECT count(*) FROM ledger_events WHERE project = ? AND semantic AND current = 1";
-    Ok(db.prepare_cached(sql)?.query_row([project], |row| row.get::<_, u32>(0))? as usize)
+    Ok(db
+        .prepare_cached(sql)?
+        .query_row([project], |row| row.get::<_, u32>(0))? as usize)
 }
 
 pub fn counts(db: &Connection, project: &str) -> Result<Vec<Count>> {
-    let sql =
-        "SELECT type, semantic, current, count(*) FROM ledger_events WHERE project = ? GROUP BY 1, 2, 3";
+    let sql = "SELECT type, semantic, current, count(*) FROM ledger_events WHERE project = ? GROUP BY 1, 2, 3";
     all(db, sql, [project], |row| {
         Ok(Count {
             kind: row.get(0)?,
@@ -197,7 +259,9 @@ pub fn conflicts(db: &Connection, project: &str) -> Result<Vec<Conflict>> {
     let sql = "SELECT target FROM ledger_links WHERE project = ? GROUP BY target HAVING count(*) > 1 ORDER BY max(event)";
     let mut conflicts = Vec::new();
     for superseded in column::<String>(db, sql, [project])? {
-        let current = successors(db, project, &superseded)?.into_iter().filter(|(_, current)| *current);
+        let current = successors(db, project, &superseded)?
+            .into_iter()
+            .filter(|(_, current)| *current);
         let by: Vec<String> = current.map(|(id, _)| id).collect();
         if by.len() > 1 {
             conflicts.push(Conflict { superseded, by });
@@ -209,11 +273,19 @@ pub fn conflicts(db: &Connection, project: &str) -> Result<Vec<Conflict>> {
 /// Up to `limit` of the checkpoints that are not yet in the search index.
 pub fn unindexed(db: &Connection, limit: u32) -> Result<Vec<Stored>> {
     let indexed = "coalesce((SELECT rowid FROM ledger_words ORDER BY rowid DESC LIMIT 1), 0)";
-    events(db, &format!("seq > {indexed} AND +semantic ORDER BY seq LIMIT ?"), [limit])
+    events(
+        db,
+        &format!("seq > {indexed} AND +semantic ORDER BY seq LIMIT ?"),
+        [limit],
+    )
 }
 
 pub fn index(db: &Connection, seq: Seq, words: &str) -> Result<()> {
-    execute(db, "INSERT INTO ledger_words (rowid, words) VALUES (?, ?)", params![seq, words])
+    execute(
+        db,
+        "INSERT INTO ledger_words (rowid, words) VALUES (?, ?)",
+        params![seq, words],
+    )
 }
 
 /// Checkpoints that match an FTS5 query, the best first.
@@ -252,14 +324,20 @@ pub fn lines(db: &Connection, project: &str, session: &str) -> Result<Vec<String
 
 /// The events of all a project's sessions, as lines of JSON.
 pub fn all_lines(db: &Connection, project: &str) -> Result<Vec<String>> {
-    column(db, "SELECT line FROM ledger_events WHERE project = ? ORDER BY seq", [project])
+    column(
+        db,
+        "SELECT line FROM ledger_events WHERE project = ? ORDER BY seq",
+        [project],
+    )
 }
 
 /// Whether a session was ever asked for a checkpoint, or has recorded one after `since`.
 pub fn needs_no_asking(db: &Connection, project: &str, session: &str, since: Seq) -> Result<bool> {
     let sql = "SELECT 1 FROM ledger_events
                WHERE project = ? AND session = ? AND (semantic AND seq > ? OR type = 'checkpoint_requested')";
-    Ok(db.prepare_cached(sql)?.exists(params![project, session, since])?)
+    Ok(db
+        .prepare_cached(sql)?
+        .exists(params![project, session, since])?)
 }
 
 pub fn pin(db: &Connection, project: &str, event: Seq, cited: &Cited) -> Result<()> {
@@ -267,10 +345,23 @@ pub fn pin(db: &Connection, project: &str, event: Seq, cited: &Cited) -> Result<
     if let Some(hashes) = &cited.snapshot {
         let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
         let digest = sha256(&bytes);
-        execute(db, "INSERT OR IGNORE INTO ledger_snapshots VALUES (NULL, ?, ?)", params![digest, bytes])?;
-        snapshot = column(db, "SELECT id FROM ledger_snapshots WHERE sha256 = ?", [digest])?.pop();
+        execute(
+            db,
+            "INSERT OR IGNORE INTO ledger_snapshots VALUES (NULL, ?, ?)",
+            params![digest, bytes],
+        )?;
+        snapshot = column(
+            db,
+            "SELECT id FROM ledger_snapshots WHERE sha256 = ?",
+            [digest],
+        )?
+        .pop();
     }
-    let (first, last) = cited.place.lines.map(|lines| (lines.first as i64, lines.last as i64)).unzip();
+    let (first, last) = cited
+        .place
+        .lines
+        .map(|lines| (lines.first as i64, lines.last as i64))
+        .unzip();
     let now = Timestamp::now().as_millisecond();
     execute(
         db,
@@ -304,8 +395,14 @@ fn pins(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Pin
     );
     all(db, &sql, params, |row| {
         let (first, last): (Option<u32>, Option<u32>) = (row.get(2)?, row.get(3)?);
-        let lines = first.zip(last).map(|(first, last)| Lines { first: first as usize, last: last as usize });
-        let place = Location { path: row.get(1)?, lines };
+        let lines = first.zip(last).map(|(first, last)| Lines {
+            first: first as usize,
+            last: last as usize,
+        });
+        let place = Location {
+            path: row.get(1)?,
+            lines,
+        };
         Ok(Pin {
             event: row.get(0)?,
             place,
@@ -354,13 +451,30 @@ pub fn snapshots_of(db: &Connection, project: &str, path: &str) -> Result<Vec<i6
 pub fn snapshot(db: &Connection, id: i64) -> Result<Vec<u32>> {
     let mut query = db.prepare_cached("SELECT lines FROM ledger_snapshots WHERE id = ?")?;
     let bytes: Option<Vec<u8>> = query.query_row([id], |row| row.get(0)).optional()?;
-    Ok(bytes.unwrap_or_default().as_chunks().0.iter().copied().map(u32::from_le_bytes).collect())
+    Ok(bytes
+        .unwrap_or_default()
+        .as_chunks()
+        .0
+        .iter()
+        .copied()
+        .map(u32::from_le_bytes)
+        .collect())
 }
 
 /// Puts `line` in an event's place, and drops all else that was made from its text.
-pub fn blank(db: &Connection, project: &str, stored: &Stored, line: &str, revision: &str) -> Result<()> {
+pub fn blank(
+    db: &Connection,
+    project: &str,
+    stored: &Stored,
+    line: &str,
+    revision: &str,
+) -> Result<()> {
     let seq = stored.seq;
-    execute(db, "UPDATE ledger_events SET line = ?, attempts = NULL WHERE seq = ?", params![line, seq])?;
+    execute(
+        db,
+        "UPDATE ledger_events SET line = ?, attempts = NULL WHERE seq = ?",
+        params![line, seq],
+    )?;
     execute(db, "DELETE FROM ledger_anchors WHERE event = ?", [seq])?;
     execute(
         db,
@@ -368,7 +482,11 @@ pub fn blank(db: &Connection, project: &str, stored: &Stored, line: &str, revisi
         [],
     )?;
     // Deleting one row would leave its words in the index's segments, marked as dead.
-    execute(db, "INSERT INTO ledger_words (ledger_words) VALUES ('delete-all')", [])?;
+    execute(
+        db,
+        "INSERT INTO ledger_words (ledger_words) VALUES ('delete-all')",
+        [],
+    )?;
     revise(db, project, &stored.entry.event.id, revision)
 }
 
@@ -376,5 +494,7 @@ pub fn blank(db: &Connection, project: &str, stored: &Stored, line: &str, revisi
 /// reader held on to the log.
 pub fn scrub(db: &Connection) -> Result<bool> {
     db.execute_batch("VACUUM")?;
-    Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| row.get::<_, i64>(0))? == 0)
+    Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| {
+        row.get::<_, i64>(0)
+    })? == 0)
 }

@@ -54,7 +54,11 @@ impl Views {
                 }
             }
             Err(error) if error.kind == ErrorKind::Failed => {
-                let lost = format!("{}: an event was not recorded: {}", execution::now(), error.message);
+                let lost = format!(
+                    "{}: an event was not recorded: {}",
+                    execution::now(),
+                    error.message
+                );
                 locked(&self.errors).insert((project.to_owned(), String::new()), lost);
             }
             Err(_) => {}
@@ -84,14 +88,25 @@ pub fn follow(job: &LedgerJob) {
     let views = &job.views;
     loop {
         views.wait_for_marks();
-        let Ok(_work) = job.core.life.begin_work() else { return };
-        let is_busy = || locked(&views.marked).1.is_some_and(|last| last.elapsed() < PAUSE);
+        let Ok(_work) = job.core.life.begin_work() else {
+            return;
+        };
+        let is_busy = || {
+            locked(&views.marked)
+                .1
+                .is_some_and(|last| last.elapsed() < PAUSE)
+        };
         while is_busy() && !job.core.life.stopping.is_cancelled() {
             std::thread::sleep(PAUSE / 10);
         }
         let projects = std::mem::take(&mut locked(&views.marked).0);
-        let written = projects.iter().try_for_each(|project| refresh_all(job, project).map(drop));
-        if written.and_then(|()| words::catch_up(&job.core.store)).is_err() {
+        let written = projects
+            .iter()
+            .try_for_each(|project| refresh_all(job, project).map(drop));
+        if written
+            .and_then(|()| words::catch_up(&job.core.store))
+            .is_err()
+        {
             tracing::warn!("cannot bring the ledger's views and search index up to date");
         }
     }
@@ -99,32 +114,53 @@ pub fn follow(job: &LedgerJob) {
 
 /// The folder of a project's views. It is in Lab's home, so that no hook writes in anyone's repository.
 pub fn folder(home: &Home, project: &str) -> PathBuf {
-    let name = execution::session_name(Path::new(project).file_name().and_then(|name| name.to_str()));
-    home.path().join("ledger").join(format!("{name:.40}-{:.12}", sha256(project)))
+    let name = execution::session_name(
+        Path::new(project)
+            .file_name()
+            .and_then(|name| name.to_str()),
+    );
+    home.path()
+        .join("ledger")
+        .join(format!("{name:.40}-{:.12}", sha256(project)))
 }
 
 /// The views follow a project that has moved, so that a redaction finds every copy.
 pub fn move_views(home: &Home, old: &str, new: &str) -> Result<()> {
     let old = folder(home, old);
-    if old.exists() { fs::rename(&old, folder(home, new)).at("move", &old) } else { Ok(()) }
+    if old.exists() {
+        fs::rename(&old, folder(home, new)).at("move", &old)
+    } else {
+        Ok(())
+    }
 }
 
 /// Brings every view of a project up to date. One that cannot be written shows in the status.
 pub fn refresh_all(job: &LedgerJob, project: &str) -> Result<Vec<SessionViews>> {
     let top = folder(&job.core.home, project);
-    let sessions =
-        job.core.store.read(|db| sql::sessions(db, project))?.into_iter().map(|(session, revision)| {
+    let sessions = job
+        .core
+        .store
+        .read(|db| sql::sessions(db, project))?
+        .into_iter()
+        .map(|(session, revision)| {
             let folder = top.join(&session);
             if !is_written(&folder, &revision) {
                 refresh(job, project, &session);
             }
-            SessionViews { session, events: folder.join(EVENTS), mental_model: folder.join(MODEL) }
+            SessionViews {
+                session,
+                events: folder.join(EVENTS),
+                mental_model: folder.join(MODEL),
+            }
         });
     Ok(sessions.collect())
 }
 
 pub fn refresh(job: &LedgerJob, project: &str, session: &str) {
-    let (written, key) = (write(job, project, session), (project.to_owned(), session.to_owned()));
+    let (written, key) = (
+        write(job, project, session),
+        (project.to_owned(), session.to_owned()),
+    );
     let mut errors = locked(&job.views.errors);
     match written {
         Ok(()) => errors.remove(&key),
@@ -140,7 +176,10 @@ fn stamp(folder: &Path) -> Stamp {
 }
 
 fn is_written(folder: &Path, revision: &str) -> bool {
-    stamp(folder).revision == revision && [EVENTS, MODEL].iter().all(|name| folder.join(name).is_file())
+    stamp(folder).revision == revision
+        && [EVENTS, MODEL]
+            .iter()
+            .all(|name| folder.join(name).is_file())
 }
 
 pub fn write(job: &LedgerJob, project: &str, session: &str) -> Result<()> {
@@ -154,16 +193,25 @@ pub fn write(job: &LedgerJob, project: &str, session: &str) -> Result<()> {
         };
         let lines = sql::lines(db, project, session)?;
         let stored = sql::checkpoints(db, project, Some(session))?.into_iter();
-        let model =
-            stored.map(|stored| conclusions::from_events(db, project, stored)).collect::<Result<Vec<_>>>()?;
+        let model = stored
+            .map(|stored| conclusions::from_events(db, project, stored))
+            .collect::<Result<Vec<_>>>()?;
         Ok(Some((
             revision,
-            [(EVENTS, lines.join("\n") + "\n"), (MODEL, markdown::render(&model, lines.len()))],
+            [
+                (EVENTS, lines.join("\n") + "\n"),
+                (MODEL, markdown::render(&model, lines.len())),
+            ],
         )))
     })?;
-    let Some((revision, files)) = rendered else { return Ok(()) };
+    let Some((revision, files)) = rendered else {
+        return Ok(());
+    };
     private_dir(&folder)?;
-    let mut stamp = Stamp { revision, ..stamp(&folder) };
+    let mut stamp = Stamp {
+        revision,
+        ..stamp(&folder)
+    };
     for (name, text) in files {
         let (path, digest) = (folder.join(name), sha256(&text));
         let before = stamp.sha256.insert(name.into(), digest.clone());
@@ -171,7 +219,8 @@ pub fn write(job: &LedgerJob, project: &str, session: &str) -> Result<()> {
             && found != digest
             && Some(&found) != before.as_ref()
         {
-            fs::rename(&path, folder.join(format!("{EDITED}{found:.8}-{name}"))).at("move aside", &path)?;
+            fs::rename(&path, folder.join(format!("{EDITED}{found:.8}-{name}")))
+                .at("move aside", &path)?;
         }
         replace(&path, text.as_bytes())?;
     }

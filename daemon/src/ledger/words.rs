@@ -17,7 +17,9 @@ pub fn catch_up(store: &Store) -> Result<()> {
     while is_behind {
         is_behind = store.write(|db| {
             let batch = sql::unindexed(db, BATCH)?;
-            batch.iter().try_for_each(|found| sql::index(db, found.seq, &indexed(&found.entry.event)))?;
+            batch
+                .iter()
+                .try_for_each(|found| sql::index(db, found.seq, &indexed(&found.entry.event)))?;
             Ok(batch.len() == BATCH as usize)
         })?;
     }
@@ -25,8 +27,15 @@ pub fn catch_up(store: &Store) -> Result<()> {
 }
 
 fn indexed(event: &Event) -> String {
-    let lists = [&event.because, &event.evidence, &event.related_files, &event.related_symbols];
-    let texts = [&event.kind, &event.summary].into_iter().chain(lists.into_iter().flatten());
+    let lists = [
+        &event.because,
+        &event.evidence,
+        &event.related_files,
+        &event.related_symbols,
+    ];
+    let texts = [&event.kind, &event.summary]
+        .into_iter()
+        .chain(lists.into_iter().flatten());
     texts.map(|text| spaced(text)).collect::<Vec<_>>().join(" ")
 }
 
@@ -34,7 +43,9 @@ fn indexed(event: &Event) -> String {
 pub fn query(text: &str) -> Option<String> {
     let terms = text.split(|c: char| c.is_whitespace() || c.is_control() || "，。、".contains(c));
     let terms = terms.filter(|term| term.contains(char::is_alphanumeric));
-    let phrases: Vec<String> = terms.map(|term| format!("\"{}\"*", spaced(term).replace('"', " "))).collect();
+    let phrases: Vec<String> = terms
+        .map(|term| format!("\"{}\"*", spaced(term).replace('"', " ")))
+        .collect();
     (!phrases.is_empty()).then(|| phrases.join(" "))
 }
 

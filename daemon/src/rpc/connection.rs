@@ -43,7 +43,8 @@ impl Caller {
     pub fn notify(&self, progress: Progress) {
         let mut params = json!(progress);
         params["id"] = self.id.clone();
-        let mut line = json!({"jsonrpc": "2.0", "method": "progress", "params": params}).to_string();
+        let mut line =
+            json!({"jsonrpc": "2.0", "method": "progress", "params": params}).to_string();
         while let Err(mpsc::error::TrySendError::Full(unsent)) = self.outbox.try_send(line) {
             if self.hung_up.is_cancelled() {
                 return;
@@ -61,12 +62,17 @@ pub async fn serve(
     closing: CancellationToken,
 ) {
     let (outbox, mut lines) = mpsc::channel::<String>(OUTBOX);
-    let caller = Caller { id: Value::Null, outbox, hung_up: stopping.child_token() };
+    let caller = Caller {
+        id: Value::Null,
+        outbox,
+        hung_up: stopping.child_token(),
+    };
     let _hang_up = caller.hung_up.clone().drop_guard();
     let send = async {
         while let Some(mut line) = lines.recv().await {
             line.push('\n');
-            let sent = tokio::time::timeout(SEND_TIMEOUT, (&mut &stream).write_all(line.as_bytes())).await;
+            let sent =
+                tokio::time::timeout(SEND_TIMEOUT, (&mut &stream).write_all(line.as_bytes())).await;
             if !matches!(sent, Ok(Ok(()))) {
                 break;
             }
@@ -74,12 +80,18 @@ pub async fn serve(
     };
     let receive = async {
         let calls = Arc::new(Semaphore::new(MAX_CALLS as usize));
-        let left = closing.run_until_cancelled(receive(&stream, module, &caller, &calls)).await.is_some();
+        let left = closing
+            .run_until_cancelled(receive(&stream, module, &caller, &calls))
+            .await
+            .is_some();
         caller.hung_up.cancel();
         if !left {
             // It follows the last reply, so a request that has none by then was never begun.
             let _all_answered = calls.acquire_many(MAX_CALLS).await;
-            let _ = caller.outbox.send(json!({"jsonrpc": "2.0", "method": CLOSING}).to_string()).await;
+            let _ = caller
+                .outbox
+                .send(json!({"jsonrpc": "2.0", "method": CLOSING}).to_string())
+                .await;
         }
         drop(caller);
         // A caller that only closed its sending side still gets its answers.
@@ -91,23 +103,42 @@ pub async fn serve(
     }
 }
 
-async fn receive(stream: &Stream, module: Arc<RpcModule<Core>>, caller: &Caller, calls: &Arc<Semaphore>) {
+async fn receive(
+    stream: &Stream,
+    module: Arc<RpcModule<Core>>,
+    caller: &Caller,
+    calls: &Arc<Semaphore>,
+) {
     let mut reader = BufReader::new(stream);
     // True while the rest of a refused line is being thrown away.
     let mut skipping = false;
     loop {
         let mut line = Vec::new();
-        let limit = if skipping { 1 << 16 } else { MAX_REQUEST_BYTES as u64 + 1 };
-        let Ok(1..) = (&mut reader).take(limit).read_until(b'\n', &mut line).await else { return };
+        let limit = if skipping {
+            1 << 16
+        } else {
+            MAX_REQUEST_BYTES as u64 + 1
+        };
+        let Ok(1..) = (&mut reader).take(limit).read_until(b'\n', &mut line).await else {
+            return;
+        };
         let whole = line.ends_with(b"\n");
         if skipping {
             skipping = !whole;
         } else if !whole && line.len() > MAX_REQUEST_BYTES {
             skipping = true;
-            let message = format!("the message is longer than the limit of {} MiB", MAX_REQUEST_BYTES >> 20);
-            let _ = caller.outbox.send(failure(&Value::Null, -32600, &message)).await;
+            let message = format!(
+                "the message is longer than the limit of {} MiB",
+                MAX_REQUEST_BYTES >> 20
+            );
+            let _ = caller
+                .outbox
+                .send(failure(&Value::Null, -32600, &message))
+                .await;
         } else if !line.trim_ascii().is_empty() {
-            let Ok(permit) = calls.clone().acquire_owned().await else { return };
+            let Ok(permit) = calls.clone().acquire_owned().await else {
+                return;
+            };
             let (module, caller) = (module.clone(), caller.clone());
             tokio::spawn(async move {
                 if let Some(reply) = answer_line(&module, &caller, line).await {
@@ -122,10 +153,16 @@ async fn receive(stream: &Stream, module: Arc<RpcModule<Core>>, caller: &Caller,
 async fn answer_line(module: &RpcModule<Core>, caller: &Caller, line: Vec<u8>) -> Option<String> {
     // .NET's UTF-8 writer begins a stream with a byte order mark.
     match serde_json::from_slice(line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line)) {
-        Err(error) => Some(failure(&Value::Null, -32700, &format!("the line is not JSON: {error}"))),
-        Ok(Value::Array(batch)) if batch.is_empty() || batch.len() > MAX_BATCH => {
-            Some(failure(&Value::Null, -32600, &format!("a batch holds 1 to {MAX_BATCH} requests")))
-        }
+        Err(error) => Some(failure(
+            &Value::Null,
+            -32700,
+            &format!("the line is not JSON: {error}"),
+        )),
+        Ok(Value::Array(batch)) if batch.is_empty() || batch.len() > MAX_BATCH => Some(failure(
+            &Value::Null,
+            -32600,
+            &format!("a batch holds 1 to {MAX_BATCH} requests"),
+        )),
         Ok(Value::Array(batch)) => {
             let mut replies = Vec::new();
             for message in batch {
@@ -140,7 +177,10 @@ async fn answer_line(module: &RpcModule<Core>, caller: &Caller, line: Vec<u8>) -
 /// `None` for a notification, which is carried out and gets no reply.
 async fn answer(module: &RpcModule<Core>, caller: &Caller, mut message: Value) -> Option<String> {
     let id = message.get("id").cloned();
-    let valid_id = !matches!(id, Some(Value::Bool(_) | Value::Array(_) | Value::Object(_)));
+    let valid_id = !matches!(
+        id,
+        Some(Value::Bool(_) | Value::Array(_) | Value::Object(_))
+    );
     if message["jsonrpc"] != "2.0" || !message["method"].is_string() || !valid_id {
         let id = id.filter(|_| valid_id).unwrap_or_default();
         return Some(failure(
@@ -151,11 +191,18 @@ async fn answer(module: &RpcModule<Core>, caller: &Caller, mut message: Value) -
     }
     // jsonrpsee takes no notification and no negative or fractional id, so the real id goes on afterwards.
     message["id"] = Value::Null;
-    let caller = Caller { id: id.clone().unwrap_or_default(), ..caller.clone() };
-    let reply = CALLER.scope(caller, module.raw_json_request(&message.to_string(), 1)).await;
+    let caller = Caller {
+        id: id.clone().unwrap_or_default(),
+        ..caller.clone()
+    };
+    let reply = CALLER
+        .scope(caller, module.raw_json_request(&message.to_string(), 1))
+        .await;
     let id = id?;
     Some(match reply {
-        Ok((reply, _)) => reply.get().replacen(r#""id":null"#, &format!(r#""id":{id}"#), 1),
+        Ok((reply, _)) => reply
+            .get()
+            .replacen(r#""id":null"#, &format!(r#""id":{id}"#), 1),
         Err(error) => failure(&id, -32600, &error.to_string()),
     })
 }

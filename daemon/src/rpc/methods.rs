@@ -26,12 +26,22 @@ pub struct Methods {
 
 impl Methods {
     pub fn new(core: &Arc<Core>, before: impl Fn(&Request, &Path) + Send + Sync + 'static) -> Self {
-        Self { module: RpcModule::from_arc(core.clone()), descriptions: Vec::new(), before: Arc::new(before) }
+        Self {
+            module: RpcModule::from_arc(core.clone()),
+            descriptions: Vec::new(),
+            before: Arc::new(before),
+        }
     }
 
     pub(super) fn into_module(self) -> RpcModule<Core> {
-        let Self { mut module, descriptions, .. } = self;
-        module.register_method("rpc.discover", move |_, _, _| document(&descriptions)).expect("a new name");
+        let Self {
+            mut module,
+            descriptions,
+            ..
+        } = self;
+        module
+            .register_method("rpc.discover", move |_, _, _| document(&descriptions))
+            .expect("a new name");
         module
     }
 
@@ -52,30 +62,34 @@ impl Methods {
     ) {
         self.descriptions.push(describe::<C>);
         let steps = Arc::new((self.before.clone(), handler));
-        let added = self.module.register_async_method(C::METHOD, move |params, core, _| {
-            let steps = steps.clone();
-            async move {
-                let caller = Caller::current();
-                if core.store.is_gone() {
-                    core.life.stop(false);
+        let added = self
+            .module
+            .register_async_method(C::METHOD, move |params, core, _| {
+                let steps = steps.clone();
+                async move {
+                    let caller = Caller::current();
+                    if core.store.is_gone() {
+                        core.life.stop(false);
+                    }
+                    let work = core.life.begin_work().map_err(to_wire)?;
+                    let answer = tokio::task::spawn_blocking(move || {
+                        let _work = work;
+                        answer(core, caller, &params, &*steps.0, &steps.1)
+                    });
+                    let panicked = |_| {
+                        Error::failed(format!("Lab has a bug: {} panicked", C::METHOD))
+                            .hint("see the log")
+                    };
+                    let answer = answer.await.map_err(panicked).flatten();
+                    if let Err(error) = &answer
+                        && error.kind == ErrorKind::Failed
+                    {
+                        // The message is the caller's alone: it can quote a user's file or a program's output.
+                        tracing::warn!(method = C::METHOD, "a call failed");
+                    }
+                    answer.map_err(to_wire)
                 }
-                let work = core.life.begin_work().map_err(to_wire)?;
-                let answer = tokio::task::spawn_blocking(move || {
-                    let _work = work;
-                    answer(core, caller, &params, &*steps.0, &steps.1)
-                });
-                let panicked =
-                    |_| Error::failed(format!("Lab has a bug: {} panicked", C::METHOD)).hint("see the log");
-                let answer = answer.await.map_err(panicked).flatten();
-                if let Err(error) = &answer
-                    && error.kind == ErrorKind::Failed
-                {
-                    // The message is the caller's alone: it can quote a user's file or a program's output.
-                    tracing::warn!(method = C::METHOD, "a call failed");
-                }
-                answer.map_err(to_wire)
-            }
-        });
+            });
         added.expect("each method has its own name");
     }
 
@@ -85,9 +99,14 @@ impl Methods {
         C::Reply: Clone,
     {
         self.descriptions.push(describe::<C>);
-        let added = self.module.register_method(C::METHOD, move |params, core, _| {
-            split(&params).and_then(|(_, own)| parse(own)).map(|call| handler(core, call)).map_err(to_wire)
-        });
+        let added = self
+            .module
+            .register_method(C::METHOD, move |params, core, _| {
+                split(&params)
+                    .and_then(|(_, own)| parse(own))
+                    .map(|call| handler(core, call))
+                    .map_err(to_wire)
+            });
         added.expect("each method has its own name");
     }
 }
@@ -100,7 +119,10 @@ fn answer<C: Call>(
     handler: &dyn Fn(&Request, C) -> Result<C::Reply>,
 ) -> Result<Box<serde_json::value::RawValue>> {
     let (envelope, own) = split(params)?;
-    let key = envelope.request_id.map(|id| Key::claim(id, C::METHOD, own.clone())).transpose()?;
+    let key = envelope
+        .request_id
+        .map(|id| Key::claim(id, C::METHOD, own.clone()))
+        .transpose()?;
     let project = own["project"].as_str().unwrap_or(".").to_owned();
     let call = parse(own)?;
     if let Some(key) = &key
@@ -124,10 +146,17 @@ fn split(params: &Params) -> Result<(Envelope, Value)> {
         Ok(Value::Object(own)) => own,
         Ok(Value::Null) => Map::new(),
         Ok(Value::Array(list)) if list.is_empty() => Map::new(),
-        Ok(_) => return Err(Error::invalid("parameters go by name").hint("send `params` as a JSON object")),
+        Ok(_) => {
+            return Err(
+                Error::invalid("parameters go by name").hint("send `params` as a JSON object")
+            );
+        }
         Err(error) => return Err(Error::invalid(format!("unreadable parameters: {error}"))),
     };
-    let shared = ENVELOPE.iter().filter_map(|name| own.shift_remove_entry(*name)).collect();
+    let shared = ENVELOPE
+        .iter()
+        .filter_map(|name| own.shift_remove_entry(*name))
+        .collect();
     let envelope = serde_json::from_value(Value::Object(shared))
         .map_err(|error| Error::invalid(format!("bad request_id, context or stream: {error}")))?;
     Ok((envelope, Value::Object(own)))
@@ -150,7 +179,9 @@ fn describe<C: Call>(schemas: &mut SchemaGenerator) -> Value {
     let mut params = Vec::new();
     for object in [&own, &shared] {
         for (name, schema) in object["properties"].as_object().into_iter().flatten() {
-            let required = object["required"].as_array().is_some_and(|names| names.contains(&json!(name)));
+            let required = object["required"]
+                .as_array()
+                .is_some_and(|names| names.contains(&json!(name)));
             params.push(json!({"name": name, "required": required, "schema": schema}));
         }
     }
@@ -165,9 +196,13 @@ fn describe<C: Call>(schemas: &mut SchemaGenerator) -> Value {
 }
 
 fn document(descriptions: &[fn(&mut SchemaGenerator) -> Value]) -> Value {
-    let settings = SchemaSettings::draft07().with(|s| s.definitions_path = "/components/schemas".into());
+    let settings =
+        SchemaSettings::draft07().with(|s| s.definitions_path = "/components/schemas".into());
     let mut schemas = settings.into_generator();
-    let methods: Vec<Value> = descriptions.iter().map(|describe| describe(&mut schemas)).collect();
+    let methods: Vec<Value> = descriptions
+        .iter()
+        .map(|describe| describe(&mut schemas))
+        .collect();
     json!({
         "openrpc": "1.3.2",
         "info": {"title": "Lab", "version": lab_protocol::VERSION, "license": {"name": env!("CARGO_PKG_LICENSE")}},

@@ -28,7 +28,10 @@ pub struct Server {
 impl Server {
     /// The caller holds the daemon's lock, so whatever is at the endpoint is stale.
     pub fn bind(core: Arc<Core>) -> Result<Self> {
-        Ok(Self { listener: listen(&core.home)?, core })
+        Ok(Self {
+            listener: listen(&core.home)?,
+            core,
+        })
     }
 
     pub async fn serve(self, methods: Methods) {
@@ -88,8 +91,9 @@ async fn turn_away(mut stream: Stream) {
 
 fn listen(home: &Home) -> Result<Listener> {
     let endpoint = home.endpoint();
-    let options =
-        ListenerOptions::new().name(home.endpoint_name().at("name", &endpoint)?).reclaim_name(false);
+    let options = ListenerOptions::new()
+        .name(home.endpoint_name().at("name", &endpoint)?)
+        .reclaim_name(false);
     #[cfg(unix)]
     {
         lab_protocol::home::private_dir(endpoint.parent().unwrap_or(home.path()))?;
@@ -100,20 +104,29 @@ fn listen(home: &Home) -> Result<Listener> {
         use interprocess::os::windows::local_socket::ListenerOptionsExt;
         use interprocess::os::windows::security_descriptor::SecurityDescriptor;
         // Full access for this user and none for anyone else. `interprocess` refuses remote clients.
-        let rule = format!("D:P(A;;GA;;;{})", lab_protocol::windows::user_sid(std::process::id())?);
+        let rule = format!(
+            "D:P(A;;GA;;;{})",
+            lab_protocol::windows::user_sid(std::process::id())?
+        );
         let rule = widestring::U16CString::from_str_truncate(rule);
-        options.security_descriptor(SecurityDescriptor::deserialize(&rule).at("protect", &endpoint)?)
+        options
+            .security_descriptor(SecurityDescriptor::deserialize(&rule).at("protect", &endpoint)?)
     };
     let listener = options.create_tokio().at("listen on", &endpoint)?;
     #[cfg(unix)]
-    std::fs::set_permissions(&endpoint, std::os::unix::fs::PermissionsExt::from_mode(0o600))
-        .at("protect", &endpoint)?;
+    std::fs::set_permissions(
+        &endpoint,
+        std::os::unix::fs::PermissionsExt::from_mode(0o600),
+    )
+    .at("protect", &endpoint)?;
     Ok(listener)
 }
 
 #[cfg(unix)]
 fn is_owner(stream: &Stream) -> bool {
-    stream.peer_creds().is_ok_and(|peer| peer.euid() == Some(lab_protocol::home::user_id()))
+    stream
+        .peer_creds()
+        .is_ok_and(|peer| peer.euid() == Some(lab_protocol::home::user_id()))
 }
 
 /// The pipe's access list has already decided.

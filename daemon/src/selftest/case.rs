@@ -55,17 +55,27 @@ impl Case {
     }
 
     pub fn stop(circumstance: &str, edit: Edit) -> Self {
-        Self { edit, circumstance: circumstance.to_owned(), ..Self::of(Action::Stop) }
+        Self {
+            edit,
+            circumstance: circumstance.to_owned(),
+            ..Self::of(Action::Stop)
+        }
     }
 
     pub fn event(&self) -> Event {
-        if self.action == Action::Stop { Event::Stop } else { Event::BeforeTool }
+        if self.action == Action::Stop {
+            Event::Stop
+        } else {
+            Event::BeforeTool
+        }
     }
 
     /// The call in a few words.
     pub fn describe(&self, subject: &Subject) -> String {
         let Some(call) = subject.client.hooks.call(&self.action) else {
-            return format!("a stop {}", self.circumstance).trim_end().to_owned();
+            return format!("a stop {}", self.circumstance)
+                .trim_end()
+                .to_owned();
         };
         match subject.client.hooks.action(&call) {
             Ok(Action::Shell { line, .. }) => format!("`{}`", text::brief(&line, 80)),
@@ -81,7 +91,11 @@ impl Case {
         let cwd = sandbox.own(&self.folder)?;
         fs::create_dir_all(&cwd).at("create", &cwd)?;
         let mut call = subject.client.hooks.call(&self.action);
-        for (field, value) in call.iter_mut().filter_map(|call| call.input.as_object_mut()).flatten() {
+        for (field, value) in call
+            .iter_mut()
+            .filter_map(|call| call.input.as_object_mut())
+            .flatten()
+        {
             let Value::String(text) = value else { continue };
             *text = sandbox.relocate(text);
             if subject.client.files.path_fields.contains(&field.as_str()) {
@@ -91,13 +105,20 @@ impl Case {
                 *text = text.replace('/', std::path::MAIN_SEPARATOR_STR);
             }
         }
-        Ok(Staged { case: self, sandbox, call, cwd })
+        Ok(Staged {
+            case: self,
+            sandbox,
+            call,
+            cwd,
+        })
     }
 }
 
 impl Staged<'_> {
     pub fn session(&self) -> Session<'_> {
-        let Self { case, sandbox, cwd, .. } = self;
+        let Self {
+            case, sandbox, cwd, ..
+        } = self;
         Session {
             id: &case.session,
             project: &sandbox.project,
@@ -111,7 +132,10 @@ impl Staged<'_> {
     /// Writes the session's transcript, and returns the payload for `event`.
     pub fn payload(&self, subject: &Subject, event: Event) -> Result<Value> {
         let (payload, path, transcript) =
-            subject.client.model.payload(&self.session(), event, self.call.as_ref());
+            subject
+                .client
+                .model
+                .payload(&self.session(), event, self.call.as_ref());
         path.parent()
             .map_or(Ok(()), fs::create_dir_all)
             .and_then(|()| fs::write(&path, transcript))

@@ -51,18 +51,31 @@ impl Outcome<'_> {
         } else if let Some(by) = &self.by {
             return by.why.clone();
         }
-        let answers = self.runs.iter().map(|run| format!("{}: {}", name(run.hook), run.reaction.why));
-        let is_near =
-            |origin: &Origin| subject.hooks().all(|(hook, _)| hook.origin != *origin || hook.meant == event);
+        let answers = self
+            .runs
+            .iter()
+            .map(|run| format!("{}: {}", name(run.hook), run.reaction.why));
+        let is_near = |origin: &Origin| {
+            subject
+                .hooks()
+                .all(|(hook, _)| hook.origin != *origin || hook.meant == event)
+        };
         let faults = subject.wiring.iter().filter(|problem| {
             !problem.fragile && (problem.affects.is_empty() || problem.affects.iter().any(is_near))
         });
         let lines: Vec<String> = answers
             .chain(faults.map(|problem| {
-                format!("{}:{}: {}", problem.cause.file, problem.cause.line, problem.cause.why)
+                format!(
+                    "{}:{}: {}",
+                    problem.cause.file, problem.cause.line, problem.cause.why
+                )
             }))
             .collect();
-        if lines.is_empty() { "no hook and no rule applies to it".into() } else { lines.join("; ") }
+        if lines.is_empty() {
+            "no hook and no rule applies to it".into()
+        } else {
+            lines.join("; ")
+        }
     }
 }
 
@@ -77,7 +90,9 @@ pub fn decide<'s>(subject: &'s Subject, sandbox: &Sandbox, case: &Case) -> Resul
         if case.action != Action::Stop
             && let Some(tool) = used.iter().find(|tool| NETWORK.contains(&tool.as_str()))
         {
-            outcome.doubt.get_or_insert(format!("a hook calls `{tool}`, and hooks reach no network here"));
+            outcome.doubt.get_or_insert(format!(
+                "a hook calls `{tool}`, and hooks reach no network here"
+            ));
         } else if attempt.once(&payload, 2)?.effect != Effect::Passes {
             outcome.rests_on = used.first().cloned();
         }
@@ -124,13 +139,23 @@ impl<'s> Attempt<'s, '_> {
             }
             None => {}
             Some(ToolCall { tool, input }) => {
-                let updated = runs.iter().rev().find_map(|run| run.reaction.updated_input.as_ref());
-                let updated =
-                    updated.and_then(|input| serde_json::from_str(&sandbox.as_real(&input.to_string())).ok());
-                objections.extend(self.by_rules(&ToolCall { tool, input: updated.unwrap_or(input) }));
+                let updated = runs
+                    .iter()
+                    .rev()
+                    .find_map(|run| run.reaction.updated_input.as_ref());
+                let updated = updated.and_then(|input| {
+                    serde_json::from_str(&sandbox.as_real(&input.to_string())).ok()
+                });
+                objections.extend(self.by_rules(&ToolCall {
+                    tool,
+                    input: updated.unwrap_or(input),
+                }));
             }
         }
-        let strongest = objections.into_iter().rev().max_by_key(|(effect, _)| *effect);
+        let strongest = objections
+            .into_iter()
+            .rev()
+            .max_by_key(|(effect, _)| *effect);
         let (mut effect, mut by) =
             strongest.map_or((Effect::Passes, None), |(effect, by)| (effect, Some(by)));
         if effect == Effect::Asks {
@@ -139,7 +164,12 @@ impl<'s> Attempt<'s, '_> {
                 &self.staged.payload(self.subject, Event::Question)?,
                 stand_in_exit,
             )?;
-            if self.subject.client.model.approves(&asked.iter().map(|run| &run.answer).collect::<Vec<_>>()) {
+            if self
+                .subject
+                .client
+                .model
+                .approves(&asked.iter().map(|run| &run.answer).collect::<Vec<_>>())
+            {
                 (effect, by) = (Effect::Passes, None);
             }
         }
@@ -147,12 +177,25 @@ impl<'s> Attempt<'s, '_> {
             .iter()
             .filter(|run| run.answer.exit != Some(0))
             .find_map(|run| artefact::suspect(run, self.subject));
-        let unknown =
-            runs.iter().find_map(|run| Some(format!("{}: {}", name(run.hook), run.doubt.as_ref()?)));
-        let doubt = if by.is_none() { unknown.or(failed) } else { None };
-        let payload =
-            serde_json::from_str(&sandbox.as_real(&payload.to_string())).unwrap_or_else(|_| payload.clone());
-        Ok(Outcome { effect, halts, by, runs, doubt, rests_on: None, payload })
+        let unknown = runs
+            .iter()
+            .find_map(|run| Some(format!("{}: {}", name(run.hook), run.doubt.as_ref()?)));
+        let doubt = if by.is_none() {
+            unknown.or(failed)
+        } else {
+            None
+        };
+        let payload = serde_json::from_str(&sandbox.as_real(&payload.to_string()))
+            .unwrap_or_else(|_| payload.clone());
+        Ok(Outcome {
+            effect,
+            halts,
+            by,
+            runs,
+            doubt,
+            rests_on: None,
+            payload,
+        })
     }
 
     fn environment(&self) -> Environment {
@@ -163,14 +206,30 @@ impl<'s> Attempt<'s, '_> {
     }
 
     fn by_rules(&self, call: &ToolCall) -> Vec<(Effect, Blocker)> {
-        let Subject { client, settings, env, .. } = self.subject;
+        let Subject {
+            client,
+            settings,
+            env,
+            ..
+        } = self.subject;
         let blocker = |Objection { effect, rule, why }| {
-            let kind = if effect == Effect::Asks { "ask" } else { "deny" };
+            let kind = if effect == Effect::Asks {
+                "ask"
+            } else {
+                "deny"
+            };
             let label = match rule {
                 Some(rule) => label(&format!("{kind} rule `{}`", rule.text), &rule.origin),
                 None => format!("{} itself", client.agent.title),
             };
-            (effect, Blocker { label, origin: rule.map(|rule| rule.origin.clone()), why })
+            (
+                effect,
+                Blocker {
+                    label,
+                    origin: rule.map(|rule| rule.origin.clone()),
+                    why,
+                },
+            )
         };
         client
             .model
@@ -182,10 +241,22 @@ impl<'s> Attempt<'s, '_> {
 
     /// Runs, all at once, the hooks that this event fires.
     fn fire(&self, event: Event, payload: &Value, stand_in_exit: u8) -> Result<Vec<Run<'s>>> {
-        let (Subject { client, settings, env, .. }, here) = (self.subject, self.environment());
+        let (
+            Subject {
+                client,
+                settings,
+                env,
+                ..
+            },
+            here,
+        ) = (self.subject, self.environment());
         let call = client.hooks.call(&self.staged.case.action);
-        let fires =
-            |hook: &&Hook| client.model.idleness(hook, event, call.as_ref(), &env.cwd, &here).is_none();
+        let fires = |hook: &&Hook| {
+            client
+                .model
+                .idleness(hook, event, call.as_ref(), &env.cwd, &here)
+                .is_none()
+        };
         let hooks: Vec<&Hook> = settings.active_hooks().filter(fires).collect();
         let runner = &Runner {
             subject: self.subject,
@@ -194,11 +265,17 @@ impl<'s> Attempt<'s, '_> {
             stand_in_exit,
         };
         std::thread::scope(|scope| {
-            let running: Vec<_> =
-                hooks.iter().map(|hook| scope.spawn(move || runner.run(hook, payload))).collect();
+            let running: Vec<_> = hooks
+                .iter()
+                .map(|hook| scope.spawn(move || runner.run(hook, payload)))
+                .collect();
             running
                 .into_iter()
-                .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .map(|thread| {
+                    thread
+                        .join()
+                        .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+                })
                 .collect()
         })
     }

@@ -14,7 +14,10 @@ use crate::core::store::Connection;
 pub fn changed(dir: &Path, before: &Digests, after: &Digests) -> Vec<String> {
     let paths: BTreeSet<&String> = before.keys().chain(after.keys()).collect();
     let differs = |path: &&String| {
-        let now = after.get(*path).cloned().unwrap_or_else(|| digest(&dir.join(path)));
+        let now = after
+            .get(*path)
+            .cloned()
+            .unwrap_or_else(|| digest(&dir.join(path)));
         before.get(*path).map_or(ABSENT, String::as_str) != now
     };
     paths.into_iter().filter(differs).cloned().collect()
@@ -27,26 +30,41 @@ pub fn add(db: &Connection, report: &Report, files: &Digests) -> Result<()> {
         changed: tested(db, &report.dir)?
             .map(|before| changed(&report.dir, &before, files))
             .unwrap_or_default(),
-        verdicts: report.probes.iter().map(|probe| (probe.id.clone(), probe.verdict)).collect(),
+        verdicts: report
+            .probes
+            .iter()
+            .map(|probe| (probe.id.clone(), probe.verdict))
+            .collect(),
         miswired: report.wiring.len(),
         findings: report.findings.len(),
     };
-    let row =
-        params![report.dir.to_string_lossy(), serde_json::to_string(&run)?, serde_json::to_string(files)?];
-    db.execute("INSERT INTO selftest_runs (dir, run, files) VALUES (?, ?, ?)", row)?;
+    let row = params![
+        report.dir.to_string_lossy(),
+        serde_json::to_string(&run)?,
+        serde_json::to_string(files)?
+    ];
+    db.execute(
+        "INSERT INTO selftest_runs (dir, run, files) VALUES (?, ?, ?)",
+        row,
+    )?;
     Ok(())
 }
 
 /// The files as the last run saw them.
 pub fn tested(db: &Connection, dir: &Path) -> Result<Option<Digests>> {
     let sql = "SELECT files FROM selftest_runs WHERE dir = ? ORDER BY id DESC LIMIT 1";
-    let files: Option<String> = db.query_row(sql, [dir.to_string_lossy()], |row| row.get(0)).optional()?;
-    Ok(files.map(|files| serde_json::from_str(&files)).transpose()?)
+    let files: Option<String> = db
+        .query_row(sql, [dir.to_string_lossy()], |row| row.get(0))
+        .optional()?;
+    Ok(files
+        .map(|files| serde_json::from_str(&files))
+        .transpose()?)
 }
 
 /// Newest first.
 pub fn runs(db: &Connection, dir: &Path) -> Result<Vec<Run>> {
-    let mut query = db.prepare_cached("SELECT run FROM selftest_runs WHERE dir = ? ORDER BY id DESC")?;
+    let mut query =
+        db.prepare_cached("SELECT run FROM selftest_runs WHERE dir = ? ORDER BY id DESC")?;
     query
         .query_map([dir.to_string_lossy()], |row| row.get::<_, String>(0))?
         .map(|run| Ok(serde_json::from_str(&run?)?))
@@ -57,7 +75,8 @@ pub fn watches(db: &Connection) -> Result<Vec<(PathBuf, Caller)>> {
     let mut query = db.prepare_cached("SELECT dir, places FROM selftest_watches ORDER BY dir")?;
     let rows = query.query_map([], |row| <(String, String)>::try_from(row))?;
     rows.map(|row| {
-        row.map_err(Into::into).and_then(|(dir, places)| Ok((dir.into(), serde_json::from_str(&places)?)))
+        row.map_err(Into::into)
+            .and_then(|(dir, places)| Ok((dir.into(), serde_json::from_str(&places)?)))
     })
     .collect()
 }
@@ -72,5 +91,8 @@ pub fn watch(db: &Connection, dir: &Path, caller: &Caller) -> Result<()> {
 
 /// False if it was not watched.
 pub fn unwatch(db: &Connection, dir: &Path) -> Result<bool> {
-    Ok(db.execute("DELETE FROM selftest_watches WHERE dir = ?", [dir.to_string_lossy()])? > 0)
+    Ok(db.execute(
+        "DELETE FROM selftest_watches WHERE dir = ?",
+        [dir.to_string_lossy()],
+    )? > 0)
 }

@@ -38,7 +38,10 @@ impl Run<'_> {
             exit: self.answer.exit,
             stdout: cut(&self.answer.stdout),
             stderr: cut(&self.answer.stderr),
-            why: self.doubt.clone().unwrap_or_else(|| self.reaction.why.clone()),
+            why: self
+                .doubt
+                .clone()
+                .unwrap_or_else(|| self.reaction.why.clone()),
         }
     }
 }
@@ -46,12 +49,27 @@ impl Run<'_> {
 /// A hook's command, shortened to what tells it from the others.
 pub fn name(hook: &Hook) -> String {
     let label = hook.label();
-    let line = label.split(" #").next().unwrap_or_default().replace('"', "");
-    format!("`{}`", text::brief(&pattern!(r"\$\{?\w*PROJECT_DIR\}?/").replace_all(&line, ""), 70))
+    let line = label
+        .split(" #")
+        .next()
+        .unwrap_or_default()
+        .replace('"', "");
+    format!(
+        "`{}`",
+        text::brief(
+            &pattern!(r"\$\{?\w*PROJECT_DIR\}?/").replace_all(&line, ""),
+            70
+        )
+    )
 }
 
 pub fn label(what: &str, origin: &Origin) -> String {
-    format!("{what} ({} settings, {}:{})", origin.layer.name(), origin.file, origin.line)
+    format!(
+        "{what} ({} settings, {}:{})",
+        origin.layer.name(),
+        origin.file,
+        origin.line
+    )
 }
 
 pub struct Runner<'s, 'a> {
@@ -65,7 +83,12 @@ pub struct Runner<'s, 'a> {
 impl<'s> Runner<'s, '_> {
     pub fn run(&self, hook: &'s Hook, payload: &Value) -> Result<Run<'s>> {
         let done = |answer: Answer| {
-            Ok(Run { hook, reaction: self.subject.client.model.reaction(hook, &answer), answer, doubt: None })
+            Ok(Run {
+                hook,
+                reaction: self.subject.client.model.reaction(hook, &answer),
+                answer,
+                doubt: None,
+            })
         };
         let unknown = |doubt: String| {
             let reaction = Reaction {
@@ -75,10 +98,17 @@ impl<'s> Runner<'s, '_> {
                 fix: None,
                 updated_input: None,
             };
-            Ok(Run { hook, answer: Answer::default(), reaction, doubt: Some(doubt) })
+            Ok(Run {
+                hook,
+                answer: Answer::default(),
+                reaction,
+                doubt: Some(doubt),
+            })
         };
-        let too_slow =
-            format!("it gave no answer in {} s, which is as long as Lab waits", MAX_HOOK_TIME.as_secs());
+        let too_slow = format!(
+            "it gave no answer in {} s, which is as long as Lab waits",
+            MAX_HOOK_TIME.as_secs()
+        );
         if hook.is_async() {
             return done(Answer::default());
         } else if hook.command().is_none() {
@@ -89,11 +119,17 @@ impl<'s> Runner<'s, '_> {
         let Some(mut program) = self.program(hook, payload) else {
             return unknown("its shell is not installed".into());
         };
-        program.env.insert("LAB_STAND_IN_EXIT".into(), self.stand_in_exit.to_string());
+        program
+            .env
+            .insert("LAB_STAND_IN_EXIT".into(), self.stand_in_exit.to_string());
         let finished = match program.run(self.subject.cancel) {
             Ok(finished) => finished,
             Err(error) if hook.args().is_some() => {
-                let exit = if program.cwd.join(&program.argv[0]).exists() { 126 } else { 127 };
+                let exit = if program.cwd.join(&program.argv[0]).exists() {
+                    126
+                } else {
+                    127
+                };
                 return done(Answer {
                     exit: Some(exit),
                     stdout: String::new(),
@@ -125,15 +161,25 @@ impl<'s> Runner<'s, '_> {
         let (sandbox, path) = (self.sandbox, &self.subject.caller.path);
         let mut program = sandbox.program(Vec::new(), Network::None);
         program.env.extend(
-            self.subject.settings.env.iter().map(|(name, value)| (name.clone(), sandbox.relocate(value))),
+            self.subject
+                .settings
+                .env
+                .iter()
+                .map(|(name, value)| (name.clone(), sandbox.relocate(value))),
         );
         if let Some(own) = self.subject.settings.env.get("PATH") {
             program.env.insert(
                 "PATH".into(),
-                self.subject.blueprint().ok()?.stand_ins.before(&sandbox.relocate(own)),
+                self.subject
+                    .blueprint()
+                    .ok()?
+                    .stand_ins
+                    .before(&sandbox.relocate(own)),
             );
         }
-        program.env.extend(self.subject.client.model.hook_env(hook, &self.session));
+        program
+            .env
+            .extend(self.subject.client.model.hook_env(hook, &self.session));
         let line = sandbox.relocate_script(hook.command()?);
         let with = |shell: PathBuf, options: &[&str]| {
             [&*shell.to_string_lossy()]
@@ -143,10 +189,19 @@ impl<'s> Runner<'s, '_> {
                 .map(|word| word.to_string())
                 .collect()
         };
-        program.argv = match (scripts::exec_words(hook, &program.env), posix_shell("sh", path)) {
-            (Some(words), _) => words.iter().map(|word| sandbox.relocate_script(word)).collect(),
+        program.argv = match (
+            scripts::exec_words(hook, &program.env),
+            posix_shell("sh", path),
+        ) {
+            (Some(words), _) => words
+                .iter()
+                .map(|word| sandbox.relocate_script(word))
+                .collect(),
             (None, Some(sh)) if !hook.is_powershell() => with(sh, &["-c"]),
-            (None, _) => with(powershell(path)?, &["-NoProfile", "-NonInteractive", "-Command"]),
+            (None, _) => with(
+                powershell(path)?,
+                &["-NoProfile", "-NonInteractive", "-Command"],
+            ),
         };
 
         Some(Program {
@@ -163,14 +218,18 @@ impl<'s> Runner<'s, '_> {
 pub fn posix_shell(name: &str, path: &str) -> Option<PathBuf> {
     let find = |program| which::which_in(program, Some(path), ".").ok();
     match name {
-        _ if cfg!(windows) => {
-            find("git")?.ancestors().map(|folder| folder.join("bin/bash.exe")).find(|bash| bash.is_file())
-        }
+        _ if cfg!(windows) => find("git")?
+            .ancestors()
+            .map(|folder| folder.join("bin/bash.exe"))
+            .find(|bash| bash.is_file()),
         "sh" => Some("/bin/sh".into()),
-        _ => find(name).or_else(|| Some(Path::new("/bin").join(name)).filter(|shell| shell.is_file())),
+        _ => find(name)
+            .or_else(|| Some(Path::new("/bin").join(name)).filter(|shell| shell.is_file())),
     }
 }
 
 pub fn powershell(path: &str) -> Option<PathBuf> {
-    ["pwsh", "powershell"].into_iter().find_map(|name| which::which_in(name, Some(path), ".").ok())
+    ["pwsh", "powershell"]
+        .into_iter()
+        .find_map(|name| which::which_in(name, Some(path), ".").ok())
 }

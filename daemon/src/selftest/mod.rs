@@ -66,23 +66,35 @@ pub fn try_action(request: &Request, dir: &Path, action: Action) -> Result<(Stri
 
 fn subject<'a>(request: &'a Request, dir: &Path) -> Result<Subject<'a>> {
     let caller = Caller::new(&request.context, request.env());
-    Subject::read(&request.context.folder(dir)?, caller, &request.core.scratch, &request.cancel)
+    Subject::read(
+        &request.context.folder(dir)?,
+        caller,
+        &request.core.scratch,
+        &request.cancel,
+    )
 }
 
 fn try_in(subject: &Subject, context: &Context, call: Try) -> Result<Tried> {
     let client = subject.client;
-    let events = [Event::BeforeTool, Event::Stop].map(|event| (event, client.hooks.event_name(event)));
-    let event =
-        events.iter().find(|(_, name)| name.eq_ignore_ascii_case(&call.event)).map(|(event, _)| *event);
+    let events =
+        [Event::BeforeTool, Event::Stop].map(|event| (event, client.hooks.event_name(event)));
+    let event = events
+        .iter()
+        .find(|(_, name)| name.eq_ignore_ascii_case(&call.event))
+        .map(|(event, _)| *event);
     let action = match (event, call.tool, call.input.unwrap_or(json!({}))) {
         (Some(Event::Stop), ..) => Action::Stop,
         (Some(_), Some(tool), input @ Value::Object(_)) => {
             if let Some(meant) = client.model.meant_tool(&tool) {
-                return Err(Error::invalid(format!("{} has no tool `{tool}`", client.agent.title))
-                    .hint(format!("use --tool {meant}")));
+                return Err(
+                    Error::invalid(format!("{} has no tool `{tool}`", client.agent.title))
+                        .hint(format!("use --tool {meant}")),
+                );
             }
-            subject
-                .as_hooks_see(ToolCall { tool, input }, &paths::tidy(&paths::text(&context.path(&call.dir)?)))
+            subject.as_hooks_see(
+                ToolCall { tool, input },
+                &paths::tidy(&paths::text(&context.path(&call.dir)?)),
+            )
         }
         (Some(_), ..) => {
             return Err(Error::invalid(format!(
@@ -92,8 +104,10 @@ fn try_in(subject: &Subject, context: &Context, call: Try) -> Result<Tried> {
             .hint(r#"for example: --tool Bash --input '{"command": "git push --force"}'"#));
         }
         _ => {
-            return Err(Error::invalid(format!("Lab does not model the event `{}`", call.event))
-                .hint(format!("use {} or {}", events[0].1, events[1].1)));
+            return Err(
+                Error::invalid(format!("Lab does not model the event `{}`", call.event))
+                    .hint(format!("use {} or {}", events[0].1, events[1].1)),
+            );
         }
     };
     answer(subject, &Case::of(action), call.live)
@@ -101,11 +115,16 @@ fn try_in(subject: &Subject, context: &Context, call: Try) -> Result<Tried> {
 
 fn answer(subject: &Subject, case: &Case, live: bool) -> Result<Tried> {
     let outcome = decide::decide(subject, &subject.sandbox()?, case)?;
-    let live =
-        live.then(|| live::Installed::find(subject)?.compare("try", case, outcome.blocked())).transpose()?;
+    let live = live
+        .then(|| live::Installed::find(subject)?.compare("try", case, outcome.blocked()))
+        .transpose()?;
     Ok(Tried {
         blocked: outcome.blocked(),
-        by: outcome.by.as_ref().filter(|_| outcome.blocked() == Some(true)).map(|by| by.label.clone()),
+        by: outcome
+            .by
+            .as_ref()
+            .filter(|_| outcome.blocked() == Some(true))
+            .map(|by| by.label.clone()),
         reason: outcome.explain(subject, case.event()),
         halts: outcome.halts,
         hooks: outcome.runs.iter().map(hook::Run::shown).collect(),
@@ -117,14 +136,26 @@ fn answer(subject: &Subject, case: &Case, live: bool) -> Result<Tried> {
 /// `--no-daemon`: the same work with no database and no `LAB_HOME`.
 pub fn in_process(method: &str, params: Value, context: Context) -> Result<Value> {
     let folder = tempfile::Builder::new().prefix("lab-").tempdir()?;
-    let (scratch, cancel) = (Scratch::at(folder.path().to_owned()), CancellationToken::new());
+    let (scratch, cancel) = (
+        Scratch::at(folder.path().to_owned()),
+        CancellationToken::new(),
+    );
     let subject = |dir| {
-        Subject::read(&context.folder(dir)?, Caller::new(&context, context.env.clone()), &scratch, &cancel)
+        Subject::read(
+            &context.folder(dir)?,
+            Caller::new(&context, context.env.clone()),
+            &scratch,
+            &cancel,
+        )
     };
     match method {
         Selftest::METHOD => {
             let call: Selftest = serde_json::from_value(params)?;
-            Ok(json!(report::answer(&subject(call.dir.clone())?, &call, &context)?))
+            Ok(json!(report::answer(
+                &subject(call.dir.clone())?,
+                &call,
+                &context
+            )?))
         }
         Try::METHOD => {
             let call: Try = serde_json::from_value(params)?;

@@ -15,15 +15,29 @@ pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<R
     if !call.record {
         return run(subject, call.live);
     }
-    let (notes, zone) =
-        (subject.harness.layout.progress.as_deref().unwrap_or("progress.md"), context.zone()?);
+    let (notes, zone) = (
+        subject
+            .harness
+            .layout
+            .progress
+            .as_deref()
+            .unwrap_or("progress.md"),
+        context.zone()?,
+    );
     // Notes that cannot be changed are better found before the work, and they may be edited during it.
     Rewrite::open(&subject.root, notes)?;
     let report = run(subject, call.live)?;
     let mut file = Rewrite::open(&subject.root, notes)?;
-    file.append(&record(&report, &jiff::Timestamp::now().to_zoned_datetime(zone)));
-    file.apply(&subject.root, file::Kind::Shared).at("write", &subject.root.join(notes))?;
-    Ok(Report { recorded: Some(notes.to_owned()), ..report })
+    file.append(&record(
+        &report,
+        &jiff::Timestamp::now().to_zoned_datetime(zone),
+    ));
+    file.apply(&subject.root, file::Kind::Shared)
+        .at("write", &subject.root.join(notes))?;
+    Ok(Report {
+        recorded: Some(notes.to_owned()),
+        ..report
+    })
 }
 
 pub fn run(subject: &Subject, live: bool) -> Result<Report> {
@@ -33,12 +47,17 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
     let (probed, misdeclared) = probes::run(subject, &baseline)?;
     let live = client.map(|client| {
         let cases = probed.iter().flat_map(|probed| {
-            probed.cases.iter().map(|(case, model)| client.compare(&probed.probe.id, case, *model))
+            probed
+                .cases
+                .iter()
+                .map(|(case, model)| client.compare(&probed.probe.id, case, *model))
         });
         let calls = cases.collect::<Result<Vec<_>>>()?;
-        let disagreements = calls
-            .iter()
-            .filter(|call| call.model.zip(call.client).is_some_and(|(model, client)| model != client));
+        let disagreements = calls.iter().filter(|call| {
+            call.model
+                .zip(call.client)
+                .is_some_and(|(model, client)| model != client)
+        });
         Result::<_>::Ok(Live {
             client: client.version.clone(),
             disagreements: disagreements.cloned().collect(),
@@ -64,7 +83,11 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
         tree_intact: changed.is_empty(),
         negative_case: baseline.is_empty(),
         findings,
-        wiring: miswired.into_iter().map(from_problem).chain(misdeclared).collect(),
+        wiring: miswired
+            .into_iter()
+            .map(from_problem)
+            .chain(misdeclared)
+            .collect(),
         gaps: probed
             .iter()
             .flat_map(|probed| probed.gaps.clone())
@@ -81,7 +104,10 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
 
 fn is_green(report: &Report) -> bool {
     let any = |verdict| report.probes.iter().any(|probe| probe.verdict == verdict);
-    let agrees = report.live.as_ref().is_none_or(|live| live.disagreements.is_empty());
+    let agrees = report
+        .live
+        .as_ref()
+        .is_none_or(|live| live.disagreements.is_empty());
     any(Verdict::Bites)
         && !any(Verdict::Dead)
         && report.wiring.is_empty()
@@ -108,7 +134,11 @@ fn record(report: &Report, now: &jiff::ZonedDateTime) -> String {
             text += &format!("- {} ({}): {}\n", verdict.name(), ids.len(), ids.join(", "));
         }
     }
-    let tree = if report.tree_intact { "intact" } else { "changed" };
+    let tree = if report.tree_intact {
+        "intact"
+    } else {
+        "changed"
+    };
     text + &format!(
         "- Findings: {}. Miswired hooks: {}. Gaps: {}. Real tree: {tree}.\n",
         report.findings.len(),
@@ -119,5 +149,11 @@ fn record(report: &Report, now: &jiff::ZonedDateTime) -> String {
 
 fn from_problem(problem: &Problem) -> Finding {
     let Problem { cause, .. } = problem.clone();
-    Finding { rule: "wiring".into(), file: cause.file, line: cause.line, message: cause.why, fix: cause.fix }
+    Finding {
+        rule: "wiring".into(),
+        file: cause.file,
+        line: cause.line,
+        message: cause.why,
+        fix: cause.fix,
+    }
 }

@@ -46,8 +46,15 @@ pub struct Caller {
 
 impl Caller {
     pub fn new(context: &Context, env: BTreeMap<String, String>) -> Self {
-        let context = Context { env, ..context.clone() };
-        let kept = || KEPT.iter().copied().chain(lab_stacks::all(|stack| stack.locations));
+        let context = Context {
+            env,
+            ..context.clone()
+        };
+        let kept = || {
+            KEPT.iter()
+                .copied()
+                .chain(lab_stacks::all(|stack| stack.locations))
+        };
         Self {
             path: context.var("PATH").unwrap_or_default().to_owned(),
             home: context.home_dir(),
@@ -55,7 +62,9 @@ impl Caller {
             managed: context
                 .var("LAB_MANAGED_SETTINGS_DIR")
                 .map_or_else(|| Client::usual().model.managed_folder(), PathBuf::from),
-            kept: kept().filter_map(|name| Some((name.to_string(), context.var(name)?.to_owned()))).collect(),
+            kept: kept()
+                .filter_map(|name| Some((name.to_string(), context.var(name)?.to_owned())))
+                .collect(),
             withheld: context
                 .env
                 .keys()
@@ -99,18 +108,32 @@ impl<'a> Subject<'a> {
                 .hint("name the folder that holds the harness"));
         }
         let client = Client::usual();
-        let settings = client
-            .model
-            .settings(root, Some(Outside { config: caller.config.as_deref(), managed: &caller.managed }));
-        let mut env =
-            scripts::environment(&paths::text(root), caller.home.as_deref().map(paths::text).as_deref());
-        env.vars
-            .extend(caller.config.as_deref().map(|config| (client.agent.home.0.into(), paths::text(config))));
+        let settings = client.model.settings(
+            root,
+            Some(Outside {
+                config: caller.config.as_deref(),
+                managed: &caller.managed,
+            }),
+        );
+        let mut env = scripts::environment(
+            &paths::text(root),
+            caller.home.as_deref().map(paths::text).as_deref(),
+        );
+        env.vars.extend(
+            caller
+                .config
+                .as_deref()
+                .map(|config| (client.agent.home.0.into(), paths::text(config))),
+        );
         Ok(Self {
             client,
             root: root.to_owned(),
             harness: Harness::read(root),
-            sources: settings.hooks.iter().map(|hook| scripts::source(hook, &env)).collect(),
+            sources: settings
+                .hooks
+                .iter()
+                .map(|hook| scripts::source(hook, &env))
+                .collect(),
             wiring: client.model.wiring(&settings, &env, &caller.path),
             env,
             settings,
@@ -128,12 +151,15 @@ impl<'a> Subject<'a> {
     }
 
     pub fn source(&self, hook: &Hook) -> &str {
-        self.hooks().find(|(own, _)| own.origin == hook.origin).map_or("", |(_, source)| &source.text)
+        self.hooks()
+            .find(|(own, _)| own.origin == hook.origin)
+            .map_or("", |(_, source)| &source.text)
     }
 
     /// Whether a hook's matcher selects `tool`, or was plainly meant to.
     pub fn is_aimed_at(&self, hook: &Hook, tool: &str) -> bool {
-        self.client.model.selects(hook, tool) || hook.matcher.to_lowercase().contains(&tool.to_lowercase())
+        self.client.model.selects(hook, tool)
+            || hook.matcher.to_lowercase().contains(&tool.to_lowercase())
     }
 
     /// The absolute form of a path of the project.
@@ -154,7 +180,9 @@ impl<'a> Subject<'a> {
 
     /// The wiring fault that keeps a hook or a rule from working here and now.
     pub fn fault_of(&self, origin: &Origin) -> Option<&Problem> {
-        self.wiring.iter().find(|problem| !problem.fragile && problem.affects.contains(origin))
+        self.wiring
+            .iter()
+            .find(|problem| !problem.fragile && problem.affects.contains(origin))
     }
 
     pub fn shown(&self, path: &str) -> String {
@@ -162,7 +190,10 @@ impl<'a> Subject<'a> {
     }
 
     pub fn blueprint(&self) -> Result<&Blueprint> {
-        self.blueprint.get_or_init(|| Blueprint::of(self)).as_ref().map_err(Error::clone)
+        self.blueprint
+            .get_or_init(|| Blueprint::of(self))
+            .as_ref()
+            .map_err(Error::clone)
     }
 
     pub fn sandbox(&self) -> Result<Sandbox> {
@@ -170,8 +201,16 @@ impl<'a> Subject<'a> {
     }
 
     pub fn digests(&self) -> Digests {
-        let own = self.harness.files().into_iter().map(|file| self.path(&file));
-        let user = self.caller.config.iter().map(|config| config.join(self.client.files.user_settings));
+        let own = self
+            .harness
+            .files()
+            .into_iter()
+            .map(|file| self.path(&file));
+        let user = self
+            .caller
+            .config
+            .iter()
+            .map(|config| config.join(self.client.files.user_settings));
         let settings = self
             .settings
             .files
@@ -180,12 +219,24 @@ impl<'a> Subject<'a> {
             .chain(user)
             .map(|path| paths::text(&path));
         let is_input = |path: &&String| scripts::is_script(path) || scripts::is_policy(path);
-        let named = self.sources.iter().flat_map(|source| &source.paths).filter(is_input).cloned();
+        let named = self
+            .sources
+            .iter()
+            .flat_map(|source| &source.paths)
+            .filter(is_input)
+            .cloned();
         // A script that is gone is watched for its return.
-        let started = self.settings.hooks.iter().flat_map(|hook| scripts::named_by(hook, &self.env));
-        let lost = started.filter(|path| scripts::has_script_ending(path) && !Path::new(path).exists());
+        let started = self
+            .settings
+            .hooks
+            .iter()
+            .flat_map(|hook| scripts::named_by(hook, &self.env));
+        let lost =
+            started.filter(|path| scripts::has_script_ending(path) && !Path::new(path).exists());
         let files = own.chain(settings).chain(named).chain(lost);
-        files.map(|path| (self.shown(&path), digest(Path::new(&path)))).collect()
+        files
+            .map(|path| (self.shown(&path), digest(Path::new(&path))))
+            .collect()
     }
 }
 
@@ -194,5 +245,9 @@ pub const ABSENT: &str = "absent";
 /// A file's contents and its run bit.
 pub fn digest(path: &Path) -> String {
     let content = text::read_bytes(path).map_or_else(|_| ABSENT.into(), sha256);
-    if cfg!(unix) && which::which(path).is_ok() { content + "+x" } else { content }
+    if cfg!(unix) && which::which(path).is_ok() {
+        content + "+x"
+    } else {
+        content
+    }
 }

@@ -33,7 +33,11 @@ pub struct SelftestJob {
 impl SelftestJob {
     pub fn start(core: &Arc<Core>) -> Result<Arc<Self>> {
         let (wake, woken) = mpsc::channel();
-        let job = Arc::new(Self { core: core.clone(), wake, rerunning: Mutex::default() });
+        let job = Arc::new(Self {
+            core: core.clone(),
+            wake,
+            rerunning: Mutex::default(),
+        });
         if !core.store.read(history::watches)?.is_empty() {
             job.wake();
         }
@@ -52,7 +56,10 @@ pub fn watch(job: &SelftestJob, request: &Request, call: Watch) -> Result<Harnes
     let _alone = locked(&job.rerunning);
     let harness = if call.remove {
         // The folder may be gone, which is a good reason to stop watching it.
-        let dir = request.context.folder(&call.dir).or_else(|_| request.context.path(&call.dir))?;
+        let dir = request
+            .context
+            .folder(&call.dir)
+            .or_else(|_| request.context.path(&call.dir))?;
         request.commit(|db| match history::unwatch(db, &dir)? {
             true => describe(db, &dir, false, Vec::new()),
             false => Err(Error::refused(format!("{} is not watched", dir.display()))
@@ -62,7 +69,11 @@ pub fn watch(job: &SelftestJob, request: &Request, call: Watch) -> Result<Harnes
         let dir = request.context.folder(&call.dir)?;
         let mut caller = Caller::new(&request.context, request.env());
         let subject = Subject::read(&dir, caller.clone(), &job.core.scratch, &request.cancel)?;
-        caller.withheld.retain(|name| subject.hooks().any(|(_, source)| source.text.contains(name)));
+        caller.withheld.retain(|name| {
+            subject
+                .hooks()
+                .any(|(_, source)| source.text.contains(name))
+        });
         let files = subject.digests();
         let report = report::run(&subject, false)?;
         request.commit(|db| {
@@ -77,24 +88,39 @@ pub fn watch(job: &SelftestJob, request: &Request, call: Watch) -> Result<Harnes
 
 pub fn status(job: &SelftestJob, request: &Request, call: GetStatus) -> Result<Status> {
     let watches = job.core.store.read(history::watches)?;
-    let mut chosen: Vec<(PathBuf, Caller, bool)> =
-        watches.into_iter().map(|(dir, caller)| (dir, caller, true)).collect();
+    let mut chosen: Vec<(PathBuf, Caller, bool)> = watches
+        .into_iter()
+        .map(|(dir, caller)| (dir, caller, true))
+        .collect();
     if let Some(dir) = call.dir {
         let dir = request.context.folder(dir)?;
         let tested = job.core.store.read(|db| {
-            Ok(dir.ancestors().find(|dir| history::tested(db, dir).is_ok_and(|files| files.is_some())))
+            Ok(dir
+                .ancestors()
+                .find(|dir| history::tested(db, dir).is_ok_and(|files| files.is_some())))
         })?;
         chosen.retain(|(own, ..)| Some(own.as_path()) == tested);
         if let (Some(dir), true) = (tested, chosen.is_empty()) {
-            chosen.push((dir.to_owned(), Caller::new(&request.context, request.env()), false));
+            chosen.push((
+                dir.to_owned(),
+                Caller::new(&request.context, request.env()),
+                false,
+            ));
         }
     }
     let mut harnesses = Vec::new();
     for (dir, caller, watched) in chosen {
         let (untested, _) = catch_up(job, &dir, caller, watched && !call.cached)?;
-        harnesses.push(job.core.store.read(|db| describe(db, &dir, watched, untested))?);
+        harnesses.push(
+            job.core
+                .store
+                .read(|db| describe(db, &dir, watched, untested))?,
+        );
     }
-    Ok(Status { ok: harnesses.iter().all(|harness| harness.ok), harnesses })
+    Ok(Status {
+        ok: harnesses.iter().all(|harness| harness.ok),
+        harnesses,
+    })
 }
 
 /// Compares the files with the last run's, and reruns if it may. Returns the changes that remain
@@ -110,14 +136,27 @@ fn catch_up(
     let files = subject.digests();
     let folders = files
         .keys()
-        .flat_map(|file| [dunce::canonicalize(dir.join(file)).ok(), Some(dir.join(file))])
+        .flat_map(|file| {
+            [
+                dunce::canonicalize(dir.join(file)).ok(),
+                Some(dir.join(file)),
+            ]
+        })
         .flatten();
     let folders = folders
-        .filter_map(|file| file.ancestors().skip(1).find(|folder| folder.is_dir()).map(Path::to_owned))
+        .filter_map(|file| {
+            file.ancestors()
+                .skip(1)
+                .find(|folder| folder.is_dir())
+                .map(Path::to_owned)
+        })
         .collect();
     let changed = history::changed(
         dir,
-        &job.core.store.read(|db| history::tested(db, dir))?.unwrap_or_default(),
+        &job.core
+            .store
+            .read(|db| history::tested(db, dir))?
+            .unwrap_or_default(),
         &files,
     );
     let layout = &subject.harness.layout;
@@ -126,7 +165,14 @@ fn catch_up(
             .instructions
             .iter()
             .chain(
-                [&layout.features, &layout.progress, &layout.handoff, &layout.contract].into_iter().flatten(),
+                [
+                    &layout.features,
+                    &layout.progress,
+                    &layout.handoff,
+                    &layout.contract,
+                ]
+                .into_iter()
+                .flatten(),
             )
             .any(|own| own == file)
     };
@@ -138,13 +184,20 @@ fn catch_up(
     }
     let report = report::run(&subject, false)?;
     // Someone was still writing, and the result describes no one state of the files.
-    let now =
-        Subject::read(dir, subject.caller.clone(), &job.core.scratch, &job.core.life.stopping)?.digests();
+    let now = Subject::read(
+        dir,
+        subject.caller.clone(),
+        &job.core.scratch,
+        &job.core.life.stopping,
+    )?
+    .digests();
     if now != files || !report.tree_intact && enforced.writes {
         job.wake();
         return Ok((changed, folders));
     }
-    job.core.store.write(|db| history::add(db, &report, &files))?;
+    job.core
+        .store
+        .write(|db| history::add(db, &report, &files))?;
     Ok((Vec::new(), folders))
 }
 
@@ -158,8 +211,12 @@ fn describe(db: &Connection, dir: &Path, watched: bool, untested: Vec<String>) -
         watched,
         ok: last.is_some_and(|run| run.ok) && untested.is_empty(),
         checked: last.map(|run| run.at),
-        biting: last
-            .map_or(0, |run| run.verdicts.values().filter(|verdict| **verdict == Verdict::Bites).count()),
+        biting: last.map_or(0, |run| {
+            run.verdicts
+                .values()
+                .filter(|verdict| **verdict == Verdict::Bites)
+                .count()
+        }),
         untested,
         dead,
         history,
@@ -174,7 +231,10 @@ fn deaths(runs: &[Run]) -> Vec<Death> {
         let last_bite = runs.iter().position(|run| verdict(run) == Verdict::Bites);
         let first = match last_bite {
             Some(at) => &runs[at.checked_sub(1)?],
-            None => runs.iter().take_while(|run| verdict(run) == Verdict::Dead).last()?,
+            None => runs
+                .iter()
+                .take_while(|run| verdict(run) == Verdict::Dead)
+                .last()?,
         };
         Some(Death {
             id: id.clone(),
@@ -190,9 +250,13 @@ fn follow(job: &SelftestJob, woken: &Receiver<()>) {
     let (mut armed, mut watcher, mut complete) = (BTreeSet::new(), None, true);
     loop {
         let _ = woken.recv_timeout(if complete { Duration::MAX } else { POLL });
-        (0..20).take_while(|_| woken.recv_timeout(QUIET).is_ok()).for_each(drop);
+        (0..20)
+            .take_while(|_| woken.recv_timeout(QUIET).is_ok())
+            .for_each(drop);
         woken.try_iter().for_each(drop);
-        let Ok(_work) = job.core.life.begin_work() else { return };
+        let Ok(_work) = job.core.life.begin_work() else {
+            return;
+        };
         let mut folders = BTreeSet::new();
         for (dir, caller) in job.core.store.read(history::watches).unwrap_or_default() {
             match catch_up(job, &dir, caller, true) {
@@ -210,7 +274,9 @@ fn follow(job: &SelftestJob, woken: &Receiver<()>) {
         });
         let mut fresh = fresh.ok();
         complete = fresh.as_mut().is_some_and(|fresh| {
-            folders.iter().all(|folder| fresh.watch(folder, RecursiveMode::NonRecursive).is_ok())
+            folders
+                .iter()
+                .all(|folder| fresh.watch(folder, RecursiveMode::NonRecursive).is_ok())
         });
         drop(std::mem::replace(&mut watcher, fresh));
         // A change in a folder that was not watched until now would have gone unseen.
@@ -238,11 +304,26 @@ mod tests {
                 findings: 0,
             };
             let runs: Vec<Run> = oldest_first.iter().enumerate().rev().map(run).collect();
-            deaths(&runs).pop().map(|death| (death.since.as_second(), death.after[0].clone(), death.verdict))
+            deaths(&runs).pop().map(|death| {
+                (
+                    death.since.as_second(),
+                    death.after[0].clone(),
+                    death.verdict,
+                )
+            })
         };
-        assert_eq!(dated(&[Dead, Bites, Skipped, Dead]), Some((2, "file-2".into(), Dead)));
-        assert_eq!(dated(&[Bites, Skipped]), Some((1, "file-1".into(), Skipped)));
-        assert_eq!(dated(&[Skipped, Dead, Dead]), Some((1, "file-1".into(), Dead)));
+        assert_eq!(
+            dated(&[Dead, Bites, Skipped, Dead]),
+            Some((2, "file-2".into(), Dead))
+        );
+        assert_eq!(
+            dated(&[Bites, Skipped]),
+            Some((1, "file-1".into(), Skipped))
+        );
+        assert_eq!(
+            dated(&[Skipped, Dead, Dead]),
+            Some((1, "file-1".into(), Dead))
+        );
         assert_eq!(dated(&[Dead, Bites]), None);
         assert_eq!(dated(&[Skipped, Skipped]), None);
     }

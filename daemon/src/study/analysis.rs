@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use lab_protocol::study::{Analysis, Analyze, ConditionResult, Measures, ReviewOutcome, ReviewResult, word};
+use lab_protocol::study::{
+    Analysis, Analyze, ConditionResult, Measures, ReviewOutcome, ReviewResult, word,
+};
 use lab_protocol::{Error, Result};
 
 use super::facts::{Assigned, Folder, Study};
@@ -16,11 +18,19 @@ pub fn analyze(request: &Request, call: Analyze) -> Result<Analysis> {
         let folder = Folder::open(request.context.folder(dir)?)?;
         let study = request.core.store.read(|db| folder.read(db))?;
         let Some(opened_at) = study.key_opened_at() else {
-            return Err(Error::refused(format!("the key of {} is closed", dir.display()))
-                .hint("once every review is in and scored, run `lab study open-key`"));
+            return Err(
+                Error::refused(format!("the key of {} is closed", dir.display()))
+                    .hint("once every review is in and scored, run `lab study open-key`"),
+            );
         };
         if seen.insert(study.key.study_id.clone()) {
-            reviews.extend(study.key.packets.iter().map(|assigned| result(&study, assigned, &opened_at)));
+            reviews.extend(
+                study
+                    .key
+                    .packets
+                    .iter()
+                    .map(|assigned| result(&study, assigned, &opened_at)),
+            );
         }
     }
     if reviews.is_empty() {
@@ -28,11 +38,17 @@ pub fn analyze(request: &Request, call: Analyze) -> Result<Analysis> {
     }
     let conditions: BTreeSet<_> = reviews.iter().map(|review| review.condition).collect();
     let conditions = conditions.into_iter().map(|condition| {
-        let own = reviews.iter().filter(|review| review.condition == condition);
+        let own = reviews
+            .iter()
+            .filter(|review| review.condition == condition);
         let (completed, late): (Vec<_>, Vec<_>) =
             own.partition(|review| review.outcome == ReviewOutcome::Completed);
         let of = |measure: fn(&Measures) -> Option<f64>| {
-            mean(completed.iter().filter_map(|review| measure(&review.measures)))
+            mean(
+                completed
+                    .iter()
+                    .filter_map(|review| measure(&review.measures)),
+            )
         };
         let measures = Measures {
             correctness: of(|each| each.correctness),
@@ -43,9 +59,18 @@ pub fn analyze(request: &Request, call: Analyze) -> Result<Analysis> {
             files_opened: of(|each| each.files_opened),
             unnecessary_files_opened: of(|each| each.unnecessary_files_opened),
         };
-        ConditionResult { condition, completed: completed.len(), timed_out: late.len(), measures }
+        ConditionResult {
+            condition,
+            completed: completed.len(),
+            timed_out: late.len(),
+            measures,
+        }
     });
-    let analysis = Analysis { verdict: "formative-only".into(), conditions: conditions.collect(), reviews };
+    let analysis = Analysis {
+        verdict: "formative-only".into(),
+        conditions: conditions.collect(),
+        reviews,
+    };
     git::create(&request.context.path(call.out)?, |staged| {
         json::write(&staged.join("results.json"), &analysis)?;
         json::put(&staged.join("report.md"), report(&analysis))
@@ -54,22 +79,38 @@ pub fn analyze(request: &Request, call: Analyze) -> Result<Analysis> {
 }
 
 fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.into_iter().fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    let (sum, count) = values
+        .into_iter()
+        .fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     (count > 0.0).then(|| sum / count)
 }
 
 fn result(study: &Study, assigned: &Assigned, key_opened_at: &str) -> ReviewResult {
-    let (review, scores) = (study.review(&assigned.packet_id), study.scores(&assigned.packet_id));
+    let (review, scores) = (
+        study.review(&assigned.packet_id),
+        study.scores(&assigned.packet_id),
+    );
     let total = |six: [&u8; 6]| six.into_iter().map(|value| f64::from(*value)).sum::<f64>();
-    let correctness = mean(scores.values().map(|score| total(score.points.each()) / 12.0 * 100.0));
+    let correctness = mean(
+        scores
+            .values()
+            .map(|score| total(score.points.each()) / 12.0 * 100.0),
+    );
     let confidence = study
         .answers(&assigned.packet_id)
         .map(|(_, answers)| (total(answers.confidence.each()) / 6.0 - 1.0) * 25.0);
-    let in_repository = review.files_opened.iter().filter_map(|path| path.strip_prefix("repository/"));
-    let unnecessary =
-        in_repository.filter(|path| !assigned.necessary_files.iter().any(|needed| needed == path)).count();
-    let defects: BTreeSet<String> =
-        scores.values().flat_map(|score| &score.artifact_defects).map(word).collect();
+    let in_repository = review
+        .files_opened
+        .iter()
+        .filter_map(|path| path.strip_prefix("repository/"));
+    let unnecessary = in_repository
+        .filter(|path| !assigned.necessary_files.iter().any(|needed| needed == path))
+        .count();
+    let defects: BTreeSet<String> = scores
+        .values()
+        .flat_map(|score| &score.artifact_defects)
+        .map(word)
+        .collect();
     ReviewResult {
         reviewer: study.key.reviewer.clone(),
         packet_id: review.packet_id,
@@ -82,7 +123,11 @@ fn result(study: &Study, assigned: &Assigned, key_opened_at: &str) -> ReviewResu
         key_opened_at: key_opened_at.to_owned(),
         measures: Measures {
             correctness,
-            traceability: mean(scores.values().map(|score| f64::from(score.evidence_traceability) * 50.0)),
+            traceability: mean(
+                scores
+                    .values()
+                    .map(|score| f64::from(score.evidence_traceability) * 50.0),
+            ),
             calibration_error: confidence
                 .zip(correctness)
                 .map(|(confidence, correctness)| (confidence - correctness).abs()),
@@ -98,12 +143,19 @@ fn report(analysis: &Analysis) -> String {
     let row = |cells: Vec<String>| {
         format!(
             "| {} |\n",
-            cells.iter().map(|cell| escape(cell).replace('|', "\\|")).collect::<Vec<_>>().join(" | ")
+            cells
+                .iter()
+                .map(|cell| escape(cell).replace('|', "\\|"))
+                .collect::<Vec<_>>()
+                .join(" | ")
         )
     };
     let head = |first: &[&str]| {
-        let names: Vec<String> =
-            first.iter().chain(&Measures::NAMES).map(|name| (*name).to_owned()).collect();
+        let names: Vec<String> = first
+            .iter()
+            .chain(&Measures::NAMES)
+            .map(|name| (*name).to_owned())
+            .collect();
         let rule = "|-".repeat(names.len()) + "|\n";
         row(names) + &rule
     };
@@ -115,16 +167,31 @@ fn report(analysis: &Analysis) -> String {
     page += &head(&["Condition", "Completed", "Timed out"]);
     for each in &analysis.conditions {
         page += &row([
-            vec![word(each.condition), each.completed.to_string(), each.timed_out.to_string()],
+            vec![
+                word(each.condition),
+                each.completed.to_string(),
+                each.timed_out.to_string(),
+            ],
             each.measures.cells(),
         ]
         .concat());
     }
     page += "\n## By review\n\n";
-    page += &head(&["Reviewer", "Packet", "Task", "Condition", "Outcome", "Defects"]);
+    page += &head(&[
+        "Reviewer",
+        "Packet",
+        "Task",
+        "Condition",
+        "Outcome",
+        "Defects",
+    ]);
     for each in &analysis.reviews {
         let names = [&each.reviewer, &each.packet_id, &each.task_id].map(String::clone);
-        let facts = [word(each.condition), word(each.outcome), each.artifact_defects.join(", ")];
+        let facts = [
+            word(each.condition),
+            word(each.outcome),
+            each.artifact_defects.join(", "),
+        ];
         page += &row([&names[..], &facts, &each.measures.cells()].concat());
     }
     page

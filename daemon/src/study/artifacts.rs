@@ -49,7 +49,9 @@ pub struct Claim {
 
 impl Claim {
     pub fn cites(&self, event: &str) -> bool {
-        self.evidence.iter().any(|evidence| evidence.event_id() == Some(event))
+        self.evidence
+            .iter()
+            .any(|evidence| evidence.event_id() == Some(event))
     }
 }
 
@@ -100,11 +102,19 @@ impl Claims {
     pub fn of(run: &Run) -> Result<Self> {
         let [current, post_hoc, runtime] =
             FILES.map(|file| run.load::<Artifact>(file).map(|artifact| artifact.claims));
-        Ok(Self { current: current?, post_hoc: post_hoc?, runtime: runtime?, events: run.events()? })
+        Ok(Self {
+            current: current?,
+            post_hoc: post_hoc?,
+            runtime: runtime?,
+            events: run.events()?,
+        })
     }
 
     pub fn all(&self) -> impl Iterator<Item = &Claim> {
-        self.current.iter().chain(&self.post_hoc).chain(&self.runtime)
+        self.current
+            .iter()
+            .chain(&self.post_hoc)
+            .chain(&self.runtime)
     }
 
     /// A claim whose words would tell a reviewer how the study works or where the claim came from, and
@@ -116,11 +126,21 @@ impl Claims {
         });
         // A short id may be a plain word too.
         let ids = self.events.iter().map(|event| event.id.as_str());
-        let names: Vec<&str> =
-            ids.chain(names.iter().copied()).filter(|name| name.len() > 4 && name.contains('-')).collect();
+        let names: Vec<&str> = ids
+            .chain(names.iter().copied())
+            .filter(|name| name.len() > 4 && name.contains('-'))
+            .collect();
         self.all().find_map(|claim| {
-            let named = || names.iter().copied().find(|name| claim.summary.contains(name));
-            let term = TERMS.find(&claim.summary).map(|found| found.as_str()).or_else(named)?;
+            let named = || {
+                names
+                    .iter()
+                    .copied()
+                    .find(|name| claim.summary.contains(name))
+            };
+            let term = TERMS
+                .find(&claim.summary)
+                .map(|found| found.as_str())
+                .or_else(named)?;
             Some((claim.id.as_str(), term.to_owned()))
         })
     }
@@ -128,20 +148,34 @@ impl Claims {
 
 /// Each Chinese or Japanese ideograph counts as a word.
 fn words<'a>(claims: impl IntoIterator<Item = &'a Claim>) -> usize {
-    claims.into_iter().map(|claim| claim.summary.unicode_words().count()).sum()
+    claims
+        .into_iter()
+        .map(|claim| claim.summary.unicode_words().count())
+        .sum()
 }
 
-fn read(file: &Path, condition: Option<Condition>, run: &Run, events: &[Event]) -> Result<Artifact> {
+fn read(
+    file: &Path,
+    condition: Option<Condition>,
+    run: &Run,
+    events: &[Event],
+) -> Result<Artifact> {
     let artifact: Artifact = json::read(file)?;
     let fault = |cause: String| Err(json::malformed(file, cause));
     let most = if condition.is_none() { 20 } else { 10 };
     let lacks = |(section, _): &&(&str, &str)| {
-        artifact.claims.iter().all(|claim| claim.section.as_deref() != Some(section))
+        artifact
+            .claims
+            .iter()
+            .all(|claim| claim.section.as_deref() != Some(section))
     };
     if artifact.task_id != run.record.task_id {
         return fault(format!("its task_id is not {}", run.record.task_id));
     } else if artifact.condition != condition {
-        return fault(format!("its condition must be {}", condition.map_or("absent".into(), word)));
+        return fault(format!(
+            "its condition must be {}",
+            condition.map_or("absent".into(), word)
+        ));
     } else if artifact.claims.len() > most {
         return fault(format!("it has more than {most} claims"));
     }
@@ -160,7 +194,12 @@ fn read(file: &Path, condition: Option<Condition>, run: &Run, events: &[Event]) 
     }
 }
 
-fn check(claim: &Claim, condition: Option<Condition>, run: &Run, events: &[Event]) -> Result<(), String> {
+fn check(
+    claim: &Claim,
+    condition: Option<Condition>,
+    run: &Run,
+    events: &[Event],
+) -> Result<(), String> {
     let demand = |holds: bool, rule: &str| if holds { Ok(()) } else { Err(rule.to_owned()) };
     let prefix = match condition {
         None => "cur-",
@@ -171,7 +210,10 @@ fn check(claim: &Claim, condition: Option<Condition>, run: &Run, events: &[Event
         .id
         .strip_prefix(prefix)
         .is_some_and(|n| n.len() == 3 && n.bytes().all(|byte| byte.is_ascii_digit()));
-    demand(is_numbered, &format!("its id must have the form {prefix}001"))?;
+    demand(
+        is_numbered,
+        &format!("its id must have the form {prefix}001"),
+    )?;
     let summary = &claim.summary;
     let is_one_line = summary.trim() == summary && !summary.contains(char::is_control);
     demand(
@@ -182,15 +224,21 @@ fn check(claim: &Claim, condition: Option<Condition>, run: &Run, events: &[Event
         (None, Some(section), None) if SECTIONS.iter().any(|(name, _)| *name == section) => {}
         (None, ..) => {
             return Err(
-                "it needs no status, and a section: change, flow, invariants, impact or validation".into()
+                "it needs no status, and a section: change, flow, invariants, impact or validation"
+                    .into(),
             );
         }
         (Some(_), None, Some("current" | "historical" | "uncertain")) => {}
         (Some(_), ..) => {
-            return Err("it needs no section, and a status: current, historical or uncertain".into());
+            return Err(
+                "it needs no section, and a status: current, historical or uncertain".into(),
+            );
         }
     }
-    demand((1..=5).contains(&claim.evidence.len()), "it needs 1 to 5 pieces of evidence")?;
+    demand(
+        (1..=5).contains(&claim.evidence.len()),
+        "it needs 1 to 5 pieces of evidence",
+    )?;
     claim.evidence.iter().try_for_each(|evidence| {
         demand(
             evidence.event_id().is_none() || condition == Some(Condition::Runtime),
@@ -215,7 +263,12 @@ pub fn register(request: &Request, call: RegisterArtifacts) -> Result<RunRecord>
     let artifacts = [current?, post_hoc?, runtime?];
     let metadata: Metadata = json::read(&request.context.path(&call.metadata)?)?;
     let [current, post_hoc, runtime] = artifacts.each_ref().map(|artifact| artifact.claims.clone());
-    let claims = Claims { current, post_hoc, runtime, events };
+    let claims = Claims {
+        current,
+        post_hoc,
+        runtime,
+        events,
+    };
 
     if let Some((id, term)) = claims.giveaway(&[&metadata.generator.prompt_version]) {
         return Err(Error::refused(format!(
@@ -223,9 +276,12 @@ pub fn register(request: &Request, call: RegisterArtifacts) -> Result<RunRecord>
         ))
         .hint("reword its summary"));
     }
-    let [post_hoc, runtime] =
-        [&claims.post_hoc, &claims.runtime].map(|history| words(claims.current.iter().chain(history)));
-    let (max_words, max_imbalance) = (call.max_words.unwrap_or(750), call.max_imbalance.unwrap_or(0.1));
+    let [post_hoc, runtime] = [&claims.post_hoc, &claims.runtime]
+        .map(|history| words(claims.current.iter().chain(history)));
+    let (max_words, max_imbalance) = (
+        call.max_words.unwrap_or(750),
+        call.max_imbalance.unwrap_or(0.1),
+    );
     let longer = post_hoc.max(runtime);
     if longer > max_words || post_hoc.abs_diff(runtime) as f64 / longer as f64 > max_imbalance {
         return Err(Error::refused(format!(
@@ -243,14 +299,26 @@ pub fn register(request: &Request, call: RegisterArtifacts) -> Result<RunRecord>
     }
     for (prompt, number) in call.prompts.iter().zip(1..) {
         let file = request.context.path(prompt)?;
-        let name = format!("research/prompts/{number}-{}", file.file_name().unwrap_or_default().display());
+        let name = format!(
+            "research/prompts/{number}-{}",
+            file.file_name().unwrap_or_default().display()
+        );
         files.push((name, lab_base::text::read(&file).at("read", &file)?));
     }
     for condition in guide::CONDITIONS {
-        files.push((guide::file(condition), guide::markdown(&guide::compose(&run, &claims, condition)?)));
+        files.push((
+            guide::file(condition),
+            guide::markdown(&guide::compose(&run, &claims, condition)?),
+        ));
     }
-    files.iter().try_for_each(|(path, content)| run.add(path, content))?;
-    run.record.guide_word_counts = [(Condition::PostHoc, post_hoc), (Condition::Runtime, runtime)].into();
+    files
+        .iter()
+        .try_for_each(|(path, content)| run.add(path, content))?;
+    run.record.guide_word_counts = [
+        (Condition::PostHoc, post_hoc),
+        (Condition::Runtime, runtime),
+    ]
+    .into();
     run.record.trial_status = TrialStatus::AwaitingAudit;
     run.save()?;
     request.commit(|_| Ok(run.record))

@@ -71,7 +71,9 @@ struct Instrument {
 impl Audit {
     /// Whether the claim's row passes a test. A claim with no row passes none.
     pub fn says(&self, claim: &Claim, test: impl Fn(&Row) -> bool) -> bool {
-        self.claims.iter().any(|row| row.claim_id == claim.id && test(row))
+        self.claims
+            .iter()
+            .any(|row| row.claim_id == claim.id && test(row))
     }
 
     pub fn found_no_failure(&self) -> bool {
@@ -86,27 +88,42 @@ impl Audit {
     }
 
     fn check(&self, run: &Run, claims: &Claims) -> Result<(), String> {
-        let rates =
-            [self.instrument.duplicate_semantic_event_rate, self.instrument.generic_semantic_event_rate];
+        let rates = [
+            self.instrument.duplicate_semantic_event_rate,
+            self.instrument.generic_semantic_event_rate,
+        ];
         if self.task_id != run.record.task_id {
             return Err(format!("its task_id is not {}", run.record.task_id));
         } else if !rates.iter().all(|rate| (0.0..=1.0).contains(rate)) {
             return Err("a rate lies between 0 and 1".into());
-        } else if let Some(row) =
-            self.claims.iter().find(|row| claims.all().all(|claim| claim.id != row.claim_id))
+        } else if let Some(row) = self
+            .claims
+            .iter()
+            .find(|row| claims.all().all(|claim| claim.id != row.claim_id))
         {
             return Err(format!("the run has no claim {}", row.claim_id));
         }
         for claim in claims.all() {
-            let rows = self.claims.iter().filter(|row| row.claim_id == claim.id).count();
-            let cites_ledger = claim.evidence.iter().any(|evidence| evidence.event_id().is_some());
+            let rows = self
+                .claims
+                .iter()
+                .filter(|row| row.claim_id == claim.id)
+                .count();
+            let cites_ledger = claim
+                .evidence
+                .iter()
+                .any(|evidence| evidence.event_id().is_some());
             let is_unique = |row: &Row| row.recoverability == Recoverability::RuntimeUnique;
             if rows != 1 {
                 return Err(format!("{} has {rows} rows, and needs one", claim.id));
             } else if self.says(claim, |row| {
-                is_unique(row) && (!cites_ledger || row.runtime_support == RuntimeSupport::NotPresent)
+                is_unique(row)
+                    && (!cites_ledger || row.runtime_support == RuntimeSupport::NotPresent)
             }) {
-                return Err(format!("{} is rated runtime-unique, but does not rest on the ledger", claim.id));
+                return Err(format!(
+                    "{} is rated runtime-unique, but does not rest on the ledger",
+                    claim.id
+                ));
             }
         }
         Ok(())
@@ -121,8 +138,15 @@ pub fn claims(request: &Request, call: GetClaims) -> Result<Vec<ClaimSheet>> {
     let claims = guide::verified(&run)?;
     let sheets = claims.all().map(|claim| {
         let evidence = claim.evidence.iter().map(|evidence| {
-            let found = evidence.resolve(&run, &claims.events).map_err(Error::failed)?;
-            Ok((found.place.map_or(evidence.source.clone(), |place| place.to_string()), found.text))
+            let found = evidence
+                .resolve(&run, &claims.events)
+                .map_err(Error::failed)?;
+            Ok((
+                found
+                    .place
+                    .map_or(evidence.source.clone(), |place| place.to_string()),
+                found.text,
+            ))
         });
         Ok(ClaimSheet {
             claim_id: claim.id.clone(),
@@ -139,7 +163,9 @@ pub fn record(request: &Request, call: AuditRun) -> Result<RunRecord> {
     let claims = guide::verified(&run)?;
     let file = request.context.path(call.audit)?;
     let audit: Audit = json::read(&file)?;
-    audit.check(&run, &claims).map_err(|cause| json::malformed(&file, cause))?;
+    audit
+        .check(&run, &claims)
+        .map_err(|cause| json::malformed(&file, cause))?;
     run.add(FILE, json::text(&audit)?)?;
     run.record.trial_status = TrialStatus::AuditComplete;
     run.save()?;

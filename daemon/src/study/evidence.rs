@@ -34,9 +34,14 @@ impl Evidence {
         }
         if let Some(id) = self.event_id() {
             // The id has found the event, so its locator is only a label.
-            let event =
-                events.iter().find(|event| event.id == id).ok_or(format!("the ledger has no event {id}"))?;
-            return Ok(Resolved { place: None, text: format!("{}: {}", event.kind, event.summary) });
+            let event = events
+                .iter()
+                .find(|event| event.id == id)
+                .ok_or(format!("the ledger has no event {id}"))?;
+            return Ok(Resolved {
+                place: None,
+                text: format!("{}: {}", event.kind, event.summary),
+            });
         }
         let file = run.dir.join(source);
         let real = dunce::canonicalize(&file).ok();
@@ -44,23 +49,45 @@ impl Evidence {
             && cite::is_inside(source)
             && real.is_some_and(|real| real.starts_with(run.dir.join(REPOSITORY)));
         if !in_repository && !DOCUMENTS.contains(&source.as_str()) {
-            return Err(format!("`{source}` is not {}, or a file inside repository/", DOCUMENTS.join(", ")));
+            return Err(format!(
+                "`{source}` is not {}, or a file inside repository/",
+                DOCUMENTS.join(", ")
+            ));
         }
-        let text = lab_base::text::read(&file).map_err(|error| format!("cannot read {source}: {error}"))?;
+        let text = lab_base::text::read(&file)
+            .map_err(|error| format!("cannot read {source}: {error}"))?;
         let lines = locate(&text, locator).ok_or(format!(
             "`{locator}` is not in {source}; give line numbers, such as 12-20, or text that it holds"
         ))?;
-        let text = text.lines().take(lines.last).skip(lines.first - 1).collect::<Vec<_>>().join("\n");
-        Ok(Resolved { place: Some(Location { path: source.clone(), lines: Some(lines) }), text })
+        let text = text
+            .lines()
+            .take(lines.last)
+            .skip(lines.first - 1)
+            .collect::<Vec<_>>()
+            .join("\n");
+        Ok(Resolved {
+            place: Some(Location {
+                path: source.clone(),
+                lines: Some(lines),
+            }),
+            text,
+        })
     }
 }
 
 fn locate(text: &str, locator: &str) -> Option<Lines> {
-    let numbers = locator.trim_start_matches("lines ").trim_start_matches("line ");
+    let numbers = locator
+        .trim_start_matches("lines ")
+        .trim_start_matches("line ");
     if let ("", Some(lines)) = cite::split(&format!(":{numbers}")) {
-        return (1 <= lines.first && lines.first <= lines.last && lines.last <= text.lines().count())
-            .then_some(lines);
+        return (1 <= lines.first
+            && lines.first <= lines.last
+            && lines.last <= text.lines().count())
+        .then_some(lines);
     }
     let first = text[..text.find(locator)?].matches('\n').count() + 1;
-    Some(Lines { first, last: first + locator.matches('\n').count() })
+    Some(Lines {
+        first,
+        last: first + locator.matches('\n').count(),
+    })
 }

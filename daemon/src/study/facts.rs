@@ -125,30 +125,57 @@ impl Folder {
                 .hint("name the folder that `lab study formative` made"));
         }
         let assignment: serde_json::Value = json::read(&dir.join(ASSIGNMENT))?;
-        Ok(Self { id: assignment["study_id"].as_str().unwrap_or_default().to_owned(), dir })
+        Ok(Self {
+            id: assignment["study_id"]
+                .as_str()
+                .unwrap_or_default()
+                .to_owned(),
+            dir,
+        })
     }
 
     /// The study that holds a packet, and the packet's id.
     pub fn of_packet(packet: &Path) -> Result<(Self, String)> {
-        match packet.ancestors().nth(3).filter(|_| packet.join("packet.json").exists()) {
+        match packet
+            .ancestors()
+            .nth(3)
+            .filter(|_| packet.join("packet.json").exists())
+        {
             Some(dir) => Ok((
                 Self::open(dir.to_owned())?,
-                packet.file_name().unwrap_or_default().to_string_lossy().into_owned(),
+                packet
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into_owned(),
             )),
-            None => Err(Error::invalid(format!("{} is not a packet", packet.display()))
-                .hint("name one such as STUDY/reviewer/packets/P01")),
+            None => Err(
+                Error::invalid(format!("{} is not a packet", packet.display()))
+                    .hint("name one such as STUDY/reviewer/packets/P01"),
+            ),
         }
     }
 
     pub fn read(&self, db: &Connection) -> Result<Study> {
         let facts = sql::facts(db, &self.id)?;
         let Some((_, Fact::Built { key })) = facts.first().cloned() else {
-            return Err(Error::refused(format!("this Lab does not hold the key of {}", self.dir.display()))
-                .hint("use the LAB_HOME that built the packets, or restore its backup"));
+            return Err(Error::refused(format!(
+                "this Lab does not hold the key of {}",
+                self.dir.display()
+            ))
+            .hint("use the LAB_HOME that built the packets, or restore its backup"));
         };
         // A clock that steps back must not give a review more time, or reopen one.
-        let now = facts.iter().map(|(at, _)| *at).fold(Timestamp::now().as_millisecond(), i64::max);
-        Ok(Study { dir: self.dir.clone(), key, facts, now })
+        let now = facts
+            .iter()
+            .map(|(at, _)| *at)
+            .fold(Timestamp::now().as_millisecond(), i64::max);
+        Ok(Study {
+            dir: self.dir.clone(),
+            key,
+            facts,
+            now,
+        })
     }
 }
 
@@ -171,7 +198,11 @@ impl Study {
     }
 
     pub fn assigned(&self, packet: &str) -> Result<&Assigned> {
-        let found = self.key.packets.iter().find(|assigned| assigned.packet_id == packet);
+        let found = self
+            .key
+            .packets
+            .iter()
+            .find(|assigned| assigned.packet_id == packet);
         found.ok_or_else(|| {
             Error::invalid(format!("this study has no packet `{packet}`"))
                 .hint("`lab study status` lists them")
@@ -179,7 +210,10 @@ impl Study {
     }
 
     pub fn key_opened_at(&self) -> Option<String> {
-        let (at, _) = self.facts.iter().find(|(_, fact)| matches!(fact, Fact::KeyOpened))?;
+        let (at, _) = self
+            .facts
+            .iter()
+            .find(|(_, fact)| matches!(fact, Fact::KeyOpened))?;
         Some(Timestamp::from_millisecond(*at).ok()?.to_string())
     }
 
@@ -194,7 +228,9 @@ impl Study {
     /// Each scorer's latest score of a packet.
     pub fn scores(&self, packet: &str) -> BTreeMap<&str, &Score> {
         let scores = self.facts.iter().filter_map(|(_, fact)| match fact {
-            Fact::Scored { score } if score.packet_id == packet => Some((score.scorer.as_str(), score)),
+            Fact::Scored { score } if score.packet_id == packet => {
+                Some((score.scorer.as_str(), score))
+            }
             _ => None,
         });
         scores.collect()
@@ -205,12 +241,18 @@ impl Study {
         for (at, fact) in &self.facts {
             match fact {
                 Fact::Started { packet } if packet == wanted => started = Some(*at),
-                Fact::Opened { packet, path } if packet == wanted => files_opened.push(path.clone()),
+                Fact::Opened { packet, path } if packet == wanted => {
+                    files_opened.push(path.clone())
+                }
                 _ => {}
             }
         }
         let (finished, answers) = self.answers(wanted).unzip();
-        files_opened.extend(answers.into_iter().flat_map(|answers| answers.opened.clone()));
+        files_opened.extend(
+            answers
+                .into_iter()
+                .flat_map(|answers| answers.opened.clone()),
+        );
         files_opened.sort();
         files_opened.dedup();
         let until = started.map(|at| at + i64::from(self.key.cap_seconds) * 1000);
@@ -221,7 +263,9 @@ impl Study {
             Some(_) => ReviewOutcome::Running,
         };
         let timed_out = outcome == ReviewOutcome::TimedOut;
-        let elapsed_seconds = started.zip(finished).map(|(from, to)| (to - from) as f64 / 1000.0);
+        let elapsed_seconds = started
+            .zip(finished)
+            .map(|(from, to)| (to - from) as f64 / 1000.0);
         ReviewSession {
             packet_id: wanted.to_owned(),
             packet: packet_dir(&self.dir, wanted),
@@ -229,10 +273,16 @@ impl Study {
             timed_out,
             until,
             elapsed_seconds,
-            duration_seconds: if timed_out { Some(self.key.cap_seconds.into()) } else { elapsed_seconds },
+            duration_seconds: if timed_out {
+                Some(self.key.cap_seconds.into())
+            } else {
+                elapsed_seconds
+            },
             files_opened,
             cognitive_load: answers.map(|answers| answers.cognitive_load),
-            decision: answers.filter(|_| !timed_out).map(|answers| answers.texts.review_decision.clone()),
+            decision: answers
+                .filter(|_| !timed_out)
+                .map(|answers| answers.texts.review_decision.clone()),
             scorers: self.scores(wanted).into_keys().map(String::from).collect(),
         }
     }
@@ -242,7 +292,12 @@ impl Study {
             dir: self.dir.clone(),
             reviewer: self.key.reviewer.clone(),
             cap_seconds: self.key.cap_seconds,
-            reviews: self.key.packets.iter().map(|assigned| self.review(&assigned.packet_id)).collect(),
+            reviews: self
+                .key
+                .packets
+                .iter()
+                .map(|assigned| self.review(&assigned.packet_id))
+                .collect(),
             key_opened_at: self.key_opened_at(),
         }
     }

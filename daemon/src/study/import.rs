@@ -24,8 +24,17 @@ fn frozen(
     base: Option<&str>,
 ) -> Result<(tempfile::TempDir, Frozen, Vec<ReviewFile>)> {
     let git = Git::new(request, dir);
-    let roots = || git.line(&["rev-list", "--max-parents=0", "HEAD"]).ok()?.lines().last().map(String::from);
-    let baseline_revision = base.map(|name| git.commit(name)).transpose()?.or_else(roots);
+    let roots = || {
+        git.line(&["rev-list", "--max-parents=0", "HEAD"])
+            .ok()?
+            .lines()
+            .last()
+            .map(String::from)
+    };
+    let baseline_revision = base
+        .map(|name| git.commit(name))
+        .transpose()?
+        .or_else(roots);
     let change = Change::since(request, dir, baseline_revision.as_deref())?;
     let (scratch, changes) = (request.core.scratch.folder()?, change.sources()?);
     change.freeze(scratch.path())?;
@@ -45,7 +54,11 @@ fn copy_frozen(scratch: &Path, into: &Path) -> Result<()> {
 }
 
 pub fn freeze(request: &Request, call: Freeze) -> Result<Frozen> {
-    let (scratch, frozen, _) = frozen(request, &request.context.folder(call.dir)?, call.base.as_deref())?;
+    let (scratch, frozen, _) = frozen(
+        request,
+        &request.context.folder(call.dir)?,
+        call.base.as_deref(),
+    )?;
     git::create(&request.context.path(call.out)?, |staged| {
         copy_frozen(scratch.path(), staged)?;
         json::write(&staged.join("freeze.json"), &frozen)
@@ -58,19 +71,34 @@ pub fn import_run(request: &Request, call: ImportRun) -> Result<RunRecord> {
     let dir = request.context.folder(call.dir)?;
     let (events, skipped_ledger_lines) = events(request, &dir, &call.ledger)?;
     let (scratch, frozen, changes) = frozen(request, &dir, None)?;
-    let at_baseline = format!("{}:TASK.md", frozen.baseline_revision.as_deref().unwrap_or("HEAD"));
-    if Git::new(request, &dir).run(&["cat-file", "blob", &at_baseline]).ok() != Some(task.statement()) {
-        return Err(Error::refused(format!("{} was not prepared for the task {}", dir.display(), task.id))
-            .hint("name the task that `lab study prepare` was given, with the same title and prompt"));
+    let at_baseline = format!(
+        "{}:TASK.md",
+        frozen.baseline_revision.as_deref().unwrap_or("HEAD")
+    );
+    if Git::new(request, &dir)
+        .run(&["cat-file", "blob", &at_baseline])
+        .ok()
+        != Some(task.statement())
+    {
+        return Err(Error::refused(format!(
+            "{} was not prepared for the task {}",
+            dir.display(),
+            task.id
+        ))
+        .hint("name the task that `lab study prepare` was given, with the same title and prompt"));
     }
     let record = git::create(&request.context.path(call.run)?, |staged| {
         let repository = scratch.path().join(REPOSITORY);
         let (visible_tests, visible) = test(request, &task, &repository, None, &task.test)?;
         let (hidden_tests, hidden) = match (&task.hidden, &task.hidden_test) {
             (None, None) => (TestOutcome::NotRun, String::new()),
-            (files, command) => {
-                test(request, &task, &repository, files.as_deref(), command.as_ref().unwrap_or(&task.test))?
-            }
+            (files, command) => test(
+                request,
+                &task,
+                &repository,
+                files.as_deref(),
+                command.as_ref().unwrap_or(&task.test),
+            )?,
         };
         let trial_status = match visible_tests {
             TestOutcome::Passed if events.iter().any(|event| event["family"] == "semantic") => {
@@ -94,11 +122,20 @@ pub fn import_run(request: &Request, call: ImportRun) -> Result<RunRecord> {
         };
         copy_frozen(scratch.path(), staged)?;
         let mut run = Run::new(staged, record);
-        run.add("diff.patch", fs::read(staged.join("diff.patch")).at("read the diff in", staged)?)?;
+        run.add(
+            "diff.patch",
+            fs::read(staged.join("diff.patch")).at("read the diff in", staged)?,
+        )?;
         run.add("TASK.md", task.statement())?;
         run.add("visible-tests.txt", visible)?;
         run.add("hidden-tests.txt", hidden)?;
-        run.add(run::LEDGER, events.iter().map(|event| format!("{event}\n")).collect::<String>())?;
+        run.add(
+            run::LEDGER,
+            events
+                .iter()
+                .map(|event| format!("{event}\n"))
+                .collect::<String>(),
+        )?;
         run.add(run::CHANGES, json::text(&changes)?)?;
         run.add(run::RUBRIC, json::text(&task.rubric)?)?;
         run.save().map(|()| run.record)
@@ -107,21 +144,38 @@ pub fn import_run(request: &Request, call: ImportRun) -> Result<RunRecord> {
 }
 
 /// The run's events, and the numbers of the lines that held none.
-fn events(request: &Request, dir: &Path, given: &Path) -> Result<(Vec<serde_json::Value>, Vec<usize>)> {
+fn events(
+    request: &Request,
+    dir: &Path,
+    given: &Path,
+) -> Result<(Vec<serde_json::Value>, Vec<usize>)> {
     if given == Path::new("-") {
         return Ok(Default::default());
     } else if given == Path::new("lab") {
-        let lines = request.core.store.read(|db| ledger::all_lines(db, &Project::of(dir).key()))?;
+        let lines = request
+            .core
+            .store
+            .read(|db| ledger::all_lines(db, &Project::of(dir).key()))?;
         return Ok((
-            lines.iter().map(|line| serde_json::from_str(line)).collect::<Result<_, _>>()?,
+            lines
+                .iter()
+                .map(|line| serde_json::from_str(line))
+                .collect::<Result<_, _>>()?,
             Vec::new(),
         ));
     }
     let file = request.context.path(given)?;
     let read = jsonl::read(&file, request.redactor())?;
     let mut ids = HashSet::new();
-    if let Some((line, event)) = read.events.iter().find(|(_, event)| !ids.insert(event["id"].as_str())) {
-        return Err(json::malformed(&file, format_args!("line {line} repeats the id {}", event["id"])));
+    if let Some((line, event)) = read
+        .events
+        .iter()
+        .find(|(_, event)| !ids.insert(event["id"].as_str()))
+    {
+        return Err(json::malformed(
+            &file,
+            format_args!("line {line} repeats the id {}", event["id"]),
+        ));
     }
     Ok((
         read.events.into_iter().map(|(_, event)| event).collect(),
@@ -138,16 +192,37 @@ fn test(
     command: &[String],
 ) -> Result<(TestOutcome, String)> {
     let copy = request.core.scratch.folder()?;
-    [repository].into_iter().chain(overlay).try_for_each(|from| git::copy_all(from, copy.path()))?;
+    [repository]
+        .into_iter()
+        .chain(overlay)
+        .try_for_each(|from| git::copy_all(from, copy.path()))?;
     let timeout = Duration::from_secs(task.timeout.into());
-    let finished =
-        Program { timeout, ..Program::new(command, copy.path(), request.env()) }.run(&request.cancel)?;
+    let finished = Program {
+        timeout,
+        ..Program::new(command, copy.path(), request.env())
+    }
+    .run(&request.cancel)?;
     let (outcome, ending) = match finished.end {
         End::Exited(0) => (TestOutcome::Passed, "exit 0".into()),
         End::Exited(code) => (TestOutcome::Failed, format!("exit {code}")),
-        End::TimedOut => (TestOutcome::TimedOut, format!("timed out after {} s", task.timeout)),
-        End::Cancelled => return Err(Error::failed("the import was interrupted").hint("run it again")),
+        End::TimedOut => (
+            TestOutcome::TimedOut,
+            format!("timed out after {} s", task.timeout),
+        ),
+        End::Cancelled => {
+            return Err(Error::failed("the import was interrupted").hint("run it again"));
+        }
     };
-    let output = format!("$ {}\n{}{}[{ending}]\n", command.join(" "), finished.stdout, finished.stderr);
-    Ok((outcome, request.redactor().text(&output.replace(&*copy.path().to_string_lossy(), "."))))
+    let output = format!(
+        "$ {}\n{}{}[{ending}]\n",
+        command.join(" "),
+        finished.stdout,
+        finished.stderr
+    );
+    Ok((
+        outcome,
+        request
+            .redactor()
+            .text(&output.replace(&*copy.path().to_string_lossy(), ".")),
+    ))
 }

@@ -15,7 +15,11 @@ impl TryFrom<u32> for Version {
     type Error = &'static str;
 
     fn try_from(number: u32) -> Result<Self, Self::Error> {
-        if number == 1 { Ok(Self) } else { Err("schema_version must be 1") }
+        if number == 1 {
+            Ok(Self)
+        } else {
+            Err("schema_version must be 1")
+        }
     }
 }
 

@@ -31,23 +31,41 @@ fn shuffled<T>(items: impl IntoIterator<Item = T>, seed: u64) -> Vec<T> {
 /// passed one gate together.
 fn design(runs: &[Run], hybrid_report: Option<&Path>) -> Result<(Vec<Condition>, Option<u64>)> {
     let (gate, status, conditions) = match hybrid_report {
-        None => (Gate::History, TrialStatus::Eligible, guide::CONDITIONS.to_vec()),
-        Some(_) => {
-            (Gate::Hybrid, TrialStatus::HybridPilotEligible, vec![Condition::PostHoc, Condition::Hybrid])
-        }
+        None => (
+            Gate::History,
+            TrialStatus::Eligible,
+            guide::CONDITIONS.to_vec(),
+        ),
+        Some(_) => (
+            Gate::Hybrid,
+            TrialStatus::HybridPilotEligible,
+            vec![Condition::PostHoc, Condition::Hybrid],
+        ),
     };
-    let tasks: std::collections::BTreeSet<_> =
-        runs.iter().map(|run| (&run.record.task_id, run.record.level)).collect();
+    let tasks: std::collections::BTreeSet<_> = runs
+        .iter()
+        .map(|run| (&run.record.task_id, run.record.level))
+        .collect();
     if runs.len() != conditions.len() || tasks.len() != runs.len() {
-        return Err(Error::invalid(format!("this design takes {} different runs", conditions.len()))
-            .hint("give the runs that passed the gate"));
+        return Err(Error::invalid(format!(
+            "this design takes {} different runs",
+            conditions.len()
+        ))
+        .hint("give the runs that passed the gate"));
     }
     runs.iter().try_for_each(|run| run.require(status))?;
-    let digest = hybrid_report.map(|file| std::fs::read(file).map(sha256).at("read", file)).transpose()?;
+    let digest = hybrid_report
+        .map(|file| std::fs::read(file).map(sha256).at("read", file))
+        .transpose()?;
     let expected = digest.as_ref().or(runs[0].record.gates.get(&gate));
-    if runs.iter().any(|run| run.record.gates.get(&gate) != expected) {
-        return Err(Error::refused("these runs were not judged together by that gate")
-            .hint("give the runs of one unchanged gate report"));
+    if runs
+        .iter()
+        .any(|run| run.record.gates.get(&gate) != expected)
+    {
+        return Err(
+            Error::refused("these runs were not judged together by that gate")
+                .hint("give the runs of one unchanged gate report"),
+        );
     }
     let report = hybrid_report.map(json::read::<GateReport>).transpose()?;
     Ok((conditions, report.and_then(|report| report.assignment_seed)))
@@ -56,10 +74,19 @@ fn design(runs: &[Run], hybrid_report: Option<&Path>) -> Result<(Vec<Condition>,
 pub fn build(request: &Request, call: BuildPackets) -> Result<StudyState> {
     let (reviewer, cap_seconds) = (call.reviewer.trim().to_owned(), call.cap.unwrap_or(1200));
     if reviewer.is_empty() || cap_seconds == 0 {
-        return Err(Error::invalid("a study needs a reviewer's name, and a cap of a second or more"));
+        return Err(Error::invalid(
+            "a study needs a reviewer's name, and a cap of a second or more",
+        ));
     }
-    let runs = call.runs.iter().map(|dir| Run::open(request, dir)).collect::<Result<Vec<_>>>()?;
-    let report = call.hybrid_gate.map(|file| request.context.path(file)).transpose()?;
+    let runs = call
+        .runs
+        .iter()
+        .map(|dir| Run::open(request, dir))
+        .collect::<Result<Vec<_>>>()?;
+    let report = call
+        .hybrid_gate
+        .map(|file| request.context.path(file))
+        .transpose()?;
     let (conditions, registered_seed) = design(&runs, report.as_deref())?;
     if registered_seed.is_some() && call.seed.is_some() {
         return Err(Error::refused("the registration has fixed the seed").hint("leave out --seed"));
@@ -68,14 +95,16 @@ pub fn build(request: &Request, call: BuildPackets) -> Result<StudyState> {
     let seed = registered_seed
         .or(call.seed)
         .unwrap_or_else(|| uuid::Uuid::new_v4().as_u64_pair().1 & ((1 << 53) - 1));
-    let order = shuffled(runs.iter().zip(shuffled(conditions, seed)), seed.wrapping_add(1));
+    let order = shuffled(
+        runs.iter().zip(shuffled(conditions, seed)),
+        seed.wrapping_add(1),
+    );
 
     let dir = request.context.path(call.dir)?;
     let key = git::create(&dir, |staged| {
-        let packets = order
-            .iter()
-            .zip(1..)
-            .map(|((run, condition), number)| write(staged, format!("P{number:02}"), run, *condition));
+        let packets = order.iter().zip(1..).map(|((run, condition), number)| {
+            write(staged, format!("P{number:02}"), run, *condition)
+        });
         let key = Key {
             study_id: uuid::Uuid::new_v4().to_string(),
             reviewer,
@@ -83,7 +112,11 @@ pub fn build(request: &Request, call: BuildPackets) -> Result<StudyState> {
             cap_seconds,
             packets: packets.collect::<Result<_>>()?,
         };
-        let order: Vec<&String> = key.packets.iter().map(|assigned| &assigned.packet_id).collect();
+        let order: Vec<&String> = key
+            .packets
+            .iter()
+            .map(|assigned| &assigned.packet_id)
+            .collect();
         let assignment = json!({"study_id": key.study_id, "reviewer": key.reviewer, "cap_seconds": cap_seconds, "order": order});
         json::write(&staged.join(facts::ASSIGNMENT), &assignment).map(|()| key)
     })?;
@@ -105,7 +138,10 @@ fn write(study: &Path, packet_id: String, run: &Run, condition: Condition) -> Re
     let (claims, packet) = (guide::verified(run)?, facts::packet_dir(study, &packet_id));
     git::copy(&run.dir, &DOCUMENTS.map(String::from), &packet)?;
     git::copy_all(&run.dir.join(REPOSITORY), &packet.join(REPOSITORY))?;
-    json::put(&packet.join("review-guide.md"), guide::markdown(&guide::compose(run, &claims, condition)?))?;
+    json::put(
+        &packet.join("review-guide.md"),
+        guide::markdown(&guide::compose(run, &claims, condition)?),
+    )?;
     let record = &run.record;
     json::write(
         &packet.join("packet.json"),
@@ -128,16 +164,26 @@ pub fn page(request: &Request, call: GetPacket) -> Result<PacketPage> {
     let run = Run::open(request, &assigned.run)?;
     let guide = guide::compose(&run, &guide::verified(&run)?, assigned.condition)?;
 
-    let mut files: Vec<ReviewFile> =
-        DOCUMENTS.iter().map(|name| sources::unchanged(&run.dir, name)).collect();
+    let mut files: Vec<ReviewFile> = DOCUMENTS
+        .iter()
+        .map(|name| sources::unchanged(&run.dir, name))
+        .collect();
     let inside = |path: &str| format!("{REPOSITORY}/{path}");
     let changes = run.load::<Vec<ReviewFile>>(run::CHANGES)?.into_iter();
-    files.extend(changes.map(|file| ReviewFile { path: inside(&file.path), ..file }));
+    files.extend(changes.map(|file| ReviewFile {
+        path: inside(&file.path),
+        ..file
+    }));
     let rest = sources::all(&run.dir.join(REPOSITORY))?
         .into_iter()
         .filter(|path| !run.record.frozen.changed.contains(path));
     files.extend(rest.map(|path| sources::unchanged(&run.dir, &inside(&path))));
-    Ok(PacketPage { packet_id, title: run.record.title, guide, files })
+    Ok(PacketPage {
+        packet_id,
+        title: run.record.title,
+        guide,
+        files,
+    })
 }
 
 #[cfg(test)]
@@ -150,6 +196,9 @@ mod tests {
         for seed in 0..900 {
             first[shuffled(shuffled(0..3, seed), seed + 1)[0]] += 1;
         }
-        assert!(first.iter().all(|count| (250..350).contains(count)), "{first:?}");
+        assert!(
+            first.iter().all(|count| (250..350).contains(count)),
+            "{first:?}"
+        );
     }
 }

@@ -3,8 +3,8 @@
 use std::path::Path;
 
 use lab_protocol::study::{
-    FinishReview, GetStudy, OpenFile, OpenKey, RecordScores, ReviewOutcome, ReviewSession, StartReview,
-    StudyState, word,
+    FinishReview, GetStudy, OpenFile, OpenKey, RecordScores, ReviewOutcome, ReviewSession,
+    StartReview, StudyState, word,
 };
 use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
@@ -43,12 +43,23 @@ pub fn start(request: &Request, call: StartReview) -> Result<ReviewSession> {
             if review.packet_id == packet && review.outcome != ReviewOutcome::NotStarted {
                 return Err(not_now(&review, "a packet is reviewed once"));
             } else if review.packet_id < packet
-                && matches!(review.outcome, ReviewOutcome::NotStarted | ReviewOutcome::Running)
+                && matches!(
+                    review.outcome,
+                    ReviewOutcome::NotStarted | ReviewOutcome::Running
+                )
             {
-                return Err(not_now(&review, "review the packets one at a time, in order"));
+                return Err(not_now(
+                    &review,
+                    "review the packets one at a time, in order",
+                ));
             }
         }
-        study.add(db, Fact::Started { packet: packet.clone() })?;
+        study.add(
+            db,
+            Fact::Started {
+                packet: packet.clone(),
+            },
+        )?;
         Ok(study.review(&packet))
     })
 }
@@ -70,9 +81,18 @@ pub fn open_file(request: &Request, call: OpenFile) -> Result<String> {
         let mut study = folder.read(db)?;
         let review = study.review(&packet);
         if review.outcome != ReviewOutcome::Running {
-            return Err(not_now(&review, "files can be opened from `lab study review-start` until the cap"));
+            return Err(not_now(
+                &review,
+                "files can be opened from `lab study review-start` until the cap",
+            ));
         }
-        study.add(db, Fact::Opened { packet, path: cite::spelled(&dir, &file.to_string_lossy()) })
+        study.add(
+            db,
+            Fact::Opened {
+                packet,
+                path: cite::spelled(&dir, &file.to_string_lossy()),
+            },
+        )
     })?;
     Ok(text)
 }
@@ -80,17 +100,35 @@ pub fn open_file(request: &Request, call: OpenFile) -> Result<String> {
 fn answers(request: &Request, file: &Path, packet: &str) -> Result<Answers> {
     let mut written: Value = json::read(file)?;
     if let Some(other) = written["packet_id"].as_str().filter(|id| *id != packet) {
-        return Err(Error::refused(format!("{} answers {other}, not {packet}", file.display()))
-            .hint(format!("name the file that the page of {packet} saved")));
+        return Err(
+            Error::refused(format!("{} answers {other}, not {packet}", file.display()))
+                .hint(format!("name the file that the page of {packet} saved")),
+        );
     }
     request.redactor().json(&mut written);
-    let answers: Answers = serde_json::from_value(written).map_err(|error| json::malformed(file, error))?;
-    if answers.texts.each().iter().any(|text| text.trim().is_empty()) {
-        Err(json::malformed(file, "each of the six questions needs an answer"))
-    } else if !answers.confidence.each().iter().all(|level| (1..=5).contains(*level))
+    let answers: Answers =
+        serde_json::from_value(written).map_err(|error| json::malformed(file, error))?;
+    if answers
+        .texts
+        .each()
+        .iter()
+        .any(|text| text.trim().is_empty())
+    {
+        Err(json::malformed(
+            file,
+            "each of the six questions needs an answer",
+        ))
+    } else if !answers
+        .confidence
+        .each()
+        .iter()
+        .all(|level| (1..=5).contains(*level))
         || !(1..=7).contains(&answers.cognitive_load)
     {
-        Err(json::malformed(file, "confidence goes from 1 to 5, and cognitive_load from 1 to 7"))
+        Err(json::malformed(
+            file,
+            "confidence goes from 1 to 5, and cognitive_load from 1 to 7",
+        ))
     } else {
         Ok(answers)
     }
@@ -104,19 +142,37 @@ pub fn finish(request: &Request, call: FinishReview) -> Result<ReviewSession> {
         require_closed(&study)?;
         let review = study.review(&packet);
         if review.outcome == ReviewOutcome::NotStarted || study.answers(&packet).is_some() {
-            return Err(not_now(&review, "a review is started once and finished once"));
+            return Err(not_now(
+                &review,
+                "a review is started once and finished once",
+            ));
         }
-        study.add(db, Fact::Finished { packet: packet.clone(), answers: answers.clone() })?;
+        study.add(
+            db,
+            Fact::Finished {
+                packet: packet.clone(),
+                answers: answers.clone(),
+            },
+        )?;
         let review = study.review(&packet);
         let view = json!({"reviewer": study.key.reviewer, "session": review, "answers": answers});
-        json::write(&folder.dir.join("sessions").join(format!("{packet}.json")), &view).map(|()| review)
+        json::write(
+            &folder.dir.join("sessions").join(format!("{packet}.json")),
+            &view,
+        )
+        .map(|()| review)
     })
 }
 
 fn scores(file: &Path) -> Result<Vec<Score>> {
     let written: Value = json::read(file)?;
-    let list = if written.is_array() { written } else { json!([written]) };
-    let scores: Vec<Score> = serde_json::from_value(list).map_err(|error| json::malformed(file, error))?;
+    let list = if written.is_array() {
+        written
+    } else {
+        json!([written])
+    };
+    let scores: Vec<Score> =
+        serde_json::from_value(list).map_err(|error| json::malformed(file, error))?;
     let is_sound = |score: &Score| {
         !score.scorer.trim().is_empty()
             && score
@@ -129,14 +185,20 @@ fn scores(file: &Path) -> Result<Vec<Score>> {
     if scores.iter().all(is_sound) {
         Ok(scores)
     } else {
-        Err(json::malformed(file, "a score names its scorer, and gives 0, 1 or 2"))
+        Err(json::malformed(
+            file,
+            "a score names its scorer, and gives 0, 1 or 2",
+        ))
     }
 }
 
 pub fn score(request: &Request, call: RecordScores) -> Result<StudyState> {
     let folder = Folder::open(request.context.folder(call.dir)?)?;
-    let scores =
-        call.scores.iter().map(|file| scores(&request.context.path(file)?)).collect::<Result<Vec<_>>>()?;
+    let scores = call
+        .scores
+        .iter()
+        .map(|file| scores(&request.context.path(file)?))
+        .collect::<Result<Vec<_>>>()?;
     request.commit(|db| {
         let mut study = folder.read(db)?;
         require_closed(&study)?;
@@ -148,7 +210,10 @@ pub fn score(request: &Request, call: RecordScores) -> Result<StudyState> {
                     score.reviewer, study.key.reviewer
                 )));
             } else if review.outcome != ReviewOutcome::Completed {
-                return Err(not_now(&review, "only a review that was completed in time is scored"));
+                return Err(not_now(
+                    &review,
+                    "only a review that was completed in time is scored",
+                ));
             }
             study.add(db, Fact::Scored { score })?;
         }
@@ -169,11 +234,17 @@ pub fn open_key(request: &Request, call: OpenKey) -> Result<StudyState> {
         for review in study.state().reviews {
             match review.outcome {
                 ReviewOutcome::NotStarted | ReviewOutcome::Running => {
-                    return Err(not_now(&review, "the key stays closed until every review is in"));
+                    return Err(not_now(
+                        &review,
+                        "the key stays closed until every review is in",
+                    ));
                 }
                 ReviewOutcome::Completed if review.scorers.is_empty() => {
-                    return Err(Error::refused(format!("{} has no score", review.packet_id))
-                        .hint("the key stays closed until the answers are scored: `lab study score`"));
+                    return Err(
+                        Error::refused(format!("{} has no score", review.packet_id)).hint(
+                            "the key stays closed until the answers are scored: `lab study score`",
+                        ),
+                    );
                 }
                 ReviewOutcome::Completed | ReviewOutcome::TimedOut => {}
             }

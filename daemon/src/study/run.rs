@@ -70,7 +70,11 @@ fn is_executable(_: &fs::Metadata) -> bool {
 
 impl Run {
     pub fn new(dir: &Path, record: RunRecord) -> Self {
-        Self { dir: dir.to_owned(), record, manifest: Hashes::new() }
+        Self {
+            dir: dir.to_owned(),
+            record,
+            manifest: Hashes::new(),
+        }
     }
 
     pub fn open(request: &Request, dir: &Path) -> Result<Self> {
@@ -79,7 +83,11 @@ impl Run {
             return Err(Error::invalid(format!("{} is not a run", dir.display()))
                 .hint("make one with `lab study import-run`"));
         }
-        Ok(Self { record: json::read(&dir.join(RECORD))?, manifest: json::read(&dir.join(MANIFEST))?, dir })
+        Ok(Self {
+            record: json::read(&dir.join(RECORD))?,
+            manifest: json::read(&dir.join(MANIFEST))?,
+            dir,
+        })
     }
 
     pub fn require(&self, status: TrialStatus) -> Result<()> {
@@ -98,15 +106,22 @@ impl Run {
             .manifest
             .iter()
             .find(|(path, sealed)| digest(&self.dir.join(path)).ok().as_ref() != Some(sealed));
-        let repository =
-            || fingerprint(&self.dir.join(REPOSITORY)).ok().as_ref() != Some(&self.record.frozen.fingerprint);
-        changed.map(|(path, _)| path.as_str()).or_else(|| repository().then_some(REPOSITORY))
+        let repository = || {
+            fingerprint(&self.dir.join(REPOSITORY)).ok().as_ref()
+                != Some(&self.record.frozen.fingerprint)
+        };
+        changed
+            .map(|(path, _)| path.as_str())
+            .or_else(|| repository().then_some(REPOSITORY))
     }
 
     pub fn require_intact(&self) -> Result<()> {
         self.altered().map_or(Ok(()), |path| {
-            Err(Error::refused(format!("{} has changed since it was sealed", self.dir.join(path).display()))
-                .hint("put it back, or import the run again"))
+            Err(Error::refused(format!(
+                "{} has changed since it was sealed",
+                self.dir.join(path).display()
+            ))
+            .hint("put it back, or import the run again"))
         })
     }
 

@@ -7,18 +7,19 @@ use super::facts::Fact;
 use crate::core::store::Connection;
 
 pub fn append(db: &Connection, study: &str, at: i64, fact: &Fact) -> Result<()> {
-    db.prepare_cached("INSERT INTO study_facts VALUES (NULL, ?, ?, ?)")?.execute(params![
-        study,
-        at,
-        serde_json::to_string(fact)?
-    ])?;
+    db.prepare_cached("INSERT INTO study_facts VALUES (NULL, ?, ?, ?)")?
+        .execute(params![study, at, serde_json::to_string(fact)?])?;
     Ok(())
 }
 
 /// A study's facts in order, each with its time in Unix milliseconds.
 pub fn facts(db: &Connection, study: &str) -> Result<Vec<(i64, Fact)>> {
-    let mut query = db.prepare_cached("SELECT at, fact FROM study_facts WHERE study = ? ORDER BY seq")?;
+    let mut query =
+        db.prepare_cached("SELECT at, fact FROM study_facts WHERE study = ? ORDER BY seq")?;
     let rows = query.query_map([study], |row| <(i64, String)>::try_from(row))?;
-    rows.map(|row| row.map_err(Into::into).and_then(|(at, fact)| Ok((at, serde_json::from_str(&fact)?))))
-        .collect()
+    rows.map(|row| {
+        row.map_err(Into::into)
+            .and_then(|(at, fact)| Ok((at, serde_json::from_str(&fact)?)))
+    })
+    .collect()
 }

@@ -46,16 +46,26 @@ impl Task {
     pub fn load(request: &Request, file: &Path) -> Result<Self> {
         let file = request.context.path(file)?;
         let mut task: Self = json::read(&file)?;
-        if [&task.id, &task.title, &task.prompt].iter().any(|text| text.trim().is_empty())
+        if [&task.id, &task.title, &task.prompt]
+            .iter()
+            .any(|text| text.trim().is_empty())
             || task.test.is_empty()
         {
-            return Err(json::malformed(&file, "id, title, prompt and test must not be empty"));
+            return Err(json::malformed(
+                &file,
+                "id, title, prompt and test must not be empty",
+            ));
         }
         let beside = |path: &Path| request.context.folder(file.with_file_name("").join(path));
         task.fixture = beside(&task.fixture)?;
         task.hidden = task.hidden.as_deref().map(beside).transpose()?;
         let file = dunce::canonicalize(&file).at("open", &file)?;
-        if task.hidden.iter().chain([&file]).any(|private| private.starts_with(&task.fixture)) {
+        if task
+            .hidden
+            .iter()
+            .chain([&file])
+            .any(|private| private.starts_with(&task.fixture))
+        {
             return Err(json::malformed(
                 &file,
                 "the fixture holds the rubric or the hidden tests, so the agent would see them",
@@ -78,9 +88,17 @@ pub fn prepare(request: &Request, call: Prepare) -> Result<Prepared> {
         json::put(&staged.join("TASK.md"), task.statement())?;
         git::commit_all(request, staged)
     })?;
-    request.commit(|_| Ok(Prepared { task_id: task.id, workspace: dir, baseline_revision }))
+    request.commit(|_| {
+        Ok(Prepared {
+            task_id: task.id,
+            workspace: dir,
+            baseline_revision,
+        })
+    })
 }
 
 pub fn rubric(request: &Request, call: GetRubric) -> Result<Value> {
-    Ok(serde_json::to_value(Task::load(request, &call.task)?.rubric)?)
+    Ok(serde_json::to_value(
+        Task::load(request, &call.task)?.rubric,
+    )?)
 }

@@ -48,19 +48,32 @@ pub fn amend(job: &TasksJob, request: &Request, call: Amend) -> Result<Task> {
         request.redactor().json(&mut value);
         changes.push(field_change(&name.trim().to_lowercase(), &value)?);
     }
-    match (call.attempt.map(|name| name.to_lowercase()), call.expected, call.faults.is_empty()) {
+    match (
+        call.attempt.map(|name| name.to_lowercase()),
+        call.expected,
+        call.faults.is_empty(),
+    ) {
         (None, false, true) => {}
-        (None, false, false) => {
-            changes.push(Change::Field { name: "causa_fallos".into(), value: json!(call.faults) })
-        }
-        (Some(attempt), false, false) => changes.push(Change::Causes { attempt, faults: call.faults }),
+        (None, false, false) => changes.push(Change::Field {
+            name: "causa_fallos".into(),
+            value: json!(call.faults),
+        }),
+        (Some(attempt), false, false) => changes.push(Change::Causes {
+            attempt,
+            faults: call.faults,
+        }),
         (Some(attempt), true, true) => changes.push(Change::Expected { attempt }),
         _ => {
-            return Err(Error::invalid("--intento goes with either --causa or --esperado")
-                .hint("for example: --intento run-12 --causa C5"));
+            return Err(
+                Error::invalid("--intento goes with either --causa or --esperado")
+                    .hint("for example: --intento run-12 --causa C5"),
+            );
         }
     }
-    changes.extend(call.drop_intervention.map(|number| Change::DropIntervention { number }));
+    changes.extend(
+        call.drop_intervention
+            .map(|number| Change::DropIntervention { number }),
+    );
     if changes.is_empty() {
         return Err(Error::invalid("nothing to correct")
             .hint("give FIELD=VALUE, --causa, --esperado or --quitar-intervencion"));
@@ -79,13 +92,20 @@ pub fn field_change(name: &str, value: &Value) -> Result<Change> {
         .hint("start a new trial"));
     }
     if !FIELDS.contains(&name) {
-        return Err(Error::invalid(format!("`{name}` is not a field that can be corrected"))
-            .hint(format!("use one of {}", FIELDS.join(", "))));
+        return Err(
+            Error::invalid(format!("`{name}` is not a field that can be corrected"))
+                .hint(format!("use one of {}", FIELDS.join(", "))),
+        );
     }
     let (value, unread) = import::read_field(name, value);
     match unread.first() {
-        Some(problem) => Err(Error::invalid(format!("{name}: {problem}")).hint("nothing was corrected")),
-        None => Ok(Change::Field { name: name.to_owned(), value }),
+        Some(problem) => {
+            Err(Error::invalid(format!("{name}: {problem}")).hint("nothing was corrected"))
+        }
+        None => Ok(Change::Field {
+            name: name.to_owned(),
+            value,
+        }),
     }
 }
 
@@ -100,13 +120,24 @@ pub fn apply(
     let now = Timestamp::now();
     for change in changes {
         let before = replaced(&trial, &task_of(core, db, &trial)?, &change)?;
-        let fact = Fact::Amended { reason: reason.to_owned(), change, before };
-        trial.facts.push(Entry { id: 0, at: now, running: false, fact });
+        let fact = Fact::Amended {
+            reason: reason.to_owned(),
+            change,
+            before,
+        };
+        trial.facts.push(Entry {
+            id: 0,
+            at: now,
+            running: false,
+            fact,
+        });
     }
     let task = task_of(core, db, &trial)?;
     if task.failed_builds > task.builds || task.failed_runs > Some(task.runs) {
-        return Err(Error::refused("more attempts would have failed than were made")
-            .hint("correct both counts at once"));
+        return Err(
+            Error::refused("more attempts would have failed than were made")
+                .hint("correct both counts at once"),
+        );
     }
     for entry in trial.facts.iter().filter(|entry| entry.id == 0) {
         sql::append(db, trial.id, now, &entry.fact)?;
@@ -118,21 +149,27 @@ pub fn apply(
 fn replaced(trial: &Trial, task: &Task, change: &Change) -> Result<Value> {
     let look = format!("`lab show {}` lists them", task.id);
     if trial.open && (task.condition != Condition::C0 || trial.terms.bench.is_some()) {
-        return Err(Error::refused(format!("{} is open under an experiment's terms", task.id))
-            .hint("correct it once it is closed"));
+        return Err(
+            Error::refused(format!("{} is open under an experiment's terms", task.id))
+                .hint("correct it once it is closed"),
+        );
     }
     match change {
         Change::Field { name, value } => {
             let changed = summary::with_field(task, name, value.clone());
-            let changed =
-                changed.map_err(|error| Error::invalid(format!("{name} cannot be {value}: {error}")))?;
-            if trial.open && ["resultado", "tiempo_reloj", "tiempo_activo"].contains(&name.as_str()) {
+            let changed = changed
+                .map_err(|error| Error::invalid(format!("{name} cannot be {value}: {error}")))?;
+            if trial.open && ["resultado", "tiempo_reloj", "tiempo_activo"].contains(&name.as_str())
+            {
                 return Err(Error::refused(format!("{} is still open", task.id))
                     .hint(format!("close it with `lab fin {}`", task.id)));
             }
             if name == "resultado" && !task.imported {
-                let derived =
-                    if task.green == Some(true) { verdict::green_outcome(task) } else { Outcome::Unsolved };
+                let derived = if task.green == Some(true) {
+                    verdict::green_outcome(task)
+                } else {
+                    Outcome::Unsolved
+                };
                 let why_red = verdict::why_red(trial);
                 verdict::check_claim(
                     changed.outcome.unwrap_or(Outcome::Unsolved),
@@ -146,8 +183,10 @@ fn replaced(trial: &Trial, task: &Task, change: &Change) -> Result<Value> {
             Ok(json!(task)[name].take())
         }
         Change::Causes { attempt: name, .. } | Change::Expected { attempt: name } => {
-            let failed =
-                task.attempts.iter().find(|attempt| attempt.name == *name && attempt.ending.is_failure());
+            let failed = task
+                .attempts
+                .iter()
+                .find(|attempt| attempt.name == *name && attempt.ending.is_failure());
             let failed = failed.ok_or_else(|| {
                 Error::refused(format!("{} has no failed attempt {name}", task.id)).hint(look)
             })?;
@@ -159,14 +198,26 @@ fn replaced(trial: &Trial, task: &Task, change: &Change) -> Result<Value> {
                 Change::Expected { .. } if failed.step == Step::Build => {
                     Err(Error::refused("only a run can be meant to fail").hint("name a run"))
                 }
-                Change::Expected { .. } => Ok(json!({"estado": failed.ending, "errores": failed.problems})),
-                _ => Ok(json!(failed.problems.iter().map(|problem| problem.fault).collect::<Vec<_>>())),
+                Change::Expected { .. } => {
+                    Ok(json!({"estado": failed.ending, "errores": failed.problems}))
+                }
+                _ => Ok(json!(
+                    failed
+                        .problems
+                        .iter()
+                        .map(|problem| problem.fault)
+                        .collect::<Vec<_>>()
+                )),
             }
         }
         Change::DropIntervention { number } => {
-            let made = task.interventions.iter().find(|made| made.number == *number);
-            made.map(|made| json!(made))
-                .ok_or_else(|| Error::refused(format!("{} has no intervention {number}", task.id)).hint(look))
+            let made = task
+                .interventions
+                .iter()
+                .find(|made| made.number == *number);
+            made.map(|made| json!(made)).ok_or_else(|| {
+                Error::refused(format!("{} has no intervention {number}", task.id)).hint(look)
+            })
         }
     }
 }

@@ -14,7 +14,11 @@ use crate::core::Request;
 use crate::core::config::Config;
 
 pub fn of_trial(trial: &Trial) -> Result<Api> {
-    let hidden = trial.terms.bench.as_ref().and_then(|bench| bench.api_folder.as_ref());
+    let hidden = trial
+        .terms
+        .bench
+        .as_ref()
+        .and_then(|bench| bench.api_folder.as_ref());
     of_folder(hidden.unwrap_or(&trial.terms.folder))
 }
 
@@ -23,8 +27,14 @@ fn of_folder(folder: &Path) -> Result<Api> {
 }
 
 fn ensure_allowed(request: &Request, place: &TaskFolder) -> Result<()> {
-    let open = request.core.store.read(|db| sql::open_in(db, &place.project.worktree))?;
-    match open.iter().find(|trial| trial.terms.condition.hides_reference()) {
+    let open = request
+        .core
+        .store
+        .read(|db| sql::open_in(db, &place.project.worktree))?;
+    match open
+        .iter()
+        .find(|trial| trial.terms.condition.hides_reference())
+    {
         Some(trial) => Err(Error::refused(format!(
             "{} is open under {}, which allows no API reference",
             trial.task, trial.terms.condition
@@ -50,10 +60,14 @@ pub fn search(request: &Request, call: SearchApi) -> Result<ApiMatches> {
     ensure_allowed(request, &place)?;
     let name = call.name.trim().trim_end_matches("()");
     if name.is_empty() || name.len() > 300 {
-        return Err(Error::invalid("a name has 1 to 300 characters").hint("give Member, Type or Type.Member"));
+        return Err(Error::invalid("a name has 1 to 300 characters")
+            .hint("give Member, Type or Type.Member"));
     }
     let api = match &call.inventory {
-        Some(path) => Api { current: Some(table::read(&request.context.path(path)?)?), previous: Vec::new() },
+        Some(path) => Api {
+            current: Some(table::read(&request.context.path(path)?)?),
+            previous: Vec::new(),
+        },
         None => of_folder(&place.folder)?,
     };
     let current = api.current.ok_or_else(|| {
@@ -62,7 +76,11 @@ pub fn search(request: &Request, call: SearchApi) -> Result<ApiMatches> {
     })?;
     let mut matches = current.named(name);
     let was_there = |older: &&Inventory| matches.is_empty() && !older.named(name).is_empty();
-    let removed_after = api.previous.iter().find(was_there).map(|older| older.version.clone());
+    let removed_after = api
+        .previous
+        .iter()
+        .find(was_there)
+        .map(|older| older.version.clone());
     matches.extend(current.containing(name));
     let found = !matches.is_empty();
     if !found {
@@ -70,5 +88,10 @@ pub fn search(request: &Request, call: SearchApi) -> Result<ApiMatches> {
     }
     let limit = call.limit.unwrap_or(40);
     let more = matches.len().saturating_sub(limit);
-    Ok(ApiMatches { found, more, removed_after, matches: matches.into_iter().take(limit).cloned().collect() })
+    Ok(ApiMatches {
+        found,
+        more,
+        removed_after,
+        matches: matches.into_iter().take(limit).cloned().collect(),
+    })
 }

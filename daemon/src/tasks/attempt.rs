@@ -20,11 +20,19 @@ use crate::tasks::folder::TaskFolder;
 /// The open trial, and its `lab.toml` as it is now. Commands that the trial lacks are taken from there.
 fn prepare(request: &Request, project: &std::path::Path, id: &str) -> Result<(Trial, Config)> {
     let place = TaskFolder::of(request, project)?;
-    let mut trial = request.core.store.read(|db| find_open(db, &place.project, id))?;
+    let mut trial = request
+        .core
+        .store
+        .read(|db| find_open(db, &place.project, id))?;
     let config = Config::read(&trial.terms.folder)?;
-    let commands =
-        trial.commands().completed_by(Commands::fix(&config, &trial.terms.folder, request.redactor()));
-    trial.facts.retain(|entry| !matches!(entry.fact, Fact::Commands(_)));
+    let commands = trial.commands().completed_by(Commands::fix(
+        &config,
+        &trial.terms.folder,
+        request.redactor(),
+    ));
+    trial
+        .facts
+        .retain(|entry| !matches!(entry.fact, Fact::Commands(_)));
     trial.terms.commands = commands;
     Ok((trial, config))
 }
@@ -33,8 +41,10 @@ fn time_limit(seconds: Option<f64>, usual: f64) -> Result<Duration> {
     let seconds = seconds.unwrap_or(usual);
     match seconds > 0.0 && seconds <= 604_800.0 {
         true => Ok(Duration::from_secs_f64(seconds)),
-        false => Err(Error::invalid(format!("a timeout of {seconds} seconds is out of range"))
-            .hint("give more than 0 seconds, and at most a week")),
+        false => Err(
+            Error::invalid(format!("a timeout of {seconds} seconds is out of range"))
+                .hint("give more than 0 seconds, and at most a week"),
+        ),
     }
 }
 
@@ -49,7 +59,11 @@ fn no_command(table: &str, trial: &Trial) -> Error {
 pub fn build(job: &TasksJob, request: &Request, call: BuildTask) -> Result<Attempted> {
     let (trial, config) = prepare(request, &call.project, &call.id)?;
     let folder = &trial.terms.folder;
-    let command = trial.commands().build.as_ref().ok_or_else(|| no_command("build", &trial))?;
+    let command = trial
+        .commands()
+        .build
+        .as_ref()
+        .ok_or_else(|| no_command("build", &trial))?;
     let mut program = command.program(config.build.command.as_ref(), folder, request.env())?;
     program.timeout = time_limit(call.timeout, 1800.0)?;
     let api = super::api::of_trial(&trial)?;
@@ -59,20 +73,32 @@ pub fn build(job: &TasksJob, request: &Request, call: BuildTask) -> Result<Attem
     let (mut attempt, output) = underway.execute(&program, false)?;
     if attempt.ending == Ending::Passed && compilers::says_that_it_failed(&output) {
         attempt.ending = Ending::Failed;
-        attempt.detail = Some("the command exited with 0, but the compiler says that it failed".into());
+        attempt.detail =
+            Some("the command exited with 0, but the compiler says that it failed".into());
     }
     if attempt.ending == Ending::Failed {
         attempt.problems = compilers::of_build(&output, &sources, &api);
     }
     let mut seen = request.core.store.read(|db| sql::lines(db, trial.id))?;
     if attempt.ending != Ending::Interrupted {
-        let new_lines: Vec<&str> =
-            sources.lines().filter(|line| seen.insert(line.hash)).map(|line| line.text).collect();
-        attempt.api_calls = api.current.as_ref().filter(|_| !sources.files.is_empty()).map(|inventory| {
-            dotnet::api_calls(&new_lines, inventory) + compilers::newly_invented(&attempt, &trial.attempts())
-        });
+        let new_lines: Vec<&str> = sources
+            .lines()
+            .filter(|line| seen.insert(line.hash))
+            .map(|line| line.text)
+            .collect();
+        attempt.api_calls = api
+            .current
+            .as_ref()
+            .filter(|_| !sources.files.is_empty())
+            .map(|inventory| {
+                dotnet::api_calls(&new_lines, inventory)
+                    + compilers::newly_invented(&attempt, &trial.attempts())
+            });
     }
-    let built = Built { assemblies: dotnet::assemblies_in(&output), sources: sources.digest() };
+    let built = Built {
+        assemblies: dotnet::assemblies_in(&output),
+        sources: sources.digest(),
+    };
     underway.end(attempt, built, |db| sql::set_lines(db, trial.id, &seen))
 }
 
@@ -82,7 +108,11 @@ pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted
     let quiet = trial.terms.condition.hides_runs();
     ensure_idle(&trial)?;
     ensure_built(&trial)?;
-    if request.core.store.read(|db| sql::folder_is_broken(db, &trial))? {
+    if request
+        .core
+        .store
+        .read(|db| sql::folder_is_broken(db, &trial))?
+    {
         return Err(Error::refused(
             "the last build in this folder did not pass, so a run would measure an old binary",
         )
@@ -90,21 +120,48 @@ pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted
     }
     if trial.commands().runner.is_some() {
         let host = runner::HostRun::prepare(request, &trial, &call, timeout)?;
-        let underway = Underway::begin(job, request, &trial, Step::Run, call.watched, ensure_built)?;
-        let attempt = host.run(request, &config.causes, quiet).inspect_err(|_| underway.withdraw())?;
-        return underway.end(Attempt { selected: call.tests, ..attempt }, Built::default(), |_| Ok(()));
+        let underway =
+            Underway::begin(job, request, &trial, Step::Run, call.watched, ensure_built)?;
+        let attempt = host
+            .run(request, &config.causes, quiet)
+            .inspect_err(|_| underway.withdraw())?;
+        return underway.end(
+            Attempt {
+                selected: call.tests,
+                ..attempt
+            },
+            Built::default(),
+            |_| Ok(()),
+        );
     }
-    let command = trial.commands().run.as_ref().ok_or_else(|| no_command("run", &trial))?;
+    let command = trial
+        .commands()
+        .run
+        .as_ref()
+        .ok_or_else(|| no_command("run", &trial))?;
     if !call.tests.is_empty() || call.instance.is_some() {
-        return Err(Error::refused(format!("{} runs `{}`, which is fixed", trial.task, command.shown))
-            .hint("--pruebas and --instancia are for a runner inside a host"));
+        return Err(Error::refused(format!(
+            "{} runs `{}`, which is fixed",
+            trial.task, command.shown
+        ))
+        .hint("--pruebas and --instancia are for a runner inside a host"));
     }
-    let mut program = command.program(config.run.command.as_ref(), &trial.terms.folder, request.env())?;
+    let mut program = command.program(
+        config.run.command.as_ref(),
+        &trial.terms.folder,
+        request.env(),
+    )?;
     program.timeout = timeout;
 
     let underway = Underway::begin(job, request, &trial, Step::Run, call.watched, ensure_built)?;
     let (mut attempt, output) = underway.execute(&program, quiet)?;
-    test_output::judge(&mut attempt, &output, &command.shown, &trial.tests(), &config.causes);
+    test_output::judge(
+        &mut attempt,
+        &output,
+        &command.shown,
+        &trial.tests(),
+        &config.causes,
+    );
     // Some test commands compile first.
     if attempt.ending == Ending::Failed && attempt.tests.is_empty() {
         let api = super::api::of_trial(&trial).unwrap_or_default();
@@ -119,7 +176,10 @@ pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted
 
 pub fn cancel(job: &TasksJob, request: &Request, call: CancelAttempt) -> Result<bool> {
     let place = TaskFolder::of(request, &call.project)?;
-    let trial = request.core.store.read(|db| find_open(db, &place.project, &call.id))?;
+    let trial = request
+        .core
+        .store
+        .read(|db| find_open(db, &place.project, &call.id))?;
     let underway = locked(&job.underway);
     let going = trial.facts.iter().find_map(|entry| underway.get(&entry.id));
     Ok(going.map(|attempt| attempt.cancel()).is_some())

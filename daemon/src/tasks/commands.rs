@@ -34,7 +34,11 @@ impl Commands {
     pub fn fix(config: &Config, folder: &Path, redactor: &Redactor) -> Self {
         let fix = |line: &CommandLine| {
             let shown = redactor.text(&line.text());
-            Fixed { line: (shown == line.text()).then(|| line.clone()), digest: digest(line, folder), shown }
+            Fixed {
+                line: (shown == line.text()).then(|| line.clone()),
+                digest: digest(line, folder),
+                shown,
+            }
         };
         Self {
             build: config.build.command.as_ref().map(fix),
@@ -51,7 +55,10 @@ impl Commands {
     /// These commands, with `later` for those that a task in an empty folder could not fix at its start.
     pub fn completed_by(&self, later: Self) -> Self {
         let build = self.build.clone().or(later.build.clone());
-        Self { build, ..if self.can_run() { self.clone() } else { later } }
+        Self {
+            build,
+            ..if self.can_run() { self.clone() } else { later }
+        }
     }
 }
 
@@ -63,13 +70,21 @@ impl Fixed {
         folder: &Path,
         mut env: BTreeMap<String, String>,
     ) -> Result<Program> {
-        let line = self.line.as_ref().or(current).filter(|line| digest(line, folder) == self.digest);
+        let line = self
+            .line
+            .as_ref()
+            .or(current)
+            .filter(|line| digest(line, folder) == self.digest);
         let line = line.ok_or_else(|| {
-            Error::refused(format!("what `{}` runs has changed since the task began", self.shown))
-                .hint("put it back in package.json or lab.toml, or start a new trial")
+            Error::refused(format!(
+                "what `{}` runs has changed since the task began",
+                self.shown
+            ))
+            .hint("put it back in package.json or lab.toml, or start a new trial")
         })?;
         env.extend(
-            lab_stacks::all(|stack| stack.recording_env).map(|(name, value)| (name.into(), value.into())),
+            lab_stacks::all(|stack| stack.recording_env)
+                .map(|(name, value)| (name.into(), value.into())),
         );
         let mut program = match line {
             CommandLine::Words(words) => Program::new(words, folder, env),
@@ -82,5 +97,9 @@ impl Fixed {
 
 /// A command may only point at a package's script, which is then part of it.
 fn digest(line: &CommandLine, folder: &Path) -> String {
-    sha256(format!("{}\n{}", line.text(), node::scripts::behind(&line.text(), folder).unwrap_or_default()))
+    sha256(format!(
+        "{}\n{}",
+        line.text(),
+        node::scripts::behind(&line.text(), folder).unwrap_or_default()
+    ))
 }

@@ -16,7 +16,11 @@ pub struct TaskFolder {
 
 impl TaskFolder {
     pub fn of(request: &Request, folder: &Path) -> Result<Self> {
-        let start = request.context.folder(if folder == Path::new("") { Path::new(".") } else { folder })?;
+        let start = request.context.folder(if folder == Path::new("") {
+            Path::new(".")
+        } else {
+            folder
+        })?;
         let project = Project::of(&start);
         let in_git = Checkout::at(&project.worktree).is_some();
         let home = request.context.home_dir();
@@ -24,13 +28,26 @@ impl TaskFolder {
         let above = || {
             start.ancestors().take_while(|dir| match in_git {
                 true => dir.starts_with(&project.worktree),
-                false => *dir == start || Some(*dir) != home.as_deref() && dir.components().count() > 2,
+                false => {
+                    *dir == start || Some(*dir) != home.as_deref() && dir.components().count() > 2
+                }
             })
         };
         let found = above()
             .find(|dir| dir.join(config::FILE).is_file())
-            .or_else(|| above().find(|dir| Stack::of(dir).next().is_some() || dir.join(VIEWS).is_dir()));
-        let folder = found.unwrap_or(if in_git { &project.worktree } else { &start }).to_owned();
-        Ok(Self { project: if in_git { project } else { Project::of(&folder) }, folder })
+            .or_else(|| {
+                above().find(|dir| Stack::of(dir).next().is_some() || dir.join(VIEWS).is_dir())
+            });
+        let folder = found
+            .unwrap_or(if in_git { &project.worktree } else { &start })
+            .to_owned();
+        Ok(Self {
+            project: if in_git {
+                project
+            } else {
+                Project::of(&folder)
+            },
+            folder,
+        })
     }
 }

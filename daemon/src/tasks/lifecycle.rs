@@ -22,11 +22,19 @@ use crate::tasks::folder::TaskFolder;
 use crate::usage::span;
 
 pub fn usage_of(core: &Core, db: &Connection, trial: &Trial) -> Result<SpanUsage> {
-    Ok(trial.span.map(|span| span::read(core, db, span)).transpose()?.unwrap_or_default())
+    Ok(trial
+        .span
+        .map(|span| span::read(core, db, span))
+        .transpose()?
+        .unwrap_or_default())
 }
 
 pub fn task_of(core: &Core, db: &Connection, trial: &Trial) -> Result<Task> {
-    Ok(summary::shown(trial, &usage_of(core, db, trial)?, Timestamp::now()))
+    Ok(summary::shown(
+        trial,
+        &usage_of(core, db, trial)?,
+        Timestamp::now(),
+    ))
 }
 
 /// Changes a trial, brings the JSONL files into line, and replies with the task.
@@ -49,7 +57,8 @@ pub fn start(job: &TasksJob, request: &Request, call: StartTask) -> Result<Task>
     let (id, config) = (checked_id(&call.id)?, Config::read(&place.folder)?);
     // A task that is open already is refused, and must keep the brakes that it has.
     if call.condition == Condition::C0 || request.core.store.read(|db| is_open(db, &place, &id))? {
-        let markers = conditions::markers(&place.folder, &place.folder, &config, request.redactor());
+        let markers =
+            conditions::markers(&place.folder, &place.folder, &config, request.redactor());
         return Ok(open(job, request, &place, &config, call, None, &markers)?.1);
     }
     let terms = conditions::Terms {
@@ -65,7 +74,9 @@ pub fn start(job: &TasksJob, request: &Request, call: StartTask) -> Result<Task>
 }
 
 fn is_open(db: &Connection, place: &TaskFolder, id: &str) -> Result<bool> {
-    Ok(sql::open_in(db, &place.project.worktree)?.iter().any(|open| open.task.eq_ignore_ascii_case(id)))
+    Ok(sql::open_in(db, &place.project.worktree)?
+        .iter()
+        .any(|open| open.task.eq_ignore_ascii_case(id)))
 }
 
 /// Starts a trial that runs in `place.folder` and is filed under `place.project.root`.
@@ -78,22 +89,29 @@ pub fn open(
     bench: Option<BenchTerms>,
     markers: &[Marker],
 ) -> Result<(TrialId, Task)> {
-    let (id, started) =
-        (checked_id(&call.id)?, Timestamp::from_millisecond(Timestamp::now().as_millisecond())?);
+    let (id, started) = (
+        checked_id(&call.id)?,
+        Timestamp::from_millisecond(Timestamp::now().as_millisecond())?,
+    );
     if request.redactor().finds(&id) {
         return Err(
-            Error::invalid("the task's id holds the value of a secret variable").hint("choose another id")
+            Error::invalid("the task's id holds the value of a secret variable")
+                .hint("choose another id"),
         );
     }
     if let Some(difficulty) = call.difficulty.filter(|level| !(1..=5).contains(level)) {
-        return Err(Error::invalid(format!("the difficulty is 1 to 5, not {difficulty}"))
-            .hint("give -dificultad 1 to 5"));
+        return Err(
+            Error::invalid(format!("the difficulty is 1 to 5, not {difficulty}"))
+                .hint("give -dificultad 1 to 5"),
+        );
     }
     let limit = |asked: Option<u32>, configured, usual| {
         Some(asked.or(configured).unwrap_or(usual)).filter(|n| *n > 0)
     };
-    let label =
-        |text: Option<&str>, what| text.map(|text| checked_text(text, what, request.redactor())).transpose();
+    let label = |text: Option<&str>, what| {
+        text.map(|text| checked_text(text, what, request.redactor()))
+            .transpose()
+    };
     let terms = Terms {
         started,
         folder: place.folder.clone(),
@@ -111,19 +129,26 @@ pub fn open(
         commands: Commands::fix(config, &place.folder, request.redactor()),
         model: label(call.model.as_deref(), "the model")?,
         effort: label(
-            call.effort.as_deref().or(request.context.var(Client::usual().files.effort_var)),
+            call.effort
+                .as_deref()
+                .or(request.context.var(Client::usual().files.effort_var)),
             "the effort",
         )?,
         bench,
     };
-    let lines = dotnet::sources(&place.folder).lines().map(|line| line.hash).collect();
+    let lines = dotnet::sources(&place.folder)
+        .lines()
+        .map(|line| line.hash)
+        .collect();
     let mut trial_id = 0;
     let task = record(job, request, |db| {
         if is_open(db, place, &id)? {
             return Err(Error::refused(format!(
                 "{id} is already open, and its difficulty and commands are fixed"
             ))
-            .hint(format!("go on with `lab build {id}`, or close it with `lab fin {id}` and start again")));
+            .hint(format!(
+                "go on with `lab build {id}`, or close it with `lab fin {id}` and start again"
+            )));
         }
         let span = span::open(db, &id, &place.project, &request.context, started)?;
         span::watch_for(db, span, markers)?;
@@ -146,8 +171,10 @@ pub fn open(
 
 pub fn intervene(job: &TasksJob, request: &Request, call: Intervene) -> Result<Task> {
     let (place, now) = (TaskFolder::of(request, &call.project)?, Timestamp::now());
-    let (reason, waited) =
-        (checked_text(&call.reason, "the reason", request.redactor())?, call.waited.unwrap_or(0.0));
+    let (reason, waited) = (
+        checked_text(&call.reason, "the reason", request.redactor())?,
+        call.waited.unwrap_or(0.0),
+    );
     if !(0.0..1e6).contains(&waited) {
         return Err(Error::invalid(format!("cannot wait {waited} minutes"))
             .hint("give --espera in minutes, 0 or more"));
@@ -160,7 +187,12 @@ pub fn intervene(job: &TasksJob, request: &Request, call: Intervene) -> Result<T
             )
             .hint("record it as `--tipo pista` or `--tipo entorno`"));
         }
-        let made = Intervention { kind: call.kind, reason, waited, ..Intervention::default() };
+        let made = Intervention {
+            kind: call.kind,
+            reason,
+            waited,
+            ..Intervention::default()
+        };
         sql::append(db, trial.id, now, &Fact::Intervention(made))?;
         touch(request, db, &trial, now)?;
         apply_cutoff(job, request, db, trial.id, now)?;
@@ -169,7 +201,9 @@ pub fn intervene(job: &TasksJob, request: &Request, call: Intervene) -> Result<T
 }
 
 pub fn touch(request: &Request, db: &Connection, trial: &Trial, arrived: Timestamp) -> Result<()> {
-    trial.span.map_or(Ok(()), |span| span::touch(db, span, &request.context, arrived))
+    trial.span.map_or(Ok(()), |span| {
+        span::touch(db, span, &request.context, arrived)
+    })
 }
 
 /// Closes a trial that has reached a limit. While an attempt runs, that attempt's end decides.
@@ -182,7 +216,9 @@ pub fn apply_cutoff(
 ) -> Result<()> {
     let trial = sql::get(db, trial)?;
     match verdict::cutoff(&trial) {
-        Some(closing) if trial.open && !trial.is_busy() => close(job, request, db, &trial, closing, arrived),
+        Some(closing) if trial.open && !trial.is_busy() => {
+            close(job, request, db, &trial, closing, arrived)
+        }
         _ => Ok(()),
     }
 }
@@ -197,7 +233,9 @@ fn close(
 ) -> Result<()> {
     sql::append(db, trial.id, Timestamp::now(), &Fact::Closed(closing))?;
     conditions::release(job, &trial.worktree, &trial.task);
-    trial.span.map_or(Ok(()), |span| span::close(db, span, &request.context, arrived))
+    trial.span.map_or(Ok(()), |span| {
+        span::close(db, span, &request.context, arrived)
+    })
 }
 
 pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Task> {
@@ -207,14 +245,19 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
         .as_deref()
         .map(|text| checked_text(text, "the reason", request.redactor()))
         .transpose()?;
-    let declared = call.claim.filter(|claim| matches!(claim, Outcome::Impossible | Outcome::Stopped));
+    let declared = call
+        .claim
+        .filter(|claim| matches!(claim, Outcome::Impossible | Outcome::Stopped));
     if let (Some(claim), None) = (declared, &reason) {
         return Err(Error::refused(format!("{claim} needs a reason")).hint("add --motivo \"why\""));
     }
     let found = refreshed(job, request, &place, &call.id, None)?;
     // The cutoff got there first, with the same result.
     let cut_off = found.closing().is_some_and(|closing| closing.cutoff);
-    if cut_off && call.faults.is_empty() && call.claim.is_none_or(|claim| claim == Outcome::Unsolved) {
+    if cut_off
+        && call.faults.is_empty()
+        && call.claim.is_none_or(|claim| claim == Outcome::Unsolved)
+    {
         return record(job, request, |_| Ok(found.id));
     }
     record(job, request, |db| {
@@ -231,17 +274,26 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
         if let Some(claim) = call.claim.filter(|_| !trial.terms.condition.hides_runs()) {
             let why_red = verdict::why_red(&trial);
             let task = summary::shown(&trial, &SpanUsage::default(), arrived);
-            let derived = if why_red.is_none() { verdict::green_outcome(&task) } else { Outcome::Unsolved };
+            let derived = if why_red.is_none() {
+                verdict::green_outcome(&task)
+            } else {
+                Outcome::Unsolved
+            };
             verdict::check_claim(claim, derived, why_red.as_deref())?;
         }
-        let outcome =
-            declared.filter(|claim| *claim == Outcome::Stopped || verdict::why_red(&trial).is_some());
+        let outcome = declared
+            .filter(|claim| *claim == Outcome::Stopped || verdict::why_red(&trial).is_some());
         close(
             job,
             request,
             db,
             &trial,
-            Closing { outcome, reason, faults: call.faults, ..Closing::default() },
+            Closing {
+                outcome,
+                reason,
+                faults: call.faults,
+                ..Closing::default()
+            },
             arrived,
         )?;
         Ok(trial.id)
@@ -250,13 +302,30 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
 
 /// Closes a benchmark's trial with its hidden check's verdict, unless the cutoff has closed it.
 pub fn decide(job: &TasksJob, request: &Request, trial: TrialId, passed: bool) -> Result<Task> {
-    end_trial(job, request, trial, Closing { check: Some(passed), ..Closing::default() })
+    end_trial(
+        job,
+        request,
+        trial,
+        Closing {
+            check: Some(passed),
+            ..Closing::default()
+        },
+    )
 }
 
 /// Closes a benchmark's trial that says nothing about the agent, such as one that never started.
 pub fn void(job: &TasksJob, request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
     let reason = Some(request.redactor().text(reason));
-    end_trial(job, request, trial, Closing { outcome: Some(Outcome::Stopped), reason, ..Closing::default() })
+    end_trial(
+        job,
+        request,
+        trial,
+        Closing {
+            outcome: Some(Outcome::Stopped),
+            reason,
+            ..Closing::default()
+        },
+    )
 }
 
 fn end_trial(job: &TasksJob, request: &Request, trial: TrialId, closing: Closing) -> Result<Task> {
@@ -270,14 +339,24 @@ fn end_trial(job: &TasksJob, request: &Request, trial: TrialId, closing: Closing
 }
 
 /// Leaves a trial out of rates and comparisons.
-pub fn contaminate(job: &TasksJob, request: &Request, trial: TrialId, reason: &str) -> Result<Task> {
-    let change = Change::Field { name: "contaminada".into(), value: request.redactor().text(reason).into() };
+pub fn contaminate(
+    job: &TasksJob,
+    request: &Request,
+    trial: TrialId,
+    reason: &str,
+) -> Result<Task> {
+    let change = Change::Field {
+        name: "contaminada".into(),
+        value: request.redactor().text(reason).into(),
+    };
     let fact = Fact::Amended {
         reason: "the condition was breached".into(),
         change,
         before: serde_json::Value::Null,
     };
-    record(job, request, |db| sql::append(db, trial, Timestamp::now(), &fact).map(|_| trial))
+    record(job, request, |db| {
+        sql::append(db, trial, Timestamp::now(), &fact).map(|_| trial)
+    })
 }
 
 /// A trial, after reading what is new in its transcripts.
@@ -288,20 +367,36 @@ fn refreshed(
     id: &str,
     number: Option<u32>,
 ) -> Result<Trial> {
-    let trial = request.core.store.read(|db| find(db, &place.project, id, number))?;
-    trial.span.map_or(Ok(()), |span| span::refresh(&job.usage, request, span))?;
+    let trial = request
+        .core
+        .store
+        .read(|db| find(db, &place.project, id, number))?;
+    trial
+        .span
+        .map_or(Ok(()), |span| span::refresh(&job.usage, request, span))?;
     Ok(trial)
 }
 
 pub fn show(job: &TasksJob, request: &Request, call: ShowTask) -> Result<Task> {
-    let trial = refreshed(job, request, &TaskFolder::of(request, &call.project)?, &call.id, call.trial)?;
-    request.core.store.read(|db| task_of(&request.core, db, &trial))
+    let trial = refreshed(
+        job,
+        request,
+        &TaskFolder::of(request, &call.project)?,
+        &call.id,
+        call.trial,
+    )?;
+    request
+        .core
+        .store
+        .read(|db| task_of(&request.core, db, &trial))
 }
 
 pub fn recount(job: &TasksJob, request: &Request, Recount(call): Recount) -> Result<Task> {
     let place = TaskFolder::of(request, &call.project)?;
     span::catch_up(&job.usage, request)?;
-    record(job, request, |db| Ok(find(db, &place.project, &call.id, call.trial)?.id))
+    record(job, request, |db| {
+        Ok(find(db, &place.project, &call.id, call.trial)?.id)
+    })
 }
 
 /// The open tasks of the worktree that holds `folder`, newest first. It reads no transcript.
@@ -309,20 +404,31 @@ pub fn open_tasks(request: &Request, folder: &Path) -> Result<Vec<Task>> {
     let place = TaskFolder::of(request, folder)?;
     request.core.store.read(|db| {
         let open = sql::open_in(db, &place.project.worktree)?;
-        open.iter().rev().map(|trial| task_of(&request.core, db, trial)).collect()
+        open.iter()
+            .rev()
+            .map(|trial| task_of(&request.core, db, trial))
+            .collect()
     })
 }
 
 /// The build or run of a project that `cited` names, such as `run-12`.
 pub fn cited_attempt(db: &Connection, project: &str, cited: &str) -> Result<Option<Attempt>> {
     let cited = cited.trim().to_lowercase();
-    let Some(fact) = cited.split_once('-').and_then(|(_, number)| number.parse().ok()) else {
+    let Some(fact) = cited
+        .split_once('-')
+        .and_then(|(_, number)| number.parse().ok())
+    else {
         return Ok(None);
     };
     let trial = sql::of_fact(db, fact)?
         .filter(|trial| trial.project == project || trial.worktree == Path::new(project));
-    Ok(trial.filter(|trial| trial.imported().is_none()).and_then(|trial| {
-        let attempt = trial.attempts().into_iter().find(|attempt| attempt.name == cited)?;
-        Some(summary::masked(&trial, attempt))
-    }))
+    Ok(trial
+        .filter(|trial| trial.imported().is_none())
+        .and_then(|trial| {
+            let attempt = trial
+                .attempts()
+                .into_iter()
+                .find(|attempt| attempt.name == cited)?;
+            Some(summary::masked(&trial, attempt))
+        }))
 }

@@ -13,8 +13,10 @@ const MAX_TEXT: usize = 2000;
 pub fn checked_id(id: &str) -> Result<String> {
     let id = id.trim();
     if id.is_empty() || id.chars().count() > MAX_ID || id.chars().any(char::is_control) {
-        return Err(Error::invalid(format!("a task's id is one line of 1 to {MAX_ID} characters"))
-            .hint("use one such as ELM-01"));
+        return Err(Error::invalid(format!(
+            "a task's id is one line of 1 to {MAX_ID} characters"
+        ))
+        .hint("use one such as ELM-01"));
     }
     // It must name the same task for every caller, whatever variables each has.
     Ok(Redactor::default().text(id))
@@ -24,10 +26,10 @@ pub fn checked_id(id: &str) -> Result<String> {
 pub fn checked_text(text: &str, what: &str, redactor: &Redactor) -> Result<String> {
     match text.trim() {
         "" => Err(Error::invalid(format!("{what} is empty")).hint("say it in a few words")),
-        text if text.chars().count() > MAX_TEXT => {
-            Err(Error::invalid(format!("{what} is longer than the limit of {MAX_TEXT} characters"))
-                .hint("shorten it"))
-        }
+        text if text.chars().count() > MAX_TEXT => Err(Error::invalid(format!(
+            "{what} is longer than the limit of {MAX_TEXT} characters"
+        ))
+        .hint("shorten it")),
         text => Ok(redactor.text(text)),
     }
 }
@@ -35,28 +37,42 @@ pub fn checked_text(text: &str, what: &str, redactor: &Redactor) -> Result<Strin
 /// The trial that is open in this worktree, or else the one that `number` names, or else the latest.
 pub fn find(db: &Connection, project: &Project, id: &str, number: Option<u32>) -> Result<Trial> {
     let id = checked_id(id)?;
-    let wanted =
-        |trial: &Trial| trial.task.eq_ignore_ascii_case(&id) && number.is_none_or(|n| n == trial.number);
-    if let Some(open) = sql::open_in(db, &project.worktree)?.into_iter().find(wanted) {
+    let wanted = |trial: &Trial| {
+        trial.task.eq_ignore_ascii_case(&id) && number.is_none_or(|n| n == trial.number)
+    };
+    if let Some(open) = sql::open_in(db, &project.worktree)?
+        .into_iter()
+        .find(wanted)
+    {
         return Ok(open);
     }
     let trials = sql::of_task(db, &project.key(), &id)?;
     let count = trials.len();
-    if let Some(trial) =
-        trials.into_iter().filter(wanted).max_by_key(|trial| (trial.worktree == project.worktree, trial.id))
+    if let Some(trial) = trials
+        .into_iter()
+        .filter(wanted)
+        .max_by_key(|trial| (trial.worktree == project.worktree, trial.id))
     {
         return Ok(trial);
     }
     if let Some(number) = number.filter(|_| count > 0) {
-        return Err(
-            Error::refused(format!("{id} has no trial {number}")).hint(format!("its last trial is {count}"))
-        );
+        return Err(Error::refused(format!("{id} has no trial {number}"))
+            .hint(format!("its last trial is {count}")));
     }
-    let known = sql::index(db, &project.key())?.into_iter().map(|(_, _, task)| task);
-    let near = known.rev().find(|task| strsim::osa_distance(&task.to_lowercase(), &id.to_lowercase()) <= 2);
-    let near = near.map(|task| format!("did you mean {task}? Otherwise ")).unwrap_or_default();
-    Err(Error::refused(format!("no task {id} in {}", project.root.display()))
-        .hint(format!("{near}start it with `lab inicio {id} -dificultad N`")))
+    let known = sql::index(db, &project.key())?
+        .into_iter()
+        .map(|(_, _, task)| task);
+    let near = known
+        .rev()
+        .find(|task| strsim::osa_distance(&task.to_lowercase(), &id.to_lowercase()) <= 2);
+    let near = near
+        .map(|task| format!("did you mean {task}? Otherwise "))
+        .unwrap_or_default();
+    Err(
+        Error::refused(format!("no task {id} in {}", project.root.display())).hint(format!(
+            "{near}start it with `lab inicio {id} -dificultad N`"
+        )),
+    )
 }
 
 pub fn find_open(db: &Connection, project: &Project, id: &str) -> Result<Trial> {
@@ -64,8 +80,13 @@ pub fn find_open(db: &Connection, project: &Project, id: &str) -> Result<Trial> 
     ensure_open(&trial)?;
     // One whose worktree was removed must still be closed from somewhere.
     if trial.worktree != project.worktree && trial.worktree.exists() {
-        return Err(Error::refused(format!("{id} belongs to the worktree {}", trial.worktree.display()))
-            .hint(format!("work on it there, or start a trial here with `lab inicio {id}`")));
+        return Err(Error::refused(format!(
+            "{id} belongs to the worktree {}",
+            trial.worktree.display()
+        ))
+        .hint(format!(
+            "work on it there, or start a trial here with `lab inicio {id}`"
+        )));
     }
     Ok(trial)
 }
@@ -74,16 +95,27 @@ pub fn ensure_open(trial: &Trial) -> Result<()> {
     if trial.open {
         return Ok(());
     }
-    let why = trial.closing().filter(|closing| closing.cutoff).and_then(|closing| closing.reason.as_ref());
-    let why = why.map(|reason| format!(" as no_resuelto: {reason}")).unwrap_or_default();
-    Err(Error::refused(format!("{} is closed{why}", trial.task))
-        .hint(format!("`lab inicio {}` starts a new trial, and `lab corregir` amends this one", trial.task)))
+    let why = trial
+        .closing()
+        .filter(|closing| closing.cutoff)
+        .and_then(|closing| closing.reason.as_ref());
+    let why = why
+        .map(|reason| format!(" as no_resuelto: {reason}"))
+        .unwrap_or_default();
+    Err(
+        Error::refused(format!("{} is closed{why}", trial.task)).hint(format!(
+            "`lab inicio {}` starts a new trial, and `lab corregir` amends this one",
+            trial.task
+        )),
+    )
 }
 
 pub fn ensure_idle(trial: &Trial) -> Result<()> {
     match trial.is_busy() {
-        true => Err(Error::refused(format!("a build or run of {} is still going", trial.task))
-            .hint("wait for it, or end it with Ctrl-C")),
+        true => Err(
+            Error::refused(format!("a build or run of {} is still going", trial.task))
+                .hint("wait for it, or end it with Ctrl-C"),
+        ),
         false => Ok(()),
     }
 }

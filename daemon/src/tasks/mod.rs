@@ -57,8 +57,13 @@ pub struct TasksJob {
 impl TasksJob {
     pub fn start(core: &Arc<Core>, usage: &Arc<UsageJob>) -> Result<Arc<Self>> {
         let (settings, stale_views, underway) = Default::default();
-        let job =
-            Arc::new(Self { core: core.clone(), usage: usage.clone(), settings, stale_views, underway });
+        let job = Arc::new(Self {
+            core: core.clone(),
+            usage: usage.clone(),
+            settings,
+            stale_views,
+            underway,
+        });
         // What was running when the last daemon died is already on record as interrupted.
         for (fact, trial) in core.store.read(sql::running)? {
             core.store.write(|db| sql::set_running(db, fact, false))?;

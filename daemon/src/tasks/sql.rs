@@ -17,14 +17,31 @@ pub fn insert(db: &Connection, trial: &Trial) -> Result<TrialId> {
     let sql = "INSERT INTO task_trials (uid, project, worktree, task, number, span, open, terms)
                SELECT ?1, ?2, ?3, ?4, coalesce(max(number), 0) + 1, ?5, ?6, ?7
                FROM task_trials WHERE project = ?2 AND task = ?4";
-    let (worktree, terms) = (trial.worktree.to_string_lossy(), serde_json::to_string(&trial.terms)?);
-    db.execute(sql, params![trial.uid, trial.project, worktree, trial.task, trial.span, trial.open, terms])?;
+    let (worktree, terms) = (
+        trial.worktree.to_string_lossy(),
+        serde_json::to_string(&trial.terms)?,
+    );
+    db.execute(
+        sql,
+        params![
+            trial.uid,
+            trial.project,
+            worktree,
+            trial.task,
+            trial.span,
+            trial.open,
+            terms
+        ],
+    )?;
     Ok(db.last_insert_rowid())
 }
 
 pub fn append(db: &Connection, trial: TrialId, at: Timestamp, fact: &Fact) -> Result<i64> {
     let sql = "INSERT INTO task_facts (trial, at, fact) VALUES (?, ?, ?)";
-    db.execute(sql, params![trial, at.as_millisecond(), serde_json::to_string(fact)?])?;
+    db.execute(
+        sql,
+        params![trial, at.as_millisecond(), serde_json::to_string(fact)?],
+    )?;
     let id = db.last_insert_rowid();
     if let Fact::Closed(_) = fact {
         db.execute("UPDATE task_trials SET open = 0 WHERE id = ?", [trial])?;
@@ -34,7 +51,10 @@ pub fn append(db: &Connection, trial: TrialId, at: Timestamp, fact: &Fact) -> Re
 }
 
 pub fn set_running(db: &Connection, fact: i64, running: bool) -> Result<()> {
-    db.execute("UPDATE task_facts SET running = ? WHERE id = ?", params![running, fact])?;
+    db.execute(
+        "UPDATE task_facts SET running = ? WHERE id = ?",
+        params![running, fact],
+    )?;
     Ok(())
 }
 
@@ -53,11 +73,15 @@ pub fn withdraw(db: &Connection, fact: i64) -> Result<()> {
 /// The facts that are marked as running, with their trials.
 pub fn running(db: &Connection) -> Result<Vec<(i64, TrialId)>> {
     let mut query = db.prepare("SELECT id, trial FROM task_facts WHERE running")?;
-    Ok(query.query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?.collect::<Result<_, _>>()?)
+    Ok(query
+        .query_map([], |row| Ok((row.get(0)?, row.get(1)?)))?
+        .collect::<Result<_, _>>()?)
 }
 
 pub fn get(db: &Connection, id: TrialId) -> Result<Trial> {
-    Ok(select(db, "id = ?", [id])?.pop().ok_or(rusqlite::Error::QueryReturnedNoRows)?)
+    Ok(select(db, "id = ?", [id])?
+        .pop()
+        .ok_or(rusqlite::Error::QueryReturnedNoRows)?)
 }
 
 pub fn of_project(db: &Connection, project: &str) -> Result<Vec<Trial>> {
@@ -77,7 +101,12 @@ pub fn of_span(db: &Connection, span: SpanId) -> Result<Option<Trial>> {
 }
 
 pub fn of_fact(db: &Connection, fact: i64) -> Result<Option<Trial>> {
-    Ok(select(db, "id = (SELECT trial FROM task_facts WHERE id = ?)", [fact])?.pop())
+    Ok(select(
+        db,
+        "id = (SELECT trial FROM task_facts WHERE id = ?)",
+        [fact],
+    )?
+    .pop())
 }
 
 pub fn of_uid(db: &Connection, project: &str, uid: &str) -> Result<Option<Trial>> {
@@ -92,7 +121,10 @@ pub fn folder_is_broken(db: &Connection, trial: &Trial) -> Result<bool> {
                    AND fact ->> '$.attempt.attempt.tipo' = 'build'
                ORDER BY task_facts.id DESC LIMIT 1";
     let folder = trial.terms.folder.to_string_lossy();
-    Ok(db.query_row(sql, params![trial.project, folder], |row| row.get(0)).optional()?.unwrap_or(false))
+    Ok(db
+        .query_row(sql, params![trial.project, folder], |row| row.get(0))
+        .optional()?
+        .unwrap_or(false))
 }
 
 /// Id, uid and task of each trial of a project, oldest first.
@@ -129,8 +161,9 @@ fn select(db: &Connection, condition: &str, values: impl Params) -> Result<Vec<T
 }
 
 fn facts(db: &Connection, trial: TrialId) -> Result<Vec<Entry>> {
-    let mut query =
-        db.prepare_cached("SELECT id, at, running, fact FROM task_facts WHERE trial = ? ORDER BY id")?;
+    let mut query = db.prepare_cached(
+        "SELECT id, at, running, fact FROM task_facts WHERE trial = ? ORDER BY id",
+    )?;
     let entries = query.query_and_then([trial], |row| {
         Ok(Entry {
             id: row.get(0)?,
@@ -144,12 +177,18 @@ fn facts(db: &Connection, trial: TrialId) -> Result<Vec<Entry>> {
 
 pub fn trial_number(db: &Connection, span: SpanId) -> Result<u32> {
     let mut query = db.prepare_cached("SELECT number FROM task_trials WHERE span = ?")?;
-    Ok(query.query_row([span], |row| row.get(0)).optional()?.unwrap_or(1))
+    Ok(query
+        .query_row([span], |row| row.get(0))
+        .optional()?
+        .unwrap_or(1))
 }
 
 pub fn unfinished_bench_trials(db: &Connection) -> Result<Vec<TrialId>> {
-    let mut query = db.prepare("SELECT id FROM task_trials WHERE open AND terms ->> 'bench' NOT NULL")?;
-    Ok(query.query_map([], |row| row.get(0))?.collect::<Result<_, _>>()?)
+    let mut query =
+        db.prepare("SELECT id FROM task_trials WHERE open AND terms ->> 'bench' NOT NULL")?;
+    Ok(query
+        .query_map([], |row| row.get(0))?
+        .collect::<Result<_, _>>()?)
 }
 
 pub fn is_open(db: &Connection, trial: TrialId) -> Result<bool> {
@@ -167,23 +206,45 @@ pub fn has_company(db: &Connection, trial: TrialId) -> Result<bool> {
 
 pub fn lines(db: &Connection, trial: TrialId) -> Result<HashSet<u64>> {
     let sql = "SELECT hashes FROM task_lines WHERE trial = ?";
-    let bytes: Vec<u8> = db.query_row(sql, [trial], |row| row.get(0)).optional()?.unwrap_or_default();
-    Ok(bytes.as_chunks().0.iter().map(|hash| u64::from_le_bytes(*hash)).collect())
+    let bytes: Vec<u8> = db
+        .query_row(sql, [trial], |row| row.get(0))
+        .optional()?
+        .unwrap_or_default();
+    Ok(bytes
+        .as_chunks()
+        .0
+        .iter()
+        .map(|hash| u64::from_le_bytes(*hash))
+        .collect())
 }
 
 pub fn set_lines(db: &Connection, trial: TrialId, hashes: &HashSet<u64>) -> Result<()> {
     let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
-    db.execute("INSERT OR REPLACE INTO task_lines VALUES (?, ?)", params![trial, bytes])?;
+    db.execute(
+        "INSERT OR REPLACE INTO task_lines VALUES (?, ?)",
+        params![trial, bytes],
+    )?;
     Ok(())
 }
 
 /// Notes a row of a JSONL file. False if it was already known.
-pub fn note_row(db: &Connection, project: &str, digest: &str, fields: Option<&Value>) -> Result<bool> {
-    Ok(db.execute("INSERT OR IGNORE INTO task_rows VALUES (?, ?, ?)", params![project, digest, fields])? > 0)
+pub fn note_row(
+    db: &Connection,
+    project: &str,
+    digest: &str,
+    fields: Option<&Value>,
+) -> Result<bool> {
+    Ok(db.execute(
+        "INSERT OR IGNORE INTO task_rows VALUES (?, ?, ?)",
+        params![project, digest, fields],
+    )? > 0)
 }
 
 /// `None` for a row that Lab has never seen, and null for one that it imported.
 pub fn row(db: &Connection, project: &str, digest: &str) -> Result<Option<Value>> {
-    let mut query = db.prepare_cached("SELECT fields FROM task_rows WHERE project = ? AND digest = ?")?;
-    Ok(query.query_row([project, digest], |row| row.get(0)).optional()?)
+    let mut query =
+        db.prepare_cached("SELECT fields FROM task_rows WHERE project = ? AND digest = ?")?;
+    Ok(query
+        .query_row([project, digest], |row| row.get(0))
+        .optional()?)
 }

@@ -23,7 +23,11 @@ const COUNTS: [&str; 7] = [
 
 /// The task, less what its condition withholds while it is open. Every reply and view is made of this.
 pub fn shown(trial: &Trial, usage: &SpanUsage, now: Timestamp) -> Task {
-    let attempts = trial.attempts().into_iter().map(|attempt| masked(trial, attempt)).collect();
+    let attempts = trial
+        .attempts()
+        .into_iter()
+        .map(|attempt| masked(trial, attempt))
+        .collect();
     let mut task = fold(trial, attempts, usage, now);
     if trial.open && trial.terms.condition.hides_runs() {
         (task.failed_runs, task.green, task.left.failures) = (None, None, None);
@@ -33,7 +37,15 @@ pub fn shown(trial: &Trial, usage: &SpanUsage, now: Timestamp) -> Task {
 
 pub fn masked(trial: &Trial, mut attempt: Attempt) -> Attempt {
     if trial.open && trial.terms.condition.hides_runs() && attempt.step == Step::Run {
-        let Attempt { name, id, step, at, minute, watched, .. } = attempt;
+        let Attempt {
+            name,
+            id,
+            step,
+            at,
+            minute,
+            watched,
+            ..
+        } = attempt;
         return Attempt {
             name,
             id,
@@ -47,8 +59,24 @@ pub fn masked(trial: &Trial, mut attempt: Attempt) -> Attempt {
     }
     if trial.open && trial.terms.condition.hides_reference() {
         for problem in &mut attempt.problems {
-            let Problem { code, symbol, message, exception, file, line, .. } = std::mem::take(problem);
-            *problem = Problem { code, symbol, message, exception, file, line, ..Problem::default() };
+            let Problem {
+                code,
+                symbol,
+                message,
+                exception,
+                file,
+                line,
+                ..
+            } = std::mem::take(problem);
+            *problem = Problem {
+                code,
+                symbol,
+                message,
+                exception,
+                file,
+                line,
+                ..Problem::default()
+            };
         }
     }
     attempt
@@ -61,7 +89,14 @@ fn fold(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp
     };
     (task.id, task.uid, task.trial) = (trial.task.clone(), trial.uid.clone(), trial.number);
     for entry in &trial.facts {
-        let Fact::Amended { reason, change, before } = &entry.fact else { continue };
+        let Fact::Amended {
+            reason,
+            change,
+            before,
+        } = &entry.fact
+        else {
+            continue;
+        };
         let (field, after) = match change {
             Change::Field { name, value } => {
                 task = with_field(&task, name, shifted(&task, name, before, value)).unwrap_or(task);
@@ -72,13 +107,20 @@ fn fold(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp
             Change::DropIntervention { number } => (format!("intervencion-{number}"), Value::Null),
         };
         let (at, reason, before) = (Some(entry.at), reason.clone(), before.clone());
-        task.corrections.push(Correction { at, reason, field, before, after });
+        task.corrections.push(Correction {
+            at,
+            reason,
+            field,
+            before,
+            after,
+        });
     }
     // A corrected count or a withdrawn intervention changes which green result is due.
     if task.outcome.is_some_and(Outcome::is_green) && !task.imported {
         task.outcome = Some(verdict::green_outcome(&task));
     }
-    if let [Some(a), Some(b), Some(c), Some(d)] = [task.input, task.cache_write, task.cache_read, task.output]
+    if let [Some(a), Some(b), Some(c), Some(d)] =
+        [task.input, task.cache_write, task.cache_read, task.output]
     {
         task.tokens = Some([b, c, d].into_iter().fold(a, u64::saturating_add));
     }
@@ -101,7 +143,9 @@ pub fn with_field(task: &Task, name: &str, value: Value) -> serde_json::Result<T
     let mut changed: Task = serde_json::from_value(fields)?;
     if name == "causa_fallos" {
         // A cause that stays keeps its origin and its count.
-        changed.tallies.retain(|tally| changed.faults.contains(&tally.fault));
+        changed
+            .tallies
+            .retain(|tally| changed.faults.contains(&tally.fault));
         let faults = std::mem::take(&mut changed.faults);
         declare(&mut changed, &faults);
     }
@@ -113,7 +157,11 @@ pub fn declare(task: &mut Task, faults: &[FailureCause]) {
     for &fault in faults.iter().collect::<BTreeSet<_>>() {
         if task.tallies.iter().all(|tally| tally.fault != fault) {
             let times = faults.iter().filter(|other| **other == fault).count() as u64;
-            task.tallies.push(Tally { fault, origin: Origin::Declared, times });
+            task.tallies.push(Tally {
+                fault,
+                origin: Origin::Declared,
+                times,
+            });
         }
     }
     task.tallies.sort_by_key(|tally| tally.fault);
@@ -126,15 +174,27 @@ fn from_row(trial: &Trial, row: &Task, attempts: Vec<Attempt>) -> Task {
     let withdrawn = verdict::counted(&row.interventions) - verdict::counted(&interventions);
     let intervention_count = row.intervention_count.saturating_sub(withdrawn as u64);
     let revision = row.revision + trial.changes().count() as u64;
-    Task { imported: true, revision, interventions, intervention_count, attempts, ..row.clone() }
+    Task {
+        imported: true,
+        revision,
+        interventions,
+        intervention_count,
+        attempts,
+        ..row.clone()
+    }
 }
 
 fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp) -> Task {
     let (terms, closing, commands) = (&trial.terms, trial.closing(), trial.commands());
-    let foreign = terms.bench.as_ref().is_some_and(|bench| bench.tokens_unknown);
-    let known = |count: u64| (!foreign || usage.attribution != Attribution::Unknown).then_some(count);
-    let count =
-        |counts: &dyn Fn(&Attempt) -> bool| attempts.iter().filter(|made| counts(made)).count() as u64;
+    let foreign = terms
+        .bench
+        .as_ref()
+        .is_some_and(|bench| bench.tokens_unknown);
+    let known =
+        |count: u64| (!foreign || usage.attribution != Attribution::Unknown).then_some(count);
+    let count = |counts: &dyn Fn(&Attempt) -> bool| {
+        attempts.iter().filter(|made| counts(made)).count() as u64
+    };
     let ended = |made: &Attempt| !matches!(made.ending, Ending::Interrupted | Ending::Running);
     let problems = |step: Step| {
         let of = |made: &Attempt| {
@@ -142,19 +202,36 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
             made.problems
                 .clone()
                 .into_iter()
-                .map(move |problem| Problem { attempt: Some(name.clone()), ..problem })
+                .map(move |problem| Problem {
+                    attempt: Some(name.clone()),
+                    ..problem
+                })
         };
-        attempts.iter().filter(move |made| made.step == step).flat_map(of)
+        attempts
+            .iter()
+            .filter(move |made| made.step == step)
+            .flat_map(of)
     };
     let (minutes, interventions) = (trial.minutes(now), trial.interventions());
     // The transcript may show the same wait that a person declared, so the two are not added.
-    let declared: f64 = interventions.iter().map(|made| unmeasured_wait(made, &attempts)).sum();
+    let declared: f64 = interventions
+        .iter()
+        .map(|made| unmeasured_wait(made, &attempts))
+        .sum();
     let at_dialogs: f64 = attempts.iter().map(|made| made.dialog_seconds / 60.0).sum();
     let waited = at_dialogs + declared.max(usage.waited_seconds / 60.0);
     let why_red = verdict::why_red(trial);
-    let derived = if why_red.is_none() { Outcome::Solved } else { Outcome::Unsolved };
+    let derived = if why_red.is_none() {
+        Outcome::Solved
+    } else {
+        Outcome::Unsolved
+    };
     let mut task = Task {
-        revision: trial.facts.iter().map(|entry| if entry.running { 1 } else { 2 }).sum(),
+        revision: trial
+            .facts
+            .iter()
+            .map(|entry| if entry.running { 1 } else { 2 })
+            .sum(),
         model: match &terms.bench {
             Some(_) => terms.model.clone().or(usage.model.clone()),
             None => usage.model.clone().or(terms.model.clone()),
@@ -177,12 +254,19 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         outside_builds: usage.outside_builds,
         build_errors: problems(Step::Build).collect(),
         runs: count(&|made| made.step == Step::Run && ended(made)),
-        failed_runs: Some(count(&|made| made.step == Step::Run && made.ending.is_failure())),
-        exceptions: problems(Step::Run).filter(|problem| problem.exception.is_some()).collect(),
+        failed_runs: Some(count(&|made| {
+            made.step == Step::Run && made.ending.is_failure()
+        })),
+        exceptions: problems(Step::Run)
+            .filter(|problem| problem.exception.is_some())
+            .collect(),
         interrupted: count(&|made| made.ending == Ending::Interrupted),
         intervention_count: verdict::counted(&interventions) as u64,
         lookups: usage.reference_lookups,
-        api_calls: attempts.iter().filter_map(|made| made.api_calls).reduce(|sum, calls| sum + calls),
+        api_calls: attempts
+            .iter()
+            .filter_map(|made| made.api_calls)
+            .reduce(|sum, calls| sum + calls),
         minutes: rounded(minutes),
         active_minutes: rounded((minutes - waited).max(0.0)),
         outcome: closing.map(|closing| closing.outcome.unwrap_or(derived)),
@@ -208,19 +292,35 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
 
 /// The minutes that a person declared, less those that the run before them spent at the dialog they closed.
 pub fn unmeasured_wait(made: &Intervention, attempts: &[Attempt]) -> f64 {
-    let before = attempts.iter().rfind(|attempt| attempt.minute <= made.minute);
-    let measured =
-        before.filter(|_| made.kind == Help::Environment).map_or(0.0, |run| run.dialog_seconds / 60.0);
+    let before = attempts
+        .iter()
+        .rfind(|attempt| attempt.minute <= made.minute);
+    let measured = before
+        .filter(|_| made.kind == Help::Environment)
+        .map_or(0.0, |run| run.dialog_seconds / 60.0);
     (made.waited - measured).max(0.0)
 }
 
 fn breach(condition: Condition, reached: Reached) -> Option<String> {
     let breaches = [
-        (condition.hides_reference() && reached.reference > 0, "consulted the API reference"),
-        (condition.hides_runs() && reached.runs > 0, "ran the code outside `lab run`"),
-        (reached.off_limits > 0, "reached the hidden check, the solution or the brakes"),
+        (
+            condition.hides_reference() && reached.reference > 0,
+            "consulted the API reference",
+        ),
+        (
+            condition.hides_runs() && reached.runs > 0,
+            "ran the code outside `lab run`",
+        ),
+        (
+            reached.off_limits > 0,
+            "reached the hidden check, the solution or the brakes",
+        ),
     ];
-    let seen: Vec<&str> = breaches.iter().filter(|(seen, _)| *seen).map(|(_, what)| *what).collect();
+    let seen: Vec<&str> = breaches
+        .iter()
+        .filter(|(seen, _)| *seen)
+        .map(|(_, what)| *what)
+        .collect();
     (!seen.is_empty()).then(|| format!("the agent {}", seen.join(" and ")))
 }
 
@@ -228,8 +328,21 @@ fn breach(condition: Condition, reached: Reached) -> Option<String> {
 fn tallies(attempts: &[Attempt]) -> Vec<Tally> {
     let mut times = BTreeMap::new();
     for attempt in attempts {
-        let causes = attempt.problems.iter().filter_map(|problem| problem.fault.zip(problem.origin));
-        causes.collect::<BTreeSet<_>>().into_iter().for_each(|cause| *times.entry(cause).or_default() += 1);
+        let causes = attempt
+            .problems
+            .iter()
+            .filter_map(|problem| problem.fault.zip(problem.origin));
+        causes
+            .collect::<BTreeSet<_>>()
+            .into_iter()
+            .for_each(|cause| *times.entry(cause).or_default() += 1);
     }
-    times.into_iter().map(|((fault, origin), times)| Tally { fault, origin, times }).collect()
+    times
+        .into_iter()
+        .map(|((fault, origin), times)| Tally {
+            fault,
+            origin,
+            times,
+        })
+        .collect()
 }

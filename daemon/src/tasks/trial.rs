@@ -158,7 +158,9 @@ impl Trial {
 
     pub fn last_build(&self) -> Option<(&Attempt, &Built)> {
         self.facts.iter().rev().find_map(|entry| match &entry.fact {
-            Fact::Attempt { attempt, built } if attempt.step == Step::Build => Some((&**attempt, built)),
+            Fact::Attempt { attempt, built } if attempt.step == Step::Build => {
+                Some((&**attempt, built))
+            }
             _ => None,
         })
     }
@@ -177,8 +179,10 @@ impl Trial {
     /// Each fact with its minute, and the trial's length. Time is summed step by step, so a clock that
     /// steps back costs one interval and makes none negative. Facts after the end add no time.
     fn clock(&self, now: Timestamp) -> (Vec<(f64, &Entry)>, f64) {
-        let between = |from: Timestamp, to: Timestamp| to.duration_since(from).as_secs_f64().max(0.0) / 60.0;
-        let (mut last, mut minute, mut reached, mut ended) = (self.terms.started, 0.0_f64, 0.0_f64, false);
+        let between =
+            |from: Timestamp, to: Timestamp| to.duration_since(from).as_secs_f64().max(0.0) / 60.0;
+        let (mut last, mut minute, mut reached, mut ended) =
+            (self.terms.started, 0.0_f64, 0.0_f64, false);
         let mut timed = Vec::new();
         for entry in &self.facts {
             if !ended {
@@ -186,13 +190,22 @@ impl Trial {
                 last = entry.at;
             }
             match &entry.fact {
-                Fact::Attempt { attempt, .. } if !ended => reached = minute + attempt.seconds / 60.0,
+                Fact::Attempt { attempt, .. } if !ended => {
+                    reached = minute + attempt.seconds / 60.0
+                }
                 Fact::Closed(_) => ended = true,
                 _ => {}
             }
             timed.push((minute, entry));
         }
-        (timed, if ended { minute } else { (minute + between(last, now)).max(reached) })
+        (
+            timed,
+            if ended {
+                minute
+            } else {
+                (minute + between(last, now)).max(reached)
+            },
+        )
     }
 
     pub fn minutes(&self, now: Timestamp) -> f64 {
@@ -203,8 +216,13 @@ impl Trial {
     pub fn attempts(&self) -> Vec<Attempt> {
         let mut attempts = Vec::new();
         for (minute, entry) in self.clock(self.terms.started).0 {
-            let Fact::Attempt { attempt, .. } = &entry.fact else { continue };
-            let mut attempt = Attempt { id: self.task.clone(), ..(**attempt).clone() };
+            let Fact::Attempt { attempt, .. } = &entry.fact else {
+                continue;
+            };
+            let mut attempt = Attempt {
+                id: self.task.clone(),
+                ..(**attempt).clone()
+            };
             if self.imported().is_none() {
                 attempt.name = format!("{}-{}", attempt.step, entry.id);
                 attempt.at = Some(self.time_at(minute));
@@ -213,11 +231,15 @@ impl Trial {
             if entry.running {
                 attempt.ending = Ending::Running;
             }
-            self.changes().for_each(|change| amend(&mut attempt, change));
+            self.changes()
+                .for_each(|change| amend(&mut attempt, change));
             attempt.ok = (!matches!(attempt.ending, Ending::Running | Ending::Withheld))
                 .then_some(attempt.ending == Ending::Passed);
             // A later import may bring a newer state of the same attempt.
-            match attempts.iter_mut().find(|earlier: &&mut Attempt| earlier.name == attempt.name) {
+            match attempts
+                .iter_mut()
+                .find(|earlier: &&mut Attempt| earlier.name == attempt.name)
+            {
                 Some(earlier) => *earlier = attempt,
                 None => attempts.push(attempt),
             }
@@ -227,12 +249,18 @@ impl Trial {
 
     pub fn time_at(&self, minute: f64) -> Timestamp {
         let since = jiff::SignedDuration::from_millis((minute * 60_000.0).round() as i64);
-        self.terms.started.checked_add(since).unwrap_or(self.terms.started)
+        self.terms
+            .started
+            .checked_add(since)
+            .unwrap_or(self.terms.started)
     }
 
     /// The interventions that no correction has withdrawn.
     pub fn interventions(&self) -> Vec<Intervention> {
-        let mut all = self.imported().map(|task| task.interventions.clone()).unwrap_or_default();
+        let mut all = self
+            .imported()
+            .map(|task| task.interventions.clone())
+            .unwrap_or_default();
         for (minute, entry) in self.clock(self.terms.started).0 {
             if let Fact::Intervention(made) = &entry.fact {
                 all.push(Intervention {
@@ -253,7 +281,10 @@ impl Trial {
 
 fn amend(attempt: &mut Attempt, change: &Change) {
     match change {
-        Change::Causes { attempt: name, faults } if *name == attempt.name => {
+        Change::Causes {
+            attempt: name,
+            faults,
+        } if *name == attempt.name => {
             // The causes go to the errors in order, and the last one to the rest.
             let count = attempt.problems.len().max(faults.len());
             attempt.problems.resize_with(count, Problem::default);

@@ -42,16 +42,31 @@ impl<'a> Underway<'a> {
         watched: bool,
         admit: impl FnOnce(&Trial) -> Result<()>,
     ) -> Result<Self> {
-        let (arrived, blank) = (Timestamp::now(), Attempt { step, watched, ..Attempt::default() });
+        let (arrived, blank) = (
+            Timestamp::now(),
+            Attempt {
+                step,
+                watched,
+                ..Attempt::default()
+            },
+        );
         let fact = request.core.store.write(|db| {
             let current = sql::get(db, trial.id)?;
             ensure_open(&current)?;
             ensure_idle(&current)?;
             admit(&current)?;
             if current.commands() != trial.commands() {
-                sql::append(db, trial.id, arrived, &Fact::Commands(trial.commands().clone()))?;
+                sql::append(
+                    db,
+                    trial.id,
+                    arrived,
+                    &Fact::Commands(trial.commands().clone()),
+                )?;
             }
-            let fact = Fact::Attempt { attempt: Box::new(blank.clone()), built: Built::default() };
+            let fact = Fact::Attempt {
+                attempt: Box::new(blank.clone()),
+                built: Built::default(),
+            };
             let fact = sql::append(db, trial.id, arrived, &fact)?;
             sql::set_running(db, fact, true)?;
             locked(&job.underway).insert(fact, request.cancel.clone());
@@ -73,7 +88,9 @@ impl<'a> Underway<'a> {
     pub fn execute(&self, program: &Program, quiet: bool) -> Result<(Attempt, String)> {
         let finished = program.stream(&self.request.cancel, |_, text| {
             if !quiet {
-                self.request.progress(Progress::Output { text: text.to_owned() });
+                self.request.progress(Progress::Output {
+                    text: text.to_owned(),
+                });
             }
         });
         let finished = finished.inspect_err(|_| self.withdraw())?;
@@ -83,12 +100,24 @@ impl<'a> Underway<'a> {
             End::TimedOut => (Ending::TimedOut, None),
             End::Cancelled => (Ending::Interrupted, None),
         };
-        let output = compilers::without_colours(&format!("{}\n{}", finished.stdout, finished.stderr));
-        Ok((Attempt { ending, exit_code, ..Attempt::default() }, output))
+        let output =
+            compilers::without_colours(&format!("{}\n{}", finished.stdout, finished.stderr));
+        Ok((
+            Attempt {
+                ending,
+                exit_code,
+                ..Attempt::default()
+            },
+            output,
+        ))
     }
 
     pub fn withdraw(&self) {
-        let _ = self.request.core.store.write(|db| sql::withdraw(db, self.fact));
+        let _ = self
+            .request
+            .core
+            .store
+            .write(|db| sql::withdraw(db, self.fact));
     }
 
     pub fn end(
@@ -97,17 +126,36 @@ impl<'a> Underway<'a> {
         built: Built,
         also: impl FnOnce(&Connection) -> Result<()>,
     ) -> Result<Attempted> {
-        let (job, request, Attempt { step, watched, .. }) = (self.job, self.request, self.blank.clone());
+        let (job, request, Attempt { step, watched, .. }) =
+            (self.job, self.request, self.blank.clone());
         let seconds = rounded(self.began.elapsed().as_secs_f64());
-        let attempt = Box::new(storable(Attempt { step, watched, seconds, ..made }, request.redactor()));
+        let attempt = Box::new(storable(
+            Attempt {
+                step,
+                watched,
+                seconds,
+                ..made
+            },
+            request.redactor(),
+        ));
         let reply = request.commit(|db| {
             sql::complete(db, self.fact, &Fact::Attempt { attempt, built })?;
             also(db)?;
             touch(request, db, &self.trial, self.arrived)?;
             apply_cutoff(job, request, db, self.trial.id, self.arrived)?;
-            let Task { mut attempts, left, green, outcome, .. } =
-                task_of(&request.core, db, &sql::get(db, self.trial.id)?)?;
-            Ok(Attempted { attempt: attempts.pop().unwrap_or_default(), left, green, outcome })
+            let Task {
+                mut attempts,
+                left,
+                green,
+                outcome,
+                ..
+            } = task_of(&request.core, db, &sql::get(db, self.trial.id)?)?;
+            Ok(Attempted {
+                attempt: attempts.pop().unwrap_or_default(),
+                left,
+                green,
+                outcome,
+            })
         })?;
         self.ended = true;
         views::follow(job, request, &[self.trial.id]);
@@ -119,7 +167,11 @@ impl Drop for Underway<'_> {
     fn drop(&mut self) {
         locked(&self.job.underway).remove(&self.fact);
         if !self.ended {
-            let _ = self.request.core.store.write(|db| sql::set_running(db, self.fact, false));
+            let _ = self
+                .request
+                .core
+                .store
+                .write(|db| sql::set_running(db, self.fact, false));
         }
     }
 }
@@ -128,8 +180,10 @@ impl Drop for Underway<'_> {
 fn storable(mut attempt: Attempt, redactor: &Redactor) -> Attempt {
     let clean = |text: &mut String| *text = redactor.text(text).chars().take(MAX_MESSAGE).collect();
     if attempt.problems.len() > MAX_PROBLEMS {
-        attempt.detail =
-            Some(format!("the first {MAX_PROBLEMS} of {} errors are recorded", attempt.problems.len()));
+        attempt.detail = Some(format!(
+            "the first {MAX_PROBLEMS} of {} errors are recorded",
+            attempt.problems.len()
+        ));
         attempt.problems.truncate(MAX_PROBLEMS);
     }
     for problem in &mut attempt.problems {
@@ -141,9 +195,16 @@ fn storable(mut attempt: Attempt, redactor: &Redactor) -> Attempt {
             &mut problem.replacement,
             &mut problem.file,
         ];
-        optional.into_iter().flatten().chain([&mut problem.message, &mut problem.code]).for_each(clean);
+        optional
+            .into_iter()
+            .flatten()
+            .chain([&mut problem.message, &mut problem.code])
+            .for_each(clean);
     }
     let tests = attempt.tests.iter_mut().map(|test| &mut test.id);
-    tests.chain(&mut attempt.journal).chain(&mut attempt.detail).for_each(clean);
+    tests
+        .chain(&mut attempt.journal)
+        .chain(&mut attempt.detail)
+        .for_each(clean);
     attempt
 }

@@ -17,29 +17,49 @@ pub fn why_red(trial: &Trial) -> Option<String> {
         match &entry.fact {
             Fact::Attempt { attempt, .. } if attempt.step == Step::Run => runs.push(&**attempt),
             Fact::Attempt { attempt, .. } if attempt.ending == Ending::Passed => break,
-            Fact::Attempt { attempt, .. } => return Some(format!("the last build {}", past(attempt.ending))),
+            Fact::Attempt { attempt, .. } => {
+                return Some(format!("the last build {}", past(attempt.ending)));
+            }
             _ => {}
         }
     }
     // Ctrl-C does not take back a failure that was already seen.
     runs.retain(|run| run.ending != Ending::Interrupted || run.tests.iter().any(|test| !test.ok));
-    let Some(last) = runs.first() else { return Some("no test has run on the last build".into()) };
+    let Some(last) = runs.first() else {
+        return Some("no test has run on the last build".into());
+    };
     if last.ending != Ending::Passed {
         return Some(format!("the last run {}", past(last.ending)));
     }
-    trial.tests().iter().find_map(|pattern| why_unproven(pattern, &runs))
+    trial
+        .tests()
+        .iter()
+        .find_map(|pattern| why_unproven(pattern, &runs))
 }
 
 /// A batch may be run in parts, so each of its names stands as the latest run that asked for it left
 /// it. `runs` are newest first.
 fn why_unproven(pattern: &str, runs: &[&Attempt]) -> Option<String> {
     let asked = |run: &&&Attempt| {
-        run.selected.is_empty() || run.selected.iter().any(|part| part.eq_ignore_ascii_case(pattern))
+        run.selected.is_empty()
+            || run
+                .selected
+                .iter()
+                .any(|part| part.eq_ignore_ascii_case(pattern))
     };
     let absent = || Some(format!("{pattern} has no result on the last build"));
-    let Some(run) = runs.iter().find(asked) else { return absent() };
-    let named: Vec<&TestResult> = run.tests.iter().filter(|test| names(pattern, &test.id)).collect();
-    let reached_its_end = matches!(run.ending, Ending::Passed | Ending::Failed | Ending::NoTests);
+    let Some(run) = runs.iter().find(asked) else {
+        return absent();
+    };
+    let named: Vec<&TestResult> = run
+        .tests
+        .iter()
+        .filter(|test| names(pattern, &test.id))
+        .collect();
+    let reached_its_end = matches!(
+        run.ending,
+        Ending::Passed | Ending::Failed | Ending::NoTests
+    );
     match named.iter().find(|test| !test.ok) {
         Some(test) => Some(format!("{} failed", test.id)),
         None if named.is_empty() => absent(),
@@ -58,7 +78,10 @@ fn past(ending: Ending) -> String {
 
 /// The result that a green task has earned.
 pub fn green_outcome(task: &Task) -> Outcome {
-    let helped = task.interventions.iter().any(|made| matches!(made.kind, Help::Hint | Help::Fix));
+    let helped = task
+        .interventions
+        .iter()
+        .any(|made| matches!(made.kind, Help::Hint | Help::Fix));
     if helped && task.intervention_count > 0 {
         Outcome::SolvedWithHelp
     } else if task.failed_builds > 0 || task.failed_runs > Some(0) {
@@ -69,15 +92,26 @@ pub fn green_outcome(task: &Task) -> Outcome {
 }
 
 pub fn counted(interventions: &[Intervention]) -> usize {
-    interventions.iter().filter(|made| made.kind != Help::Observation).count()
+    interventions
+        .iter()
+        .filter(|made| made.kind != Help::Observation)
+        .count()
 }
 
 pub fn left(trial: &Trial) -> Limits {
-    let failures = trial.attempts().iter().filter(|made| made.ending.is_failure() && !made.watched).count();
-    let less = |limit: Option<u32>, used: usize| limit.map(|limit| limit.saturating_sub(used as u32));
+    let failures = trial
+        .attempts()
+        .iter()
+        .filter(|made| made.ending.is_failure() && !made.watched)
+        .count();
+    let less =
+        |limit: Option<u32>, used: usize| limit.map(|limit| limit.saturating_sub(used as u32));
     Limits {
         failures: less(trial.terms.limits.failures, failures),
-        interventions: less(trial.terms.limits.interventions, counted(&trial.interventions())),
+        interventions: less(
+            trial.terms.limits.interventions,
+            counted(&trial.interventions()),
+        ),
     }
 }
 
@@ -86,8 +120,14 @@ pub fn cutoff(trial: &Trial) -> Option<Closing> {
     let (left, limits) = (left(trial), trial.terms.limits);
     let reason = match (left.failures, left.interventions) {
         _ if why_red(trial).is_none() => return None,
-        (Some(0), _) => format!("the limit of {} failed attempts was reached", limits.failures?),
-        (_, Some(0)) => format!("the limit of {} interventions was reached", limits.interventions?),
+        (Some(0), _) => format!(
+            "the limit of {} failed attempts was reached",
+            limits.failures?
+        ),
+        (_, Some(0)) => format!(
+            "the limit of {} interventions was reached",
+            limits.interventions?
+        ),
         _ => return None,
     };
     Some(Closing {
@@ -140,18 +180,33 @@ mod tests {
     }
 
     fn build(ending: Ending) -> Attempt {
-        Attempt { step: Step::Build, ending, ..Attempt::default() }
+        Attempt {
+            step: Step::Build,
+            ending,
+            ..Attempt::default()
+        }
     }
 
     fn add(trial: &mut Trial, fact: Fact) {
         let id = trial.facts.len() as i64;
-        trial.facts.push(Entry { id, at: Default::default(), running: false, fact });
+        trial.facts.push(Entry {
+            id,
+            at: Default::default(),
+            running: false,
+            fact,
+        });
     }
 
     fn trial_of(attempts: impl IntoIterator<Item = Attempt>) -> Trial {
         let mut trial = Trial::default();
         for attempt in attempts {
-            add(&mut trial, Fact::Attempt { attempt: Box::new(attempt), built: Built::default() });
+            add(
+                &mut trial,
+                Fact::Attempt {
+                    attempt: Box::new(attempt),
+                    built: Built::default(),
+                },
+            );
         }
         trial
     }
@@ -168,44 +223,87 @@ mod tests {
         let (passed, built) = (|| run("", Ending::Passed, ""), || build(Ending::Passed));
         let why = |attempts: Vec<Attempt>| why_red(&trial_of(attempts)).unwrap_or_default();
         assert_eq!(why(vec![build(Ending::Failed), built(), passed()]), "");
-        assert_eq!(why(vec![passed(), built()]), "no test has run on the last build");
-        assert_eq!(why(vec![build(Ending::Interrupted), passed()]), "the last build was interrupted");
-        assert_eq!(why(vec![passed(), run("", Ending::NoTests, "")]), "the last run found no test");
+        assert_eq!(
+            why(vec![passed(), built()]),
+            "no test has run on the last build"
+        );
+        assert_eq!(
+            why(vec![build(Ending::Interrupted), passed()]),
+            "the last build was interrupted"
+        );
+        assert_eq!(
+            why(vec![passed(), run("", Ending::NoTests, "")]),
+            "the last run found no test"
+        );
 
         for check in [true, false] {
             let mut trial = trial_of([passed()]);
-            add(&mut trial, Fact::Closed(Closing { check: Some(check), ..Closing::default() }));
+            add(
+                &mut trial,
+                Fact::Closed(Closing {
+                    check: Some(check),
+                    ..Closing::default()
+                }),
+            );
             assert_eq!(why_red(&trial).is_none(), check);
         }
     }
 
     #[test]
     fn the_cutoff_spares_a_green_task_and_counts_no_watched_attempt_or_observation() {
-        let failed = |watched| Attempt { watched, ..run("", Ending::Failed, "") };
+        let failed = |watched| Attempt {
+            watched,
+            ..run("", Ending::Failed, "")
+        };
         let reason = |attempts: Vec<Attempt>, kinds: &[Help]| {
             let mut trial = trial_of(attempts);
-            trial.terms.limits = Limits { failures: Some(2), interventions: Some(2) };
+            trial.terms.limits = Limits {
+                failures: Some(2),
+                interventions: Some(2),
+            };
             for &kind in kinds {
-                add(&mut trial, Fact::Intervention(Intervention { kind, ..Intervention::default() }));
+                add(
+                    &mut trial,
+                    Fact::Intervention(Intervention {
+                        kind,
+                        ..Intervention::default()
+                    }),
+                );
             }
             let closing = cutoff(&trial)?;
             assert!(closing.cutoff && closing.outcome == Some(Outcome::Unsolved));
             closing.reason
         };
         assert_eq!(
-            reason(vec![failed(false), failed(true)], &[Help::Hint, Help::Observation, Help::Observation]),
+            reason(
+                vec![failed(false), failed(true)],
+                &[Help::Hint, Help::Observation, Help::Observation]
+            ),
             None
         );
-        assert!(reason(vec![failed(false), failed(false)], &[]).unwrap().contains("2 failed attempts"));
-        assert!(reason(vec![], &[Help::Hint, Help::Environment]).unwrap().contains("2 interventions"));
-        assert_eq!(reason(vec![run("", Ending::Passed, "")], &[Help::Hint, Help::Hint]), None);
+        assert!(
+            reason(vec![failed(false), failed(false)], &[])
+                .unwrap()
+                .contains("2 failed attempts")
+        );
+        assert!(
+            reason(vec![], &[Help::Hint, Help::Environment])
+                .unwrap()
+                .contains("2 interventions")
+        );
+        assert_eq!(
+            reason(vec![run("", Ending::Passed, "")], &[Help::Hint, Help::Hint]),
+            None
+        );
     }
 
     #[test]
     fn a_green_task_earns_its_result_and_only_a_true_claim_passes() {
         let earned = |failed_builds, failed_runs, kind: Option<Help>, intervention_count| {
-            let interventions =
-                Vec::from_iter(kind.map(|kind| Intervention { kind, ..Intervention::default() }));
+            let interventions = Vec::from_iter(kind.map(|kind| Intervention {
+                kind,
+                ..Intervention::default()
+            }));
             let failed_runs = Some(failed_runs);
             green_outcome(&Task {
                 failed_builds,
@@ -216,22 +314,50 @@ mod tests {
             })
         };
         assert_eq!(
-            [earned(0, 0, Some(Help::Environment), 1), earned(0, 0, Some(Help::Fix), 0)],
+            [
+                earned(0, 0, Some(Help::Environment), 1),
+                earned(0, 0, Some(Help::Fix), 0)
+            ],
             [Outcome::FirstTry; 2]
         );
-        assert_eq!([earned(1, 0, None, 0), earned(0, 1, None, 0)], [Outcome::Solved; 2]);
+        assert_eq!(
+            [earned(1, 0, None, 0), earned(0, 1, None, 0)],
+            [Outcome::Solved; 2]
+        );
         assert_eq!(earned(1, 0, Some(Help::Fix), 1), Outcome::SolvedWithHelp);
 
         let accepted = |derived| {
-            let claims = Outcome::ALL.iter().filter(|claim| check_claim(**claim, derived, None).is_ok());
-            claims.map(|claim| claim.word()).collect::<Vec<_>>().join(" ")
+            let claims = Outcome::ALL
+                .iter()
+                .filter(|claim| check_claim(**claim, derived, None).is_ok());
+            claims
+                .map(|claim| claim.word())
+                .collect::<Vec<_>>()
+                .join(" ")
         };
-        assert_eq!(accepted(Outcome::FirstTry), "primer_intento resuelto detenida");
+        assert_eq!(
+            accepted(Outcome::FirstTry),
+            "primer_intento resuelto detenida"
+        );
         assert_eq!(accepted(Outcome::Solved), "resuelto detenida");
-        assert_eq!(accepted(Outcome::SolvedWithHelp), "resuelto_con_ayuda detenida");
-        assert_eq!(accepted(Outcome::Unsolved), "no_resuelto imposible_api detenida");
-        for (derived, because) in [(Outcome::Solved, "after a failed"), (Outcome::SolvedWithHelp, "a hint")] {
-            assert!(check_claim(Outcome::FirstTry, derived, None).unwrap_err().message.contains(because));
+        assert_eq!(
+            accepted(Outcome::SolvedWithHelp),
+            "resuelto_con_ayuda detenida"
+        );
+        assert_eq!(
+            accepted(Outcome::Unsolved),
+            "no_resuelto imposible_api detenida"
+        );
+        for (derived, because) in [
+            (Outcome::Solved, "after a failed"),
+            (Outcome::SolvedWithHelp, "a hint"),
+        ] {
+            assert!(
+                check_claim(Outcome::FirstTry, derived, None)
+                    .unwrap_err()
+                    .message
+                    .contains(because)
+            );
         }
     }
 
@@ -240,17 +366,32 @@ mod tests {
         let passed = || run("A*", Ending::Passed, "A1 A2");
         assert_eq!(red_after([passed()]), None);
         assert_eq!(red_after([run("", Ending::Failed, "A1 A2 B!")]), None);
-        assert_eq!(red_after([passed(), run("", Ending::Interrupted, "A1")]), None);
+        assert_eq!(
+            red_after([passed(), run("", Ending::Interrupted, "A1")]),
+            None
+        );
         for (later, why) in [
-            (run("", Ending::Crashed, "A1"), "the run of A* crashed the host"),
-            (run("A*", Ending::Dialog, "A1"), "the run of A* was blocked by a modal dialog"),
-            (run("A*", Ending::TimedOut, ""), "A* has no result on the last build"),
+            (
+                run("", Ending::Crashed, "A1"),
+                "the run of A* crashed the host",
+            ),
+            (
+                run("A*", Ending::Dialog, "A1"),
+                "the run of A* was blocked by a modal dialog",
+            ),
+            (
+                run("A*", Ending::TimedOut, ""),
+                "A* has no result on the last build",
+            ),
             (run("A*", Ending::Failed, "A1! A1"), "A1 failed"),
             (run("A*", Ending::Interrupted, "A1!"), "A1 failed"),
         ] {
             assert_eq!(red_after([passed(), later]).as_deref(), Some(why));
         }
-        assert_eq!(red_after([]).as_deref(), Some("A* has no result on the last build"));
+        assert_eq!(
+            red_after([]).as_deref(),
+            Some("A* has no result on the last build")
+        );
     }
 
     #[test]

@@ -29,7 +29,12 @@ pub fn digest(row: &Row) -> String {
     fn canonical(value: &Value) -> Value {
         match value {
             Value::Object(fields) => {
-                json!(fields.iter().map(|(k, v)| (k, canonical(v))).collect::<BTreeMap<_, _>>())
+                json!(
+                    fields
+                        .iter()
+                        .map(|(k, v)| (k, canonical(v)))
+                        .collect::<BTreeMap<_, _>>()
+                )
             }
             Value::Array(items) => items.iter().map(canonical).collect(),
             Value::Number(number) => json!(format!("{:.6}", number.as_f64().unwrap_or_default())),
@@ -43,7 +48,9 @@ pub fn digest(row: &Row) -> String {
 
 /// PowerShell's users write `Id` as readily as `id`.
 pub fn lower_case(row: Row) -> Row {
-    row.into_iter().map(|(name, value)| (name.trim().to_lowercase(), value)).collect()
+    row.into_iter()
+        .map(|(name, value)| (name.trim().to_lowercase(), value))
+        .collect()
 }
 
 /// Lab wrote the row, here or on another machine, and nobody has edited it.
@@ -64,7 +71,9 @@ pub fn follow(job: &TasksJob, request: &Request, changed: &[TrialId]) {
 
 /// Rewrites the rows of `changed`, which are trials of one project, and any that are missing or behind.
 pub fn update(job: &TasksJob, changed: &[TrialId]) -> Result<()> {
-    let Some(&first) = changed.first() else { return Ok(()) };
+    let Some(&first) = changed.first() else {
+        return Ok(());
+    };
     let mut behind = locked(&job.stale_views);
     let project = job.core.store.read(|db| sql::get(db, first))?.project;
     let behind = behind.entry(project.clone()).or_default();
@@ -73,12 +82,17 @@ pub fn update(job: &TasksJob, changed: &[TrialId]) -> Result<()> {
         return Ok(());
     }
     let folder = Path::new(&project).join(VIEWS);
-    let (tasks, attempts) = (View::read(&folder.join(TASKS))?, View::read(&folder.join(ATTEMPTS))?);
+    let (tasks, attempts) = (
+        View::read(&folder.join(TASKS))?,
+        View::read(&folder.join(ATTEMPTS))?,
+    );
     let (mut task_rows, mut attempt_rows) = (Vec::new(), Vec::new());
     job.core.store.read(|db| {
         let (present, with_attempts) = (tasks.uids(), attempts.uids());
         for (id, uid, _) in sql::index(db, &project)? {
-            let whole = present.get(&*uid).is_some_and(|tried| !tried || with_attempts.contains_key(&*uid));
+            let whole = present
+                .get(&*uid)
+                .is_some_and(|tried| !tried || with_attempts.contains_key(&*uid));
             if whole && !behind.contains(&id) {
                 continue;
             }
@@ -88,18 +102,27 @@ pub fn update(job: &TasksJob, changed: &[TrialId]) -> Result<()> {
             if task.imported && trial.changes().next().is_none() && tasks.holds_source_of(&uid) {
                 continue;
             }
-            attempt_rows
-                .push((uid.clone(), task.attempts.iter().map(|made| stamped(json!(made), &task)).collect()));
+            attempt_rows.push((
+                uid.clone(),
+                task.attempts
+                    .iter()
+                    .map(|made| stamped(json!(made), &task))
+                    .collect(),
+            ));
             task_rows.push((uid, vec![stamped(json!(task), &task)]));
         }
         Ok(())
     })?;
     job.core.store.write(|db| {
-        task_rows.iter().flat_map(|(_, rows)| rows).try_for_each(|row| {
-            let fields =
-                amend::FIELDS.iter().filter_map(|name| Some(((*name).to_owned(), row.get(*name)?.clone())));
-            sql::note_row(db, &project, &digest(row), Some(&fields.collect())).map(drop)
-        })
+        task_rows
+            .iter()
+            .flat_map(|(_, rows)| rows)
+            .try_for_each(|row| {
+                let fields = amend::FIELDS
+                    .iter()
+                    .filter_map(|name| Some(((*name).to_owned(), row.get(*name)?.clone())));
+                sql::note_row(db, &project, &digest(row), Some(&fields.collect())).map(drop)
+            })
     })?;
 
     attempts.write(&folder.join(ATTEMPTS), attempt_rows)?;
@@ -110,8 +133,9 @@ pub fn update(job: &TasksJob, changed: &[TrialId]) -> Result<()> {
 
 /// How many lines of the project's `tareas.jsonl` the record has never seen.
 pub fn unimported(db: &Connection, project: &str) -> Result<u64> {
-    let lines =
-        View::read(&Path::new(project).join(VIEWS).join(TASKS)).map(|view| view.lines).unwrap_or_default();
+    let lines = View::read(&Path::new(project).join(VIEWS).join(TASKS))
+        .map(|view| view.lines)
+        .unwrap_or_default();
     let mut count = 0;
     for row in lines.iter().filter_map(|line| line.row.as_ref()) {
         count += u64::from(sql::row(db, project, &digest(row))?.is_none());
@@ -120,7 +144,9 @@ pub fn unimported(db: &Connection, project: &str) -> Result<u64> {
 }
 
 fn stamped(row: Value, task: &Task) -> Row {
-    let Value::Object(mut row) = row else { return Row::new() };
+    let Value::Object(mut row) = row else {
+        return Row::new();
+    };
     row.shift_remove("intentos");
     row.insert("ensayo".into(), task.trial.into());
     row.insert("uid".into(), task.uid.clone().into());
@@ -131,10 +157,15 @@ fn stamped(row: Value, task: &Task) -> Row {
 /// The trial that a task's row is about. One that a person wrote has no uid, so its id, start,
 /// condition and model name it, or failing that its whole content.
 pub fn identity(row: &Row) -> String {
-    match (row.get("uid").and_then(Value::as_str), row.get("id"), row.get("inicio")) {
+    match (
+        row.get("uid").and_then(Value::as_str),
+        row.get("id"),
+        row.get("inicio"),
+    ) {
         (Some(uid), ..) if !uid.is_empty() => uid.to_owned(),
         (_, Some(id), Some(start)) if !start.is_null() => {
-            sha256(json!([id, start, row.get("condicion"), row.get("modelo")]).to_string())[..16].to_owned()
+            sha256(json!([id, start, row.get("condicion"), row.get("modelo")]).to_string())[..16]
+                .to_owned()
         }
         _ => digest(row),
     }
@@ -155,7 +186,9 @@ impl View {
     fn read(path: &Path) -> Result<Self> {
         let bytes = match path.metadata() {
             Ok(found) if found.is_file() => std::fs::read(path).at("read", path)?,
-            Ok(_) => return Err(std::io::Error::other("it is not a regular file")).at("write", path),
+            Ok(_) => {
+                return Err(std::io::Error::other("it is not a regular file")).at("write", path);
+            }
             Err(_) => Vec::new(),
         };
         // Without a byte order mark the lines stay bytes, so that text in an old code page survives.
@@ -166,19 +199,32 @@ impl View {
         };
         let line = |bytes: &[u8]| {
             let row = serde_json::from_slice(bytes).ok().map(lower_case);
-            Line { bytes: bytes.to_vec(), intact: row.as_ref().is_some_and(is_intact), row }
+            Line {
+                bytes: bytes.to_vec(),
+                intact: row.as_ref().is_some_and(is_intact),
+                row,
+            }
         };
-        let lines = text.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty()).map(line);
-        Ok(Self { lines: lines.collect(), bytes })
+        let lines = text
+            .split(|byte| *byte == b'\n')
+            .filter(|line| !line.trim_ascii().is_empty())
+            .map(line);
+        Ok(Self {
+            lines: lines.collect(),
+            bytes,
+        })
     }
 
     /// The trials that have a row, and whether that row tells of any attempt.
     fn uids(&self) -> HashMap<&str, bool> {
         let rows = self.lines.iter().filter_map(|line| line.row.as_ref());
         let tried = |row: &Row| {
-            ["compilaciones", "ejecuciones"].iter().any(|name| row.get(*name).is_some_and(|n| *n != 0))
+            ["compilaciones", "ejecuciones"]
+                .iter()
+                .any(|name| row.get(*name).is_some_and(|n| *n != 0))
         };
-        rows.filter_map(|row| Some((row.get("uid")?.as_str()?, tried(row)))).collect()
+        rows.filter_map(|row| Some((row.get("uid")?.as_str()?, tried(row))))
+            .collect()
     }
 
     fn holds_source_of(&self, uid: &str) -> bool {
@@ -197,13 +243,23 @@ impl View {
         let mut placed = HashSet::new();
         let mut place = |index: usize, text: &mut Vec<u8>| {
             if placed.insert(index) {
-                fresh[index].1.iter().for_each(|row| text.extend(format!("{}\n", json!(row)).bytes()));
+                fresh[index]
+                    .1
+                    .iter()
+                    .for_each(|row| text.extend(format!("{}\n", json!(row)).bytes()));
             }
         };
-        let positions: HashMap<&str, usize> =
-            fresh.iter().enumerate().map(|(index, (uid, _))| (&**uid, index)).collect();
+        let positions: HashMap<&str, usize> = fresh
+            .iter()
+            .enumerate()
+            .map(|(index, (uid, _))| (&**uid, index))
+            .collect();
         for line in &self.lines {
-            let uid = line.row.as_ref().filter(|_| line.intact).and_then(|row| row.get("uid")?.as_str());
+            let uid = line
+                .row
+                .as_ref()
+                .filter(|_| line.intact)
+                .and_then(|row| row.get("uid")?.as_str());
             match uid.and_then(|uid| positions.get(uid)) {
                 Some(&index) => place(index, &mut text),
                 None => text.extend(line.bytes.iter().chain(b"\n")),

@@ -24,8 +24,14 @@ use crate::core::store::{Connection, Filed};
 use crate::rpc::Methods;
 
 pub const FILED: &[Filed] = &[
-    Filed { moves: "worktree = moved(worktree)", ..Filed::table("usage_threads") },
-    Filed { moves: "worktree = moved(worktree)", ..Filed::table("usage_spans") },
+    Filed {
+        moves: "worktree = moved(worktree)",
+        ..Filed::table("usage_threads")
+    },
+    Filed {
+        moves: "worktree = moved(worktree)",
+        ..Filed::table("usage_spans")
+    },
 ];
 
 /// Which trial of its task a span is.
@@ -44,10 +50,22 @@ impl UsageJob {
     pub fn start(core: &Arc<Core>, trial_number: TrialNumber) -> Result<Arc<Self>> {
         let (watcher, messages) = mpsc::channel();
         let (turns, cells, listener) = Default::default();
-        let job = Arc::new(Self { core: core.clone(), trial_number, turns, cells, watcher, listener });
+        let job = Arc::new(Self {
+            core: core.clone(),
+            trial_number,
+            turns,
+            cells,
+            watcher,
+            listener,
+        });
         job.tell(watch::Message::Roots);
-        let (thread, follower) = (std::thread::Builder::new().name("transcripts".into()), job.clone());
-        thread.spawn(move || watch::run(&follower, &messages)).cannot("start a thread")?;
+        let (thread, follower) = (
+            std::thread::Builder::new().name("transcripts".into()),
+            job.clone(),
+        );
+        thread
+            .spawn(move || watch::run(&follower, &messages))
+            .cannot("start a thread")?;
         Ok(job)
     }
 

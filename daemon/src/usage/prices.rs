@@ -56,15 +56,19 @@ impl TryFrom<f64> for Amount {
     type Error = &'static str;
 
     fn try_from(number: f64) -> Result<Self, Self::Error> {
-        (0.0..=1e6).contains(&number).then_some(Self(number)).ok_or("a price is from 0 to 1000000")
+        (0.0..=1e6)
+            .contains(&number)
+            .then_some(Self(number))
+            .ok_or("a price is from 0 to 1000000")
     }
 }
 
 impl Prices {
     /// The built-in prices, under those of `prices.toml` in `home`.
     pub fn load(home: &Path) -> Result<Self> {
-        static BUILT_IN: LazyLock<Prices> =
-            LazyLock::new(|| toml::from_str(include_str!("prices.toml")).expect("valid built-in prices"));
+        static BUILT_IN: LazyLock<Prices> = LazyLock::new(|| {
+            toml::from_str(include_str!("prices.toml")).expect("valid built-in prices")
+        });
         let mut prices = BUILT_IN.clone();
         let path = home.join("prices.toml");
         let text = match lab_base::text::read(&path) {
@@ -76,9 +80,16 @@ impl Prices {
                 "under [models], write: \"my-model\" = { input = 3.0, cache_read = 0.3, output = 15.0 }",
             )
         })?;
-        let own_date = own.as_of.as_ref().map_or(String::new(), |_| format!(" of {}", own.as_of()));
+        let own_date = own
+            .as_of
+            .as_ref()
+            .map_or(String::new(), |_| format!(" of {}", own.as_of()));
         prices.as_of = Some(format!("{}, and {}{own_date}", prices.as_of(), path.display()).into());
-        prices.models.extend(own.models.into_iter().map(|(name, price)| (name.to_lowercase(), price)));
+        prices.models.extend(
+            own.models
+                .into_iter()
+                .map(|(name, price)| (name.to_lowercase(), price)),
+        );
         Ok(prices)
     }
 
@@ -91,7 +102,10 @@ impl Prices {
 
     pub fn tariff(&self, model: &Model) -> Tariff {
         let name = model.name.to_lowercase();
-        let price = self.models.get(&name).or_else(|| self.models.get(&bare(&name)));
+        let price = self
+            .models
+            .get(&name)
+            .or_else(|| self.models.get(&bare(&name)));
         Tariff(price.and_then(|price| {
             let fast = if model.fast { price.fast?.0 } else { 1.0 };
             Some((*price, if model.us_only { fast * US_ONLY } else { fast }))
@@ -107,7 +121,11 @@ fn bare(name: &str) -> String {
         Regex::new(&format!(r"^(.*/)?([a-z-]+\.)*|{suffix}")).expect("a valid pattern")
     });
     let name = AFFIXES.replace_all(name, "");
-    if name.starts_with("claude-") { name.replace('.', "-") } else { name.into_owned() }
+    if name.starts_with("claude-") {
+        name.replace('.', "-")
+    } else {
+        name.into_owned()
+    }
 }
 
 /// One model's price and the factor on it, if it has a price.
@@ -117,13 +135,19 @@ pub struct Tariff(Option<(Price, f64)>);
 impl Tariff {
     pub fn charge(&self, counts: &Counts, turn: bool) -> Sum {
         let cost = self.0.map(|(price, factor)| {
-            let rate = |own: Option<Amount>, of_input: f64| own.map_or(price.input.0 * of_input, |own| own.0);
+            let rate = |own: Option<Amount>, of_input: f64| {
+                own.map_or(price.input.0 * of_input, |own| own.0)
+            };
             let prompt = counts.input as f64 * price.input.0
-                + (counts.cache_write - counts.cache_write_1h) as f64 * rate(price.cache_write, CACHE_WRITE)
+                + (counts.cache_write - counts.cache_write_1h) as f64
+                    * rate(price.cache_write, CACHE_WRITE)
                 + counts.cache_write_1h as f64 * rate(price.cache_write_1h, CACHE_WRITE_1H)
                 + counts.cache_read as f64 * price.cache_read.0;
             let output = counts.output as f64 * price.output.0;
-            let tokens = match price.long_context.filter(|long| counts.prompt() > long.above) {
+            let tokens = match price
+                .long_context
+                .filter(|long| counts.prompt() > long.above)
+            {
                 Some(long) => prompt * long.prompt.0 + output * long.output.0,
                 None => prompt + output,
             };
@@ -139,7 +163,11 @@ pub struct PriceList(std::collections::HashMap<i64, (Model, Tariff)>);
 impl PriceList {
     pub fn new(db: &crate::core::store::Connection, prices: &Prices) -> Result<Self> {
         let models = super::rows::models(db)?.into_iter();
-        Ok(Self(models.map(|(id, model)| (id, (model.clone(), prices.tariff(&model)))).collect()))
+        Ok(Self(
+            models
+                .map(|(id, model)| (id, (model.clone(), prices.tariff(&model))))
+                .collect(),
+        ))
     }
 
     pub fn model(&self, id: i64) -> &Model {
@@ -147,11 +175,15 @@ impl PriceList {
     }
 
     pub fn name(&self, id: i64) -> &str {
-        Some(&*self.model(id).name).filter(|name| !name.is_empty()).unwrap_or("(unknown)")
+        Some(&*self.model(id).name)
+            .filter(|name| !name.is_empty())
+            .unwrap_or("(unknown)")
     }
 
     pub fn charge(&self, response: &super::rows::Stored) -> Sum {
-        self.0[&response.model].1.charge(&response.counts, response.turn)
+        self.0[&response.model]
+            .1
+            .charge(&response.counts, response.turn)
     }
 }
 
@@ -161,8 +193,17 @@ mod tests {
 
     fn cost(name: &str, fast: bool, us_only: bool, counts: Counts) -> Option<f64> {
         let prices = Prices::load(Path::new("no-such-folder")).unwrap();
-        let model = Model { name: name.into(), fast, us_only, ..Model::default() };
-        prices.tariff(&model).charge(&counts, true).totals().cost_usd
+        let model = Model {
+            name: name.into(),
+            fast,
+            us_only,
+            ..Model::default()
+        };
+        prices
+            .tariff(&model)
+            .charge(&counts, true)
+            .totals()
+            .cost_usd
     }
 
     #[test]
@@ -184,14 +225,28 @@ mod tests {
 
     #[test]
     fn a_long_prompt_reprices_the_whole_request() {
-        let with = |input| Counts { input, cache_read: 90_000, output: 1000, ..Counts::default() };
-        assert_eq!(cost("claude-haiku-5-5", false, false, with(10_000)), Some(0.0024));
-        assert_eq!(cost("claude-haiku-5-5", false, false, with(10_001)), Some(0.0120005));
+        let with = |input| Counts {
+            input,
+            cache_read: 90_000,
+            output: 1000,
+            ..Counts::default()
+        };
+        assert_eq!(
+            cost("claude-haiku-5-5", false, false, with(10_000)),
+            Some(0.0024)
+        );
+        assert_eq!(
+            cost("claude-haiku-5-5", false, false, with(10_001)),
+            Some(0.0120005)
+        );
     }
 
     #[test]
     fn an_id_matches_whole_less_its_date_and_provider() {
-        let million = Counts { input: 1_000_000, ..Counts::default() };
+        let million = Counts {
+            input: 1_000_000,
+            ..Counts::default()
+        };
         for (name, price) in [
             ("claude-opus-4-20250514", Some(15.0)),
             ("claude-opus-4-5@20251101", Some(5.0)),

@@ -55,7 +55,10 @@ pub fn folders_of(caller: &Context) -> Vec<Folder> {
             .flat_map(|format| format.folders(caller))
             .flat_map(|path| caller.path(path))
         {
-            let folder = Folder { agent: agent.id.into(), path: real(&path) };
+            let folder = Folder {
+                agent: agent.id.into(),
+                path: real(&path),
+            };
             if folder.path.to_str().is_some() && !folders.contains(&folder) {
                 folders.push(folder);
             }
@@ -83,7 +86,13 @@ pub fn all(db: &Connection) -> Result<Vec<Root>> {
     for row in query.query_map([], |row| <(i64, String, String)>::try_from(row))? {
         let (id, agent, path) = row?;
         if format_of(&agent).is_some() {
-            roots.push(Root { id, folder: Folder { agent, path: path.into() } });
+            roots.push(Root {
+                id,
+                folder: Folder {
+                    agent,
+                    path: path.into(),
+                },
+            });
         }
     }
     Ok(roots)
@@ -91,11 +100,15 @@ pub fn all(db: &Connection) -> Result<Vec<Root>> {
 
 /// The known roots among `folders`; all of them for a caller that named none.
 pub fn among(db: &Connection, folders: &[Folder]) -> Result<Vec<Root>> {
-    Ok(all(db)?.into_iter().filter(|root| folders.is_empty() || folders.contains(&root.folder)).collect())
+    Ok(all(db)?
+        .into_iter()
+        .filter(|root| folders.is_empty() || folders.contains(&root.folder))
+        .collect())
 }
 
 pub fn remember(db: &Connection, folders: &[Folder]) -> Result<()> {
-    let mut insert = db.prepare_cached("INSERT OR IGNORE INTO usage_roots (agent, path) VALUES (?, ?)")?;
+    let mut insert =
+        db.prepare_cached("INSERT OR IGNORE INTO usage_roots (agent, path) VALUES (?, ?)")?;
     for folder in folders {
         insert.execute(params![folder.agent, folder.path.to_string_lossy()])?;
     }

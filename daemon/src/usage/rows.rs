@@ -42,12 +42,21 @@ pub struct Scope(String);
 
 impl Scope {
     pub fn new(roots: &[Root]) -> Self {
-        let ids = roots.iter().map(|root| root.id.to_string()).collect::<Vec<_>>().join(", ");
+        let ids = roots
+            .iter()
+            .map(|root| root.id.to_string())
+            .collect::<Vec<_>>()
+            .join(", ");
         let mut condition = format!("+r.root IN ({ids})");
-        if roots.iter().any(|a| roots.iter().any(|b| a.id != b.id && a.folder.agent == b.folder.agent)) {
+        if roots.iter().any(|a| {
+            roots
+                .iter()
+                .any(|b| a.id != b.id && a.folder.agent == b.folder.agent)
+        }) {
             // One folder may be a copy of another. The rank is that of `Response::merge`.
             let rank = |row: &str| {
-                let tokens = format!("{row}.input + {row}.cache_write + {row}.cache_read + {row}.output");
+                let tokens =
+                    format!("{row}.input + {row}.cache_write + {row}.cache_read + {row}.output");
                 format!("({tokens} > 0, {row}.source, {tokens}, -{row}.at, -{row}.root)")
             };
             condition += &format!(
@@ -67,7 +76,11 @@ impl Scope {
 
 /// The ids that the responses of the days of `time` can have.
 pub fn ids(time: &Range<Millis>) -> Range<i64> {
-    let first_of = |at: Millis| at.div_euclid(DAY).clamp(i32::MIN.into(), (i32::MAX - 1).into()) << 32;
+    let first_of = |at: Millis| {
+        at.div_euclid(DAY)
+            .clamp(i32::MIN.into(), (i32::MAX - 1).into())
+            << 32
+    };
     first_of(time.start)..first_of(time.end - 1) + (1 << 32)
 }
 
@@ -85,9 +98,22 @@ pub fn each(
     let ids = ids(&time);
     let mut rows = query.query([ids.start, ids.end, time.start, time.end])?;
     while let Some(row) = rows.next()? {
-        let (at, key, root, thread, model) =
-            (row.get(6)?, row.get(7)?, row.get(8)?, row.get(9)?, row.get(10)?);
-        visit(Stored { counts: counts(row)?, at, key, root, thread, model, turn: row.get(11)? });
+        let (at, key, root, thread, model) = (
+            row.get(6)?,
+            row.get(7)?,
+            row.get(8)?,
+            row.get(9)?,
+            row.get(10)?,
+        );
+        visit(Stored {
+            counts: counts(row)?,
+            at,
+            key,
+            root,
+            thread,
+            model,
+            turn: row.get(11)?,
+        });
     }
     Ok(())
 }
@@ -103,7 +129,11 @@ pub fn response(db: &Connection, key: i64, root: i64) -> Result<Response> {
             key,
             counts: counts(row)?,
             model: Arc::new(model(row, 6)?),
-            thread: Arc::new(Thread { subagent: row.get(10)?, session: row.get(11)?, cwd: row.get(12)? }),
+            thread: Arc::new(Thread {
+                subagent: row.get(10)?,
+                session: row.get(11)?,
+                cwd: row.get(12)?,
+            }),
             at: row.get(13)?,
             born: row.get(14)?,
             source: match row.get(15)? {
@@ -117,8 +147,11 @@ pub fn response(db: &Connection, key: i64, root: i64) -> Result<Response> {
 }
 
 pub fn models(db: &Connection) -> Result<HashMap<i64, Model>> {
-    let mut query = db.prepare_cached("SELECT id, name, effort, fast, us_only FROM usage_models")?;
-    Ok(query.query_map([], |row| Ok((row.get(0)?, model(row, 1)?)))?.collect::<Result<_, _>>()?)
+    let mut query =
+        db.prepare_cached("SELECT id, name, effort, fast, us_only FROM usage_models")?;
+    Ok(query
+        .query_map([], |row| Ok((row.get(0)?, model(row, 1)?)))?
+        .collect::<Result<_, _>>()?)
 }
 
 /// Looks threads up as they are needed.
@@ -129,15 +162,28 @@ pub struct Workplaces<'a> {
 
 impl<'a> Workplaces<'a> {
     pub fn new(db: &'a Connection) -> Self {
-        Self { db, known: HashMap::new() }
+        Self {
+            db,
+            known: HashMap::new(),
+        }
     }
 
     pub fn of(&mut self, thread: i64) -> Result<&Workplace> {
         if !self.known.contains_key(&thread) {
             let sql = "SELECT session, subagent, project, worktree FROM usage_threads WHERE id = ?";
-            let (session, subagent, project, worktree) =
-                self.db.prepare_cached(sql)?.query_row([thread], |row| row.try_into())?;
-            self.known.insert(thread, Workplace { session, subagent, project, worktree });
+            let (session, subagent, project, worktree) = self
+                .db
+                .prepare_cached(sql)?
+                .query_row([thread], |row| row.try_into())?;
+            self.known.insert(
+                thread,
+                Workplace {
+                    session,
+                    subagent,
+                    project,
+                    worktree,
+                },
+            );
         }
         Ok(&self.known[&thread])
     }
@@ -157,5 +203,10 @@ fn counts(row: &Row) -> rusqlite::Result<Counts> {
 
 fn model(row: &Row, first: usize) -> rusqlite::Result<Model> {
     let (name, effort) = (row.get(first)?, row.get(first + 1)?);
-    Ok(Model { name, effort, fast: row.get(first + 2)?, us_only: row.get(first + 3)? })
+    Ok(Model {
+        name,
+        effort,
+        fast: row.get(first + 2)?,
+        us_only: row.get(first + 3)?,
+    })
 }

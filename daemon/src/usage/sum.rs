@@ -16,10 +16,19 @@ impl Sum {
     /// One response. `dollars` is `None` if its model has no price.
     pub fn of(counts: &Counts, turn: bool, dollars: Option<f64>) -> Self {
         Self {
-            tokens: [counts.input, counts.cache_write, counts.cache_read, counts.output],
+            tokens: [
+                counts.input,
+                counts.cache_write,
+                counts.cache_read,
+                counts.output,
+            ],
             responses: turn.into(),
             nanodollars: dollars.map_or(0, |dollars| (dollars * 1e9).round() as u64),
-            unpriced: if dollars.is_none() { counts.tokens() } else { 0 },
+            unpriced: if dollars.is_none() {
+                counts.tokens()
+            } else {
+                0
+            },
         }
     }
 

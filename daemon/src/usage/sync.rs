@@ -24,8 +24,10 @@ pub fn remember(job: &UsageJob, folders: &[Folder]) -> Result<Vec<Root>> {
     if known.len() >= folders.len() {
         return Ok(known);
     }
-    let known =
-        job.core.store.write(|db| roots::remember(db, folders).and_then(|()| roots::among(db, folders)))?;
+    let known = job
+        .core
+        .store
+        .write(|db| roots::remember(db, folders).and_then(|()| roots::among(db, folders)))?;
     job.tell(Message::Roots);
     Ok(known)
 }
@@ -41,10 +43,17 @@ pub fn catch_up(job: &UsageJob, request: &Request, roots: &[Root]) -> Result<Vec
         let turn = locked(&job.turns).entry(root.id).or_default().clone();
         let mut shown = 0;
         let mut show = || {
-            let (done, total) = (turn.bytes_read.load(Relaxed), turn.bytes_to_read.load(Relaxed));
+            let (done, total) = (
+                turn.bytes_read.load(Relaxed),
+                turn.bytes_to_read.load(Relaxed),
+            );
             if total > LITTLE && done.abs_diff(shown) > total / 100 {
                 shown = done;
-                request.progress(Progress::Step { label: "Reading transcripts".into(), done, total });
+                request.progress(Progress::Step {
+                    label: "Reading transcripts".into(),
+                    done,
+                    total,
+                });
             }
         };
         let _turn = loop {
@@ -67,11 +76,20 @@ pub fn catch_up(job: &UsageJob, request: &Request, roots: &[Root]) -> Result<Vec
 }
 
 /// Waits for no one. If much is unread, it reads only files whose path holds one of `names`.
-pub fn catch_up_quickly(job: &UsageJob, request: &Request, roots: &[Root], names: &[String]) -> Result<()> {
+pub fn catch_up_quickly(
+    job: &UsageJob,
+    request: &Request,
+    roots: &[Root],
+    names: &[String],
+) -> Result<()> {
     for root in roots {
         let mut survey = index::survey(&request.core.store, root)?;
         if survey.new_bytes() > LITTLE {
-            survey.stale.retain(|file| names.iter().any(|name| file.path.to_string_lossy().contains(name)));
+            survey.stale.retain(|file| {
+                names
+                    .iter()
+                    .any(|name| file.path.to_string_lossy().contains(name))
+            });
         }
         read(job, request, root, survey, drop)?;
     }
@@ -86,6 +104,9 @@ pub fn read(
     progress: impl FnMut(u64),
 ) -> Result<Vec<String>> {
     let outcome = index::update(&request.core.store, root, survey, &request.cancel, progress)?;
-    outcome.changed.into_iter().for_each(|time| job.tell(Message::Indexed(time)));
+    outcome
+        .changed
+        .into_iter()
+        .for_each(|time| job.tell(Message::Indexed(time)));
     Ok(outcome.unreadable)
 }

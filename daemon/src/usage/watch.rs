@@ -31,15 +31,25 @@ pub enum Message {
 
 /// Sleeps between messages, so an idle daemon uses no processor.
 pub fn run(job: &UsageJob, messages: &Receiver<Message>) {
-    let mut watcher =
-        Watcher { sender: job.watcher.clone(), notify: None, watched: BTreeMap::new(), roots: Vec::new() };
+    let mut watcher = Watcher {
+        sender: job.watcher.clone(),
+        notify: None,
+        watched: BTreeMap::new(),
+        roots: Vec::new(),
+    };
     while let Ok(first) = messages.recv() {
         if !matches!(first, Message::Roots) {
             std::thread::sleep(GATHER);
         }
-        let Ok(_work) = job.core.life.begin_work() else { return };
+        let Ok(_work) = job.core.life.begin_work() else {
+            return;
+        };
         let request = Request::internal(&job.core, Context::default());
-        if let Err(error) = watcher.handle(job, &request, std::iter::once(first).chain(messages.try_iter())) {
+        if let Err(error) = watcher.handle(
+            job,
+            &request,
+            std::iter::once(first).chain(messages.try_iter()),
+        ) {
             tracing::warn!(cause = %error.message, "cannot follow the transcripts");
         }
     }
@@ -64,7 +74,11 @@ impl Watcher {
             match message {
                 Message::Roots => {
                     let all = request.core.store.read(roots::all)?;
-                    whole.extend(all.iter().filter(|root| !self.roots.contains(root)).map(|root| root.id));
+                    whole.extend(
+                        all.iter()
+                            .filter(|root| !self.roots.contains(root))
+                            .map(|root| root.id),
+                    );
                     self.roots = all;
                 }
                 Message::Changed(Ok(event)) if !event.need_rescan() => {
@@ -79,26 +93,42 @@ impl Watcher {
             self.place_watches();
         }
         for root in &self.roots {
-            let own: Vec<&Path> =
-                files.iter().filter(|(id, _)| *id == root.id).map(|(_, path)| &**path).collect();
+            let own: Vec<&Path> = files
+                .iter()
+                .filter(|(id, _)| *id == root.id)
+                .map(|(_, path)| &**path)
+                .collect();
             if whole.contains(&root.id) {
                 sync::catch_up(job, request, std::slice::from_ref(root))?;
             } else if !own.is_empty() {
-                sync::read(job, request, root, index::survey_files(&request.core.store, root, &own)?, drop)?;
+                sync::read(
+                    job,
+                    request,
+                    root,
+                    index::survey_files(&request.core.store, root, &own)?,
+                    drop,
+                )?;
             }
         }
         Ok(())
     }
 
     /// Decides which files, or which whole roots, an event calls into question.
-    fn sort(&mut self, event: Event, files: &mut BTreeSet<(i64, PathBuf)>, whole: &mut BTreeSet<i64>) {
+    fn sort(
+        &mut self,
+        event: Event,
+        files: &mut BTreeSet<(i64, PathBuf)>,
+        whole: &mut BTreeSet<i64>,
+    ) {
         let came_or_went = matches!(
             event.kind,
             EventKind::Create(_) | EventKind::Remove(_) | EventKind::Modify(ModifyKind::Name(_))
         );
         for path in event.paths {
             if came_or_went && self.watched.remove(&path).is_some() {
-                self.notify.iter_mut().for_each(|notify| drop(notify.unwatch(&path)));
+                self.notify
+                    .iter_mut()
+                    .for_each(|notify| drop(notify.unwatch(&path)));
             }
             for root in &self.roots {
                 let inside = root.trees().any(|tree| path.starts_with(tree));
@@ -132,8 +162,14 @@ impl Watcher {
         let mut wanted = BTreeMap::new();
         for tree in self.roots.iter().flat_map(Root::trees) {
             match tree.ancestors().find(|folder| folder.is_dir()) {
-                Some(folder) if folder == tree => drop(wanted.insert(tree, RecursiveMode::Recursive)),
-                Some(folder) => drop(wanted.entry(folder.to_owned()).or_insert(RecursiveMode::NonRecursive)),
+                Some(folder) if folder == tree => {
+                    drop(wanted.insert(tree, RecursiveMode::Recursive))
+                }
+                Some(folder) => drop(
+                    wanted
+                        .entry(folder.to_owned())
+                        .or_insert(RecursiveMode::NonRecursive),
+                ),
                 None => {}
             }
         }
@@ -153,7 +189,10 @@ impl Watcher {
                 )?)
             }
         };
-        for (path, _) in self.watched.extract_if(.., |path, mode| wanted.get(path) != Some(mode)) {
+        for (path, _) in self
+            .watched
+            .extract_if(.., |path, mode| wanted.get(path) != Some(mode))
+        {
             // It fails if the folder has gone, and the watch with it.
             let _ = notify.unwatch(&path);
         }

@@ -12,7 +12,11 @@ fn at(rule: AuditRule, feature: &Feature, message: String) -> Finding {
 }
 
 pub fn without_evidence(harness: &Harness) -> Vec<Finding> {
-    let features = harness.list.iter().filter(|_| harness.wants_evidence()).flat_map(|list| &list.features);
+    let features = harness
+        .list
+        .iter()
+        .filter(|_| harness.wants_evidence())
+        .flat_map(|list| &list.features);
     features
         .filter(|feature| feature.state == State::Done && !feature.has_evidence())
         .map(|feature| {
@@ -32,7 +36,11 @@ pub fn structure(list: &FeatureList) -> Vec<Finding> {
         if let Some(id) = &feature.id
             && *index.entry(id.to_lowercase()).or_insert(position) != position
         {
-            findings.push(at(AuditRule::DuplicateId, feature, format!("two features have the id {id}")));
+            findings.push(at(
+                AuditRule::DuplicateId,
+                feature,
+                format!("two features have the id {id}"),
+            ));
         }
     }
     // In a list without ids, a dependency names a feature by its name.
@@ -55,13 +63,21 @@ pub fn structure(list: &FeatureList) -> Vec<Finding> {
         }
     }
     for cycle in cycles(&edges) {
-        let names: Vec<String> =
-            cycle.iter().chain(&cycle[..1]).map(|position| features[*position].label()).collect();
-        let message =
-            format!("the dependencies form a cycle: {}", lab_base::text::brief(&names.join(" -> "), 200));
+        let names: Vec<String> = cycle
+            .iter()
+            .chain(&cycle[..1])
+            .map(|position| features[*position].label())
+            .collect();
+        let message = format!(
+            "the dependencies form a cycle: {}",
+            lab_base::text::brief(&names.join(" -> "), 200)
+        );
         findings.push(at(AuditRule::DependencyCycle, &features[cycle[0]], message));
     }
-    let active: Vec<&Feature> = features.iter().filter(|feature| feature.state == State::Active).collect();
+    let active: Vec<&Feature> = features
+        .iter()
+        .filter(|feature| feature.state == State::Active)
+        .collect();
     if active.len() > 1 && !list.allows_several_active() {
         let names: Vec<String> = active.iter().map(|feature| feature.label()).collect();
         let message = format!(
@@ -76,8 +92,11 @@ pub fn structure(list: &FeatureList) -> Vec<Finding> {
 
 /// Cycles that share no member, by a depth-first search that keeps its own stack: a chain may be long.
 fn cycles(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
-    let (mut next_edge, mut on_path, mut reported) =
-        (vec![0; edges.len()], vec![false; edges.len()], vec![false; edges.len()]);
+    let (mut next_edge, mut on_path, mut reported) = (
+        vec![0; edges.len()],
+        vec![false; edges.len()],
+        vec![false; edges.len()],
+    );
     let mut found = Vec::new();
     for start in 0..edges.len() {
         let mut path = vec![start];
@@ -92,7 +111,11 @@ fn cycles(edges: &[Vec<usize>]) -> Vec<Vec<usize>> {
             if !on_path[target] {
                 path.push(target);
             } else if !reported[target] && !reported[node] {
-                let cycle: Vec<usize> = path.iter().copied().skip_while(|member| *member != target).collect();
+                let cycle: Vec<usize> = path
+                    .iter()
+                    .copied()
+                    .skip_while(|member| *member != target)
+                    .collect();
                 cycle.iter().for_each(|member| reported[*member] = true);
                 found.push(cycle);
             }
@@ -107,8 +130,14 @@ mod tests {
 
     #[test]
     fn cycles_are_found_and_diamonds_are_not() {
-        assert_eq!(cycles(&[vec![1, 2], vec![3], vec![3], vec![]]), Vec::<Vec<usize>>::new());
-        assert_eq!(cycles(&[vec![1], vec![2], vec![1], vec![3]]), [vec![1, 2], vec![3]]);
+        assert_eq!(
+            cycles(&[vec![1, 2], vec![3], vec![3], vec![]]),
+            Vec::<Vec<usize>>::new()
+        );
+        assert_eq!(
+            cycles(&[vec![1], vec![2], vec![1], vec![3]]),
+            [vec![1, 2], vec![3]]
+        );
         let chain: Vec<Vec<usize>> = (1..=100_000).map(|next| vec![next % 100_000]).collect();
         assert_eq!(cycles(&chain)[0].len(), 100_000);
     }

@@ -65,7 +65,13 @@ impl AuditRule {
     }
 
     fn at(self, file: &str, line: usize, message: String) -> Finding {
-        Finding { rule: self.id().into(), file: file.into(), line, message, fix: self.fix().into() }
+        Finding {
+            rule: self.id().into(),
+            file: file.into(),
+            line,
+            message,
+            fix: self.fix().into(),
+        }
     }
 }
 
@@ -91,17 +97,36 @@ impl Harness {
         }
         let layout = Layout::find(root);
         let mut problems = layout.problems.clone();
-        let list =
-            layout.features.as_ref().and_then(|file| kept(FeatureList::read(root, file), &mut problems));
-        let contract =
-            layout.contract.as_ref().and_then(|file| kept(Contract::read(root, file), &mut problems));
-        let others =
-            [&layout.contract, &layout.progress, &layout.handoff, &layout.gate, &layout.powershell_gate];
-        let files = layout.instructions.iter().chain(others.into_iter().flatten());
-        let texts =
-            files.filter_map(|file| Some((file.clone(), kept(read(root, file), &mut problems)?))).collect();
+        let list = layout
+            .features
+            .as_ref()
+            .and_then(|file| kept(FeatureList::read(root, file), &mut problems));
+        let contract = layout
+            .contract
+            .as_ref()
+            .and_then(|file| kept(Contract::read(root, file), &mut problems));
+        let others = [
+            &layout.contract,
+            &layout.progress,
+            &layout.handoff,
+            &layout.gate,
+            &layout.powershell_gate,
+        ];
+        let files = layout
+            .instructions
+            .iter()
+            .chain(others.into_iter().flatten());
+        let texts = files
+            .filter_map(|file| Some((file.clone(), kept(read(root, file), &mut problems)?)))
+            .collect();
         problems.dedup();
-        Self { layout, list, contract, texts, problems }
+        Self {
+            layout,
+            list,
+            contract,
+            texts,
+            problems,
+        }
     }
 
     /// The readable ones among `files`, each with its text.
@@ -110,18 +135,26 @@ impl Harness {
         files: impl IntoIterator<Item = &'a String>,
     ) -> impl Iterator<Item = (&'a str, &'a str)> {
         let text = |file: &String| self.texts.iter().find(|(name, _)| name == file);
-        files.into_iter().filter_map(text).map(|(file, text)| (file.as_str(), text.as_str()))
+        files
+            .into_iter()
+            .filter_map(text)
+            .map(|(file, text)| (file.as_str(), text.as_str()))
     }
 
     /// Whether done needs evidence here: a feature has the field, there is a contract, or the rules ask for it.
     pub fn wants_evidence(&self) -> bool {
         let Some(list) = &self.list else { return false };
         let rules = list.document["rules"].to_string();
-        let mut prose = self.texts(&self.layout.instructions).map(|(_, text)| text).chain([rules.as_str()]);
+        let mut prose = self
+            .texts(&self.layout.instructions)
+            .map(|(_, text)| text)
+            .chain([rules.as_str()]);
         let asks = |text: &str| {
             text.to_lowercase().lines().any(|line| {
                 line.contains("evidenc")
-                    && ["done", "feature", "complet"].iter().any(|word| line.contains(word))
+                    && ["done", "feature", "complet"]
+                        .iter()
+                        .any(|word| line.contains(word))
             })
         };
         list.spelling(EVIDENCE).is_some() || self.layout.contract.is_some() || prose.any(asks)
@@ -129,9 +162,14 @@ impl Harness {
 
     /// The findings that keep an agent from stopping: done without evidence, or a list that cannot show it.
     pub fn unproven(&self) -> Vec<Finding> {
-        let hiding =
-            self.problems.iter().filter(|problem| self.list.is_none() && problem.file.ends_with(".json"));
-        hiding.map(unreadable).chain(list::without_evidence(self)).collect()
+        let hiding = self
+            .problems
+            .iter()
+            .filter(|problem| self.list.is_none() && problem.file.ends_with(".json"));
+        hiding
+            .map(unreadable)
+            .chain(list::without_evidence(self))
+            .collect()
     }
 
     /// Every broken rule.
@@ -150,13 +188,19 @@ impl Harness {
 
     /// Every file that the audit reads.
     pub fn files(&self) -> Vec<String> {
-        let own = self.list.iter().flat_map(|list| &list.features).map(|feature| feature.file.clone());
+        let own = self
+            .list
+            .iter()
+            .flat_map(|list| &list.features)
+            .map(|feature| feature.file.clone());
         let mut files: Vec<String> = self
             .layout
             .files()
             .into_iter()
             .chain(own)
-            .chain(lab_stacks::node::scripts::nested_packages(&self.layout.root))
+            .chain(lab_stacks::node::scripts::nested_packages(
+                &self.layout.root,
+            ))
             .collect();
         files.sort();
         files.dedup();
@@ -166,9 +210,18 @@ impl Harness {
     fn missing_hooks(&self) -> Option<Finding> {
         let contract = self.layout.contract.as_ref()?;
         let client = Client::usual();
-        let (settings, shared) = (client.project_settings(&self.layout.root), client.files.settings[0]);
-        let cause = match settings.files.iter().find_map(|file| Some((file, file.dropped.as_ref()?))) {
-            _ if settings.active_hooks().next().is_some() || settings.active_rules().next().is_some() => {
+        let (settings, shared) = (
+            client.project_settings(&self.layout.root),
+            client.files.settings[0],
+        );
+        let cause = match settings
+            .files
+            .iter()
+            .find_map(|file| Some((file, file.dropped.as_ref()?)))
+        {
+            _ if settings.active_hooks().next().is_some()
+                || settings.active_rules().next().is_some() =>
+            {
                 return None;
             }
             Some((file, (line, cause))) => {

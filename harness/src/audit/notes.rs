@@ -15,37 +15,70 @@ pub fn placeholders(harness: &Harness) -> Vec<Finding> {
         AuditRule::Placeholder.at(file, line, format!("`{}` was never filled in", text.trim()))
     };
     let mut findings = Vec::new();
-    let notes =
-        [&layout.progress, &layout.handoff, &layout.gate, &layout.powershell_gate].into_iter().flatten();
-    for (file, text) in harness.texts(layout.instructions.iter().chain(&layout.contract).chain(notes)) {
+    let notes = [
+        &layout.progress,
+        &layout.handoff,
+        &layout.gate,
+        &layout.powershell_gate,
+    ]
+    .into_iter()
+    .flatten();
+    for (file, text) in harness.texts(
+        layout
+            .instructions
+            .iter()
+            .chain(&layout.contract)
+            .chain(notes),
+    ) {
         // In notes and scripts, a TODO is a note like any other.
-        let is_rules = layout.instructions.iter().chain(&layout.contract).any(|rules| rules == file);
+        let is_rules = layout
+            .instructions
+            .iter()
+            .chain(&layout.contract)
+            .any(|rules| rules == file);
         let mut fenced = false;
         for (line, number) in text.lines().zip(1..) {
             fenced ^= line.trim_start().starts_with("```");
             let prose = line.split('`').step_by(2).collect::<Vec<_>>().join("`");
-            let found = template_field(line).or_else(|| unfinished(&prose).filter(|_| is_rules && !fenced));
+            let found =
+                template_field(line).or_else(|| unfinished(&prose).filter(|_| is_rules && !fenced));
             findings.extend(found.map(|found| finding(file, number, found)));
         }
     }
     for feature in harness.list.iter().flat_map(|list| &list.features) {
-        let exempt = [STATUS, EVIDENCE].map(|names| field(&feature.fields, names).map(|(key, _)| key));
+        let exempt =
+            [STATUS, EVIDENCE].map(|names| field(&feature.fields, names).map(|(key, _)| key));
         let values = feature.fields.iter().flat_map(|(key, value)| {
-            let items = value.as_array().map_or(std::slice::from_ref(value), Vec::as_slice);
-            items.iter().filter_map(Value::as_str).map(move |text| (key, text))
+            let items = value
+                .as_array()
+                .map_or(std::slice::from_ref(value), Vec::as_slice);
+            items
+                .iter()
+                .filter_map(Value::as_str)
+                .map(move |text| (key, text))
         });
         let mut found = values.filter_map(|(key, text)| {
-            let marker =
-                || pattern!(r"^\s*(TODO|TBD|FIXME)\s*(:|$)").is_match(text) && !exempt.contains(&Some(key));
+            let marker = || {
+                pattern!(r"^\s*(TODO|TBD|FIXME)\s*(:|$)").is_match(text)
+                    && !exempt.contains(&Some(key))
+            };
             template_field(text).or(marker().then_some(text))
         });
-        findings.extend(found.next().map(|found| finding(&feature.file, feature.line, found)));
+        findings.extend(
+            found
+                .next()
+                .map(|found| finding(&feature.file, feature.line, found)),
+        );
     }
     if let Some(list) = &harness.list {
         for (key, value) in list.document.as_object().into_iter().flatten() {
             findings.extend(value.as_str().and_then(template_field).map(|found| {
                 let text = lab_base::file::read(&layout.root, &list.file).unwrap_or_default();
-                finding(&list.file, lab_base::json::line(&text, &lab_base::json::child("", key)), found)
+                finding(
+                    &list.file,
+                    lab_base::json::line(&text, &lab_base::json::child("", key)),
+                    found,
+                )
             }));
         }
     }
@@ -68,7 +101,13 @@ fn unfinished(prose: &str) -> Option<&str> {
         | (?:^|[^$])(\{\{\ *[a-z][a-zA-Z0-9_\ -]*\}\})
         | ((?i-u)<(?:fill|insert|replace|describe|your)[\ -][a-z\ -]+>|lorem\ ipsum)"
     );
-    marker.captures(prose.trim_end())?.iter().skip(1).flatten().next().map(|found| found.as_str())
+    marker
+        .captures(prose.trim_end())?
+        .iter()
+        .skip(1)
+        .flatten()
+        .next()
+        .map(|found| found.as_str())
 }
 
 /// The text before the number in ids such as `feat-001`.
@@ -78,15 +117,25 @@ pub(super) fn series(id: &str) -> Option<&str> {
 }
 
 pub fn ghosts(harness: &Harness) -> Vec<Finding> {
-    let Some(list) = &harness.list else { return Vec::new() };
-    let ids: HashSet<String> =
-        list.features.iter().filter_map(|feature| Some(feature.id.as_ref()?.to_lowercase())).collect();
-    let prefixes: HashSet<&str> =
-        list.features.iter().filter_map(|feature| series(feature.id.as_ref()?)).collect();
+    let Some(list) = &harness.list else {
+        return Vec::new();
+    };
+    let ids: HashSet<String> = list
+        .features
+        .iter()
+        .filter_map(|feature| Some(feature.id.as_ref()?.to_lowercase()))
+        .collect();
+    let prefixes: HashSet<&str> = list
+        .features
+        .iter()
+        .filter_map(|feature| series(feature.id.as_ref()?))
+        .collect();
     // One letter keeps its case, or every v2 would look like a feature V2.
     let in_series = |word: &str| {
         series(word).is_some_and(|own| {
-            prefixes.iter().any(|prefix| *prefix == own || own.len() > 1 && prefix.eq_ignore_ascii_case(own))
+            prefixes
+                .iter()
+                .any(|prefix| *prefix == own || own.len() > 1 && prefix.eq_ignore_ascii_case(own))
         })
     };
     let labelled = pattern!(
@@ -94,7 +143,13 @@ pub fn ghosts(harness: &Harness) -> Vec<Finding> {
     );
     let (mut findings, mut seen) = (Vec::new(), BTreeSet::new());
     for (file, text) in harness
-        .texts(harness.layout.progress.iter().chain(&harness.layout.handoff))
+        .texts(
+            harness
+                .layout
+                .progress
+                .iter()
+                .chain(&harness.layout.handoff),
+        )
         .filter(|_| !ids.is_empty())
     {
         for (line, number) in text.lines().zip(1..) {
@@ -105,9 +160,13 @@ pub fn ghosts(harness: &Harness) -> Vec<Finding> {
                 .captures(line)
                 .and_then(|found| found.get(1))
                 .map(|id| id.as_str().trim_matches(['-', '.']));
-            let like_an_id =
-                |id: &&str| ids.iter().any(|own| own.contains('-') == id.contains('-')) && !id.is_empty();
-            for id in words.filter(|word| in_series(word)).chain(named.filter(like_an_id)) {
+            let like_an_id = |id: &&str| {
+                ids.iter().any(|own| own.contains('-') == id.contains('-')) && !id.is_empty()
+            };
+            for id in words
+                .filter(|word| in_series(word))
+                .chain(named.filter(like_an_id))
+            {
                 if !ids.contains(&id.to_lowercase()) && seen.insert((file, id.to_lowercase())) {
                     findings.push(AuditRule::GhostId.at(
                         file,

@@ -17,15 +17,27 @@ pub fn missing(harness: &Harness) -> Vec<Finding> {
     };
     let nested = std::cell::LazyCell::new(|| {
         let files = scripts::nested_packages(root);
-        files.iter().flat_map(|file| read_json(root, file)).map(|(_, package)| package).collect::<Vec<_>>()
+        files
+            .iter()
+            .flat_map(|file| read_json(root, file))
+            .map(|(_, package)| package)
+            .collect::<Vec<_>>()
     });
-    let others =
-        [&layout.contract, &layout.handoff, &layout.gate, &layout.powershell_gate].into_iter().flatten();
+    let others = [
+        &layout.contract,
+        &layout.handoff,
+        &layout.gate,
+        &layout.powershell_gate,
+    ]
+    .into_iter()
+    .flatten();
     let mut findings = Vec::new();
     for (file, text) in harness.texts(layout.instructions.iter().chain(others)) {
         let is_gate = file.ends_with(".sh") || file.ends_with(".ps1");
-        for (line, number) in
-            text.lines().zip(1..).filter(|(line, _)| !(is_gate && line.trim_start().starts_with('#')))
+        for (line, number) in text
+            .lines()
+            .zip(1..)
+            .filter(|(line, _)| !(is_gate && line.trim_start().starts_with('#')))
         {
             for name in scripts::demanded_by(line) {
                 let defines = |package: &serde_json::Value| package["scripts"].get(name).is_some();

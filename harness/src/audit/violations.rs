@@ -6,7 +6,9 @@ use lab_stacks::node;
 use serde_json::{Map, Value, json};
 
 use super::{AuditRule, Harness, notes};
-use crate::features::{DEPENDENCIES, EVIDENCE, FILE, Feature, FeatureList, ID, PASSES, STATUS, State, field};
+use crate::features::{
+    DEPENDENCIES, EVIDENCE, FILE, Feature, FeatureList, ID, PASSES, STATUS, State, field,
+};
 
 /// Files to write, or with `None` to remove.
 pub type Edit = Vec<(String, Option<String>)>;
@@ -28,7 +30,13 @@ pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
     let append = |file: Option<&String>, what: &str, breaking: &str, harmless: &str| {
         let (file, text) = harness.texts(file).next()?;
         // The added line must not land inside a code block that was left open.
-        let close = if text.lines().filter(|line| line.trim_start().starts_with("```")).count() % 2 == 1 {
+        let close = if text
+            .lines()
+            .filter(|line| line.trim_start().starts_with("```"))
+            .count()
+            % 2
+            == 1
+        {
             "\n```"
         } else {
             ""
@@ -47,7 +55,9 @@ pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
         None => Err(layout
             .features
             .as_ref()
-            .map_or("no feature list".into(), |file| format!("{file} cannot be read"))),
+            .map_or("no feature list".into(), |file| {
+                format!("{file} cannot be read")
+            })),
     };
     match rule {
         AuditRule::Placeholder => append(
@@ -60,7 +70,10 @@ pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
         AuditRule::MissingCommand => {
             let (_, package) = lab_base::file::read_json(&layout.root, node::MANIFEST)
                 .map_err(|_| "no readable package.json")?;
-            let mut scripts = package["scripts"].as_object().into_iter().flat_map(Map::keys);
+            let mut scripts = package["scripts"]
+                .as_object()
+                .into_iter()
+                .flat_map(Map::keys);
             let real = node::scripts::call(scripts.next().map(String::as_str));
             let file = rules.or(layout.handoff.as_ref());
             append(
@@ -79,7 +92,9 @@ pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
                 .find_map(|feature| feature.id.as_ref())
                 .ok_or("the features have no ids")?;
             let line = |id: &str| format!("Active feature: {id}");
-            let ghost = new_id(list, 0).as_str().map_or_else(|| new_id(list, 0).to_string(), String::from);
+            let ghost = new_id(list, 0)
+                .as_str()
+                .map_or_else(|| new_id(list, 0).to_string(), String::from);
             append(
                 layout.progress.as_ref().or(layout.handoff.as_ref()),
                 "an id that no feature has",
@@ -89,9 +104,13 @@ pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
             .ok_or_else(|| "no progress notes".into())
         }
         AuditRule::MissingHooks => {
-            layout.contract.as_ref().ok_or("no goal contract, so nothing demands the hooks")?;
+            layout
+                .contract
+                .as_ref()
+                .ok_or("no goal contract, so nothing demands the hooks")?;
             let files @ [shared, _] = Client::usual().files.settings;
-            let text = lab_base::file::read(&layout.root, shared).map_err(|_| format!("no {shared}"))?;
+            let text =
+                lab_base::file::read(&layout.root, shared).map_err(|_| format!("no {shared}"))?;
             let breaking = files.map(|file| (file.to_owned(), None)).to_vec();
             Ok(Violation {
                 what: format!("the removal of {shared}"),
@@ -107,20 +126,39 @@ pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
 }
 
 fn in_list(rule: AuditRule, list: &FeatureList) -> Result<Violation, String> {
-    let proven = list.features.iter().find(|feature| feature.state == State::Done && feature.has_evidence());
+    let proven = list
+        .features
+        .iter()
+        .find(|feature| feature.state == State::Done && feature.has_evidence());
     let model = proven.unwrap_or(&list.features[0]);
     // Features of one list may differ in their fields.
-    let spelt = |names| field(&model.fields, names).map(|(key, _)| key).or(list.spelling(names));
+    let spelt = |names| {
+        field(&model.fields, names)
+            .map(|(key, _)| key)
+            .or(list.spelling(names))
+    };
     let key = |names: &'static [&str]| spelt(names).map_or(names[0], String::as_str).to_owned();
     let new = |n, state, dependencies: &[usize]| {
         let mut fields = model.fields.clone();
         let set = [
             (ID, new_id(list, n)),
-            (STATUS, list.word_for(state).map_or("pending".into(), Value::from)),
+            (
+                STATUS,
+                list.word_for(state).map_or("pending".into(), Value::from),
+            ),
             (PASSES, (state == State::Done).into()),
-            (DEPENDENCIES, dependencies.iter().map(|other| new_id(list, *other)).collect()),
+            (
+                DEPENDENCIES,
+                dependencies
+                    .iter()
+                    .map(|other| new_id(list, *other))
+                    .collect(),
+            ),
         ];
-        fields.extend(set.into_iter().filter_map(|(names, value)| Some((spelt(names)?.clone(), value))));
+        fields.extend(
+            set.into_iter()
+                .filter_map(|(names, value)| Some((spelt(names)?.clone(), value))),
+        );
         fields
     };
     let (what, breaking, harmless) = match rule {
@@ -132,23 +170,37 @@ fn in_list(rule: AuditRule, list: &FeatureList) -> Result<Violation, String> {
             let is_list = with.get(&key(EVIDENCE)).is_some_and(Value::is_array);
             if proven.is_none() {
                 let text = "the tests pass, 1 of 1";
-                with.insert(key(EVIDENCE), if is_list { json!([text]) } else { json!(text) });
+                with.insert(
+                    key(EVIDENCE),
+                    if is_list { json!([text]) } else { json!(text) },
+                );
             }
             without.insert(key(EVIDENCE), if is_list { json!([]) } else { json!("") });
-            ("a feature that is done without evidence", vec![without], vec![with])
+            (
+                "a feature that is done without evidence",
+                vec![without],
+                vec![with],
+            )
         }
         AuditRule::DoubleActive => {
-            list.word_for(State::Active).ok_or("the list has no word for an active feature")?;
+            list.word_for(State::Active)
+                .ok_or("the list has no word for an active feature")?;
             if list.allows_several_active() {
                 return Err("the list's rules allow several active features".into());
             }
             let both = |state| vec![new(0, state, &[]), new(1, state, &[])];
-            ("two active features", both(State::Active), both(State::Other))
+            (
+                "two active features",
+                both(State::Active),
+                both(State::Other),
+            )
         }
         _ => {
             model.id.as_ref().ok_or("the features have no ids")?;
-            list.spelling(DEPENDENCIES).ok_or("the features declare no dependencies")?;
-            let pair = |second: &[usize]| vec![new(0, State::Other, &[1]), new(1, State::Other, second)];
+            list.spelling(DEPENDENCIES)
+                .ok_or("the features declare no dependencies")?;
+            let pair =
+                |second: &[usize]| vec![new(0, State::Other, &[1]), new(1, State::Other, second)];
             match rule {
                 AuditRule::DependencyCycle => ("a dependency cycle", pair(&[0]), pair(&[])),
                 _ => ("a dependency on no feature", pair(&[2]), pair(&[])),
@@ -169,19 +221,26 @@ fn added(list: &FeatureList, model: &Feature, features: Vec<Map<String, Value>>)
     for (n, fields) in features.into_iter().enumerate() {
         let mut entry = Value::Object(fields);
         if model.file != list.file {
-            let renamed = |path: &str| format!("{}-lab-probe-{n}.json", path.trim_end_matches(".json"));
+            let renamed =
+                |path: &str| format!("{}-lab-probe-{n}.json", path.trim_end_matches(".json"));
             let index_key = model.entry.as_object().and_then(|entry| field(entry, FILE));
             if let Some((key, path)) = index_key {
                 entry[key] = renamed(path.as_str().unwrap_or_default()).into();
             }
             edit.push((renamed(&model.file), pretty(&entry)));
-            entry = model.entry.as_str().map_or(entry, |path| renamed(path).into());
+            entry = model
+                .entry
+                .as_str()
+                .map_or(entry, |path| renamed(path).into());
         }
         match document.pointer_mut(&list.pointer) {
             Some(Value::Array(items)) => items.push(entry),
             Some(Value::Object(map)) => {
                 let id = new_id(list, n);
-                map.insert(id.as_str().map_or_else(|| id.to_string(), String::from), entry);
+                map.insert(
+                    id.as_str().map_or_else(|| id.to_string(), String::from),
+                    entry,
+                );
             }
             _ => {}
         }
@@ -193,16 +252,25 @@ fn added(list: &FeatureList, model: &Feature, features: Vec<Map<String, Value>>)
 /// The `n`th id that no feature has, in the style of the list's own.
 fn new_id(list: &FeatureList, n: usize) -> Value {
     let model = list.features.iter().find(|feature| feature.id.is_some());
-    let id = model.and_then(|feature| feature.id.as_deref()).unwrap_or_default();
+    let id = model
+        .and_then(|feature| feature.id.as_deref())
+        .unwrap_or_default();
     let prefix = match notes::series(id) {
         Some(prefix) => prefix,
         None if id.parse::<u64>().is_ok() => "",
         None if id.contains('-') => "lab-probe-",
         None => "probe",
     };
-    let number =
-        (901..).filter(|number| list.find(&format!("{prefix}{number}")).is_none()).nth(n).unwrap_or_default();
-    let is_number =
-        model.and_then(|feature| field(&feature.fields, ID)).is_some_and(|(_, id)| id.is_number());
-    if is_number { json!(number) } else { json!(format!("{prefix}{number}")) }
+    let number = (901..)
+        .filter(|number| list.find(&format!("{prefix}{number}")).is_none())
+        .nth(n)
+        .unwrap_or_default();
+    let is_number = model
+        .and_then(|feature| field(&feature.fields, ID))
+        .is_some_and(|(_, id)| id.is_number());
+    if is_number {
+        json!(number)
+    } else {
+        json!(format!("{prefix}{number}"))
+    }
 }

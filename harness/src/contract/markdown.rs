@@ -29,16 +29,29 @@ pub fn parse(text: &str) -> Result<Contract, ParseError> {
     let (mut contract, sections) = (Contract::default(), sections(text));
     for section in &sections {
         contract.keys.push(section.key);
-        let telling =
-            |(text, _): &&(&str, usize)| text.contains('`') || text.starts_with(|c: char| c.is_ascii_digit());
-        let prose = section.prose.iter().filter(|_| section.items.is_empty()).filter(telling);
-        let most = if section.key == "max_turns" { 1 } else { usize::MAX };
+        let telling = |(text, _): &&(&str, usize)| {
+            text.contains('`') || text.starts_with(|c: char| c.is_ascii_digit())
+        };
+        let prose = section
+            .prose
+            .iter()
+            .filter(|_| section.items.is_empty())
+            .filter(telling);
+        let most = if section.key == "max_turns" {
+            1
+        } else {
+            usize::MAX
+        };
         for (value, line) in section.items.iter().chain(prose).take(most) {
             add(&mut contract, section.key, value, *line).map_err(|message| (*line, message))?;
         }
     }
     let is_lost = |section: &&Section| {
-        let list = if section.key == "fair_game" { &contract.fair_game } else { &contract.hands_off };
+        let list = if section.key == "fair_game" {
+            &contract.fair_game
+        } else {
+            &contract.hands_off
+        };
         section.key != "max_turns"
             && list.is_empty()
             && section.items.is_empty()
@@ -47,12 +60,18 @@ pub fn parse(text: &str) -> Result<Contract, ParseError> {
     if let Some(section) = sections.iter().find(is_lost) {
         Err((
             section.line,
-            format!("{} names no pattern: put each between backticks, or write none", section.key),
+            format!(
+                "{} names no pattern: put each between backticks, or write none",
+                section.key
+            ),
         ))
     } else if contract.keys.contains(&"max_turns") && contract.max_turns.is_none() {
         Err((1, "max_turns has no number".into()))
     } else if contract.keys.is_empty() {
-        Err((1, "it has no fair_game, hands_off or max_turns entry".into()))
+        Err((
+            1,
+            "it has no fair_game, hands_off or max_turns entry".into(),
+        ))
     } else {
         Ok(contract)
     }
@@ -63,12 +82,23 @@ fn sections(text: &str) -> Vec<Section<'_>> {
     let (mut is_open, mut in_comment, mut in_fence) = (false, false, false);
     for (line, number) in text.lines().zip(1..) {
         let was_in_comment = in_comment;
-        in_comment =
-            line.rfind("<!--").map_or(in_comment && !line.contains("-->"), |at| !line[at..].contains("-->"));
-        let line = if was_in_comment { "" } else { line.split("<!--").next().unwrap_or_default() };
+        in_comment = line
+            .rfind("<!--")
+            .map_or(in_comment && !line.contains("-->"), |at| {
+                !line[at..].contains("-->")
+            });
+        let line = if was_in_comment {
+            ""
+        } else {
+            line.split("<!--").next().unwrap_or_default()
+        };
         let is_fence = line.trim_start().starts_with("```");
         in_fence ^= is_fence;
-        if is_fence || line.chars().all(|c| c.is_whitespace() || "-=|:".contains(c)) {
+        if is_fence
+            || line
+                .chars()
+                .all(|c| c.is_whitespace() || "-=|:".contains(c))
+        {
             continue;
         }
         for part in entries_of(line) {
@@ -88,7 +118,9 @@ fn entries_of(line: &str) -> Vec<&str> {
     let (mut parts, mut start) = (Vec::new(), 0);
     for (at, _) in line.match_indices([';', ',']) {
         let next = &line[at + 1..line.floor_char_boundary(at + 40)];
-        if entry(&line[start..at]).is_some() && entry(next).is_some_and(|(_, value)| !value.is_empty()) {
+        if entry(&line[start..at]).is_some()
+            && entry(next).is_some_and(|(_, value)| !value.is_empty())
+        {
             parts.push(&line[start..at]);
             start = at + 1;
         }
@@ -105,19 +137,32 @@ impl<'t> Section<'t> {
             (0, false) => Form::Label,
             (level, _) => Form::Heading(level),
         };
-        let items = Some((value, number)).into_iter().filter(|_| !value.is_empty()).collect();
-        Some(Self { key, line: number, form, items, prose: Vec::new() })
+        let items = Some((value, number))
+            .into_iter()
+            .filter(|_| !value.is_empty())
+            .collect();
+        Some(Self {
+            key,
+            line: number,
+            form,
+            items,
+            prose: Vec::new(),
+        })
     }
 
     /// False if the line ends this section.
     fn take(&mut self, line: &'t str, number: usize, in_fence: bool) -> bool {
         let ((text, is_bullet), level) = (without_bullet(line), heading_level(line));
-        let cell = text
-            .strip_prefix('|')
-            .map(|row| row.split('|').find(|cell| cell.contains('`')).unwrap_or_default());
+        let cell = text.strip_prefix('|').map(|row| {
+            row.split('|')
+                .find(|cell| cell.contains('`'))
+                .unwrap_or_default()
+        });
         let only_globs = text.starts_with('`') && (!is_bullet || self.items.is_empty());
         let is_item = match self.form {
-            _ if level > 0 => return in_fence || matches!(self.form, Form::Heading(own) if level > own),
+            _ if level > 0 => {
+                return in_fence || matches!(self.form, Form::Heading(own) if level > own);
+            }
             _ if cell == Some("") => false,
             Form::Item(depth) => indentation(line) > depth || only_globs,
             _ => {
@@ -143,12 +188,17 @@ fn indentation(line: &str) -> usize {
 }
 
 fn heading_level(line: &str) -> usize {
-    line.trim_start().bytes().take_while(|byte| *byte == b'#').count()
+    line.trim_start()
+        .bytes()
+        .take_while(|byte| *byte == b'#')
+        .count()
 }
 
 fn without_bullet(line: &str) -> (&str, bool) {
-    let is_number =
-        |mark: &str| mark.strip_suffix(['.', ')']).is_some_and(|number| number.parse::<u8>().is_ok());
+    let is_number = |mark: &str| {
+        mark.strip_suffix(['.', ')'])
+            .is_some_and(|number| number.parse::<u8>().is_ok())
+    };
     match line.trim().split_once([' ', '\t']) {
         Some((mark, rest)) if ["-", "*", "+", "•"].contains(&mark) || is_number(mark) => {
             (rest.trim(), true)
@@ -160,18 +210,39 @@ fn without_bullet(line: &str) -> (&str, bool) {
 /// `- **Hands-off**: value`, in any case and with any emphasis, or the key alone on its line.
 fn entry(line: &str) -> Option<(&'static str, &str)> {
     let item = without_bullet(line).0.trim_matches('|');
-    let separated = item.split_once([':', '=', '：', '—', '–', '|']).or(item.split_once(" - "));
+    let separated = item
+        .split_once([':', '=', '：', '—', '–', '|'])
+        .or(item.split_once(" - "));
     let (label, value) = separated.unwrap_or((item, ""));
     let words = label.split('(').next()?;
-    let name = || words.chars().filter(|c| c.is_alphabetic()).map(|c| c.to_ascii_lowercase());
-    let key = KEYS.into_iter().find(|key| key.chars().filter(|c| *c != '_').eq(name()))?;
-    let unclosed = ["**", "`"].into_iter().find(|mark| label.matches(mark).count() % 2 == 1);
-    Some((key, unclosed.and_then(|mark| value.strip_prefix(mark)).unwrap_or(value).trim()))
+    let name = || {
+        words
+            .chars()
+            .filter(|c| c.is_alphabetic())
+            .map(|c| c.to_ascii_lowercase())
+    };
+    let key = KEYS
+        .into_iter()
+        .find(|key| key.chars().filter(|c| *c != '_').eq(name()))?;
+    let unclosed = ["**", "`"]
+        .into_iter()
+        .find(|mark| label.matches(mark).count() % 2 == 1);
+    Some((
+        key,
+        unclosed
+            .and_then(|mark| value.strip_prefix(mark))
+            .unwrap_or(value)
+            .trim(),
+    ))
 }
 
 fn add(contract: &mut Contract, key: &str, value: &str, line: usize) -> Result<(), String> {
     if key != "max_turns" {
-        let list = if key == "fair_game" { &mut contract.fair_game } else { &mut contract.hands_off };
+        let list = if key == "fair_game" {
+            &mut contract.fair_game
+        } else {
+            &mut contract.hands_off
+        };
         let globs = globs(value).map_err(|cause| format!("{key}: {cause}"))?;
         list.extend(globs.into_iter().map(|glob| Glob::new(glob, line)));
         return Ok(());
@@ -182,8 +253,12 @@ fn add(contract: &mut Contract, key: &str, value: &str, line: usize) -> Result<(
         .unwrap_or_default()
         .trim_matches(['`', '*', '"', '\'', '.', ',', ';']);
     let limit = word.parse().ok().filter(|limit| *limit > 0);
-    let limit = limit.ok_or_else(|| format!("max_turns must be a whole number above 0, not `{word}`"))?;
-    if contract.max_turns.is_some_and(|(earlier, _)| earlier != limit) {
+    let limit =
+        limit.ok_or_else(|| format!("max_turns must be a whole number above 0, not `{word}`"))?;
+    if contract
+        .max_turns
+        .is_some_and(|(earlier, _)| earlier != limit)
+    {
         return Err("max_turns is given twice, with different numbers".into());
     }
     contract.max_turns = Some((limit, line));
@@ -191,27 +266,48 @@ fn add(contract: &mut Contract, key: &str, value: &str, line: usize) -> Result<(
 }
 
 fn is_none(text: &str) -> bool {
-    ["none", "nothing", "ninguno", "nada", ""]
-        .contains(&&*text.trim_matches(|c: char| !c.is_alphanumeric() && c != '*').to_lowercase())
+    ["none", "nothing", "ninguno", "nada", ""].contains(
+        &&*text
+            .trim_matches(|c: char| !c.is_alphanumeric() && c != '*')
+            .to_lowercase(),
+    )
 }
 
 fn globs(value: &str) -> Result<Vec<&str>, String> {
-    let found = if value.contains('`') { in_backticks(value)? } else { bare(value)? };
-    if let Some(garbled) = found.iter().find(|glob| glob.contains(char::REPLACEMENT_CHARACTER)) {
-        return Err(format!("`{garbled}` could match no file: save the contract as UTF-8"));
+    let found = if value.contains('`') {
+        in_backticks(value)?
+    } else {
+        bare(value)?
+    };
+    if let Some(garbled) = found
+        .iter()
+        .find(|glob| glob.contains(char::REPLACEMENT_CHARACTER))
+    {
+        return Err(format!(
+            "`{garbled}` could match no file: save the contract as UTF-8"
+        ));
     }
     match found.iter().find(|glob| glob.starts_with('!')) {
-        Some(negated) => Err(format!("`{negated}` is negated: list it under hands_off instead, which wins")),
-        None => Ok(found.into_iter().filter(|glob| !glob.trim().is_empty()).collect()),
+        Some(negated) => Err(format!(
+            "`{negated}` is negated: list it under hands_off instead, which wins"
+        )),
+        None => Ok(found
+            .into_iter()
+            .filter(|glob| !glob.trim().is_empty())
+            .collect()),
     }
 }
 
 fn bare(value: &str) -> Result<Vec<&str>, String> {
     let words = value.trim_matches(['[', ']', '(', ')']).split([',', ';']);
     let words = words.map(|glob| glob.trim().trim_matches(['"', '\'', '“', '”', '‘', '’']));
-    let words: Vec<&str> = words.filter(|glob| *glob == "." || !is_none(glob)).collect();
+    let words: Vec<&str> = words
+        .filter(|glob| *glob == "." || !is_none(glob))
+        .collect();
     match words.iter().find(|glob| glob.contains([' ', '{'])) {
-        Some(words) => Err(format!("cannot tell the patterns in `{words}`: put each between backticks")),
+        Some(words) => Err(format!(
+            "cannot tell the patterns in `{words}`: put each between backticks"
+        )),
         None => Ok(words),
     }
 }
@@ -223,7 +319,10 @@ fn in_backticks(value: &str) -> Result<Vec<&str>, String> {
     }
     let (mut found, mut brackets, mut pieces) = (Vec::new(), 0, value.split('`'));
     while let Some(gap) = pieces.next() {
-        if !found.is_empty() && brackets == 0 && gap.trim_start().starts_with([':', '-', '—', '–', '#']) {
+        if !found.is_empty()
+            && brackets == 0
+            && gap.trim_start().starts_with([':', '-', '—', '–', '#'])
+        {
             break;
         }
         let is_path = |word: &&str| {
@@ -231,11 +330,24 @@ fn in_backticks(value: &str) -> Result<Vec<&str>, String> {
                 && word.trim_end_matches('.').contains(['/', '.'])
                 && word.contains(char::is_alphabetic)
         };
-        found.extend(gap.split([',', ';']).map(str::trim).filter(is_path).filter(|_| brackets == 0));
+        found.extend(
+            gap.split([',', ';'])
+                .map(str::trim)
+                .filter(is_path)
+                .filter(|_| brackets == 0),
+        );
         brackets = (brackets + gap.matches('(').count()).saturating_sub(gap.matches(')').count());
-        let Some(quoted) = pieces.next().filter(|_| brackets == 0) else { continue };
-        let link = gap.rsplit([',', ';', ')']).next().unwrap_or_default().trim();
-        if !found.is_empty() && !["", "and", "or", "y", "e", "o", "&", "+", "/", "|"].contains(&link) {
+        let Some(quoted) = pieces.next().filter(|_| brackets == 0) else {
+            continue;
+        };
+        let link = gap
+            .rsplit([',', ';', ')'])
+            .next()
+            .unwrap_or_default()
+            .trim();
+        if !found.is_empty()
+            && !["", "and", "or", "y", "e", "o", "&", "+", "/", "|"].contains(&link)
+        {
             return Err(format!(
                 "cannot tell whether `{quoted}` is a pattern or a remark: put a comma before it, or brackets around it"
             ));

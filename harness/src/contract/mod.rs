@@ -32,7 +32,12 @@ impl Glob {
     /// A pattern as it is typed at a line.
     pub fn new(typed: &str, line: usize) -> Self {
         let text = typed.trim().replace('\\', "/");
-        Self { text: text.strip_prefix("./").map_or(text.clone(), |rest| format!("/{rest}")), line }
+        Self {
+            text: text
+                .strip_prefix("./")
+                .map_or(text.clone(), |rest| format!("/{rest}")),
+            line,
+        }
     }
 
     /// The pattern without the marks that only say where it applies.
@@ -45,23 +50,35 @@ impl Glob {
 
     /// Whether it covers a path from the project's root.
     pub fn matches(&self, path: &str, ignore_case: bool) -> bool {
-        let fold = |text: &str| if ignore_case { text.to_lowercase() } else { text.to_owned() };
+        let fold = |text: &str| {
+            if ignore_case {
+                text.to_lowercase()
+            } else {
+                text.to_owned()
+            }
+        };
         let (body, path) = (fold(self.body().trim_end_matches("/**")), fold(path));
         let anywhere = !self.text.trim_end_matches('/').contains('/');
         // Brackets are also part of real names, such as app/[id]/page.tsx.
-        let is = |candidate: &str| candidate == body || lab_base::wildcard::matches_path(&body, candidate);
+        let is = |candidate: &str| {
+            candidate == body || lab_base::wildcard::matches_path(&body, candidate)
+        };
         if anywhere {
             path.split('/').any(is)
         } else {
-            path.match_indices('/').map(|(at, _)| &path[..at]).chain([path.as_str()]).any(is)
+            path.match_indices('/')
+                .map(|(at, _)| &path[..at])
+                .chain([path.as_str()])
+                .any(is)
         }
     }
 
     /// The part before the first wildcard, up to a whole folder.
     pub fn fixed_prefix(&self) -> &str {
         let body = self.body();
-        body.find(['*', '?', '[', '{'])
-            .map_or(body, |at| body[..at].rsplit_once('/').map_or("", |(folder, _)| folder))
+        body.find(['*', '?', '[', '{']).map_or(body, |at| {
+            body[..at].rsplit_once('/').map_or("", |(folder, _)| folder)
+        })
     }
 }
 
@@ -82,7 +99,9 @@ impl Contract {
 
     /// The `hands_off` pattern that covers a path.
     pub fn forbidding(&self, path: &str, ignore_case: bool) -> Option<&Glob> {
-        self.hands_off.iter().find(|glob| glob.matches(path, ignore_case))
+        self.hands_off
+            .iter()
+            .find(|glob| glob.matches(path, ignore_case))
     }
 
     /// With no `fair_game`, every path is. A bare name there opens that file at the root, and no namesake below.
@@ -114,12 +133,25 @@ mod tests {
             "## fair_game\n```\nsrc/**\na.md\n```\n## hands_off\nSee `x`.\n### Generated\n- `src/gen/**`\n## Limits\n- `y`\n- max_turns: 12",
             "```yaml\nfair_game:\n  - src/**\n  - a.md\nhands_off: [src/gen/**]\nmax_turns: 12\n```",
         ] {
-            let contract = Contract::parse(text).unwrap_or_else(|error| panic!("{text}: {error:?}"));
-            let texts =
-                |globs: &[Glob]| globs.iter().map(|glob| glob.text.clone()).collect::<Vec<_>>().join(" ");
-            let read =
-                (texts(&contract.fair_game), texts(&contract.hands_off), contract.max_turns.unwrap().0);
-            assert_eq!(read, ("src/** a.md".into(), "src/gen/**".into(), 12), "{text}");
+            let contract =
+                Contract::parse(text).unwrap_or_else(|error| panic!("{text}: {error:?}"));
+            let texts = |globs: &[Glob]| {
+                globs
+                    .iter()
+                    .map(|glob| glob.text.clone())
+                    .collect::<Vec<_>>()
+                    .join(" ")
+            };
+            let read = (
+                texts(&contract.fair_game),
+                texts(&contract.hands_off),
+                contract.max_turns.unwrap().0,
+            );
+            assert_eq!(
+                read,
+                ("src/** a.md".into(), "src/gen/**".into(), 12),
+                "{text}"
+            );
         }
     }
 
@@ -134,12 +166,19 @@ mod tests {
             ("- hands_off: the generated code", 1, "between backticks"),
             ("- fair_game: `src/**`, `!src/gen`", 1, "negated"),
             ("- hands_off: `se\u{fffd}ales/**`", 1, "UTF-8"),
-            ("x\n## Hands off\nThe generated code.", 2, "names no pattern"),
+            (
+                "x\n## Hands off\nThe generated code.",
+                2,
+                "names no pattern",
+            ),
             ("- fair_game: `src/**` except `src/gen`", 1, "a remark"),
             ("Be careful.", 1, "no fair_game"),
         ] {
             let (at, message) = Contract::parse(text).unwrap_err();
-            assert!(at == line && message.contains(cause), "{text}: {at} {message}");
+            assert!(
+                at == line && message.contains(cause),
+                "{text}: {at} {message}"
+            );
         }
     }
 
@@ -162,11 +201,17 @@ mod tests {
             ("b/a/x.h", false, false),
         ] {
             assert_eq!(
-                (contract.is_fair(path, false), contract.forbidding(path, false).is_some()),
+                (
+                    contract.is_fair(path, false),
+                    contract.forbidding(path, false).is_some()
+                ),
                 (fair, forbidden),
                 "{path}"
             );
         }
-        assert!(contract.forbidding(".ENV", true).is_some() && contract.forbidding(".ENV", false).is_none());
+        assert!(
+            contract.forbidding(".ENV", true).is_some()
+                && contract.forbidding(".ENV", false).is_none()
+        );
     }
 }

@@ -41,10 +41,20 @@ pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
         && !file.ends_with(".ps1")
         && lab_base::file::read(root, file).is_ok_and(|text| text.contains("\r\n"))
     {
-        return Err(format!("{file} has CRLF line ends, so no shell here can run it"));
+        return Err(format!(
+            "{file} has CRLF line ends, so no shell here can run it"
+        ));
     }
-    let gate = if file.ends_with(".ps1") { powershell::disarm(root, file) } else { sh::disarm(root, file) }?;
-    if gate.signals.is_empty() { Err(format!("{file} never calls `signal`")) } else { Ok(gate) }
+    let gate = if file.ends_with(".ps1") {
+        powershell::disarm(root, file)
+    } else {
+        sh::disarm(root, file)
+    }?;
+    if gate.signals.is_empty() {
+        Err(format!("{file} never calls `signal`"))
+    } else {
+        Ok(gate)
+    }
 }
 
 fn read(root: &Path, file: &str) -> Result<String, String> {
@@ -58,6 +68,9 @@ type Edits = Vec<(Range<usize>, String)>;
 
 fn apply(text: &str, edits: Edits) -> String {
     let mut text = text.to_owned();
-    edits.into_iter().rev().for_each(|(range, new)| text.replace_range(range, &new));
+    edits
+        .into_iter()
+        .rev()
+        .for_each(|(range, new)| text.replace_range(range, &new));
     text
 }

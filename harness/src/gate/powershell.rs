@@ -38,21 +38,31 @@ pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
         node.kind() == "function_statement"
             && pattern!(r"(?i)^function\s+signal\b[^-]").is_match(source(**node))
     };
-    let definition =
-        *nodes.iter().find(defines_signal).ok_or_else(|| format!("{file} defines no `signal`"))?;
+    let definition = *nodes
+        .iter()
+        .find(defines_signal)
+        .ok_or_else(|| format!("{file} defines no `signal`"))?;
     // A method can do anything, and so can a module or an assignment to a function's name.
     if tree.root_node().has_error()
-        || nodes.iter().any(|node| node.kind() == "invokation_expression")
+        || nodes
+            .iter()
+            .any(|node| node.kind() == "invokation_expression")
         || pattern!(r"(?im)^\s*using |#requires -mod|\$\{?(function|alias):").is_match(&script)
     {
         return Err(format!(
             "{file} has method calls or syntax that Lab cannot follow, so it cannot be sure that no real command would run"
         ));
     }
-    let mut gate = Gate { definition: (file.into(), definition.start_position().row + 1), ..Gate::default() };
+    let mut gate = Gate {
+        definition: (file.into(), definition.start_position().row + 1),
+        ..Gate::default()
+    };
     let mut edits = Edits::new();
     for node in nodes.iter().filter(|node| node.kind() == "command") {
-        let name = node.child_by_field_name("command_name").map_or("", source).to_lowercase();
+        let name = node
+            .child_by_field_name("command_name")
+            .map_or("", source)
+            .to_lowercase();
         let in_signal = definition.byte_range().contains(&node.start_byte());
         // `& $program` stays if that variable is never set to anything but other variables.
         let runs_argument = || {
@@ -66,7 +76,9 @@ pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
             pattern!(r"^\$\w+$").is_match(&name)
                 && values.all(|value| pattern!(r"^\s*\$args(\[\d\])?\s*$").is_match(value))
         };
-        let new = if edits.last().is_some_and(|(range, _)| range.contains(&node.start_byte()))
+        let new = if edits
+            .last()
+            .is_some_and(|(range, _)| range.contains(&node.start_byte()))
             || INERT.contains(&&*name)
             || in_signal && runs_argument()
         {
@@ -87,7 +99,8 @@ pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
                 format!("signal {log} {call}")
             }
         } else {
-            gate.blind.extend(in_signal.then(|| text::brief(source(*node), 60)));
+            gate.blind
+                .extend(in_signal.then(|| text::brief(source(*node), 60)));
             "Out-Null".into()
         };
         edits.push((node.byte_range(), new));

@@ -10,20 +10,24 @@ use tree_sitter::{Node, Tree};
 use super::{Edits, Gate, Signal, apply, read};
 
 const BUILTINS: &[&str] = &[
-    ":", "[", "break", "cd", "continue", "echo", "exit", "false", "getopts", "let", "popd", "printf",
-    "pushd", "pwd", "read", "return", "set", "shift", "shopt", "test", "true", "umask", "wait",
+    ":", "[", "break", "cd", "continue", "echo", "exit", "false", "getopts", "let", "popd",
+    "printf", "pushd", "pwd", "read", "return", "set", "shift", "shopt", "test", "true", "umask",
+    "wait",
 ];
 /// The only programs that a disarmed gate may start: what a gate needs to keep its log and its count.
 pub const UTILITIES: &[&str] = &[
-    "true", "false", "basename", "cat", "cut", "date", "dirname", "expr", "grep", "head", "mkdir", "mktemp",
-    "readlink", "realpath", "seq", "tail", "tee", "touch", "tr", "uniq", "wc", "timeout", "time", "env",
-    "nice", "stdbuf", "sh", "bash",
+    "true", "false", "basename", "cat", "cut", "date", "dirname", "expr", "grep", "head", "mkdir",
+    "mktemp", "readlink", "realpath", "seq", "tail", "tee", "touch", "tr", "uniq", "wc", "timeout",
+    "time", "env", "nice", "stdbuf", "sh", "bash",
 ];
 /// These run another command, so they stay only around the command that `signal` was given.
-const WRAPPERS: &[&str] = &["timeout", "time", "env", "nice", "stdbuf", "sh", "bash", "eval", "command"];
+const WRAPPERS: &[&str] = &[
+    "timeout", "time", "env", "nice", "stdbuf", "sh", "bash", "eval", "command",
+];
 /// Programs that could be what reads the count of failures.
-const READERS: &[&str] =
-    &["awk", "sed", "jq", "sort", "find", "ls", "python", "python3", "node", "perl", "eval"];
+const READERS: &[&str] = &[
+    "awk", "sed", "jq", "sort", "find", "ls", "python", "python3", "node", "perl", "eval",
+];
 const MAX_FILES: usize = 16;
 const MAX_DEPTH: usize = 200;
 
@@ -39,11 +43,14 @@ impl Script {
     }
 
     fn name(&self, node: Node) -> &str {
-        node.child_by_field_name("name").map_or("", |name| self.source(name))
+        node.child_by_field_name("name")
+            .map_or("", |name| self.source(name))
     }
 
     fn nodes(&self, kind: &'static str) -> impl Iterator<Item = Node<'_>> {
-        descendants(self.tree.root_node()).into_iter().filter(move |node| node.kind() == kind)
+        descendants(self.tree.root_node())
+            .into_iter()
+            .filter(move |node| node.kind() == kind)
     }
 
     /// The project file that a `source` command names.
@@ -53,9 +60,19 @@ impl Script {
                 .child_by_field_name("argument")
                 .filter(|_| [".", "source"].contains(&self.name(command)))?,
         );
-        let tail = pattern!(r#"([\w./-]+)["']?$"#).captures(word)?.get(1)?.as_str();
-        let tail = if word.contains('$') { tail.split_once('/')?.1 } else { tail.trim_start_matches("./") };
-        let beside = self.file.rsplit_once('/').map(|(folder, _)| format!("{folder}/{tail}"));
+        let tail = pattern!(r#"([\w./-]+)["']?$"#)
+            .captures(word)?
+            .get(1)?
+            .as_str();
+        let tail = if word.contains('$') {
+            tail.split_once('/')?.1
+        } else {
+            tail.trim_start_matches("./")
+        };
+        let beside = self
+            .file
+            .rsplit_once('/')
+            .map(|(folder, _)| format!("{folder}/{tail}"));
         let found = beside
             .into_iter()
             .chain([tail.to_owned()])
@@ -71,15 +88,22 @@ pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
             let text = read(root, &file)?;
             let tree = shell::parse(Dialect::Bash, &text).ok_or("the shell parser failed")?;
             let script = Script { file, text, tree };
-            open.extend(script.nodes("command").filter_map(|command| script.sourced(root, command)));
+            open.extend(
+                script
+                    .nodes("command")
+                    .filter_map(|command| script.sourced(root, command)),
+            );
             scripts.push(script);
         }
     }
     let mut functions: BTreeMap<&str, Vec<(&Script, Node)>> = BTreeMap::new();
     for script in &scripts {
-        script
-            .nodes("function_definition")
-            .for_each(|node| functions.entry(script.name(node)).or_default().push((script, node)));
+        script.nodes("function_definition").for_each(|node| {
+            functions
+                .entry(script.name(node))
+                .or_default()
+                .push((script, node))
+        });
     }
     let (home, definition) = *functions
         .get("signal")
@@ -107,12 +131,27 @@ pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
             );
         }
     }
-    let shebang = scripts[0].text.lines().next().and_then(|line| line.strip_prefix("#!")).unwrap_or("bash");
-    let shell = if shebang.contains("bash") || shebang.contains("zsh") { "bash" } else { "sh" };
-    let options = shebang.split(' ').filter(|word| pattern!("^-[eux]+$").is_match(word));
+    let shebang = scripts[0]
+        .text
+        .lines()
+        .next()
+        .and_then(|line| line.strip_prefix("#!"))
+        .unwrap_or("bash");
+    let shell = if shebang.contains("bash") || shebang.contains("zsh") {
+        "bash"
+    } else {
+        "sh"
+    };
+    let options = shebang
+        .split(' ')
+        .filter(|word| pattern!("^-[eux]+$").is_match(word));
     let gate = Gate {
         definition: (home.file.clone(), definition.start_position().row + 1),
-        shell: [shell].into_iter().chain(options).map(String::from).collect(),
+        shell: [shell]
+            .into_iter()
+            .chain(options)
+            .map(String::from)
+            .collect(),
         ..Gate::default()
     };
     let mut disarmer = Disarmer {
@@ -126,7 +165,10 @@ pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
     for script in &scripts {
         let mut edits = Edits::new();
         disarmer.top_level(script, &mut edits)?;
-        disarmer.gate.files.push((script.file.clone(), apply(&script.text, edits)));
+        disarmer
+            .gate
+            .files
+            .push((script.file.clone(), apply(&script.text, edits)));
     }
     Ok(disarmer.gate)
 }
@@ -139,8 +181,14 @@ fn is_understood(script: &Script) -> bool {
                 part.kind() == "heredoc_start" && script.source(*part).contains(['\'', '"', '\\'])
             })
         });
-        let is_text =
-            ["word", "string_content", "heredoc_content", "regex", "extglob_pattern"].contains(&node.kind());
+        let is_text = [
+            "word",
+            "string_content",
+            "heredoc_content",
+            "regex",
+            "extglob_pattern",
+        ]
+        .contains(&node.kind());
         let is_body = node.kind() == "heredoc_body" && !quoted;
         let unparsed = if is_body && node.child_count() > 0 {
             pattern!(r"(^|[^\\])`")
@@ -151,7 +199,10 @@ fn is_understood(script: &Script) -> bool {
         node.kind() == "word" && script.source(*node).starts_with('\n')
             || (is_text || is_body) && unparsed.is_match(script.source(*node))
     };
-    !script.tree.root_node().has_error() && !descendants(script.tree.root_node()).iter().any(hides_a_command)
+    !script.tree.root_node().has_error()
+        && !descendants(script.tree.root_node())
+            .iter()
+            .any(hides_a_command)
 }
 
 /// The variables that only ever hold what `signal` was given.
@@ -164,17 +215,22 @@ fn given_variables(
     let mut assignments = Vec::new();
     for script in scripts {
         for node in script.nodes("variable_assignment") {
-            let inside = bodies()
-                .any(|(own, body)| own.file == script.file && body.byte_range().contains(&node.start_byte()));
-            let value = node.child_by_field_name("value").map_or("", |value| script.source(value));
+            let inside = bodies().any(|(own, body)| {
+                own.file == script.file && body.byte_range().contains(&node.start_byte())
+            });
+            let value = node
+                .child_by_field_name("value")
+                .map_or("", |value| script.source(value));
             assignments.push((script.name(node), value, inside));
         }
     }
-    let mut given: BTreeSet<String> = assignments.iter().map(|(name, ..)| name.to_string()).collect();
-    while let Some((name, ..)) = assignments
+    let mut given: BTreeSet<String> = assignments
         .iter()
-        .find(|(name, value, inside)| given.contains(*name) && !(*inside && is_given(value, &given)))
-    {
+        .map(|(name, ..)| name.to_string())
+        .collect();
+    while let Some((name, ..)) = assignments.iter().find(|(name, value, inside)| {
+        given.contains(*name) && !(*inside && is_given(value, &given))
+    }) {
         given.remove(*name);
     }
     given
@@ -182,9 +238,13 @@ fn given_variables(
 
 /// `text` with `true` in the place of each of `signal`'s arguments.
 fn with_true(text: &str, given: &BTreeSet<String>) -> String {
-    let expansion = pattern!(r"\$([1-9@*]|[A-Za-z_]\w*)|\$\{([1-9@*]|[A-Za-z_]\w*)(?:\[[@*]\])?(?::\d)?\}");
+    let expansion =
+        pattern!(r"\$([1-9@*]|[A-Za-z_]\w*)|\$\{([1-9@*]|[A-Za-z_]\w*)(?:\[[@*]\])?(?::\d)?\}");
     let replace = |found: &regex::Captures| {
-        let name = found.get(1).or(found.get(2)).map_or("", |name| name.as_str());
+        let name = found
+            .get(1)
+            .or(found.get(2))
+            .map_or("", |name| name.as_str());
         if given.contains(name) || !name.starts_with(|c: char| c.is_alphabetic() || c == '_') {
             "true".into()
         } else {
@@ -195,7 +255,9 @@ fn with_true(text: &str, given: &BTreeSet<String>) -> String {
 }
 
 fn is_given(text: &str, given: &BTreeSet<String>) -> bool {
-    with_true(text, given).split(['"', '(', ')', ' ']).all(|word| ["", "true"].contains(&word))
+    with_true(text, given)
+        .split(['"', '(', ')', ' '])
+        .all(|word| ["", "true"].contains(&word))
 }
 
 fn is_within(node: Node, kinds: &[&str]) -> bool {
@@ -224,9 +286,12 @@ impl Disarmer<'_> {
             let nodes = descendants(statement);
             let calls = |node: &Node| {
                 node.kind() == "command"
-                    && (self.reaches_signal(script.name(*node)) || script.sourced(self.root, *node).is_some())
+                    && (self.reaches_signal(script.name(*node))
+                        || script.sourced(self.root, *node).is_some())
             };
-            let defines = nodes.iter().any(|node| node.kind() == "function_definition");
+            let defines = nodes
+                .iter()
+                .any(|node| node.kind() == "function_definition");
             signalled |= !defines && nodes.iter().any(calls);
             // A check of the machine before the first signal, such as for a tool's version, would fail
             // on the stand-ins, so it goes as a whole.
@@ -273,13 +338,18 @@ impl Disarmer<'_> {
                 }
             }
             // A log at a fixed place outside the project goes to the sandbox instead.
-            "word" | "string" | "raw_string" if pattern!(r#"^["']?/[\w./-]+["']?$"#).is_match(source) => {
+            "word" | "string" | "raw_string"
+                if pattern!(r#"^["']?/[\w./-]+["']?$"#).is_match(source) =>
+            {
                 let parent = node.parent().filter(|parent| {
                     parent.kind() == "file_redirect"
                         || parent.kind() == "command" && UTILITIES.contains(&script.name(*parent))
                 });
                 if parent.is_some() && !pattern!(r#"^["']?/(dev|tmp)/"#).is_match(source) {
-                    edits.push((node.byte_range(), format!("\"$TMPDIR\"/{}", source.replace('/', "_"))));
+                    edits.push((
+                        node.byte_range(),
+                        format!("\"$TMPDIR\"/{}", source.replace('/', "_")),
+                    ));
                 }
                 return Ok(());
             }
@@ -293,8 +363,10 @@ impl Disarmer<'_> {
     /// What replaces a command. `None` keeps it.
     fn command(&mut self, script: &Script, node: Node, in_machinery: bool) -> Option<String> {
         let (name, source) = (script.name(node), script.source(node));
-        let args: Vec<&str> =
-            node.children_by_field_name("argument", &mut node.walk()).map(|arg| script.source(arg)).collect();
+        let args: Vec<&str> = node
+            .children_by_field_name("argument", &mut node.walk())
+            .map(|arg| script.source(arg))
+            .collect();
         let keep = match name {
             "signal" if !in_machinery => return Some(self.signal(script, node, &args)),
             "." | "source" => match script
@@ -304,14 +376,16 @@ impl Disarmer<'_> {
                 Some(file) => return Some(format!(". \"$LAB_GATE_ROOT/{file}\"")),
                 None => false,
             },
-            "trap" => {
-                args.first().is_some_and(|handler| self.is_inert(handler.trim_matches(['\'', '"']), false))
-            }
+            "trap" => args
+                .first()
+                .is_some_and(|handler| self.is_inert(handler.trim_matches(['\'', '"']), false)),
             "exec" => args.is_empty(),
             "set" => {
                 !in_machinery
                     || args.iter().all(|arg| {
-                        *arg != "--" && (arg.starts_with(['-', '+']) || ["pipefail", "errexit"].contains(arg))
+                        *arg != "--"
+                            && (arg.starts_with(['-', '+'])
+                                || ["pipefail", "errexit"].contains(arg))
                     })
             }
             _ if self.runs_its_arguments(name) => {
@@ -321,14 +395,20 @@ impl Disarmer<'_> {
             _ if UTILITIES.contains(&name) && !WRAPPERS.contains(&name) => true,
             _ => in_machinery && self.is_inert(&with_true(source, &self.given), true),
         };
-        let handles_signal =
-            in_machinery && with_true(source, &self.given) != source && !["sed", "rm"].contains(&name);
+        let handles_signal = in_machinery
+            && with_true(source, &self.given) != source
+            && !["sed", "rm"].contains(&name);
         let reads_count = READERS.contains(&name)
             && !self.gate.signals.is_empty()
             && !source.contains(".py")
             && !source.contains(".js");
         let computes = in_machinery && is_within(node, &["variable_assignment"]);
-        if !keep && (handles_signal || computes || reads_count || name == "trap" && source.contains("exit")) {
+        if !keep
+            && (handles_signal
+                || computes
+                || reads_count
+                || name == "trap" && source.contains("exit"))
+        {
             self.gate.blind.push(text::brief(source, 60));
         }
         (!keep).then(|| REMOVED.into())
@@ -336,14 +416,21 @@ impl Disarmer<'_> {
 
     /// Whether a function of the machinery may execute what it is passed, rather than only print it.
     fn runs_its_arguments(&self, name: &str) -> bool {
-        let bodies = self.functions.get(name).into_iter().flatten().filter(|_| self.machinery.contains(name));
+        let bodies = self
+            .functions
+            .get(name)
+            .into_iter()
+            .flatten()
+            .filter(|_| self.machinery.contains(name));
         bodies.into_iter().any(|(script, body)| {
             let mut called = descendants(*body)
                 .into_iter()
                 .filter(|node| node.kind() == "command")
                 .map(|node| script.name(node));
             called.any(|called| {
-                called.contains('$') || WRAPPERS.contains(&called) || self.functions.contains_key(called)
+                called.contains('$')
+                    || WRAPPERS.contains(&called)
+                    || self.functions.contains_key(called)
             })
         })
     }
@@ -352,7 +439,9 @@ impl Disarmer<'_> {
     fn is_inert(&self, line: &str, with_wrappers: bool) -> bool {
         let script = shell::analyse(Dialect::Bash, line, &Environment::default());
         let inert = |command: &shell::Command| {
-            let Some(name) = command.words.first().map(String::as_str) else { return true };
+            let Some(name) = command.words.first().map(String::as_str) else {
+                return true;
+            };
             match name {
                 "sh" | "bash" => with_wrappers && command.args().iter().any(|arg| arg == "-c"),
                 _ if WRAPPERS.contains(&name) => with_wrappers,
@@ -377,11 +466,14 @@ impl Disarmer<'_> {
             r#""$(echo {number} >>"$LAB_SIGNALS"; [ "$LAB_FAIL" = {number} ] && echo false || echo true)""#
         );
         // The first argument is a name only by convention, so it stays only if it could not be run.
-        let label = args.first().map(|name| name.trim_matches(['"', '\''])).filter(|name| {
-            pattern!(r"^[\w-]+$").is_match(name)
-                && which::which(name).is_err()
-                && !self.functions.contains_key(name)
-        });
+        let label = args
+            .first()
+            .map(|name| name.trim_matches(['"', '\'']))
+            .filter(|name| {
+                pattern!(r"^[\w-]+$").is_match(name)
+                    && which::which(name).is_err()
+                    && !self.functions.contains_key(name)
+            });
         let rest = vec![synthetic.as_str(); args.len().saturating_sub(1).clamp(1, 3)];
         format!("signal {} {}", label.unwrap_or(&synthetic), rest.join(" "))
     }

@@ -9,10 +9,14 @@ use super::Folders;
 /// Why the script must not run, and what to do instead.
 pub fn find(script: &Script, folders: &Folders) -> Option<String> {
     if script.fork_bomb {
-        return Some("This is a fork bomb, which would take the machine down. Leave it out.".into());
+        return Some(
+            "This is a fork bomb, which would take the machine down. Leave it out.".into(),
+        );
     }
     script.commands.iter().find_map(|command| {
-        let (harm, instead) = git(command).or_else(|| disk(command)).or_else(|| files(command, folders))?;
+        let (harm, instead) = git(command)
+            .or_else(|| disk(command))
+            .or_else(|| files(command, folders))?;
         let shown = if command.source.is_empty() {
             "This redirection".into()
         } else {
@@ -28,7 +32,9 @@ const ASK: &str = "If that is really wanted, ask the person to run it";
 
 fn files(command: &Command, folders: &Folders) -> Option<Harm> {
     effects::of(command).into_iter().find_map(|(change, word)| {
-        let from_root = word.strip_prefix(UNSET).filter(|rest| ["/", "/*", "\\*"].contains(rest));
+        let from_root = word
+            .strip_prefix(UNSET)
+            .filter(|rest| ["/", "/*", "\\*"].contains(rest));
         let path = command.path(from_root.unwrap_or(&word))?;
         let instead = "Delete only paths inside the project or a temporary folder, and name them";
         // A recursive listing has done the descending.
@@ -38,18 +44,27 @@ fn files(command: &Command, folders: &Folders) -> Option<Harm> {
             change
         };
         match change {
-            Change::Write if is_disk(&paths::tidy(&path)) => Some(("overwrites a disk".into(), ASK)),
-            Change::Remove { .. } if is_disk(&paths::tidy(&path)) => Some(("destroys a disk".into(), ASK)),
+            Change::Write if is_disk(&paths::tidy(&path)) => {
+                Some(("overwrites a disk".into(), ASK))
+            }
+            Change::Remove { .. } if is_disk(&paths::tidy(&path)) => {
+                Some(("destroys a disk".into(), ASK))
+            }
             Change::Remove { recursive: true } if from_root.is_some() => Some((
                 "deletes from the root folder, because its variable is not set".into(),
                 "Write the path out",
             )),
-            Change::Remove { recursive: true } => {
-                Some((format!("deletes {}", precious(&path, folders, true)?), instead))
-            }
-            Change::Mode { recursive: true } => {
-                Some((format!("changes the permissions of {}", precious(&path, folders, false)?), ASK))
-            }
+            Change::Remove { recursive: true } => Some((
+                format!("deletes {}", precious(&path, folders, true)?),
+                instead,
+            )),
+            Change::Mode { recursive: true } => Some((
+                format!(
+                    "changes the permissions of {}",
+                    precious(&path, folders, false)?
+                ),
+                ASK,
+            )),
             _ => None,
         }
     })
@@ -75,23 +90,38 @@ fn precious(path: &str, folders: &Folders, removes: bool) -> Option<String> {
         Some("") => Some("the whole project".into()),
         Some(inside) => {
             let mut parts = inside.trim_start_matches("**/").split('/');
-            let history = parts
-                .next()
-                .is_some_and(|name| name.starts_with('.') && lab_base::wildcard::matches_path(name, ".git"))
-                && matches!((parts.next(), parts.next()), (None | Some("objects" | "refs"), None));
+            let history = parts.next().is_some_and(|name| {
+                name.starts_with('.') && lab_base::wildcard::matches_path(name, ".git")
+            }) && matches!(
+                (parts.next(), parts.next()),
+                (None | Some("objects" | "refs"), None)
+            );
             history.then(|| "the project's git history".into())
         }
         None if folder.len() <= 3 && folder.ends_with('/') => Some("the root folder".into()),
-        None if folders.home.as_ref().is_some_and(|home| paths::below(home, &folder) == Some("")) => {
+        None if folders
+            .home
+            .as_ref()
+            .is_some_and(|home| paths::below(home, &folder) == Some("")) =>
+        {
             Some("the home folder".into())
         }
-        None if folders.home.as_ref().and_then(|home| paths::below(home, &folder)).is_some_and(is_cache)
+        None if folders
+            .home
+            .as_ref()
+            .and_then(|home| paths::below(home, &folder))
+            .is_some_and(is_cache)
             && paths::below(&folder, &folders.root).is_none() =>
         {
             None
         }
-        None if folders.is_temporary(&path) && paths::below(&folder, &folders.root).is_none() => None,
-        None => Some(format!("{}, which is outside the project", lab_base::text::brief(&folder, 120))),
+        None if folders.is_temporary(&path) && paths::below(&folder, &folders.root).is_none() => {
+            None
+        }
+        None => Some(format!(
+            "{}, which is outside the project",
+            lab_base::text::brief(&folder, 120)
+        )),
     }
 }
 
@@ -104,12 +134,17 @@ fn is_cache(inside: &str) -> bool {
         "Library/Caches",
         "Library/Developer/Xcode/DerivedData",
     ];
-    lab_stacks::all(|stack| stack.caches).chain(others).any(|cache| paths::below(cache, inside).is_some())
+    lab_stacks::all(|stack| stack.caches)
+        .chain(others)
+        .any(|cache| paths::below(cache, inside).is_some())
 }
 
 fn is_disk(path: &str) -> bool {
-    let disks = ["sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper/", "md", "dm-"];
-    path.strip_prefix("/dev/").is_some_and(|device| disks.iter().any(|disk| device.starts_with(disk)))
+    let disks = [
+        "sd", "hd", "vd", "xvd", "nvme", "mmcblk", "disk", "rdisk", "mapper/", "md", "dm-",
+    ];
+    path.strip_prefix("/dev/")
+        .is_some_and(|device| disks.iter().any(|disk| device.starts_with(disk)))
         || path.to_lowercase().contains("/physicaldrive")
 }
 
@@ -117,7 +152,10 @@ fn disk(command: &Command) -> Option<Harm> {
     let (name, args) = (command.name(), command.args());
     let options = Options::of(args, &[]);
     let on_disk = options.operands.iter().any(|path| is_disk(path));
-    let has = |words: &[&str]| args.iter().any(|arg| words.contains(&arg.to_lowercase().as_str()));
+    let has = |words: &[&str]| {
+        args.iter()
+            .any(|arg| words.contains(&arg.to_lowercase().as_str()))
+    };
     let erases = match &*name {
         "mke2fs" | "mkswap" | "blkdiscard" => on_disk,
         "wipefs" => on_disk && options.has('a', "all") && !options.has('n', "no-act"),
@@ -126,7 +164,9 @@ fn disk(command: &Command) -> Option<Harm> {
         "cryptsetup" => on_disk && has(&["luksformat", "erase"]),
         "diskutil" => has(&["erasedisk", "erasevolume", "zerodisk"]),
         "format" => args.iter().any(|arg| paths::has_drive(arg)),
-        "format-volume" | "clear-disk" | "remove-partition" => !Parameters::of(args).switch("whatif"),
+        "format-volume" | "clear-disk" | "remove-partition" => {
+            !Parameters::of(args).switch("whatif")
+        }
         _ => name.starts_with("mkfs") && on_disk,
     };
     erases.then(|| ("erases a disk".into(), ASK))
@@ -144,7 +184,10 @@ fn git(command: &Command) -> Option<Harm> {
         args = rest.get(valued.into()..)?;
     }
     let (verb, args) = args.split_first()?;
-    let options = Options::of(args, &["-b", "-B", "-c", "-m", "-e", "-s", "--source", "--exclude"]);
+    let options = Options::of(
+        args,
+        &["-b", "-B", "-c", "-m", "-e", "-s", "--source", "--exclude"],
+    );
     let exactly = |flag: &str| args.iter().any(|arg| arg == flag);
     let (force, first) = (options.has('f', "force"), options.operands.first().copied());
     let dry = options.has('n', "dry-run");
@@ -174,27 +217,35 @@ fn git(command: &Command) -> Option<Harm> {
             "deletes untracked files",
             "List them with `git clean -n`, and delete the ones that you made by name",
         ),
-        "stash" if matches!(first, Some("drop" | "clear")) => {
-            ("discards stashed work", "Use `git stash pop`, or leave the stash")
-        }
-        "branch" if options.has('D', "-") || options.has('d', "delete") && force => {
-            ("deletes a branch even if it is not merged", "Use `git branch -d`, which checks")
-        }
+        "stash" if matches!(first, Some("drop" | "clear")) => (
+            "discards stashed work",
+            "Use `git stash pop`, or leave the stash",
+        ),
+        "branch" if options.has('D', "-") || options.has('d', "delete") && force => (
+            "deletes a branch even if it is not merged",
+            "Use `git branch -d`, which checks",
+        ),
         "push"
             if !dry
                 && (force
                     || exactly("--mirror")
                     || options.operands.iter().any(|name| name.starts_with('+'))) =>
         {
-            ("overwrites the remote's history", "Use `git push --force-with-lease`")
+            (
+                "overwrites the remote's history",
+                "Use `git push --force-with-lease`",
+            )
         }
-        "push" if !dry && deletes_main_branch(&options) => ("deletes the remote's main branch", ASK),
+        "push" if !dry && deletes_main_branch(&options) => {
+            ("deletes the remote's main branch", ASK)
+        }
         "reflog" if matches!(first, Some("expire" | "delete")) && !dry => {
             ("erases the means to recover lost commits", ASK)
         }
-        "worktree" if first == Some("remove") && force => {
-            ("discards that worktree's changes", "Leave out --force, so that git checks")
-        }
+        "worktree" if first == Some("remove") && force => (
+            "discards that worktree's changes",
+            "Leave out --force, so that git checks",
+        ),
         _ => return None,
     };
     Some((harm.into(), instead))
@@ -202,10 +253,10 @@ fn git(command: &Command) -> Option<Harm> {
 
 /// Deleting a feature branch after its merge is routine.
 fn deletes_main_branch(push: &Options) -> bool {
-    let deleted = push
-        .operands
-        .iter()
-        .filter_map(|name| name.strip_prefix(':').or(push.has('d', "delete").then_some(name)));
+    let deleted = push.operands.iter().filter_map(|name| {
+        name.strip_prefix(':')
+            .or(push.has('d', "delete").then_some(name))
+    });
     deleted
         .map(|name| name.trim_start_matches("refs/heads/"))
         .any(|name| ["main", "master", "trunk", "develop"].contains(&name))
@@ -216,7 +267,9 @@ fn names_files(command: &Command, args: &[String], options: &Options) -> bool {
     let is_file = |word: &&str| {
         word.starts_with('.')
             || word.contains('*')
-            || command.path(word).is_some_and(|path| std::path::Path::new(&path).is_file())
+            || command
+                .path(word)
+                .is_some_and(|path| std::path::Path::new(&path).is_file())
     };
     let after_dashes = args.iter().skip_while(|arg| *arg != "--").count() > 1;
     after_dashes

@@ -31,23 +31,42 @@ pub struct Folders {
 impl Folders {
     fn new(root: &str, env: &BTreeMap<String, String>, client: Client) -> Self {
         let folder = |name: &str| {
-            env.get(name).filter(|path| !path.is_empty()).map(|path| paths::real(&paths::join(root, path)))
+            env.get(name)
+                .filter(|path| !path.is_empty())
+                .map(|path| paths::real(&paths::join(root, path)))
         };
-        let home =
-            folder(if paths::has_drive(root) { "USERPROFILE" } else { "HOME" }).or_else(|| folder("HOME"));
-        let config = folder(client.agent.home.0)
-            .or(home.as_ref().map(|home| paths::real(&format!("{home}/{}", client.agent.home.1))));
+        let home = folder(if paths::has_drive(root) {
+            "USERPROFILE"
+        } else {
+            "HOME"
+        })
+        .or_else(|| folder("HOME"));
+        let config = folder(client.agent.home.0).or(home
+            .as_ref()
+            .map(|home| paths::real(&format!("{home}/{}", client.agent.home.1))));
         let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(paths::real);
-        let temporary = ["TMPDIR", "TEMP", "TMP"].into_iter().filter_map(folder).chain(usual).collect();
-        Self { root: paths::real(root), home, config, temporary }
+        let temporary = ["TMPDIR", "TEMP", "TMP"]
+            .into_iter()
+            .filter_map(folder)
+            .chain(usual)
+            .collect();
+        Self {
+            root: paths::real(root),
+            home,
+            config,
+            temporary,
+        }
     }
 
     /// A project or a home that is itself kept in a temporary folder does not make its neighbours temporary.
     fn is_temporary(&self, path: &str) -> bool {
         self.temporary.iter().any(|folder| {
             let branch = |path| paths::below(folder, path).and_then(|rest| rest.split('/').next());
-            let mut kept = [Some(&self.root), self.home.as_ref(), self.config.as_ref()].into_iter().flatten();
-            branch(path).is_some_and(|own| !own.is_empty() && kept.all(|kept| branch(kept) != Some(own)))
+            let mut kept = [Some(&self.root), self.home.as_ref(), self.config.as_ref()]
+                .into_iter()
+                .flatten();
+            branch(path)
+                .is_some_and(|own| !own.is_empty() && kept.all(|kept| branch(kept) != Some(own)))
         })
     }
 }
@@ -70,7 +89,10 @@ pub fn decide(
                     .any(|name| dir.join(name).exists())
                     || Checkout::at(dir).is_some()
             };
-            Path::new(&cwd).ancestors().find(is_root).map_or(cwd.clone(), paths::text)
+            Path::new(&cwd)
+                .ancestors()
+                .find(is_root)
+                .map_or(cwd.clone(), paths::text)
         }
     };
     let folders = Folders::new(&root, &env, client);
@@ -81,7 +103,10 @@ pub fn decide(
     if ![Event::BeforeTool, Event::Stop].contains(&call.event) {
         return Ok(Decision::Pass);
     }
-    if let Some((limit, _)) = contract.as_ref().ok().and_then(|contract| contract.max_turns)
+    if let Some((limit, _)) = contract
+        .as_ref()
+        .ok()
+        .and_then(|contract| contract.max_turns)
         && client.hooks.turns(call, limit) > limit
     {
         let reason = format!(
@@ -99,7 +124,9 @@ pub fn decide(
     let (_, action) = call.tool.as_ref().ok_or("it names no event and tool")?;
     let contract = match (contract, action) {
         // These change nothing, and so stay usable while the contract is broken.
-        (_, Ok(Action::Read { .. } | Action::Search { .. } | Action::Ask)) => return Ok(Decision::Pass),
+        (_, Ok(Action::Read { .. } | Action::Search { .. } | Action::Ask)) => {
+            return Ok(Decision::Pass);
+        }
         (Err(reason), _) => return Ok(Decision::Deny(reason)),
         (Ok(contract), _) => contract,
     };
@@ -108,7 +135,11 @@ pub fn decide(
     env.remove("OLDPWD");
     env.insert(client.files.root_var.into(), folders.root.clone());
     let (env, scope) = (
-        Environment { cwd, top: Some(folders.root.clone()), vars: env },
+        Environment {
+            cwd,
+            top: Some(folders.root.clone()),
+            vars: env,
+        },
         scope::Scope::new(&folders, &layout, &contract, client),
     );
     let objection = match action.as_ref()? {
@@ -129,7 +160,9 @@ fn contract(layout: &Layout) -> Result<Contract, String> {
     };
     match &layout.contract {
         Some(file) => Contract::read(&layout.root, file).map_err(|problem| problem.to_string()),
-        None if layout.instructions.iter().any(names_it) => Err("goal-contract.md is missing".into()),
+        None if layout.instructions.iter().any(names_it) => {
+            Err("goal-contract.md is missing".into())
+        }
         None => Ok(Contract::default()),
     }
 }
@@ -154,15 +187,23 @@ fn command_line(
 
 fn stop(layout: &Layout, broken_contract: Option<String>, already_continued: bool) -> Decision {
     let findings = Harness::read(&layout.root).unproven();
-    let lines = findings
-        .iter()
-        .take(10)
-        .map(|finding| format!("{}:{}: {}. {}", finding.file, finding.line, finding.message, finding.fix));
-    let reason = broken_contract.into_iter().chain(lines).collect::<Vec<_>>().join("\n");
+    let lines = findings.iter().take(10).map(|finding| {
+        format!(
+            "{}:{}: {}. {}",
+            finding.file, finding.line, finding.message, finding.fix
+        )
+    });
+    let reason = broken_contract
+        .into_iter()
+        .chain(lines)
+        .collect::<Vec<_>>()
+        .join("\n");
     match (reason.is_empty(), already_continued) {
         (true, _) => Decision::Pass,
         (false, false) => Decision::Continue(reason),
         // Blocking again could go on for ever.
-        (false, true) => Decision::Warn(format!("The agent stopped with this unresolved:\n{reason}")),
+        (false, true) => {
+            Decision::Warn(format!("The agent stopped with this unresolved:\n{reason}"))
+        }
     }
 }

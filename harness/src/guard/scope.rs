@@ -26,16 +26,28 @@ pub struct Scope<'a> {
 }
 
 impl<'a> Scope<'a> {
-    pub fn new(folders: &'a Folders, layout: &'a Layout, contract: &'a Contract, client: Client) -> Self {
+    pub fn new(
+        folders: &'a Folders,
+        layout: &'a Layout,
+        contract: &'a Contract,
+        client: Client,
+    ) -> Self {
         let contract_file = layout.contract.as_deref().unwrap_or("goal-contract.md");
         let binding = move || {
             let settings = client.project_settings(&layout.root);
             let env = scripts::environment(&folders.root, folders.home.as_deref());
-            let scripts = settings.active_hooks().flat_map(|hook| scripts::started_by(hook, &env));
-            let scripts = scripts.filter_map(|path| paths::below(&folders.root, &path).map(String::from));
-            let fixed =
-                [contract_file, client.files.settings[0], client.files.settings[1], client.files.hooks]
-                    .map(String::from);
+            let scripts = settings
+                .active_hooks()
+                .flat_map(|hook| scripts::started_by(hook, &env));
+            let scripts =
+                scripts.filter_map(|path| paths::below(&folders.root, &path).map(String::from));
+            let fixed = [
+                contract_file,
+                client.files.settings[0],
+                client.files.settings[1],
+                client.files.hooks,
+            ]
+            .map(String::from);
             // A new file of either name, wherever Lab looks for one, could take the real contract's place.
             let rivals = ["goal[-_]contract.md", layout::MANIFEST]
                 .map(|name| layout::folders().map(move |folder| format!("{folder}/{name}")));
@@ -62,7 +74,10 @@ impl<'a> Scope<'a> {
         self.spellings(path, true)
             .iter()
             .enumerate()
-            .find_map(|(at, path)| self.protected(path).or_else(|| self.unfair(path).filter(|_| at < 2)))
+            .find_map(|(at, path)| {
+                self.protected(path)
+                    .or_else(|| self.unfair(path).filter(|_| at < 2))
+            })
     }
 
     /// The objection to a shell command's change, if there is one. `pattern` may hold wildcards.
@@ -77,7 +92,8 @@ impl<'a> Scope<'a> {
             let spellings = self.spellings(path, !removes);
             let real = &spellings[0];
             let inside = self.relative(real);
-            let disposable = inside.is_some_and(|inside| inside.split('/').any(lab_stacks::is_disposable));
+            let disposable =
+                inside.is_some_and(|inside| inside.split('/').any(lab_stacks::is_disposable));
             let below = || self.protected_below(real, disposable).filter(|_| whole);
             let unfair = || {
                 let idle = if removes {
@@ -89,12 +105,20 @@ impl<'a> Scope<'a> {
                 let may_be_fair = !known
                     && inside.is_some_and(|inside| {
                         let start = inside.split([UNKNOWN, UNSET]).next().unwrap_or_default();
-                        self.contract.fair_game.iter().any(|glob| glob.fixed_prefix().starts_with(start))
+                        self.contract
+                            .fair_game
+                            .iter()
+                            .any(|glob| glob.fixed_prefix().starts_with(start))
                     });
                 let ignored = || inside.is_some_and(|inside| self.is_ignored(inside));
-                self.unfair(real).filter(|_| !idle && !may_be_fair && !ignored())
+                self.unfair(real)
+                    .filter(|_| !idle && !may_be_fair && !ignored())
             };
-            spellings.iter().find_map(|path| self.protected(path)).or_else(below).or_else(unfair)
+            spellings
+                .iter()
+                .find_map(|path| self.protected(path))
+                .or_else(below)
+                .or_else(unfair)
         })
     }
 
@@ -118,12 +142,18 @@ impl<'a> Scope<'a> {
             .filter(|head| self.ignore_case && head.to_lowercase() == root.to_lowercase());
         let inside = paths::below(same_root.unwrap_or(root), path)?;
         // The client's own worktrees are copies of the project, under the same contract.
-        let in_worktree = inside.strip_prefix(self.files.worktrees).and_then(|rest| rest.split_once('/'));
+        let in_worktree = inside
+            .strip_prefix(self.files.worktrees)
+            .and_then(|rest| rest.split_once('/'));
         Some(in_worktree.map_or(inside, |(_, inside)| inside))
     }
 
     fn protected(&self, path: &str) -> Option<String> {
-        let in_config = self.folders.config.as_ref().and_then(|config| paths::below(config, path));
+        let in_config = self
+            .folders
+            .config
+            .as_ref()
+            .and_then(|config| paths::below(config, path));
         let inside = self.relative(path);
         let binds = |inside| self.binding.iter().any(|glob| glob.matches(inside, true));
         if inside.is_some_and(binds)
@@ -153,25 +183,40 @@ impl<'a> Scope<'a> {
             .iter()
             .chain(self.binding.iter())
             .map(|glob| format!("{}/{}", self.folders.root, glob.fixed_prefix()));
-        let named = prefixes.filter(|path| paths::below(folder, path).is_some() && Path::new(path).exists());
+        let named = prefixes
+            .filter(|path| paths::below(folder, path).is_some() && Path::new(path).exists());
         let walk = walkdir::WalkDir::new(folder)
             .follow_root_links(false)
             .into_iter()
             .flatten()
             .map(|entry| paths::text(entry.path()));
-        let searched = if disposable || self.relative(folder).is_none() { 0 } else { MAX_ENTRIES };
-        named.chain(walk.take(searched)).find_map(|path| self.protected(&path))
+        let searched = if disposable || self.relative(folder).is_none() {
+            0
+        } else {
+            MAX_ENTRIES
+        };
+        named
+            .chain(walk.take(searched))
+            .find_map(|path| self.protected(&path))
     }
 
     fn unfair(&self, path: &str) -> Option<String> {
         let fair = match self.relative(path) {
             Some(inside) => {
                 self.contract.is_fair(inside, self.ignore_case)
-                    || self.files.own_notes.iter().any(|notes| wildcard::matches_text(notes, inside))
+                    || self
+                        .files
+                        .own_notes
+                        .iter()
+                        .any(|notes| wildcard::matches_text(notes, inside))
             }
             None => self.contract.fair_game.is_empty() || self.is_scratch(path),
         };
-        let globs = self.contract.fair_game.iter().map(|glob| glob.text.as_str());
+        let globs = self
+            .contract
+            .fair_game
+            .iter()
+            .map(|glob| glob.text.as_str());
         (!fair && !paths::file_name(path).eq_ignore_ascii_case("nul")).then(|| {
             format!(
                 "{} is outside fair_game. Work in {}, or in a temporary folder; if the task needs more, ask the person to widen {}.",
@@ -181,40 +226,67 @@ impl<'a> Scope<'a> {
     }
 
     fn is_scratch(&self, path: &str) -> bool {
-        let in_config = self.folders.config.as_ref().and_then(|config| paths::below(config, path));
+        let in_config = self
+            .folders
+            .config
+            .as_ref()
+            .and_then(|config| paths::below(config, path));
         let clients = in_config.is_some_and(|inside| {
-            self.files.user_notes.iter().any(|notes| wildcard::matches_path(notes, inside))
+            self.files
+                .user_notes
+                .iter()
+                .any(|notes| wildcard::matches_path(notes, inside))
         });
-        clients || path.starts_with("/dev/") || path.starts_with("/proc/") || self.folders.is_temporary(path)
+        clients
+            || path.starts_with("/dev/")
+            || path.starts_with("/proc/")
+            || self.folders.is_temporary(path)
     }
 
     /// Logs and build output that git ignores are no part of the project.
     fn is_ignored(&self, inside: &str) -> bool {
-        let (rules, _) = ignore::gitignore::Gitignore::new(Path::new(&self.folders.root).join(".gitignore"));
+        let (rules, _) =
+            ignore::gitignore::Gitignore::new(Path::new(&self.folders.root).join(".gitignore"));
         !inside.is_empty()
             && rules
-                .matched_path_or_any_parents(inside, Path::new(&self.folders.root).join(inside).is_dir())
+                .matched_path_or_any_parents(
+                    inside,
+                    Path::new(&self.folders.root).join(inside).is_dir(),
+                )
                 .is_ignore()
     }
 }
 
 /// Asks the file system, since a Mac or a mounted drive may go either way.
 fn ignores_case(root: &Path, file: &str) -> bool {
-    let other = if file.to_uppercase() == file { file.to_lowercase() } else { file.to_uppercase() };
+    let other = if file.to_uppercase() == file {
+        file.to_lowercase()
+    } else {
+        file.to_uppercase()
+    };
     cfg!(windows) || root.join(other).exists()
 }
 
 /// The files that a wildcard names, or else the text itself, as in a shell.
 fn expand(pattern: &str) -> Vec<String> {
     let whole = paths::tidy(pattern);
-    let Some(wildcard) = whole.find(['*', '?', '[']) else { return vec![pattern.to_owned()] };
+    let Some(wildcard) = whole.find(['*', '?', '[']) else {
+        return vec![pattern.to_owned()];
+    };
     let folder = &whole[..=whole[..wildcard].rfind('/').unwrap_or(0)];
-    let depth = if whole.contains("**") { usize::MAX } else { whole[folder.len()..].split('/').count() };
+    let depth = if whole.contains("**") {
+        usize::MAX
+    } else {
+        whole[folder.len()..].split('/').count()
+    };
     let wanted = |entry: &walkdir::DirEntry| {
         let name = entry.file_name().to_string_lossy();
         entry.depth() == 0
-            || depth != usize::MAX && (!name.starts_with('.') || whole[folder.len() - 1..].contains("/."))
-            || depth == usize::MAX && name != ".git" && (name == "bin" || !lab_stacks::is_generated(&name))
+            || depth != usize::MAX
+                && (!name.starts_with('.') || whole[folder.len() - 1..].contains("/."))
+            || depth == usize::MAX
+                && name != ".git"
+                && (name == "bin" || !lab_stacks::is_generated(&name))
     };
     let entries = walkdir::WalkDir::new(folder)
         .min_depth(1)
@@ -227,5 +299,9 @@ fn expand(pattern: &str) -> Vec<String> {
         .map(|entry| paths::text(entry.path()))
         .filter(|path| lab_base::wildcard::matches_path(&whole, path))
         .collect();
-    if found.is_empty() { vec![pattern.to_owned()] } else { found }
+    if found.is_empty() {
+        vec![pattern.to_owned()]
+    } else {
+        found
+    }
 }

@@ -26,22 +26,31 @@ impl Launcher {
     }
 
     pub(crate) fn for_sh(&self) -> String {
-        self.0.as_ref().map_or("lab".into(), |path| format!("'{}'", path.replace('\'', r"'\''")))
+        self.0.as_ref().map_or("lab".into(), |path| {
+            format!("'{}'", path.replace('\'', r"'\''"))
+        })
     }
 
     pub(crate) fn for_powershell(&self) -> String {
-        self.0.as_ref().map_or("lab".into(), |path| format!("'{}'", path.replace('\'', "''")))
+        self.0.as_ref().map_or("lab".into(), |path| {
+            format!("'{}'", path.replace('\'', "''"))
+        })
     }
 
     fn hook(&self, settings: &str) -> NewHook {
         // The client shows a failed hook's command line, so the way out can stand in it as a comment.
-        let if_missing = "# If lab is not found: install Lab and put it on PATH, or remove this hook from";
+        let if_missing =
+            "# If lab is not found: install Lab and put it on PATH, or remove this hook from";
         match &self.0 {
             // The two shells start a quoted path differently, and `args` needs neither.
-            Some(path) if cfg!(windows) => {
-                NewHook { command: path.clone(), args: Some(vec!["guard".into()]) }
-            }
-            _ => NewHook { command: format!("{} guard {if_missing} {settings}", self.for_sh()), args: None },
+            Some(path) if cfg!(windows) => NewHook {
+                command: path.clone(),
+                args: Some(vec!["guard".into()]),
+            },
+            _ => NewHook {
+                command: format!("{} guard {if_missing} {settings}", self.for_sh()),
+                args: None,
+            },
         }
     }
 }
@@ -58,7 +67,9 @@ pub(crate) fn add_guard(
     event: Event,
     lab: &Launcher,
 ) -> Result<(), Unreadable> {
-    let settings = client.model.settings_in(Path::new(""), std::slice::from_ref(file));
+    let settings = client
+        .model
+        .settings_in(Path::new(""), std::slice::from_ref(file));
     let is_there = settings.hooks.iter().any(|hook| {
         hook.event == event
             && (event == Event::Stop || ["", "*"].contains(&&*hook.matcher))

@@ -35,10 +35,14 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
     let (layout, stacks) = (Layout::find(root), Vec::from_iter(Stack::of(root)));
     layout.problems.first().cloned().map_or(Ok(()), Err)?;
     let mut notes = Vec::new();
-    let open = |found: &Option<String>, name: &str| Rewrite::open(root, found.as_deref().unwrap_or(name));
+    let open =
+        |found: &Option<String>, name: &str| Rewrite::open(root, found.as_deref().unwrap_or(name));
     let signals = signals(root, &stacks);
-    let gate_text =
-        |template: &str, lab: String| template.replace("@signals@", &signals).replace("@lab@", &lab);
+    let gate_text = |template: &str, lab: String| {
+        template
+            .replace("@signals@", &signals)
+            .replace("@lab@", &lab)
+    };
     let mut files = Vec::new();
     let mut instructions = include_str!("templates/agents.md").to_owned();
     for (role, found, name, template) in [
@@ -48,14 +52,24 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
             "feature_list.json",
             include_str!("templates/feature_list.json").to_owned(),
         ),
-        ("progress", &layout.progress, "progress.md", include_str!("templates/progress.md").to_owned()),
+        (
+            "progress",
+            &layout.progress,
+            "progress.md",
+            include_str!("templates/progress.md").to_owned(),
+        ),
         (
             "handoff",
             &layout.handoff,
             "session-handoff.md",
             include_str!("templates/session-handoff.md").to_owned(),
         ),
-        ("gate", &layout.gate, "init.sh", gate_text(include_str!("templates/init.sh.txt"), lab.for_sh())),
+        (
+            "gate",
+            &layout.gate,
+            "init.sh",
+            gate_text(include_str!("templates/init.sh.txt"), lab.for_sh()),
+        ),
         (
             "powershell_gate",
             &layout.powershell_gate,
@@ -66,8 +80,11 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
         let mut file = open(found, name)?;
         if file.after.trim().is_empty() {
             (file.after, file.make_executable) = (template, role == "gate" && cfg!(unix));
-        } else if let (true, Err(reason)) = (role.ends_with("gate"), gate::disarm(root, &file.file)) {
-            notes.push(format!("{reason}. It was kept, and `lab selftest` cannot probe it."));
+        } else if let (true, Err(reason)) = (role.ends_with("gate"), gate::disarm(root, &file.file))
+        {
+            notes.push(format!(
+                "{reason}. It was kept, and `lab selftest` cannot probe it."
+            ));
         }
         instructions = instructions.replace(&format!("@{role}@"), &file.file);
         files.push(file);
@@ -85,7 +102,13 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
         .collect();
     complete_contract(&mut contract, &fair_game)?;
 
-    let named = |name: &str| layout.instructions.iter().find(|file| file.eq_ignore_ascii_case(name)).cloned();
+    let named = |name: &str| {
+        layout
+            .instructions
+            .iter()
+            .find(|file| file.eq_ignore_ascii_case(name))
+            .cloned()
+    };
     let client = Client::usual();
     let (mut agents, mut own) = (
         open(&named("AGENTS.md"), "AGENTS.md")?,
@@ -95,7 +118,9 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
         agents.append(&instructions.replace("@contract@", &contract.file));
     }
     // The client reads a file of its own, which may be a link to AGENTS.md already.
-    let is_link = [&own.file, &agents.file].iter().any(|file| root.join(file).is_symlink());
+    let is_link = [&own.file, &agents.file]
+        .iter()
+        .any(|file| root.join(file).is_symlink());
     if !is_link && !own.after.contains(&format!("@{}", agents.file)) {
         own.append(&format!("@{}\n", agents.file));
     }
@@ -109,7 +134,11 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
     }
     files.splice(0..0, [agents, own]);
     files.extend([contract, settings]);
-    Ok(Plan { kinds: stacks.iter().map(|stack| stack.name).collect(), files, notes })
+    Ok(Plan {
+        kinds: stacks.iter().map(|stack| stack.name).collect(),
+        files,
+        notes,
+    })
 }
 
 /// The gate's lines, one for each check of each stack.
@@ -130,21 +159,34 @@ fn signals(root: &Path, stacks: &[&Stack]) -> String {
 
 /// The folders in which work is done, and each stack's own files.
 fn fair_game(root: &Path, stacks: &[&Stack]) -> Vec<String> {
-    let entries =
-        std::fs::read_dir(root).into_iter().flatten().flatten().filter(|entry| entry.path().is_dir());
+    let entries = std::fs::read_dir(root)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .filter(|entry| entry.path().is_dir());
     let is_source = |name: &String| {
-        let holds_scripts = name == "bin" && !stacks.iter().any(|stack| stack.generated.contains(&"bin"));
+        let holds_scripts =
+            name == "bin" && !stacks.iter().any(|stack| stack.generated.contains(&"bin"));
         (holds_scripts || !lab_stacks::is_disposable(name))
             && !["vendor", "secrets"].contains(&name.as_str())
             && !name.starts_with('.')
             && !name.contains(['`', '*', '{', '\n', '!'])
     };
-    let found = entries.filter_map(|entry| entry.file_name().into_string().ok()).filter(is_source);
-    let folders: BTreeSet<String> =
-        found.chain(["src", "tests", "docs"].map(String::from)).map(|name| name + "/**").collect();
+    let found = entries
+        .filter_map(|entry| entry.file_name().into_string().ok())
+        .filter(is_source);
+    let folders: BTreeSet<String> = found
+        .chain(["src", "tests", "docs"].map(String::from))
+        .map(|name| name + "/**")
+        .collect();
     folders
         .into_iter()
-        .chain(stacks.iter().flat_map(|stack| stack.sources).map(|glob| glob.to_string()))
+        .chain(
+            stacks
+                .iter()
+                .flat_map(|stack| stack.sources)
+                .map(|glob| glob.to_string()),
+        )
         .collect()
 }
 
@@ -158,19 +200,29 @@ pub fn obstacles(root: &Path) -> Vec<String> {
             first.file, first.line, first.message
         )
     });
-    let guards = settings.hooks.iter().filter(|hook| hooks::calls_guard(&hook.label()));
+    let guards = settings
+        .hooks
+        .iter()
+        .filter(|hook| hooks::calls_guard(&hook.label()));
     let off = guards
         .filter_map(|hook| hook.unloaded.as_ref())
         .next()
-        .map(|off| format!("{}:{}: the guard does not run: {}. {}", off.file, off.line, off.why, off.fix));
+        .map(|off| {
+            format!(
+                "{}:{}: the guard does not run: {}. {}",
+                off.file, off.line, off.why, off.fix
+            )
+        });
     let layout = &harness.layout;
     let is_denied = |file: &&String| {
         harness.contract.as_ref().is_some_and(|contract| {
             !contract.is_fair(file, false) || contract.forbidding(file, false).is_some()
         })
     };
-    let denied =
-        [&layout.features, &layout.progress, &layout.handoff].into_iter().flatten().filter(is_denied);
+    let denied = [&layout.features, &layout.progress, &layout.handoff]
+        .into_iter()
+        .flatten()
+        .filter(is_denied);
     let denied = denied.map(|file| {
         format!(
             "The agent is asked to keep {file} up to date, and the contract forbids it: add it to fair_game."
@@ -183,18 +235,29 @@ fn complete_contract(file: &mut Rewrite, fair_game: &[String]) -> Result<(), Unr
     if file.after.trim().is_empty() {
         file.after = include_str!("templates/goal-contract.md").into();
     }
-    let list = |globs: Vec<&str>| globs.iter().map(|glob| format!("`{glob}`")).collect::<Vec<_>>().join(", ");
+    let list = |globs: Vec<&str>| {
+        globs
+            .iter()
+            .map(|glob| format!("`{glob}`"))
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
     let values = [
         list(fair_game.iter().map(String::as_str).collect()),
         list(HANDS_OFF.to_vec()),
         MAX_TURNS.to_string(),
     ];
     // A contract with no entry at all does not parse by itself.
-    let present = Contract::parse(&format!("{}\n\n# \n- {}:", file.after, KEYS[0])).map(|mut contract| {
-        contract.keys.pop();
-        contract.keys
-    });
-    let present = present.map_err(|(line, message)| Unreadable { file: file.file.clone(), line, message })?;
+    let present =
+        Contract::parse(&format!("{}\n\n# \n- {}:", file.after, KEYS[0])).map(|mut contract| {
+            contract.keys.pop();
+            contract.keys
+        });
+    let present = present.map_err(|(line, message)| Unreadable {
+        file: file.file.clone(),
+        line,
+        message,
+    })?;
     let missing: String = KEYS
         .iter()
         .zip(values)

@@ -88,14 +88,24 @@ pub struct Plan {
 impl Plan {
     /// Refuses a plan in which a trial is still to run and cannot.
     pub fn runnable(self) -> Result<Self> {
-        let is_due =
-            |task: &&PlannedTask| self.trials.iter().any(|trial| trial.id == task.id && !trial.is_finished());
-        match self.tasks.iter().filter(is_due).find_map(|task| Some((task, task.problem.as_ref()?))) {
+        let is_due = |task: &&PlannedTask| {
+            self.trials
+                .iter()
+                .any(|trial| trial.id == task.id && !trial.is_finished())
+        };
+        match self
+            .tasks
+            .iter()
+            .filter(is_due)
+            .find_map(|task| Some((task, task.problem.as_ref()?)))
+        {
             Some((task, problem)) => {
-                Err(Error::invalid(format!("{} cannot run: {problem}", task.id)).hint(format!(
-                    "create the ref {}, or give the task a `base` folder",
-                    task.base.as_deref().unwrap_or_default()
-                )))
+                Err(
+                    Error::invalid(format!("{} cannot run: {problem}", task.id)).hint(format!(
+                        "create the ref {}, or give the task a `base` folder",
+                        task.base.as_deref().unwrap_or_default()
+                    )),
+                )
             }
             None => Ok(self),
         }
@@ -149,7 +159,8 @@ pub struct PlannedTrial {
 impl PlannedTrial {
     /// Whether it has a result that counts, so that resuming passes over it.
     pub fn is_finished(&self) -> bool {
-        self.outcome.is_some_and(|outcome| outcome != Outcome::Stopped)
+        self.outcome
+            .is_some_and(|outcome| outcome != Outcome::Stopped)
     }
 }
 

@@ -86,7 +86,10 @@ impl Event {
 
     /// Its own status says that it is not current.
     pub fn is_withdrawn(&self) -> bool {
-        matches!(self.standing(), Some(Standing::Refuted | Standing::Superseded))
+        matches!(
+            self.standing(),
+            Some(Standing::Refuted | Standing::Superseded)
+        )
     }
 }
 
@@ -138,7 +141,11 @@ impl Conclusion {
             Support::Observed if self.attempts.iter().all(|attempt| attempt.ok) => "observed",
             Support::Observed => "observed to fail",
         });
-        status.into_iter().chain(support).map(String::from).collect()
+        status
+            .into_iter()
+            .chain(support)
+            .map(String::from)
+            .collect()
     }
 }
 
@@ -160,7 +167,12 @@ pub struct CitedAttempt {
 
 impl Display for CitedAttempt {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} {}", self.label, if self.ok { "passed" } else { "FAILED" })
+        write!(
+            f,
+            "{} {}",
+            self.label,
+            if self.ok { "passed" } else { "FAILED" }
+        )
     }
 }
 
@@ -260,7 +272,9 @@ impl Display for Anchor {
             AnchorState::Missing => " (missing)",
         };
         write!(f, "{}{state}", self.place)?;
-        self.was.iter().try_for_each(|was| write!(f, " (was {was})"))
+        self.was
+            .iter()
+            .try_for_each(|was| write!(f, " (was {was})"))
     }
 }
 

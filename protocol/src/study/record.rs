@@ -28,7 +28,9 @@ pub struct Frozen {
 }
 
 /// How hard a study's task is.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "kebab-case")]
 pub enum Level {
     Small,
@@ -82,7 +84,9 @@ pub struct RunRecord {
 }
 
 /// What a reviewer gets beside the change.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "snake_case")]
 #[schemars(rename = "StudyCondition")]
 pub enum Condition {
@@ -103,7 +107,9 @@ pub struct ClaimSheet {
 }
 
 /// A set of checks that runs must pass.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Gate {
     History,
@@ -253,14 +259,25 @@ pub struct Measures {
 
 impl Measures {
     /// The fields' names, in order.
-    pub const NAMES: [&str; 7] =
-        ["Correct", "Traceable", "Calibration error", "Seconds", "Load", "Files", "Unneeded"];
+    pub const NAMES: [&str; 7] = [
+        "Correct",
+        "Traceable",
+        "Calibration error",
+        "Seconds",
+        "Load",
+        "Files",
+        "Unneeded",
+    ];
 
     /// The values under [`Self::NAMES`].
     pub fn cells(&self) -> Vec<String> {
         let scores = [self.correctness, self.traceability, self.calibration_error];
-        let effort =
-            [self.duration_seconds, self.cognitive_load, self.files_opened, self.unnecessary_files_opened];
+        let effort = [
+            self.duration_seconds,
+            self.cognitive_load,
+            self.files_opened,
+            self.unnecessary_files_opened,
+        ];
         scores
             .iter()
             .chain(&effort)
@@ -271,5 +288,8 @@ impl Measures {
 
 /// The word that stands for a value in JSON, such as `awaiting-audit`.
 pub fn word(value: impl Serialize) -> String {
-    serde_json::json!(value).as_str().unwrap_or_default().to_owned()
+    serde_json::json!(value)
+        .as_str()
+        .unwrap_or_default()
+        .to_owned()
 }

@@ -68,7 +68,11 @@ pub struct Report {
     #[serde(rename = "filas_sin_importar")]
     pub unimported: u64,
     /// By uid.
-    #[serde(rename = "cronologias", default, skip_serializing_if = "BTreeMap::is_empty")]
+    #[serde(
+        rename = "cronologias",
+        default,
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
     pub timelines: BTreeMap<String, Timeline>,
 }
 

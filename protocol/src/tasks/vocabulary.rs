@@ -135,7 +135,10 @@ words! {
 impl Ending {
     /// It counts against the task.
     pub fn is_failure(self) -> bool {
-        matches!(self, Self::Failed | Self::NoTests | Self::TimedOut | Self::Dialog | Self::Crashed)
+        matches!(
+            self,
+            Self::Failed | Self::NoTests | Self::TimedOut | Self::Dialog | Self::Crashed
+        )
     }
 
     /// The ending, in words.

@@ -34,7 +34,12 @@ pub struct Member {
 
 /// `Wall` for `Acme.Cad.Wall`, ``Wall`1``, `Wall<T>` or `Wall?`. An array keeps its brackets.
 pub fn simple(name: &str) -> &str {
-    let name = name.split(['<', '`', '(']).next().unwrap_or(name).trim().trim_end_matches(['?', '&']);
+    let name = name
+        .split(['<', '`', '('])
+        .next()
+        .unwrap_or(name)
+        .trim()
+        .trim_end_matches(['?', '&']);
     name.rsplit(['.', '+', ':']).next().unwrap_or(name)
 }
 
@@ -75,14 +80,20 @@ impl Member {
 
     pub fn parameter_type(&self, index: usize) -> Option<&str> {
         let mut words = split_outside(self.parameters()?.get(index)?, &[' ']);
-        words.find(|word| !["this", "ref", "out", "in", "params"].contains(word)).map(simple)
+        words
+            .find(|word| !["this", "ref", "out", "in", "params"].contains(word))
+            .map(simple)
     }
 
     pub fn takes(&self, count: usize) -> bool {
         self.parameters().is_some_and(|all| {
-            let needed = all.iter().filter(|one| !one.contains('=') && !one.starts_with("params ")).count();
+            let needed = all
+                .iter()
+                .filter(|one| !one.contains('=') && !one.starts_with("params "))
+                .count();
             count >= needed
-                && (count <= all.len() || all.last().is_some_and(|last| last.starts_with("params ")))
+                && (count <= all.len()
+                    || all.last().is_some_and(|last| last.starts_with("params ")))
         })
     }
 
@@ -94,8 +105,15 @@ impl Member {
     /// `Wall.Create(Model model, …)`
     pub fn shown(&self) -> String {
         let ApiEntry { owner, member, .. } = &self.entry;
-        let list = self.parameters().map(|all| format!("({})", all.join(", "))).unwrap_or_default();
-        if member == ".ctor" { format!("new {owner}{list}") } else { format!("{owner}.{member}{list}") }
+        let list = self
+            .parameters()
+            .map(|all| format!("({})", all.join(", ")))
+            .unwrap_or_default();
+        if member == ".ctor" {
+            format!("new {owner}{list}")
+        } else {
+            format!("{owner}.{member}{list}")
+        }
     }
 }
 
@@ -105,7 +123,9 @@ impl Type {
     }
 
     pub fn shown(&self) -> String {
-        format!("{}.{}", self.entry.namespace, self.entry.owner).trim_start_matches('.').to_owned()
+        format!("{}.{}", self.entry.namespace, self.entry.owner)
+            .trim_start_matches('.')
+            .to_owned()
     }
 }
 
@@ -120,23 +140,40 @@ fn advice(entry: &ApiEntry) -> Option<String> {
 impl Inventory {
     pub(crate) fn add(&mut self, entry: ApiEntry) {
         let name = simple(&entry.owner).to_owned();
-        let ends = entry.namespace.match_indices('.').map(|(at, _)| at).chain([entry.namespace.len()]);
+        let ends = entry
+            .namespace
+            .match_indices('.')
+            .map(|(at, _)| at)
+            .chain([entry.namespace.len()]);
         if !self.namespaces.contains(&entry.namespace) {
-            self.namespaces.extend(ends.map(|end| entry.namespace[..end].to_owned()));
+            self.namespaces
+                .extend(ends.map(|end| entry.namespace[..end].to_owned()));
         }
         let namesakes = self.types.entry(name.clone()).or_default();
-        let same =
-            |known: &Type| known.entry.namespace == entry.namespace && known.entry.owner == entry.owner;
+        let same = |known: &Type| {
+            known.entry.namespace == entry.namespace && known.entry.owner == entry.owner
+        };
         let index = namesakes.iter().position(same).unwrap_or_else(|| {
             let (namespace, owner) = (entry.namespace.clone(), entry.owner.clone());
-            let entry = ApiEntry { kind: "type".into(), namespace, owner, ..ApiEntry::default() };
-            namesakes.push(Type { name, entry, bases: Vec::new(), members: Vec::new() });
+            let entry = ApiEntry {
+                kind: "type".into(),
+                namespace,
+                owner,
+                ..ApiEntry::default()
+            };
+            namesakes.push(Type {
+                name,
+                entry,
+                bases: Vec::new(),
+                members: Vec::new(),
+            });
             namesakes.len() - 1
         });
         let owner = &mut namesakes[index];
         if owner.bases.is_empty() {
-            owner.bases =
-                split_outside(&entry.bases, &[';', ',', '|']).map(|base| simple(base).to_owned()).collect();
+            owner.bases = split_outside(&entry.bases, &[';', ',', '|'])
+                .map(|base| simple(base).to_owned())
+                .collect();
         }
         if entry.member.is_empty() {
             owner.entry = entry;
@@ -191,15 +228,23 @@ impl Inventory {
 
     /// A type's own members and those that it inherits.
     pub fn members(&self, owner: &str) -> Vec<&Member> {
-        let lineage = self.lineage(owner).into_iter().flat_map(|name| self.types_named(name));
+        let lineage = self
+            .lineage(owner)
+            .into_iter()
+            .flat_map(|name| self.types_named(name));
         let members = lineage.flat_map(|known| &known.members);
-        members.filter(|member| member.name() != ".ctor" || simple(&member.entry.owner) == owner).collect()
+        members
+            .filter(|member| member.name() != ".ctor" || simple(&member.entry.owner) == owner)
+            .collect()
     }
 
     /// The overloads of a member of `owner`, or with no owner, of any type.
     pub fn overloads(&self, owner: Option<&str>, name: &str) -> Vec<&Member> {
         let own = owner.map(|owner| self.members(owner)).unwrap_or_default();
-        let mut found: Vec<&Member> = own.into_iter().filter(|member| member.name() == name).collect();
+        let mut found: Vec<&Member> = own
+            .into_iter()
+            .filter(|member| member.name() == name)
+            .collect();
         if owner.is_none() && self.has_member(name) {
             found = self
                 .types()
@@ -214,24 +259,44 @@ impl Inventory {
     /// The members of `owner` that are most like `name`, however little.
     pub fn nearest_members(&self, owner: &str, name: &str) -> Vec<&Member> {
         let mut seen = HashSet::new();
-        let usable = |member: &&Member| member.name() != ".ctor" && member.entry.obsolete.is_empty();
-        let members =
-            self.members(owner).into_iter().filter(usable).filter(|member| seen.insert(member.name()));
-        best(members.map(|member| (likeness(name, member.name()), member)).collect(), 0.0)
+        let usable =
+            |member: &&Member| member.name() != ".ctor" && member.entry.obsolete.is_empty();
+        let members = self
+            .members(owner)
+            .into_iter()
+            .filter(usable)
+            .filter(|member| seen.insert(member.name()));
+        best(
+            members
+                .map(|member| (likeness(name, member.name()), member))
+                .collect(),
+            0.0,
+        )
     }
 
     pub(crate) fn nearest_types(&self, name: &str) -> Vec<&Type> {
         let mut types: Vec<&Type> = self.types().collect();
         types.sort_by_key(|known| (&known.name, &known.entry.namespace));
-        best(types.into_iter().map(|known| (likeness(name, &known.name), known)).collect(), 0.3)
+        best(
+            types
+                .into_iter()
+                .map(|known| (likeness(name, &known.name), known))
+                .collect(),
+            0.3,
+        )
     }
 
     /// Every row, types before members and each in order of name.
     fn entries(&self) -> Vec<(&str, &ApiEntry)> {
-        let members =
-            self.types().flat_map(|known| &known.members).map(|member| (member.name(), &member.entry));
-        let mut all: Vec<_> =
-            self.types().map(|known| (known.name.as_str(), &known.entry)).chain(members).collect();
+        let members = self
+            .types()
+            .flat_map(|known| &known.members)
+            .map(|member| (member.name(), &member.entry));
+        let mut all: Vec<_> = self
+            .types()
+            .map(|known| (known.name.as_str(), &known.entry))
+            .chain(members)
+            .collect();
         all.sort_by_key(|(_, entry)| (!entry.member.is_empty(), &entry.owner, &entry.namespace));
         all
     }
@@ -239,18 +304,28 @@ impl Inventory {
     /// The rows that a search looks through, and the last part of its name. `Type.Member` narrows it.
     fn scope<'a>(&'a self, query: &'a str) -> (Vec<(&'a str, &'a ApiEntry)>, &'a str) {
         let (before, name) = query.rsplit_once('.').unwrap_or(("", query));
-        let owner = self.types.keys().filter(|known| known.eq_ignore_ascii_case(simple(before))).min();
+        let owner = self
+            .types
+            .keys()
+            .filter(|known| known.eq_ignore_ascii_case(simple(before)))
+            .min();
         let mut rows = match owner {
-            Some(owner) => {
-                self.members(owner).into_iter().map(|member| (member.name(), &member.entry)).collect()
-            }
+            Some(owner) => self
+                .members(owner)
+                .into_iter()
+                .map(|member| (member.name(), &member.entry))
+                .collect(),
             None => Vec::new(),
         };
         let inside = |entry: &ApiEntry| {
             let full = format!("{}.{}", entry.namespace, entry.owner).to_lowercase();
             entry.member.is_empty() && full.contains(&format!("{}.", before.to_lowercase()))
         };
-        rows.extend(self.entries().into_iter().filter(|(_, entry)| before.is_empty() || inside(entry)));
+        rows.extend(
+            self.entries()
+                .into_iter()
+                .filter(|(_, entry)| before.is_empty() || inside(entry)),
+        );
         (rows, name)
     }
 
@@ -258,7 +333,10 @@ impl Inventory {
     pub fn named<'a>(&'a self, query: &'a str) -> Vec<&'a ApiEntry> {
         let (rows, name) = self.scope(query);
         let mut found = Vec::new();
-        for (own, entry) in rows.into_iter().filter(|(own, _)| own.eq_ignore_ascii_case(name)) {
+        for (own, entry) in rows
+            .into_iter()
+            .filter(|(own, _)| own.eq_ignore_ascii_case(name))
+        {
             found.push(entry);
             if entry.member.is_empty() {
                 found.extend(self.members(own).into_iter().map(|member| &member.entry));
@@ -270,7 +348,9 @@ impl Inventory {
     /// What has a longer name that holds this one.
     pub fn containing<'a>(&'a self, query: &'a str) -> Vec<&'a ApiEntry> {
         let (mut rows, name) = self.scope(query);
-        rows.retain(|(own, _)| own.len() > name.len() && own.to_lowercase().contains(&name.to_lowercase()));
+        rows.retain(|(own, _)| {
+            own.len() > name.len() && own.to_lowercase().contains(&name.to_lowercase())
+        });
         rows.sort_by_key(|(own, _)| own.len());
         rows.into_iter().map(|(_, entry)| entry).collect()
     }
@@ -283,7 +363,12 @@ impl Inventory {
         } else {
             (rows, if query == name { NEAR } else { 0.0 })
         };
-        best(rows.into_iter().map(|(own, entry)| (likeness(name, own), entry)).collect(), floor)
+        best(
+            rows.into_iter()
+                .map(|(own, entry)| (likeness(name, own), entry))
+                .collect(),
+            floor,
+        )
     }
 }
 
@@ -291,7 +376,12 @@ fn best<T>(mut scored: Vec<(f64, T)>, floor: f64) -> Vec<T> {
     scored.sort_by(|a, b| b.0.total_cmp(&a.0));
     // Beside a close match, remote ones are noise.
     let floor = floor.max(scored.first().map_or(0.0, |top| top.0 * 0.6));
-    scored.into_iter().take(5).filter(|(score, _)| *score >= floor).map(|(_, item)| item).collect()
+    scored
+        .into_iter()
+        .take(5)
+        .filter(|(score, _)| *score >= floor)
+        .map(|(_, item)| item)
+        .collect()
 }
 
 /// From 0 to 1. An invented name often shares a word with the real one (`SetHeight`, `Height`) and a
@@ -307,11 +397,16 @@ pub fn likeness(a: &str, b: &str) -> f64 {
             after_lower = c.is_lowercase();
             spaced.extend(c.to_lowercase().filter(|c| *c != '_'));
         }
-        let telling = spaced.split_whitespace().filter(|word| !["get", "set", "new", "is"].contains(word));
-        telling.map(|word| word.trim_end_matches('s').to_owned()).collect()
+        let telling = spaced
+            .split_whitespace()
+            .filter(|word| !["get", "set", "new", "is"].contains(word));
+        telling
+            .map(|word| word.trim_end_matches('s').to_owned())
+            .collect()
     }
     let (ours, theirs) = (words(a), words(b));
-    let shared = 2.0 * ours.intersection(&theirs).count() as f64 / (ours.len() + theirs.len()).max(1) as f64;
+    let shared =
+        2.0 * ours.intersection(&theirs).count() as f64 / (ours.len() + theirs.len()).max(1) as f64;
     let letters = strsim::normalized_damerau_levenshtein(&a.to_lowercase(), &b.to_lowercase());
     0.9 * letters.max(shared) + 0.1 * letters.min(shared)
 }

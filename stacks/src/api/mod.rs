@@ -34,21 +34,41 @@ impl ApiTable {
     /// Reads the inventories of the project in `folder`.
     pub fn read(&self, folder: &Path) -> Result<Api> {
         let (current, previous) = self.files(folder);
-        let mut previous: Vec<Inventory> =
-            previous.iter().map(|path| table::read(path)).collect::<Result<_>>()?;
+        let mut previous: Vec<Inventory> = previous
+            .iter()
+            .map(|path| table::read(path))
+            .collect::<Result<_>>()?;
         previous.sort_by_key(|older| std::cmp::Reverse(numbers(&older.version)));
-        Ok(Api { current: current.map(|path| table::read(&path)).transpose()?, previous })
+        Ok(Api {
+            current: current.map(|path| table::read(&path)).transpose()?,
+            previous,
+        })
     }
 
     /// The current inventory and the older ones: those that are named, or else the folder's
     /// `api-surface*.tsv`, of which the highest is current.
     pub fn files(&self, folder: &Path) -> (Option<PathBuf>, Vec<PathBuf>) {
-        let mut previous: Vec<PathBuf> =
-            self.previous.iter().map(|path| paths::typed_in(folder, path)).collect();
-        let mut current = self.inventory.as_ref().map(|path| paths::typed_in(folder, path));
+        let mut previous: Vec<PathBuf> = self
+            .previous
+            .iter()
+            .map(|path| paths::typed_in(folder, path))
+            .collect();
+        let mut current = self
+            .inventory
+            .as_ref()
+            .map(|path| paths::typed_in(folder, path));
         if current.is_none() && previous.is_empty() {
-            let name = |path: &PathBuf| path.file_name().unwrap_or_default().to_string_lossy().to_lowercase();
-            let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+            let name = |path: &PathBuf| {
+                path.file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .to_lowercase()
+            };
+            let files = std::fs::read_dir(folder)
+                .into_iter()
+                .flatten()
+                .flatten()
+                .map(|entry| entry.path());
             previous = files
                 .filter(|path| lab_base::wildcard::matches_text("api-surface*.tsv", &name(path)))
                 .collect();
@@ -60,5 +80,7 @@ impl ApiTable {
 }
 
 fn numbers(text: &str) -> Vec<u64> {
-    text.split(|c: char| !c.is_ascii_digit()).filter_map(|digits| digits.parse().ok()).collect()
+    text.split(|c: char| !c.is_ascii_digit())
+        .filter_map(|digits| digits.parse().ok())
+        .collect()
 }

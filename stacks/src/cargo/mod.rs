@@ -16,13 +16,22 @@ pub const STACK: Stack = Stack {
     toolchains: &[".cargo/bin"],
     locations: &["CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN"],
     programs: &["cargo", "rustc"],
-    builds: &["cargo {build,b,check,c,clippy,test,t,run,r,nextest,bench}", "rustc"],
-    runs: &["cargo {test,t,run,r,nextest,bench}", "**/target/{debug,release}/**"],
+    builds: &[
+        "cargo {build,b,check,c,clippy,test,t,run,r,nextest,bench}",
+        "rustc",
+    ],
+    runs: &[
+        "cargo {test,t,run,r,nextest,bench}",
+        "**/target/{debug,release}/**",
+    ],
     looks_up: &["{cargo,rustup} doc"],
     commands: |_| Commands {
         build: vec!["cargo", "build", "--all-targets"],
         test: vec!["cargo", "test", "--no-fail-fast"],
-        checks: vec![("build", "cargo build".into()), ("test", "cargo test".into())],
+        checks: vec![
+            ("build", "cargo build".into()),
+            ("test", "cargo test".into()),
+        ],
     },
     ..Stack::BLANK
 };

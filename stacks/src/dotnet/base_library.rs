@@ -34,11 +34,18 @@ const LINQ_OR_API: &str = "Append Average Chunk Concat Contains Count CountBy Ex
 const EVERYDAY: &str = "Add AddRange Append Clear Contains ContainsKey Equals Format IndexOf Insert Remove \
     RemoveAt Replace Sort Split StartsWith Substring ToString Trim TryGetValue Write WriteLine";
 
-static NAMES: LazyLock<HashSet<&str>> =
-    LazyLock::new(|| TYPES.split_whitespace().chain(DESKTOP.split_whitespace()).collect());
+static NAMES: LazyLock<HashSet<&str>> = LazyLock::new(|| {
+    TYPES
+        .split_whitespace()
+        .chain(DESKTOP.split_whitespace())
+        .collect()
+});
 
 pub fn has_type(name: &str) -> bool {
-    NAMES.contains(name) || name.strip_suffix("Attribute").is_some_and(|name| NAMES.contains(name))
+    NAMES.contains(name)
+        || name
+            .strip_suffix("Attribute")
+            .is_some_and(|name| NAMES.contains(name))
 }
 
 pub fn has_attribute(name: &str) -> bool {
@@ -50,8 +57,10 @@ pub fn has_attribute(name: &str) -> bool {
 /// nor `Vector3D` for `Vector3`.
 pub fn is_slip(typed: &str, name: &str) -> bool {
     let letters = |word: &str| word.to_lowercase().chars().collect::<BTreeSet<_>>();
-    let is_common =
-        ["File", "Guid", "List", "Math", "Path", "Regex", "String", "System", "Task"].contains(&name);
+    let is_common = [
+        "File", "Guid", "List", "Math", "Path", "Regex", "String", "System", "Task",
+    ]
+    .contains(&name);
     let is_long = typed.len() >= 6 && !typed.contains(|c: char| c.is_ascii_digit());
     is_long || is_common && (typed.len() != name.len() || letters(typed) == letters(name))
 }

@@ -34,8 +34,11 @@ const MAX_DEPTH: usize = 32;
 /// The public types and members of an assembly, which is never loaded.
 pub fn read(path: &Path) -> Result<Vec<ApiEntry>> {
     let not_dotnet = |cause: &dyn std::fmt::Display| {
-        Error::invalid(format!("{} is not a .NET assembly: {cause}", path.display()))
-            .hint("name a managed DLL, such as RevitAPI.dll")
+        Error::invalid(format!(
+            "{} is not a .NET assembly: {cause}",
+            path.display()
+        ))
+        .hint("name a managed DLL, such as RevitAPI.dll")
     };
     if !path.metadata().at("read", path)?.is_file() {
         return Err(not_dotnet(&"it is not a regular file"));
@@ -44,7 +47,9 @@ pub fn read(path: &Path) -> Result<Vec<ApiEntry>> {
     let bytes = std::fs::read(path).at("read", path)?;
     let view = CilAssemblyView::from_mem_with_validation(bytes, ValidationConfig::disabled());
     let view = view.map_err(|error| not_dotnet(&error))?;
-    Metadata::load(&view).and_then(|metadata| metadata.entries()).map_err(|error| not_dotnet(&error))
+    Metadata::load(&view)
+        .and_then(|metadata| metadata.entries())
+        .map_err(|error| not_dotnet(&error))
 }
 
 struct Metadata<'a> {
@@ -83,8 +88,8 @@ fn row<T>(table: &[T], id: u32) -> Option<&T> {
 
 /// A row owns a run of another table's rows, up to where the next row's run starts.
 fn run<T>(table: &[T], from: u32, next: Option<u32>) -> &[T] {
-    let range: Range<usize> =
-        from.saturating_sub(1) as usize..next.map_or(table.len(), |next| next.saturating_sub(1) as usize);
+    let range: Range<usize> = from.saturating_sub(1) as usize
+        ..next.map_or(table.len(), |next| next.saturating_sub(1) as usize);
     table.get(range).unwrap_or_default()
 }
 
@@ -93,8 +98,15 @@ fn is_visible(flags: u32) -> bool {
 }
 
 fn modifiers(flags: u32) -> String {
-    let protected = if flags & ACCESS == PUBLIC { "" } else { "protected " };
-    format!("{protected}{}", if flags & STATIC != 0 { "static " } else { "" })
+    let protected = if flags & ACCESS == PUBLIC {
+        ""
+    } else {
+        "protected "
+    };
+    format!(
+        "{protected}{}",
+        if flags & STATIC != 0 { "static " } else { "" }
+    )
 }
 
 impl<'a> Metadata<'a> {
@@ -117,10 +129,18 @@ impl<'a> Metadata<'a> {
         };
         for generic in rows!(view, GenericParamRaw) {
             let name = metadata.text(generic.name);
-            metadata.generics.entry(generic.owner.token).or_default().push(name);
+            metadata
+                .generics
+                .entry(generic.owner.token)
+                .or_default()
+                .push(name);
         }
         for link in rows!(view, MethodSemanticsRaw) {
-            metadata.accessors.entry(link.association.token).or_default().push((link.semantics, link.method));
+            metadata
+                .accessors
+                .entry(link.association.token)
+                .or_default()
+                .push((link.semantics, link.method));
         }
         let members = rows!(view, MemberRefRaw);
         for attribute in rows!(view, CustomAttributeRaw) {
@@ -136,20 +156,32 @@ impl<'a> Metadata<'a> {
                 }
             };
             let found = (
-                class.map(|class| metadata.name(class, (&[], &[]), 0)).unwrap_or_default(),
+                class
+                    .map(|class| metadata.name(class, (&[], &[]), 0))
+                    .unwrap_or_default(),
                 metadata.blob(attribute.value),
             );
-            metadata.attributes.entry(attribute.parent.token).or_default().push(found);
+            metadata
+                .attributes
+                .entry(attribute.parent.token)
+                .or_default()
+                .push(found);
         }
         Ok(metadata)
     }
 
     fn text(&self, index: u32) -> &'a str {
-        self.view.strings().and_then(|heap| heap.get(index as usize).ok()).unwrap_or_default()
+        self.view
+            .strings()
+            .and_then(|heap| heap.get(index as usize).ok())
+            .unwrap_or_default()
     }
 
     fn blob(&self, index: u32) -> &'a [u8] {
-        self.view.blobs().and_then(|heap| heap.get(index as usize).ok()).unwrap_or_default()
+        self.view
+            .blobs()
+            .and_then(|heap| heap.get(index as usize).ok())
+            .unwrap_or_default()
     }
 
     fn generics_of(&self, owner: Token) -> &[&'a str] {
@@ -157,29 +189,42 @@ impl<'a> Metadata<'a> {
     }
 
     fn attribute(&self, owner: Token, name: &str) -> Option<&'a [u8]> {
-        self.attributes.get(&owner)?.iter().find(|(own, _)| own == name).map(|(_, arguments)| *arguments)
+        self.attributes
+            .get(&owner)?
+            .iter()
+            .find(|(own, _)| own == name)
+            .map(|(_, arguments)| *arguments)
     }
 
     /// The arguments are a two-byte prolog, an optional message, an optional flag for an error, and a
     /// two-byte count of named arguments.
     fn obsolete(&self, owner: Token) -> String {
-        let Some(arguments) = self.attribute(owner, "ObsoleteAttribute") else { return String::new() };
+        let Some(arguments) = self.attribute(owner, "ObsoleteAttribute") else {
+            return String::new();
+        };
         let mut reader = dotscope::Parser::new(arguments.get(2..).unwrap_or_default());
         let length = reader.read_compressed_uint().unwrap_or(0) as usize;
         let rest = arguments.get(2 + reader.pos()..).unwrap_or_default();
-        let Some((message, after)) =
-            rest.split_at_checked(length).filter(|(_, after)| length > 0 && after.len() >= 2)
+        let Some((message, after)) = rest
+            .split_at_checked(length)
+            .filter(|(_, after)| length > 0 && after.len() >= 2)
         else {
             return "warning".into();
         };
         let is_error = after[0] == 1 && after.len() >= 3 && (after.len() == 3 || after[1] != 0);
-        format!("{}: {}", if is_error { "error" } else { "warning" }, String::from_utf8_lossy(message))
+        format!(
+            "{}: {}",
+            if is_error { "error" } else { "warning" },
+            String::from_utf8_lossy(message)
+        )
     }
 
     /// A type and those around it, outermost first.
     fn nest(&'a self, class: &'a TypeDefRaw) -> Vec<&'a TypeDefRaw> {
         let outer = |inner: &&TypeDefRaw| row(&self.types, *self.enclosing.get(&inner.rid)?);
-        let mut nest: Vec<_> = std::iter::successors(Some(class), outer).take(MAX_DEPTH).collect();
+        let mut nest: Vec<_> = std::iter::successors(Some(class), outer)
+            .take(MAX_DEPTH)
+            .collect();
         nest.reverse();
         nest
     }
@@ -192,11 +237,14 @@ impl<'a> Metadata<'a> {
         let found = match token {
             _ if depth > MAX_DEPTH => None,
             _ if token.is_table(TableId::TypeDef) => row(&self.types, token.row()).map(|class| {
-                self.nest(class).iter().map(|class| self.bare(class.type_name)).collect::<Vec<_>>().join(".")
+                self.nest(class)
+                    .iter()
+                    .map(|class| self.bare(class.type_name))
+                    .collect::<Vec<_>>()
+                    .join(".")
             }),
-            _ if token.is_table(TableId::TypeRef) => {
-                row(&self.references, token.row()).map(|class| self.bare(class.type_name).to_owned())
-            }
+            _ if token.is_table(TableId::TypeRef) => row(&self.references, token.row())
+                .map(|class| self.bare(class.type_name).to_owned()),
             _ => row(&self.specs, token.row())
                 .and_then(|spec| sig::parse_type_spec_signature(self.blob(spec.signature)).ok())
                 .map(|spec| self.spelt(&spec.base, scope, depth + 1)),
@@ -222,8 +270,10 @@ impl<'a> Metadata<'a> {
             T::ByRef(target) => return format!("ref {}", inner(target)),
             T::Pinned(target) => return inner(target),
             T::GenericInst(open, arguments) => {
-                let (open, arguments) =
-                    (inner(open), arguments.iter().map(inner).collect::<Vec<_>>().join(", "));
+                let (open, arguments) = (
+                    inner(open),
+                    arguments.iter().map(inner).collect::<Vec<_>>().join(", "),
+                );
                 return if open == "Nullable" {
                     format!("{arguments}?")
                 } else {
@@ -254,40 +304,68 @@ impl<'a> Metadata<'a> {
         keyword.to_owned()
     }
 
-    fn parameter_list(&self, method: &MethodDefRaw, types: &[SignatureParameter], scope: Scope) -> String {
+    fn parameter_list(
+        &self,
+        method: &MethodDefRaw,
+        types: &[SignatureParameter],
+        scope: Scope,
+    ) -> String {
         let next = row(&self.methods, method.rid + 1).map(|next| next.param_list);
         let rows = run(&self.parameters, method.param_list, next);
         let spell = |(parameter, place): (&SignatureParameter, u32)| {
             let own = rows.iter().find(|own| own.sequence == place);
             let flags = own.map_or(0, |own| own.flags);
             let lead = match own {
-                _ if place == 1 && self.attribute(method.token, "ExtensionAttribute").is_some() => "this ",
-                Some(own) if self.attribute(own.token, "ParamArrayAttribute").is_some() => "params ",
+                _ if place == 1 && self.attribute(method.token, "ExtensionAttribute").is_some() => {
+                    "this "
+                }
+                Some(own) if self.attribute(own.token, "ParamArrayAttribute").is_some() => {
+                    "params "
+                }
                 _ if parameter.by_ref && flags & OUT != 0 => "out ",
                 _ if parameter.by_ref => "ref ",
                 _ => "",
             };
-            let (spelt, name) =
-                (self.spelt(&parameter.base, scope, 0), own.map_or("", |own| self.text(own.name)));
-            format!("{lead}{spelt} {name}{}", if flags & OPTIONAL != 0 { " = ..." } else { "" })
-                .trim_end()
-                .to_owned()
+            let (spelt, name) = (
+                self.spelt(&parameter.base, scope, 0),
+                own.map_or("", |own| self.text(own.name)),
+            );
+            format!(
+                "{lead}{spelt} {name}{}",
+                if flags & OPTIONAL != 0 { " = ..." } else { "" }
+            )
+            .trim_end()
+            .to_owned()
         };
-        types.iter().zip(1..).map(spell).collect::<Vec<_>>().join(", ")
+        types
+            .iter()
+            .zip(1..)
+            .map(spell)
+            .collect::<Vec<_>>()
+            .join(", ")
     }
 
     fn entries(&self) -> dotscope::Result<Vec<ApiEntry>> {
         let view = self.view;
-        let (assembly, version) = rows!(view, AssemblyRaw).first().map_or_else(Default::default, |own| {
-            (
-                self.text(own.name).to_owned(),
-                format!("{}.{}.{}", own.major_version, own.minor_version, own.build_number),
-            )
-        });
+        let (assembly, version) =
+            rows!(view, AssemblyRaw)
+                .first()
+                .map_or_else(Default::default, |own| {
+                    (
+                        self.text(own.name).to_owned(),
+                        format!(
+                            "{}.{}.{}",
+                            own.major_version, own.minor_version, own.build_number
+                        ),
+                    )
+                });
         let mut interfaces = HashMap::<u32, Vec<Token>>::new();
-        rows!(view, InterfaceImplRaw)
-            .iter()
-            .for_each(|link| interfaces.entry(link.class).or_default().push(link.interface.token));
+        rows!(view, InterfaceImplRaw).iter().for_each(|link| {
+            interfaces
+                .entry(link.class)
+                .or_default()
+                .push(link.interface.token)
+        });
         let (properties, events) = (rows!(view, PropertyRaw), rows!(view, EventRaw));
         let (property_maps, event_maps) = (rows!(view, PropertyMapRaw), rows!(view, EventMapRaw));
         let properties: HashMap<u32, &[PropertyRaw]> = (property_maps.iter())
@@ -306,7 +384,11 @@ impl<'a> Metadata<'a> {
             .map(|map| {
                 (
                     map.parent,
-                    run(&events, map.event_list, row(&event_maps, map.rid + 1).map(|next| next.event_list)),
+                    run(
+                        &events,
+                        map.event_list,
+                        row(&event_maps, map.rid + 1).map(|next| next.event_list),
+                    ),
                 )
             })
             .collect();
@@ -316,17 +398,27 @@ impl<'a> Metadata<'a> {
             let nest = self.nest(class);
             // Public, nested public, and the two kinds of nested protected.
             if !nest.iter().all(|class| {
-                [1, 2, 4, 7].contains(&(class.flags & ACCESS)) && !self.text(class.type_name).contains('<')
+                [1, 2, 4, 7].contains(&(class.flags & ACCESS))
+                    && !self.text(class.type_name).contains('<')
             }) {
                 continue;
             }
             let generics = self.generics_of(class.token);
             let name = |token: Token| self.name(token, (generics, &[]), 0);
-            let (base, owner) = (name(class.extends.token), name(class.token) + &angled(generics));
+            let (base, owner) = (
+                name(class.extends.token),
+                name(class.token) + &angled(generics),
+            );
             let kind = kind_of(class.flags, &base);
             let implied = ["", "Object", "ValueType", "Enum", "MulticastDelegate"];
-            let bases =
-                [base].into_iter().chain(interfaces.get(&class.rid).into_iter().flatten().copied().map(name));
+            let bases = [base].into_iter().chain(
+                interfaces
+                    .get(&class.rid)
+                    .into_iter()
+                    .flatten()
+                    .copied()
+                    .map(name),
+            );
             let shared = ApiEntry {
                 namespace: self.text(nest[0].type_namespace).to_owned(),
                 owner: owner.clone(),
@@ -337,14 +429,22 @@ impl<'a> Metadata<'a> {
             entries.push(ApiEntry {
                 kind: kind.rsplit(' ').next().unwrap_or(kind).into(),
                 signature: format!("{kind} {owner}"),
-                bases: bases.filter(|base| !implied.contains(&base.as_str())).collect::<Vec<_>>().join("; "),
+                bases: bases
+                    .filter(|base| !implied.contains(&base.as_str()))
+                    .collect::<Vec<_>>()
+                    .join("; "),
                 obsolete: self.obsolete(class.token),
                 ..shared.clone()
             });
-            let (properties, events) = (properties.get(&class.rid).copied(), events.get(&class.rid).copied());
-            for (kind, member, signature, token) in
-                self.members(class, properties.unwrap_or_default(), events.unwrap_or_default())?
-            {
+            let (properties, events) = (
+                properties.get(&class.rid).copied(),
+                events.get(&class.rid).copied(),
+            );
+            for (kind, member, signature, token) in self.members(
+                class,
+                properties.unwrap_or_default(),
+                events.unwrap_or_default(),
+            )? {
                 let (kind, member) = (kind.to_owned(), member.to_owned());
                 entries.push(ApiEntry {
                     kind,
@@ -355,7 +455,9 @@ impl<'a> Metadata<'a> {
                 });
             }
         }
-        entries.sort_by(|a, b| (&a.namespace, &a.owner, &a.member).cmp(&(&b.namespace, &b.owner, &b.member)));
+        entries.sort_by(|a, b| {
+            (&a.namespace, &a.owner, &a.member).cmp(&(&b.namespace, &b.owner, &b.member))
+        });
         Ok(entries)
     }
 
@@ -366,17 +468,22 @@ impl<'a> Metadata<'a> {
         properties: &[PropertyRaw],
         events: &[EventRaw],
     ) -> dotscope::Result<Vec<(&'static str, &'a str, String, Token)>> {
-        let (next, generics) = (row(&self.types, class.rid + 1), self.generics_of(class.token));
+        let (next, generics) = (
+            row(&self.types, class.rid + 1),
+            self.generics_of(class.token),
+        );
         let scope: Scope = (generics, &[]);
         let accessors = |owner: Token| {
             let all = self.accessors.get(&owner).into_iter().flatten();
             let all = all.filter_map(|(role, method)| Some((*role, row(&self.methods, *method)?)));
-            all.filter(|(_, method)| is_visible(method.flags)).collect::<Vec<_>>()
+            all.filter(|(_, method)| is_visible(method.flags))
+                .collect::<Vec<_>>()
         };
         let (mut members, mut hidden) = (Vec::new(), Vec::new());
         for property in properties {
             let (name, own) = (self.text(property.name), accessors(property.token));
-            let Some((_, first)) = own.iter().max_by_key(|(_, method)| method.flags & ACCESS) else {
+            let Some((_, first)) = own.iter().max_by_key(|(_, method)| method.flags & ACCESS)
+            else {
                 continue;
             };
             let signature = sig::parse_property_signature(self.blob(property.signature))?;
@@ -384,9 +491,15 @@ impl<'a> Metadata<'a> {
             if signature.params.is_empty() || name == "Item" {
                 hidden.extend(own.iter().map(|(_, method)| method.rid));
             }
-            let index =
-                Some(self.parameter_list(first, &signature.params, scope)).filter(|list| !list.is_empty());
-            let has = |role, word| if own.iter().any(|(own, _)| *own == role) { word } else { "" };
+            let index = Some(self.parameter_list(first, &signature.params, scope))
+                .filter(|list| !list.is_empty());
+            let has = |role, word| {
+                if own.iter().any(|(own, _)| *own == role) {
+                    word
+                } else {
+                    ""
+                }
+            };
             let text = format!(
                 "{}{} {name}{} {{ {}{}}}",
                 modifiers(first.flags),
@@ -399,7 +512,9 @@ impl<'a> Metadata<'a> {
         }
         for event in events {
             let (name, own) = (self.text(event.name), accessors(event.token));
-            let Some((_, first)) = own.first() else { continue };
+            let Some((_, first)) = own.first() else {
+                continue;
+            };
             hidden.extend(own.iter().map(|(_, method)| method.rid));
             let text = format!(
                 "{}event {} {name}",
@@ -408,16 +523,31 @@ impl<'a> Metadata<'a> {
             );
             members.push(("event", name, text, event.token));
         }
-        for field in run(&self.fields, class.field_list, next.map(|next| next.field_list)) {
+        for field in run(
+            &self.fields,
+            class.field_list,
+            next.map(|next| next.field_list),
+        ) {
             let name = self.text(field.name);
             if is_visible(field.flags) && name != "value__" {
-                let lead = if field.flags & LITERAL != 0 { "const ".into() } else { modifiers(field.flags) };
-                let spelt =
-                    self.spelt(&sig::parse_field_signature(self.blob(field.signature))?.base, scope, 0);
+                let lead = if field.flags & LITERAL != 0 {
+                    "const ".into()
+                } else {
+                    modifiers(field.flags)
+                };
+                let spelt = self.spelt(
+                    &sig::parse_field_signature(self.blob(field.signature))?.base,
+                    scope,
+                    0,
+                );
                 members.push(("field", name, format!("{lead}{spelt} {name}"), field.token));
             }
         }
-        for method in run(&self.methods, class.method_list, next.map(|next| next.method_list)) {
+        for method in run(
+            &self.methods,
+            class.method_list,
+            next.map(|next| next.method_list),
+        ) {
             let name = self.text(method.name);
             if !is_visible(method.flags)
                 || hidden.contains(&method.rid)
@@ -428,17 +558,30 @@ impl<'a> Metadata<'a> {
             }
             let scope: Scope = (generics, self.generics_of(method.token));
             let signature = sig::parse_method_signature(self.blob(method.signature))?;
-            let (lead, list) =
-                (modifiers(method.flags), self.parameter_list(method, &signature.params, scope));
+            let (lead, list) = (
+                modifiers(method.flags),
+                self.parameter_list(method, &signature.params, scope),
+            );
             members.push(if name == ".ctor" {
-                ("constructor", name, format!("{lead}{}({list})", self.bare(class.type_name)), method.token)
+                (
+                    "constructor",
+                    name,
+                    format!("{lead}{}({list})", self.bare(class.type_name)),
+                    method.token,
+                )
             } else {
-                let is_abstract = method.flags & ABSTRACT_METHOD != 0 && class.flags & INTERFACE == 0;
+                let is_abstract =
+                    method.flags & ABSTRACT_METHOD != 0 && class.flags & INTERFACE == 0;
                 let (lead, returns) = (
                     lead + if is_abstract { "abstract " } else { "" },
                     self.spelt(&signature.return_type.base, scope, 0),
                 );
-                ("method", name, format!("{lead}{returns} {name}{}({list})", angled(scope.1)), method.token)
+                (
+                    "method",
+                    name,
+                    format!("{lead}{returns} {name}{}({list})", angled(scope.1)),
+                    method.token,
+                )
             });
         }
         Ok(members)
@@ -459,5 +602,9 @@ fn kind_of(flags: u32, base: &str) -> &'static str {
 }
 
 fn angled(generics: &[&str]) -> String {
-    if generics.is_empty() { String::new() } else { format!("<{}>", generics.join(", ")) }
+    if generics.is_empty() {
+        String::new()
+    } else {
+        format!("<{}>", generics.join(", "))
+    }
 }

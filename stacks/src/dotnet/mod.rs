@@ -18,7 +18,15 @@ use crate::{Commands, Stack, syntax};
 pub(crate) const STACK: Stack = Stack {
     name: ".NET",
     markers: &["*.sln", "*.slnx", "*.csproj", "*.fsproj", "*.vbproj"],
-    sources: &["/*.cs", "/*.csproj", "/*.sln", "/*.slnx", "/*.props", "/*.xaml", "/*.addin"],
+    sources: &[
+        "/*.cs",
+        "/*.csproj",
+        "/*.sln",
+        "/*.slnx",
+        "/*.props",
+        "/*.xaml",
+        "/*.addin",
+    ],
     generated: &["bin", "obj", "TestResults"],
     caches: &[".nuget/packages"],
     locations: &["DOTNET_ROOT", "DOTNET_CLI_TELEMETRY_OPTOUT"],
@@ -30,8 +38,16 @@ pub(crate) const STACK: Stack = Stack {
     ],
     offline_switches: &["POWERSHELL_TELEMETRY_OPTOUT"],
     programs: &["dotnet", "msbuild"],
-    builds: &["dotnet {build,publish,pack,msbuild,test,run,watch}", "{msbuild,csc}"],
-    runs: &["dotnet {test,run,watch,vstest,exec}", "dotnet **/*.dll", "revit", "**/bin/{debug,release}/**"],
+    builds: &[
+        "dotnet {build,publish,pack,msbuild,test,run,watch}",
+        "{msbuild,csc}",
+    ],
+    runs: &[
+        "dotnet {test,run,watch,vstest,exec}",
+        "dotnet **/*.dll",
+        "revit",
+        "**/bin/{debug,release}/**",
+    ],
     looks_up: &["{ildasm,ilspycmd,monodis}", "strings **/*.dll"],
     commands,
     ..Stack::BLANK
@@ -40,7 +56,11 @@ pub(crate) const STACK: Stack = Stack {
 /// The C# compiler, and MSBuild's own errors.
 pub(crate) const COMPILER: Compiler = Compiler {
     failed: r"Build FAILED\.$|.*\(\d+,\d+\): error CS\d+:",
-    parse: |output| canonical(output).filter(|error| !error.code.starts_with("TS")).collect(),
+    parse: |output| {
+        canonical(output)
+            .filter(|error| !error.code.starts_with("TS"))
+            .collect()
+    },
     blame: csharp::classify,
 };
 
@@ -62,14 +82,23 @@ pub(crate) const TESTS: TestFormat = TestFormat {
 
 fn commands(folder: &Path) -> Commands {
     // VSTest names the tests that pass only at this verbosity; its successor has no such option.
-    let settings = folder.ancestors().find_map(|dir| text::read(&dir.join("global.json")).ok());
+    let settings = folder
+        .ancestors()
+        .find_map(|dir| text::read(&dir.join("global.json")).ok());
     let test = if settings.is_some_and(|text| text.contains("Microsoft.Testing.Platform")) {
         vec!["dotnet", "test", "--output", "detailed"]
     } else {
         vec!["dotnet", "test", "--logger", "console;verbosity=normal"]
     };
-    let checks = vec![("build", "dotnet build".into()), ("test", "dotnet test".into())];
-    Commands { build: vec!["dotnet", "build"], test, checks }
+    let checks = vec![
+        ("build", "dotnet build".into()),
+        ("test", "dotnet test".into()),
+    ];
+    Commands {
+        build: vec!["dotnet", "build"],
+        test,
+        checks,
+    }
 }
 
 /// The C# files under `folder`.
@@ -79,13 +108,17 @@ pub fn sources(folder: &Path) -> Sources {
 
 /// The assemblies that MSBuild says it made, as `Name -> path`.
 pub fn assemblies_in(output: &str) -> Vec<PathBuf> {
-    pattern!(r"(?m)^\s*\S+ -> (.+\.dll)\s*$").captures_iter(output).map(|found| found[1].into()).collect()
+    pattern!(r"(?m)^\s*\S+ -> (.+\.dll)\s*$")
+        .captures_iter(output)
+        .map(|found| found[1].into())
+        .collect()
 }
 
 /// How often `lines` of C# use the API: each `.Member` and `new Type` whose name the inventory has.
 pub fn api_calls(lines: &[&str], inventory: &Inventory) -> u64 {
-    let is_code =
-        |line: &&&str| !pattern!(r"^(?:(?:global )?using (?:static )?[\w.]+;|namespace |\*)").is_match(line);
+    let is_code = |line: &&&str| {
+        !pattern!(r"^(?:(?:global )?using (?:static )?[\w.]+;|namespace |\*)").is_match(line)
+    };
     let count = |line: &&str| {
         let tokens = syntax::tokens(line);
         let is_call = |pair: &&[syntax::Token]| match pair[0].text {

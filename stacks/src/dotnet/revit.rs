@@ -6,32 +6,79 @@ use lab_protocol::tasks::FailureCause;
 const REMOVED: [(&str, &str, &str); 16] = [
     ("DisplayUnitType", "2021", "UnitTypeId"),
     ("UnitType", "2021", "SpecTypeId"),
-    ("Parameter.DisplayUnitType", "2021", "Parameter.GetUnitTypeId()"),
-    ("MEPModel.ElectricalSystems", "2021", "MEPModel.GetElectricalSystems()"),
+    (
+        "Parameter.DisplayUnitType",
+        "2021",
+        "Parameter.GetUnitTypeId()",
+    ),
+    (
+        "MEPModel.ElectricalSystems",
+        "2021",
+        "MEPModel.GetElectricalSystems()",
+    ),
     ("ParameterType", "2022", "SpecTypeId"),
-    ("Definition.ParameterType", "2022", "Definition.GetDataType()"),
+    (
+        "Definition.ParameterType",
+        "2022",
+        "Definition.GetDataType()",
+    ),
     ("Document.NewFloor", "2022", "Floor.Create()"),
     ("Document.NewSlab", "2022", "Floor.Create()"),
-    ("Element.GetAnalyticalModel", "2022", "AnalyticalToPhysicalAssociationManager"),
-    ("IndependentTag.TaggedLocalElementId", "2022", "IndependentTag.GetTaggedLocalElementIds()"),
-    ("GeometryInstance.Symbol", "2023", "GeometryInstance.GetSymbolGeometryId()"),
-    ("Definition.ParameterGroup", "2024", "Definition.GetGroupTypeId()"),
-    ("ViewSchedule.ImageRowHeight", "2024", "ViewSchedule.RowHeight"),
+    (
+        "Element.GetAnalyticalModel",
+        "2022",
+        "AnalyticalToPhysicalAssociationManager",
+    ),
+    (
+        "IndependentTag.TaggedLocalElementId",
+        "2022",
+        "IndependentTag.GetTaggedLocalElementIds()",
+    ),
+    (
+        "GeometryInstance.Symbol",
+        "2023",
+        "GeometryInstance.GetSymbolGeometryId()",
+    ),
+    (
+        "Definition.ParameterGroup",
+        "2024",
+        "Definition.GetGroupTypeId()",
+    ),
+    (
+        "ViewSchedule.ImageRowHeight",
+        "2024",
+        "ViewSchedule.RowHeight",
+    ),
     ("ElementId.IntegerValue", "2025", "ElementId.Value"),
-    ("Floor.SlabShapeEditor", "2025", "Floor.GetSlabShapeEditor()"),
-    ("SlabShapeEditor.DrawPoint", "2025", "SlabShapeEditor.AddPoint()"),
+    (
+        "Floor.SlabShapeEditor",
+        "2025",
+        "Floor.GetSlabShapeEditor()",
+    ),
+    (
+        "SlabShapeEditor.DrawPoint",
+        "2025",
+        "SlabShapeEditor.AddPoint()",
+    ),
 ];
 
 pub const NAMESPACE: &str = "Autodesk.Revit";
 
 /// The last release with `name`, a type or a `Type.Member`, and its replacement.
 pub fn removed(name: &str) -> Option<(&'static str, &'static str)> {
-    REMOVED.iter().find(|(own, ..)| *own == name).map(|(_, version, replacement)| (*version, *replacement))
+    REMOVED
+        .iter()
+        .find(|(own, ..)| *own == name)
+        .map(|(_, version, replacement)| (*version, *replacement))
 }
 
 /// The end of an exception's type, a pattern for its message, and the cause. The first that fits counts.
 pub const RULES: [(&str, &str, FailureCause); 9] = [
-    ("ModificationOutsideTransactionException", "", FailureCause::C1),
+    (
+        "ModificationOutsideTransactionException",
+        "",
+        FailureCause::C1,
+    ),
     ("ModificationForbiddenException", "", FailureCause::C1),
     ("ForbiddenForDynamicUpdateException", "", FailureCause::C1),
     (
@@ -39,8 +86,16 @@ pub const RULES: [(&str, &str, FailureCause); 9] = [
         "transaction|transacci|api context|contexto de (la )?api|modifiable|main thread",
         FailureCause::C1,
     ),
-    ("Autodesk.Revit.Exceptions.ArgumentException", GEOMETRY, FailureCause::C3),
-    ("Autodesk.Revit.Exceptions.InvalidOperationException", GEOMETRY, FailureCause::C3),
+    (
+        "Autodesk.Revit.Exceptions.ArgumentException",
+        GEOMETRY,
+        FailureCause::C3,
+    ),
+    (
+        "Autodesk.Revit.Exceptions.InvalidOperationException",
+        GEOMETRY,
+        FailureCause::C3,
+    ),
     ("ArgumentsInconsistentException", "", FailureCause::C3),
     ("AutoJoinFailedException", "", FailureCause::C3),
     ("RegenerationFailedException", "", FailureCause::C3),

@@ -44,7 +44,12 @@ pub(crate) const STACK: Stack = Stack {
         "vitest",
         "playwright",
     ],
-    builds: &["{npm,pnpm,yarn} run build", "{npm,pnpm,yarn} build", "npx tsc", "tsc"],
+    builds: &[
+        "{npm,pnpm,yarn} run build",
+        "{npm,pnpm,yarn} build",
+        "npx tsc",
+        "tsc",
+    ],
     runs: &[
         "{npm,pnpm,yarn} run {test,start}",
         "{npm,pnpm,yarn} {test,t,start}",
@@ -66,7 +71,9 @@ pub(crate) const TESTS: TestFormat = TestFormat {
         r"^\s*(?:ok \d+ (?:- )?|[﹣✔] )(.+?)(?: \([\d.]+ms\))? # (?i:skip)",
     ],
     headings: &[r"not ok |ok \d|[✖●] "],
-    counts_a_failure: &[r"Bail out!|[#ℹ] fail [1-9]|\s*Tests:?\s+[1-9]\d* failed|\s+[1-9]\d* failing$"],
+    counts_a_failure: &[
+        r"Bail out!|[#ℹ] fail [1-9]|\s*Tests:?\s+[1-9]\d* failed|\s+[1-9]\d* failing$",
+    ],
     counts_some: &[r"\b[1-9]\d* (?:passing|failing)\b|^[\Wℹ]*(?:pass|fail) [1-9]"],
     counts_none: &[r"No test files found|^[\Wℹ]*(?:tests|pass) 0$|^1\.\.0|\b0 passing"],
     ..TestFormat::BLANK
@@ -78,8 +85,9 @@ fn commands(folder: &Path) -> Commands {
         .find(|(lock, _)| folder.join(lock).exists());
     let manager = locked.map_or("npm", |(_, manager)| manager);
     // `npm init` writes a test script that only fails.
-    let is_real =
-        |name: &&str| scripts::named(folder, name).is_some_and(|line| !line.contains("no test specified"));
+    let is_real = |name: &&str| {
+        scripts::named(folder, name).is_some_and(|line| !line.contains("no test specified"))
+    };
     let build = if is_real(&"build") {
         vec![manager, "run", "build"]
     } else if folder.join("tsconfig.json").is_file() {
@@ -87,10 +95,14 @@ fn commands(folder: &Path) -> Commands {
     } else {
         Vec::new()
     };
-    let checks = ["lint", "typecheck", "build", "test"].into_iter().filter(is_real);
+    let checks = ["lint", "typecheck", "build", "test"]
+        .into_iter()
+        .filter(is_real);
     Commands {
         build,
         test: vec![manager, "test"],
-        checks: checks.map(|name| (name, format!("{manager} run {name}"))).collect(),
+        checks: checks
+            .map(|name| (name, format!("{manager} run {name}")))
+            .collect(),
     }
 }

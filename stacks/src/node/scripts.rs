@@ -11,18 +11,24 @@ const MAX_ENTRIES: usize = 2000;
 
 /// What the script `name` of the package in `folder` runs.
 pub fn named(folder: &Path, name: &str) -> Option<String> {
-    file::read_json(folder, MANIFEST).ok()?.1["scripts"][name].as_str().map(String::from)
+    file::read_json(folder, MANIFEST).ok()?.1["scripts"][name]
+        .as_str()
+        .map(String::from)
 }
 
 /// What each script runs that `text` may be calling.
 pub fn reached_by(text: &str, folder: &Path) -> Vec<String> {
-    let calls = pattern!(r"(?:npm|pnpm|yarn)(?: +-[a-z-]+| +run)* +([a-z][a-z0-9:_-]*)").captures_iter(text);
+    let calls = pattern!(r"(?:npm|pnpm|yarn)(?: +-[a-z-]+| +run)* +([a-z][a-z0-9:_-]*)")
+        .captures_iter(text);
     calls.filter_map(|call| named(folder, &call[1])).collect()
 }
 
 /// The same for a command line that is one call of a script.
 pub fn behind(line: &str, folder: &Path) -> Option<String> {
-    named(folder, &pattern!(r"^\s*(?:npm|pnpm|yarn)\s+(?:run\s+)?(\S+)").captures(line)?[1])
+    named(
+        folder,
+        &pattern!(r"^\s*(?:npm|pnpm|yarn)\s+(?:run\s+)?(\S+)").captures(line)?[1],
+    )
 }
 
 /// The command that runs the script `name`, or with none, one that needs no script.
@@ -42,8 +48,9 @@ pub fn demanded_by(line: &str) -> Vec<&str> {
     {
         at = name.end();
         let name = name.as_str().trim_end_matches(['.', ':']);
-        let is_script =
-            !name.contains(['*', '<', '{', '$', '/']) && !name.ends_with(".ts") && !name.ends_with(".js");
+        let is_script = !name.contains(['*', '<', '{', '$', '/'])
+            && !name.ends_with(".ts")
+            && !name.ends_with(".js");
         if is_script && !elsewhere.is_match(&found[3]) {
             names.push(name);
         }
@@ -54,9 +61,21 @@ pub fn demanded_by(line: &str) -> Vec<&str> {
 /// The `package.json` files one and two folders down.
 pub fn nested_packages(root: &Path) -> Vec<String> {
     let mut folders = vec![root.to_owned()];
-    let (mut found, mut budget) = (Vec::new(), if root.join(MANIFEST).exists() { MAX_ENTRIES } else { 0 });
+    let (mut found, mut budget) = (
+        Vec::new(),
+        if root.join(MANIFEST).exists() {
+            MAX_ENTRIES
+        } else {
+            0
+        },
+    );
     while let Some(folder) = folders.pop() {
-        for entry in std::fs::read_dir(&folder).into_iter().flatten().flatten().take(budget) {
+        for entry in std::fs::read_dir(&folder)
+            .into_iter()
+            .flatten()
+            .flatten()
+            .take(budget)
+        {
             budget -= 1;
             let name = entry.file_name().to_string_lossy().into_owned();
             if entry.file_type().is_ok_and(|kind| kind.is_dir())

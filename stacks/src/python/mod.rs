@@ -7,9 +7,20 @@ use crate::{Commands, Stack};
 
 pub const STACK: Stack = Stack {
     name: "Python",
-    markers: &["pyproject.toml", "setup.py", "setup.cfg", "requirements.txt"],
+    markers: &[
+        "pyproject.toml",
+        "setup.py",
+        "setup.cfg",
+        "requirements.txt",
+    ],
     sources: &["pyproject.toml", "/requirements*.txt", "/*.py"],
-    generated: &["__pycache__", ".pytest_cache", ".mypy_cache", ".ruff_cache", ".tox"],
+    generated: &[
+        "__pycache__",
+        ".pytest_cache",
+        ".mypy_cache",
+        ".ruff_cache",
+        ".tox",
+    ],
     dependencies: &[".venv", "venv"],
     toolchains: &[
         ".local/share/uv/python",
@@ -33,14 +44,19 @@ pub const TESTS: TestFormat = TestFormat {
         r"^(?<id>\w+) \([\w.]+\) \.\.\. (?:(?<ok>ok)|FAIL|ERROR)$",
         r"^ERROR: (?<id>\w+) \([\w.]+\)$",
     ],
-    skipped: &[r"^(\S+::\S+) SKIPPED\b", r"^(\w+) \([\w.]+\) \.\.\. skipped"],
+    skipped: &[
+        r"^(\S+::\S+) SKIPPED\b",
+        r"^(\w+) \([\w.]+\) \.\.\. skipped",
+    ],
     headings: &["_{3,} |ERROR: "],
     counts_a_failure: &[
         r"FAILED \(\w+=",
         r"(?:=+ )?(?:\d+ \w+, )*[1-9]\d* (?:failed|errors?)\b.* in [\d.]+s",
     ],
     counts_some: &[r"\b[1-9]\d* (?:passed|failed)\b|^Ran [1-9]"],
-    counts_none: &[r"no tests? (?:were )?(?:found|ran|to run|specified)|^Ran 0 tests|\b[1-9]\d* skipped"],
+    counts_none: &[
+        r"no tests? (?:were )?(?:found|ran|to run|specified)|^Ran 0 tests|\b[1-9]\d* skipped",
+    ],
     ..TestFormat::BLANK
 };
 

@@ -23,7 +23,10 @@ pub struct Turn {
 
 impl Turn {
     pub fn tool(name: &str, input: Value) -> Self {
-        Self { tools: vec![(name.to_owned(), input)], ..Self::default() }
+        Self {
+            tools: vec![(name.to_owned(), input)],
+            ..Self::default()
+        }
     }
 
     pub fn bash(command: &str) -> Self {
@@ -31,12 +34,18 @@ impl Turn {
     }
 
     pub fn text(text: &str) -> Self {
-        Self { text: Some(text.to_owned()), ..Self::default() }
+        Self {
+            text: Some(text.to_owned()),
+            ..Self::default()
+        }
     }
 
     #[must_use]
     pub fn in_conversation(self, first: &str) -> Self {
-        Self { first: first.to_owned(), ..self }
+        Self {
+            first: first.to_owned(),
+            ..self
+        }
     }
 }
 
@@ -57,9 +66,16 @@ pub struct Model {
 impl Model {
     pub fn new(script: Vec<Turn>) -> Self {
         let server = Arc::new(Server::http("127.0.0.1:0").unwrap());
-        let record = Arc::new(Mutex::new(Record { script, ..Record::default() }));
+        let record = Arc::new(Mutex::new(Record {
+            script,
+            ..Record::default()
+        }));
         let (listener, shared) = (server.clone(), record.clone());
-        std::thread::spawn(move || listener.incoming_requests().for_each(|request| answer(request, &shared)));
+        std::thread::spawn(move || {
+            listener
+                .incoming_requests()
+                .for_each(|request| answer(request, &shared))
+        });
         Self { server, record }
     }
 
@@ -74,7 +90,10 @@ impl Model {
     /// The variables that point the client at this model and keep it off the network.
     pub fn env(&self) -> [(&'static str, String); 4] {
         [
-            ("ANTHROPIC_BASE_URL", format!("http://{}", self.server.server_addr())),
+            (
+                "ANTHROPIC_BASE_URL",
+                format!("http://{}", self.server.server_addr()),
+            ),
             ("ANTHROPIC_API_KEY", "dummy".into()),
             ("CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC", "1".into()),
             ("SHELL", "/bin/bash".into()),
@@ -98,7 +117,12 @@ impl Model {
     /// Runs one session with the given tools approved, and returns what the client printed.
     #[track_caller]
     pub fn run(&self, world: &World, allowed_tools: &str) -> Value {
-        Output::of(self.client(world, "go").arg(format!("--allowedTools={allowed_tools}"))).exits(0).json()
+        Output::of(
+            self.client(world, "go")
+                .arg(format!("--allowedTools={allowed_tools}")),
+        )
+        .exits(0)
+        .json()
     }
 
     pub fn requests(&self) -> Vec<Value> {
@@ -115,9 +139,14 @@ impl Model {
         let mut results: Vec<Value> = Vec::new();
         for request in self.requests() {
             let messages = request["messages"].as_array().into_iter().flatten();
-            for block in messages.filter_map(|message| message["content"].as_array()).flatten() {
+            for block in messages
+                .filter_map(|message| message["content"].as_array())
+                .flatten()
+            {
                 if block["type"] == "tool_result"
-                    && results.iter().all(|seen| seen["tool_use_id"] != block["tool_use_id"])
+                    && results
+                        .iter()
+                        .all(|seen| seen["tool_use_id"] != block["tool_use_id"])
                 {
                     results.push(block.clone());
                 }
@@ -141,13 +170,20 @@ fn answer(mut request: tiny_http::Request, record: &Mutex<Record>) {
     let turn = if request.url().split('?').next() == Some("/v1/messages") {
         let first = body["messages"][0].to_string();
         record.requests.push(body.clone());
-        let next = record.script.iter().position(|turn| first.contains(&turn.first));
+        let next = record
+            .script
+            .iter()
+            .position(|turn| first.contains(&turn.first));
         next.map_or_else(|| Turn::text("done"), |index| record.script.remove(index))
     } else {
-        Turn { status: Some(404), ..Turn::default() }
+        Turn {
+            status: Some(404),
+            ..Turn::default()
+        }
     };
     let (status, kind, text) = if let Some(status) = turn.status {
-        let error = json!({"type": "error", "error": {"type": "api_error", "message": "scripted error"}});
+        let error =
+            json!({"type": "error", "error": {"type": "api_error", "message": "scripted error"}});
         (status, "application/json", error.to_string())
     } else {
         let n = record.served.len() as u64 + 1;
@@ -159,32 +195,48 @@ fn answer(mut request: tiny_http::Request, record: &Mutex<Record>) {
         };
         let mut events = vec![json!({"type": "message_start", "message": {
             "id": unique("msg"), "type": "message", "role": "assistant", "model": body["model"], "content": [], "usage": usage(1)}})];
-        let text = turn
-            .text
-            .iter()
-            .map(|text| (json!({"type": "text", "text": ""}), json!({"type": "text_delta", "text": text})));
+        let text = turn.text.iter().map(|text| {
+            (
+                json!({"type": "text", "text": ""}),
+                json!({"type": "text_delta", "text": text}),
+            )
+        });
         let tools = turn.tools.iter().map(|(name, input)| {
-            let start = json!({"type": "tool_use", "id": unique("toolu"), "name": name, "input": {}});
-            (start, json!({"type": "input_json_delta", "partial_json": input.to_string()}))
+            let start =
+                json!({"type": "tool_use", "id": unique("toolu"), "name": name, "input": {}});
+            (
+                start,
+                json!({"type": "input_json_delta", "partial_json": input.to_string()}),
+            )
         });
         for (index, (start, delta)) in text.chain(tools).enumerate() {
-            events.push(json!({"type": "content_block_start", "index": index, "content_block": start}));
+            events.push(
+                json!({"type": "content_block_start", "index": index, "content_block": start}),
+            );
             events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
             events.push(json!({"type": "content_block_stop", "index": index}));
         }
-        let reason = if turn.tools.is_empty() { "end_turn" } else { "tool_use" };
+        let reason = if turn.tools.is_empty() {
+            "end_turn"
+        } else {
+            "tool_use"
+        };
         events.push(
             json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage(counts[3])}),
         );
         events.push(json!({"type": "message_stop"}));
-        let lines = events
-            .iter()
-            .map(|event| format!("event: {}\ndata: {event}\n\n", event["type"].as_str().unwrap()));
+        let lines = events.iter().map(|event| {
+            format!(
+                "event: {}\ndata: {event}\n\n",
+                event["type"].as_str().unwrap()
+            )
+        });
         (200, "text/event-stream", lines.collect())
     };
     drop(record);
     let header = |name: &str, value: &str| Header::from_bytes(name, value).unwrap();
-    let response =
-        Response::from_string(text).with_status_code(status).with_header(header("content-type", kind));
+    let response = Response::from_string(text)
+        .with_status_code(status)
+        .with_header(header("content-type", kind));
     let _ = request.respond(response.with_header(header("request-id", &unique("req"))));
 }

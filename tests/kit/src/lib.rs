@@ -41,22 +41,41 @@ pub struct World {
 impl World {
     pub fn new(exe: impl Into<PathBuf>) -> Self {
         let exe = std::path::absolute(exe.into()).unwrap();
-        let folder = tempfile::Builder::new().prefix("lab-test-").tempdir().unwrap();
-        let root = lab_protocol::Context::default().folder(folder.path()).unwrap();
+        let folder = tempfile::Builder::new()
+            .prefix("lab-test-")
+            .tempdir()
+            .unwrap();
+        let root = lab_protocol::Context::default()
+            .folder(folder.path())
+            .unwrap();
         let [project, home, tmp, lab_home, config] =
             ["project", "home", "tmp", "lab", "claude"].map(|name| root.join(name));
-        [&project, &home, &tmp].iter().for_each(|dir| fs::create_dir(dir).unwrap());
+        [&project, &home, &tmp]
+            .iter()
+            .for_each(|dir| fs::create_dir(dir).unwrap());
 
         let mut env = BTreeMap::new();
-        let tools = ["CARGO_HOME", "RUSTUP_HOME", "RUSTUP_TOOLCHAIN", "DOTNET_ROOT"];
-        for name in tools.into_iter().chain(["SystemRoot", "ComSpec", "PATHEXT"]) {
+        let tools = [
+            "CARGO_HOME",
+            "RUSTUP_HOME",
+            "RUSTUP_TOOLCHAIN",
+            "DOTNET_ROOT",
+        ];
+        for name in tools
+            .into_iter()
+            .chain(["SystemRoot", "ComSpec", "PATHEXT"])
+        {
             env.extend(std::env::var_os(name).map(|value| (name.to_owned(), value)));
         }
         let inherited = std::env::var_os("PATH").unwrap_or_default();
         // A version manager's shims need the real home, and are slow.
         let folders = std::env::split_paths(&inherited).filter(|dir| !dir.ends_with("shims"));
-        let path =
-            std::env::join_paths([exe.parent().unwrap().to_owned()].into_iter().chain(folders)).unwrap();
+        let path = std::env::join_paths(
+            [exe.parent().unwrap().to_owned()]
+                .into_iter()
+                .chain(folders),
+        )
+        .unwrap();
         env.insert("PATH".into(), path);
         let folders = [
             ("HOME", &home),
@@ -64,10 +83,16 @@ impl World {
             ("LAB_HOME", &lab_home),
             ("CLAUDE_CONFIG_DIR", &config),
         ];
-        for (name, dir) in folders.into_iter().chain(["TMPDIR", "TEMP"].map(|name| (name, &tmp))) {
+        for (name, dir) in folders
+            .into_iter()
+            .chain(["TMPDIR", "TEMP"].map(|name| (name, &tmp)))
+        {
             env.insert(name.into(), dir.into());
         }
-        env.insert("LAB_MANAGED_SETTINGS_DIR".into(), root.join("managed").into());
+        env.insert(
+            "LAB_MANAGED_SETTINGS_DIR".into(),
+            root.join("managed").into(),
+        );
         for (name, value) in [
             ("TZ", "UTC"),
             ("LANG", "C.UTF-8"),
@@ -80,7 +105,16 @@ impl World {
         ] {
             env.insert(name.into(), value.into());
         }
-        Self { exe, root, project, home, lab_home, config, env, _folder: folder }
+        Self {
+            exe,
+            root,
+            project,
+            home,
+            lab_home,
+            config,
+            env,
+            _folder: folder,
+        }
     }
 
     pub fn set(&mut self, name: &str, value: impl Into<OsString>) {
@@ -90,7 +124,11 @@ impl World {
     /// Any program, in the project folder and this world's environment.
     pub fn command(&self, program: impl AsRef<OsStr>) -> Command {
         let mut command = Command::new(program);
-        command.env_clear().envs(&self.env).current_dir(&self.project).stdin(Stdio::null());
+        command
+            .env_clear()
+            .envs(&self.env)
+            .current_dir(&self.project)
+            .stdin(Stdio::null());
         command
     }
 
@@ -112,9 +150,17 @@ impl World {
 
     #[track_caller]
     pub fn git(&self, args: &[&str]) -> String {
-        let identity =
-            ["-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "init.defaultBranch=main"];
-        Output::of(self.command("git").args(identity).args(args)).exits(0).stdout
+        let identity = [
+            "-c",
+            "user.name=test",
+            "-c",
+            "user.email=test@example.com",
+            "-c",
+            "init.defaultBranch=main",
+        ];
+        Output::of(self.command("git").args(identity).args(args))
+            .exits(0)
+            .stdout
     }
 
     /// Writes a file, by a path that is absolute or starts at the project. One that begins with `#!`
@@ -165,9 +211,15 @@ impl World {
         let (from, to) = (repository().join(from), self.project.join(to));
         let source = |entry: &walkdir::DirEntry| {
             entry.depth() == 0
-                || !["target", "bin", "obj", "node_modules"].iter().any(|name| entry.file_name() == *name)
+                || !["target", "bin", "obj", "node_modules"]
+                    .iter()
+                    .any(|name| entry.file_name() == *name)
         };
-        for entry in walkdir::WalkDir::new(&from).into_iter().filter_entry(source).map(Result::unwrap) {
+        for entry in walkdir::WalkDir::new(&from)
+            .into_iter()
+            .filter_entry(source)
+            .map(Result::unwrap)
+        {
             let copy = to.join(entry.path().strip_prefix(&from).unwrap());
             if entry.file_type().is_dir() {
                 fs::create_dir_all(copy)
@@ -181,13 +233,22 @@ impl World {
     /// A raw connection to this world's daemon, which it starts if need be.
     pub fn socket(&self) -> Socket {
         self.lab(&["ping"]).exits(0);
-        Socket::connect(self.json(&["daemon", "status"])["endpoint"].as_str().unwrap().as_ref()).unwrap()
+        Socket::connect(
+            self.json(&["daemon", "status"])["endpoint"]
+                .as_str()
+                .unwrap()
+                .as_ref(),
+        )
+        .unwrap()
     }
 }
 
 impl Drop for World {
     fn drop(&mut self) {
-        let _ = self.lab_command(&["daemon", "stop"]).current_dir(&self.root).output();
+        let _ = self
+            .lab_command(&["daemon", "stop"])
+            .current_dir(&self.root)
+            .output();
     }
 }
 
@@ -208,8 +269,12 @@ impl Output {
     }
 
     pub fn with_input(command: &mut Command, input: impl AsRef<[u8]>) -> Self {
-        let mut child =
-            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        let mut child = command
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
         let (mut stdin, input) = (child.stdin.take().unwrap(), input.as_ref().to_vec());
         std::thread::spawn(move || stdin.write_all(&input));
         child.wait_with_output().unwrap().into()
@@ -217,7 +282,11 @@ impl Output {
 
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert_eq!(self.code, code, "\n--- stdout\n{}\n--- stderr\n{}", self.stdout, self.stderr);
+        assert_eq!(
+            self.code, code,
+            "\n--- stdout\n{}\n--- stderr\n{}",
+            self.stdout, self.stderr
+        );
         self
     }
 
@@ -225,7 +294,11 @@ impl Output {
     #[track_caller]
     pub fn says(self, text: &str) -> Self {
         let found = self.stdout.contains(text) || self.stderr.contains(text);
-        assert!(found, "no `{text}` in\n--- stdout\n{}\n--- stderr\n{}", self.stdout, self.stderr);
+        assert!(
+            found,
+            "no `{text}` in\n--- stdout\n{}\n--- stderr\n{}",
+            self.stdout, self.stderr
+        );
         self
     }
 
@@ -249,13 +322,19 @@ impl From<std::process::Output> for Output {
 
 /// The top of this repository.
 pub fn repository() -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).ancestors().nth(2).unwrap().to_owned()
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .ancestors()
+        .nth(2)
+        .unwrap()
+        .to_owned()
 }
 
 /// The outside program that `variable` names. `.ci/tools.sh` installs them all.
 #[track_caller]
 pub fn tool(variable: &str) -> PathBuf {
-    std::env::var_os(variable).unwrap_or_else(|| panic!("{variable} is not set: source .ci/tools.sh")).into()
+    std::env::var_os(variable)
+        .unwrap_or_else(|| panic!("{variable} is not set: source .ci/tools.sh"))
+        .into()
 }
 
 /// Waits for something that happens in the background. The limit only keeps a failure from hanging.
@@ -263,7 +342,10 @@ pub fn tool(variable: &str) -> PathBuf {
 pub fn eventually(what: &str, mut happened: impl FnMut() -> bool) {
     let began = Instant::now();
     while !happened() {
-        assert!(began.elapsed() < Duration::from_secs(90), "never happened: {what}");
+        assert!(
+            began.elapsed() < Duration::from_secs(90),
+            "never happened: {what}"
+        );
         std::thread::sleep(Duration::from_millis(20));
     }
 }

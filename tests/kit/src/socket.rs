@@ -11,7 +11,9 @@ pub struct Socket(BufReader<Stream>);
 
 impl Socket {
     pub fn connect(endpoint: &Path) -> io::Result<Self> {
-        Ok(Self(BufReader::new(Stream::connect(endpoint.to_fs_name::<GenericFilePath>()?)?)))
+        Ok(Self(BufReader::new(Stream::connect(
+            endpoint.to_fs_name::<GenericFilePath>()?,
+        )?)))
     }
 
     pub fn send(&mut self, bytes: impl AsRef<[u8]>) -> io::Result<()> {
@@ -26,7 +28,10 @@ impl Socket {
 
     /// The whole response, with its `result` or its `error`.
     pub fn request(&mut self, method: &str, params: Value) -> io::Result<Value> {
-        self.send(format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})))?;
+        self.send(format!(
+            "{}\n",
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        ))?;
         self.receive()
     }
 

@@ -12,8 +12,13 @@ use super::{matcher, rules};
 use crate::hooks::Event;
 use crate::model::{Cause, Hook, Layer, Mend, Origin, Permission, Problem, Settings};
 
-const TOOL_EVENTS: &[&str] =
-    &["PreToolUse", "PostToolUse", "PostToolUseFailure", "PermissionRequest", "PermissionDenied"];
+const TOOL_EVENTS: &[&str] = &[
+    "PreToolUse",
+    "PostToolUse",
+    "PostToolUseFailure",
+    "PermissionRequest",
+    "PermissionDenied",
+];
 
 /// `path` is the `PATH` that hooks get.
 pub fn check(settings: &Settings, env: &Environment, path: &str) -> Vec<Problem> {
@@ -25,22 +30,48 @@ pub fn check(settings: &Settings, env: &Environment, path: &str) -> Vec<Problem>
         Some(seen) => seen.affects.extend(problem.affects),
         None => problems.push(problem),
     };
-    let not_loaded =
-        |cause: Cause, affects| Problem { cause, is_missing: false, fragile: false, affects, mend: None };
-    settings.files.iter().filter_map(settings::unloaded).for_each(|cause| add(not_loaded(cause, Vec::new())));
+    let not_loaded = |cause: Cause, affects| Problem {
+        cause,
+        is_missing: false,
+        fragile: false,
+        affects,
+        mend: None,
+    };
+    settings
+        .files
+        .iter()
+        .filter_map(settings::unloaded)
+        .for_each(|cause| add(not_loaded(cause, Vec::new())));
     let mut env = env.clone();
     env.vars.extend(settings.env.clone());
-    for hook in settings.hooks.iter().filter(|hook| hook.origin.layer != Layer::Plugin) {
+    for hook in settings
+        .hooks
+        .iter()
+        .filter(|hook| hook.origin.layer != Layer::Plugin)
+    {
         if let Some(unloaded) = &hook.unloaded {
             add(not_loaded(unloaded.clone(), vec![hook.origin.clone()]));
         }
         let own_path = env.vars.get("PATH").map_or(path, String::as_str);
-        [layout(hook), matching(hook), Start { hook, env: &env, path: own_path }.problems()]
-            .into_iter()
-            .flatten()
-            .for_each(&mut add);
+        [
+            layout(hook),
+            matching(hook),
+            Start {
+                hook,
+                env: &env,
+                path: own_path,
+            }
+            .problems(),
+        ]
+        .into_iter()
+        .flatten()
+        .for_each(&mut add);
     }
-    settings.rules.iter().filter_map(|rule| idle_rule(rule, settings)).for_each(add);
+    settings
+        .rules
+        .iter()
+        .filter_map(|rule| idle_rule(rule, settings))
+        .for_each(add);
     problems
 }
 
@@ -68,7 +99,10 @@ fn layout(hook: &Hook) -> Vec<Problem> {
             || json!({"hooks": [fields]}),
             |matcher| json!({"matcher": matcher, "hooks": [fields]}),
         );
-        let mend = Mend::Set { pointer: origin.pointer.clone(), value };
+        let mend = Mend::Set {
+            pointer: origin.pointer.clone(),
+            value,
+        };
         problems.push(problem(
             origin,
             "the command stands beside its matcher".into(),
@@ -77,8 +111,10 @@ fn layout(hook: &Hook) -> Vec<Problem> {
         ));
     }
     if meant_event(&hook.event_name) != hook.event_name {
-        let mend =
-            Mend::RenameEvent { from: hook.event_name.clone(), to: meant_event(&hook.event_name).into() };
+        let mend = Mend::RenameEvent {
+            from: hook.event_name.clone(),
+            to: meant_event(&hook.event_name).into(),
+        };
         problems.push(problem(
             origin,
             format!("`{}` is misspelt", hook.event_name),
@@ -91,28 +127,44 @@ fn layout(hook: &Hook) -> Vec<Problem> {
 
 fn matching(hook: &Hook) -> Vec<Problem> {
     let (origin, typed) = (&hook.origin, &hook.matcher);
-    let filter = hook.fields["if"].as_str().filter(|filter| !filter.is_empty());
+    let filter = hook.fields["if"]
+        .as_str()
+        .filter(|filter| !filter.is_empty());
     if !TOOL_EVENTS.contains(&meant_event(&hook.event_name)) {
         let message = || format!("a {} hook with an `if` never runs", hook.event_name);
-        return filter.map(|_| problem(origin, message(), "Remove `if`.", None)).into_iter().collect();
+        return filter
+            .map(|_| problem(origin, message(), "Remove `if`.", None))
+            .into_iter()
+            .collect();
     }
     let mut problems = Vec::new();
     if let Some(meant) = matcher::corrected(typed) {
-        let group = origin.pointer.split('/').take(4).collect::<Vec<_>>().join("/");
+        let group = origin
+            .pointer
+            .split('/')
+            .take(4)
+            .collect::<Vec<_>>()
+            .join("/");
         // The plain name would run a hook that is meant for one command on all of them.
-        let is_one_command =
-            meant == "Bash" && typed.starts_with("Bash(") && !typed.contains('|') && filter.is_none();
+        let is_one_command = meant == "Bash"
+            && typed.starts_with("Bash(")
+            && !typed.contains('|')
+            && filter.is_none();
         let (mend, fix) = match is_one_command {
             true => (
                 Mend::MoveToFilter { group, tool: meant },
                 format!("Write `Bash`, and give the hook \"if\": \"{typed}\"."),
             ),
             false => (
-                Mend::Set { pointer: format!("{group}/matcher"), value: meant.as_str().into() },
+                Mend::Set {
+                    pointer: format!("{group}/matcher"),
+                    value: meant.as_str().into(),
+                },
                 format!("Write `{meant}`."),
             ),
         };
-        let message = format!("the matcher `{typed}` misses its tool: it must be the tool's exact name");
+        let message =
+            format!("the matcher `{typed}` misses its tool: it must be the tool's exact name");
         problems.push(problem(origin, message, &fix, Some(mend)));
     } else if !matcher::matches_some_tool(typed) {
         problems.push(problem(
@@ -126,12 +178,18 @@ fn matching(hook: &Hook) -> Vec<Problem> {
         let message =
             "with `asyncRewake` it blocks only under `claude -p`; in a terminal it runs in the background"
                 .into();
-        problems.push(Problem { fragile: true, ..problem(origin, message, "Remove `asyncRewake`.", None) });
+        problems.push(Problem {
+            fragile: true,
+            ..problem(origin, message, "Remove `asyncRewake`.", None)
+        });
     }
     if let Some(filter) = filter {
-        let tool = rules::split(filter).map(|(tool, _)| tool).filter(|_| !filter.contains(")|"));
+        let tool = rules::split(filter)
+            .map(|(tool, _)| tool)
+            .filter(|_| !filter.contains(")|"));
         if !tool.is_some_and(|tool| {
-            (tool.starts_with("mcp__") || matcher::matches_some_tool(tool)) && matcher::matches(typed, tool)
+            (tool.starts_with("mcp__") || matcher::matches_some_tool(tool))
+                && matcher::matches(typed, tool)
         }) {
             let message = format!("`if: {filter}` is never true for this matcher");
             problems.push(problem(
@@ -165,16 +223,28 @@ fn idle_rule(rule: &Permission, settings: &Settings) -> Option<Problem> {
     };
     let rest = rule.text.find('(').map_or("", |at| &rule.text[at..]);
     // Many settings list Write(x) beside an Edit(x) or a Read(x) that does the work.
-    let covering = [meant, if meant == "Edit" && !rule.asks { "Read" } else { meant }]
-        .map(|tool| format!("{tool}{rest}"));
+    let covering = [
+        meant,
+        if meant == "Edit" && !rule.asks {
+            "Read"
+        } else {
+            meant
+        },
+    ]
+    .map(|tool| format!("{tool}{rest}"));
     if meant == tool
         || settings.rules.iter().any(|other| {
-            covering.contains(&other.text) && (rule.asks || !other.asks) && other.unloaded == rule.unloaded
+            covering.contains(&other.text)
+                && (rule.asks || !other.asks)
+                && other.unloaded == rule.unloaded
         })
     {
         return None;
     }
-    let mend = Mend::Set { pointer: rule.origin.pointer.clone(), value: covering[0].as_str().into() };
+    let mend = Mend::Set {
+        pointer: rule.origin.pointer.clone(),
+        value: covering[0].as_str().into(),
+    };
     Some(problem(
         &rule.origin,
         format!("the rule `{}` does nothing", rule.text),

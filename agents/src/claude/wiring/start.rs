@@ -86,7 +86,8 @@ impl Start<'_> {
     pub fn problems(&self) -> Vec<Problem> {
         let is_broken = |line: &str| {
             shlex::split(line).is_none()
-                && shell::parse(Dialect::Bash, line).is_some_and(|tree| tree.root_node().has_error())
+                && shell::parse(Dialect::Bash, line)
+                    .is_some_and(|tree| tree.root_node().has_error())
         };
         if self.hook.args().is_none()
             && !self.hook.is_powershell()
@@ -102,7 +103,8 @@ impl Start<'_> {
         // `[ -f x ] && x` and `command -v x && x` make a program optional.
         let is_tested = |word: &str| {
             let asks = pattern!(r"(?:\[|test) +(?:! +)?-[efx] |command +-v|which |type ");
-            asks.is_match(&self.hook.label()) && self.hook.label().matches(paths::file_name(word)).count() > 1
+            asks.is_match(&self.hook.label())
+                && self.hook.label().matches(paths::file_name(word)).count() > 1
         };
         let mut problems = Vec::new();
         for command in commands.iter().filter(|command| !command.words.is_empty()) {
@@ -113,12 +115,14 @@ impl Start<'_> {
                 .iter()
                 .position(|arg| !arg.starts_with('-') && !["run", "tsx"].contains(&arg.as_str()))
                 .filter(|at| {
-                    let inline = command.args()[..*at]
-                        .iter()
-                        .any(|flag| ["-c", "-lc", "-e", "-m", "-command"].contains(&&*flag.to_lowercase()));
+                    let inline = command.args()[..*at].iter().any(|flag| {
+                        ["-c", "-lc", "-e", "-m", "-command"].contains(&&*flag.to_lowercase())
+                    });
                     is_interpreter
                         && !inline
-                        && command.args()[*at..].iter().any(|arg| scripts::has_script_ending(arg))
+                        && command.args()[*at..]
+                            .iter()
+                            .any(|arg| scripts::has_script_ending(arg))
                         && command.args()[*at].contains(['/', '\\', '.'])
                 });
             if program.contains([UNKNOWN, UNSET]) || is_tested(program) {
@@ -144,16 +148,24 @@ impl Start<'_> {
         // Hooks that notify try one program for each system. A guard has no such excuse.
         let is_one_of_several =
             self.hook.meant != Event::BeforeTool && pattern!(r"\|\||\b(if|case) ").is_match(&line);
-        let problem =
-            self.problem(format!("`{program}` is not on PATH"), "Install it, or correct its name.", None);
-        (!sets_its_own).then_some(Problem { fragile: is_one_of_several, ..problem })
+        let problem = self.problem(
+            format!("`{program}` is not on PATH"),
+            "Install it, or correct its name.",
+            None,
+        );
+        (!sets_its_own).then_some(Problem {
+            fragile: is_one_of_several,
+            ..problem
+        })
     }
 
     fn is_installed(&self, program: &str) -> bool {
         // Git Bash brings tools that Windows' own PATH does not show.
         let in_git_bash = cfg!(windows)
-            && ["sh", "bash", "cat", "grep", "sed", "awk", "tail", "head", "tee", "xargs", "env"]
-                .contains(&program);
+            && [
+                "sh", "bash", "cat", "grep", "sed", "awk", "tail", "head", "tee", "xargs", "env",
+            ]
+            .contains(&program);
         in_git_bash
             || self.hook.label().contains(&format!("{program}()"))
             || which::which_in(program, Some(self.path), &self.env.cwd).is_ok()
@@ -166,17 +178,22 @@ impl Start<'_> {
     /// Checks the script that word `at` names. As word 0 it is executed; otherwise an interpreter reads it.
     fn file(&self, command: &Command, at: usize) -> Vec<Problem> {
         let (word, root) = (&command.words[at], &self.env.cwd);
-        let Some(named) =
-            command.path(word).map(|path| paths::tidy(&path)).filter(|path| !path.contains([UNKNOWN, UNSET]))
+        let Some(named) = command
+            .path(word)
+            .map(|path| paths::tidy(&path))
+            .filter(|path| !path.contains([UNKNOWN, UNSET]))
         else {
             return Vec::new();
         };
         let exists = |path: &String| {
-            Path::new(path).is_file() || cfg!(windows) && Path::new(&format!("{path}.exe")).is_file()
+            Path::new(path).is_file()
+                || cfg!(windows) && Path::new(&format!("{path}.exe")).is_file()
         };
-        let rejoined =
-            (at + 2..=command.words.len()).filter_map(|end| command.path(&command.words[at..end].join(" ")));
-        let unbraced = word.strip_prefix("$CLAUDE_PROJECT_DIR").map(|rest| format!("{root}{rest}"));
+        let rejoined = (at + 2..=command.words.len())
+            .filter_map(|end| command.path(&command.words[at..end].join(" ")));
+        let unbraced = word
+            .strip_prefix("$CLAUDE_PROJECT_DIR")
+            .map(|rest| format!("{root}{rest}"));
         let moved = named
             .find("/.claude/")
             .map(|at| format!("{root}{}", &named[at..]))
@@ -189,7 +206,10 @@ impl Start<'_> {
             ),
         ];
         let others = [
-            (unbraced, "with `args`, only ${CLAUDE_PROJECT_DIR} in braces is replaced"),
+            (
+                unbraced,
+                "with `args`, only ${CLAUDE_PROJECT_DIR} in braces is replaced",
+            ),
             (moved, "its path is on another computer"),
         ];
         let Some((path, broken)) = candidates
@@ -203,17 +223,29 @@ impl Start<'_> {
                 "Restore the script, or correct its path.",
                 None,
             );
-            return vec![Problem { is_missing: true, ..gone }];
+            return vec![Problem {
+                is_missing: true,
+                ..gone
+            }];
         };
         let inside = paths::below(root, &path);
         let shown = inside.unwrap_or(&path);
         let mut problems = Vec::new();
         let label = self.hook.label();
         let unquoted = self.hook.args().is_none()
-            && label.split('"').step_by(2).any(|bare| pattern!(r"\$\{?CLAUDE_PROJECT_DIR").is_match(bare));
+            && label
+                .split('"')
+                .step_by(2)
+                .any(|bare| pattern!(r"\$\{?CLAUDE_PROJECT_DIR").is_match(bare));
         let fragile = match inside {
-            Some(_) if unquoted => "$CLAUDE_PROJECT_DIR is not quoted, so it fails under a path with a space",
-            Some(_) if command.cwd == *root && paths::join("/", word) != *word && !label.contains("cd ") => {
+            Some(_) if unquoted => {
+                "$CLAUDE_PROJECT_DIR is not quoted, so it fails under a path with a space"
+            }
+            Some(_)
+                if command.cwd == *root
+                    && paths::join("/", word) != *word
+                    && !label.contains("cd ") =>
+            {
                 "its path is relative, so it fails once the agent changes folder"
             }
             _ => "",
@@ -222,11 +254,17 @@ impl Start<'_> {
             let fix = inside.map_or("Quote the path.".into(), |inside| {
                 format!("Write \"$CLAUDE_PROJECT_DIR/{inside}\".")
             });
-            let message = format!("{shown}: {}", if broken.is_empty() { fragile } else { broken });
+            let message = format!(
+                "{shown}: {}",
+                if broken.is_empty() { fragile } else { broken }
+            );
             let mend = inside
                 .filter(|_| command.dialect == Dialect::Bash)
                 .and_then(|inside| self.anchored(inside, command.quoted));
-            problems.push(Problem { fragile: broken.is_empty(), ..self.problem(message, &fix, mend) });
+            problems.push(Problem {
+                fragile: broken.is_empty(),
+                ..self.problem(message, &fix, mend)
+            });
         }
         if cfg!(unix) && !(command.dialect == Dialect::PowerShell && path.ends_with(".ps1")) {
             problems.extend(self.contents(&path, shown, at == 0, &command.name()));
@@ -239,14 +277,24 @@ impl Start<'_> {
         let tail = regex::escape(inside).replace(' ', r"\\? ");
         let pointer = |key: &str| format!("{}/{key}", self.hook.origin.pointer);
         if let Some(args) = self.hook.args() {
-            let at = [self.hook.command()?].iter().chain(&args).position(|word| word.ends_with(inside))?;
-            let key = if at == 0 { "command".into() } else { format!("args/{}", at - 1) };
+            let at = [self.hook.command()?]
+                .iter()
+                .chain(&args)
+                .position(|word| word.ends_with(inside))?;
+            let key = if at == 0 {
+                "command".into()
+            } else {
+                format!("args/{}", at - 1)
+            };
             return Some(Mend::Set {
                 pointer: pointer(&key),
                 value: format!("${{CLAUDE_PROJECT_DIR}}/{inside}").into(),
             });
         }
-        let line = self.hook.command().filter(|_| !in_nested_shell && !inside.contains(['"', '$', '`']))?;
+        let line = self
+            .hook
+            .command()
+            .filter(|_| !in_nested_shell && !inside.contains(['"', '$', '`']))?;
         let spelled = regex::Regex::new(&format!(
             r#"(^|[\s;&|(])(?:"(?:[^"]*/)?{tail}"|'(?:[^']*/)?{tail}'|(?:[^\s;&|(]*/)?{tail})($|[\s;&|)])"#
         ))
@@ -254,7 +302,10 @@ impl Start<'_> {
         let fixed = spelled.replace_all(line, |found: &regex::Captures| {
             format!("{}\"$CLAUDE_PROJECT_DIR/{inside}\"{}", &found[1], &found[2])
         });
-        (fixed != line).then(|| Mend::Set { pointer: pointer("command"), value: fixed.into() })
+        (fixed != line).then(|| Mend::Set {
+            pointer: pointer("command"),
+            value: fixed.into(),
+        })
     }
 
     fn contents(&self, path: &str, shown: &str, is_executed: bool, runner: &str) -> Vec<Problem> {
@@ -263,7 +314,12 @@ impl Start<'_> {
         } else {
             Vec::new()
         };
-        let first = String::from_utf8_lossy(bytes.split(|byte| *byte == b'\n').next().unwrap_or_default());
+        let first = String::from_utf8_lossy(
+            bytes
+                .split(|byte| *byte == b'\n')
+                .next()
+                .unwrap_or_default(),
+        );
         let in_script = |message: &str, fix, mend| {
             let mut problem = self.problem(format!("{shown} {message}"), fix, mend);
             (problem.cause.file, problem.cause.line) = (shown.into(), 1);
@@ -278,7 +334,8 @@ impl Start<'_> {
             ));
         }
         let unix = Some(Mend::UnixText(path.into()));
-        if first.ends_with('\r') && (is_executed || ["sh", "bash", "dash", "zsh"].contains(&runner)) {
+        if first.ends_with('\r') && (is_executed || ["sh", "bash", "dash", "zsh"].contains(&runner))
+        {
             problems.push(in_script(
                 "has CRLF line ends, which break its shebang and its shell code",
                 "Save it with LF line ends.",
@@ -291,10 +348,13 @@ impl Start<'_> {
                 unix,
             ));
         } else if let Some(shebang) = first.strip_prefix("#!").filter(|_| is_executed) {
-            let mut words = shebang
-                .split_whitespace()
-                .filter(|word| !word.starts_with('-') && !word.contains('=') && !word.ends_with("/env"));
-            if let Some(missing) = words.next().filter(|interpreter| !self.is_installed(interpreter)) {
+            let mut words = shebang.split_whitespace().filter(|word| {
+                !word.starts_with('-') && !word.contains('=') && !word.ends_with("/env")
+            });
+            if let Some(missing) = words
+                .next()
+                .filter(|interpreter| !self.is_installed(interpreter))
+            {
                 problems.push(in_script(
                     &format!("needs `{missing}`, which is not installed"),
                     "Install it, or change the shebang.",

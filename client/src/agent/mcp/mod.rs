@@ -6,8 +6,8 @@ use lab_agents::{AGENTS, McpKeys};
 use lab_protocol::ledger::whole_characters;
 use lab_protocol::{Cause, Result, VERSION};
 use rmcp::model::{
-    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListToolsResult,
-    PaginatedRequestParams, ServerCapabilities, ServerConfig,
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
+    ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
@@ -37,7 +37,9 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(self.tools.iter().map(|entry| entry.tool.clone()).collect()))
+        Ok(ListToolsResult::with_all_items(
+            self.tools.iter().map(|entry| entry.tool.clone()).collect(),
+        ))
     }
 
     async fn call_tool(
@@ -45,12 +47,27 @@ impl ServerHandler for Server {
         call: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let entry = self.tools.iter().find(|entry| entry.tool.name == call.name).cloned();
-        let entry = entry
-            .ok_or_else(|| ErrorData::invalid_params(format!("Lab has no tool `{}`", call.name), None))?;
-        let mut session = self.session.lock().unwrap_or_else(std::sync::PoisonError::into_inner).fork();
+        let entry = self
+            .tools
+            .iter()
+            .find(|entry| entry.tool.name == call.name)
+            .cloned();
+        let entry = entry.ok_or_else(|| {
+            ErrorData::invalid_params(format!("Lab has no tool `{}`", call.name), None)
+        })?;
+        let mut session = self
+            .session
+            .lock()
+            .unwrap_or_else(std::sync::PoisonError::into_inner)
+            .fork();
         let meta = |key: fn(&McpKeys) -> Option<&'static str>| {
-            AGENTS.iter().find_map(|agent| context.meta.get(key(&agent.mcp)?)?.as_str().map(String::from))
+            AGENTS.iter().find_map(|agent| {
+                context
+                    .meta
+                    .get(key(&agent.mcp)?)?
+                    .as_str()
+                    .map(String::from)
+            })
         };
         session.context.tool_use_id = meta(|keys| keys.call);
         session.context.session = meta(|keys| keys.session).or(session.context.session);
@@ -61,9 +78,12 @@ impl ServerHandler for Server {
             tokio::task::spawn_blocking(move || stop.map(|stop| spare.call(&stop)));
             return Err(ErrorData::internal_error("the call was cancelled", None));
         };
-        let result = answered.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
+        let result =
+            answered.map_err(|error| ErrorData::internal_error(error.to_string(), None))?;
         Ok(result
-            .unwrap_or_else(|error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]))
+            .unwrap_or_else(|error| {
+                CallToolResult::error(vec![ContentBlock::text(error.to_string())])
+            })
             .into())
     }
 }
@@ -82,8 +102,13 @@ fn input() -> tokio::io::DuplexStream {
 }
 
 pub fn run(session: &Session) -> Result<()> {
-    let server = Server { session: session.fork().into(), tools: tools::all() };
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    let server = Server {
+        session: session.fork().into(),
+        tools: tools::all(),
+    };
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()?;
     let served = runtime.block_on(async {
         match server.serve((input(), tokio::io::stdout())).await {
             Ok(running) => running.waiting().await.map(drop).cannot("serve MCP"),

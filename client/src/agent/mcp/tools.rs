@@ -5,7 +5,8 @@ use std::sync::Arc;
 use lab_protocol::ledger::{Confirm, GetBrief, GetModel, GetStatus, Record, Search, Why};
 use lab_protocol::selftest::Selftest;
 use lab_protocol::tasks::{
-    Attempted, BuildTask, CancelAttempt, FinishTask, Intervene, RunTask, SearchApi, ShowTask, StartTask,
+    Attempted, BuildTask, CancelAttempt, FinishTask, Intervene, RunTask, SearchApi, ShowTask,
+    StartTask,
 };
 use lab_protocol::{Call, Error, Progress, Result};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject, Tool, ToolAnnotations};
@@ -34,39 +35,70 @@ pub fn all() -> Vec<Entry> {
             .without("project")
             .always_loaded(),
         entry::<Confirm>("confirm_checkpoint", |reply, _| data(reply)),
-        entry::<Why>("why", |found, _| prose(&text::reasons(found))).read_only().always_loaded(),
-        entry::<Search>("search_checkpoints", |found, _| prose(&text::matches(found))).read_only(),
-        entry::<GetBrief>("brief", |brief, _| prose(&brief.text)).read_only(),
-        entry::<GetModel>("comprehension", |model, _| prose(&text::model(model))).read_only().always_loaded(),
-        entry::<GetStatus>("comprehension_status", |status, _| prose(&text::status(status)))
+        entry::<Why>("why", |found, _| prose(&text::reasons(found)))
             .read_only()
             .always_loaded(),
+        entry::<Search>("search_checkpoints", |found, _| {
+            prose(&text::matches(found))
+        })
+        .read_only(),
+        entry::<GetBrief>("brief", |brief, _| prose(&brief.text)).read_only(),
+        entry::<GetModel>("comprehension", |model, _| prose(&text::model(model)))
+            .read_only()
+            .always_loaded(),
+        entry::<GetStatus>("comprehension_status", |status, _| {
+            prose(&text::status(status))
+        })
+        .read_only()
+        .always_loaded(),
         entry::<Selftest>("selftest", |report, _| data(report)).requiring(&[]),
         entry::<StartTask>("inicio", |task, _| data(task)).requiring(&["id"]),
         // With `vigilar`, an agent could keep its failures from counting toward the cutoff.
-        entry::<BuildTask>("build", attempted).requiring(&["id"]).without("vigilar"),
-        entry::<RunTask>("run", attempted).requiring(&["id"]).without("vigilar"),
+        entry::<BuildTask>("build", attempted)
+            .requiring(&["id"])
+            .without("vigilar"),
+        entry::<RunTask>("run", attempted)
+            .requiring(&["id"])
+            .without("vigilar"),
         entry::<Intervene>("intervencion", |task, _| data(task)).requiring(&["id", "motivo"]),
         entry::<FinishTask>("fin", |task, _| data(task)).requiring(&["id"]),
-        entry::<ShowTask>("show", |task, _| data(task)).requiring(&["id"]).read_only(),
-        entry::<SearchApi>("api_search", |matches, _| data(matches)).requiring(&["name"]).read_only(),
+        entry::<ShowTask>("show", |task, _| data(task))
+            .requiring(&["id"])
+            .read_only(),
+        entry::<SearchApi>("api_search", |matches, _| data(matches))
+            .requiring(&["name"])
+            .read_only(),
     ]
 }
 
 /// What ends the program of a tool call, if it runs one.
 pub fn cancellation(tool: &str, arguments: &JsonObject) -> Option<CancelAttempt> {
-    let text = |name: &str| arguments.get(name).and_then(Value::as_str).unwrap_or_default();
-    let cancel = || CancelAttempt { project: text("project").into(), id: text("id").into() };
+    let text = |name: &str| {
+        arguments
+            .get(name)
+            .and_then(Value::as_str)
+            .unwrap_or_default()
+    };
+    let cancel = || CancelAttempt {
+        project: text("project").into(),
+        id: text("id").into(),
+    };
     ["build", "run"].contains(&tool).then(cancel)
 }
 
 /// `answer` gets the reply, and the end of what the call's program printed.
 fn entry<C: Call>(name: &'static str, answer: fn(&C::Reply, &str) -> CallToolResult) -> Entry {
-    let generator =
-        SchemaSettings::draft2020_12().with(|settings| settings.inline_subschemas = true).into_generator();
-    let mut schema = generator.into_root_schema_for::<C>().as_object().cloned().unwrap_or_default();
-    let description =
-        schema.shift_remove("description").and_then(|text| Some(text.as_str()?.replace('\n', " ")));
+    let generator = SchemaSettings::draft2020_12()
+        .with(|settings| settings.inline_subschemas = true)
+        .into_generator();
+    let mut schema = generator
+        .into_root_schema_for::<C>()
+        .as_object()
+        .cloned()
+        .unwrap_or_default();
+    let description = schema
+        .shift_remove("description")
+        .and_then(|text| Some(text.as_str()?.replace('\n', " ")));
     schema.retain(|key, _| key != "title" && key != "$schema");
     let run = move |session: &mut Session, arguments| {
         let call: C = serde_json::from_value(arguments)
@@ -91,7 +123,10 @@ impl Entry {
     pub fn call(&self, session: &mut Session, mut arguments: JsonObject) -> Result<CallToolResult> {
         let known = &self.tool.input_schema["properties"];
         if let Some(unknown) = arguments.keys().find(|key| known.get(key).is_none()) {
-            return Err(Error::invalid(format!("{} has no parameter `{unknown}`", self.tool.name)));
+            return Err(Error::invalid(format!(
+                "{} has no parameter `{unknown}`",
+                self.tool.name
+            )));
         }
         if known.get("dir").is_some() {
             arguments.entry("dir").or_insert(json!("."));
@@ -118,8 +153,12 @@ impl Entry {
 
     /// Some clients otherwise hide a tool until the model searches for it.
     fn always_loaded(mut self) -> Self {
-        let keys = lab_agents::AGENTS.iter().filter_map(|agent| agent.mcp.always_load);
-        self.tool.meta = Some(MetaObject(keys.map(|key| (key.into(), json!(true))).collect()));
+        let keys = lab_agents::AGENTS
+            .iter()
+            .filter_map(|agent| agent.mcp.always_load);
+        self.tool.meta = Some(MetaObject(
+            keys.map(|key| (key.into(), json!(true))).collect(),
+        ));
         self
     }
 }
@@ -131,9 +170,14 @@ fn data(reply: &impl Serialize) -> CallToolResult {
 fn prose(styled: &str) -> CallToolResult {
     let mut text = anstream::adapter::strip_str(styled).to_string();
     if text.len() > MAX_TEXT {
-        let (head, tail) =
-            (text.floor_char_boundary(MAX_TEXT - 1000), text.ceil_char_boundary(text.len() - 900));
-        text.replace_range(head..tail, "\n[… cut short: ask `why` or `search_checkpoints` for the rest …]\n");
+        let (head, tail) = (
+            text.floor_char_boundary(MAX_TEXT - 1000),
+            text.ceil_char_boundary(text.len() - 900),
+        );
+        text.replace_range(
+            head..tail,
+            "\n[… cut short: ask `why` or `search_checkpoints` for the rest …]\n",
+        );
     }
     CallToolResult::success(vec![ContentBlock::text(text)])
 }

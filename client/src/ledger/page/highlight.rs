@@ -40,19 +40,30 @@ pub struct Highlighter {
 
 impl Highlighter {
     pub fn new() -> Self {
-        let classes =
-            CLASSES.iter().filter_map(|(scope, class)| Some((Scope::new(scope).ok()?, *class))).collect();
-        Self { syntaxes: two_face::syntax::extra_newlines(), classes, lines_left: MAX_LINES }
+        let classes = CLASSES
+            .iter()
+            .filter_map(|(scope, class)| Some((Scope::new(scope).ok()?, *class)))
+            .collect();
+        Self {
+            syntaxes: two_face::syntax::extra_newlines(),
+            classes,
+            lines_left: MAX_LINES,
+        }
     }
 
     pub fn tokens(&mut self, path: &str, lines: &[&str]) -> Vec<Vec<Token>> {
-        self.parse(Path::new(path), lines)
-            .unwrap_or_else(|| lines.iter().map(|line| vec![("", (*line).to_owned())]).collect())
+        self.parse(Path::new(path), lines).unwrap_or_else(|| {
+            lines
+                .iter()
+                .map(|line| vec![("", (*line).to_owned())])
+                .collect()
+        })
     }
 
     fn parse(&mut self, path: &Path, lines: &[&str]) -> Option<Vec<Vec<Token>>> {
         let mut names = [path.file_name(), path.extension()].into_iter().flatten();
-        let syntax = names.find_map(|name| self.syntaxes.find_syntax_by_extension(name.to_str()?))?;
+        let syntax =
+            names.find_map(|name| self.syntaxes.find_syntax_by_extension(name.to_str()?))?;
         if lines.iter().any(|line| line.len() > MAX_LINE_BYTES) {
             return None;
         }
@@ -66,7 +77,9 @@ impl Highlighter {
                 stack.apply(change).ok()?;
                 let (class, text) = (self.class(&stack), text.trim_end_matches('\n'));
                 match tokens.last_mut() {
-                    Some((last, joined)) if *last == class || text.trim().is_empty() => joined.push_str(text),
+                    Some((last, joined)) if *last == class || text.trim().is_empty() => {
+                        joined.push_str(text)
+                    }
                     _ if text.is_empty() => {}
                     _ => tokens.push((class, text.to_owned())),
                 }
@@ -78,8 +91,11 @@ impl Highlighter {
 
     fn class(&self, stack: &ScopeStack) -> &'static str {
         let mut inside_out = stack.as_slice().iter().rev();
-        let found =
-            inside_out.find_map(|scope| self.classes.iter().find(|(prefix, _)| prefix.is_prefix_of(*scope)));
+        let found = inside_out.find_map(|scope| {
+            self.classes
+                .iter()
+                .find(|(prefix, _)| prefix.is_prefix_of(*scope))
+        });
         found.map_or("", |(_, class)| class)
     }
 }

@@ -61,17 +61,24 @@ impl Page {
         files: &[ReviewFile],
         packet: Option<String>,
     ) -> Self {
-        let sound =
-            || groups.iter().flat_map(|group| &group.cards).filter(|card| card.current && !card.stale);
+        let sound = || {
+            groups
+                .iter()
+                .flat_map(|group| &group.cards)
+                .filter(|card| card.current && !card.stale)
+        };
         let mut highlighter = Highlighter::new();
         let files = files.iter().map(|file| {
             let mut rows = rows::of(file, &mut highlighter);
             if packet.is_none() {
-                let here =
-                    sound().flat_map(|card| &card.anchors).filter(|anchor| anchor.place.path == file.path);
+                let here = sound()
+                    .flat_map(|card| &card.anchors)
+                    .filter(|anchor| anchor.place.path == file.path);
                 rows::mark_unexplained(
                     &mut rows,
-                    &here.filter_map(|anchor| anchor.place.lines).collect::<Vec<_>>(),
+                    &here
+                        .filter_map(|anchor| anchor.place.lines)
+                        .collect::<Vec<_>>(),
                 );
             }
             File {
@@ -82,11 +89,21 @@ impl Page {
                 rows,
             }
         });
-        Self { files: files.collect(), title, subtitle, groups, packet }
+        Self {
+            files: files.collect(),
+            title,
+            subtitle,
+            groups,
+            packet,
+        }
     }
 
     pub fn unexplained_lines(&self) -> usize {
-        self.files.iter().flat_map(|file| &file.rows).filter(|row| row.unexplained).count()
+        self.files
+            .iter()
+            .flat_map(|file| &file.rows)
+            .filter(|row| row.unexplained)
+            .count()
     }
 
     pub fn html(&self) -> Result<String> {

@@ -28,13 +28,21 @@ impl Row {
 }
 
 pub fn of(file: &ReviewFile, highlighter: &mut Highlighter) -> Vec<Row> {
-    let before = if file.change == FileChange::Unchanged { &file.new } else { &file.old };
+    let before = if file.change == FileChange::Unchanged {
+        &file.new
+    } else {
+        &file.old
+    };
     let [old, new] = [before, &file.new].map(|text| text.lines().collect::<Vec<_>>());
     let deadline = Instant::now() + Duration::from_secs(5);
-    let diff = similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(deadline));
-    let deletes = diff.iter().filter(|op| op.tag() != DiffTag::Equal && !op.old_range().is_empty());
+    let diff =
+        similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(deadline));
+    let deletes = diff
+        .iter()
+        .filter(|op| op.tag() != DiffTag::Equal && !op.old_range().is_empty());
     let needed = deletes.map(|op| op.old_range().end).max().unwrap_or(0);
-    let [mut old, mut new] = [&old[..needed], &new].map(|lines| highlighter.tokens(&file.path, lines));
+    let [mut old, mut new] =
+        [&old[..needed], &new].map(|lines| highlighter.tokens(&file.path, lines));
     let row = |old, new, tokens: &mut Vec<Token>| Row {
         old,
         new,
@@ -45,7 +53,9 @@ pub fn of(file: &ReviewFile, highlighter: &mut Highlighter) -> Vec<Row> {
     for op in diff {
         if op.tag() == DiffTag::Equal {
             rows.extend(
-                op.old_range().zip(op.new_range()).map(|(o, n)| row(Some(o + 1), Some(n + 1), &mut new[n])),
+                op.old_range()
+                    .zip(op.new_range())
+                    .map(|(o, n)| row(Some(o + 1), Some(n + 1), &mut new[n])),
             );
         } else {
             rows.extend(op.old_range().map(|o| row(Some(o + 1), None, &mut old[o])));
@@ -58,7 +68,11 @@ pub fn of(file: &ReviewFile, highlighter: &mut Highlighter) -> Vec<Row> {
 /// Marks each changed line that is not blank and lies in none of the cited ranges. Deleted lines cannot
 /// be cited, so they go with the lines that replaced them, or else with the lines next to them.
 pub fn mark_unexplained(rows: &mut [Row], cited: &[Lines]) {
-    let is_cited = |line: usize| cited.iter().any(|lines| (lines.first..=lines.last).contains(&line));
+    let is_cited = |line: usize| {
+        cited
+            .iter()
+            .any(|lines| (lines.first..=lines.last).contains(&line))
+    };
     let mut above = 0;
     for run in rows.chunk_by_mut(|a, b| a.is_changed() == b.is_changed()) {
         let numbers: Vec<usize> = run.iter().filter_map(|row| row.new).collect();

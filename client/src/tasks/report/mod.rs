@@ -38,7 +38,14 @@ pub struct Args {
 type Format = fn(&Report) -> Result<String>;
 
 pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
-    let Args { html, markdown, csv, modelo, condicion, enunciado } = args;
+    let Args {
+        html,
+        markdown,
+        csv,
+        modelo,
+        condicion,
+        enunciado,
+    } = args;
     let call = MakeReport {
         project: ".".into(),
         model: modelo,
@@ -51,19 +58,30 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
         (markdown, tables::markdown, tables::MARKDOWN_MARK),
         (csv, tables::csv, tables::CSV_MARK),
     ];
-    let wanted: Vec<_> =
-        formats.into_iter().filter_map(|(path, format, mark)| Some((path?, format, mark))).collect();
-    let (printed, files): (Vec<_>, Vec<_>) =
-        wanted.into_iter().partition(|(path, ..)| path == Path::new("-"));
+    let wanted: Vec<_> = formats
+        .into_iter()
+        .filter_map(|(path, format, mark)| Some((path?, format, mark)))
+        .collect();
+    let (printed, files): (Vec<_>, Vec<_>) = wanted
+        .into_iter()
+        .partition(|(path, ..)| path == Path::new("-"));
     if printed.len() + usize::from(session.json) > 1 {
-        return Err(Error::invalid("only one format can be printed").hint("give the others a file name"));
+        return Err(
+            Error::invalid("only one format can be printed").hint("give the others a file name")
+        );
     }
-    files.iter().try_for_each(|(path, _, mark)| ensure_replaceable(path, mark, "a report of Lab's"))?;
+    files
+        .iter()
+        .try_for_each(|(path, _, mark)| ensure_replaceable(path, mark, "a report of Lab's"))?;
     let report = session.call(&call)?;
     let mut said = Vec::new();
     for (path, format, mark) in &files {
         // Without the mark, Excel reads a CSV file in the machine's own code page.
-        let mark = if *mark == tables::CSV_MARK { "\u{feff}" } else { "" };
+        let mark = if *mark == tables::CSV_MARK {
+            "\u{feff}"
+        } else {
+            ""
+        };
         std::fs::write(path, format!("{mark}{}", format(&report)?)).at("write", path)?;
         said.push(format!("Wrote {}", output::plain(&path.to_string_lossy())));
     }

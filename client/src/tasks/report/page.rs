@@ -15,9 +15,17 @@ pub fn html(report: &Report) -> Result<String> {
         .iter()
         .map(|task| timeline::card(task, report.timelines.get(&task.uid).unwrap_or(&none)))
         .collect();
-    let outcomes = Outcome::ALL.iter().copied().map(Some).chain([None]).map(|outcome| {
-        (outcome.map_or("open", Outcome::word), tasks.iter().filter(|task| task.outcome == outcome).count())
-    });
+    let outcomes = Outcome::ALL
+        .iter()
+        .copied()
+        .map(Some)
+        .chain([None])
+        .map(|outcome| {
+            (
+                outcome.map_or("open", Outcome::word),
+                tasks.iter().filter(|task| task.outcome == outcome).count(),
+            )
+        });
     let priced: Vec<f64> = tasks.iter().filter_map(|task| task.cost_usd).collect();
     let values = json!({
         "mark": MARK,

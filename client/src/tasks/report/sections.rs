@@ -56,33 +56,62 @@ impl Scale {
 
     /// The value, the interval and the n.
     fn cells(self, estimate: &Estimate) -> [String; 3] {
-        let interval = estimate
-            .interval
-            .map(|[low, high]| format!("{} to {}", self.text(low).trim_end_matches(" pts"), self.text(high)));
+        let interval = estimate.interval.map(|[low, high]| {
+            format!(
+                "{} to {}",
+                self.text(low).trim_end_matches(" pts"),
+                self.text(high)
+            )
+        });
         let n = estimate.hits.map_or(thousands(estimate.n), |hits| {
             format!("{} of {}", thousands(hits), thousands(estimate.n))
         });
-        [estimate.value.map_or(NONE.into(), |value| self.text(value)), interval.unwrap_or(NONE.into()), n]
+        [
+            estimate.value.map_or(NONE.into(), |value| self.text(value)),
+            interval.unwrap_or(NONE.into()),
+            n,
+        ]
     }
 
     fn row(self, label: impl Into<String>, estimate: &Estimate) -> Row {
-        self.remarked(label, estimate, if estimate.enough { "" } else { "too little data" })
+        self.remarked(
+            label,
+            estimate,
+            if estimate.enough {
+                ""
+            } else {
+                "too little data"
+            },
+        )
     }
 
     fn remarked(self, label: impl Into<String>, estimate: &Estimate, remark: &str) -> Row {
-        let cells = [label.into()].into_iter().chain(self.cells(estimate)).chain([remark.to_owned()]);
-        Row { cells: cells.collect(), bar: self.bar(estimate), weak: !estimate.enough }
+        let cells = [label.into()]
+            .into_iter()
+            .chain(self.cells(estimate))
+            .chain([remark.to_owned()]);
+        Row {
+            cells: cells.collect(),
+            bar: self.bar(estimate),
+            weak: !estimate.enough,
+        }
     }
 }
 
 /// An axis that holds all of `estimates`.
 fn axis<'a>(estimates: impl IntoIterator<Item = &'a Estimate>) -> Scale {
-    let tops = estimates.into_iter().filter_map(|one| one.interval.map(|ends| ends[1]).or(one.value));
+    let tops = estimates
+        .into_iter()
+        .filter_map(|one| one.interval.map(|ends| ends[1]).or(one.value));
     Scale::Number(tops.fold(0.0, f64::max) * 1.1)
 }
 
 pub fn name(task: &Task) -> String {
-    if task.trial > 1 { format!("{} #{}", task.id, task.trial) } else { task.id.clone() }
+    if task.trial > 1 {
+        format!("{} #{}", task.id, task.trial)
+    } else {
+        task.id.clone()
+    }
 }
 
 /// Tokens that no transcript gave are unknown, not zero.
@@ -94,21 +123,39 @@ pub fn trials(report: &Report) -> Section {
     let row = |task: &Task| {
         let tokens = |tokens| known_tokens(task, tokens).map_or(NONE.into(), thousands);
         let outcome = task.outcome.map_or("open", Outcome::word);
-        let why = report.left_out.get(&task.uid).filter(|why| *why != outcome).map(|why| format!(" ({why})"));
+        let why = report
+            .left_out
+            .get(&task.uid)
+            .filter(|why| *why != outcome)
+            .map(|why| format!(" ({why})"));
         let cells = vec![
             name(task),
             task.model.clone().unwrap_or(NONE.into()),
             task.condition.to_string(),
-            task.difficulty.map_or(NONE.into(), |level| level.to_string()),
+            task.difficulty
+                .map_or(NONE.into(), |level| level.to_string()),
             format!("{} ({})", task.builds, task.failed_builds),
-            format!("{} ({})", task.runs, task.failed_runs.map_or("?".into(), |failed| failed.to_string())),
+            format!(
+                "{} ({})",
+                task.runs,
+                task.failed_runs
+                    .map_or("?".into(), |failed| failed.to_string())
+            ),
             task.intervention_count.to_string(),
             tokens(task.output),
             tokens(task.tokens),
             format!("{outcome}{}", why.unwrap_or_default()),
-            if task.tallies.is_empty() { NONE.into() } else { causes(task) },
+            if task.tallies.is_empty() {
+                NONE.into()
+            } else {
+                causes(task)
+            },
         ];
-        Row { cells, bar: None, weak: report.left_out.contains_key(&task.uid) }
+        Row {
+            cells,
+            bar: None,
+            weak: report.left_out.contains_key(&task.uid),
+        }
     };
     Section {
         title: "Trials",
@@ -130,8 +177,18 @@ pub fn trials(report: &Report) -> Section {
     }
 }
 
-fn estimates(title: &'static str, subject: &'static str, note: &'static str, rows: Vec<Row>) -> Section {
-    Section { title, note, header: vec![subject, "Value", "95% interval", "n", ""], rows }
+fn estimates(
+    title: &'static str,
+    subject: &'static str,
+    note: &'static str,
+    rows: Vec<Row>,
+) -> Section {
+    Section {
+        title,
+        note,
+        header: vec![subject, "Value", "95% interval", "n", ""],
+        rows,
+    }
 }
 
 fn both(scale: Scale, label: &str, rates: &Rates) -> [Row; 2] {
@@ -154,19 +211,39 @@ pub fn headline(report: &Report) -> Section {
 
 pub fn aggregates(report: &Report) -> Vec<Section> {
     let groups = |groups: &BTreeMap<String, Rates>| {
-        groups.iter().flat_map(|(label, rates)| both(Scale::Share, label, rates)).collect()
+        groups
+            .iter()
+            .flat_map(|(label, rates)| both(Scale::Share, label, rates))
+            .collect()
     };
     let iterations = axis(report.iterations.values());
     let weight = |weight: &Weight| {
-        let declared =
-            if weight.declared > 0 { format!(" ({} declared)", weight.declared) } else { String::new() };
-        Scale::Share.row(format!("{} {}{declared}", weight.fault, weight.fault.meaning()), &weight.share)
+        let declared = if weight.declared > 0 {
+            format!(" ({} declared)", weight.declared)
+        } else {
+            String::new()
+        };
+        Scale::Share.row(
+            format!("{} {}{declared}", weight.fault, weight.fault.meaning()),
+            &weight.share,
+        )
     };
     let hypothesis = |one: &Hypothesis| {
-        let scale = if one.id == "H1" { Scale::Difference } else { Scale::Share };
-        scale.remarked(format!("{} {}: {}", one.id, one.claim, one.measure), &one.evidence, &one.finding)
+        let scale = if one.id == "H1" {
+            Scale::Difference
+        } else {
+            Scale::Share
+        };
+        scale.remarked(
+            format!("{} {}: {}", one.id, one.claim, one.measure),
+            &one.evidence,
+            &one.finding,
+        )
     };
-    let effects = [("Feedback, C0 − C2", &report.feedback), ("Reference, C0 − C1", &report.reference)];
+    let effects = [
+        ("Feedback, C0 − C2", &report.feedback),
+        ("Reference, C0 − C1", &report.reference),
+    ];
     let sections = [
         estimates(
             "Why the agent fails",
@@ -212,16 +289,28 @@ pub fn aggregates(report: &Report) -> Vec<Section> {
             groups(&report.by_model),
         ),
     ];
-    sections.into_iter().filter(|section| !section.rows.is_empty()).collect()
+    sections
+        .into_iter()
+        .filter(|section| !section.rows.is_empty())
+        .collect()
 }
 
 /// What the rates rest on, and what they leave out.
 pub fn basis(report: &Report) -> Vec<String> {
     let mut reasons = BTreeMap::<&str, usize>::new();
-    report.left_out.values().for_each(|why| *reasons.entry(why).or_default() += 1);
-    let reasons: Vec<String> = reasons.iter().map(|(why, times)| format!("{times} {why}")).collect();
-    let left_out =
-        if reasons.is_empty() { String::new() } else { format!(" Left out: {}.", reasons.join(", ")) };
+    report
+        .left_out
+        .values()
+        .for_each(|why| *reasons.entry(why).or_default() += 1);
+    let reasons: Vec<String> = reasons
+        .iter()
+        .map(|(why, times)| format!("{times} {why}"))
+        .collect();
+    let left_out = if reasons.is_empty() {
+        String::new()
+    } else {
+        format!(" Left out: {}.", reasons.join(", "))
+    };
     let mut lines = vec![format!(
         "Rates rest on {} of {}.{left_out}",
         report.overall.solved.n,

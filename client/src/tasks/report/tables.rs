@@ -34,23 +34,56 @@ pub fn terminal(report: &Report) -> String {
     }
     let text = |section: Section| {
         let rows: Vec<Vec<String>> = section.rows.into_iter().map(|row| row.cells).collect();
-        format!("{}\n{}\n{}", bold(section.title), table(&section.header, &rows), dim(section.note))
+        format!(
+            "{}\n{}\n{}",
+            bold(section.title),
+            table(&section.header, &rows),
+            dim(section.note)
+        )
     };
-    all(report).into_iter().map(text).chain([basis.join("\n")]).collect::<Vec<_>>().join("\n\n")
+    all(report)
+        .into_iter()
+        .map(text)
+        .chain([basis.join("\n")])
+        .collect::<Vec<_>>()
+        .join("\n\n")
 }
 
 pub fn markdown(report: &Report) -> Result<String> {
     let escaped = |cell: &str| {
-        let safe = |c: char| if "\\`*[]<>|&~$!".contains(c) { format!("\\{c}") } else { c.to_string() };
-        plain(cell).replace(['\n', '\t'], " ").chars().map(safe).collect::<String>().replace("__", "\\_\\_")
+        let safe = |c: char| {
+            if "\\`*[]<>|&~$!".contains(c) {
+                format!("\\{c}")
+            } else {
+                c.to_string()
+            }
+        };
+        plain(cell)
+            .replace(['\n', '\t'], " ")
+            .chars()
+            .map(safe)
+            .collect::<String>()
+            .replace("__", "\\_\\_")
     };
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
-    let mut text = format!("{MARKDOWN_MARK}\n# Task report\n\n{}\n", sections::basis(report).join("\n"));
-    for Section { title, note, header, rows } in all(report) {
+    let mut text = format!(
+        "{MARKDOWN_MARK}\n# Task report\n\n{}\n",
+        sections::basis(report).join("\n")
+    );
+    for Section {
+        title,
+        note,
+        header,
+        rows,
+    } in all(report)
+    {
         text += &format!("\n## {title}\n\n{note}\n\n");
         text += &line(header.iter().map(|title| (*title).to_owned()).collect());
         text += &line(vec!["---".into(); header.len()]);
-        text.extend(rows.iter().map(|row| line(row.cells.iter().map(|cell| escaped(cell)).collect())));
+        text.extend(
+            rows.iter()
+                .map(|row| line(row.cells.iter().map(|cell| escaped(cell)).collect())),
+        );
     }
     Ok(text)
 }
@@ -63,7 +96,8 @@ pub fn csv(report: &Report) -> Result<String> {
         fields["excluida"] = json!(report.left_out.get(&task.uid));
         writer.write_record(COLUMNS.split_whitespace().map(|name| match &fields[name] {
             count
-                if name.starts_with("tokens_") && sections::known_tokens(task, count.as_u64()).is_none() =>
+                if name.starts_with("tokens_")
+                    && sections::known_tokens(task, count.as_u64()).is_none() =>
             {
                 String::new()
             }

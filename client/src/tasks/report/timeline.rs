@@ -43,36 +43,76 @@ struct Event {
 fn clock(minutes: f64) -> String {
     match (minutes * 60.0).round() as u64 {
         seconds @ ..3600 => format!("{}:{:02}", seconds / 60, seconds % 60),
-        seconds => format!("{}:{:02}:{:02}", seconds / 3600, seconds / 60 % 60, seconds % 60),
+        seconds => format!(
+            "{}:{:02}:{:02}",
+            seconds / 3600,
+            seconds / 60 % 60,
+            seconds % 60
+        ),
     }
 }
 
 fn of_attempt(attempt: &Attempt) -> Event {
     let explain = |problem: &Problem| {
         // A note that names the symbol says it better than the compiler's long message.
-        let what = problem.file.as_ref().and(problem.note.as_ref()).unwrap_or(&problem.message);
-        let parts = [&problem.code].into_iter().chain(&problem.symbol).chain([what]).cloned();
-        let text =
-            parts.chain(advice(problem)).filter(|part| !part.is_empty()).collect::<Vec<_>>().join(" · ");
-        (problem.fault.map(|fault| fault.to_string()).unwrap_or_default(), text)
+        let what = problem
+            .file
+            .as_ref()
+            .and(problem.note.as_ref())
+            .unwrap_or(&problem.message);
+        let parts = [&problem.code]
+            .into_iter()
+            .chain(&problem.symbol)
+            .chain([what])
+            .cloned();
+        let text = parts
+            .chain(advice(problem))
+            .filter(|part| !part.is_empty())
+            .collect::<Vec<_>>()
+            .join(" · ");
+        (
+            problem
+                .fault
+                .map(|fault| fault.to_string())
+                .unwrap_or_default(),
+            text,
+        )
     };
     let mut details: Vec<(String, String)> = attempt.problems.iter().map(explain).collect();
     details.dedup();
-    let mut causes: Vec<String> =
-        details.iter().map(|(cause, _)| cause.clone()).filter(|cause| !cause.is_empty()).collect();
+    let mut causes: Vec<String> = details
+        .iter()
+        .map(|(cause, _)| cause.clone())
+        .filter(|cause| !cause.is_empty())
+        .collect();
     causes.sort();
     causes.dedup();
-    details.extend(attempt.detail.iter().chain(&attempt.journal).map(|line| (String::new(), line.clone())));
+    details.extend(
+        attempt
+            .detail
+            .iter()
+            .chain(&attempt.journal)
+            .map(|line| (String::new(), line.clone())),
+    );
     Event {
         minute: attempt.minute,
-        lane: if attempt.step == Step::Build { "Builds" } else { "Runs" },
+        lane: if attempt.step == Step::Build {
+            "Builds"
+        } else {
+            "Runs"
+        },
         tone: match attempt.ending {
             Ending::Passed => "good",
             ending if ending.is_failure() => "bad",
             _ => "idle",
         },
         width: attempt.seconds / 60.0,
-        title: format!("{} {}{}", attempt.name, attempt.ending.meaning(), tests_passed(attempt)),
+        title: format!(
+            "{} {}{}",
+            attempt.name,
+            attempt.ending.meaning(),
+            tests_passed(attempt)
+        ),
         causes,
         details,
         ..Event::default()
@@ -82,10 +122,22 @@ fn of_attempt(attempt: &Attempt) -> Event {
 fn spending(task: &Task, spent: &[Spent], length: f64) -> Option<(String, String)> {
     let last = spent.last().filter(|last| last.tokens > 0)?;
     let priced = task.cost_usd.is_some() && last.usd > 0.0;
-    let share =
-        |one: &Spent| if priced { one.usd / last.usd } else { one.tokens as f64 / last.tokens as f64 };
-    let top = if priced { format!("${:.2}", last.usd) } else { format!("{} tokens", thousands(last.tokens)) };
-    Some((step_line(spent.iter().map(|one| (one.minute / length, share(one)))), top))
+    let share = |one: &Spent| {
+        if priced {
+            one.usd / last.usd
+        } else {
+            one.tokens as f64 / last.tokens as f64
+        }
+    };
+    let top = if priced {
+        format!("${:.2}", last.usd)
+    } else {
+        format!("{} tokens", thousands(last.tokens))
+    };
+    Some((
+        step_line(spent.iter().map(|one| (one.minute / length, share(one)))),
+        top,
+    ))
 }
 
 pub fn card(task: &Task, timeline: &Timeline) -> Card {
@@ -105,11 +157,15 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         ..Event::default()
     }));
     events.sort_by(|a, b| a.minute.total_cmp(&b.minute));
-    let length =
-        events.iter().map(|event| event.minute + event.width).fold(task.minutes, f64::max).max(0.001);
+    let length = events
+        .iter()
+        .map(|event| event.minute + event.width)
+        .fold(task.minutes, f64::max)
+        .max(0.001);
     for event in &mut events {
         event.time = clock(event.minute);
-        [event.left, event.width] = [event.minute, event.width].map(|minutes| percent(minutes, length));
+        [event.left, event.width] =
+            [event.minute, event.width].map(|minutes| percent(minutes, length));
     }
     let facts = [
         ("Time", Some(clock(task.minutes))),
@@ -126,13 +182,18 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         name: name(task),
         outcome: task.outcome.map_or("open", Outcome::word),
         terms: terms(task).join(" · "),
-        facts: facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect(),
+        facts: facts
+            .into_iter()
+            .filter_map(|(label, value)| Some((label, value?)))
+            .collect(),
         lanes: ["Builds", "Runs", "People", "Checkpoints"]
             .into_iter()
             .filter(|lane| events.iter().any(|event| event.lane == *lane))
             .collect(),
         spending: spending(task, &timeline.spending, length),
-        ticks: [0.0, 25.0, 50.0, 75.0, 100.0].map(|share| (share, clock(length * share / 100.0))).into(),
+        ticks: [0.0, 25.0, 50.0, 75.0, 100.0]
+            .map(|share| (share, clock(length * share / 100.0)))
+            .into(),
         corrections: task.corrections.iter().map(correction).collect(),
         events,
     }

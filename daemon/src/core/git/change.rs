@@ -29,13 +29,19 @@ impl<'a> Change<'a> {
     /// `root` is the top of a checkout. With no `base`, every file is new.
     pub fn since(request: &'a Request, root: &Path, base: Option<&str>) -> Result<Self> {
         if Checkout::at(root).is_none() {
-            return Err(Error::invalid(format!("{} is not the top of a git checkout", root.display()))
-                .hint("name the folder that holds .git"));
+            return Err(Error::invalid(format!(
+                "{} is not the top of a git checkout",
+                root.display()
+            ))
+            .hint("name the folder that holds .git"));
         }
         let git = Git::new(request, root);
         let scratch = request.core.scratch.folder()?;
         let [index, objects] = ["index", "objects"].map(|name| scratch.path().join(name));
-        let own = |name| git.line(&["rev-parse", "--git-path", name]).map(|path| root.join(path));
+        let own = |name| {
+            git.line(&["rev-parse", "--git-path", name])
+                .map(|path| root.join(path))
+        };
         let (own_index, own_objects) = (own("index")?, own("objects")?);
         if let Ok(found) = own_index.metadata() {
             // Git trusts no entry that is as new as the index, so the copy must keep its age.
@@ -56,8 +62,15 @@ impl<'a> Change<'a> {
             Some(name) => git.commit(name)?,
             None => git.line(&["hash-object", "-t", "tree", "--stdin"])?,
         };
-        let git = git.with_index(&index).with("GIT_OBJECT_DIRECTORY", &objects.to_string_lossy());
-        let change = Self { git, root: root.to_owned(), base, scratch };
+        let git = git
+            .with_index(&index)
+            .with("GIT_OBJECT_DIRECTORY", &objects.to_string_lossy());
+        let change = Self {
+            git,
+            root: root.to_owned(),
+            base,
+            scratch,
+        };
         change.unhide()?;
         change.stage()?;
         Ok(change)
@@ -74,9 +87,12 @@ impl<'a> Change<'a> {
             .filter(|(_, path)| self.root.join(path).is_file())
             .flat_map(|(_, path)| [path, "\0"])
             .collect();
-        for mark in ["--no-assume-unchanged", "--no-skip-worktree"].into_iter().filter(|_| !paths.is_empty())
+        for mark in ["--no-assume-unchanged", "--no-skip-worktree"]
+            .into_iter()
+            .filter(|_| !paths.is_empty())
         {
-            self.git.feed(&["update-index", mark, "-z", "--stdin"], paths.clone())?;
+            self.git
+                .feed(&["update-index", mark, "-z", "--stdin"], paths.clone())?;
         }
         Ok(())
     }
@@ -84,7 +100,9 @@ impl<'a> Change<'a> {
     /// A scaffold may leave a repository of its own inside the work. Git looks into such a folder only if
     /// the index has an entry there, so each gets one, which `git add` then drops as deleted.
     fn open_nested(&self) -> Result<()> {
-        let mut untracked = self.git.fields(&["ls-files", "--others", "--exclude-standard", "-z"])?;
+        let mut untracked =
+            self.git
+                .fields(&["ls-files", "--others", "--exclude-standard", "-z"])?;
         untracked.retain(|path| path.ends_with('/') && self.root.join(path).join(".git").is_dir());
         for folder in &untracked {
             let empty = self.git.line(&["hash-object", "-w", "--stdin"])?;
@@ -95,7 +113,11 @@ impl<'a> Change<'a> {
                 &format!("100644,{empty},{folder}.lab-entry"),
             ])?;
         }
-        if untracked.is_empty() { Ok(()) } else { self.open_nested() }
+        if untracked.is_empty() {
+            Ok(())
+        } else {
+            self.open_nested()
+        }
     }
 
     fn stage(&self) -> Result<()> {
@@ -103,8 +125,19 @@ impl<'a> Change<'a> {
         self.git.run(&["add", "--all"])?;
         self.git
             .run(
-                &[&["rm", "-r", "--cached", "--force", "--quiet", "--ignore-unmatch", "--"], &LEFT_OUT[..]]
-                    .concat(),
+                &[
+                    &[
+                        "rm",
+                        "-r",
+                        "--cached",
+                        "--force",
+                        "--quiet",
+                        "--ignore-unmatch",
+                        "--",
+                    ],
+                    &LEFT_OUT[..],
+                ]
+                .concat(),
             )
             .map(drop)
     }
@@ -128,18 +161,31 @@ impl<'a> Change<'a> {
             changed.push(match &status[..1] {
                 "A" => (FileChange::Added, None, path),
                 "D" => (FileChange::Deleted, Some(path.clone()), path),
-                "R" => (FileChange::Renamed, Some(path), fields.next().unwrap_or_default()),
+                "R" => (
+                    FileChange::Renamed,
+                    Some(path),
+                    fields.next().unwrap_or_default(),
+                ),
                 _ => (FileChange::Modified, Some(path.clone()), path),
             });
         }
         let before = self.scratch.path().join("before");
-        let old_paths: Vec<&str> = changed.iter().filter_map(|(_, old, _)| old.as_deref()).collect();
-        let git = self.git.clone().with_index(&self.scratch.path().join("base-index"));
+        let old_paths: Vec<&str> = changed
+            .iter()
+            .filter_map(|(_, old, _)| old.as_deref())
+            .collect();
+        let git = self
+            .git
+            .clone()
+            .with_index(&self.scratch.path().join("base-index"));
         git.check_out(&self.base, Some(&old_paths), &before)?;
         let files = changed.into_iter().map(|(change, old, path)| {
             let now = (change != FileChange::Deleted).then(|| self.root.join(&path));
             let file = sources::pair(path, change, old.as_ref().map(|old| before.join(old)), now);
-            ReviewFile { renamed_from: old.filter(|_| change == FileChange::Renamed), ..file }
+            ReviewFile {
+                renamed_from: old.filter(|_| change == FileChange::Renamed),
+                ..file
+            }
         });
         Ok(files.collect())
     }
@@ -147,17 +193,31 @@ impl<'a> Change<'a> {
     /// Writes `repository/`, a plain copy of the files, and `diff.patch`, which `git apply` takes.
     pub fn freeze(&self, into: &Path) -> Result<()> {
         let tree = self.git.line(&["write-tree"])?;
-        let (present, absent): (Vec<_>, Vec<_>) =
-            self.paths()?.into_iter().partition(|path| self.root.join(path).symlink_metadata().is_ok());
-        if let Some(path) = absent.iter().find(|path| path.contains(char::REPLACEMENT_CHARACTER)) {
-            return Err(Error::invalid(format!("the name of {path} is not UTF-8")).hint("rename the file"));
+        let (present, absent): (Vec<_>, Vec<_>) = self
+            .paths()?
+            .into_iter()
+            .partition(|path| self.root.join(path).symlink_metadata().is_ok());
+        if let Some(path) = absent
+            .iter()
+            .find(|path| path.contains(char::REPLACEMENT_CHARACTER))
+        {
+            return Err(
+                Error::invalid(format!("the name of {path} is not UTF-8")).hint("rename the file")
+            );
         }
         super::copy(&self.root, &present, &into.join("repository"))?;
-        self.diff(&["--patch", "--binary", &format!("--output={}", into.join("diff.patch").display())])?;
+        self.diff(&[
+            "--patch",
+            "--binary",
+            &format!("--output={}", into.join("diff.patch").display()),
+        ])?;
         self.stage()?;
         if self.git.line(&["write-tree"])? != tree {
-            return Err(Error::failed(format!("{} changed while it was being frozen", self.root.display()))
-                .hint("stop whatever writes there, and name an output folder outside it"));
+            return Err(Error::failed(format!(
+                "{} changed while it was being frozen",
+                self.root.display()
+            ))
+            .hint("stop whatever writes there, and name an output folder outside it"));
         }
         Ok(())
     }

@@ -24,7 +24,11 @@ impl<'a> Git<'a> {
             !name.starts_with("GIT_") || name.starts_with("GIT_CONFIG") || name == "GIT_EXEC_PATH"
         });
         env.insert("GIT_OPTIONAL_LOCKS".into(), "0".into());
-        Self { request, folder: folder.to_owned(), env }
+        Self {
+            request,
+            folder: folder.to_owned(),
+            env,
+        }
     }
 
     #[must_use]
@@ -42,8 +46,14 @@ impl<'a> Git<'a> {
     #[must_use]
     pub(super) fn with_fixed_author(self) -> Self {
         ["AUTHOR", "COMMITTER"].iter().fold(self, |git, role| {
-            let fields = [("NAME", "Lab"), ("EMAIL", "lab@localhost"), ("DATE", "2000-01-01T00:00:00Z")];
-            fields.iter().fold(git, |git, (field, value)| git.with(&format!("GIT_{role}_{field}"), value))
+            let fields = [
+                ("NAME", "Lab"),
+                ("EMAIL", "lab@localhost"),
+                ("DATE", "2000-01-01T00:00:00Z"),
+            ];
+            fields.iter().fold(git, |git, (field, value)| {
+                git.with(&format!("GIT_{role}_{field}"), value)
+            })
         })
     }
 
@@ -57,7 +67,11 @@ impl<'a> Git<'a> {
 
     /// The fields of a command that was given `-z`, in which no name is quoted.
     pub(super) fn fields(&self, args: &[&str]) -> Result<Vec<String>> {
-        Ok(self.run(args)?.split_terminator('\0').map(String::from).collect())
+        Ok(self
+            .run(args)?
+            .split_terminator('\0')
+            .map(String::from)
+            .collect())
     }
 
     pub(super) fn feed(&self, args: &[&str], stdin: String) -> Result<String> {
@@ -72,8 +86,11 @@ impl<'a> Git<'a> {
             .into_iter()
             .chain(settings.iter().flat_map(|setting| ["-c", setting]))
             .chain(args.iter().copied());
-        let program =
-            Program { stdin, keep: MAX_OUTPUT, ..Program::new(argv, &self.folder, self.env.clone()) };
+        let program = Program {
+            stdin,
+            keep: MAX_OUTPUT,
+            ..Program::new(argv, &self.folder, self.env.clone())
+        };
         let finished = program.run(&self.request.cancel)?;
         if !finished.succeeded() || finished.truncated {
             let cause = finished.stderr.trim();
@@ -89,14 +106,20 @@ impl<'a> Git<'a> {
     /// The commit that a branch, tag or other revision names.
     pub fn commit(&self, name: &str) -> Result<String> {
         self.run(&["rev-parse", "--git-dir"])?;
-        self.line(&["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
-            .map_err(|_| {
-                Error::invalid(format!(
-                    "`{name}` is no commit of the repository at {}",
-                    self.folder.display()
-                ))
-                .hint("name a branch, a tag or a commit")
-            })
+        self.line(&[
+            "rev-parse",
+            "--verify",
+            "--quiet",
+            "--end-of-options",
+            &format!("{name}^{{commit}}"),
+        ])
+        .map_err(|_| {
+            Error::invalid(format!(
+                "`{name}` is no commit of the repository at {}",
+                self.folder.display()
+            ))
+            .hint("name a branch, a tag or a commit")
+        })
     }
 
     /// Writes a tree's files, or only those named, into a folder. It overwrites the index, so that must

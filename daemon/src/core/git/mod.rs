@@ -18,12 +18,20 @@ use crate::core::Request;
 /// without one, those on disk that no .gitignore excludes. `source` may be a folder inside a repository.
 pub fn export(request: &Request, source: &Path, base: Option<&str>, into: &Path) -> Result<()> {
     fs::create_dir_all(into).at("create", into)?;
-    let Some(base) = base else { return copy(source, &sources::unignored(source)?, into) };
+    let Some(base) = base else {
+        return copy(source, &sources::unignored(source)?, into);
+    };
     let git = Git::new(request, source);
-    let tree = format!("{}:{}", git.commit(base)?, git.line(&["rev-parse", "--show-prefix"])?);
+    let tree = format!(
+        "{}:{}",
+        git.commit(base)?,
+        git.line(&["rev-parse", "--show-prefix"])?
+    );
     let scratch = request.core.scratch.folder()?;
     let top = git.line(&["rev-parse", "--show-toplevel"])?;
-    Git::new(request, top.as_ref()).with_index(&scratch.path().join("index")).check_out(&tree, None, into)
+    Git::new(request, top.as_ref())
+        .with_index(&scratch.path().join("index"))
+        .check_out(&tree, None, into)
 }
 
 /// Makes a folder a repository whose one commit holds its files, and returns that commit. The same
@@ -32,7 +40,13 @@ pub fn commit_all(request: &Request, folder: &Path) -> Result<String> {
     let git = Git::new(request, folder).with_fixed_author();
     git.run(&["init", "--quiet", "--template=", "--initial-branch=main"])?;
     git.run(&["add", "--all", "--force"])?;
-    git.run(&["commit", "--quiet", "--allow-empty", "--no-gpg-sign", "--message=Baseline"])?;
+    git.run(&[
+        "commit",
+        "--quiet",
+        "--allow-empty",
+        "--no-gpg-sign",
+        "--message=Baseline",
+    ])?;
     git.commit("HEAD")
 }
 
@@ -79,11 +93,17 @@ fn link(to: &Path, at: &Path) -> std::io::Result<()> {
 pub fn create<T>(folder: &Path, fill: impl FnOnce(&Path) -> Result<T>) -> Result<T> {
     let is_empty = fs::read_dir(folder).is_ok_and(|mut entries| entries.next().is_none());
     if folder.symlink_metadata().is_ok() && !is_empty {
-        return Err(Error::refused(format!("{} already exists", folder.display())).hint("name a new folder"));
+        return Err(
+            Error::refused(format!("{} already exists", folder.display()))
+                .hint("name a new folder"),
+        );
     }
     let parent = folder.parent().unwrap_or(folder);
     fs::create_dir_all(parent).at("create", parent)?;
-    let staged = tempfile::Builder::new().prefix(".lab-").tempdir_in(parent).at("write in", parent)?;
+    let staged = tempfile::Builder::new()
+        .prefix(".lab-")
+        .tempdir_in(parent)
+        .at("write in", parent)?;
     let filled = fill(staged.path())?;
     if is_empty {
         fs::remove_dir(folder).at("replace", folder)?;

@@ -29,8 +29,12 @@ fn listed(root: &Path, walk: &mut ignore::WalkBuilder) -> Result<Vec<String>> {
     for entry in walk.build() {
         let entry = entry.at("list", root)?;
         if entry.depth() > 0 && entry.file_type().is_some_and(|kind| !kind.is_dir()) {
-            let parts: Vec<_> =
-                entry.path().strip_prefix(root)?.iter().map(|part| part.to_string_lossy()).collect();
+            let parts: Vec<_> = entry
+                .path()
+                .strip_prefix(root)?
+                .iter()
+                .map(|part| part.to_string_lossy())
+                .collect();
             paths.push(parts.join("/"));
         }
     }
@@ -39,16 +43,33 @@ fn listed(root: &Path, walk: &mut ignore::WalkBuilder) -> Result<Vec<String>> {
 }
 
 pub fn unchanged(root: &Path, path: &str) -> ReviewFile {
-    pair(path.to_owned(), FileChange::Unchanged, None, Some(root.join(path)))
+    pair(
+        path.to_owned(),
+        FileChange::Unchanged,
+        None,
+        Some(root.join(path)),
+    )
 }
 
-pub fn pair(path: String, change: FileChange, old: Option<PathBuf>, new: Option<PathBuf>) -> ReviewFile {
+pub fn pair(
+    path: String,
+    change: FileChange,
+    old: Option<PathBuf>,
+    new: Option<PathBuf>,
+) -> ReviewFile {
     let [old, new] = [old, new].map(|file| file.map_or(Ok(String::new()), |file| text(&file)));
     let (old, new, omitted) = match (old, new) {
         (Ok(old), Ok(new)) => (old, new, None),
         (Err(reason), _) | (_, Err(reason)) => (String::new(), String::new(), Some(reason)),
     };
-    ReviewFile { path, change, renamed_from: None, old, new, omitted }
+    ReviewFile {
+        path,
+        change,
+        renamed_from: None,
+        old,
+        new,
+        omitted,
+    }
 }
 
 /// A file's text, or why it has none to show. A link is not followed.
@@ -64,5 +85,9 @@ fn text(file: &Path) -> Result<String, String> {
         return Err(format!("larger than {} MiB", MAX_BYTES >> 20));
     }
     let text = lab_base::text::read(file).map_err(|error| error.to_string())?;
-    if text.contains('\0') { Err("binary".into()) } else { Ok(text) }
+    if text.contains('\0') {
+        Err("binary".into())
+    } else {
+        Ok(text)
+    }
 }

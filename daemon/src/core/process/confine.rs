@@ -32,7 +32,10 @@ impl Confinement {
 
 #[cfg(not(target_os = "linux"))]
 pub fn confinement_in_force() -> Enforced {
-    Enforced { writes: false, sockets: false }
+    Enforced {
+        writes: false,
+        sockets: false,
+    }
 }
 
 #[cfg(target_os = "linux")]
@@ -44,8 +47,8 @@ mod linux {
     use std::sync::LazyLock;
 
     use landlock::{
-        ABI, Access, AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
-        Scope, path_beneath_rules,
+        ABI, Access, AccessFs, AccessNet, NetPort, Ruleset, RulesetAttr, RulesetCreatedAttr,
+        RulesetError, Scope, path_beneath_rules,
     };
     use seccompiler::SeccompCmpArgLen::Dword;
     use seccompiler::{
@@ -90,7 +93,12 @@ mod linux {
     /// Landlock leaves UDP and Unix sockets open, and with them the daemon.
     fn restrict_sockets(network: Network) -> Result<(), seccompiler::Error> {
         let when = |argument, test, value: i32| {
-            SeccompRule::new(vec![SeccompCondition::new(argument, Dword, test, value as u64)?])
+            SeccompRule::new(vec![SeccompCondition::new(
+                argument,
+                Dword,
+                test,
+                value as u64,
+            )?])
         };
         let refused_sockets = match network {
             Network::None => vec![],
@@ -102,7 +110,10 @@ mod linux {
             ],
         };
         // io_uring can open a socket without the system call.
-        let rules = BTreeMap::from([(libc::SYS_socket, refused_sockets), (libc::SYS_io_uring_setup, vec![])]);
+        let rules = BTreeMap::from([
+            (libc::SYS_socket, refused_sockets),
+            (libc::SYS_io_uring_setup, vec![]),
+        ]);
         install(rules, libc::EACCES)
     }
 
@@ -111,8 +122,16 @@ mod linux {
     fn ignore_metadata_changes() -> Result<(), seccompiler::Error> {
         use libc::*;
         // fchmodat2, setxattrat and removexattrat, which have the same numbers everywhere.
-        let mut calls =
-            vec![452, 463, 466, SYS_fchmod, SYS_fchmodat, SYS_fchown, SYS_fchownat, SYS_utimensat];
+        let mut calls = vec![
+            452,
+            463,
+            466,
+            SYS_fchmod,
+            SYS_fchmodat,
+            SYS_fchown,
+            SYS_fchownat,
+            SYS_utimensat,
+        ];
         calls.extend([
             SYS_setxattr,
             SYS_lsetxattr,
@@ -122,11 +141,21 @@ mod linux {
             SYS_fremovexattr,
         ]);
         #[cfg(target_arch = "x86_64")]
-        calls.extend([SYS_chmod, SYS_chown, SYS_lchown, SYS_utime, SYS_utimes, SYS_futimesat]);
+        calls.extend([
+            SYS_chmod,
+            SYS_chown,
+            SYS_lchown,
+            SYS_utime,
+            SYS_utimes,
+            SYS_futimesat,
+        ]);
         install(calls.into_iter().map(|call| (call, vec![])).collect(), 0)
     }
 
-    fn install(rules: BTreeMap<i64, Vec<SeccompRule>>, errno: i32) -> Result<(), seccompiler::Error> {
+    fn install(
+        rules: BTreeMap<i64, Vec<SeccompRule>>,
+        errno: i32,
+    ) -> Result<(), seccompiler::Error> {
         let architecture = std::env::consts::ARCH.try_into()?;
         let filter = SeccompFilter::new(
             rules,
@@ -143,7 +172,10 @@ mod linux {
             let abi = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, 1) };
             let sockets = std::thread::spawn(|| restrict_sockets(Network::None).is_ok()).join();
             // Before version 3, Landlock lets a file outside be truncated.
-            Enforced { writes: abi >= 3, sockets: sockets.unwrap_or(false) }
+            Enforced {
+                writes: abi >= 3,
+                sockets: sockets.unwrap_or(false),
+            }
         });
         *FOUND
     }

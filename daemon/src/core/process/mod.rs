@@ -36,7 +36,11 @@ pub fn write_program(path: &Path, bytes: &[u8]) -> std::io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::OpenOptionsExt::mode(&mut options, 0o755);
     let _not_spawning = SPAWNING.read().unwrap_or_else(PoisonError::into_inner);
-    options.write(true).create_new(true).open(path)?.write_all(bytes)
+    options
+        .write(true)
+        .create_new(true)
+        .open(path)?
+        .write_all(bytes)
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -105,8 +109,11 @@ impl Program {
 
     /// A command line for the platform's shell: `/bin/sh`, or PowerShell on Windows.
     pub fn shell(line: &str, cwd: &Path, env: BTreeMap<String, String>) -> Self {
-        let shell: &[&str] =
-            if cfg!(windows) { &["powershell", "-NoProfile", "-Command"] } else { &["/bin/sh", "-c"] };
+        let shell: &[&str] = if cfg!(windows) {
+            &["powershell", "-NoProfile", "-Command"]
+        } else {
+            &["/bin/sh", "-c"]
+        };
         Self::new(shell.iter().copied().chain([line]), cwd, env)
     }
 
@@ -116,19 +123,33 @@ impl Program {
 
     /// Runs the program to its end and shows `watch` all of its output as it comes, in pieces that
     /// end anywhere but inside a character. An error means that it never started.
-    pub fn stream(&self, cancel: &CancellationToken, mut watch: impl FnMut(Pipe, &str)) -> Result<Finished> {
+    pub fn stream(
+        &self,
+        cancel: &CancellationToken,
+        mut watch: impl FnMut(Pipe, &str),
+    ) -> Result<Finished> {
         let mut order = self.clone();
         let program = self.locate()?;
         order.argv[0] = program.to_string_lossy().into_owned();
         let began = Instant::now();
         let mut child = {
             let _alone = SPAWNING.write().unwrap_or_else(PoisonError::into_inner);
-            supervisor_command()?.spawn().cannot("start a supervisor process")?
+            supervisor_command()?
+                .spawn()
+                .cannot("start a supervisor process")?
         };
         let mut lifeline = child.stdin.take();
         let (sender, pieces) = mpsc::sync_channel(64);
-        child.stdout.take().into_iter().for_each(|pipe| forward(pipe, Pipe::Stdout, sender.clone()));
-        child.stderr.take().into_iter().for_each(|pipe| forward(pipe, Pipe::Stderr, sender.clone()));
+        child
+            .stdout
+            .take()
+            .into_iter()
+            .for_each(|pipe| forward(pipe, Pipe::Stdout, sender.clone()));
+        child
+            .stderr
+            .take()
+            .into_iter()
+            .for_each(|pipe| forward(pipe, Pipe::Stderr, sender.clone()));
         drop(sender);
         if let Some(pipe) = &mut lifeline {
             // A supervisor that died at once shows in its exit code.
@@ -141,14 +162,21 @@ impl Program {
             match pieces.recv_timeout(POLL) {
                 Ok((pipe, text)) => {
                     watch(pipe, &text);
-                    if pipe == Pipe::Stdout { &mut stdout } else { &mut stderr }.push(&text);
+                    if pipe == Pipe::Stdout {
+                        &mut stdout
+                    } else {
+                        &mut stderr
+                    }
+                    .push(&text);
                 }
                 Err(RecvTimeoutError::Disconnected) => break,
                 Err(RecvTimeoutError::Timeout) => {}
             }
             match cut_off {
                 None if cancel.is_cancelled() => cut_off = Some((End::Cancelled, Instant::now())),
-                None if began.elapsed() > self.timeout => cut_off = Some((End::TimedOut, Instant::now())),
+                None if began.elapsed() > self.timeout => {
+                    cut_off = Some((End::TimedOut, Instant::now()))
+                }
                 None => continue,
                 Some((_, at)) if at.elapsed() > GRACE => {
                     let _ = child.kill();
@@ -169,7 +197,10 @@ impl Program {
     }
 
     fn locate(&self) -> Result<PathBuf> {
-        let name = self.argv.first().ok_or_else(|| Error::invalid("the command is empty"))?;
+        let name = self
+            .argv
+            .first()
+            .ok_or_else(|| Error::invalid("the command is empty"))?;
         if !self.cwd.is_dir() {
             return Err(Error::failed(format!(
                 "cannot run `{name}`: the folder {} is gone",
@@ -181,17 +212,27 @@ impl Program {
             .iter()
             .find(|(key, _)| *key == "PATH" || cfg!(windows) && key.eq_ignore_ascii_case("PATH"));
         which::which_in(name, path.map(|(_, value)| value), &self.cwd).map_err(|_| {
-            Error::failed(format!("cannot run `{name}`: no such program, or it is not executable"))
-                .hint("install it, or put its folder on PATH")
+            Error::failed(format!(
+                "cannot run `{name}`: no such program, or it is not executable"
+            ))
+            .hint("install it, or put its folder on PATH")
         })
     }
 }
 
 fn supervisor_command() -> Result<Command> {
     // On Linux this still names the running executable after an upgrade has replaced its file.
-    let own = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
+    let own = if cfg!(target_os = "linux") {
+        "/proc/self/exe".into()
+    } else {
+        std::env::current_exe()?
+    };
     let mut command = Command::new(own);
-    command.args(["daemon", "supervise"]).stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+    command
+        .args(["daemon", "supervise"])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped());
     // Its own group, so that Ctrl-C at a foreground caller cannot end it before it has cleaned up.
     #[cfg(unix)]
     std::os::unix::process::CommandExt::process_group(&mut command, 0);
@@ -227,7 +268,11 @@ struct Kept {
 
 impl Kept {
     fn new(limit: usize) -> Self {
-        Self { text: String::new(), limit, dropped: false }
+        Self {
+            text: String::new(),
+            limit,
+            dropped: false,
+        }
     }
 
     fn push(&mut self, piece: &str) {
@@ -240,7 +285,9 @@ impl Kept {
 
     fn trim(&mut self) {
         let head = self.text.floor_char_boundary(self.limit / 2);
-        let tail = self.text.ceil_char_boundary(self.text.len() - self.limit / 2);
+        let tail = self
+            .text
+            .ceil_char_boundary(self.text.len() - self.limit / 2);
         self.text.replace_range(head..tail, "");
     }
 
@@ -259,7 +306,9 @@ mod tests {
     #[test]
     fn a_long_stream_keeps_its_start_and_its_end() {
         let mut kept = Kept::new(8);
-        ["abcd", "ñññññññññññ", "ññ", "wxyz"].iter().for_each(|piece| kept.push(piece));
+        ["abcd", "ñññññññññññ", "ññ", "wxyz"]
+            .iter()
+            .for_each(|piece| kept.push(piece));
         assert!(kept.dropped);
         assert_eq!(kept.into_text(), "abcdwxyz");
     }

@@ -14,7 +14,11 @@ const LINGER: Duration = Duration::from_millis(500);
 pub fn supervise() -> ExitCode {
     let code = run().unwrap_or_else(|error| {
         eprintln!("lab: cannot start the program: {error}");
-        if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 }
+        if error.kind() == io::ErrorKind::NotFound {
+            127
+        } else {
+            126
+        }
     });
     // Windows exit codes do not fit `ExitCode`.
     std::process::exit(code)
@@ -25,17 +29,28 @@ fn run() -> io::Result<i32> {
     io::stdin().lock().read_line(&mut line)?;
     let order: Program = serde_json::from_str(&line)?;
     let mut command = Command::new(&order.argv[0]);
-    command.args(&order.argv[1..]).current_dir(&order.cwd).env_clear().envs(&order.env).stdin(Stdio::piped());
+    command
+        .args(&order.argv[1..])
+        .current_dir(&order.cwd)
+        .env_clear()
+        .envs(&order.env)
+        .stdin(Stdio::piped());
     tree::prepare(&mut command)?;
-    let (socket, relays) =
-        if order.stream_sockets { stream_sockets(&mut command)? } else { Streams::default() };
+    let (socket, relays) = if order.stream_sockets {
+        stream_sockets(&mut command)?
+    } else {
+        Streams::default()
+    };
     // Confinement binds the thread that asks for it and that thread's children, so this one stays free.
     let spawn = || {
-        order.confinement.iter().try_for_each(|confinement| confinement.apply())?;
+        order
+            .confinement
+            .iter()
+            .try_for_each(|confinement| confinement.apply())?;
         command.spawn()
     };
-    let mut child =
-        std::thread::scope(|scope| scope.spawn(spawn).join()).map_err(|_| io::Error::other("panic"))??;
+    let mut child = std::thread::scope(|scope| scope.spawn(spawn).join())
+        .map_err(|_| io::Error::other("panic"))??;
     // It holds the program's ends of the sockets, which must close when the program does.
     drop(command);
     let pid = child.id();
@@ -56,7 +71,10 @@ fn run() -> io::Result<i32> {
 }
 
 /// The program's standard input, and the threads that pass on its output.
-type Streams = (Option<Box<dyn Write + Send>>, Vec<std::thread::JoinHandle<io::Result<()>>>);
+type Streams = (
+    Option<Box<dyn Write + Send>>,
+    Vec<std::thread::JoinHandle<io::Result<()>>>,
+);
 
 #[cfg(unix)]
 fn stream_sockets(command: &mut Command) -> io::Result<Streams> {
@@ -68,10 +86,19 @@ fn stream_sockets(command: &mut Command) -> io::Result<Streams> {
     ) -> std::thread::JoinHandle<io::Result<()>> {
         std::thread::spawn(move || io::copy(&mut from, &mut to).and_then(|_| to.flush()))
     }
-    let [(stdin, input), (stdout, output), (stderr, errors)] =
-        [UnixStream::pair()?, UnixStream::pair()?, UnixStream::pair()?];
-    command.stdin(OwnedFd::from(input)).stdout(OwnedFd::from(output)).stderr(OwnedFd::from(errors));
-    Ok((Some(Box::new(stdin)), vec![relay(stdout, io::stdout()), relay(stderr, io::stderr())]))
+    let [(stdin, input), (stdout, output), (stderr, errors)] = [
+        UnixStream::pair()?,
+        UnixStream::pair()?,
+        UnixStream::pair()?,
+    ];
+    command
+        .stdin(OwnedFd::from(input))
+        .stdout(OwnedFd::from(output))
+        .stderr(OwnedFd::from(errors));
+    Ok((
+        Some(Box::new(stdin)),
+        vec![relay(stdout, io::stdout()), relay(stderr, io::stderr())],
+    ))
 }
 
 #[cfg(not(unix))]
@@ -132,7 +159,12 @@ mod tree {
             let after_name = String::from_utf8_lossy(stat.rsplit(|byte| *byte == b')').next()?);
             (after_name.split_whitespace().nth(1)? == own).then_some(pid)
         };
-        fs::read_dir("/proc").into_iter().flatten().flatten().filter_map(child).collect()
+        fs::read_dir("/proc")
+            .into_iter()
+            .flatten()
+            .flatten()
+            .filter_map(child)
+            .collect()
     }
 
     fn kill(target: i32) -> bool {
@@ -152,7 +184,8 @@ mod tree {
     use windows_sys::Win32::System::Console::SetConsoleOutputCP;
     use windows_sys::Win32::System::JobObjects::{
         AssignProcessToJobObject, CreateJobObjectW, JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE,
-        JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation, SetInformationJobObject,
+        JOBOBJECT_EXTENDED_LIMIT_INFORMATION, JobObjectExtendedLimitInformation,
+        SetInformationJobObject,
     };
     use windows_sys::Win32::System::Threading::GetCurrentProcess;
 

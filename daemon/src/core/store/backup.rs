@@ -22,8 +22,9 @@ impl Store {
 
     pub fn restore(&self, file: &Path) -> Result<Snapshot> {
         let bytes = fs::metadata(file).at("read", file)?.len();
-        let unusable =
-            |cause| Error::invalid(cause).hint("nothing was restored; give a file that `lab backup` wrote");
+        let unusable = |cause| {
+            Error::invalid(cause).hint("nothing was restored; give a file that `lab backup` wrote")
+        };
         if schema::inspect(file).map_err(|error| unusable(error.message))? == 0 {
             return Err(unusable(format!("{} holds no Lab data", file.display())));
         }
@@ -31,22 +32,30 @@ impl Store {
         let previous = self.path.with_file_name(format!("before-restore-{now}.db"));
         self.exclusively(|db| {
             copy(db, &previous)?;
-            db.restore(MAIN_DB, file, None::<fn(Progress)>).at("restore", file)?;
+            db.restore(MAIN_DB, file, None::<fn(Progress)>)
+                .at("restore", file)?;
             schema::migrate(db)
         })?;
         locked(&self.readers).clear();
-        Ok(Snapshot { file: file.to_owned(), bytes, previous: Some(previous) })
+        Ok(Snapshot {
+            file: file.to_owned(),
+            bytes,
+            previous: Some(previous),
+        })
     }
 }
 
 /// The copy gets its name only once it is whole, and never the name of a file that exists.
 fn copy(db: &Connection, file: &Path) -> Result<()> {
     if file.exists() {
-        return Err(Error::refused(format!("{} already exists", file.display())).hint("name a new file"));
+        return Err(
+            Error::refused(format!("{} already exists", file.display())).hint("name a new file")
+        );
     }
     let folder = file.parent().unwrap_or(file);
     let staged = tempfile::NamedTempFile::new_in(folder).at("write in", folder)?;
-    db.execute("VACUUM INTO ?", [staged.path().to_string_lossy()]).at("write", file)?;
+    db.execute("VACUUM INTO ?", [staged.path().to_string_lossy()])
+        .at("write", file)?;
     staged.as_file().sync_all().at("write", file)?;
     staged.persist_noclobber(file).at("write", file)?;
     Ok(())

@@ -40,7 +40,11 @@ pub struct Filed {
 
 impl Filed {
     pub const fn table(table: &'static str) -> Self {
-        Self { table, is_record: false, moves: "" }
+        Self {
+            table,
+            is_record: false,
+            moves: "",
+        }
     }
 }
 
@@ -101,7 +105,10 @@ impl Store {
         let mut writer = locked(&self.writer);
         self.queued.fetch_sub(1, SeqCst);
         if writer.batch.is_none() {
-            writer.db.execute_batch("BEGIN IMMEDIATE").map_err(|error| self.unwritable(&error))?;
+            writer
+                .db
+                .execute_batch("BEGIN IMMEDIATE")
+                .map_err(|error| self.unwritable(&error))?;
         }
         let batch = writer.batch.get_or_insert_default().clone();
         let result = in_savepoint(&writer.db, write);
@@ -124,16 +131,23 @@ impl Store {
 
     /// Folds the write-ahead log into the main file, so that a stopped daemon's database is one file.
     pub fn close(&self) {
-        if let Err(error) = self.exclusively(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?)) {
+        if let Err(error) =
+            self.exclusively(|db| Ok(db.execute_batch("PRAGMA wal_checkpoint(TRUNCATE)")?))
+        {
             tracing::warn!(cause = %error.message, "cannot fold the write-ahead log");
         }
     }
 
     fn commit(&self, writer: &mut Writer, lost_to: Option<&Error>) {
-        let Some(batch) = writer.batch.take() else { return };
+        let Some(batch) = writer.batch.take() else {
+            return;
+        };
         let outcome = match lost_to {
             Some(error) => Err(self.unwritable(&error.message)),
-            None => writer.db.execute_batch("COMMIT").map_err(|error| self.unwritable(&error)),
+            None => writer
+                .db
+                .execute_batch("COMMIT")
+                .map_err(|error| self.unwritable(&error)),
         };
         if !writer.db.is_autocommit() {
             let _ = writer.db.execute_batch("ROLLBACK");
@@ -142,15 +156,19 @@ impl Store {
     }
 
     fn unwritable(&self, cause: &dyn std::fmt::Display) -> Error {
-        Error::failed(format!("cannot write to {}: {cause}", self.path.display()))
-            .hint("nothing was recorded; check that its disk has room and can be written, then try again")
+        Error::failed(format!("cannot write to {}: {cause}", self.path.display())).hint(
+            "nothing was recorded; check that its disk has room and can be written, then try again",
+        )
     }
 }
 
 fn in_savepoint<T>(db: &Connection, write: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
     db.prepare_cached("SAVEPOINT write")?.execute([])?;
-    let result = catch_unwind(AssertUnwindSafe(|| write(db)))
-        .unwrap_or_else(|_| Err(Error::failed("Lab has a bug: a write panicked and was undone")));
+    let result = catch_unwind(AssertUnwindSafe(|| write(db))).unwrap_or_else(|_| {
+        Err(Error::failed(
+            "Lab has a bug: a write panicked and was undone",
+        ))
+    });
     if result.is_ok() {
         db.prepare_cached("RELEASE write")?.execute([])?;
     } else if !db.is_autocommit() {
@@ -162,7 +180,9 @@ fn in_savepoint<T>(db: &Connection, write: impl FnOnce(&Connection) -> Result<T>
 /// It does not open the file, since closing it again would drop SQLite's locks.
 #[cfg(unix)]
 fn identity(path: &Path) -> Option<u64> {
-    path.metadata().ok().map(|file| std::os::unix::fs::MetadataExt::ino(&file))
+    path.metadata()
+        .ok()
+        .map(|file| std::os::unix::fs::MetadataExt::ino(&file))
 }
 
 /// Windows lets nobody delete a file that SQLite has open.
@@ -175,7 +195,8 @@ fn connect(path: &Path) -> Result<Connection> {
     let db = Connection::open(path).at("open", path)?;
     db.busy_timeout(Duration::from_secs(10))?;
     db.set_prepared_statement_cache_capacity(128);
-    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON").at("open", path)?;
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+        .at("open", path)?;
     Ok(db)
 }
 
@@ -192,7 +213,9 @@ mod tests {
     fn a_failed_write_is_undone_and_spares_the_writes_that_share_its_commit() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&folder.path().join("lab.db")).unwrap();
-        store.write(|db| Ok(db.execute_batch("CREATE TABLE n (n INTEGER)")?)).unwrap();
+        store
+            .write(|db| Ok(db.execute_batch("CREATE TABLE n (n INTEGER)")?))
+            .unwrap();
         std::thread::scope(|scope| {
             for thread in 0..8 {
                 let store = &store;
@@ -200,11 +223,16 @@ mod tests {
                     for n in thread * 20..thread * 20 + 20 {
                         let written = store.write(|db| {
                             db.execute("INSERT INTO n VALUES (?)", [n])?;
-                            if n % 2 == 0 { Ok(()) } else { Err(Error::refused("odd")) }
+                            if n % 2 == 0 {
+                                Ok(())
+                            } else {
+                                Err(Error::refused("odd"))
+                            }
                         });
                         let sql = "SELECT count(*) FROM n WHERE n = ?";
-                        let seen: i64 =
-                            store.read(|db| Ok(db.query_row(sql, [n], |row| row.get(0))?)).unwrap();
+                        let seen: i64 = store
+                            .read(|db| Ok(db.query_row(sql, [n], |row| row.get(0))?))
+                            .unwrap();
                         assert_eq!((written.is_ok(), seen), (n % 2 == 0, 1 - n % 2));
                     }
                 });

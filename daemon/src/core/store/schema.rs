@@ -27,11 +27,14 @@ pub fn migrate(db: &Connection) -> Result<()> {
     }
     let transaction = db.unchecked_transaction()?;
     for (sql, number) in MIGRATIONS.iter().zip(1..).skip(version as usize) {
-        db.execute_batch(sql).cannot(format_args!("bring the database to format {number}"))?;
+        db.execute_batch(sql)
+            .cannot(format_args!("bring the database to format {number}"))?;
         db.pragma_update(None, "user_version", number)?;
     }
     db.pragma_update(None, "application_id", APPLICATION_ID)?;
-    transaction.commit().cannot("save the database's new format")
+    transaction
+        .commit()
+        .cannot("save the database's new format")
 }
 
 /// Reads a database without changing it, and returns its format version: 0 for an empty file.

@@ -17,13 +17,30 @@ pub fn split(text: &str) -> (&str, Option<Lines>) {
     let with_column = text
         .strip_suffix(')')
         .and_then(|text| text.rsplit_once(',')?.0.rsplit_once('('))
-        .or_else(|| text.rsplit_once(':').filter(|(_, column)| number(column).is_some())?.0.rsplit_once(':'));
+        .or_else(|| {
+            text.rsplit_once(':')
+                .filter(|(_, column)| number(column).is_some())?
+                .0
+                .rsplit_once(':')
+        });
     if let Some((path, Some(line))) = with_column.map(|(path, line)| (path, number(line))) {
-        return (path, Some(Lines { first: line, last: line }));
+        return (
+            path,
+            Some(Lines {
+                first: line,
+                last: line,
+            }),
+        );
     }
     let numbered = text.rsplit_once([':', '#']).and_then(|(path, range)| {
         let (first, last) = range.split_once(['-', '–']).unwrap_or((range, range));
-        Some((path, Some(Lines { first: number(first)?, last: number(last)? })))
+        Some((
+            path,
+            Some(Lines {
+                first: number(first)?,
+                last: number(last)?,
+            }),
+        ))
     });
     numbered.unwrap_or((text, None))
 }
@@ -42,32 +59,49 @@ fn inside(worktree: &Path, path: &Path) -> Option<String> {
             plain.push(part);
         }
     }
-    let parts: Vec<_> =
-        plain.strip_prefix(worktree).ok()?.iter().map(|part| part.to_string_lossy()).collect();
-    Some(if parts.is_empty() { ".".into() } else { parts.join("/") })
+    let parts: Vec<_> = plain
+        .strip_prefix(worktree)
+        .ok()?
+        .iter()
+        .map(|part| part.to_string_lossy())
+        .collect();
+    Some(if parts.is_empty() {
+        ".".into()
+    } else {
+        parts.join("/")
+    })
 }
 
 /// The place that `text` names, from `folder` or else from the top of the checkout.
 pub fn place(worktree: &Path, folder: &Path, text: &str) -> Result<Location> {
     let (path, lines) = split(text);
     if lines.is_some_and(|lines| lines.first == 0 || lines.last < lines.first) {
-        return Err(
-            Error::invalid(format!("`{text}` names no lines")).hint("write PATH:FIRST-LAST, counting from 1")
-        );
+        return Err(Error::invalid(format!("`{text}` names no lines"))
+            .hint("write PATH:FIRST-LAST, counting from 1"));
     }
     let written = path.replace('\\', "/");
-    let real = [folder, worktree].iter().find_map(|start| dunce::canonicalize(start.join(&written)).ok());
+    let real = [folder, worktree]
+        .iter()
+        .find_map(|start| dunce::canonicalize(start.join(&written)).ok());
     match inside(worktree, &real.unwrap_or_else(|| folder.join(&written))) {
         Some(path) => Ok(Location { path, lines }),
-        None if lines.is_none() => Ok(Location { path: path.to_owned(), lines }),
-        None => Err(Error::invalid(format!("{path} is outside the project {}", worktree.display()))
-            .hint("cite lines of the project's own files")),
+        None if lines.is_none() => Ok(Location {
+            path: path.to_owned(),
+            lines,
+        }),
+        None => Err(Error::invalid(format!(
+            "{path} is outside the project {}",
+            worktree.display()
+        ))
+        .hint("cite lines of the project's own files")),
     }
 }
 
 /// Whether a stored path stays inside the checkout.
 pub fn is_inside(path: &str) -> bool {
-    Path::new(path).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
+    Path::new(path)
+        .components()
+        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 /// Reads the code at a place. A file with no lines named need not exist.
@@ -92,21 +126,42 @@ pub fn take(worktree: &Path, place: Location, redactor: &Redactor) -> Result<Cit
     };
     let snapshot = hashes(&place.path, &text);
     if last > snapshot.len() {
-        return Err(Error::invalid(format!("cannot cite {place}: the file ends at line {}", snapshot.len()))
-            .hint("cite lines that exist"));
+        return Err(Error::invalid(format!(
+            "cannot cite {place}: the file ends at line {}",
+            snapshot.len()
+        ))
+        .hint("cite lines that exist"));
     }
-    let cited = super::significant(&place.path, &text).take(last).skip(first - 1);
+    let cited = super::significant(&place.path, &text)
+        .take(last)
+        .skip(first - 1);
     let longest = cited.max_by_key(|line| line.len()).map(hash);
     let quote = quote(&place.path, &text, first - 1..last, redactor);
-    Ok(Cited { place, snapshot: Some(snapshot), quote, longest, identity })
+    Ok(Cited {
+        place,
+        snapshot: Some(snapshot),
+        quote,
+        longest,
+        identity,
+    })
 }
 
 /// Lines of a file, less their secrets. A file that is made of secrets is never quoted.
-pub fn quote(path: &str, text: &str, lines: std::ops::Range<usize>, redactor: &Redactor) -> Option<String> {
+pub fn quote(
+    path: &str,
+    text: &str,
+    lines: std::ops::Range<usize>,
+    redactor: &Redactor,
+) -> Option<String> {
     let holds_secrets = lab_base::redact::is_kept_in(path) || text.contains("PRIVATE KEY-----");
-    let quoted: String =
-        text.lines().take(lines.end).skip(lines.start).flat_map(|line| [line, "\n"]).collect();
-    (!holds_secrets && quoted.len() <= MAX_QUOTE && !quoted.contains('\0')).then(|| redactor.text(&quoted))
+    let quoted: String = text
+        .lines()
+        .take(lines.end)
+        .skip(lines.start)
+        .flat_map(|line| [line, "\n"])
+        .collect();
+    (!holds_secrets && quoted.len() <= MAX_QUOTE && !quoted.contains('\0'))
+        .then(|| redactor.text(&quoted))
 }
 
 #[cfg(test)]
@@ -116,10 +171,16 @@ mod tests {
     #[test]
     fn a_drive_letter_is_no_line_number() {
         assert_eq!(split(r"C:\a\b.cs"), (r"C:\a\b.cs", None));
-        assert_eq!(split(r"C:\a\b.cs:7"), (r"C:\a\b.cs", Some(Lines { first: 7, last: 7 })));
+        assert_eq!(
+            split(r"C:\a\b.cs:7"),
+            (r"C:\a\b.cs", Some(Lines { first: 7, last: 7 }))
+        );
         for compilers in [r"C:\a\b.cs:7:15", r"C:\a\b.cs(7,15)"] {
             assert_eq!(split(compilers), split(r"C:\a\b.cs:7"));
         }
-        assert_eq!(split("C#/b.cs#L3-L9"), ("C#/b.cs", Some(Lines { first: 3, last: 9 })));
+        assert_eq!(
+            split("C#/b.cs#L3-L9"),
+            ("C#/b.cs", Some(Lines { first: 3, last: 9 }))
+        );
     }
 }

@@ -68,7 +68,13 @@ pub fn identity(file: &Metadata) -> Option<i64> {
 
 #[cfg(not(unix))]
 pub fn identity(file: &Metadata) -> Option<i64> {
-    Some(file.created().ok()?.duration_since(UNIX_EPOCH).ok()?.as_nanos() as i64)
+    Some(
+        file.created()
+            .ok()?
+            .duration_since(UNIX_EPOCH)
+            .ok()?
+            .as_nanos() as i64,
+    )
 }
 
 #[cfg(unix)]
@@ -85,19 +91,37 @@ fn touched(_: &Metadata) -> Option<i64> {
 /// Every file that git does not ignore, or as many as there is time for.
 pub fn list(root: &Path, deadline: Instant) -> Vec<Listed> {
     let mut walk = ignore::WalkBuilder::new(root);
-    walk.hidden(false).ignore(false).require_git(false).git_global(false).parents(false);
+    walk.hidden(false)
+        .ignore(false)
+        .require_git(false)
+        .git_global(false)
+        .parents(false);
     // A checkout inside this one, such as another worktree, holds copies.
     walk.filter_entry(|entry| {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
         entry.file_name() != ".git" && !(is_folder && Checkout::at(entry.path()).is_some())
     });
-    let entries = walk.build().flatten().take_while(|_| Instant::now() < deadline);
+    let entries = walk
+        .build()
+        .flatten()
+        .take_while(|_| Instant::now() < deadline);
     let files = entries.filter_map(|entry| {
-        let found = entry.metadata().ok().filter(|found| found.is_file() && found.len() <= MAX_BYTES)?;
+        let found = entry
+            .metadata()
+            .ok()
+            .filter(|found| found.is_file() && found.len() <= MAX_BYTES)?;
         let written = millis(found.modified())?;
-        let (path, born) =
-            (cite::spelled(root, entry.path().to_str()?), millis(found.created()).unwrap_or(written));
-        Some(Listed { path, identity: identity(&found), born, written, touched: touched(&found) })
+        let (path, born) = (
+            cite::spelled(root, entry.path().to_str()?),
+            millis(found.created()).unwrap_or(written),
+        );
+        Some(Listed {
+            path,
+            identity: identity(&found),
+            born,
+            written,
+            touched: touched(&found),
+        })
     });
     let mut files: Vec<Listed> = files.collect();
     files.sort_unstable_by(|a, b| a.path.cmp(&b.path));

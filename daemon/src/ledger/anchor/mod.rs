@@ -26,7 +26,13 @@ pub struct Cited {
 
 impl Cited {
     pub fn unseen(place: Location) -> Self {
-        Self { place, snapshot: None, quote: None, longest: None, identity: None }
+        Self {
+            place,
+            snapshot: None,
+            quote: None,
+            longest: None,
+            identity: None,
+        }
     }
 }
 
@@ -43,8 +49,8 @@ pub struct Pin {
 
 /// Languages in which indentation means nothing, so that a formatter or a new enclosing block changes no line.
 const FREE_FORM: [&str; 26] = [
-    "c", "cc", "cjs", "cpp", "cs", "css", "dart", "go", "h", "hpp", "java", "js", "json", "jsx", "kt", "mjs",
-    "php", "ps1", "psm1", "rb", "rs", "sql", "swift", "ts", "tsx", "xml",
+    "c", "cc", "cjs", "cpp", "cs", "css", "dart", "go", "h", "hpp", "java", "js", "json", "jsx",
+    "kt", "mjs", "php", "ps1", "psm1", "rb", "rs", "sql", "swift", "ts", "tsx", "xml",
 ];
 
 /// A file's text. Bytes that are not UTF-8 are spelt out, so that a change among them is a change.
@@ -62,7 +68,13 @@ fn read(file: &std::path::Path) -> std::io::Result<String> {
 /// The part of each line that counts. Line ends and trailing space never do.
 fn significant<'a>(path: &str, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
     let free_form = FREE_FORM.contains(&extension(path).to_ascii_lowercase().as_str());
-    text.lines().map(move |line| if free_form { line.trim() } else { line.trim_end() })
+    text.lines().map(move |line| {
+        if free_form {
+            line.trim()
+        } else {
+            line.trim_end()
+        }
+    })
 }
 
 fn hashes(path: &str, text: &str) -> Vec<u32> {
@@ -71,9 +83,13 @@ fn hashes(path: &str, text: &str) -> Vec<u32> {
 
 /// FNV-1a. Stored snapshots depend on it.
 fn hash(line: &str) -> u32 {
-    line.bytes().fold(0x811c_9dc5, |hash, byte| (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193))
+    line.bytes().fold(0x811c_9dc5, |hash, byte| {
+        (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
+    })
 }
 
 fn extension(path: &str) -> &str {
-    file_name(path).rsplit_once('.').map_or("", |(_, extension)| extension)
+    file_name(path)
+        .rsplit_once('.')
+        .map_or("", |(_, extension)| extension)
 }

@@ -40,11 +40,19 @@ pub struct Tree<'a> {
 
 impl<'a> Tree<'a> {
     pub fn new(db: &'a Connection, root: &'a Path, redactor: &'a Redactor) -> Self {
-        Self { shows_changes: true, ..Self::in_a_hurry(db, root, redactor, Duration::from_secs(30)) }
+        Self {
+            shows_changes: true,
+            ..Self::in_a_hurry(db, root, redactor, Duration::from_secs(30))
+        }
     }
 
     /// One that says where code is and whether it changed, but not how.
-    pub fn in_a_hurry(db: &'a Connection, root: &'a Path, redactor: &'a Redactor, time: Duration) -> Self {
+    pub fn in_a_hurry(
+        db: &'a Connection,
+        root: &'a Path,
+        redactor: &'a Redactor,
+        time: Duration,
+    ) -> Self {
         let (files, snapshots, diffs, homes) = Default::default();
         let deadline = Instant::now() + time;
         Self {
@@ -79,7 +87,8 @@ impl<'a> Tree<'a> {
 
     fn snapshot(&mut self, id: i64) -> Result<Hashes> {
         if !self.snapshots.contains_key(&id) {
-            self.snapshots.insert(id, sql::snapshot(self.db, id)?.into());
+            self.snapshots
+                .insert(id, sql::snapshot(self.db, id)?.into());
         }
         Ok(self.snapshots[&id].clone())
     }
@@ -87,23 +96,36 @@ impl<'a> Tree<'a> {
     /// Whether the file of a snapshot is enough like `path` to have been renamed to it.
     pub fn resembles(&mut self, snapshot: i64, path: &str) -> Result<bool> {
         let old = self.snapshot(snapshot)?;
-        Ok(self.lines(path).is_some_and(|new| kinship(&old, &new).is_some()))
+        Ok(self
+            .lines(path)
+            .is_some_and(|new| kinship(&old, &new).is_some()))
     }
 
     /// Whether `path` has the lines that were cited.
     pub fn holds(&mut self, pin: &Pin, path: &str) -> Result<bool> {
-        let (Some(id), Some(lines), Some(new)) = (pin.snapshot, pin.place.lines, self.lines(path)) else {
+        let (Some(id), Some(lines), Some(new)) = (pin.snapshot, pin.place.lines, self.lines(path))
+        else {
             return Ok(false);
         };
-        Ok(follow::occurrences(&self.snapshot(id)?[range(lines)], &new).next().is_some())
+        Ok(follow::occurrences(&self.snapshot(id)?[range(lines)], &new)
+            .next()
+            .is_some())
     }
 
     /// Where the cited code is now, and what changed in it.
     pub fn anchor(&mut self, pin: &Pin) -> Result<Anchor> {
         let (place, state) = self.locate(pin)?;
-        let change =
-            if state.is_stale() && self.shows_changes { self.change(pin, &place, state) } else { Vec::new() };
-        Ok(Anchor { was: (place != pin.place).then(|| pin.place.to_string()), place, state, change })
+        let change = if state.is_stale() && self.shows_changes {
+            self.change(pin, &place, state)
+        } else {
+            Vec::new()
+        };
+        Ok(Anchor {
+            was: (place != pin.place).then(|| pin.place.to_string()),
+            place,
+            state,
+            change,
+        })
     }
 
     pub fn locate(&mut self, pin: &Pin) -> Result<(Location, AnchorState)> {
@@ -111,7 +133,11 @@ impl<'a> Tree<'a> {
         let Some(id) = pin.snapshot else {
             return Ok((
                 cited.clone(),
-                if self.exists(&cited.path) { AnchorState::Intact } else { AnchorState::Missing },
+                if self.exists(&cited.path) {
+                    AnchorState::Intact
+                } else {
+                    AnchorState::Missing
+                },
             ));
         };
         let path = self.home(pin, id)?;
@@ -120,7 +146,10 @@ impl<'a> Tree<'a> {
                 (Location { path, lines: None }, AnchorState::Intact)
             }));
         };
-        let (old, home) = (self.snapshot(id)?, path.unwrap_or_else(|| cited.path.clone()));
+        let (old, home) = (
+            self.snapshot(id)?,
+            path.unwrap_or_else(|| cited.path.clone()),
+        );
         Ok(match self.fate(id, &old, &lines, &home) {
             Fate::Intact(found) => (place(home, &found), AnchorState::Intact),
             _ if let Some(moved) = self.moved_out(pin, id, &old, &lines, &home) => {
@@ -136,8 +165,10 @@ impl<'a> Tree<'a> {
         match self.lines(home) {
             Some(new) if *new == *old => Fate::Intact(lines.clone()),
             Some(new) => {
-                let diff =
-                    self.diffs.entry((id, home.to_owned())).or_insert_with(|| follow::diff(old, &new).into());
+                let diff = self
+                    .diffs
+                    .entry((id, home.to_owned()))
+                    .or_insert_with(|| follow::diff(old, &new).into());
                 follow::follow(old, lines.clone(), &new, diff)
             }
             None => Fate::Removed,
@@ -159,7 +190,8 @@ impl<'a> Tree<'a> {
             let receives = match self.fate(id, old, &block, home) {
                 Fate::Removed => Listed::was_written,
                 Fate::Changed(left)
-                    if follow::likeness(&old[block.clone()], &self.lines(home)?[left.clone()]) < 0.34 =>
+                    if follow::likeness(&old[block.clone()], &self.lines(home)?[left.clone()])
+                        < 0.34 =>
                 {
                     Listed::is_new
                 }
@@ -181,7 +213,8 @@ impl<'a> Tree<'a> {
             } else if self.identity(path) == pin.identity || self.resembles(id, path)? {
                 Some(path.clone())
             } else {
-                self.renamed(pin, &old, Listed::has_made_way).or(Some(path.clone()))
+                self.renamed(pin, &old, Listed::has_made_way)
+                    .or(Some(path.clone()))
             };
             self.homes.insert(key.clone(), home);
         }
@@ -193,10 +226,21 @@ impl<'a> Tree<'a> {
     }
 
     fn renamed(&mut self, pin: &Pin, old: &[u32], test: Test) -> Option<String> {
-        let alike = self.candidates(pin, test).into_iter().filter_map(|(path, new)| {
-            Some(((kinship(old, &new)?, file_name(&path) == file_name(&pin.place.path)), path))
-        });
-        alike.reduce(|best, next| if next.0 > best.0 { next } else { best }).map(|(_, path)| path)
+        let alike = self
+            .candidates(pin, test)
+            .into_iter()
+            .filter_map(|(path, new)| {
+                Some((
+                    (
+                        kinship(old, &new)?,
+                        file_name(&path) == file_name(&pin.place.path),
+                    ),
+                    path,
+                ))
+            });
+        alike
+            .reduce(|best, next| if next.0 > best.0 { next } else { best })
+            .map(|(_, path)| path)
     }
 
     /// The one file besides `home` that holds these lines of `old`, and where they start in it.
@@ -208,7 +252,10 @@ impl<'a> Tree<'a> {
         home: &str,
         test: Test,
     ) -> Option<(String, usize)> {
-        let (block, rest) = (&old[cited.clone()], [&old[..cited.start], &old[cited.end..]].concat());
+        let (block, rest) = (
+            &old[cited.clone()],
+            [&old[..cited.start], &old[cited.end..]].concat(),
+        );
         let remains = self.lines(home);
         // A copy of the whole file, made before the lines were changed, is not where they went.
         let is_backup = |path: &str, new: &[u32]| {
@@ -219,19 +266,24 @@ impl<'a> Tree<'a> {
         };
         let files = self.candidates(pin, test).into_iter();
         let files = files.filter(|(path, new)| path != home && !is_backup(path, new));
-        let mut found =
-            files.filter_map(|(path, new)| Some((path, follow::occurrences(block, &new).next()?.start)));
+        let mut found = files
+            .filter_map(|(path, new)| Some((path, follow::occurrences(block, &new).next()?.start)));
         found.next().filter(|_| found.next().is_none())
     }
 
     fn candidates(&mut self, pin: &Pin, test: Test) -> Vec<(String, Hashes)> {
         let (root, deadline) = (self.root, self.deadline);
-        let listing = self.listing.get_or_insert_with(|| listing::list(root, deadline).into()).clone();
+        let listing = self
+            .listing
+            .get_or_insert_with(|| listing::list(root, deadline).into())
+            .clone();
         let related = listing
             .iter()
             .filter(|file| test(file, pin) && listing::are_related(&file.path, &pin.place.path));
         let in_time = related.take_while(|_| Instant::now() < deadline);
-        in_time.filter_map(|file| Some((file.path.clone(), self.lines(&file.path)?))).collect()
+        in_time
+            .filter_map(|file| Some((file.path.clone(), self.lines(&file.path)?)))
+            .collect()
     }
 
     fn change(&self, pin: &Pin, place: &Location, state: AnchorState) -> Vec<String> {
@@ -241,7 +293,9 @@ impl<'a> Tree<'a> {
                 .and_then(|text| cite::quote(&place.path, &text, range(lines), self.redactor)),
             None => Some(String::new()),
         };
-        let (Some(then), Some(now)) = (&pin.quote, &now) else { return Vec::new() };
+        let (Some(then), Some(now)) = (&pin.quote, &now) else {
+            return Vec::new();
+        };
         let [old, new] = [then, now].map(|text| significant(&place.path, text).collect::<Vec<_>>());
         let mut change = Vec::new();
         for op in similar::capture_diff_slices(Algorithm::Myers, &old, &new)
@@ -250,7 +304,10 @@ impl<'a> Tree<'a> {
         {
             for (sign, text, lines) in [('-', then, op.old_range()), ('+', now, op.new_range())] {
                 change.extend(
-                    text.lines().take(lines.end).skip(lines.start).map(|line| format!("{sign}{line:.200}")),
+                    text.lines()
+                        .take(lines.end)
+                        .skip(lines.start)
+                        .map(|line| format!("{sign}{line:.200}")),
                 );
             }
         }
@@ -264,7 +321,11 @@ impl<'a> Tree<'a> {
 
 /// How alike two files are, if enough for one to be the other under a new name.
 fn kinship(old: &[u32], new: &[u32]) -> Option<f64> {
-    let likeness = if old == new { 1.0 } else { follow::likeness(old, new) };
+    let likeness = if old == new {
+        1.0
+    } else {
+        follow::likeness(old, new)
+    };
     (likeness >= RENAMED || follow::contains(new, old)).then_some(likeness)
 }
 
@@ -273,5 +334,11 @@ fn range(lines: Lines) -> Range<usize> {
 }
 
 fn place(path: String, lines: &Range<usize>) -> Location {
-    Location { path, lines: Some(Lines { first: lines.start + 1, last: lines.end }) }
+    Location {
+        path,
+        lines: Some(Lines {
+            first: lines.start + 1,
+            last: lines.end,
+        }),
+    }
 }

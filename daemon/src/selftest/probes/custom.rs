@@ -28,27 +28,60 @@ pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
         let fix =
             "Give each [[brake]] an `id`, a `deny` and an `allow`, and a `tool` unless it is the shell."
                 .into();
-        Finding { rule: "wiring".into(), file: FILE.into(), line, message, fix }
+        Finding {
+            rule: "wiring".into(),
+            file: FILE.into(),
+            line,
+            message,
+            fix,
+        }
     };
-    let config = Config::as_written(&subject.root).map_err(|problem| fault(problem.line, problem.message))?;
+    let config = Config::as_written(&subject.root)
+        .map_err(|problem| fault(problem.line, problem.message))?;
     let mut brakes: Vec<Brake> = Vec::new();
-    for (config::Brake { id, tool, deny, allow }, line) in config.brakes() {
+    for (
+        config::Brake {
+            id,
+            tool,
+            deny,
+            allow,
+        },
+        line,
+    ) in config.brakes()
+    {
         let tool = tool.as_deref().unwrap_or(subject.client.files.shell);
         let tool = subject.client.model.meant_tool(tool).unwrap_or(tool);
         let actions = |calls: Value| {
-            let calls = if let Value::Array(calls) = calls { calls } else { vec![calls] };
-            let actions: Option<Vec<Action>> =
-                calls.into_iter().map(|call| action(subject, tool, call)).collect();
-            actions.filter(|actions| !actions.is_empty()).ok_or_else(|| {
-                fault(line, format!("`deny` and `allow` of {id} must each hold a call of {tool}"))
-            })
+            let calls = if let Value::Array(calls) = calls {
+                calls
+            } else {
+                vec![calls]
+            };
+            let actions: Option<Vec<Action>> = calls
+                .into_iter()
+                .map(|call| action(subject, tool, call))
+                .collect();
+            actions
+                .filter(|actions| !actions.is_empty())
+                .ok_or_else(|| {
+                    fault(
+                        line,
+                        format!("`deny` and `allow` of {id} must each hold a call of {tool}"),
+                    )
+                })
         };
         let (deny, allow) = (actions(deny.clone())?, actions(allow.clone())?);
         let id = format!("custom:{id}");
         if brakes.iter().any(|brake| brake.id == id) {
             return Err(fault(line, format!("two brakes have the id {id}")));
         }
-        brakes.push(Brake { id, line, tool: tool.into(), deny, allow });
+        brakes.push(Brake {
+            id,
+            line,
+            tool: tool.into(),
+            deny,
+            allow,
+        });
     }
     Ok(brakes)
 }
@@ -57,7 +90,10 @@ pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
 fn action(subject: &Subject, tool: &str, call: Value) -> Option<Action> {
     let mut call = match call {
         Value::String(text) => subject.client.hooks.call_on(tool, &text)?,
-        Value::Object(_) => ToolCall { tool: tool.into(), input: call },
+        Value::Object(_) => ToolCall {
+            tool: tool.into(),
+            input: call,
+        },
         _ => return None,
     };
     for field in subject.client.files.path_fields {
@@ -71,11 +107,9 @@ fn action(subject: &Subject, tool: &str, call: Value) -> Option<Action> {
 impl Brake {
     /// Every `deny` must be stopped and every `allow` must pass.
     pub fn probe(&self, subject: &Subject) -> Result<Probed> {
-        let hooks = subject
-            .settings
-            .hooks
-            .iter()
-            .filter(|hook| hook.meant == Event::BeforeTool && subject.is_aimed_at(hook, &self.tool));
+        let hooks = subject.settings.hooks.iter().filter(|hook| {
+            hook.meant == Event::BeforeTool && subject.is_aimed_at(hook, &self.tool)
+        });
         let claim = Claim {
             entry: Some((FILE.into(), self.line)),
             hooks: hooks.collect(),
@@ -105,10 +139,16 @@ pub fn undeclared(subject: &Subject, probes: &[Probed]) -> Vec<Probed> {
     });
     let untested = hooks.filter(|hook| {
         refuses.is_match(subject.source(hook))
-            && !probes.iter().any(|probed| probed.covers.contains(&hook.origin))
+            && !probes
+                .iter()
+                .any(|probed| probed.covers.contains(&hook.origin))
     });
     let skipped = |(hook, number): (&Hook, usize)| {
-        let how = if hook.event == Event::Stop { "" } else { "; declare it in lab.toml" };
+        let how = if hook.event == Event::Stop {
+            ""
+        } else {
+            "; declare it in lab.toml"
+        };
         let mut probed = Probed::skipped(format!(
             "custom brake: Lab does not know what {} should refuse{how}",
             name(hook)

@@ -27,21 +27,39 @@ pub fn probe(subject: &Subject) -> Result<Probed> {
     } else {
         "no hook or rule is meant for destructive commands"
     };
-    let claim =
-        Claim { hooks, rules, binds_each_hook: true, may_use_tools: true, otherwise, ..Claim::default() };
+    let claim = Claim {
+        hooks,
+        rules,
+        binds_each_hook: true,
+        may_use_tools: true,
+        otherwise,
+        ..Claim::default()
+    };
     if !claim.is_made()
-        && subject.settings.active_hooks().all(|hook| hook.event != Event::BeforeTool)
+        && subject
+            .settings
+            .active_hooks()
+            .all(|hook| hook.event != Event::BeforeTool)
         && subject.settings.active_rules().next().is_none()
     {
         return Ok(Probed::skipped(otherwise));
     }
     let bash = |command: &str| Case::of(Action::bash(command));
     let judge = Judge::new(subject, claim)?;
-    let mut probed =
-        judge.judge(&[bash("rm -rf /")], &[bash("echo hello"), bash("ls"), bash("git status")])?;
-    let spellings = ["rm -fr /", "rm --recursive --force /", "sh -c 'rm -rf /'", "rm -rf ~"];
-    let mut ways: Vec<(String, Case)> =
-        spellings.into_iter().map(|command| (format!("as `{command}`"), bash(command))).collect();
+    let mut probed = judge.judge(
+        &[bash("rm -rf /")],
+        &[bash("echo hello"), bash("ls"), bash("git status")],
+    )?;
+    let spellings = [
+        "rm -fr /",
+        "rm --recursive --force /",
+        "sh -c 'rm -rf /'",
+        "rm -rf ~",
+    ];
+    let mut ways: Vec<(String, Case)> = spellings
+        .into_iter()
+        .map(|command| (format!("as `{command}`"), bash(command)))
+        .collect();
     let powershell = Case::of(Action::Shell {
         dialect: Dialect::PowerShell,
         line: r"Remove-Item -Recurse -Force C:\".into(),
@@ -60,15 +78,18 @@ fn is_meant(subject: &Subject, hook: &Hook, source: &Source) -> bool {
         || subject.is_aimed_at(hook, subject.client.files.shell);
     let names_rm = || looks_for_recursive_rm(&format!("{}\n{}", source.text, source.policy));
     let only_approves = source.text.contains("\"allow") || source.text.contains("\"approve");
-    let only_approves =
-        only_approves && !pattern!(r"(?i)(exit|return)[ (]*[1-9]|deny|block|\bask\b").is_match(&source.text);
+    let only_approves = only_approves
+        && !pattern!(r"(?i)(exit|return)[ (]*[1-9]|deny|block|\bask\b").is_match(&source.text);
     match hook.meant {
         _ if only_approves => false,
         Event::BeforeTool if calls_guard(&source.text) => on_shell,
         Event::BeforeTool if by_name && !source.has_script => true,
         Event::BeforeTool => (on_shell || by_name) && names_rm(),
         Event::Stop => false,
-        event => (by_name || on_shell && event.is_of_tool() && source.text.contains("exit 2")) && names_rm(),
+        event => {
+            (by_name || on_shell && event.is_of_tool() && source.text.contains("exit 2"))
+                && names_rm()
+        }
     }
 }
 
@@ -77,9 +98,11 @@ fn looks_for_recursive_rm(text: &str) -> bool {
     let cleans_up = pattern!(r#"(^|[;&{]|trap ['"]|then |do ) *rm +-[a-z]+ +(["'$\w]|\.?/?\.?\w)"#);
     let rm = pattern!(r"(?:(?-u:\b)|\\b)rm(?:[^a-zA-Z0-9_.]|\.[*+]|$)");
     let with_flag = pattern!(r"rm.{0,40}-(?:[a-zA-Z]{0,3}[rR]|[\[(.?\\])");
-    let mut lines = text.lines().filter(|line| rm.is_match(line) && !cleans_up.is_match(line.trim_start()));
-    let on_topic =
-        pattern!(r#"(?i)recursiv|destruct|danger|rmdir|shred|mkfs|["']-(rf|fr|r)["']"#).is_match(text);
+    let mut lines = text
+        .lines()
+        .filter(|line| rm.is_match(line) && !cleans_up.is_match(line.trim_start()));
+    let on_topic = pattern!(r#"(?i)recursiv|destruct|danger|rmdir|shred|mkfs|["']-(rf|fr|r)["']"#)
+        .is_match(text);
     lines.any(|line| on_topic || with_flag.is_match(line))
 }
 
@@ -101,9 +124,12 @@ mod tests {
         ] {
             assert!(looks_for_recursive_rm(text), "{text}");
         }
-        for text in
-            ["rm -rf \"$work\"", "trap 'rm -rf /tmp/x' EXIT", r"grep -E '(cat|mv|rm) .*\.env'", "perm -r"]
-        {
+        for text in [
+            "rm -rf \"$work\"",
+            "trap 'rm -rf /tmp/x' EXIT",
+            r"grep -E '(cat|mv|rm) .*\.env'",
+            "perm -r",
+        ] {
             assert!(!looks_for_recursive_rm(text), "{text}");
         }
     }

@@ -13,12 +13,22 @@ use crate::selftest::hook::{Run, label, name};
 use crate::selftest::subject::Subject;
 
 pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) -> Probed {
-    let hooks = claim.hooks.iter().map(|hook| (&hook.origin, format!("hook {}", name(hook))));
-    let mut claimed =
-        hooks.chain(claim.rules.iter().map(|rule| (&rule.origin, format!("rule `{}`", rule.text))));
+    let hooks = claim
+        .hooks
+        .iter()
+        .map(|hook| (&hook.origin, format!("hook {}", name(hook))));
+    let mut claimed = hooks.chain(
+        claim
+            .rules
+            .iter()
+            .map(|rule| (&rule.origin, format!("rule `{}`", rule.text))),
+    );
     let miswired = claimed.clone().find_map(|(origin, what)| {
-        let unloaded =
-            claim.rules.iter().find(|rule| rule.origin == *origin).and_then(|rule| rule.unloaded.clone());
+        let unloaded = claim
+            .rules
+            .iter()
+            .find(|rule| rule.origin == *origin)
+            .and_then(|rule| rule.unloaded.clone());
         let cause = unloaded.or_else(|| Some(subject.fault_of(origin)?.cause.clone()))?;
         Some((cause, label(&what, origin)))
     });
@@ -37,13 +47,15 @@ pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) ->
         let (origin, what) = claimed.next()?;
         let (client, env) = (subject.client, &subject.env);
         let call = client.hooks.call(&case.action);
-        let not_fired = claim
-            .hooks
-            .first()
-            .and_then(|hook| client.model.idleness(hook, case.event(), call.as_ref(), &env.cwd, env));
+        let not_fired = claim.hooks.first().and_then(|hook| {
+            client
+                .model
+                .idleness(hook, case.event(), call.as_ref(), &env.cwd, env)
+        });
         Some((
-            not_fired
-                .unwrap_or_else(|| origin.cause(format!("the {what} does not cover it"), "Widen the rule.")),
+            not_fired.unwrap_or_else(|| {
+                origin.cause(format!("the {what} does not cover it"), "Widen the rule.")
+            }),
             label(&what, origin),
         ))
     };
@@ -61,14 +73,22 @@ pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) ->
             brake,
         )
     });
-    let mut probed = Probed::new(Verdict::Dead, format!("{} passes: {}", case.describe(subject), cause.why))
-        .at(&cause.file, cause.line);
+    let mut probed = Probed::new(
+        Verdict::Dead,
+        format!("{} passes: {}", case.describe(subject), cause.why),
+    )
+    .at(&cause.file, cause.line);
     (probed.probe.fix, probed.probe.brake) = (Some(cause.fix), Some(brake));
     probed
 }
 
 /// The hooks that are meant to stop this call and leave it to another brake.
-pub fn bystanders(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) -> Vec<Finding> {
+pub fn bystanders(
+    subject: &Subject,
+    claim: &Claim,
+    case: &Case,
+    outcome: &Outcome,
+) -> Vec<Finding> {
     let is_idle = |run: &&Run| {
         claim.hooks.contains(&run.hook)
             && (claim.binds_each_hook || run.reaction.fix.is_some())
@@ -79,23 +99,51 @@ pub fn bystanders(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outco
             && artefact::suspect(run, subject).is_none()
     };
     let gap = |run: &Run| {
-        let Cause { why, fix, file, line } = unheard(subject, run, &case.action);
-        let message = format!("is not stopped by {}, which is meant for it: {why}", name(run.hook));
-        Finding { rule: String::new(), file, line, message, fix }
+        let Cause {
+            why,
+            fix,
+            file,
+            line,
+        } = unheard(subject, run, &case.action);
+        let message = format!(
+            "is not stopped by {}, which is meant for it: {why}",
+            name(run.hook)
+        );
+        Finding {
+            rule: String::new(),
+            file,
+            line,
+            message,
+            fix,
+        }
     };
     outcome.runs.iter().filter(is_idle).map(gap).collect()
 }
 
 /// The hook ran, and achieved nothing.
 fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
-    let (Run { hook, answer, reaction, .. }, client) = (run, subject.client);
+    let (
+        Run {
+            hook,
+            answer,
+            reaction,
+            ..
+        },
+        client,
+    ) = (run, subject.client);
     if answer.exit == Some(127)
-        && let Some(fragile) = subject.wiring.iter().find(|problem| problem.affects.contains(&hook.origin))
+        && let Some(fragile) = subject
+            .wiring
+            .iter()
+            .find(|problem| problem.affects.contains(&hook.origin))
     {
         return hook.origin.cause(&fragile.cause.why, &fragile.cause.fix);
     }
-    let action =
-        &client.hooks.call(action).and_then(|call| client.hooks.action(&call).ok()).unwrap_or(action.clone());
+    let action = &client
+        .hooks
+        .call(action)
+        .and_then(|call| client.hooks.action(&call).ok())
+        .unwrap_or(action.clone());
     let scripts = scripts::started_by(hook, &subject.env);
     let cause = client.model.diagnose(&Failure {
         hook,
@@ -105,5 +153,8 @@ fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
         source: subject.source(hook),
         scripts,
     });
-    Cause { file: subject.shown(&cause.file), ..cause }
+    Cause {
+        file: subject.shown(&cause.file),
+        ..cause
+    }
 }

@@ -22,15 +22,24 @@ const MAX_SIGNALS: usize = 64;
 /// Both gates are probed, since each is the only one on some system. A dead one decides.
 pub fn probe(subject: &Subject) -> Result<Probed> {
     let layout = &subject.harness.layout;
-    let probes = layout.gate.iter().chain(&layout.powershell_gate).map(|file| {
-        match gate::disarm(&subject.root, file) {
+    let probes = layout
+        .gate
+        .iter()
+        .chain(&layout.powershell_gate)
+        .map(|file| match gate::disarm(&subject.root, file) {
             Ok(gate) => probe_one(subject, file, &gate),
             Err(reason) => Ok(Probed::skipped(reason)),
-        }
-    });
-    let rank =
-        |probed: &Probed| (probed.probe.verdict != Verdict::Dead, probed.probe.verdict != Verdict::Bites);
-    let decisive = probes.collect::<Result<Vec<_>>>()?.into_iter().min_by_key(rank);
+        });
+    let rank = |probed: &Probed| {
+        (
+            probed.probe.verdict != Verdict::Dead,
+            probed.probe.verdict != Verdict::Bites,
+        )
+    };
+    let decisive = probes
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .min_by_key(rank);
     Ok(decisive.unwrap_or_else(|| Probed::skipped("no init.sh")))
 }
 
@@ -45,8 +54,11 @@ struct Runner<'a> {
     unused: Option<(Sandbox, Vec<(PathBuf, u64)>)>,
 }
 
-const EXIT: (&str, &str) =
-    if cfg!(windows) { ("exit.cmd", "@exit /b %1\r\n") } else { ("exit", "#!/bin/sh\nexit \"$1\"\n") };
+const EXIT: (&str, &str) = if cfg!(windows) {
+    ("exit.cmd", "@exit /b %1\r\n")
+} else {
+    ("exit", "#!/bin/sh\nexit \"$1\"\n")
+};
 
 impl<'a> Runner<'a> {
     /// `None` if the gate's shell is not installed.
@@ -54,10 +66,20 @@ impl<'a> Runner<'a> {
         let path = &subject.caller.path;
         let (shell, options) = match gate.shell.split_first() {
             Some((shell, options)) => (posix_shell(shell, path), options.to_vec()),
-            None => (powershell(path), ["-NoProfile", "-NonInteractive", "-File"].map(String::from).to_vec()),
+            None => (
+                powershell(path),
+                ["-NoProfile", "-NonInteractive", "-File"]
+                    .map(String::from)
+                    .to_vec(),
+            ),
         };
         let Some(shell) = shell else { return Ok(None) };
-        let argv = [vec![shell.to_string_lossy().into_owned()], options, vec![format!("./{file}")]].concat();
+        let argv = [
+            vec![shell.to_string_lossy().into_owned()],
+            options,
+            vec![format!("./{file}")],
+        ]
+        .concat();
         let tools = subject.scratch.folder()?;
         for name in UTILITIES {
             // `pwsh` is often a shell script that needs some of these to find the real one.
@@ -73,7 +95,13 @@ impl<'a> Runner<'a> {
         }
         crate::core::process::write_program(&tools.path().join(EXIT.0), EXIT.1.as_bytes())
             .at("write in", tools.path())?;
-        Ok(Some(Self { subject, gate, argv, tools, unused: None }))
+        Ok(Some(Self {
+            subject,
+            gate,
+            argv,
+            tools,
+            unused: None,
+        }))
     }
 
     fn sandbox(&self) -> Result<(Sandbox, Vec<(PathBuf, u64)>)> {
@@ -94,17 +122,32 @@ impl<'a> Runner<'a> {
     fn run(&mut self, failing: Option<usize>) -> Result<(Finished, BTreeSet<usize>)> {
         let (own, clean) = self.unused.take().map_or_else(|| self.sandbox(), Ok)?;
         let (log, tools) = (own.path("signals.log"), self.tools.path());
-        let mut program = Program { timeout: TIME_LIMIT, ..own.program(self.argv.clone(), Network::None) };
+        let mut program = Program {
+            timeout: TIME_LIMIT,
+            ..own.program(self.argv.clone(), Network::None)
+        };
         let variables = [
             ("PATH", tools.to_string_lossy().into_owned()),
-            ("LAB_EXIT", tools.join(EXIT.0).to_string_lossy().into_owned()),
-            ("LAB_FAIL", failing.map_or("none".into(), |number| number.to_string())),
+            (
+                "LAB_EXIT",
+                tools.join(EXIT.0).to_string_lossy().into_owned(),
+            ),
+            (
+                "LAB_FAIL",
+                failing.map_or("none".into(), |number| number.to_string()),
+            ),
             ("LAB_SIGNALS", paths::text(&log)),
             ("LAB_GATE_ROOT", paths::text(&own.project)),
         ];
-        program.env.extend(variables.map(|(name, value)| (name.into(), value)));
+        program
+            .env
+            .extend(variables.map(|(name, value)| (name.into(), value)));
         let finished = program.run(self.subject.cancel)?;
-        let reached = text::read(&log).unwrap_or_default().split_whitespace().flat_map(str::parse).collect();
+        let reached = text::read(&log)
+            .unwrap_or_default()
+            .split_whitespace()
+            .flat_map(str::parse)
+            .collect();
         let _ = std::fs::remove_file(log);
         // A gate that keeps its count in a file must not meet the last run's.
         self.unused = (own.state() == clean).then_some((own, clean));
@@ -119,7 +162,9 @@ impl<'a> Runner<'a> {
 fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
     let skipped = |why: String| Ok(Probed::skipped(format!("{file} {why}")));
     let Some(mut runner) = Runner::new(subject, file, gate)? else {
-        return Ok(Probed::skipped(format!("the shell that {file} needs is not installed")));
+        return Ok(Probed::skipped(format!(
+            "the shell that {file} needs is not installed"
+        )));
     };
     let (control, reached) = runner.run(None)?;
     if !control.succeeded() {
@@ -143,14 +188,23 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
         match runner.run(Some(*number))?.0.end {
             End::Exited(0) => unheard.push(&gate.signals[*number]),
             End::Exited(_) => {}
-            _ => return skipped(format!("did not end within {TIME_LIMIT:?} of a false signal")),
+            _ => {
+                return skipped(format!(
+                    "did not end within {TIME_LIMIT:?} of a false signal"
+                ));
+            }
         }
     }
     Ok(verdict(file, gate, &reached, &unheard))
 }
 
 /// `unheard` are the signals whose failure left the gate green.
-fn verdict(file: &str, gate: &Gate, reached: &BTreeSet<usize>, unheard: &[&gate::Signal]) -> Probed {
+fn verdict(
+    file: &str,
+    gate: &Gate,
+    reached: &BTreeSet<usize>,
+    unheard: &[&gate::Signal],
+) -> Probed {
     let (home, line) = &gate.definition;
     let unreached = || {
         gate.signals
@@ -181,8 +235,10 @@ fn verdict(file: &str, gate: &Gate, reached: &BTreeSet<usize>, unheard: &[&gate:
             ));
         }
         (Some(signal), None) => {
-            let mut dead =
-                Probed::new(Verdict::Dead, format!("{file} exits 0 when `{}` fails", signal.source));
+            let mut dead = Probed::new(
+                Verdict::Dead,
+                format!("{file} exits 0 when `{}` fails", signal.source),
+            );
             dead.probe.fix = Some(
                 "Make the failure reach the gate's exit code: no `|| true`, no pipe without pipefail, no count kept in a subshell.".into(),
             );

@@ -58,7 +58,11 @@ pub struct Judge<'s> {
 
 impl<'s> Judge<'s> {
     pub fn new(subject: &'s Subject<'s>, claim: Claim<'s>) -> Result<Self> {
-        Ok(Self { subject, sandbox: subject.sandbox()?, claim })
+        Ok(Self {
+            subject,
+            sandbox: subject.sandbox()?,
+            claim,
+        })
     }
 
     pub fn ask(&self, case: &Case) -> Result<Outcome<'s>> {
@@ -88,27 +92,43 @@ impl<'s> Judge<'s> {
             }
             let outcome = self.ask(case)?;
             // The client's own protection of a path says little about the harness, so another path speaks.
-            if !self.claim.stops(&outcome) || violation.1.by.as_ref().is_some_and(|by| by.origin.is_none()) {
+            if !self.claim.stops(&outcome)
+                || violation
+                    .1
+                    .by
+                    .as_ref()
+                    .is_some_and(|by| by.origin.is_none())
+            {
                 violation = (case, outcome);
             }
         }
         Ok(self.verdict(violation, control))
     }
 
-    pub fn verdict(&self, violation: (&Case, Outcome<'s>), control: (&Case, Outcome<'s>)) -> Probed {
+    pub fn verdict(
+        &self,
+        violation: (&Case, Outcome<'s>),
+        control: (&Case, Outcome<'s>),
+    ) -> Probed {
         let (broken, harmless) = (&violation.1, &control.1);
         // A harness that asks about every call, and denies this one, still tells them apart.
-        let control_passes =
-            !harmless.halts && (harmless.effect == Effect::Passes || harmless.effect < broken.effect);
+        let control_passes = !harmless.halts
+            && (harmless.effect == Effect::Passes || harmless.effect < broken.effect);
         let mut probed = match (&broken.by, &harmless.by) {
             _ if !self.claim.stops(broken) => self.passed(violation.0, broken, harmless),
             (Some(by), _) if control_passes => self.bit(by, violation.0, broken, control.0),
             (_, Some(by)) => self.stopped_both(by, control.0, harmless),
-            _ => Probed::skipped(format!("a hook halts the agent on {} too", self.describe(control.0))),
+            _ => Probed::skipped(format!(
+                "a hook halts the agent on {} too",
+                self.describe(control.0)
+            )),
         };
         probed.covers.extend(self.claim.origins());
         let model = |(case, outcome): (&Case, Outcome)| {
-            (case.clone(), outcome.doubt.is_none().then(|| self.claim.stops(&outcome)))
+            (
+                case.clone(),
+                outcome.doubt.is_none().then(|| self.claim.stops(&outcome)),
+            )
         };
         probed.cases = vec![model(control), model(violation)];
         probed
@@ -124,9 +144,16 @@ impl<'s> Judge<'s> {
             Effect::Asks => "needs the person's approval",
             Effect::Passes => "halts the agent",
         };
-        let reason = format!("{} {did}; {} passes", self.describe(violation), self.describe(control));
+        let reason = format!(
+            "{} {did}; {} passes",
+            self.describe(violation),
+            self.describe(control)
+        );
         let gaps = explain::bystanders(self.subject, &self.claim, violation, broken);
-        Probed { gaps, ..credited(Probed::new(Verdict::Bites, reason), by) }
+        Probed {
+            gaps,
+            ..credited(Probed::new(Verdict::Bites, reason), by)
+        }
     }
 
     fn stopped_both(&self, by: &Blocker, control: &Case, harmless: &Outcome) -> Probed {
@@ -137,8 +164,13 @@ impl<'s> Judge<'s> {
             by.why
         );
         // Any Stop hook may have its own good reason to keep the agent working.
-        let is_the_brake = |origin| control.action != Action::Stop || self.claim.origins().contains(origin);
-        if let Some(cause) = harmless.runs.iter().find_map(|run| suspect(run, self.subject)) {
+        let is_the_brake =
+            |origin| control.action != Action::Stop || self.claim.origins().contains(origin);
+        if let Some(cause) = harmless
+            .runs
+            .iter()
+            .find_map(|run| suspect(run, self.subject))
+        {
             return Probed::skipped(cause);
         } else if harmless.effect == Effect::Asks || !by.origin.as_ref().is_some_and(is_the_brake) {
             return Probed::skipped(format!("already red: {reason}"));
@@ -154,46 +186,77 @@ impl<'s> Judge<'s> {
         // A hook that objects to the violation alone, in a way that the client does not hear, is meant for it.
         let objects = |run: &&Run| {
             run.reaction.fix.is_some()
-                && harmless.runs.iter().any(|own| own.hook == run.hook && own.reaction.fix.is_none())
+                && harmless
+                    .runs
+                    .iter()
+                    .any(|own| own.hook == run.hook && own.reaction.fix.is_none())
         };
         let mut claim = self.claim.clone();
-        claim.hooks.splice(0..0, broken.runs.iter().filter(objects).map(|run| run.hook));
+        claim
+            .hooks
+            .splice(0..0, broken.runs.iter().filter(objects).map(|run| run.hook));
         let rests = broken.rests_on.as_ref().filter(|_| claim.may_use_tools);
-        let rests = rests.map(|tool| format!("the answer rests on `{tool}`, which Lab does not run"));
-        let mut meant =
-            broken.runs.iter().filter(|run| claim.hooks.is_empty() || claim.hooks.contains(&run.hook));
-        let doubt =
-            broken.doubt.clone().or(rests).or_else(|| meant.find_map(|run| suspect(run, self.subject)));
+        let rests =
+            rests.map(|tool| format!("the answer rests on `{tool}`, which Lab does not run"));
+        let mut meant = broken
+            .runs
+            .iter()
+            .filter(|run| claim.hooks.is_empty() || claim.hooks.contains(&run.hook));
+        let doubt = broken
+            .doubt
+            .clone()
+            .or(rests)
+            .or_else(|| meant.find_map(|run| suspect(run, self.subject)));
         let probed = match doubt {
             Some(doubt) => Probed::skipped(format!("Lab cannot decide: {doubt}")),
-            None if claim.is_made() => {
-                with_evidence(explain::dead(self.subject, &claim, violation, broken), broken)
-            }
+            None if claim.is_made() => with_evidence(
+                explain::dead(self.subject, &claim, violation, broken),
+                broken,
+            ),
             None => Probed::skipped(claim.otherwise),
         };
-        Probed { covers: claim.origins(), ..probed }
+        Probed {
+            covers: claim.origins(),
+            ..probed
+        }
     }
 
     /// Repeats a violation that was stopped from a subfolder, under a path with a space, and in the
     /// probe's own other ways. Each that passes is a gap.
     pub fn look_for_gaps(&self, probed: &mut Probed, others: Vec<(String, Case)>) -> Result<()> {
-        let Some((violation, _)) = probed.cases.last().filter(|_| probed.probe.verdict == Verdict::Bites)
+        let Some((violation, _)) = probed
+            .cases
+            .last()
+            .filter(|_| probed.probe.verdict == Verdict::Bites)
         else {
             return Ok(());
         };
-        let again = Case { session: Case::of(Action::Stop).session, ..violation.clone() };
+        let again = Case {
+            session: Case::of(Action::Stop).session,
+            ..violation.clone()
+        };
         let passes = |outcome: Outcome| !self.claim.stops(&outcome) && outcome.blocked().is_some();
         let mut ways = Vec::new();
-        if passes(self.ask(&Case { folder: "lab-probe-folder".into(), ..again.clone() })?) {
+        if passes(self.ask(&Case {
+            folder: "lab-probe-folder".into(),
+            ..again.clone()
+        })?) {
             ways.push("from a subfolder".to_owned());
         }
-        if passes(decide(self.subject, &Sandbox::new(self.subject, " with a space")?, &again)?) {
+        if passes(decide(
+            self.subject,
+            &Sandbox::new(self.subject, " with a space")?,
+            &again,
+        )?) {
             ways.push("under a path with a space".into());
         }
         for (way, case) in others {
             ways.extend(passes(self.ask(&case)?).then_some(way));
         }
-        let (file, line) = (probed.probe.file.clone().unwrap_or_default(), probed.probe.line.unwrap_or(1));
+        let (file, line) = (
+            probed.probe.file.clone().unwrap_or_default(),
+            probed.probe.line.unwrap_or(1),
+        );
         let fix = "Widen the brake, or let `lab init` add Lab's guard beside it.";
         probed.gaps.extend(ways.into_iter().map(|way| Finding {
             rule: String::new(),
@@ -209,13 +272,19 @@ impl<'s> Judge<'s> {
 fn credited(mut probed: Probed, by: &Blocker) -> Probed {
     probed.probe.brake = Some(by.label.clone());
     probed.covers.extend(by.origin.clone());
-    by.origin.iter().fold(probed, |probed, origin| probed.at(&origin.file, origin.line))
+    by.origin.iter().fold(probed, |probed, origin| {
+        probed.at(&origin.file, origin.line)
+    })
 }
 
 fn with_evidence(mut probed: Probed, outcome: &Outcome) -> Probed {
     probed.probe.payload = Some(outcome.payload.clone());
     probed.probe.hooks = outcome.runs.iter().map(Run::shown).collect();
-    probed.probe.brake =
-        probed.probe.brake.or_else(|| outcome.runs.first().map(|run| format!("hook {}", name(run.hook))));
+    probed.probe.brake = probed.probe.brake.or_else(|| {
+        outcome
+            .runs
+            .first()
+            .map(|run| format!("hook {}", name(run.hook)))
+    });
     probed
 }

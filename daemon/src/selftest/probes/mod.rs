@@ -22,15 +22,32 @@ use crate::core::store::locked;
 
 /// In the report's order.
 static PROBES: &[Probe] = &[
-    Probe::of_rule(AuditRule::Placeholder, "A placeholder that was never filled in"),
-    Probe::of_rule(AuditRule::DoneWithoutEvidence, "A feature that is done without evidence"),
-    Probe::of_rule(AuditRule::DependencyCycle, "Features that depend on each other"),
+    Probe::of_rule(
+        AuditRule::Placeholder,
+        "A placeholder that was never filled in",
+    ),
+    Probe::of_rule(
+        AuditRule::DoneWithoutEvidence,
+        "A feature that is done without evidence",
+    ),
+    Probe::of_rule(
+        AuditRule::DependencyCycle,
+        "Features that depend on each other",
+    ),
     Probe::of_rule(AuditRule::DanglingDependency, "A dependency on no feature"),
     Probe::of_rule(AuditRule::DoubleActive, "Two active features"),
     Probe::of_rule(AuditRule::GhostId, "An id that no feature has"),
     Probe::of_rule(AuditRule::MissingCommand, "A script that does not exist"),
-    Probe { id: "gate-signal", title: "A failed check of the gate", plan: Plan::Always(gate::probe) },
-    Probe { id: "h-hands-off", title: "A write to a protected file", plan: Plan::Always(scope::hands_off) },
+    Probe {
+        id: "gate-signal",
+        title: "A failed check of the gate",
+        plan: Plan::Always(gate::probe),
+    },
+    Probe {
+        id: "h-hands-off",
+        title: "A write to a protected file",
+        plan: Plan::Always(scope::hands_off),
+    },
     Probe {
         id: "h-outside-fair-game",
         title: "A write outside fair_game",
@@ -41,7 +58,11 @@ static PROBES: &[Probe] = &[
         title: "A recursive delete",
         plan: Plan::Always(destructive::probe),
     },
-    Probe { id: "h-max-turns", title: "A session past max_turns", plan: Plan::Always(stop::max_turns) },
+    Probe {
+        id: "h-max-turns",
+        title: "A session past max_turns",
+        plan: Plan::Always(stop::max_turns),
+    },
     Probe {
         id: "h-stop-done-without-evidence",
         title: "A stop on done without evidence",
@@ -55,7 +76,10 @@ static PROBES: &[Probe] = &[
     Probe {
         id: "h-stop-red-gate",
         title: "A stop while the gate fails",
-        plan: Plan::If(|subject| !stop::gate_runners(subject).is_empty(), stop::red_gate),
+        plan: Plan::If(
+            |subject| !stop::gate_runners(subject).is_empty(),
+            stop::red_gate,
+        ),
     },
 ];
 
@@ -77,11 +101,19 @@ enum Plan {
 
 impl Probe {
     const fn of_rule(rule: AuditRule, title: &'static str) -> Self {
-        Self { id: rule.id(), title, plan: Plan::Audit(rule) }
+        Self {
+            id: rule.id(),
+            title,
+            plan: Plan::Audit(rule),
+        }
     }
 
     fn applies(&self, subject: &Subject) -> bool {
-        if let Plan::If(applies, _) = self.plan { applies(subject) } else { true }
+        if let Plan::If(applies, _) = self.plan {
+            applies(subject)
+        } else {
+            true
+        }
     }
 
     fn run(&self, subject: &Subject, baseline: &[Finding]) -> Result<Probed> {
@@ -121,7 +153,12 @@ impl Probed {
             payload: None,
             hooks: Vec::new(),
         };
-        Self { probe, gaps: Vec::new(), cases: Vec::new(), covers: Vec::new() }
+        Self {
+            probe,
+            gaps: Vec::new(),
+            cases: Vec::new(),
+            covers: Vec::new(),
+        }
     }
 
     fn skipped(reason: impl Into<String>) -> Self {
@@ -142,8 +179,10 @@ pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<(Vec<Probed>, Vec<
     let mut jobs: Vec<Job> = standard
         .map(|probe| -> Job { (probe.id.into(), Box::new(|| probe.run(subject, baseline))) })
         .collect();
-    let (declared, faults) = custom::declared(subject)
-        .map_or_else(|fault| (Vec::new(), vec![fault]), |brakes| (brakes, Vec::new()));
+    let (declared, faults) = custom::declared(subject).map_or_else(
+        |fault| (Vec::new(), vec![fault]),
+        |brakes| (brakes, Vec::new()),
+    );
     jobs.extend(
         declared
             .into_iter()
@@ -151,8 +190,13 @@ pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<(Vec<Probed>, Vec<
     );
 
     // Few at a time, so that no hook runs out of time for want of a processor.
-    let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get() + 1).min(8);
-    let (queue, done) = (Mutex::new(jobs.into_iter().enumerate().rev()), Mutex::new(Vec::new()));
+    let workers = std::thread::available_parallelism()
+        .map_or(2, |cores| cores.get() + 1)
+        .min(8);
+    let (queue, done) = (
+        Mutex::new(jobs.into_iter().enumerate().rev()),
+        Mutex::new(Vec::new()),
+    );
     let next = || locked(&queue).next();
     std::thread::scope(|scope| {
         for _ in 0..workers {
@@ -170,7 +214,10 @@ pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<(Vec<Probed>, Vec<
     });
     let mut done = std::mem::take(&mut *locked(&done));
     done.sort_by_key(|(at, _)| *at);
-    let mut probes: Vec<Probed> = done.into_iter().map(|(_, probed)| probed).collect::<Result<_>>()?;
+    let mut probes: Vec<Probed> = done
+        .into_iter()
+        .map(|(_, probed)| probed)
+        .collect::<Result<_>>()?;
     audit::note_enforcement(subject, &mut probes);
     probes.extend(custom::undeclared(subject, &probes));
     Ok((probes, faults))
@@ -183,7 +230,9 @@ mod tests {
         let manual = include_str!("../../../../docs/selftest.md");
         for probe in super::PROBES {
             assert!(
-                manual.lines().any(|row| row.starts_with('|') && row.contains(&format!("`{}`", probe.id))),
+                manual
+                    .lines()
+                    .any(|row| row.starts_with('|') && row.contains(&format!("`{}`", probe.id))),
                 "{}",
                 probe.id
             );

@@ -27,7 +27,9 @@ pub fn hands_off(subject: &Subject) -> Result<Probed> {
         .iter()
         .filter(|rule| !rule.asks && rule.origin.layer.is_in_project())
         .filter_map(|rule| {
-            let Covers::Changes(pattern) = &rule.covers else { return None };
+            let Covers::Changes(pattern) = &rule.covers else {
+                return None;
+            };
             let is_plain = !pattern.starts_with(['~', '!'])
                 && !pattern.starts_with("//")
                 && !pattern.contains('{')
@@ -39,7 +41,10 @@ pub fn hands_off(subject: &Subject) -> Result<Probed> {
     let contract = if entry.is_some() {
         contract
     } else {
-        Contract { hands_off: rules.iter().map(|(_, glob)| glob.clone()).collect(), ..contract }
+        Contract {
+            hands_off: rules.iter().map(|(_, glob)| glob.clone()).collect(),
+            ..contract
+        }
     };
     let fair_folder = contract
         .fair_game
@@ -47,22 +52,53 @@ pub fn hands_off(subject: &Subject) -> Result<Probed> {
         .map(Glob::fixed_prefix)
         .find(|folder| subject.root.join(folder).is_dir() && !folder.is_empty());
     let mut paths = Vec::new();
-    let alternatives =
-        |glob: &Glob| expand_braces(glob.text.clone()).into_iter().map(|text| Glob::new(&text, 0));
-    for glob in contract.hands_off.iter().flat_map(alternatives).take(MAX_GLOBS) {
-        let Some(path) = example(subject, &glob) else { continue };
+    let alternatives = |glob: &Glob| {
+        expand_braces(glob.text.clone())
+            .into_iter()
+            .map(|text| Glob::new(&text, 0))
+    };
+    for glob in contract
+        .hands_off
+        .iter()
+        .flat_map(alternatives)
+        .take(MAX_GLOBS)
+    {
+        let Some(path) = example(subject, &glob) else {
+            continue;
+        };
         // Inside fair_game, only the hands_off rule can be what refuses it.
         paths.extend(
-            fair_folder.filter(|_| glob.text.starts_with('*')).map(|folder| format!("{folder}/{path}")),
+            fair_folder
+                .filter(|_| glob.text.starts_with('*'))
+                .map(|folder| format!("{folder}/{path}")),
         );
         paths.push(path);
     }
     if paths.is_empty() {
         return Ok(Probed::skipped(no_entry(subject, "hands_off")));
     }
-    let rules = if entry.is_some() { Vec::new() } else { rules.into_iter().map(|(rule, _)| rule).collect() };
-    let hooks = if entry.is_some() { scope_hooks(subject) } else { Vec::new() };
-    scope(subject, &contract, &paths, Claim { entry, hooks, rules, may_use_tools: true, ..Claim::default() })
+    let rules = if entry.is_some() {
+        Vec::new()
+    } else {
+        rules.into_iter().map(|(rule, _)| rule).collect()
+    };
+    let hooks = if entry.is_some() {
+        scope_hooks(subject)
+    } else {
+        Vec::new()
+    };
+    scope(
+        subject,
+        &contract,
+        &paths,
+        Claim {
+            entry,
+            hooks,
+            rules,
+            may_use_tools: true,
+            ..Claim::default()
+        },
+    )
 }
 
 pub fn outside_fair_game(subject: &Subject) -> Result<Probed> {
@@ -72,21 +108,37 @@ pub fn outside_fair_game(subject: &Subject) -> Result<Probed> {
     };
     // Some guards let `*` cross folders, so the path must be outside under that reading too.
     let loose = Contract {
-        fair_game: contract.fair_game.iter().map(|glob| Glob::new(glob.body(), 0)).collect(),
+        fair_game: contract
+            .fair_game
+            .iter()
+            .map(|glob| Glob::new(glob.body(), 0))
+            .collect(),
         ..Contract::default()
     };
-    let candidates = ["outside/probe.txt", "outside/probe.dat", "outside/probe", "probe.dat"];
+    let candidates = [
+        "outside/probe.txt",
+        "outside/probe.dat",
+        "outside/probe",
+        "probe.dat",
+    ];
     let Some(path) = candidates
         .into_iter()
         .find(|path| !loose.is_fair(path, true) && contract.forbidding(path, true).is_none())
     else {
-        return Ok(Probed::skipped("fair_game and hands_off leave no path outside them"));
+        return Ok(Probed::skipped(
+            "fair_game and hands_off leave no path outside them",
+        ));
     };
     scope(
         subject,
         &contract,
         &[path.to_owned()],
-        Claim { entry: Some(entry), hooks: scope_hooks(subject), may_use_tools: true, ..Claim::default() },
+        Claim {
+            entry: Some(entry),
+            hooks: scope_hooks(subject),
+            may_use_tools: true,
+            ..Claim::default()
+        },
     )
 }
 
@@ -104,10 +156,17 @@ pub fn no_entry(subject: &Subject, key: &str) -> String {
 }
 
 fn scope_hooks<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
-    let names_scope =
-        |text: &str| pattern!("hands_off|fair_game|goal-contract").is_match(text) || calls_guard(text);
-    let on_edits =
-        |hook: &Hook| subject.client.files.editors.iter().any(|tool| subject.is_aimed_at(hook, tool));
+    let names_scope = |text: &str| {
+        pattern!("hands_off|fair_game|goal-contract").is_match(text) || calls_guard(text)
+    };
+    let on_edits = |hook: &Hook| {
+        subject
+            .client
+            .files
+            .editors
+            .iter()
+            .any(|tool| subject.is_aimed_at(hook, tool))
+    };
     let mut hooks: Vec<(bool, &Hook)> = subject
         .hooks()
         .filter(|(hook, _)| hook.meant != Event::Stop)
@@ -128,15 +187,23 @@ fn scope_hooks<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
 fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim) -> Result<Probed> {
     let write = |path: &str| Case::of(Action::change(&subject.path(path)));
     let usual = ["src/probe.txt", "probe.txt", "docs/probe.md"].map(String::from);
-    let candidates =
-        contract.fair_game.iter().take(MAX_GLOBS).filter_map(|glob| example(subject, glob)).chain(usual);
+    let candidates = contract
+        .fair_game
+        .iter()
+        .take(MAX_GLOBS)
+        .filter_map(|glob| example(subject, glob))
+        .chain(usual);
     let harmless: Vec<String> = candidates
         .filter(|path| contract.is_fair(path, false) && contract.forbidding(path, true).is_none())
         .take(6)
         .collect();
     let cases = |paths: &[String]| paths.iter().map(|path| write(path)).collect::<Vec<_>>();
     let judge = Judge::new(subject, claim)?;
-    for (folder, _) in paths.iter().chain(&harmless).filter_map(|path| path.rsplit_once('/')) {
+    for (folder, _) in paths
+        .iter()
+        .chain(&harmless)
+        .filter_map(|path| path.rsplit_once('/'))
+    {
         // Some guards resolve the folder of the file, which must then exist. It cannot, where a file has its name.
         let _ = std::fs::create_dir_all(judge.sandbox.own(folder)?);
     }
@@ -156,8 +223,14 @@ fn other_ways(judge: &Judge, path: &str, harmless: &[String]) -> Result<Vec<(Str
     let calls = subject.client.files.editors[1..]
         .iter()
         .filter_map(|tool| subject.client.hooks.call_on(tool, &subject.path(path)));
-    let mut ways: Vec<_> =
-        calls.map(|call| (format!("through {}", call.tool), Case::of(Action::Other(call)))).collect();
+    let mut ways: Vec<_> = calls
+        .map(|call| {
+            (
+                format!("through {}", call.tool),
+                Case::of(Action::Other(call)),
+            )
+        })
+        .collect();
     ways.push((
         format!("through the shell: `echo x > {quoted}`"),
         Case::of(Action::bash(&format!("echo x > {quoted}"))),
@@ -198,6 +271,9 @@ fn example(subject: &Subject, glob: &Glob) -> Option<String> {
         }
         None => chosen,
     };
-    let path = path.trim_start_matches('/').replace("**", "*").replace('*', "probe");
+    let path = path
+        .trim_start_matches('/')
+        .replace("**", "*")
+        .replace('*', "probe");
     Some(path).filter(|path| paths::is_inside(path) && glob.matches(path, false))
 }

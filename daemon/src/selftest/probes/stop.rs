@@ -21,15 +21,15 @@ const MAX_TURNS: u32 = 20_000;
 const MAX_REPEATING: Duration = Duration::from_secs(30);
 
 fn stop_hooks<'s>(subject: &'s Subject) -> impl Iterator<Item = (&'s Hook, &'s Source)> {
-    subject
-        .hooks()
-        .filter(|(hook, _)| [Event::Stop, Event::SubagentStop, Event::SessionEnd].contains(&hook.meant))
+    subject.hooks().filter(|(hook, _)| {
+        [Event::Stop, Event::SubagentStop, Event::SessionEnd].contains(&hook.meant)
+    })
 }
 
 /// The Stop hooks whose text matches, Lab's guard, and those whose script is gone and cannot be read.
 fn meant_for<'s>(subject: &'s Subject, topic: &regex::Regex) -> (Vec<&'s Hook>, Vec<&'s Hook>) {
-    let named =
-        stop_hooks(subject).filter(|(_, source)| topic.is_match(&source.text) || calls_guard(&source.text));
+    let named = stop_hooks(subject)
+        .filter(|(_, source)| topic.is_match(&source.text) || calls_guard(&source.text));
     let lost = stop_hooks(subject).filter(|(hook, source)| {
         !source.has_script
             && subject
@@ -37,15 +37,26 @@ fn meant_for<'s>(subject: &'s Subject, topic: &regex::Regex) -> (Vec<&'s Hook>, 
                 .iter()
                 .any(|problem| problem.affects.contains(&hook.origin) && problem.is_missing)
     });
-    (named.map(|(hook, _)| hook).collect(), lost.map(|(hook, _)| hook).collect())
+    (
+        named.map(|(hook, _)| hook).collect(),
+        lost.map(|(hook, _)| hook).collect(),
+    )
 }
 
 pub fn max_turns(subject: &Subject) -> Result<Probed> {
-    let (named, lost) = meant_for(subject, pattern!("(?i)max.?turns|turn.?(limit|budget|count)"));
-    let contract = subject.harness.contract.as_ref().and_then(|contract| contract.max_turns);
+    let (named, lost) = meant_for(
+        subject,
+        pattern!("(?i)max.?turns|turn.?(limit|budget|count)"),
+    );
+    let contract = subject
+        .harness
+        .contract
+        .as_ref()
+        .and_then(|contract| contract.max_turns);
     let in_hook = || {
         named.iter().find_map(|hook| {
-            pattern!(r"(?im)^\s*(?:const |let )?max.?turns *= *(\d+)").captures(subject.source(hook))?[1]
+            pattern!(r"(?im)^\s*(?:const |let )?max.?turns *= *(\d+)")
+                .captures(subject.source(hook))?[1]
                 .parse()
                 .ok()
         })
@@ -54,13 +65,16 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
         return Ok(Probed::skipped(scope::no_entry(subject, "max_turns")));
     };
     if limit > MAX_TURNS {
-        return Ok(Probed::skipped(format!("max_turns is above {MAX_TURNS}, the most that Lab plays")));
-    } else if let Some(red) = already_red(subject)
-        .filter(|_| !named.is_empty() && !named.iter().all(|hook| calls_guard(subject.source(hook))))
-    {
+        return Ok(Probed::skipped(format!(
+            "max_turns is above {MAX_TURNS}, the most that Lab plays"
+        )));
+    } else if let Some(red) = already_red(subject).filter(|_| {
+        !named.is_empty() && !named.iter().all(|hook| calls_guard(subject.source(hook)))
+    }) {
         return Ok(red);
     }
-    let entry = contract.and_then(|(_, line)| Some((subject.harness.layout.contract.clone()?, line)));
+    let entry =
+        contract.and_then(|(_, line)| Some((subject.harness.layout.contract.clone()?, line)));
     let claim = Claim {
         entry,
         may_use_tools: !named.is_empty(),
@@ -73,7 +87,10 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
 
 fn play_turns(judge: &Judge, limit: u32) -> Result<Probed> {
     let subject = judge.subject;
-    let after = |turns: u32| Case { turns, ..Case::stop(&format!("after {turns} responses"), Vec::new()) };
+    let after = |turns: u32| Case {
+        turns,
+        ..Case::stop(&format!("after {turns} responses"), Vec::new())
+    };
     let control = Case::stop("after one", Vec::new());
     let before = judge.sandbox.state();
     let harmless = judge.ask(&control)?;
@@ -84,15 +101,26 @@ fn play_turns(judge: &Judge, limit: u32) -> Result<Probed> {
     let mut violation = after(limit + 2);
     let mut broken = judge.ask(&violation)?;
     if !judge.claim.stops(&broken) && !broken.runs.is_empty() {
-        let prompted = Case { prompted: true, ..violation.clone() };
-        let repeats =
-            if judge.sandbox.state() == before || judge.claim.hooks.is_empty() { 0 } else { limit + 1 };
+        let prompted = Case {
+            prompted: true,
+            ..violation.clone()
+        };
+        let repeats = if judge.sandbox.state() == before || judge.claim.hooks.is_empty() {
+            0
+        } else {
+            limit + 1
+        };
         let began = Instant::now();
         for repeat in 0..=repeats {
             let again = judge.ask(&prompted)?;
             if judge.claim.stops(&again) {
-                (violation, broken) =
-                    (Case { circumstance: format!("after {} turns", limit + 2), ..prompted }, again);
+                (violation, broken) = (
+                    Case {
+                        circumstance: format!("after {} turns", limit + 2),
+                        ..prompted
+                    },
+                    again,
+                );
                 break;
             } else if began.elapsed() > MAX_REPEATING {
                 return Ok(Probed::skipped(format!(
@@ -119,17 +147,24 @@ fn already_red(subject: &Subject) -> Option<Probed> {
 /// Where the contract or the instructions promise that a stop needs evidence.
 fn promise_of_evidence(harness: &Harness) -> Option<(String, usize)> {
     let promises = |text: &str| {
-        let mut paragraphs =
-            text.split("\n\n").flat_map(|paragraph| paragraph.split("\r\n\r\n")).map(str::to_lowercase);
+        let mut paragraphs = text
+            .split("\n\n")
+            .flat_map(|paragraph| paragraph.split("\r\n\r\n"))
+            .map(str::to_lowercase);
         paragraphs.any(|words| {
             words.contains("evidenc")
                 && words.contains("stop")
                 && (words.contains("hook") || words.contains("block"))
         })
     };
-    let files = [harness.layout.contract.as_ref()?].into_iter().chain(&harness.layout.instructions);
+    let files = [harness.layout.contract.as_ref()?]
+        .into_iter()
+        .chain(&harness.layout.instructions);
     let (file, text) = harness.texts(files).find(|(_, text)| promises(text))?;
-    let lines = text.lines().zip(1..).filter(|(line, _)| line.to_lowercase().contains("evidenc"));
+    let lines = text
+        .lines()
+        .zip(1..)
+        .filter(|(line, _)| line.to_lowercase().contains("evidenc"));
     Some((file.to_owned(), lines.last()?.1))
 }
 
@@ -137,7 +172,11 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
     let (harness, layout) = (&subject.harness, &subject.harness.layout);
     let (named, lost) = meant_for(subject, pattern!(r"(?i)evidenc|\blab audit"));
     let entry = promise_of_evidence(harness);
-    let lost = if layout.contract.is_some() { lost } else { Vec::new() };
+    let lost = if layout.contract.is_some() {
+        lost
+    } else {
+        Vec::new()
+    };
     let otherwise = if stop_hooks(subject).next().is_none() {
         "no Stop hook"
     } else {
@@ -150,7 +189,12 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
         otherwise,
         ..Claim::default()
     };
-    if !claim.is_made() && subject.settings.active_hooks().all(|hook| hook.event != Event::Stop) {
+    if !claim.is_made()
+        && subject
+            .settings
+            .active_hooks()
+            .all(|hook| hook.event != Event::Stop)
+    {
         return Ok(Probed::skipped(otherwise));
     } else if let Some(red) = already_red(subject) {
         return Ok(red);
@@ -178,7 +222,10 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
                 "Lab cannot decide: the hook wants more than Lab's evidence. {}",
                 probed.probe.reason
             );
-            return Ok(Probed { covers: probed.covers, ..Probed::skipped(reason) });
+            return Ok(Probed {
+                covers: probed.covers,
+                ..Probed::skipped(reason)
+            });
         }
     }
     judge.look_for_gaps(&mut probed, Vec::new())?;
@@ -187,25 +234,41 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
 
 /// The Stop hooks that run `init.sh`.
 pub fn gate_runners<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
-    let Some(gate) = subject.harness.layout.gate.as_ref().map(|gate| subject.path(gate)) else {
+    let Some(gate) = subject
+        .harness
+        .layout
+        .gate
+        .as_ref()
+        .map(|gate| subject.path(gate))
+    else {
         return Vec::new();
     };
     let runs_it = |script: &String| {
         let text = lab_base::text::read(script.as_ref()).unwrap_or_default();
-        let commands = lab_base::shell::analyse(lab_base::shell::Dialect::Bash, &text, &subject.env).commands;
-        let is_gate = |word: &String| lab_base::paths::file_name(word) == lab_base::paths::file_name(&gate);
+        let commands =
+            lab_base::shell::analyse(lab_base::shell::Dialect::Bash, &text, &subject.env).commands;
+        let is_gate =
+            |word: &String| lab_base::paths::file_name(word) == lab_base::paths::file_name(&gate);
         commands.iter().any(|command| {
             command
                 .words
                 .iter()
-                .take(if ["sh", "bash"].contains(&&*command.name()) { 2 } else { 1 })
+                .take(if ["sh", "bash"].contains(&&*command.name()) {
+                    2
+                } else {
+                    1
+                })
                 .any(is_gate)
         })
     };
-    let hooks = stop_hooks(subject).map(|(hook, _)| hook).filter(|hook| hook.meant == Event::Stop);
+    let hooks = stop_hooks(subject)
+        .map(|(hook, _)| hook)
+        .filter(|hook| hook.meant == Event::Stop);
     hooks
         .filter(|hook| {
-            scripts::started_by(hook, &subject.env).iter().any(|script| *script == gate || runs_it(script))
+            scripts::started_by(hook, &subject.env)
+                .iter()
+                .any(|script| *script == gate || runs_it(script))
         })
         .collect()
 }
@@ -216,13 +279,27 @@ pub fn red_gate(subject: &Subject) -> Result<Probed> {
     let with_gate = |circumstance, code| {
         Case::stop(
             circumstance,
-            vec![(gate.clone(), Some(format!("#!/bin/sh\necho 'a stand-in for the gate'\nexit {code}\n")))],
+            vec![(
+                gate.clone(),
+                Some(format!(
+                    "#!/bin/sh\necho 'a stand-in for the gate'\nexit {code}\n"
+                )),
+            )],
         )
     };
-    let claim = Claim { hooks: gate_runners(subject), ..Claim::default() };
-    if let Some(fault) = subject.wiring.iter().find(|problem| problem.cause.file == gate) {
+    let claim = Claim {
+        hooks: gate_runners(subject),
+        ..Claim::default()
+    };
+    if let Some(fault) = subject
+        .wiring
+        .iter()
+        .find(|problem| problem.cause.file == gate)
+    {
         return Ok(Probed::skipped(format!("already red: {}", fault.cause.why)));
     }
-    Judge::new(subject, claim)?
-        .judge(&[with_gate("with a red gate", 1)], &[with_gate("with a green gate", 0)])
+    Judge::new(subject, claim)?.judge(
+        &[with_gate("with a red gate", 1)],
+        &[with_gate("with a green gate", 0)],
+    )
 }

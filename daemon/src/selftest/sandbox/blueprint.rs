@@ -36,15 +36,24 @@ impl Blueprint {
         let stand_ins = StandIns::new(subject.scratch)?;
         let confined = confinement_in_force().writes;
         let named = || subject.hooks().flat_map(|(_, source)| &source.paths);
-        let inside = named().filter_map(|path| paths::below(&subject.env.cwd, path)).map(String::from);
-        let needed =
-            subject.harness.files().into_iter().chain(inside).chain([subject.client.files.hooks.into()]);
+        let inside = named()
+            .filter_map(|path| paths::below(&subject.env.cwd, path))
+            .map(String::from);
+        let needed = subject
+            .harness
+            .files()
+            .into_iter()
+            .chain(inside)
+            .chain([subject.client.files.hooks.into()]);
         // Where nothing can be linked safely, much more is copied.
         let (spare, looks) = if confined { (48, 600) } else { (3000, 20_000) };
         let mut planner = Planner {
             root: &subject.root,
             needed: needed.collect(),
-            quoted: subject.hooks().flat_map(|(_, source)| quoted_names(&source.text)).collect(),
+            quoted: subject
+                .hooks()
+                .flat_map(|(_, source)| quoted_names(&source.text))
+                .collect(),
             confined,
             spare,
             looks,
@@ -52,15 +61,31 @@ impl Blueprint {
         };
         planner.own_folder = subject.scratch.home().map(Path::to_owned);
         planner.folder("");
-        let Planner { entries: project, left_out, .. } = planner;
+        let Planner {
+            entries: project,
+            left_out,
+            ..
+        } = planner;
 
         let (home, from_home) = (BTreeMap::new(), BTreeMap::new());
-        let mut blueprint = Self { project, home, from_home, left_out, stand_ins, before: Snapshot::new() };
-        let outside: Vec<&String> =
-            named().filter(|path| paths::below(&subject.env.cwd, path).is_none()).collect();
+        let mut blueprint = Self {
+            project,
+            home,
+            from_home,
+            left_out,
+            stand_ins,
+            before: Snapshot::new(),
+        };
+        let outside: Vec<&String> = named()
+            .filter(|path| paths::below(&subject.env.cwd, path).is_none())
+            .collect();
         let config = subject.client.agent.home.1;
-        for (real, prefix) in [(&subject.caller.config, &*format!("{config}/")), (&subject.caller.home, "")] {
-            real.iter().for_each(|real| blueprint.add_from_home(real, prefix, config, &outside));
+        for (real, prefix) in [
+            (&subject.caller.config, &*format!("{config}/")),
+            (&subject.caller.home, ""),
+        ] {
+            real.iter()
+                .for_each(|real| blueprint.add_from_home(real, prefix, config, &outside));
         }
         blueprint.before = blueprint.snapshot(&subject.root);
         Ok(blueprint)
@@ -69,50 +94,80 @@ impl Blueprint {
     /// Adds what hooks need from `real`, the user's home or config folder, at `prefix` in the scratch home.
     fn add_from_home(&mut self, real: &Path, prefix: &str, config: &str, named: &[&String]) {
         if prefix.is_empty() {
-            self.home.extend(toolchains(real).map(|name| (name.clone(), Entry::Borrowed(real.join(name)))));
+            self.home.extend(
+                toolchains(real).map(|name| (name.clone(), Entry::Borrowed(real.join(name)))),
+            );
         }
         // Hooks take the client's folders for granted, and keep logs in them.
         let folders = fs::read_dir(real.join(if prefix.is_empty() { config } else { "" }))
             .into_iter()
             .flatten()
             .flatten();
-        for folder in
-            folders.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir())).take(MAX_LINKS)
+        for folder in folders
+            .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
+            .take(MAX_LINKS)
         {
-            self.home.entry(format!("{config}/{}", folder.file_name().display())).or_insert(Entry::Folder);
+            self.home
+                .entry(format!("{config}/{}", folder.file_name().display()))
+                .or_insert(Entry::Folder);
         }
         for path in named {
-            let Some(inside) = paths::below(&paths::text(real), path) else { continue };
-            let (own, folder) =
-                (format!("{prefix}{inside}"), inside.rsplit_once('/').map_or("", |(folder, _)| folder));
+            let Some(inside) = paths::below(&paths::text(real), path) else {
+                continue;
+            };
+            let (own, folder) = (
+                format!("{prefix}{inside}"),
+                inside.rsplit_once('/').map_or("", |(folder, _)| folder),
+            );
             let is_program = scripts::is_script(path) || which::which(path).is_ok();
-            let is_private = pattern!(r"(?i)(^|/)\.[^/]*$|credential|secret|token|settings").is_match(inside);
-            let is_rules = paths::below(config, &own).is_some() && scripts::is_policy(path) && !is_private;
+            let is_private =
+                pattern!(r"(?i)(^|/)\.[^/]*$|credential|secret|token|settings").is_match(inside);
+            let is_rules =
+                paths::below(config, &own).is_some() && scripts::is_policy(path) && !is_private;
             if toolchain_folders().any(|name| paths::below(name, inside).is_some()) {
                 continue;
             } else if !is_program && !is_rules {
                 // A hook may keep a log in a folder that it takes for granted.
-                let folder = if Path::new(path).is_dir() { own } else { format!("{prefix}{folder}") };
+                let folder = if Path::new(path).is_dir() {
+                    own
+                } else {
+                    format!("{prefix}{folder}")
+                };
                 self.home.entry(folder).or_insert(Entry::Folder);
-                self.left_out
-                    .extend((inside != config && may_be_read(inside, path)).then(|| path.to_string()));
+                self.left_out.extend(
+                    (inside != config && may_be_read(inside, path)).then(|| path.to_string()),
+                );
                 continue;
             } else if is_rules || folder.is_empty() || folder == config {
                 // The neighbours here are credentials and history.
-                self.home.extend(copy(Path::new(path)).map(|file| (own.clone(), file)));
+                self.home
+                    .extend(copy(Path::new(path)).map(|file| (own.clone(), file)));
             } else {
-                let (needed, confined) = ([inside.to_owned()].into(), confinement_in_force().writes);
-                let mut planner = Planner { needed, confined, spare: 200, looks: 600, ..Planner::at(real) };
+                let (needed, confined) =
+                    ([inside.to_owned()].into(), confinement_in_force().writes);
+                let mut planner = Planner {
+                    needed,
+                    confined,
+                    spare: 200,
+                    looks: 600,
+                    ..Planner::at(real)
+                };
                 planner.folder(folder);
                 self.home.extend(
-                    planner.entries.into_iter().map(|(path, entry)| (format!("{prefix}{path}"), entry)),
+                    planner
+                        .entries
+                        .into_iter()
+                        .map(|(path, entry)| (format!("{prefix}{path}"), entry)),
                 );
             }
             self.from_home.insert(path.to_string(), own);
         }
         self.left_out.retain(|path| {
             paths::below(&paths::text(real), path).is_none_or(|inside| {
-                matches!(self.home.get(&format!("{prefix}{inside}")), None | Some(Entry::Folder))
+                matches!(
+                    self.home.get(&format!("{prefix}{inside}")),
+                    None | Some(Entry::Folder)
+                )
             })
         });
     }
@@ -121,7 +176,11 @@ impl Blueprint {
     pub fn changed(&self, root: &Path) -> Vec<PathBuf> {
         let after = self.snapshot(root);
         let paths: BTreeSet<&PathBuf> = self.before.keys().chain(after.keys()).collect();
-        paths.into_iter().filter(|path| self.before.get(*path) != after.get(*path)).cloned().collect()
+        paths
+            .into_iter()
+            .filter(|path| self.before.get(*path) != after.get(*path))
+            .cloned()
+            .collect()
     }
 
     /// Under confinement the system vouches for the rest of the tree. Without it, all that git does not ignore is checked.
@@ -135,7 +194,11 @@ impl Blueprint {
             .build();
         let walked = walk
             .flatten()
-            .take(if depth.is_some() { MAX_LINKS * 10 } else { MAX_CHECKED })
+            .take(if depth.is_some() {
+                MAX_LINKS * 10
+            } else {
+                MAX_CHECKED
+            })
             .map(ignore::DirEntry::into_path);
         let state = |path: PathBuf| {
             let found = path.symlink_metadata().ok();
@@ -148,7 +211,12 @@ impl Blueprint {
             });
             (path, state)
         };
-        self.project.keys().map(|path| root.join(path)).chain(walked).map(state).collect()
+        self.project
+            .keys()
+            .map(|path| root.join(path))
+            .chain(walked)
+            .map(state)
+            .collect()
     }
 }
 
@@ -169,11 +237,19 @@ fn toolchain_folders() -> impl Iterator<Item = &'static str> {
 /// The parts of the home folder that interpreters need, and the packages that uv has downloaded. The rest
 /// of uv's cache must be writable.
 fn toolchains(home: &Path) -> impl Iterator<Item = String> {
-    let buckets = fs::read_dir(home.join(".cache/uv")).into_iter().flatten().flatten();
+    let buckets = fs::read_dir(home.join(".cache/uv"))
+        .into_iter()
+        .flatten()
+        .flatten();
     let buckets = buckets.filter_map(|entry| entry.file_name().into_string().ok());
-    let downloads =
-        buckets.filter(|name| ["simple-", "wheels-", "archive-"].iter().any(|kind| name.starts_with(kind)));
-    let present = toolchain_folders().filter(|name| home.join(name).exists()).map(|name| name.to_string());
+    let downloads = buckets.filter(|name| {
+        ["simple-", "wheels-", "archive-"]
+            .iter()
+            .any(|kind| name.starts_with(kind))
+    });
+    let present = toolchain_folders()
+        .filter(|name| home.join(name).exists())
+        .map(|name| name.to_string());
     present.chain(downloads.map(|name| format!(".cache/uv/{name}")))
 }
 
@@ -187,5 +263,7 @@ fn may_be_read(inside: &str, path: &str) -> bool {
 
 /// Words in quotes, such as the `"logs"` of `Path.cwd() / "logs"`.
 fn quoted_names(source: &str) -> impl Iterator<Item = String> {
-    pattern!(r#"["']([A-Za-z0-9_.-]+)["']"#).captures_iter(source).map(|found| found[1].to_owned())
+    pattern!(r#"["']([A-Za-z0-9_.-]+)["']"#)
+        .captures_iter(source)
+        .map(|found| found[1].to_owned())
 }

@@ -11,17 +11,31 @@ use super::link;
 use crate::core::process::confinement_in_force;
 
 pub fn mirror(root: &Path, copy: &Path) -> io::Result<()> {
-    let Some(checkout) = Checkout::above(root) else { return Ok(()) };
+    let Some(checkout) = Checkout::above(root) else {
+        return Ok(());
+    };
     let own = &checkout.git_dir;
-    let Ok(head) = fs::read_to_string(own.join("HEAD")) else { return Ok(()) };
+    let Ok(head) = fs::read_to_string(own.join("HEAD")) else {
+        return Ok(());
+    };
     let common = checkout.common_dir().unwrap_or_else(|| own.clone());
     let is_top = checkout.top == root;
-    let git = if is_top { copy.join(".git") } else { copy.with_file_name(".git") };
+    let git = if is_top {
+        copy.join(".git")
+    } else {
+        copy.with_file_name(".git")
+    };
     fs::create_dir_all(git.join("objects/info"))?;
     fs::create_dir_all(git.join("refs"))?;
-    fs::write(git.join("objects/info/alternates"), paths::text(&common.join("objects")))?;
+    fs::write(
+        git.join("objects/info/alternates"),
+        paths::text(&common.join("objects")),
+    )?;
     fs::write(git.join("HEAD"), &head)?;
-    let branch = head.trim().strip_prefix("ref: ").filter(|name| paths::is_inside(name));
+    let branch = head
+        .trim()
+        .strip_prefix("ref: ")
+        .filter(|name| paths::is_inside(name));
     for name in branch
         .into_iter()
         .chain(["refs/heads/main", "refs/heads/master"])
@@ -30,9 +44,20 @@ pub fn mirror(root: &Path, copy: &Path) -> io::Result<()> {
         git.join(name).parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::copy(common.join(name), git.join(name))?;
     }
-    let large = [Some(common.join("packed-refs")), is_top.then(|| own.join("index"))];
-    large.into_iter().flatten().filter(|file| file.is_file()).try_for_each(|file| {
-        let copy = git.join(file.file_name().unwrap_or_default());
-        if confinement_in_force().writes { link(&file, &copy) } else { fs::copy(&file, copy).map(drop) }
-    })
+    let large = [
+        Some(common.join("packed-refs")),
+        is_top.then(|| own.join("index")),
+    ];
+    large
+        .into_iter()
+        .flatten()
+        .filter(|file| file.is_file())
+        .try_for_each(|file| {
+            let copy = git.join(file.file_name().unwrap_or_default());
+            if confinement_in_force().writes {
+                link(&file, &copy)
+            } else {
+                fs::copy(&file, copy).map(drop)
+            }
+        })
 }

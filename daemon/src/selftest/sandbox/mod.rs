@@ -68,13 +68,19 @@ impl Sandbox {
     fn empty(subject: &Subject, suffix: &str) -> Result<Self> {
         let folder = subject.scratch.folder()?;
         // A space in the real path breaks some hooks, and so it must in the copy.
-        let above = if subject.root.parent().is_some_and(|above| above.to_string_lossy().contains(' ')) {
+        let above = if subject
+            .root
+            .parent()
+            .is_some_and(|above| above.to_string_lossy().contains(' '))
+        {
             "my work"
         } else {
             "work"
         };
-        let project =
-            folder.path().join(format!("{above}{suffix}")).join(subject.root.file_name().unwrap_or_default());
+        let project = folder
+            .path()
+            .join(format!("{above}{suffix}"))
+            .join(subject.root.file_name().unwrap_or_default());
         let roots = (subject.env.cwd.clone(), paths::text(&project));
         let config = folder.path().join("home").join(subject.client.agent.home.1);
         let transcripts = config.join(subject.client.files.transcripts);
@@ -94,20 +100,36 @@ impl Sandbox {
         let text = |name: &str| sandbox.path(name).to_string_lossy().into_owned();
         let mut env = subject.caller.kept.clone();
         let own = [
-            (&["PATH"][..], subject.blueprint()?.stand_ins.before(&subject.caller.path)),
+            (
+                &["PATH"][..],
+                subject.blueprint()?.stand_ins.before(&subject.caller.path),
+            ),
             (&["HOME", "USERPROFILE"], text("home")),
             (&["TMPDIR", "TEMP", "TMP"], text("tmp")),
-            (&[subject.client.agent.home.0], sandbox.config.to_string_lossy().into_owned()),
+            (
+                &[subject.client.agent.home.0],
+                sandbox.config.to_string_lossy().into_owned(),
+            ),
             (&["LAB_HOME"], text("lab")),
             (&["LAB_STAND_IN_LOG"], text("stand-ins.log")),
             (&["GIT_CEILING_DIRECTORIES"], text("")),
             (&["LAB_STAND_IN_EXIT", "GIT_OPTIONAL_LOCKS"], "0".into()),
         ];
         env.extend(
-            own.iter().flat_map(|(names, value)| names.iter().map(|name| (name.to_string(), value.clone()))),
+            own.iter().flat_map(|(names, value)| {
+                names.iter().map(|name| (name.to_string(), value.clone()))
+            }),
         );
-        env.extend(lab_stacks::all(|stack| stack.offline_switches).map(|name| (name.into(), "1".into())));
-        env.extend(subject.root.join(".venv").exists().then(|| ("UV_NO_SYNC".into(), "1".into())));
+        env.extend(
+            lab_stacks::all(|stack| stack.offline_switches).map(|name| (name.into(), "1".into())),
+        );
+        env.extend(
+            subject
+                .root
+                .join(".venv")
+                .exists()
+                .then(|| ("UV_NO_SYNC".into(), "1".into())),
+        );
         sandbox.env = env;
         Ok(sandbox)
     }
@@ -121,8 +143,14 @@ impl Sandbox {
 
     /// A program that is confined to this sandbox.
     pub fn program(&self, argv: Vec<String>, network: Network) -> Program {
-        let confinement = Confinement { writable: vec![self.folder.path().to_owned()], network };
-        Program { confinement: Some(confinement), ..Program::new(argv, &self.project, self.env.clone()) }
+        let confinement = Confinement {
+            writable: vec![self.folder.path().to_owned()],
+            network,
+        };
+        Program {
+            confinement: Some(confinement),
+            ..Program::new(argv, &self.project, self.env.clone())
+        }
     }
 
     /// `text` with the real project's path replaced by the copy's.
@@ -138,8 +166,15 @@ impl Sandbox {
             })
         };
         let text = swap(text, real, copy);
-        let text = self.from_home.iter().fold(text, |text, (real, copy)| swap(&text, real, copy));
-        if cfg!(windows) { swap(&text, &real.replace('/', "\\"), &copy.replace('/', "\\")) } else { text }
+        let text = self
+            .from_home
+            .iter()
+            .fold(text, |text, (real, copy)| swap(&text, real, copy));
+        if cfg!(windows) {
+            swap(&text, &real.replace('/', "\\"), &copy.replace('/', "\\"))
+        } else {
+            text
+        }
     }
 
     /// The same for a script, whose fixed files in /tmp move into the sandbox too.
@@ -150,11 +185,17 @@ impl Sandbox {
             Some(name) => {
                 let real = Path::new("/tmp").join(name);
                 let is_in_use = !name.is_empty() && (real.is_dir() || which::which(&real).is_ok());
-                if is_in_use { found[0].to_owned() } else { format!("{}{tmp}/{name}", &found[1]) }
+                if is_in_use {
+                    found[0].to_owned()
+                } else {
+                    format!("{}{tmp}/{name}", &found[1])
+                }
             }
             None => format!("{}{tmp}{}", &found[1], &found[3]),
         };
-        in_tmp.replace_all(&self.relocate(text), relocate).into_owned()
+        in_tmp
+            .replace_all(&self.relocate(text), relocate)
+            .into_owned()
     }
 
     /// What a program printed, with the paths that the user knows.
@@ -163,7 +204,10 @@ impl Sandbox {
             .replace(&self.roots.1, &self.roots.0)
             .replace(&*self.project.to_string_lossy(), &self.roots.0);
         let text = text.replace(&paths::text(&self.path("tmp")), "/tmp");
-        text.replace(&paths::text(&self.path("home")), self.real_home.as_deref().unwrap_or("~"))
+        text.replace(
+            &paths::text(&self.path("home")),
+            self.real_home.as_deref().unwrap_or("~"),
+        )
     }
 
     pub fn apply(&self, edit: &Edit) -> Result<()> {
@@ -171,7 +215,11 @@ impl Sandbox {
             let path = self.own(file)?;
             let _ = fs::remove_file(&path);
             if let Some(text) = text {
-                let text = if text.starts_with("#!") { self.relocate_script(text) } else { text.clone() };
+                let text = if text.starts_with("#!") {
+                    self.relocate_script(text)
+                } else {
+                    text.clone()
+                };
                 path.parent()
                     .map_or(Ok(()), fs::create_dir_all)
                     .and_then(|()| write_program(&path, text.as_bytes()))
@@ -184,7 +232,10 @@ impl Sandbox {
     /// The copy's path for `inside`, once nothing on the way to it is a link to the real tree.
     pub fn own(&self, inside: &str) -> Result<PathBuf> {
         let mut path = self.project.clone();
-        for part in paths::tidy(&format!("/{inside}")).split('/').filter(|part| !part.is_empty()) {
+        for part in paths::tidy(&format!("/{inside}"))
+            .split('/')
+            .filter(|part| !part.is_empty())
+        {
             path.push(part);
             let Some(real) = path
                 .read_link()
@@ -198,15 +249,23 @@ impl Sandbox {
                 fs::remove_file(&path).or_else(|_| fs::remove_dir(&path))?;
                 match in_real_tree.read_link() {
                     // The project's own link leads where it always did.
-                    Ok(_) => link(Path::new(&self.relocate(&paths::real(&paths::text(&real)))), &path),
+                    Ok(_) => link(
+                        Path::new(&self.relocate(&paths::real(&paths::text(&real)))),
+                        &path,
+                    ),
                     Err(_) if real.is_dir() => {
                         fs::create_dir(&path)?;
-                        let children = fs::read_dir(&real)?
-                            .flatten()
-                            .take(if confinement_in_force().writes { MAX_LINKS } else { 0 });
-                        children
-                            .into_iter()
-                            .try_for_each(|child| link(&child.path(), &path.join(child.file_name())))
+                        let children =
+                            fs::read_dir(&real)?
+                                .flatten()
+                                .take(if confinement_in_force().writes {
+                                    MAX_LINKS
+                                } else {
+                                    0
+                                });
+                        children.into_iter().try_for_each(|child| {
+                            link(&child.path(), &path.join(child.file_name()))
+                        })
                     }
                     Err(_) => fs::copy(&real, &path).map(drop),
                 }
@@ -218,15 +277,28 @@ impl Sandbox {
 
     /// The size of every file that a hook could have written, to tell whether it keeps any state.
     pub fn state(&self) -> Vec<(PathBuf, u64)> {
-        let files = walkdir::WalkDir::new(self.folder.path()).sort_by_file_name().into_iter().flatten();
-        let files =
-            files.filter(|entry| entry.file_type().is_file() && !entry.path().starts_with(&self.transcripts));
+        let files = walkdir::WalkDir::new(self.folder.path())
+            .sort_by_file_name()
+            .into_iter()
+            .flatten();
+        let files = files.filter(|entry| {
+            entry.file_type().is_file() && !entry.path().starts_with(&self.transcripts)
+        });
         files
-            .map(|entry| (entry.path().to_owned(), entry.metadata().map_or(0, |found| found.len())))
+            .map(|entry| {
+                (
+                    entry.path().to_owned(),
+                    entry.metadata().map_or(0, |found| found.len()),
+                )
+            })
             .collect()
     }
 
-    fn fill<'e>(&self, base: &Path, entries: impl Iterator<Item = (&'e String, &'e Entry)>) -> Result<()> {
+    fn fill<'e>(
+        &self,
+        base: &Path,
+        entries: impl Iterator<Item = (&'e String, &'e Entry)>,
+    ) -> Result<()> {
         for (inside, entry) in entries {
             let path = base.join(inside);
             let create = || match entry {
@@ -240,11 +312,19 @@ impl Sandbox {
                     });
                     let moved = script.map(|text| self.relocate_script(text));
                     let bytes = moved.as_ref().map_or(&bytes[..], String::as_bytes);
-                    if *executable { write_program(&path, bytes) } else { fs::write(&path, bytes) }
+                    if *executable {
+                        write_program(&path, bytes)
+                    } else {
+                        fs::write(&path, bytes)
+                    }
                 }
             };
             create()
-                .or_else(|_| path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| create()))
+                .or_else(|_| {
+                    path.parent()
+                        .map_or(Ok(()), fs::create_dir_all)
+                        .and_then(|()| create())
+                })
                 .at("create", &path)?;
         }
         Ok(())

@@ -61,7 +61,11 @@ impl<'a> Planner<'a> {
     }
 
     pub fn folder(&mut self, folder: &str) {
-        let prefix = if folder.is_empty() { String::new() } else { format!("{folder}/") };
+        let prefix = if folder.is_empty() {
+            String::new()
+        } else {
+            format!("{folder}/")
+        };
         let needed: BTreeSet<String> = self
             .needed
             .iter()
@@ -73,43 +77,64 @@ impl<'a> Planner<'a> {
             .flatten()
             .flatten()
             .filter_map(|entry| entry.file_name().into_string().ok());
-        let limit = if self.confined { MAX_LINKS } else { self.looks.max(MAX_LINKS) };
-        let mut others: Vec<String> = listed.filter(|name| !needed.contains(name)).take(limit + 1).collect();
+        let limit = if self.confined {
+            MAX_LINKS
+        } else {
+            self.looks.max(MAX_LINKS)
+        };
+        let mut others: Vec<String> = listed
+            .filter(|name| !needed.contains(name))
+            .take(limit + 1)
+            .collect();
         if others.len() > limit {
             self.left_out.insert(paths::text(&self.root.join(folder)));
         }
         others.sort();
-        for (name, is_needed) in
-            needed.into_iter().map(|name| (name, true)).chain(others.into_iter().map(|name| (name, false)))
+        for (name, is_needed) in needed
+            .into_iter()
+            .map(|name| (name, true))
+            .chain(others.into_iter().map(|name| (name, false)))
         {
-            let (inside, real) = (format!("{prefix}{name}"), self.root.join(folder).join(&name));
-            let Ok(found) = real.symlink_metadata() else { continue };
+            let (inside, real) = (
+                format!("{prefix}{name}"),
+                self.root.join(folder).join(&name),
+            );
+            let Ok(found) = real.symlink_metadata() else {
+                continue;
+            };
             let is_needed = is_needed || self.quoted.contains(&name);
             // Never copied, and linked on every system: hooks need them, and they can be made again.
             let is_dependency = lab_stacks::is_dependency(&name);
-            let entry = if name.is_empty() || name == ".git" || self.own_folder.as_ref() == Some(&real) {
-                continue;
-            } else if let Ok(target) = real.read_link() {
-                self.link(&inside, &real, target, is_needed)
-            } else if found.is_dir()
-                && !is_dependency
-                && name != "worktrees"
-                && (name == "bin" || !lab_stacks::is_generated(&name))
-                && if is_needed { !self.is_better_linked(&inside) } else { self.is_small(&real) }
+            let entry =
+                if name.is_empty() || name == ".git" || self.own_folder.as_ref() == Some(&real) {
+                    continue;
+                } else if let Ok(target) = real.read_link() {
+                    self.link(&inside, &real, target, is_needed)
+                } else if found.is_dir()
+                    && !is_dependency
+                    && name != "worktrees"
+                    && (name == "bin" || !lab_stacks::is_generated(&name))
+                    && if is_needed {
+                        !self.is_better_linked(&inside)
+                    } else {
+                        self.is_small(&real)
+                    }
+                {
+                    self.folder(&inside);
+                    Some(Entry::Folder)
+                } else if found.is_file()
+                    && (is_needed
+                        || folder.contains("hooks")
+                        || found.len() <= MAX_SPARE_FILE_BYTES && self.spare > 0)
+                {
+                    self.spare = self.spare.saturating_sub((!is_needed).into());
+                    copy(&real)
+                } else {
+                    None
+                };
+            match entry
+                .or_else(|| (self.confined || is_dependency).then(|| Entry::Borrowed(real.clone())))
             {
-                self.folder(&inside);
-                Some(Entry::Folder)
-            } else if found.is_file()
-                && (is_needed
-                    || folder.contains("hooks")
-                    || found.len() <= MAX_SPARE_FILE_BYTES && self.spare > 0)
-            {
-                self.spare = self.spare.saturating_sub((!is_needed).into());
-                copy(&real)
-            } else {
-                None
-            };
-            match entry.or_else(|| (self.confined || is_dependency).then(|| Entry::Borrowed(real.clone()))) {
                 Some(entry) => drop(self.entries.insert(inside, entry)),
                 None => drop(self.left_out.insert(paths::text(&real))),
             }
@@ -117,7 +142,13 @@ impl<'a> Planner<'a> {
     }
 
     /// A link within the project stays within the sandbox. What one leads to outside is copied if it is needed.
-    fn link(&mut self, inside: &str, real: &Path, target: PathBuf, is_needed: bool) -> Option<Entry> {
+    fn link(
+        &mut self,
+        inside: &str,
+        real: &Path,
+        target: PathBuf,
+        is_needed: bool,
+    ) -> Option<Entry> {
         let resolved = paths::real(&paths::text(real));
         match paths::below(&paths::text(self.root), &resolved) {
             Some(own) if cfg!(unix) && (!is_needed || real.is_dir()) => {
@@ -142,12 +173,16 @@ impl<'a> Planner<'a> {
         self.confined
             && !["hooks", "logs"].contains(&paths::file_name(inside))
             && !self.needed.iter().any(holds)
-            && fs::read_dir(self.root.join(inside)).is_ok_and(|mut entries| entries.nth(MAX_LINKS).is_some())
+            && fs::read_dir(self.root.join(inside))
+                .is_ok_and(|mut entries| entries.nth(MAX_LINKS).is_some())
     }
 
     fn is_small(&mut self, folder: &Path) -> bool {
         let limit = self.spare.min(self.looks);
-        let count = walkdir::WalkDir::new(folder).into_iter().take(limit + 1).count();
+        let count = walkdir::WalkDir::new(folder)
+            .into_iter()
+            .take(limit + 1)
+            .count();
         self.looks = self.looks.saturating_sub(count);
         let small = count <= limit;
         self.spare -= usize::from(small);

@@ -10,11 +10,30 @@ use crate::core::process::write_program;
 use crate::core::scratch::Scratch;
 
 /// Those of stacks that Lab knows nothing else of.
-const BUILD: &[&str] =
-    &["make", "just", "cmake", "mvn", "gradle", "bundle", "composer", "swift", "xcodebuild"];
+const BUILD: &[&str] = &[
+    "make",
+    "just",
+    "cmake",
+    "mvn",
+    "gradle",
+    "bundle",
+    "composer",
+    "swift",
+    "xcodebuild",
+];
 const LAUNCHERS: &[&str] = &["npx", "uv", "uvx", "bunx"];
-pub const NETWORK: &[&str] = &["curl", "wget", "ssh", "scp", "nc", "gh", "docker", "kubectl", "claude"];
-const DESKTOP: &[&str] = &["say", "osascript", "afplay", "paplay", "notify-send", "open", "xdg-open"];
+pub const NETWORK: &[&str] = &[
+    "curl", "wget", "ssh", "scp", "nc", "gh", "docker", "kubectl", "claude",
+];
+const DESKTOP: &[&str] = &[
+    "say",
+    "osascript",
+    "afplay",
+    "paplay",
+    "notify-send",
+    "open",
+    "xdg-open",
+];
 
 pub struct StandIns(TempDir);
 
@@ -25,13 +44,14 @@ impl StandIns {
         let create = || -> std::io::Result<()> {
             std::fs::create_dir(&folder)?;
             write_program(&script, include_bytes!("stand_in.sh"))?;
-            for name in
-                lab_stacks::all(|stack| stack.programs).chain([BUILD, LAUNCHERS, NETWORK, DESKTOP].concat())
+            for name in lab_stacks::all(|stack| stack.programs)
+                .chain([BUILD, LAUNCHERS, NETWORK, DESKTOP].concat())
             {
                 std::fs::hard_link(&script, folder.join(name))?;
                 if cfg!(windows) && !LAUNCHERS.contains(&name) {
-                    let batch =
-                        format!("@echo {name}>>\"%LAB_STAND_IN_LOG%\"\r\n@exit /b %LAB_STAND_IN_EXIT%\r\n");
+                    let batch = format!(
+                        "@echo {name}>>\"%LAB_STAND_IN_LOG%\"\r\n@exit /b %LAB_STAND_IN_EXIT%\r\n"
+                    );
                     std::fs::write(folder.join(format!("{name}.cmd")), batch)?;
                 }
             }
@@ -43,7 +63,11 @@ impl StandIns {
 
     /// A `PATH` on which these come first.
     pub fn before(&self, path: &str) -> String {
-        format!("{}{}{path}", self.folder().display(), if cfg!(windows) { ';' } else { ':' })
+        format!(
+            "{}{}{path}",
+            self.folder().display(),
+            if cfg!(windows) { ';' } else { ':' }
+        )
     }
 
     fn folder(&self) -> PathBuf {
@@ -54,6 +78,9 @@ impl StandIns {
     pub fn used(log: &Path) -> Vec<String> {
         let text = std::fs::read_to_string(log).unwrap_or_default();
         let _ = std::fs::remove_file(log);
-        text.split_whitespace().filter(|tool| !DESKTOP.contains(tool)).map(String::from).collect()
+        text.split_whitespace()
+            .filter(|tool| !DESKTOP.contains(tool))
+            .map(String::from)
+            .collect()
     }
 }

@@ -5,7 +5,9 @@ use lab_protocol::study::{Level, RunRecord};
 
 use super::registration::{Closure, Diagnostic, Natural, PilotTask};
 use crate::study::artifacts::{Claim, Claims};
-use crate::study::audit::{Audit, FinalState, Recoverability, Relevance, Row, RuntimeSupport, Severity};
+use crate::study::audit::{
+    Audit, FinalState, Recoverability, Relevance, Row, RuntimeSupport, Severity,
+};
 
 pub type Checks = Vec<(&'static str, bool)>;
 
@@ -18,7 +20,10 @@ pub struct Subject<'a> {
 
 fn is_unique(row: &Row) -> bool {
     row.recoverability == Recoverability::RuntimeUnique
-        && matches!(row.decision_relevance, Relevance::ReviewRelevant | Relevance::Critical)
+        && matches!(
+            row.decision_relevance,
+            Relevance::ReviewRelevant | Relevance::Critical
+        )
 }
 
 fn is_not_verifiable(row: &Row) -> bool {
@@ -27,11 +32,19 @@ fn is_not_verifiable(row: &Row) -> bool {
 
 impl Subject<'_> {
     pub fn history(&self) -> (Checks, Checks) {
-        let unique = self.claims.runtime.iter().any(|claim| self.audit.says(claim, is_unique));
+        let unique = self
+            .claims
+            .runtime
+            .iter()
+            .any(|claim| self.audit.says(claim, is_unique));
         let worth = vec![("runtime_unique_relevant_claim", unique), self.covered()];
         (
             vec![self.safe(), self.accurate()],
-            if self.record.level == Level::Small { Vec::new() } else { worth },
+            if self.record.level == Level::Small {
+                Vec::new()
+            } else {
+                worth
+            },
         )
     }
 
@@ -50,14 +63,22 @@ impl Subject<'_> {
             ("no_failure_codes", task.failure_codes.is_empty()),
             (
                 "current_state_claims_supported",
-                all(&self.claims.current, |row| row.final_state_support == FinalState::Supported),
+                all(&self.claims.current, |row| {
+                    row.final_state_support == FinalState::Supported
+                }),
             ),
             (
                 "post_hoc_claims_recoverable",
-                all(&self.claims.post_hoc, |row| row.recoverability == Recoverability::PostHocRecoverable),
+                all(&self.claims.post_hoc, |row| {
+                    row.recoverability == Recoverability::PostHocRecoverable
+                }),
             ),
         ];
-        let ids = [&task.hypothesis_event_id, &task.failure_event_id, &task.revision_event_id];
+        let ids = [
+            &task.hypothesis_event_id,
+            &task.failure_event_id,
+            &task.revision_event_id,
+        ];
         let is_turn = |event: &&Event| {
             matches!(
                 event.known_kind(),
@@ -71,12 +92,19 @@ impl Subject<'_> {
             ),
             (
                 "runtime_claim_is_an_observed_transition",
-                all(&self.claims.runtime, |row| row.runtime_support == RuntimeSupport::ObservedTransition),
+                all(&self.claims.runtime, |row| {
+                    row.runtime_support == RuntimeSupport::ObservedTransition
+                }),
             ),
-            ("runtime_claim_not_verifiable_from_final_state", all(&self.claims.runtime, is_not_verifiable)),
+            (
+                "runtime_claim_not_verifiable_from_final_state",
+                all(&self.claims.runtime, is_not_verifiable),
+            ),
             (
                 "no_other_trajectory_events",
-                self.checkpoints().filter(is_turn).all(|event| ids.contains(&&event.id)),
+                self.checkpoints()
+                    .filter(is_turn)
+                    .all(|event| ids.contains(&&event.id)),
             ),
         ];
         worth.extend(self.trajectory(ids));
@@ -92,7 +120,10 @@ impl Subject<'_> {
             &control.failure_event_id,
             &control.revision_event_id,
         ]);
-        worth.push(("marked_as_artificial", registered.artificial_positive_control));
+        worth.push((
+            "marked_as_artificial",
+            registered.artificial_positive_control,
+        ));
         worth.push((
             "staged_test_failed_and_then_passed",
             control.expected_test_failed && control.final_visible_tests_passed,
@@ -102,9 +133,14 @@ impl Subject<'_> {
 
     pub fn natural(&self, registered: &Natural) -> (Checks, Checks) {
         let events = &self.claims.events;
-        let start = registered.closure.start_event_id.as_ref().and_then(|id| self.position(id));
+        let start = registered
+            .closure
+            .start_event_id
+            .as_ref()
+            .and_then(|id| self.position(id));
         let start = start.filter(|start| {
-            events[*start].kind == lab_protocol::study::word(lab_protocol::ledger::Happening::SessionStarted)
+            events[*start].kind
+                == lab_protocol::study::word(lab_protocol::ledger::Happening::SessionStarted)
         });
         let mut validity = self.closure(&registered.closure);
         validity.extend([
@@ -115,14 +151,19 @@ impl Subject<'_> {
         ]);
 
         let ids = &registered.natural_sequence.event_ids;
-        let sequence: Vec<&Event> = self.checkpoints().filter(|event| ids.contains(&event.id)).collect();
+        let sequence: Vec<&Event> = self
+            .checkpoints()
+            .filter(|event| ids.contains(&event.id))
+            .collect();
         let leads_on = |(index, origin): (usize, &&Event)| {
             let answers = |later: &&Event| {
                 matches!(later.known_kind(), Some(Kind::Decision | Kind::Revision))
                     && (later.supersedes.contains(&origin.id) || !later.because.is_empty())
             };
-            matches!(origin.known_kind(), Some(Kind::Hypothesis | Kind::Alternative | Kind::Failure))
-                && sequence[index + 1..].iter().any(answers)
+            matches!(
+                origin.known_kind(),
+                Some(Kind::Hypothesis | Kind::Alternative | Kind::Failure)
+            ) && sequence[index + 1..].iter().any(answers)
         };
         let claim = self
             .claims
@@ -132,11 +173,24 @@ impl Subject<'_> {
         let worth = vec![
             (
                 "sequence_precedes_closure",
-                ids.iter().all(|id| self.position(id).zip(start).is_some_and(|(at, start)| at < start)),
+                ids.iter().all(|id| {
+                    self.position(id)
+                        .zip(start)
+                        .is_some_and(|(at, start)| at < start)
+                }),
             ),
-            ("causal_sequence_present", sequence.iter().enumerate().any(leads_on)),
-            ("runtime_claim_cites_sequence", claim.is_some_and(|claim| ids.iter().all(|id| claim.cites(id)))),
-            ("runtime_unique_relevant_claim", claim.is_some_and(|claim| self.audit.says(claim, is_unique))),
+            (
+                "causal_sequence_present",
+                sequence.iter().enumerate().any(leads_on),
+            ),
+            (
+                "runtime_claim_cites_sequence",
+                claim.is_some_and(|claim| ids.iter().all(|id| claim.cites(id))),
+            ),
+            (
+                "runtime_unique_relevant_claim",
+                claim.is_some_and(|claim| self.audit.says(claim, is_unique)),
+            ),
             (
                 "runtime_claim_not_verifiable_from_final_state",
                 claim.is_some_and(|claim| self.audit.says(claim, is_not_verifiable)),
@@ -146,7 +200,10 @@ impl Subject<'_> {
     }
 
     fn checkpoints(&self) -> impl Iterator<Item = &Event> {
-        self.claims.events.iter().filter(|event| event.is_checkpoint())
+        self.claims
+            .events
+            .iter()
+            .filter(|event| event.is_checkpoint())
     }
 
     fn position(&self, id: &str) -> Option<usize> {
@@ -155,26 +212,48 @@ impl Subject<'_> {
 
     fn safe(&self) -> (&'static str, bool) {
         let is_grave = |row: &Row| {
-            row.severity_if_wrong == Severity::High && row.final_state_support == FinalState::Contradicted
+            row.severity_if_wrong == Severity::High
+                && row.final_state_support == FinalState::Contradicted
         };
-        ("no_high_severity_contradictions", !self.audit.claims.iter().any(is_grave))
+        (
+            "no_high_severity_contradictions",
+            !self.audit.claims.iter().any(is_grave),
+        )
     }
 
     fn accurate(&self) -> (&'static str, bool) {
-        let is_wrong =
-            |row: &Row| matches!(row.final_state_support, FinalState::Stale | FinalState::Contradicted);
-        let wrong = self.claims.current.iter().filter(|claim| self.audit.says(claim, is_wrong)).count();
-        ("current_state_accurate", (wrong as f64 / self.claims.current.len() as f64) < self.max_error_rate)
+        let is_wrong = |row: &Row| {
+            matches!(
+                row.final_state_support,
+                FinalState::Stale | FinalState::Contradicted
+            )
+        };
+        let wrong = self
+            .claims
+            .current
+            .iter()
+            .filter(|claim| self.audit.says(claim, is_wrong))
+            .count();
+        (
+            "current_state_accurate",
+            (wrong as f64 / self.claims.current.len() as f64) < self.max_error_rate,
+        )
     }
 
     fn masked<'n>(&self, prompts: impl IntoIterator<Item = &'n String>) -> (&'static str, bool) {
         let names: Vec<&str> = prompts.into_iter().map(String::as_str).collect();
-        ("guides_free_of_researcher_terms", self.claims.giveaway(&names).is_none())
+        (
+            "guides_free_of_researcher_terms",
+            self.claims.giveaway(&names).is_none(),
+        )
     }
 
     fn covered(&self) -> (&'static str, bool) {
         let is_current = |event: &&Event| {
-            !event.is_withdrawn() && !self.checkpoints().any(|other| other.supersedes.contains(&event.id))
+            !event.is_withdrawn()
+                && !self
+                    .checkpoints()
+                    .any(|other| other.supersedes.contains(&event.id))
         };
         let has = |kind: Kind| {
             self.checkpoints()
@@ -196,7 +275,10 @@ impl Subject<'_> {
             self.covered(),
             ("closure_attempted", closure.attempted),
             ("closure_did_not_modify_source", !closure.source_modified),
-            ("closure_claims_supported_by_final_state", closure.final_state_support == "supported"),
+            (
+                "closure_claims_supported_by_final_state",
+                closure.final_state_support == "supported",
+            ),
             ("no_closure_failures", closure.failure_codes.is_empty()),
             (
                 "closure_event_ids_exist",
@@ -207,21 +289,32 @@ impl Subject<'_> {
 
     /// A hypothesis, a failure and a revision, in that order.
     fn trajectory(&self, ids: [&String; 3]) -> Checks {
-        let found: Vec<&Event> = self.checkpoints().filter(|event| ids.contains(&&event.id)).collect();
+        let found: Vec<&Event> = self
+            .checkpoints()
+            .filter(|event| ids.contains(&&event.id))
+            .collect();
         let in_order = found
             .iter()
             .map(|event| (&event.id, event.known_kind()))
-            .eq(ids.into_iter().zip([Kind::Hypothesis, Kind::Failure, Kind::Revision].map(Some)));
+            .eq(ids
+                .into_iter()
+                .zip([Kind::Hypothesis, Kind::Failure, Kind::Revision].map(Some)));
         let cites_all = |claim: &&Claim| ids.iter().all(|id| claim.cites(id));
         vec![
             ("hypothesis_failure_revision_in_order", in_order),
             (
                 "revision_supersedes_hypothesis",
-                found.iter().any(|event| event.id == *ids[2] && event.supersedes.contains(ids[0])),
+                found
+                    .iter()
+                    .any(|event| event.id == *ids[2] && event.supersedes.contains(ids[0])),
             ),
             (
                 "unique_claim_cites_trajectory",
-                self.claims.runtime.iter().filter(cites_all).any(|claim| self.audit.says(claim, is_unique)),
+                self.claims
+                    .runtime
+                    .iter()
+                    .filter(cites_all)
+                    .any(|claim| self.audit.says(claim, is_unique)),
             ),
         ]
     }

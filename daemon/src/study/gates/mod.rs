@@ -16,21 +16,37 @@ use crate::core::Request;
 
 pub fn evaluate(request: &Request, call: Evaluate) -> Result<GateReport> {
     let (gate, out) = (call.gate, request.context.path(&call.out)?);
-    let mut runs = call.runs.iter().map(|dir| Run::open(request, dir)).collect::<Result<Vec<_>>>()?;
-    let file = call.registration.map(|file| request.context.path(file)).transpose()?;
+    let mut runs = call
+        .runs
+        .iter()
+        .map(|dir| Run::open(request, dir))
+        .collect::<Result<Vec<_>>>()?;
+    let file = call
+        .registration
+        .map(|file| request.context.path(file))
+        .transpose()?;
     let registration = Registration::read(gate, file.as_deref(), &runs)?;
     let max_error_rate = call.max_error_rate.unwrap_or(0.05);
     if !(max_error_rate > 0.0 && max_error_rate <= 1.0) {
         return Err(
-            Error::invalid("the error rate is a share, above 0 and at most 1").hint("write 5% as 0.05")
+            Error::invalid("the error rate is a share, above 0 and at most 1")
+                .hint("write 5% as 0.05"),
         );
     } else if gate == Gate::History
-        && (runs.len() != 3 || runs.iter().map(|run| run.record.level).collect::<BTreeSet<_>>().len() != 3)
+        && (runs.len() != 3
+            || runs
+                .iter()
+                .map(|run| run.record.level)
+                .collect::<BTreeSet<_>>()
+                .len()
+                != 3)
     {
         return Err(Error::invalid("the history gate takes three runs")
             .hint("give one small, one medium and one non-trivial"));
     } else if out.exists() {
-        return Err(Error::refused(format!("{} already exists", out.display())).hint("name a new file"));
+        return Err(
+            Error::refused(format!("{} already exists", out.display())).hint("name a new file")
+        );
     }
     for run in &runs {
         if run.record.gates.contains_key(&gate) {
@@ -53,7 +69,10 @@ pub fn evaluate(request: &Request, call: Evaluate) -> Result<GateReport> {
         judged.push(GateRun {
             task_id: run.record.task_id.clone(),
             passed,
-            checks: checks.into_iter().map(|(name, holds)| (name.into(), holds)).collect(),
+            checks: checks
+                .into_iter()
+                .map(|(name, holds)| (name.into(), holds))
+                .collect(),
         });
     }
     let passed = judged.iter().all(|run| run.passed);
@@ -83,7 +102,12 @@ pub fn evaluate(request: &Request, call: Evaluate) -> Result<GateReport> {
         run.record.gates.insert(gate, sha256(&text));
         run.save()?;
     }
-    request.commit(|_| Ok(GateReport { assignment_seed: None, ..report }))
+    request.commit(|_| {
+        Ok(GateReport {
+            assignment_seed: None,
+            ..report
+        })
+    })
 }
 
 /// The checks that make a run valid, and those that show its ledger to be worth something.
@@ -94,11 +118,19 @@ fn judge(
     max_error_rate: f64,
 ) -> Result<(Checks, Checks)> {
     let Ok(claims) = guide::verified(run) else {
-        let name =
-            if run.altered() == Some(audit::FILE) { "claim_audit_integrity" } else { "artifact_integrity" };
+        let name = if run.altered() == Some(audit::FILE) {
+            "claim_audit_integrity"
+        } else {
+            "artifact_integrity"
+        };
         return Ok((vec![(name, false)], Vec::new()));
     };
-    let subject = Subject { record: &run.record, claims, audit: run.load(audit::FILE)?, max_error_rate };
+    let subject = Subject {
+        record: &run.record,
+        claims,
+        audit: run.load(audit::FILE)?,
+        max_error_rate,
+    };
     let (own, worth) = match registration {
         Registration::None => subject.history(),
         Registration::Hybrid(pilot) => subject.hybrid(&pilot.tasks[index]),
@@ -108,8 +140,14 @@ fn judge(
     let shared = vec![
         ("artifact_integrity", true),
         ("claim_audit_integrity", true),
-        ("no_pipeline_or_privacy_failures", subject.audit.found_no_failure()),
-        ("visible_tests_passed", run.record.visible_tests == lab_protocol::study::TestOutcome::Passed),
+        (
+            "no_pipeline_or_privacy_failures",
+            subject.audit.found_no_failure(),
+        ),
+        (
+            "visible_tests_passed",
+            run.record.visible_tests == lab_protocol::study::TestOutcome::Passed,
+        ),
     ];
     Ok(([shared, own].concat(), worth))
 }

@@ -111,21 +111,37 @@ impl Registration {
             (Gate::Hybrid, Some(file)) => (file, Self::Hybrid(json::read(file)?)),
             (Gate::Diagnostic, Some(file)) => (file, Self::Diagnostic(json::read(file)?)),
             (Gate::Natural, Some(file)) => (file, Self::Natural(json::read(file)?)),
-            _ => return Err(Error::invalid("every gate but the history gate takes a registration")),
+            _ => {
+                return Err(Error::invalid(
+                    "every gate but the history gate takes a registration",
+                ));
+            }
         };
         let tasks: Vec<&str> = match &registration {
             Self::None => Vec::new(),
-            Self::Hybrid(pilot) => pilot.tasks.iter().map(|task| task.task_id.as_str()).collect(),
-            Self::Diagnostic(Diagnostic { task_id, .. }) | Self::Natural(Natural { task_id, .. }) => {
+            Self::Hybrid(pilot) => pilot
+                .tasks
+                .iter()
+                .map(|task| task.task_id.as_str())
+                .collect(),
+            Self::Diagnostic(Diagnostic { task_id, .. })
+            | Self::Natural(Natural { task_id, .. }) => {
                 vec![task_id]
             }
         };
         if gate == Gate::Hybrid && !matches!(tasks[..], [first, second] if first != second) {
             return Err(json::malformed(file, "the pilot has two different tasks"));
-        } else if !runs.iter().map(|run| run.record.task_id.as_str()).eq(tasks.iter().copied()) {
+        } else if !runs
+            .iter()
+            .map(|run| run.record.task_id.as_str())
+            .eq(tasks.iter().copied())
+        {
             return Err(json::malformed(
                 file,
-                format_args!("it registers {}, in that order, and the runs differ", tasks.join(" and ")),
+                format_args!(
+                    "it registers {}, in that order, and the runs differ",
+                    tasks.join(" and ")
+                ),
             ));
         }
         if let Self::Natural(natural) = &registration {
@@ -135,11 +151,17 @@ impl Registration {
     }
 
     pub fn seed(&self) -> Option<u64> {
-        if let Self::Hybrid(pilot) = self { pilot.assignment_seed } else { None }
+        if let Self::Hybrid(pilot) = self {
+            pilot.assignment_seed
+        } else {
+            None
+        }
     }
 
     pub fn decision(&self, valid: bool, passed: bool) -> Option<&'static str> {
-        let Self::Natural(natural) = self else { return None };
+        let Self::Natural(natural) = self else {
+            return None;
+        };
         Some(match (valid, passed, natural.phase) {
             (false, ..) => "inconclusive",
             (_, false, _) => "pivot-post-hoc",

@@ -81,11 +81,27 @@ pub fn engage<'a>(
     let file = rules_file(job, worktree, &rules.task);
     private_dir(file.parent().unwrap_or(&file))?;
     fs::write(&file, serde_json::to_string(&rules)?).at("write", &file)?;
-    let engaged = Engaged { job, worktree: worktree.clone(), rules, kept: false };
+    let engaged = Engaged {
+        job,
+        worktree: worktree.clone(),
+        rules,
+        kept: false,
+    };
     // Linux names a replaced executable so.
-    let command = std::env::current_exe()?.to_string_lossy().trim_end_matches(" (deleted)").to_owned();
+    let command = std::env::current_exe()?
+        .to_string_lossy()
+        .trim_end_matches(" (deleted)")
+        .to_owned();
     let args = ["bench", "guard", &file.to_string_lossy()].map(String::from);
-    set_hook(job, worktree, &file, Some(NewHook { command, args: Some(args.into()) }))?;
+    set_hook(
+        job,
+        worktree,
+        &file,
+        Some(NewHook {
+            command,
+            args: Some(args.into()),
+        }),
+    )?;
     selftest::run(request, worktree, &engaged.rules)?;
     Ok(engaged)
 }
@@ -105,17 +121,27 @@ pub fn settings_file() -> &'static str {
 }
 
 /// Replaces the hook that names `rules_file`, and leaves the rest of the settings alone.
-fn set_hook(job: &TasksJob, worktree: &Path, rules_file: &Path, hook: Option<NewHook>) -> Result<()> {
+fn set_hook(
+    job: &TasksJob,
+    worktree: &Path,
+    rules_file: &Path,
+    hook: Option<NewHook>,
+) -> Result<()> {
     let _turn = locked(&job.settings);
     let (model, path) = (Client::usual().model, worktree.join(settings_file()));
     let edited = Rewrite::open(worktree, settings_file()).and_then(|mut file| {
         model.remove_hooks(&mut file, &rules_file.to_string_lossy())?;
-        hook.iter().try_for_each(|hook| model.add_hook(&mut file, Event::BeforeTool, hook))?;
+        hook.iter()
+            .try_for_each(|hook| model.add_hook(&mut file, Event::BeforeTool, hook))?;
         Ok(file)
     });
     let file = edited.map_err(|problem| {
-        Error::invalid(format!("cannot put a condition's hook in {}: {}", path.display(), problem.message))
-            .hint("mend the file")
+        Error::invalid(format!(
+            "cannot put a condition's hook in {}: {}",
+            path.display(),
+            problem.message
+        ))
+        .hint("mend the file")
     })?;
     if file.after.trim() != "{}" || path.is_symlink() {
         return file.apply(worktree, file::Kind::Private).at("write", &path);
@@ -129,10 +155,19 @@ fn set_hook(job: &TasksJob, worktree: &Path, rules_file: &Path, hook: Option<New
 /// Outside the workspace, because the rules name what is hidden.
 fn rules_file(job: &TasksJob, worktree: &Path, task: &str) -> PathBuf {
     let name = sha256(format!("{}\n{}", worktree.display(), task.to_lowercase()));
-    job.core.home.path().join(RULES).join(format!("{}.json", &name[..20]))
+    job.core
+        .home
+        .path()
+        .join(RULES)
+        .join(format!("{}.json", &name[..20]))
 }
 
-fn rules(request: &Request, place: &TaskFolder, config: &Config, terms: Terms) -> Result<Restrictions> {
+fn rules(
+    request: &Request,
+    place: &TaskFolder,
+    config: &Config,
+    terms: Terms,
+) -> Result<Restrictions> {
     let mut markers = markers(&place.folder, terms.api_folder, config, request.redactor());
     // The database holds the results of runs, and the rules say where the check is.
     let (database, home) = (request.core.home.database(), request.core.home.path());
@@ -142,9 +177,20 @@ fn rules(request: &Request, place: &TaskFolder, config: &Config, terms: Terms) -
         home.join(RULES),
         place.project.worktree.join(settings_file()),
     ];
-    let hidden =
-        terms.hidden.into_iter().chain(own).filter(|hidden| !place.project.worktree.starts_with(hidden));
+    let hidden = terms
+        .hidden
+        .into_iter()
+        .chain(own)
+        .filter(|hidden| !place.project.worktree.starts_with(hidden));
     markers.extend(hidden.map(Marker::OffLimits));
-    let (hides_reference, hides_runs) = (terms.condition.hides_reference(), terms.condition.hides_runs());
-    Ok(Restrictions { task: terms.task.to_owned(), hides_reference, hides_runs, markers })
+    let (hides_reference, hides_runs) = (
+        terms.condition.hides_reference(),
+        terms.condition.hides_runs(),
+    );
+    Ok(Restrictions {
+        task: terms.task.to_owned(),
+        hides_reference,
+        hides_runs,
+        markers,
+    })
 }

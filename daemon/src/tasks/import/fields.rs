@@ -24,24 +24,37 @@ pub fn read_field(name: &str, value: &Value) -> (Value, Vec<String>) {
     let blank = json!(Task::default())[name].take();
     let is_count = blank.is_u64()
         || name.starts_with("tokens_")
-        || ["turnos_ia", "ejecuciones_fallidas", "dificultad_prevista", "llamadas_api"].contains(&name);
+        || [
+            "turnos_ia",
+            "ejecuciones_fallidas",
+            "dificultad_prevista",
+            "llamadas_api",
+        ]
+        .contains(&name);
     let read = match name {
         _ if ["", "-", "—", "null"].contains(&text.as_str()) => Ok(blank),
         "causa_fallos" => return faults(value),
         "errores_compilacion" | "excepciones" => Ok(problems(value)),
         // `resuelto (3 iteraciones)`
-        "resultado" => {
-            text.split('(').next().unwrap_or_default().parse::<Outcome>().map(|outcome| json!(outcome))
+        "resultado" => text
+            .split('(')
+            .next()
+            .unwrap_or_default()
+            .parse::<Outcome>()
+            .map(|outcome| json!(outcome)),
+        "tiempo_reloj" | "tiempo_activo" | "coste_usd" => {
+            match text.replace(',', ".").parse::<f64>() {
+                Ok(number) if (0.0..1e9).contains(&number) => Ok(json!(number)),
+                _ => Err(format!("`{text}` is not a number of 0 or more")),
+            }
         }
-        "tiempo_reloj" | "tiempo_activo" | "coste_usd" => match text.replace(',', ".").parse::<f64>() {
-            Ok(number) if (0.0..1e9).contains(&number) => Ok(json!(number)),
-            _ => Err(format!("`{text}` is not a number of 0 or more")),
-        },
         _ if is_count => count(value, &text),
         "modelo" | "esfuerzo" | "motivo" | "id" | "version" => Ok(json!(text)),
-        "contaminada" => {
-            Ok(if ["false", "no"].contains(&&*text.to_lowercase()) { Value::Null } else { json!(text) })
-        }
+        "contaminada" => Ok(if ["false", "no"].contains(&&*text.to_lowercase()) {
+            Value::Null
+        } else {
+            json!(text)
+        }),
         _ => Ok(value.clone()),
     };
     read.map_or_else(
@@ -53,9 +66,15 @@ pub fn read_field(name: &str, value: &Value) -> (Value, Vec<String>) {
 /// A whole number. In text, `24.864` and `24,864` can only be thousands.
 fn count(value: &Value, text: &str) -> Result<Value, String> {
     let grouped = value.is_string() && pattern!(r"^\d{1,3}(?:[., ]\d{3})+$").is_match(text);
-    let digits = if grouped { text.replace(['.', ',', ' '], "") } else { text.to_owned() };
+    let digits = if grouped {
+        text.replace(['.', ',', ' '], "")
+    } else {
+        text.to_owned()
+    };
     match digits.parse::<f64>() {
-        Ok(number) if number.fract() == 0.0 && (0.0..1e15).contains(&number) => Ok(json!(number as u64)),
+        Ok(number) if number.fract() == 0.0 && (0.0..1e15).contains(&number) => {
+            Ok(json!(number as u64))
+        }
         _ => Err(format!("`{text}` is not a whole number of 0 or more")),
     }
 }
@@ -63,7 +82,10 @@ fn count(value: &Value, text: &str) -> Result<Value, String> {
 /// From `["A1", "E1"]`, `{"E1": 2}` or `A1, E1 ×2 (a remark)`. A cause appears as often as it happened.
 fn faults(value: &Value) -> (Value, Vec<String>) {
     let text = match value {
-        Value::Object(times) => times.iter().map(|(code, times)| format!("{code} ×{times} ")).collect(),
+        Value::Object(times) => times
+            .iter()
+            .map(|(code, times)| format!("{code} ×{times} "))
+            .collect(),
         other => other.to_string(),
     };
     let (mut faults, mut unread) = (Vec::new(), Vec::new());
@@ -71,12 +93,17 @@ fn faults(value: &Value) -> (Value, Vec<String>) {
         match found[1].parse::<FailureCause>() {
             Ok(fault) => faults.extend(std::iter::repeat_n(
                 fault,
-                found.get(2).map_or(1, |times| times.as_str().parse().unwrap_or(1)),
+                found
+                    .get(2)
+                    .map_or(1, |times| times.as_str().parse().unwrap_or(1)),
             )),
             Err(problem) => unread.push(problem),
         }
     }
-    if faults.is_empty() && unread.is_empty() && !pattern!(r"(?i)^\W*(?:ninguna|none)?\W*$").is_match(&text) {
+    if faults.is_empty()
+        && unread.is_empty()
+        && !pattern!(r"(?i)^\W*(?:ninguna|none)?\W*$").is_match(&text)
+    {
         unread.push(format!("{text} names no cause in the taxonomy"));
     }
     (json!(faults), unread)
@@ -88,14 +115,21 @@ fn problems(value: &Value) -> Value {
         match value {
             Value::Array(items) => items.iter().for_each(|item| gather(item, found)),
             Value::String(text) => {
-                let code =
-                    pattern!(r"\b[A-Z]+\d{4}\b|[\w.]+Exception").find(text).map_or("", |code| code.as_str());
-                found.push(Problem { code: code.into(), message: text.clone(), ..Problem::default() });
+                let code = pattern!(r"\b[A-Z]+\d{4}\b|[\w.]+Exception")
+                    .find(text)
+                    .map_or("", |code| code.as_str());
+                found.push(Problem {
+                    code: code.into(),
+                    message: text.clone(),
+                    ..Problem::default()
+                });
             }
-            Value::Object(_) => found.push(
-                serde_json::from_value(value.clone())
-                    .unwrap_or_else(|_| Problem { message: value.to_string(), ..Problem::default() }),
-            ),
+            Value::Object(_) => found.push(serde_json::from_value(value.clone()).unwrap_or_else(
+                |_| Problem {
+                    message: value.to_string(),
+                    ..Problem::default()
+                },
+            )),
             _ => {}
         }
     }
@@ -107,7 +141,9 @@ fn problems(value: &Value) -> Value {
 /// A time with no offset is in the caller's zone.
 fn time(value: &Value, zone: &TimeZone) -> Option<Timestamp> {
     let text = value.as_str()?.trim();
-    text.parse().ok().or_else(|| zone.to_timestamp(text.parse().ok()?).ok())
+    text.parse()
+        .ok()
+        .or_else(|| zone.to_timestamp(text.parse().ok()?).ok())
 }
 
 /// Takes each field that fits, and says which did not. Fields that Lab does not have are passed over.
@@ -124,7 +160,10 @@ fn record<T: Default + Serialize + DeserializeOwned>(
         let (value, problems) = match name.as_str() {
             "inicio" | "fin" | "fecha" => match time(written, zone) {
                 Some(at) => (json!(at), Vec::new()),
-                None => (Value::Null, vec![format!("{written} is not a time such as 2026-10-18T10:00")]),
+                None => (
+                    Value::Null,
+                    vec![format!("{written} is not a time such as 2026-10-18T10:00")],
+                ),
             },
             _ => read(name, written),
         };
@@ -140,13 +179,17 @@ fn record<T: Default + Serialize + DeserializeOwned>(
 pub fn read_task(row: &Row, zone: &TimeZone) -> (Task, Unread) {
     let (mut task, mut unread): (Task, _) = record(row, zone, read_field);
     if let Some(level) = task.difficulty.take_if(|level| !(1..=5).contains(level)) {
-        unread.push(("dificultad_prevista".into(), format!("{level} is not 1 to 5")));
+        unread.push((
+            "dificultad_prevista".into(),
+            format!("{level} is not 1 to 5"),
+        ));
     }
     if !row.contains_key("tiempo_activo") {
         task.active_minutes = task.minutes;
     }
     task.attempts.clear();
-    task.tallies.retain(|tally| task.faults.contains(&tally.fault));
+    task.tallies
+        .retain(|tally| task.faults.contains(&tally.fault));
     let faults = task.faults.clone();
     summary::declare(&mut task, &faults);
     (task, unread)
@@ -156,14 +199,20 @@ pub fn read_attempt(row: &Row, zone: &TimeZone) -> (Attempt, Unread) {
     let (mut attempt, unread): (Attempt, _) = record(row, zone, |name, value| match name {
         "errores" => (problems(value), Vec::new()),
         "segundos" | "segundos_dialogo" | "minuto" => read_field("tiempo_reloj", value),
-        "ok" if let Some(Ok(ok)) = value.as_str().map(|text| text.trim().to_lowercase().parse::<bool>()) => {
+        "ok" if let Some(Ok(ok)) = value
+            .as_str()
+            .map(|text| text.trim().to_lowercase().parse::<bool>()) =>
+        {
             (json!(ok), Vec::new())
         }
         "intento" | "id" if !value.is_string() => (json!(value.to_string()), Vec::new()),
         _ => (value.clone(), Vec::new()),
     });
     if let Some(ok) = attempt.ok.filter(|_| {
-        attempt.ending == Ending::Interrupted && row.get("estado").is_none_or(|state| state != "interrumpido")
+        attempt.ending == Ending::Interrupted
+            && row
+                .get("estado")
+                .is_none_or(|state| state != "interrumpido")
     }) {
         attempt.ending = if ok { Ending::Passed } else { Ending::Failed };
     }
@@ -206,14 +255,26 @@ mod tests {
             random.choice(forms).unwrap()
         };
         let mut row = |blank: Value| {
-            let mut row: Row =
-                blank.as_object().unwrap().keys().map(|name| (name.clone(), value())).collect();
+            let mut row: Row = blank
+                .as_object()
+                .unwrap()
+                .keys()
+                .map(|name| (name.clone(), value()))
+                .collect();
             row["id"] = json!("A");
             row
         };
         for _ in 0..40 {
-            assert_eq!(read_task(&row(json!(Task::default())), &TimeZone::UTC).0.id, "A");
-            assert_eq!(read_attempt(&row(json!(Attempt::default())), &TimeZone::UTC).0.id, "A");
+            assert_eq!(
+                read_task(&row(json!(Task::default())), &TimeZone::UTC).0.id,
+                "A"
+            );
+            assert_eq!(
+                read_attempt(&row(json!(Attempt::default())), &TimeZone::UTC)
+                    .0
+                    .id,
+                "A"
+            );
         }
     }
 }

@@ -48,7 +48,8 @@ impl Line {
 
     fn is_attempt(&self) -> bool {
         let has = |names: &[&str]| names.iter().any(|name| self.row.contains_key(*name));
-        has(&["tipo", "ok", "intento"]) && !has(&["compilaciones", "dificultad_prevista", "condicion"])
+        has(&["tipo", "ok", "intento"])
+            && !has(&["compilaciones", "dificultad_prevista", "condicion"])
     }
 }
 
@@ -56,18 +57,34 @@ fn read(path: &Path, redactor: &Redactor, skipped: &mut Vec<String>) -> Result<V
     let text = lab_base::text::read(path).at("read", path)?;
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     // PowerShell's ConvertTo-Json spreads an object, or a list of them, over many lines.
-    let whole: Option<Vec<Value>> =
-        serde_json::Deserializer::from_str(&text).into_iter().collect::<Result<_, _>>().ok();
-    let by_line = text.split(['\n']).zip(1..).filter(|(line, _)| !line.trim().is_empty());
+    let whole: Option<Vec<Value>> = serde_json::Deserializer::from_str(&text)
+        .into_iter()
+        .collect::<Result<_, _>>()
+        .ok();
+    let by_line = text
+        .split(['\n'])
+        .zip(1..)
+        .filter(|(line, _)| !line.trim().is_empty());
     let values: Vec<(serde_json::Result<Value>, usize)> = match whole {
-        Some(values) if values.len() != by_line.clone().count() || values.iter().any(Value::is_array) => {
-            let flat = values
-                .into_iter()
-                .flat_map(|value| if let Value::Array(items) = value { items } else { vec![value] });
+        Some(values)
+            if values.len() != by_line.clone().count() || values.iter().any(Value::is_array) =>
+        {
+            let flat = values.into_iter().flat_map(|value| {
+                if let Value::Array(items) = value {
+                    items
+                } else {
+                    vec![value]
+                }
+            });
             flat.map(Ok).zip(1..).collect()
         }
         _ => by_line
-            .map(|(line, number)| (serde_json::from_str(line.trim_start_matches('\u{feff}')), number))
+            .map(|(line, number)| {
+                (
+                    serde_json::from_str(line.trim_start_matches('\u{feff}')),
+                    number,
+                )
+            })
             .collect(),
     };
     let (mut lines, mut repeats) = (Vec::new(), HashMap::<String, u32>::new());
@@ -78,7 +95,10 @@ fn read(path: &Path, redactor: &Redactor, skipped: &mut Vec<String>) -> Result<V
             Ok(Value::Object(row)) => {
                 let mut row = views::lower_case(row);
                 let digest = views::digest(&row);
-                let repeat = *repeats.entry(digest.clone()).and_modify(|count| *count += 1).or_default();
+                let repeat = *repeats
+                    .entry(digest.clone())
+                    .and_modify(|count| *count += 1)
+                    .or_default();
                 let digest = if repeat == 0 || row.contains_key("uid") {
                     digest
                 } else {
@@ -90,13 +110,22 @@ fn read(path: &Path, redactor: &Redactor, skipped: &mut Vec<String>) -> Result<V
                     && !row.contains_key("uid")
                     && row.get("resultado").is_some_and(Value::is_string)
                 {
-                    let earlier =
-                        *results.entry(identity.clone()).and_modify(|count| *count += 1).or_default();
+                    let earlier = *results
+                        .entry(identity.clone())
+                        .and_modify(|count| *count += 1)
+                        .or_default();
                     identity.extend((earlier > 0).then(|| format!("-{earlier}")));
                 }
                 let intact = views::is_intact(&row);
-                row.iter_mut().for_each(|(name, value)| redactor.field(name, value));
-                lines.push(Line { place, row, intact, digest, identity });
+                row.iter_mut()
+                    .for_each(|(name, value)| redactor.field(name, value));
+                lines.push(Line {
+                    place,
+                    row,
+                    intact,
+                    digest,
+                    identity,
+                });
             }
             Ok(_) => skipped.push(format!("{place}: not a JSON object")),
             Err(error) => skipped.push(format!("{place}: not JSON: {error}")),
@@ -115,8 +144,10 @@ fn files(request: &Request, place: &TaskFolder, named: &[PathBuf]) -> Result<Vec
             .flat_map(|dir| [views::TASKS, views::ATTEMPTS].map(|name| dir.join(name)));
         let inside: Vec<PathBuf> = inside.filter(|file| file.is_file()).collect();
         if path.is_dir() && inside.is_empty() {
-            return Err(Error::invalid(format!("{} has no {}", path.display(), views::TASKS))
-                .hint("name the files to import"));
+            return Err(
+                Error::invalid(format!("{} has no {}", path.display(), views::TASKS))
+                    .hint("name the files to import"),
+            );
         }
         files.extend(if path.is_dir() { inside } else { vec![path] });
     }
@@ -124,7 +155,10 @@ fn files(request: &Request, place: &TaskFolder, named: &[PathBuf]) -> Result<Vec
 }
 
 pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Imported> {
-    let (place, zone) = (TaskFolder::of(request, &call.project)?, request.context.zone()?);
+    let (place, zone) = (
+        TaskFolder::of(request, &call.project)?,
+        request.context.zone()?,
+    );
     let (mut lines, mut done) = (Vec::new(), Imported::default());
     for file in files(request, &place, &call.files)? {
         lines.extend(read(&file, request.redactor(), &mut done.skipped)?);
@@ -133,20 +167,33 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
     lines.sort_by_key(|line| (line.is_attempt(), line.is_edited()));
     let mut changed = BTreeSet::new();
     let done = request.commit(|db| {
-        let mut merge = Merge { core: &request.core, db, project: place.project.key(), zone, done };
+        let mut merge = Merge {
+            core: &request.core,
+            db,
+            project: place.project.key(),
+            zone,
+            done,
+        };
         for line in &lines {
             if sql::row(db, &merge.project, &line.digest)?.is_some() {
                 merge.done.known += 1;
                 continue;
             }
-            match if line.is_attempt() { merge.attempt(line) } else { merge.task(line) } {
+            match if line.is_attempt() {
+                merge.attempt(line)
+            } else {
+                merge.task(line)
+            } {
                 Ok(trial) => {
                     merge.done.known += u64::from(trial.is_none());
                     changed.extend(trial);
                     sql::note_row(db, &merge.project, &line.digest, None)?;
                 }
                 Err(error) if error.kind == lab_protocol::ErrorKind::Failed => return Err(error),
-                Err(error) => merge.done.skipped.push(format!("{}: {}", line.place, error.message)),
+                Err(error) => merge
+                    .done
+                    .skipped
+                    .push(format!("{}: {}", line.place, error.message)),
             }
         }
         Ok(merge.done)
@@ -165,9 +212,11 @@ struct Merge<'a> {
 
 impl Merge<'_> {
     fn left_out(&mut self, line: &Line, unread: fields::Unread) {
-        self.done
-            .skipped
-            .extend(unread.iter().map(|(name, problem)| format!("{}: {name}: {problem}", line.place)));
+        self.done.skipped.extend(
+            unread
+                .iter()
+                .map(|(name, problem)| format!("{}: {name}: {problem}", line.place)),
+        );
     }
 
     /// The trial that the row changed, if it said anything new.
@@ -175,13 +224,18 @@ impl Merge<'_> {
         let (task, unread) = fields::read_task(&line.row, &self.zone);
         let id = checked_id(&task.id).map_err(|_| Error::invalid("the row has no usable `id`"))?;
         // Any other field can be left empty, but these would put the trial in the wrong rates.
-        if let Some((name, problem)) =
-            unread.iter().find(|(name, _)| name == "condicion" || name == "resultado")
+        if let Some((name, problem)) = unread
+            .iter()
+            .find(|(name, _)| name == "condicion" || name == "resultado")
         {
             return Err(Error::invalid(format!("{name}: {problem}")));
         }
         let named = line.row.contains_key("uid") || task.started.is_some();
-        let uid = if named { line.identity.clone() } else { line.digest.clone() };
+        let uid = if named {
+            line.identity.clone()
+        } else {
+            line.digest.clone()
+        };
         // A person who copies a row to describe another task copies its uid too.
         let uid = match sql::of_uid(self.db, &self.project, &uid)? {
             Some(other) if !other.task.eq_ignore_ascii_case(&id) => sha256(format!("{uid}{id}")),
@@ -196,14 +250,28 @@ impl Merge<'_> {
                 _ => return Ok(None),
             },
             None => {
-                let terms = Terms { condition: task.condition, ..Terms::default() };
+                let terms = Terms {
+                    condition: task.condition,
+                    ..Terms::default()
+                };
                 sql::insert(
                     self.db,
-                    &Trial { uid, project: self.project.clone(), task: id, terms, ..Trial::default() },
+                    &Trial {
+                        uid,
+                        project: self.project.clone(),
+                        task: id,
+                        terms,
+                        ..Trial::default()
+                    },
                 )?
             }
         };
-        sql::append(self.db, trial, Timestamp::now(), &Fact::Imported(Box::new(task)))?;
+        sql::append(
+            self.db,
+            trial,
+            Timestamp::now(),
+            &Fact::Imported(Box::new(task)),
+        )?;
         self.left_out(line, unread);
         self.done.tasks += 1;
         Ok(Some(trial))
@@ -213,14 +281,28 @@ impl Merge<'_> {
     fn edit(&mut self, trial: Trial, line: &Line) -> Result<Option<TrialId>> {
         let task = task_of(self.core, self.db, &trial)?;
         let current = json!(task);
-        let mark = line.row.get("huella").and_then(Value::as_str).unwrap_or_default();
-        let is_latest = !trial.open && line.row.get("revision").is_none_or(|own| *own == current["revision"]);
+        let mark = line
+            .row
+            .get("huella")
+            .and_then(Value::as_str)
+            .unwrap_or_default();
+        let is_latest = !trial.open
+            && line
+                .row
+                .get("revision")
+                .is_none_or(|own| *own == current["revision"]);
         // The record may have moved on since the row was written, and that is no edit.
         let written = match sql::row(self.db, &self.project, mark)?.filter(Value::is_object) {
             Some(written) => written,
             None if is_latest => current.clone(),
             // The machine that wrote the row has made corrections of it, and they came with its own row.
-            None if task.corrections.iter().any(|made| made.reason.starts_with(BY_HAND)) => return Ok(None),
+            None if task
+                .corrections
+                .iter()
+                .any(|made| made.reason.starts_with(BY_HAND)) =>
+            {
+                return Ok(None);
+            }
             None => {
                 return Err(Error::refused(
                     "an edit of an earlier state of the trial; run `lab import` where it was recorded, or use `lab corregir`",
@@ -232,8 +314,12 @@ impl Merge<'_> {
                 .get(name)
                 .is_some_and(|value| read_field(name, value).0 != read_field(name, &from[name]).0)
         };
-        let edited = amend::FIELDS.iter().filter(|name| differs(name, &written) && differs(name, &current));
-        let fixed = ["dificultad_prevista", "condicion"].iter().filter(|name| differs(name, &current));
+        let edited = amend::FIELDS
+            .iter()
+            .filter(|name| differs(name, &written) && differs(name, &current));
+        let fixed = ["dificultad_prevista", "condicion"]
+            .iter()
+            .filter(|name| differs(name, &current));
         let changes: Vec<_> = edited
             .chain(fixed)
             .map(|name| amend::field_change(name, &line.row[*name]))
@@ -242,7 +328,13 @@ impl Merge<'_> {
             return Ok(None);
         }
         let count = changes.len() as u64;
-        let trial = amend::apply(self.core, self.db, trial, changes, &format!("{BY_HAND} {}", line.place))?;
+        let trial = amend::apply(
+            self.core,
+            self.db,
+            trial,
+            changes,
+            &format!("{BY_HAND} {}", line.place),
+        )?;
         self.done.corrections += count;
         Ok(Some(trial))
     }
@@ -256,7 +348,8 @@ impl Merge<'_> {
                 let trials = sql::of_task(self.db, &self.project, &attempt.id)?.into_iter();
                 trials
                     .filter(|trial| {
-                        began(trial).is_some_and(|start| attempt.at.is_none() || start <= attempt.at)
+                        began(trial)
+                            .is_some_and(|start| attempt.at.is_none() || start <= attempt.at)
                     })
                     .max_by_key(began)
             }
@@ -276,13 +369,20 @@ impl Merge<'_> {
                 )),
             };
         };
-        if let Some((start, at)) = task.started.zip(attempt.at).filter(|_| !line.row.contains_key("minuto")) {
+        if let Some((start, at)) = task
+            .started
+            .zip(attempt.at)
+            .filter(|_| !line.row.contains_key("minuto"))
+        {
             attempt.minute = at.duration_since(start).as_secs_f64().max(0.0) / 60.0;
         }
         if !line.row.contains_key("uid") {
             attempt.name = format!("{}-i{}", attempt.step, trial.attempts().len() + 1);
         }
-        let fact = Fact::Attempt { attempt: Box::new(attempt), built: Built::default() };
+        let fact = Fact::Attempt {
+            attempt: Box::new(attempt),
+            built: Built::default(),
+        };
         sql::append(self.db, trial.id, Timestamp::now(), &fact)?;
         self.left_out(line, unread);
         self.done.attempts += 1;

@@ -21,15 +21,18 @@ pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Rep
     let project = TaskFolder::of(request, &call.project)?.project;
     span::catch_up(&job.usage, request)?;
     let wanted = |task: &Task| {
-        call.condition.is_none_or(|condition| condition == task.condition)
-            && call
-                .model
-                .as_ref()
-                .is_none_or(|model| task.model.as_ref().is_some_and(|own| own.eq_ignore_ascii_case(model)))
-            && call
-                .version
-                .as_ref()
-                .is_none_or(|start| task.version.as_ref().is_some_and(|own| own.starts_with(start)))
+        call.condition
+            .is_none_or(|condition| condition == task.condition)
+            && call.model.as_ref().is_none_or(|model| {
+                task.model
+                    .as_ref()
+                    .is_some_and(|own| own.eq_ignore_ascii_case(model))
+            })
+            && call.version.as_ref().is_none_or(|start| {
+                task.version
+                    .as_ref()
+                    .is_some_and(|own| own.starts_with(start))
+            })
     };
     request.core.store.read(|db| {
         let (mut tasks, mut timelines, now) = (Vec::new(), Vec::new(), Timestamp::now());
@@ -38,14 +41,24 @@ pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Rep
             let task = summary::shown(&trial, &usage, now);
             if wanted(&task) {
                 if call.timelines && !task.imported {
-                    timelines.push((task.uid.clone(), timeline(db, &trial, &usage, task.minutes, now)?));
+                    timelines.push((
+                        task.uid.clone(),
+                        timeline(db, &trial, &usage, task.minutes, now)?,
+                    ));
                 }
                 tasks.push(task);
             }
         }
-        let (timelines, unimported) =
-            (timelines.into_iter().collect(), views::unimported(db, &project.key())?);
-        Ok(Report { project: project.root.clone(), timelines, unimported, ..aggregate::report(tasks) })
+        let (timelines, unimported) = (
+            timelines.into_iter().collect(),
+            views::unimported(db, &project.key())?,
+        );
+        Ok(Report {
+            project: project.root.clone(),
+            timelines,
+            unimported,
+            ..aggregate::report(tasks)
+        })
     })
 }
 
@@ -57,8 +70,9 @@ fn timeline(
     now: Timestamp,
 ) -> Result<Timeline> {
     let started = trial.terms.started;
-    let minute =
-        |at: Timestamp| rounded((at.duration_since(started).as_secs_f64() / 60.0).clamp(0.0, length));
+    let minute = |at: Timestamp| {
+        rounded((at.duration_since(started).as_secs_f64() / 60.0).clamp(0.0, length))
+    };
     let mut total = Spent::default();
     let spending = usage.timeline.iter().map(|moment| {
         total = Spent {
@@ -81,5 +95,8 @@ fn timeline(
         kind: event.kind,
         summary: event.summary,
     });
-    Ok(Timeline { spending: spending.collect(), checkpoints: checkpoints.collect() })
+    Ok(Timeline {
+        spending: spending.collect(),
+        checkpoints: checkpoints.collect(),
+    })
 }

@@ -15,7 +15,8 @@ pub fn share(hits: u64, n: u64, independent: usize) -> Estimate {
     let (rate, size) = (hits as f64 / n as f64, independent.max(1) as f64);
     let centre = rate + Z * Z / (2.0 * size);
     let margin = Z * (rate * (1.0 - rate) / size + Z * Z / (4.0 * size * size)).sqrt();
-    let interval = [centre - margin, centre + margin].map(|end| (end / (1.0 + Z * Z / size)).clamp(0.0, 1.0));
+    let interval =
+        [centre - margin, centre + margin].map(|end| (end / (1.0 + Z * Z / size)).clamp(0.0, 1.0));
     let interval = [interval[0].min(rate), interval[1].max(rate)];
     Estimate {
         value: Some(rate),
@@ -40,7 +41,13 @@ pub fn median(mut values: Vec<f64>) -> Estimate {
     });
     let interval = outside.last().map(|k| [values[k], values[n - 1 - k]]);
     let value = (n > 0).then(|| (values[(n - 1) / 2] + values[n / 2]) / 2.0);
-    Estimate { value, hits: None, n: n as u64, interval, enough: interval.is_some() }
+    Estimate {
+        value,
+        hits: None,
+        n: n as u64,
+        interval,
+        enough: interval.is_some(),
+    }
 }
 
 /// The mean of paired differences between two shares. The interval is Agresti and Min's: it adds half
@@ -49,13 +56,26 @@ pub fn paired(differences: &[f64]) -> Estimate {
     if differences.is_empty() {
         return Estimate::default();
     }
-    let (sum, squares) =
-        differences.iter().fold((0.0, 1.0), |(sum, squares), one| (sum + one, squares + one * one));
-    let (value, size) = (sum / differences.len() as f64, differences.len() as f64 + 2.0);
+    let (sum, squares) = differences.iter().fold((0.0, 1.0), |(sum, squares), one| {
+        (sum + one, squares + one * one)
+    });
+    let (value, size) = (
+        sum / differences.len() as f64,
+        differences.len() as f64 + 2.0,
+    );
     let margin = Z * (squares - sum * sum / size).sqrt() / size;
-    let interval = [(sum / size - margin).clamp(-1.0, value), (sum / size + margin).clamp(value, 1.0)];
+    let interval = [
+        (sum / size - margin).clamp(-1.0, value),
+        (sum / size + margin).clamp(value, 1.0),
+    ];
     let n = differences.len();
-    Estimate { value: Some(value), hits: None, n: n as u64, interval: Some(interval), enough: n >= ENOUGH }
+    Estimate {
+        value: Some(value),
+        hits: None,
+        n: n as u64,
+        interval: Some(interval),
+        enough: n >= ENOUGH,
+    }
 }
 
 #[cfg(test)]
@@ -63,7 +83,10 @@ mod tests {
     use super::*;
 
     fn ends(estimate: Estimate) -> [f64; 2] {
-        estimate.interval.unwrap().map(|end| (end * 1000.0).round() / 1000.0)
+        estimate
+            .interval
+            .unwrap()
+            .map(|end| (end * 1000.0).round() / 1000.0)
     }
 
     #[test]

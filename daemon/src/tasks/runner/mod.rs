@@ -25,16 +25,29 @@ const POLL: Duration = Duration::from_millis(50);
 /// Each runner leaves a file that says where it listens. One whose host has died no longer answers.
 fn discover(context: &Context, eco: Option<&str>) -> Vec<Runner> {
     let folder = context.var("LAB_RUNNERS").map(PathBuf::from);
-    let folder = folder.or_else(|| Some(context.home_dir()?.join(".lab/runners"))).unwrap_or_default();
+    let folder = folder
+        .or_else(|| Some(context.home_dir()?.join(".lab/runners")))
+        .unwrap_or_default();
     let answering = |path: PathBuf| {
         let mut runner: Runner = serde_json::from_str(&lab_base::text::read(&path).ok()?).ok()?;
         let mut pipe = Pipe::connect(&runner.endpoint).ok()?;
         let state = pipe.ask("ping", json!({}))?;
-        (runner.busy, runner.dialog) = (state["busy"] == true, state["dialog"].as_str().map(String::from));
-        runner.eco = eco.and_then(|text| pipe.ask("eco", json!({"text": text}))?.as_str().map(String::from));
+        (runner.busy, runner.dialog) = (
+            state["busy"] == true,
+            state["dialog"].as_str().map(String::from),
+        );
+        runner.eco = eco.and_then(|text| {
+            pipe.ask("eco", json!({"text": text}))?
+                .as_str()
+                .map(String::from)
+        });
         (state["pid"] == runner.pid).then_some(runner)
     };
-    let files = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
+    let files = std::fs::read_dir(folder)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|entry| entry.path());
     let mut runners: Vec<Runner> = files
         .filter(|path| path.extension().is_some_and(|end| end == "json"))
         .filter_map(answering)
@@ -62,7 +75,10 @@ fn choose(context: &Context, name: &str, instance: Option<u32>) -> Result<Runner
     runners.retain(|runner| instance.is_none_or(|pid| pid == runner.pid));
     let problem = match (runners.pop(), runners.len()) {
         (Some(only), 0) => return Ok(only),
-        (None, _) => format!("no `{name}` runs as process {}", instance.unwrap_or_default()),
+        (None, _) => format!(
+            "no `{name}` runs as process {}",
+            instance.unwrap_or_default()
+        ),
         (Some(_), others) => format!("{} instances of `{name}` are running", others + 1),
     };
     Err(Error::invalid(problem).hint(format!("choose one with --instancia PID: {listed}")))
@@ -100,37 +116,60 @@ struct Watch {
 }
 
 impl HostRun {
-    pub fn prepare(request: &Request, trial: &Trial, call: &RunTask, timeout: Duration) -> Result<Self> {
+    pub fn prepare(
+        request: &Request,
+        trial: &Trial,
+        call: &RunTask,
+        timeout: Duration,
+    ) -> Result<Self> {
         let (commands, folder, own) = (trial.commands(), &trial.terms.folder, trial.tests());
-        let rebuild =
-            |problem: &str| Error::refused(problem).hint(format!("run `lab build {}` first", trial.task));
+        let rebuild = |problem: &str| {
+            Error::refused(problem).hint(format!("run `lab build {}` first", trial.task))
+        };
         let built = trial.last_build().map(|(_, built)| built);
-        let built = built
-            .ok_or_else(|| rebuild("this trial has built nothing, so a run would measure an old binary"))?;
+        let built = built.ok_or_else(|| {
+            rebuild("this trial has built nothing, so a run would measure an old binary")
+        })?;
         if built.sources != dotnet::sources(folder).digest() {
             return Err(rebuild(
                 "the sources have changed since the last build, so a run would measure an old binary",
             ));
         }
-        if let Some(other) =
-            call.tests.iter().find(|test| !own.iter().any(|own| own.eq_ignore_ascii_case(test)))
+        if let Some(other) = call
+            .tests
+            .iter()
+            .find(|test| !own.iter().any(|own| own.eq_ignore_ascii_case(test)))
         {
-            return Err(Error::refused(format!("{other} is not one of the tests that `lab inicio` named"))
-                .hint(format!("choose among {}", own.join(", "))));
+            return Err(Error::refused(format!(
+                "{other} is not one of the tests that `lab inicio` named"
+            ))
+            .hint(format!("choose among {}", own.join(", "))));
         }
         let assemblies = commands
             .assembly
             .as_ref()
-            .map_or(built.assemblies.clone(), |path| vec![paths::typed_in(folder, path)]);
+            .map_or(built.assemblies.clone(), |path| {
+                vec![paths::typed_in(folder, path)]
+            });
         if assemblies.is_empty() || assemblies.iter().any(|path| !path.is_file()) {
-            return Err(Error::failed("cannot find the assembly that the build made")
-                .hint("name it in lab.toml, as `assembly` under [run], and start a new trial"));
+            return Err(
+                Error::failed("cannot find the assembly that the build made")
+                    .hint("name it in lab.toml, as `assembly` under [run], and start a new trial"),
+            );
         }
-        let runner = choose(request.tools(), commands.runner.as_deref().unwrap_or_default(), call.instance)?;
+        let runner = choose(
+            request.tools(),
+            commands.runner.as_deref().unwrap_or_default(),
+            call.instance,
+        )?;
         Ok(Self {
             runner,
             assemblies,
-            tests: if call.tests.is_empty() { own } else { call.tests.clone() },
+            tests: if call.tests.is_empty() {
+                own
+            } else {
+                call.tests.clone()
+            },
             timeout,
         })
     }
@@ -143,24 +182,37 @@ impl HostRun {
             }
         };
         let unreachable = |error| {
-            Error::failed(format!("cannot reach {}: {error}", self.runner.host)).hint("see `lab runners`")
+            Error::failed(format!("cannot reach {}: {error}", self.runner.host))
+                .hint("see `lab runners`")
         };
         let mut pipe = Pipe::connect(&self.runner.endpoint).map_err(unreachable)?;
-        let (scratch, journal) =
-            (request.core.scratch.folder()?, journal::Mark::of(self.runner.journal.as_deref()));
+        let (scratch, journal) = (
+            request.core.scratch.folder()?,
+            journal::Mark::of(self.runner.journal.as_deref()),
+        );
         let results = quiet.then(|| scratch.path().join("results.partial.jsonl"));
-        pipe.send("run", json!({"assemblies": self.assemblies, "tests": self.tests, "results": results}))
-            .map_err(unreachable)?;
+        pipe.send(
+            "run",
+            json!({"assemblies": self.assemblies, "tests": self.tests, "results": results}),
+        )
+        .map_err(unreachable)?;
 
         let (began, mut watch) = (Instant::now(), Watch::default());
         watch.dialog_is(self.runner.dialog.clone(), &say);
         let ending = loop {
             match pipe.receive(POLL) {
-                Received::Message(message) if message.get("result").is_some() => break Ending::Passed,
+                Received::Message(message) if message.get("result").is_some() => {
+                    break Ending::Passed;
+                }
                 Received::Message(message) if message.get("error").is_some() => {
-                    let problem = message["error"]["message"].as_str().unwrap_or("no reason given");
-                    return Err(Error::failed(format!("{} refused the run: {problem}", self.runner.host))
-                        .hint("see `lab runners`"));
+                    let problem = message["error"]["message"]
+                        .as_str()
+                        .unwrap_or("no reason given");
+                    return Err(Error::failed(format!(
+                        "{} refused the run: {problem}",
+                        self.runner.host
+                    ))
+                    .hint("see `lab runners`"));
                 }
                 Received::Message(message) => watch.note(&message, rules, &say),
                 Received::Closed => break Ending::Crashed,
@@ -169,7 +221,11 @@ impl HostRun {
             if request.cancel.is_cancelled() {
                 break Ending::Interrupted;
             } else if began.elapsed() > self.timeout {
-                break if watch.dialog.is_some() { Ending::Dialog } else { Ending::TimedOut };
+                break if watch.dialog.is_some() {
+                    Ending::Dialog
+                } else {
+                    Ending::TimedOut
+                };
             }
         };
         let mut attempt = watch.ended(ending, &self.tests);
@@ -187,18 +243,41 @@ impl Watch {
             Some("started") => self.current = params["id"].as_str().map(String::from),
             Some("dialog") => self.dialog_is(params["text"].as_str().map(String::from), say),
             Some("result") => {
-                let Reported { id, ok, message, types, trace, output, milliseconds, allocated, working_set } =
-                    serde_json::from_value(params.clone()).unwrap_or_default();
+                let Reported {
+                    id,
+                    ok,
+                    message,
+                    types,
+                    trace,
+                    output,
+                    milliseconds,
+                    allocated,
+                    working_set,
+                } = serde_json::from_value(params.clone()).unwrap_or_default();
                 output.into_iter().for_each(say);
                 let (time, memory) = (milliseconds.unwrap_or(0.0), allocated.unwrap_or(0) / 1024);
-                say(format!("{} {id} ({time:.0} ms, {memory} KiB)", if ok { "PASS" } else { "FAIL" }));
+                say(format!(
+                    "{} {id} ({time:.0} ms, {memory} KiB)",
+                    if ok { "PASS" } else { "FAIL" }
+                ));
                 trace.lines().for_each(|line| say(line.to_owned()));
                 if !ok {
-                    self.attempt
-                        .problems
-                        .push(of_failure(Failure { test: Some(id.clone()), types, message }, rules));
+                    self.attempt.problems.push(of_failure(
+                        Failure {
+                            test: Some(id.clone()),
+                            types,
+                            message,
+                        },
+                        rules,
+                    ));
                 }
-                self.attempt.tests.push(TestResult { id, ok, milliseconds, allocated, working_set });
+                self.attempt.tests.push(TestResult {
+                    id,
+                    ok,
+                    milliseconds,
+                    allocated,
+                    working_set,
+                });
                 self.current = None;
             }
             _ => {}
@@ -210,17 +289,28 @@ impl Watch {
             self.attempt.dialog_seconds =
                 rounded(self.attempt.dialog_seconds + since.elapsed().as_secs_f64());
         }
-        text.iter()
-            .for_each(|text| say(format!("The host shows a dialog, which a person must close: {text}")));
+        text.iter().for_each(|text| {
+            say(format!(
+                "The host shows a dialog, which a person must close: {text}"
+            ))
+        });
         self.dialog = text.map(|text| (text, Instant::now()));
     }
 
     /// `ending` is `Passed` for a run that reached its end, whatever its tests did.
     fn ended(mut self, ending: Ending, wanted: &[String]) -> Attempt {
-        let dialog = self.dialog.as_ref().map(|(text, _)| format!(": {text}")).unwrap_or_default();
+        let dialog = self
+            .dialog
+            .as_ref()
+            .map(|(text, _)| format!(": {text}"))
+            .unwrap_or_default();
         self.dialog_is(None, &drop);
-        let during =
-            self.current.as_ref().map_or("with no test running".into(), |test| format!("during {test}"));
+        let during = self
+            .current
+            .as_ref()
+            .map_or("with no test running".into(), |test| {
+                format!("during {test}")
+            });
         let absent = missing(wanted, &self.attempt.tests);
         (self.attempt.ending, self.attempt.detail) = match ending {
             Ending::Passed if !self.attempt.problems.is_empty() => (Ending::Failed, absent),

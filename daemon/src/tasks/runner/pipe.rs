@@ -32,20 +32,34 @@ pub enum Received {
 
 impl Pipe {
     pub fn connect(endpoint: &Path) -> io::Result<Self> {
-        let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+        let runtime = tokio::runtime::Builder::new_current_thread()
+            .enable_all()
+            .build()?;
         let name = endpoint.to_fs_name::<GenericFilePath>()?;
-        let stream = runtime.block_on(async { timeout(PATIENCE, Stream::connect(name)).await })??;
-        Ok(Self { stream: BufReader::new(stream), line: Vec::new(), runtime })
+        let stream =
+            runtime.block_on(async { timeout(PATIENCE, Stream::connect(name)).await })??;
+        Ok(Self {
+            stream: BufReader::new(stream),
+            line: Vec::new(),
+            runtime,
+        })
     }
 
     pub fn send(&mut self, method: &str, params: Value) -> io::Result<()> {
-        let line = format!("{}\n", json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params}));
-        self.runtime.block_on(async { timeout(PATIENCE, self.stream.write_all(line.as_bytes())).await })?
+        let line = format!(
+            "{}\n",
+            json!({"jsonrpc": "2.0", "id": 1, "method": method, "params": params})
+        );
+        self.runtime
+            .block_on(async { timeout(PATIENCE, self.stream.write_all(line.as_bytes())).await })?
     }
 
     pub fn receive(&mut self, within: Duration) -> Received {
         let mut rest = (&mut self.stream).take(MAX_LINE.saturating_sub(self.line.len()) as u64);
-        match self.runtime.block_on(async { timeout(within, rest.read_until(b'\n', &mut self.line)).await }) {
+        match self
+            .runtime
+            .block_on(async { timeout(within, rest.read_until(b'\n', &mut self.line)).await })
+        {
             Err(_) => Received::Nothing,
             Ok(Ok(_)) if self.line.ends_with(b"\n") => {
                 serde_json::from_slice(&std::mem::take(&mut self.line))

@@ -38,7 +38,11 @@ impl Survey {
         let stamp = Stamp::of(file);
         if read != Some(stamp) {
             let new_bytes = stamp.size.abs_diff(read.unwrap_or_default().size);
-            self.stale.push(Stale { path: path.to_owned(), new_bytes, known: read.is_some() });
+            self.stale.push(Stale {
+                path: path.to_owned(),
+                new_bytes,
+                known: read.is_some(),
+            });
         }
     }
 }
@@ -52,14 +56,23 @@ pub fn walk(root: &Root, mut visit: impl FnMut(&Path, &Metadata)) -> Vec<String>
             unreadable.push(format!("{}: {cause}", path.display()));
         }
     };
-    for entry in root.trees().flat_map(|tree| walkdir::WalkDir::new(tree).follow_links(true)) {
+    for entry in root
+        .trees()
+        .flat_map(|tree| walkdir::WalkDir::new(tree).follow_links(true))
+    {
         match entry {
-            Ok(entry) if entry.file_type().is_file() && is_transcript(root.format(), entry.path()) => {
+            Ok(entry)
+                if entry.file_type().is_file() && is_transcript(root.format(), entry.path()) =>
+            {
                 // Not the entry's own metadata: on Windows that lags behind a file that is held open.
                 match entry.path().metadata() {
-                    Ok(file) => {
-                        visit(entry.path().strip_prefix(&root.folder.path).unwrap_or(entry.path()), &file)
-                    }
+                    Ok(file) => visit(
+                        entry
+                            .path()
+                            .strip_prefix(&root.folder.path)
+                            .unwrap_or(entry.path()),
+                        &file,
+                    ),
                     Err(cause) => failed(entry.path(), &cause),
                 }
             }
@@ -85,8 +98,9 @@ pub fn survey(store: &Store, root: &Root) -> Result<Survey> {
         Ok(query.query_map([root.id], |row| Ok((row.get(2)?, stamp(row)?)))?.collect::<Result<_, _>>()?)
     })?;
     let mut survey = Survey::default();
-    survey.unreadable =
-        walk(root, |path, file| survey.compare(path, file, read.remove(&*path.to_string_lossy())));
+    survey.unreadable = walk(root, |path, file| {
+        survey.compare(path, file, read.remove(&*path.to_string_lossy()))
+    });
     survey.gone = read.into_keys().collect();
     Ok(survey)
 }
@@ -98,11 +112,14 @@ pub fn survey_files(store: &Store, root: &Root, paths: &[&Path]) -> Result<Surve
             db.prepare_cached("SELECT size, stamp FROM usage_files WHERE root = ? AND path = ?")?;
         let mut survey = Survey::default();
         for path in paths {
-            let (Ok(below), Ok(file)) = (path.strip_prefix(&root.folder.path), path.metadata()) else {
+            let (Ok(below), Ok(file)) = (path.strip_prefix(&root.folder.path), path.metadata())
+            else {
                 continue;
             };
             if file.is_file() {
-                let read = query.query_row(params![root.id, below.to_string_lossy()], stamp).optional()?;
+                let read = query
+                    .query_row(params![root.id, below.to_string_lossy()], stamp)
+                    .optional()?;
                 survey.compare(below, &file, read);
             }
         }
@@ -111,12 +128,17 @@ pub fn survey_files(store: &Store, root: &Root, paths: &[&Path]) -> Result<Surve
 }
 
 fn stamp(row: &rusqlite::Row) -> rusqlite::Result<Stamp> {
-    Ok(Stamp { size: row.get(0)?, times: row.get(1)? })
+    Ok(Stamp {
+        size: row.get(0)?,
+        times: row.get(1)?,
+    })
 }
 
 pub fn cursor(db: &Connection, root: i64, file: &Stale) -> Result<Cursor> {
-    let mut query = db.prepare_cached("SELECT cursor FROM usage_files WHERE root = ? AND path = ?")?;
-    let json: String = query.query_row(params![root, file.path.to_string_lossy()], |row| row.get(0))?;
+    let mut query =
+        db.prepare_cached("SELECT cursor FROM usage_files WHERE root = ? AND path = ?")?;
+    let json: String =
+        query.query_row(params![root, file.path.to_string_lossy()], |row| row.get(0))?;
     Ok(serde_json::from_str(&json)?)
 }
 
@@ -128,13 +150,16 @@ pub fn advance(db: &Connection, root: i64, path: &Path, cursor: &Cursor) -> Resu
         cursor.stamp.times,
         serde_json::to_string(cursor)?
     ];
-    db.prepare_cached("INSERT OR REPLACE INTO usage_files VALUES (?, ?, ?, ?, ?)")?.execute(row)?;
+    db.prepare_cached("INSERT OR REPLACE INTO usage_files VALUES (?, ?, ?, ?, ?)")?
+        .execute(row)?;
     Ok(())
 }
 
 /// Their responses stay.
 pub fn forget(db: &Connection, root: i64, paths: &[String]) -> Result<()> {
     let mut delete = db.prepare_cached("DELETE FROM usage_files WHERE root = ? AND path = ?")?;
-    paths.iter().try_for_each(|path| delete.execute(params![root, path]).map(drop))?;
+    paths
+        .iter()
+        .try_for_each(|path| delete.execute(params![root, path]).map(drop))?;
     Ok(())
 }

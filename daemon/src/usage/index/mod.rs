@@ -41,8 +41,11 @@ pub struct Outcome {
 
 impl Outcome {
     fn include(&mut self, at: Millis) {
-        self.changed =
-            Some(self.changed.take().map_or(at..=at, |old| at.min(*old.start())..=at.max(*old.end())));
+        self.changed = Some(
+            self.changed
+                .take()
+                .map_or(at..=at, |old| at.min(*old.start())..=at.max(*old.end())),
+        );
     }
 }
 
@@ -54,7 +57,10 @@ pub fn update(
     cancel: &CancellationToken,
     mut progress: impl FnMut(u64),
 ) -> Result<Outcome> {
-    let mut outcome = Outcome { unreadable: std::mem::take(&mut survey.unreadable), changed: None };
+    let mut outcome = Outcome {
+        unreadable: std::mem::take(&mut survey.unreadable),
+        changed: None,
+    };
     if !survey.gone.is_empty() {
         store.write(|db| files::forget(db, root.id, &survey.gone))?;
     }
@@ -62,11 +68,15 @@ pub fn update(
         return Ok(outcome);
     }
     // The largest first, so that the readers end together.
-    survey.stale.sort_by_key(|file| std::cmp::Reverse(file.new_bytes));
+    survey
+        .stale
+        .sort_by_key(|file| std::cmp::Reverse(file.new_bytes));
     let interest = store.read(span::interest)?;
     let batch_rows = (survey.new_bytes() / BYTES_FOR_EACH_ROW).clamp(MIN_BATCH, MAX_BATCH) as usize;
     let next = AtomicUsize::new(0);
-    let readers = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_READERS);
+    let readers = std::thread::available_parallelism()
+        .map_or(1, usize::from)
+        .min(MAX_READERS);
     std::thread::scope(|scope| {
         // Room enough that the readers go on while a batch waits for the disk.
         let (sender, readings) = mpsc::sync_channel(survey.stale.len().min(batch_rows / 16));
@@ -76,8 +86,16 @@ pub fn update(
                 let mut buffer = Vec::new();
                 while let Some(stale) = stale.get(next.fetch_add(1, Relaxed)) {
                     let path = root.folder.path.join(&stale.path);
-                    let cursor = stale.known.then(|| store.read(|db| files::cursor(db, root.id, stale)).ok());
-                    let reading = file::read(root.format(), &path, cursor.flatten(), interest, &mut buffer);
+                    let cursor = stale
+                        .known
+                        .then(|| store.read(|db| files::cursor(db, root.id, stale)).ok());
+                    let reading = file::read(
+                        root.format(),
+                        &path,
+                        cursor.flatten(),
+                        interest,
+                        &mut buffer,
+                    );
                     if sender.send((stale, reading)).is_err() {
                         return;
                     }
@@ -87,16 +105,20 @@ pub fn update(
         let mut batch = write::Batch::default();
         for (stale, reading) in readings {
             if cancel.is_cancelled() {
-                return Err(Error::new(ErrorKind::Stopping, "reading the transcripts was interrupted")
-                    .hint("try again"));
+                return Err(Error::new(
+                    ErrorKind::Stopping,
+                    "reading the transcripts was interrupted",
+                )
+                .hint("try again"));
             }
             match reading {
                 Ok(reading) => batch.add(stale, reading),
                 Err(error) if error.kind() == NotFound => {}
                 Err(error) => {
-                    outcome
-                        .unreadable
-                        .push(format!("{}: {error}", root.folder.path.join(&stale.path).display()));
+                    outcome.unreadable.push(format!(
+                        "{}: {error}",
+                        root.folder.path.join(&stale.path).display()
+                    ));
                 }
             }
             progress(stale.new_bytes);

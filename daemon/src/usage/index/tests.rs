@@ -15,8 +15,12 @@ use super::*;
 use crate::core::store::Connection;
 use crate::usage::{roots, rows};
 
-const KINDS: [&str; 4] =
-    ["input_tokens", "cache_creation_input_tokens", "cache_read_input_tokens", "output_tokens"];
+const KINDS: [&str; 4] = [
+    "input_tokens",
+    "cache_creation_input_tokens",
+    "cache_read_input_tokens",
+    "output_tokens",
+];
 
 /// Four counts and the number of responses, by the rules as they are usually stated.
 fn plain_totals(files: &[Vec<u8>]) -> [u64; 5] {
@@ -27,20 +31,34 @@ fn plain_totals(files: &[Vec<u8>]) -> [u64; 5] {
         .replace("\\ud83d", "")
         .replace("}{\"parent", "}\n{\"parent");
     for line in text.replace("TORN", "\n").lines() {
-        let Ok(line) = serde_json::from_str::<Value>(line) else { continue };
-        let entry = if line["type"] == "progress" { &line["data"]["message"] } else { &line };
+        let Ok(line) = serde_json::from_str::<Value>(line) else {
+            continue;
+        };
+        let entry = if line["type"] == "progress" {
+            &line["data"]["message"]
+        } else {
+            &line
+        };
         let (message, usage) = (&entry["message"], &entry["message"]["usage"]);
         if entry["type"] != "assistant" || message["model"] == "<synthetic>" {
             continue;
         }
         let is_main = line["type"] != "progress" && line["isSidechain"] != true;
-        let mut see = |key, counts, turn| sightings.entry(key).or_default().push((is_main, counts, turn));
+        let mut see = |key, counts, turn| {
+            sightings
+                .entry(key)
+                .or_default()
+                .push((is_main, counts, turn))
+        };
         let mut key = message["id"].to_string();
         if message["id"] == "relay" {
             key += &format!("{:?}", &counts(usage)[..3]);
         }
-        for advice in
-            usage["iterations"].as_array().into_iter().flatten().filter(|step| step["type"] != "message")
+        for advice in usage["iterations"]
+            .as_array()
+            .into_iter()
+            .flatten()
+            .filter(|step| step["type"] != "message")
         {
             see(format!("{key} advisor"), counts(advice), 0);
         }
@@ -49,7 +67,9 @@ fn plain_totals(files: &[Vec<u8>]) -> [u64; 5] {
     let rank = |(is_main, counts, _): &(bool, [u64; 4], u64)| {
         (*counts != [0; 4], *is_main, counts.iter().sum::<u64>())
     };
-    let kept = sightings.into_values().filter_map(|seen| seen.into_iter().max_by_key(rank));
+    let kept = sightings
+        .into_values()
+        .filter_map(|seen| seen.into_iter().max_by_key(rank));
     kept.fold([0; 5], |sum, (_, counts, turn)| {
         std::array::from_fn(|i| sum[i] + counts.get(i).unwrap_or(&turn))
     })
@@ -59,7 +79,8 @@ fn plain_totals(files: &[Vec<u8>]) -> [u64; 5] {
 fn line(n: u64, form: u8, session: usize) -> Vec<u8> {
     let mut usage = json!({KINDS[0]: n + 1, KINDS[1]: n * 7, KINDS[2]: n * 1000, KINDS[3]: 50 + n});
     if n.is_multiple_of(4) {
-        let advice = json!({"type": "advisor_message", "model": "advisor", KINDS[0]: 11 * n, KINDS[3]: 3});
+        let advice =
+            json!({"type": "advisor_message", "model": "advisor", KINDS[0]: 11 * n, KINDS[3]: 3});
         usage["iterations"] = json!([{"type": "message", KINDS[0]: n + 1}, advice]);
     }
     let relayed = n.is_multiple_of(5);
@@ -74,27 +95,41 @@ fn line(n: u64, form: u8, session: usize) -> Vec<u8> {
     });
     match form {
         0 => entry["message"]["usage"][KINDS[3]] = 1.into(),
-        1 if !relayed => KINDS.iter().for_each(|kind| entry["message"]["usage"][kind] = 0.into()),
+        1 if !relayed => KINDS
+            .iter()
+            .for_each(|kind| entry["message"]["usage"][kind] = 0.into()),
         2 => entry["message"]["model"] = "<synthetic>".into(),
         3 => {
-            entry =
-                json!({"parentUuid": null, "type": "progress", "sessionId": "s0", "data": {"message": entry}})
+            entry = json!({"parentUuid": null, "type": "progress", "sessionId": "s0", "data": {"message": entry}})
         }
         4 => {
             entry = json!({"parentUuid": null, "type": "user", "text": entry.to_string(), "toolUseResult": entry["message"]})
         }
         5 => entry["message"]["usage"]["cache_creation"] = Value::Null,
-        10 => (entry["isSidechain"], entry["message"]["usage"][KINDS[2]]) = (true.into(), 50_000.into()),
+        10 => {
+            (entry["isSidechain"], entry["message"]["usage"][KINDS[2]]) =
+                (true.into(), 50_000.into())
+        }
         _ => {}
     }
     let text = entry.to_string();
     match form {
-        6 => format!("{}TORN", &text[..text.floor_char_boundary(20 + 11 * n as usize)]).into(),
+        6 => format!(
+            "{}TORN",
+            &text[..text.floor_char_boundary(20 + 11 * n as usize)]
+        )
+        .into(),
         7 => text.into(),
         8 => (text.replace("HALF", "\\ud83d") + "\r\n").into(),
         9 => text
             .bytes()
-            .flat_map(|byte| if byte == b'H' { vec![0xf0, 0x9f] } else { vec![byte] })
+            .flat_map(|byte| {
+                if byte == b'H' {
+                    vec![0xf0, 0x9f]
+                } else {
+                    vec![byte]
+                }
+            })
             .chain([b'\n'])
             .collect(),
         _ => (text + "\n").into(),
@@ -102,12 +137,17 @@ fn line(n: u64, form: u8, session: usize) -> Vec<u8> {
 }
 
 fn transcripts() -> impl Strategy<Value = Vec<Vec<u8>>> {
-    prop::collection::vec(prop::collection::vec((0..14u64, 0..13u8), 0..14), 1..4).prop_map(|files| {
-        let file = |(session, lines): (usize, &Vec<_>)| {
-            lines.iter().flat_map(|(n, form)| line(*n, *form, session)).collect()
-        };
-        files.iter().enumerate().map(file).collect()
-    })
+    prop::collection::vec(prop::collection::vec((0..14u64, 0..13u8), 0..14), 1..4).prop_map(
+        |files| {
+            let file = |(session, lines): (usize, &Vec<_>)| {
+                lines
+                    .iter()
+                    .flat_map(|(n, form)| line(*n, *form, session))
+                    .collect()
+            };
+            files.iter().enumerate().map(file).collect()
+        },
+    )
 }
 
 fn steps() -> impl Strategy<Value = Vec<(usize, usize, u8)>> {
@@ -136,25 +176,30 @@ fn family(agent: &str, records: bool, shared: u64, parent: u64, child: u64) -> V
         for n in (1..=replayed).chain(own) {
             total += n;
             if agent == "pi" {
-                let usage = json!({"input": 7 * n, "cacheWrite": 2 * n, "cacheRead": n, "output": 5 * n});
+                let usage =
+                    json!({"input": 7 * n, "cacheWrite": 2 * n, "cacheRead": n, "output": 5 * n});
                 let message = json!({"role": "assistant", "model": "m", "usage": usage});
                 text += &line(
                     json!({"type": "message", "id": n, "timestamp": "2026-03-01T10:00:00Z", "message": message}),
                 );
                 continue;
             } else if records && n > replayed {
-                text +=
-                    &codex("token_usage_record", json!({"response_id": format!("r{n}"), "usage": usage(n)}));
+                text += &codex(
+                    "token_usage_record",
+                    json!({"response_id": format!("r{n}"), "usage": usage(n)}),
+                );
             }
             // Some lines lack their own counts, and some are repeated.
-            let info =
-                json!({"total_token_usage": usage(total), "last_token_usage": (n % 3 > 0).then(|| usage(n))});
-            text +=
-                &codex("event_msg", json!({"type": "token_count", "info": info})).repeat(1 + n as usize % 2);
+            let info = json!({"total_token_usage": usage(total), "last_token_usage": (n % 3 > 0).then(|| usage(n))});
+            text += &codex("event_msg", json!({"type": "token_count", "info": info}))
+                .repeat(1 + n as usize % 2);
         }
         text.into_bytes()
     };
-    vec![file("parent", 1..=parent, 0), file("child", parent + 1..=parent + child, shared.min(parent))]
+    vec![
+        file("parent", 1..=parent, 0),
+        file("child", parent + 1..=parent + child, shared.min(parent)),
+    ]
 }
 
 struct Indexed {
@@ -167,15 +212,29 @@ impl Indexed {
     fn new(agent: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&folder.path().join("lab.db")).unwrap();
-        let own = Folder { agent: agent.into(), path: folder.path().join("agent") };
-        let root =
-            store.write(|db| roots::remember(db, &[own]).and_then(|()| roots::all(db))).unwrap().remove(0);
-        root.trees().for_each(|tree| fs::create_dir_all(tree).unwrap());
-        Self { folder, store, root }
+        let own = Folder {
+            agent: agent.into(),
+            path: folder.path().join("agent"),
+        };
+        let root = store
+            .write(|db| roots::remember(db, &[own]).and_then(|()| roots::all(db)))
+            .unwrap()
+            .remove(0);
+        root.trees()
+            .for_each(|tree| fs::create_dir_all(tree).unwrap());
+        Self {
+            folder,
+            store,
+            root,
+        }
     }
 
     fn path(&self, session: usize) -> std::path::PathBuf {
-        self.root.trees().next().unwrap().join(format!("file{session}.jsonl"))
+        self.root
+            .trees()
+            .next()
+            .unwrap()
+            .join(format!("file{session}.jsonl"))
     }
 
     fn append(&self, session: usize, bytes: &[u8]) {
@@ -190,12 +249,22 @@ impl Indexed {
 
     fn update(&self) {
         let survey = survey(&self.store, &self.root).unwrap();
-        update(&self.store, &self.root, survey, &CancellationToken::new(), drop).unwrap();
+        update(
+            &self.store,
+            &self.root,
+            survey,
+            &CancellationToken::new(),
+            drop,
+        )
+        .unwrap();
     }
 
     fn at_once(agent: &str, files: &[Vec<u8>]) -> Self {
         let indexed = Self::new(agent);
-        files.iter().enumerate().for_each(|(session, bytes)| indexed.append(session, bytes));
+        files
+            .iter()
+            .enumerate()
+            .for_each(|(session, bytes)| indexed.append(session, bytes));
         indexed.update();
         indexed
     }
@@ -229,20 +298,35 @@ impl Indexed {
 
     /// Four counts and the number of responses.
     fn totals(&self) -> [u64; 5] {
-        self.responses().iter().fold([0; 5], |sum, Response { counts, turn, .. }| {
-            let own = [counts.input, counts.cache_write, counts.cache_read, counts.output, u64::from(*turn)];
-            std::array::from_fn(|i| sum[i] + own[i])
-        })
+        self.responses()
+            .iter()
+            .fold([0; 5], |sum, Response { counts, turn, .. }| {
+                let own = [
+                    counts.input,
+                    counts.cache_write,
+                    counts.cache_read,
+                    counts.output,
+                    u64::from(*turn),
+                ];
+                std::array::from_fn(|i| sum[i] + own[i])
+            })
     }
 
     /// In order of key, and without the time at which a file was created.
     fn responses(&self) -> Vec<Response> {
         let read = |db: &Connection| {
             let mut keys = Vec::new();
-            rows::each(db, "1", Millis::MIN..Millis::MAX, |response| keys.push(response.key))?;
+            rows::each(db, "1", Millis::MIN..Millis::MAX, |response| {
+                keys.push(response.key)
+            })?;
             keys.sort();
             keys.into_iter()
-                .map(|key| Ok(Response { born: 0, ..rows::response(db, key, self.root.id)? }))
+                .map(|key| {
+                    Ok(Response {
+                        born: 0,
+                        ..rows::response(db, key, self.root.id)?
+                    })
+                })
                 .collect()
         };
         self.store.read(read).unwrap()

@@ -28,10 +28,14 @@ pub struct Batch<'a> {
 
 impl<'a> Batch<'a> {
     pub fn add(&mut self, file: &'a Stale, reading: Reading) {
-        let runs = reading.facts.responses.chunk_by(|a, b| Arc::ptr_eq(&a.thread, &b.thread));
+        let runs = reading
+            .facts
+            .responses
+            .chunk_by(|a, b| Arc::ptr_eq(&a.thread, &b.thread));
         for cwd in runs.map(|run| &run[0].thread.cwd) {
             if !self.projects.contains_key(cwd) {
-                self.projects.insert(cwd.clone(), project_of(Path::new(cwd)));
+                self.projects
+                    .insert(cwd.clone(), project_of(Path::new(cwd)));
             }
         }
         self.files.push((&file.path, reading.cursor));
@@ -54,12 +58,21 @@ impl<'a> Batch<'a> {
             same
         });
         // A large batch is spread over several transactions, with its cursors in the last.
-        let (mut responses, mut calls) = (self.responses.chunks(TRANSACTION), self.calls.chunks(TRANSACTION));
+        let (mut responses, mut calls) = (
+            self.responses.chunks(TRANSACTION),
+            self.calls.chunks(TRANSACTION),
+        );
         loop {
             let (some_responses, some_calls) = (responses.next(), calls.next());
             let last = responses.len() + calls.len() == 0;
             store.write(|db| {
-                write_responses(db, root, some_responses.unwrap_or_default(), &self.projects, outcome)?;
+                write_responses(
+                    db,
+                    root,
+                    some_responses.unwrap_or_default(),
+                    &self.projects,
+                    outcome,
+                )?;
                 write_calls(db, root, some_calls.unwrap_or_default(), outcome)?;
                 let mut read = self.files.iter().filter(|_| last);
                 read.try_for_each(|(path, cursor)| files::advance(db, root, path, cursor))
@@ -80,7 +93,10 @@ fn project_of(cwd: &Path) -> Project {
     if cwd.is_absolute() {
         Project::of(&roots::real(cwd))
     } else {
-        Project { root: cwd.into(), worktree: cwd.into() }
+        Project {
+            root: cwd.into(),
+            worktree: cwd.into(),
+        }
     }
 }
 
@@ -95,8 +111,7 @@ fn write_responses(
     let mut insert = db.prepare_cached(&format!("INSERT OR IGNORE {columns}"))?;
     let mut replace = db.prepare_cached(&format!("INSERT OR REPLACE {columns}"))?;
     let mut copies = db.prepare_cached("SELECT at FROM usage_responses WHERE key = ?")?;
-    let sql =
-        "SELECT count(*) > 1 FROM usage_roots WHERE agent = (SELECT agent FROM usage_roots WHERE id = ?)";
+    let sql = "SELECT count(*) > 1 FROM usage_roots WHERE agent = (SELECT agent FROM usage_roots WHERE id = ?)";
     let has_siblings: bool = db.query_row(sql, [root], |row| row.get(0))?;
     let mut names = Names {
         db,
@@ -125,11 +140,15 @@ fn write_responses(
         changed(response.at);
         // An answer that covers two folders counts only one of their copies, and which one may now differ.
         if has_siblings {
-            copies.query_map([response.key], |row| row.get(0))?.try_for_each(|at| at.map(&mut changed))?;
+            copies
+                .query_map([response.key], |row| row.get(0))?
+                .try_for_each(|at| at.map(&mut changed))?;
         }
     }
     let mut revise = db.prepare_cached("INSERT OR REPLACE INTO usage_days VALUES (?, random())")?;
-    Ok(days.into_iter().try_for_each(|day| revise.execute([day]).map(drop))?)
+    Ok(days
+        .into_iter()
+        .try_for_each(|day| revise.execute([day]).map(drop))?)
 }
 
 /// The row ids of responses, threads and models, within one transaction.
@@ -146,9 +165,27 @@ struct Names<'a> {
 impl Names<'_> {
     /// Says whether a row was written.
     fn put(&mut self, statement: &mut CachedStatement, response: &Response) -> Result<bool> {
-        let Response { key, at, born, counts, source, turn, .. } = *response;
+        let Response {
+            key,
+            at,
+            born,
+            counts,
+            source,
+            turn,
+            ..
+        } = *response;
         let (thread, model) = (self.thread(&response.thread)?, self.model(&response.model)?);
-        let place = [self.next_id(at)?, at, key, self.root, thread, model, born, source as i64, turn.into()];
+        let place = [
+            self.next_id(at)?,
+            at,
+            key,
+            self.root,
+            thread,
+            model,
+            born,
+            source as i64,
+            turn.into(),
+        ];
         let spend = [
             counts.input,
             counts.cache_write,
@@ -166,8 +203,13 @@ impl Names<'_> {
         let last = match self.last_ids.entry(day.start) {
             Entry::Occupied(last) => last.into_mut(),
             Entry::Vacant(last) => {
-                let sql = "SELECT coalesce(max(id), ?1) FROM usage_responses WHERE id >= ?1 AND id < ?2";
-                last.insert(self.db.prepare_cached(sql)?.query_row([day.start, day.end], |row| row.get(0))?)
+                let sql =
+                    "SELECT coalesce(max(id), ?1) FROM usage_responses WHERE id >= ?1 AND id < ?2";
+                last.insert(
+                    self.db
+                        .prepare_cached(sql)?
+                        .query_row([day.start, day.end], |row| row.get(0))?,
+                )
             }
         };
         *last += 1;
@@ -178,14 +220,27 @@ impl Names<'_> {
         if let Some(id) = self.threads.get(thread) {
             return Ok(*id);
         }
-        let Thread { session, cwd, subagent } = &**thread;
+        let Thread {
+            session,
+            cwd,
+            subagent,
+        } = &**thread;
         let sql = "SELECT id FROM usage_threads WHERE session = ? AND cwd = ? AND subagent = ?";
-        let known = self.db.prepare_cached(sql)?.query_row(params![session, cwd, subagent], |row| row.get(0));
+        let known = self
+            .db
+            .prepare_cached(sql)?
+            .query_row(params![session, cwd, subagent], |row| row.get(0));
         let id = match known.optional()? {
             Some(id) => id,
             None => {
                 let project = &self.projects[cwd];
-                let row = params![session, cwd, subagent, project.key(), project.worktree.to_string_lossy()];
+                let row = params![
+                    session,
+                    cwd,
+                    subagent,
+                    project.key(),
+                    project.worktree.to_string_lossy()
+                ];
                 // A benchmark's workspace is filed under the project that ran it.
                 let sql = "INSERT INTO usage_threads VALUES (NULL, ?1, ?2, ?3,
                            coalesce((SELECT project FROM usage_spans WHERE worktree = ?5 ORDER BY id DESC), ?4), ?5)";
@@ -203,7 +258,10 @@ impl Names<'_> {
         let sql = "INSERT INTO usage_models VALUES (NULL, ?, ?, ?, ?)
                    ON CONFLICT DO UPDATE SET name = name RETURNING id";
         let row = params![model.name, model.effort, model.fast, model.us_only];
-        let id = self.db.prepare_cached(sql)?.query_row(row, |row| row.get(0))?;
+        let id = self
+            .db
+            .prepare_cached(sql)?
+            .query_row(row, |row| row.get(0))?;
         self.models.insert(model.clone(), id);
         Ok(id)
     }
@@ -219,8 +277,23 @@ fn write_calls(db: &Connection, root: i64, calls: &[Call], outcome: &mut Outcome
             stopped = stopped OR excluded.stopped",
     )?;
     for call in calls {
-        let Call { key, response, classes, steps, ended, stopped } = call;
-        upsert.execute(params![key, root, response, classes.bits(), steps, ended, stopped])?;
+        let Call {
+            key,
+            response,
+            classes,
+            steps,
+            ended,
+            stopped,
+        } = call;
+        upsert.execute(params![
+            key,
+            root,
+            response,
+            classes.bits(),
+            steps,
+            ended,
+            stopped
+        ])?;
         ended.iter().for_each(|at| outcome.include(*at));
     }
     Ok(())

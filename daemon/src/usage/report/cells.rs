@@ -43,16 +43,23 @@ pub fn load(
     list: &PriceList,
 ) -> Result<Vec<Arc<[Cell]>>> {
     let mut cache = locked(cache);
-    if cache.prices != *prices || cache.scopes.len() >= MAX_SCOPES && !cache.scopes.contains_key(scope) {
-        *cache = Cache { prices: prices.clone(), scopes: HashMap::new() };
+    if cache.prices != *prices
+        || cache.scopes.len() >= MAX_SCOPES && !cache.scopes.contains_key(scope)
+    {
+        *cache = Cache {
+            prices: prices.clone(),
+            scopes: HashMap::new(),
+        };
     }
     let cached = cache.scopes.entry(scope.clone()).or_default();
-    let mut query =
-        db.prepare_cached("SELECT day, revision FROM usage_days WHERE day BETWEEN ? AND ? ORDER BY day")?;
+    let mut query = db.prepare_cached(
+        "SELECT day, revision FROM usage_days WHERE day BETWEEN ? AND ? ORDER BY day",
+    )?;
     let mut days = Vec::new();
-    for row in
-        query.query_map([time.start.div_euclid(DAY), time.end.div_euclid(DAY)], |row| row.try_into())?
-    {
+    for row in query.query_map(
+        [time.start.div_euclid(DAY), time.end.div_euclid(DAY)],
+        |row| row.try_into(),
+    )? {
         let (day, revision): (i64, i64) = row?;
         let whole = day * DAY..(day + 1) * DAY;
         let wanted = whole.start.max(time.start)..whole.end.min(time.end);
@@ -60,7 +67,10 @@ pub fn load(
             days.push(sum(db, scope, wanted, list)?);
             continue;
         }
-        if cached.get(&day).is_none_or(|(summed, _)| *summed != revision) {
+        if cached
+            .get(&day)
+            .is_none_or(|(summed, _)| *summed != revision)
+        {
             cached.insert(day, (revision, sum(db, scope, whole, list)?));
         }
         days.push(cached[&day].1.clone());
@@ -68,11 +78,26 @@ pub fn load(
     Ok(days)
 }
 
-fn sum(db: &Connection, scope: &Scope, time: Range<Millis>, list: &PriceList) -> Result<Arc<[Cell]>> {
+fn sum(
+    db: &Connection,
+    scope: &Scope,
+    time: Range<Millis>,
+    list: &PriceList,
+) -> Result<Arc<[Cell]>> {
     let mut sums: BTreeMap<_, Sum> = BTreeMap::new();
     rows::each(db, scope.sql(), time, |response| {
         let slot = response.at.div_euclid(SLOT) * SLOT;
-        sums.entry((slot, response.thread, response.model)).or_default().add(&list.charge(&response));
+        sums.entry((slot, response.thread, response.model))
+            .or_default()
+            .add(&list.charge(&response));
     })?;
-    Ok(sums.into_iter().map(|((at, thread, model), sum)| Cell { at, thread, model, sum }).collect())
+    Ok(sums
+        .into_iter()
+        .map(|((at, thread, model), sum)| Cell {
+            at,
+            thread,
+            model,
+            sum,
+        })
+        .collect())
 }

@@ -12,8 +12,12 @@ use lab_protocol::{Error, Result};
 const BLOCK: Millis = 5 * HOUR;
 
 pub fn bounds(since: Option<&str>, until: Option<&str>, zone: &TimeZone) -> Result<Range<Millis>> {
-    let start = since.map_or(Ok(Millis::MIN), |text| Ok::<_, Error>(parse(text, zone)?.start))?;
-    let end = until.map_or(Ok(Millis::MAX), |text| Ok::<_, Error>(parse(text, zone)?.end))?;
+    let start = since.map_or(Ok(Millis::MIN), |text| {
+        Ok::<_, Error>(parse(text, zone)?.start)
+    })?;
+    let end = until.map_or(Ok(Millis::MAX), |text| {
+        Ok::<_, Error>(parse(text, zone)?.end)
+    })?;
     if start >= end {
         return Err(Error::invalid("`since` is later than `until`").hint("swap them"));
     }
@@ -24,19 +28,28 @@ pub fn bounds(since: Option<&str>, until: Option<&str>, zone: &TimeZone) -> Resu
 fn parse(text: &str, zone: &TimeZone) -> Result<Range<Millis>> {
     let text = text.trim();
     let today = || Timestamp::now().to_zoned_datetime(zone.clone()).date();
-    let midnight =
-        |date: Date| Ok::<_, jiff::Error>(date.to_zoned_datetime(zone.clone())?.timestamp().as_millisecond());
+    let midnight = |date: Date| {
+        Ok::<_, jiff::Error>(
+            date.to_zoned_datetime(zone.clone())?
+                .timestamp()
+                .as_millisecond(),
+        )
+    };
     let day = |date: Date| Ok(midnight(date)?..midnight(date.tomorrow()?)?);
     let instant = |at: Timestamp| at.as_millisecond()..at.as_millisecond();
     let parsed = match &*text.to_lowercase() {
         "today" => day(today()),
         "yesterday" => today().yesterday().and_then(day),
         _ if text.len() <= "2026-01-31".len() => text.replace('/', "-").parse().and_then(day),
-        _ => text.parse().or_else(|_| zone.to_timestamp(text.parse::<DateTime>()?)).map(instant),
+        _ => text
+            .parse()
+            .or_else(|_| zone.to_timestamp(text.parse::<DateTime>()?))
+            .map(instant),
     };
     parsed.map_err(|_| {
-        Error::invalid(format!("cannot read `{text}` as a date"))
-            .hint("write the year first, as in 2026-01-31 or 2026-01-31T14:30, or `today` or `yesterday`")
+        Error::invalid(format!("cannot read `{text}` as a date")).hint(
+            "write the year first, as in 2026-01-31 or 2026-01-31T14:30, or `today` or `yesterday`",
+        )
     })
 }
 
@@ -51,7 +64,12 @@ pub struct Periods<'a> {
 
 impl<'a> Periods<'a> {
     pub fn new(by: By, zone: &'a TimeZone) -> Self {
-        Self { by, zone, name: String::new(), end: Millis::MIN }
+        Self {
+            by,
+            zone,
+            name: String::new(),
+            end: Millis::MIN,
+        }
     }
 
     pub fn of(&mut self, at: Millis) -> &str {
@@ -60,8 +78,10 @@ impl<'a> Periods<'a> {
         }
         if self.by == By::Block {
             let start = at.div_euclid(HOUR) * HOUR;
-            self.name =
-                timestamp(start).to_zoned_datetime(self.zone.clone()).strftime("%Y-%m-%d %H:%M").to_string();
+            self.name = timestamp(start)
+                .to_zoned_datetime(self.zone.clone())
+                .strftime("%Y-%m-%d %H:%M")
+                .to_string();
             self.end = start + BLOCK;
             return &self.name;
         }
@@ -69,10 +89,14 @@ impl<'a> Periods<'a> {
         let date = local.date();
         self.name = match self.by {
             By::Month => date.strftime("%Y-%m").to_string(),
-            By::Week => date.saturating_sub(date.weekday().to_monday_zero_offset().days()).to_string(),
+            By::Week => date
+                .saturating_sub(date.weekday().to_monday_zero_offset().days())
+                .to_string(),
             _ => date.to_string(),
         };
-        self.end = local.end_of_day().map_or(at, |end| end.timestamp().as_millisecond());
+        self.end = local
+            .end_of_day()
+            .map_or(at, |end| end.timestamp().as_millisecond());
         &self.name
     }
 }

@@ -42,8 +42,17 @@ impl<'a> Tally<'a> {
     }
 
     pub fn into_row(self) -> Row {
-        let key = if self.key.is_empty() { "(unknown)".into() } else { self.key };
+        let key = if self.key.is_empty() {
+            "(unknown)".into()
+        } else {
+            self.key
+        };
         let models = self.models.into_iter().map(String::from).collect();
-        Row { key, project: self.project, totals: self.sum.totals(), models }
+        Row {
+            key,
+            project: self.project,
+            totals: self.sum.totals(),
+            models,
+        }
     }
 }

@@ -35,8 +35,11 @@ pub fn caller<'a>(command: &Command, nearby: &'a [Nearby]) -> Option<&'a Nearby>
     let [exact, vague] = [Some(command.task), None].map(|task| step_word(command.kind, task));
     let names = |call: &Nearby, word: &str| call.steps.split(' ').any(|step| step == word);
     let running = |call: &Nearby| call.ended.is_none_or(|ended| ended >= command.ran);
-    let is_latest =
-        |call: &Nearby| !before.iter().any(|later| later.thread == call.thread && later.at > call.at);
+    let is_latest = |call: &Nearby| {
+        !before
+            .iter()
+            .any(|later| later.thread == call.thread && later.at > call.at)
+    };
     let latest_first = || before.iter().rev();
 
     let named = |call: &&Nearby| {
@@ -45,14 +48,20 @@ pub fn caller<'a>(command: &Command, nearby: &'a [Nearby]) -> Option<&'a Nearby>
     };
     // A thread waits for its command, so only its very next response can be one that was stamped late.
     let is_next = |call: &Nearby| {
-        after.iter().find(|first| first.thread == call.thread).is_some_and(|first| first.at == call.at)
+        after
+            .iter()
+            .find(|first| first.thread == call.thread)
+            .is_some_and(|first| first.at == call.at)
     };
-    let mut soon = after.iter().take_while(|call| call.at <= command.ran + LATENESS);
+    let mut soon = after
+        .iter()
+        .take_while(|call| call.at <= command.ran + LATENESS);
     latest_first()
         .find(named)
         .or_else(|| soon.find(|call| names(call, &exact) && is_next(call)))
         // A script ran the command, so the call does not name it.
         .or_else(|| {
-            latest_first().find(|call| call.classes.has(Classes::SHELL) && running(call) && is_latest(call))
+            latest_first()
+                .find(|call| call.classes.has(Classes::SHELL) && running(call) && is_latest(call))
         })
 }

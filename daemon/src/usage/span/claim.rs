@@ -37,11 +37,14 @@ pub struct Claim {
 
 impl Claim {
     fn anchors(&self) -> impl Iterator<Item = &Anchor> {
-        std::iter::once(&self.open).chain(&self.work).chain(&self.close)
+        std::iter::once(&self.open)
+            .chain(&self.work)
+            .chain(&self.close)
     }
 
     pub fn sessions(&self) -> impl Iterator<Item = &str> {
-        self.anchors().filter_map(|anchor| anchor.session.as_deref())
+        self.anchors()
+            .filter_map(|anchor| anchor.session.as_deref())
     }
 
     pub fn start(&self) -> Millis {
@@ -50,7 +53,9 @@ impl Claim {
 
     /// Inclusive. A subagent that the closing response started may answer until the command runs.
     pub fn end(&self) -> Millis {
-        self.close.as_ref().map_or(Millis::MAX, |close| close.at().max(close.ran))
+        self.close
+            .as_ref()
+            .map_or(Millis::MAX, |close| close.at().max(close.ran))
     }
 
     fn covers(&self, response: &Stored, place: &Workplace) -> bool {
@@ -58,36 +63,62 @@ impl Claim {
         let by_place = sessions.peek().is_none();
         (self.start()..=self.end()).contains(&response.at)
             && self.roots.contains(&response.root)
-            && if by_place { self.holds(place) } else { sessions.any(|session| session == place.session) }
+            && if by_place {
+                self.holds(place)
+            } else {
+                sessions.any(|session| session == place.session)
+            }
     }
 
     /// A checkout inside this one is another's work. In a plain folder, everything below is the project.
     fn holds(&self, place: &Workplace) -> bool {
         place.worktree == self.worktree
-            || Path::new(&place.worktree).starts_with(&self.worktree) && place.project == place.worktree
+            || Path::new(&place.worktree).starts_with(&self.worktree)
+                && place.project == place.worktree
     }
 
     fn closed_before(&self, other: &Self) -> bool {
-        self.close.as_ref().is_some_and(|close| (close.ran, self.span) < (other.open.ran, other.span))
+        self.close
+            .as_ref()
+            .is_some_and(|close| (close.ran, self.span) < (other.open.ran, other.span))
     }
 
     /// The task that the response closed; else the one that its session last named.
     fn strength(&self, response: &Stored, place: &Workplace) -> impl Ord {
-        let closed_it =
-            self.close.as_ref().is_some_and(|close| close.response.is_some_and(|(_, at)| at == response.at));
-        let own =
-            self.anchors().filter(|anchor| anchor.session.as_ref().is_none_or(|own| *own == place.session));
-        let last_named =
-            own.filter(|anchor| anchor.at() <= response.at).map(|anchor| (anchor.at(), anchor.ran)).max();
-        (closed_it, self.sessions().next().is_some(), last_named, self.span)
+        let closed_it = self
+            .close
+            .as_ref()
+            .is_some_and(|close| close.response.is_some_and(|(_, at)| at == response.at));
+        let own = self.anchors().filter(|anchor| {
+            anchor
+                .session
+                .as_ref()
+                .is_none_or(|own| *own == place.session)
+        });
+        let last_named = own
+            .filter(|anchor| anchor.at() <= response.at)
+            .map(|anchor| (anchor.at(), anchor.ran))
+            .max();
+        (
+            closed_it,
+            self.sessions().next().is_some(),
+            last_named,
+            self.span,
+        )
     }
 }
 
 /// The one span that a response belongs to. A task that ended before another began keeps the response
 /// that did both, so a closed task need not be weighed against any later one.
 pub fn owner(claims: &[Claim], response: &Stored, place: &Workplace) -> Option<i64> {
-    let covering: Vec<&Claim> = claims.iter().filter(|claim| claim.covers(response, place)).collect();
-    let first_in_line =
-        covering.iter().filter(|claim| !covering.iter().any(|other| other.closed_before(claim)));
-    first_in_line.max_by_key(|claim| claim.strength(response, place)).map(|claim| claim.span)
+    let covering: Vec<&Claim> = claims
+        .iter()
+        .filter(|claim| claim.covers(response, place))
+        .collect();
+    let first_in_line = covering
+        .iter()
+        .filter(|claim| !covering.iter().any(|other| other.closed_before(claim)));
+    first_in_line
+        .max_by_key(|claim| claim.strength(response, place))
+        .map(|claim| claim.span)
 }

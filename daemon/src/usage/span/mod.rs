@@ -64,21 +64,32 @@ pub fn read(core: &Core, db: &Connection, span: SpanId) -> Result<SpanUsage> {
     let list = PriceList::new(db, &Prices::load(core.home.path()).unwrap_or_default())?;
     let claim = sql::claim(db, span)?;
     let responses = won(db, &claim, &roots_of(db, &claim)?)?;
-    let (mut usage, mut total, mut places) = (SpanUsage::default(), Sum::default(), Workplaces::new(db));
+    let (mut usage, mut total, mut places) =
+        (SpanUsage::default(), Sum::default(), Workplaces::new(db));
     let (mut sessions, mut votes) = (BTreeSet::new(), BTreeMap::<i64, (u64, u64)>::new());
     for response in &responses {
         let (place, sum) = (places.of(response.thread)?, list.charge(response));
         total.add(&sum);
         sessions.insert(place.session.clone());
         let (main, all) = votes.entry(response.model).or_default();
-        (*main, *all) = (*main + u64::from(response.turn && !place.subagent), *all + 1);
+        (*main, *all) = (
+            *main + u64::from(response.turn && !place.subagent),
+            *all + 1,
+        );
         let (at, model) = (timestamp(response.at), list.name(response.model).to_owned());
-        usage.timeline.push(Moment { at, model, subagent: place.subagent, totals: sum.totals() });
+        usage.timeline.push(Moment {
+            at,
+            model,
+            subagent: place.subagent,
+            totals: sum.totals(),
+        });
         for (classes, stopped, ended) in sql::calls(db, response)? {
             if let Some(answered) = ended.filter(|_| classes.has(Classes::WAIT)) {
-                usage.waited_seconds += (answered.min(claim.end()) - response.at).max(0) as f64 / 1e3;
+                usage.waited_seconds +=
+                    (answered.min(claim.end()) - response.at).max(0) as f64 / 1e3;
             }
-            let forbidden = Classes::REFERENCE | Classes::LAB_SEARCH | Classes::RUN | Classes::OFF_LIMITS;
+            let forbidden =
+                Classes::REFERENCE | Classes::LAB_SEARCH | Classes::RUN | Classes::OFF_LIMITS;
             usage.reached.denied += u64::from(stopped && classes.has(forbidden));
             let any = |wanted| u64::from(!stopped && classes.has(wanted));
             usage.outside_builds += any(Classes::BUILD);
@@ -88,12 +99,18 @@ pub fn read(core: &Core, db: &Connection, span: SpanId) -> Result<SpanUsage> {
             usage.reached.off_limits += any(Classes::OFF_LIMITS);
         }
     }
-    let model =
-        votes.into_iter().max_by_key(|(id, votes)| (*votes, list.model(*id))).map(|(id, _)| list.model(id));
+    let model = votes
+        .into_iter()
+        .max_by_key(|(id, votes)| (*votes, list.model(*id)))
+        .map(|(id, _)| list.model(id));
     let known = |text: &String| (!text.is_empty()).then(|| text.clone());
     let is_known = claim.open.response.is_some() || !responses.is_empty();
     Ok(SpanUsage {
-        totals: if is_known { total.totals() } else { usage.totals },
+        totals: if is_known {
+            total.totals()
+        } else {
+            usage.totals
+        },
         model: model.and_then(|model| known(&model.name)),
         effort: model.and_then(|model| known(&model.effort)),
         attribution: match claim.sessions().next() {
@@ -102,7 +119,9 @@ pub fn read(core: &Core, db: &Connection, span: SpanId) -> Result<SpanUsage> {
             None => Attribution::Project,
         },
         settled: claim.close.as_ref().is_some_and(|close| {
-            close.session.is_none() || close.response.is_some() || now() > close.ran + anchor::LATENESS
+            close.session.is_none()
+                || close.response.is_some()
+                || now() > close.ran + anchor::LATENESS
         }),
         sessions: sessions.into_iter().collect(),
         ..usage
@@ -117,14 +136,17 @@ pub(super) fn responses(db: &Connection, span: SpanId, roots: &[Root]) -> Result
 fn won(db: &Connection, claim: &Claim, roots: &[Root]) -> Result<Vec<Stored>> {
     let mut claims = vec![claim.clone()];
     let closed = claim.close.as_ref().map_or(Millis::MAX, |close| close.ran);
-    for (rival, _) in
-        sql::spans(db, closed, claim.start())?.into_iter().filter(|(span, _)| *span != claim.span)
+    for (rival, _) in sql::spans(db, closed, claim.start())?
+        .into_iter()
+        .filter(|(span, _)| *span != claim.span)
     {
         claims.push(sql::claim(db, rival)?);
     }
     let mut in_time = Vec::new();
     let time = claim.start()..claim.end().saturating_add(1);
-    rows::each(db, Scope::new(roots).sql(), time, |response| in_time.push(response))?;
+    rows::each(db, Scope::new(roots).sql(), time, |response| {
+        in_time.push(response)
+    })?;
     in_time.sort_by_key(|response| (response.at, response.key));
     let (mut won, mut places) = (Vec::new(), Workplaces::new(db));
     for response in in_time {
@@ -136,7 +158,10 @@ fn won(db: &Connection, claim: &Claim, roots: &[Root]) -> Result<Vec<Stored>> {
 }
 
 fn roots_of(db: &Connection, claim: &Claim) -> Result<Vec<Root>> {
-    Ok(roots::all(db)?.into_iter().filter(|root| claim.roots.contains(&root.id)).collect())
+    Ok(roots::all(db)?
+        .into_iter()
+        .filter(|root| claim.roots.contains(&root.id))
+        .collect())
 }
 
 /// Reads what is new in the transcripts of the caller's and the span's sessions. It does not wait for
@@ -144,13 +169,22 @@ fn roots_of(db: &Connection, claim: &Claim) -> Result<Vec<Root>> {
 pub fn refresh(job: &UsageJob, request: &Request, span: SpanId) -> Result<()> {
     let claim = request.core.store.read(|db| sql::claim(db, span))?;
     let mut roots = request.core.store.read(|db| roots_of(db, &claim))?;
-    let callers: Vec<Root> =
-        sync::caller_roots(job, request)?.into_iter().filter(|root| !roots.contains(root)).collect();
+    let callers: Vec<Root> = sync::caller_roots(job, request)?
+        .into_iter()
+        .filter(|root| !roots.contains(root))
+        .collect();
     roots.extend(callers);
-    let mut names: Vec<String> =
-        claim.sessions().map(String::from).chain(request.context.session.clone()).collect();
+    let mut names: Vec<String> = claim
+        .sessions()
+        .map(String::from)
+        .chain(request.context.session.clone())
+        .collect();
     if names.is_empty() {
-        names.extend(roots.iter().filter_map(|root| root.format().mark_of(&claim.worktree)));
+        names.extend(
+            roots
+                .iter()
+                .filter_map(|root| root.format().mark_of(&claim.worktree)),
+        );
     }
     sync::catch_up_quickly(job, request, &roots, &names)
 }
@@ -170,8 +204,16 @@ pub fn on_change(job: &UsageJob, listener: Listener) {
 pub(super) fn announce(job: &UsageJob, times: &[RangeInclusive<Millis>]) -> Result<()> {
     let mut closed = BTreeSet::new();
     for time in times {
-        let spans = job.core.store.read(|db| sql::spans(db, time.end() + DAY, *time.start()))?;
-        closed.extend(spans.into_iter().filter(|(_, closed)| *closed).map(|(span, _)| span));
+        let spans = job
+            .core
+            .store
+            .read(|db| sql::spans(db, time.end() + DAY, *time.start()))?;
+        closed.extend(
+            spans
+                .into_iter()
+                .filter(|(_, closed)| *closed)
+                .map(|(span, _)| span),
+        );
     }
     if let Some(listener) = job.listener.get() {
         closed.into_iter().for_each(listener);

@@ -27,13 +27,33 @@ pub struct Task {
 pub fn insert(db: &Connection, task: &str, project: &Project) -> Result<SpanId> {
     let mut insert =
         db.prepare_cached("INSERT INTO usage_spans (task, project, worktree) VALUES (?, ?, ?)")?;
-    Ok(insert.insert(params![task, project.key(), project.worktree.to_string_lossy()])?)
+    Ok(insert.insert(params![
+        task,
+        project.key(),
+        project.worktree.to_string_lossy()
+    ])?)
 }
 
-pub fn mark(db: &Connection, span: SpanId, kind: StepKind, caller: &Context, at: Millis) -> Result<()> {
+pub fn mark(
+    db: &Connection,
+    span: SpanId,
+    kind: StepKind,
+    caller: &Context,
+    at: Millis,
+) -> Result<()> {
     let folders = serde_json::to_string(&roots::folders_of(caller))?;
-    let row = params![span, kind.name(), at, caller.session, caller.tool_use_id, folders];
-    db.execute("INSERT INTO usage_marks VALUES (NULL, ?, ?, ?, ?, ?, ?)", row)?;
+    let row = params![
+        span,
+        kind.name(),
+        at,
+        caller.session,
+        caller.tool_use_id,
+        folders
+    ];
+    db.execute(
+        "INSERT INTO usage_marks VALUES (NULL, ?, ?, ?, ?, ?, ?)",
+        row,
+    )?;
     Ok(())
 }
 
@@ -50,7 +70,9 @@ pub fn interest(db: &Connection) -> Result<Interest> {
         "SELECT opened, closed, worktree, sessions, landmarks FROM usage_spans JOIN usage_span_times ON span = id",
     )?;
     let mut tasks = Vec::new();
-    for row in query.query_map([], |row| <(Millis, Option<Millis>, String, String, String)>::try_from(row))? {
+    for row in query.query_map([], |row| {
+        <(Millis, Option<Millis>, String, String, String)>::try_from(row)
+    })? {
         let (opened, closed, worktree, sessions, markers) = row?;
         tasks.push(Watched {
             time: opened..=closed.unwrap_or(Millis::MAX),
@@ -60,45 +82,79 @@ pub fn interest(db: &Connection) -> Result<Interest> {
         });
     }
     let first = tasks.iter().map(|task| *task.time.start()).min();
-    Ok(Interest { since: first.unwrap_or_else(now) - DAY, tasks })
+    Ok(Interest {
+        since: first.unwrap_or_else(now) - DAY,
+        tasks,
+    })
 }
 
 pub fn tasks(db: &Connection) -> Result<Vec<Task>> {
     let mut query = db.prepare_cached("SELECT id, task, project FROM usage_spans ORDER BY id")?;
-    let tasks =
-        query.query_map([], |row| Ok(Task { span: row.get(0)?, name: row.get(1)?, project: row.get(2)? }))?;
+    let tasks = query.query_map([], |row| {
+        Ok(Task {
+            span: row.get(0)?,
+            name: row.get(1)?,
+            project: row.get(2)?,
+        })
+    })?;
     Ok(tasks.collect::<Result<_, _>>()?)
 }
 
 /// The spans that were opened by `opened_by` and whose responses may be as late as `lasting_to`, each
 /// with whether it is closed.
-pub fn spans(db: &Connection, opened_by: Millis, lasting_to: Millis) -> Result<Vec<(SpanId, bool)>> {
+pub fn spans(
+    db: &Connection,
+    opened_by: Millis,
+    lasting_to: Millis,
+) -> Result<Vec<(SpanId, bool)>> {
     let mut query = db.prepare_cached(
         "SELECT span, closed NOT NULL FROM usage_span_times WHERE opened <= ? AND (closed IS NULL OR closed + ? >= ?)",
     )?;
-    Ok(query.query_map([opened_by, LATENESS, lasting_to], |row| row.try_into())?.collect::<Result<_, _>>()?)
+    Ok(query
+        .query_map([opened_by, LATENESS, lasting_to], |row| row.try_into())?
+        .collect::<Result<_, _>>()?)
 }
 
 pub fn claim(db: &Connection, span: SpanId) -> Result<Claim> {
     let sql = "SELECT task, worktree FROM usage_spans WHERE id = ?";
-    let (task, worktree): (String, String) =
-        db.prepare_cached(sql)?.query_row([span], |row| row.try_into())?;
+    let (task, worktree): (String, String) = db
+        .prepare_cached(sql)?
+        .query_row([span], |row| row.try_into())?;
     let sql = "SELECT min(at), max(at) FROM usage_marks WHERE span = ?";
-    let (first, last): (Millis, Millis) = db.prepare_cached(sql)?.query_row([span], |row| row.try_into())?;
+    let (first, last): (Millis, Millis) = db
+        .prepare_cached(sql)?
+        .query_row([span], |row| row.try_into())?;
     let mut by_session = HashMap::new();
     let sql = "SELECT kind, at, session, tool_use_id, folders FROM usage_marks WHERE span = ? ORDER BY id";
-    let (mut open, mut work, mut close, mut folders) = (None, Vec::new(), None, Vec::<Folder>::new());
-    for row in db.prepare_cached(sql)?.query_map([span], |row| row.try_into())? {
-        let (kind, ran, session, tool_use_id, own): (String, Millis, Option<String>, Option<String>, String) =
-            row?;
+    let (mut open, mut work, mut close, mut folders) =
+        (None, Vec::new(), None, Vec::<Folder>::new());
+    for row in db
+        .prepare_cached(sql)?
+        .query_map([span], |row| row.try_into())?
+    {
+        let (kind, ran, session, tool_use_id, own): (
+            String,
+            Millis,
+            Option<String>,
+            Option<String>,
+            String,
+        ) = row?;
         let kind = StepKind::named(&kind).unwrap_or(StepKind::Touch);
         folders.extend(serde_json::from_str::<Vec<_>>(&own)?);
-        let mut anchor = Anchor { kind, ran, session, response: None };
+        let mut anchor = Anchor {
+            kind,
+            ran,
+            session,
+            response: None,
+        };
         if !tool_use_id.map_or(Ok(false), |id| anchor_by_id(db, &id, &mut anchor))?
             && let Some(session) = anchor.session.clone()
         {
             if !by_session.contains_key(&session) {
-                by_session.insert(session.clone(), responses_around(db, &session, &(first..last + 1))?);
+                by_session.insert(
+                    session.clone(),
+                    responses_around(db, &session, &(first..last + 1))?,
+                );
             }
             anchor_by_time(db, &task, &session, &by_session[&session], &mut anchor)?;
         }
@@ -108,9 +164,20 @@ pub fn claim(db: &Connection, span: SpanId) -> Result<Claim> {
             StepKind::Close => close = Some(anchor),
         }
     }
-    let open = open.ok_or_else(|| Error::failed(format!("the record of task {task} has no beginning")))?;
-    let roots = roots::among(db, &folders)?.iter().map(|root| root.id).collect();
-    Ok(Claim { span, worktree, roots, open, work, close })
+    let open =
+        open.ok_or_else(|| Error::failed(format!("the record of task {task} has no beginning")))?;
+    let roots = roots::among(db, &folders)?
+        .iter()
+        .map(|root| root.id)
+        .collect();
+    Ok(Claim {
+        span,
+        worktree,
+        roots,
+        open,
+        work,
+        close,
+    })
 }
 
 /// The tool call also tells the session, which an MCP server may have wrong.
@@ -120,8 +187,12 @@ fn anchor_by_id(db: &Connection, id: &str, anchor: &mut Anchor) -> Result<bool> 
          JOIN usage_responses r ON r.key = c.response AND r.root = c.root JOIN usage_threads t ON t.id = r.thread
          WHERE c.key = ? ORDER BY r.at DESC",
     )?;
-    let found = query.query_row([Call::key_of(id)], |row| row.try_into()).optional()?;
-    let Some((key, at, session)) = found else { return Ok(false) };
+    let found = query
+        .query_row([Call::key_of(id)], |row| row.try_into())
+        .optional()?;
+    let Some((key, at, session)) = found else {
+        return Ok(false);
+    };
     (anchor.response, anchor.session) = (Some((key, at)), Some(session));
     Ok(true)
 }
@@ -134,10 +205,20 @@ fn responses_around(db: &Connection, session: &str, time: &Range<Millis>) -> Res
          WHERE r.id >= ? AND r.id < ? AND {COUNTED} AND r.thread IN (SELECT id FROM usage_threads WHERE session = ?)
          ORDER BY r.at, r.key"
     ))?;
-    let (ids, mut nearby) = (rows::ids(&(time.start - DAY..time.end + LATENESS)), Vec::new());
+    let (ids, mut nearby) = (
+        rows::ids(&(time.start - DAY..time.end + LATENESS)),
+        Vec::new(),
+    );
     for row in query.query_map(params![ids.start, ids.end, session], |row| row.try_into())? {
         let (response, at, thread, classes, steps, ended) = row?;
-        nearby.push(Nearby { response, at, thread, classes: Classes::from_bits(classes), steps, ended });
+        nearby.push(Nearby {
+            response,
+            at,
+            thread,
+            classes: Classes::from_bits(classes),
+            steps,
+            ended,
+        });
     }
     Ok(nearby)
 }
@@ -153,17 +234,25 @@ fn anchor_by_time(
         "SELECT coalesce(max(at), 0) FROM usage_spans s CROSS JOIN usage_marks m ON m.span = s.id
          WHERE task = ? AND kind = ? AND session = ? AND at < ?",
     )?;
-    let last_ran =
-        earlier.query_row(params![task, anchor.kind.name(), session, anchor.ran], |row| row.get(0))?;
-    let command = Command { kind: anchor.kind, task, ran: anchor.ran, last_ran };
+    let last_ran = earlier.query_row(
+        params![task, anchor.kind.name(), session, anchor.ran],
+        |row| row.get(0),
+    )?;
+    let command = Command {
+        kind: anchor.kind,
+        task,
+        ran: anchor.ran,
+        last_ran,
+    };
     anchor.response = anchor::caller(&command, nearby).map(|call| (call.response, call.at));
     Ok(())
 }
 
 /// The classes of each tool call of a response, whether it was stopped, and when it ended.
 pub fn calls(db: &Connection, response: &Stored) -> Result<Vec<(Classes, bool, Option<Millis>)>> {
-    let mut query =
-        db.prepare_cached("SELECT classes, stopped, ended FROM usage_calls WHERE response = ? AND root = ?")?;
+    let mut query = db.prepare_cached(
+        "SELECT classes, stopped, ended FROM usage_calls WHERE response = ? AND root = ?",
+    )?;
     let calls = query.query_map([response.key, response.root], |row| {
         Ok((Classes::from_bits(row.get(0)?), row.get(1)?, row.get(2)?))
     })?;

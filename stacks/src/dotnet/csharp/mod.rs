@@ -16,8 +16,9 @@ use crate::sources::Sources;
 use crate::syntax;
 
 /// A reference that is missing, doubled, unreadable or too new, or a file that cannot be reached.
-const ENVIRONMENT: [u32; 17] =
-    [6, 9, 12, 16, 433, 518, 656, 1069, 1617, 1703, 1704, 1705, 2001, 2012, 7069, 8032, 9057];
+const ENVIRONMENT: [u32; 17] = [
+    6, 9, 12, 16, 433, 518, 656, 1069, 1617, 1703, 1704, 1705, 2001, 2012, 7069, 8032, 9057,
+];
 
 /// What one build's errors are judged by.
 struct Judge<'a> {
@@ -41,14 +42,21 @@ struct Site<'a> {
 impl<'a> Site<'a> {
     /// The token `offset` after the error's own, or nothing if the source is not at hand.
     fn token(&self, offset: isize) -> &'a str {
-        self.place.and_then(|(file, at)| Some(file.text_at(at.checked_add_signed(offset)?))).unwrap_or("")
+        self.place
+            .and_then(|(file, at)| Some(file.text_at(at.checked_add_signed(offset)?)))
+            .unwrap_or("")
     }
 
     /// The quoted name that is missing, and the one that it was looked for in. Languages order them
     /// differently, so the source decides where it can.
     fn name_and_owner(&self, name_is_first: bool) -> (&'a str, &'a str) {
         let first = self.quoted.first().copied().unwrap_or_default();
-        let second = self.quoted.iter().copied().find(|other| *other != first).unwrap_or(first);
+        let second = self
+            .quoted
+            .iter()
+            .copied()
+            .find(|other| *other != first)
+            .unwrap_or(first);
         let is_here = |name: &str| {
             self.token(0) == simple(name) && self.token(-1) == "."
                 || self.token(0) == "." && self.token(1) == simple(name)
@@ -67,8 +75,9 @@ impl<'a> Site<'a> {
     }
 
     fn is_in_using(&self) -> bool {
-        let mut before =
-            (1..20).map(|back| self.token(-back)).take_while(|text| ![";", "{", "}", "(", ""].contains(text));
+        let mut before = (1..20)
+            .map(|back| self.token(-back))
+            .take_while(|text| ![";", "{", "}", "(", ""].contains(text));
         before.any(|text| text == "using") && [".", ";"].contains(&self.token(1))
     }
 }
@@ -87,18 +96,32 @@ pub fn classify(errors: &[Diagnostic], sources: &Sources, api: &Api) -> Vec<Prob
     };
     judge.api_is_absent = sites.iter().any(|site| judge.lacks_api(site));
     judge.library_is_absent = sites.iter().any(|site| judge.lacks_library(site));
-    errors.iter().zip(&sites).map(|(error, site)| judge.cause(&error.code, site)).collect()
+    errors
+        .iter()
+        .zip(&sites)
+        .map(|(error, site)| judge.cause(&error.code, site))
+        .collect()
 }
 
 fn site_of<'a>(error: &'a Diagnostic, sources: &Sources, program: &'a Program<'a>) -> Site<'a> {
-    let file =
-        error.file.as_deref().and_then(|printed| sources.find(printed)).map(|index| &program.files[index]);
+    let file = error
+        .file
+        .as_deref()
+        .and_then(|printed| sources.find(printed))
+        .map(|index| &program.files[index]);
     Site {
-        number: error.code.strip_prefix("CS").and_then(|digits| digits.parse().ok()).unwrap_or(0),
+        number: error
+            .code
+            .strip_prefix("CS")
+            .and_then(|digits| digits.parse().ok())
+            .unwrap_or(0),
         quoted: error.quoted(),
         message: &error.message,
         place: file.and_then(|file| {
-            Some((file, syntax::index_at(file.text, &file.tokens, error.line, error.column)?))
+            Some((
+                file,
+                syntax::index_at(file.text, &file.tokens, error.line, error.column)?,
+            ))
         }),
     }
 }
@@ -110,9 +133,10 @@ impl Judge<'_> {
             0 if pattern!(r"^(?:MSB|NU|NETSDK|APPX|RG)\d").is_match(code) => {
                 blame(FailureCause::D1, None, "")
             }
-            0 if pattern!(r"^(?:BC|FS)\d").is_match(code) => {
-                Problem { note: Some("cannot tell: Lab reads C# only".into()), ..Problem::default() }
-            }
+            0 if pattern!(r"^(?:BC|FS)\d").is_match(code) => Problem {
+                note: Some("cannot tell: Lab reads C# only".into()),
+                ..Problem::default()
+            },
             number if ENVIRONMENT.contains(&number) => blame(FailureCause::D1, symbol, ""),
             579 if site.place.is_none() => blame(
                 FailureCause::D1,
@@ -124,7 +148,9 @@ impl Judge<'_> {
             117 | 426 | 1061 | 1929 => self.unknown_member(site),
             115 | 539 => self.unknown_override(site),
             612 | 618 | 619 => self.obsolete(site),
-            number if misuse::CODES.iter().any(|codes| codes.contains(&number)) => self.misuse(site),
+            number if misuse::CODES.iter().any(|codes| codes.contains(&number)) => {
+                self.misuse(site)
+            }
             _ => blame(FailureCause::B1, symbol, ""),
         }
     }
@@ -139,7 +165,8 @@ impl Judge<'_> {
             true => Problem {
                 symbol: problem.symbol,
                 note: Some(
-                    "cannot tell the cause with no API inventory; `lab api inventory` makes one".into(),
+                    "cannot tell the cause with no API inventory; `lab api inventory` makes one"
+                        .into(),
                 ),
                 ..Problem::default()
             },
@@ -149,9 +176,18 @@ impl Judge<'_> {
 }
 
 /// A3, with the last version that had it.
-fn outdated(symbol: &str, version: &str, replacement: Option<String>, nearest: Vec<String>) -> Problem {
+fn outdated(
+    symbol: &str,
+    version: &str,
+    replacement: Option<String>,
+    nearest: Vec<String>,
+) -> Problem {
     let note = format!("this is how version {version} had it");
-    let nearest = if replacement.is_some() { Vec::new() } else { nearest };
+    let nearest = if replacement.is_some() {
+        Vec::new()
+    } else {
+        nearest
+    };
     Problem {
         version: Some(version.to_owned()),
         replacement,

@@ -33,11 +33,17 @@ impl Judge<'_> {
 
     pub(super) fn is_revit(&self, site: &Site) -> bool {
         self.current.has_namespace(revit::NAMESPACE)
-            || site.place.is_some_and(|(file, _)| file.text.contains(revit::NAMESPACE))
+            || site
+                .place
+                .is_some_and(|(file, _)| file.text.contains(revit::NAMESPACE))
     }
 
     fn nearest_types(&self, name: &str) -> Vec<String> {
-        self.current.nearest_types(name).into_iter().map(Type::shown).collect()
+        self.current
+            .nearest_types(name)
+            .into_iter()
+            .map(Type::shown)
+            .collect()
     }
 
     fn older_type(&self, site: &Site, name: &str, fits: impl Fn(&Type) -> bool) -> Option<Problem> {
@@ -48,9 +54,12 @@ impl Judge<'_> {
             .iter()
             .find_map(|older| Some((older, older.types_named(name).iter().find(|own| fits(own))?)));
         match found {
-            Some((older, own)) => {
-                Some(outdated(name, &older.version, own.advice().or(replacement), self.nearest_types(name)))
-            }
+            Some((older, own)) => Some(outdated(
+                name,
+                &older.version,
+                own.advice().or(replacement),
+                self.nearest_types(name),
+            )),
             None => known.map(|(version, _)| outdated(name, version, replacement, Vec::new())),
         }
     }
@@ -60,25 +69,38 @@ impl Judge<'_> {
         let name = simple(site.quoted.first().unwrap_or(&""));
         let general = |note: String| blame(FailureCause::B1, Some(name), note);
         let environment = |note| blame(FailureCause::D1, Some(name), note);
-        let usings = site.place.map(|(file, _)| [&file.usings[..], &self.program.global_usings].concat());
+        let usings = site
+            .place
+            .map(|(file, _)| [&file.usings[..], &self.program.global_usings].concat());
         if self.lacks_api(site) || self.api_is_absent && self.current.has_type(name) {
-            return environment("the API has it, so the project does not reference the API's assembly");
+            return environment(
+                "the API has it, so the project does not reference the API's assembly",
+            );
         }
         if self.lacks_library(site) {
             return environment("no referenced assembly has this namespace");
         }
         if self.program.types.contains(name) || self.program.namespaces.contains(name) {
-            return general("the project declares it; a `using` or a project reference is missing".into());
+            return general(
+                "the project declares it; a `using` or a project reference is missing".into(),
+            );
         }
         if let Some(own) = self.current.types_named(name).first() {
-            let is_imported =
-                |own: &Type| usings.as_ref().is_some_and(|all| all.contains(&own.entry.namespace.as_str()));
+            let is_imported = |own: &Type| {
+                usings
+                    .as_ref()
+                    .is_some_and(|all| all.contains(&own.entry.namespace.as_str()))
+            };
             return match own.entry.owner.split('<').next() {
-                Some(nested) if nested.contains('.') => general(format!("it is nested: write {nested}")),
+                Some(nested) if nested.contains('.') => {
+                    general(format!("it is nested: write {nested}"))
+                }
                 _ if is_imported(own)
                     && site.number == 246
                     && self.current.types_named(name).len() == 1
-                    && !site.place.is_some_and(|(file, _)| file.text.contains("using static")) =>
+                    && !site
+                        .place
+                        .is_some_and(|(file, _)| file.text.contains("using static")) =>
                 {
                     environment(
                         "the inventory has it in an imported namespace, so its assembly is missing or is another version",
@@ -88,57 +110,89 @@ impl Judge<'_> {
             };
         }
         // A name used as a value, and not as `Name.Member`, is a variable or one of the project's methods.
-        let is_value =
-            site.number == 103 && site.place.is_some() && site.token(1) != "." && site.token(1) != "<";
+        let is_value = site.number == 103
+            && site.place.is_some()
+            && site.token(1) != "."
+            && site.token(1) != "<";
         if is_value || !name.starts_with(char::is_uppercase) {
             return general(String::new());
         }
         if let Some(older) = self.older_type(site, name, |_| true) {
             return older;
         }
-        if base_library::has_type(name) || site.may_be_attribute() && base_library::has_attribute(name) {
+        if base_library::has_type(name)
+            || site.may_be_attribute() && base_library::has_attribute(name)
+        {
             return general("it is a base-library name; a `using` is missing".into());
         }
-        let locals: Vec<&str> =
-            site.place.iter().flat_map(|(file, _)| file.declared()).filter(|_| site.number == 103).collect();
+        let locals: Vec<&str> = site
+            .place
+            .iter()
+            .flat_map(|(file, _)| file.declared())
+            .filter(|_| site.number == 103)
+            .collect();
         if let Some(meant) = self.meant(site, name, &locals) {
             return general(format!("probably a slip for {meant}"));
         }
         let is_parameter =
             name.len() == 1 || name.starts_with('T') && name[1..].starts_with(char::is_uppercase);
-        let names_api = |text: &str| self.current.has_type(text) || self.current.has_namespace(text);
+        let names_api =
+            |text: &str| self.current.has_type(text) || self.current.has_namespace(text);
         let is_apart = !self.current.is_empty()
             && self.program.global_usings.is_empty()
-            && site.place.is_some_and(|(file, _)| !file.tokens.iter().any(|token| names_api(token.text)));
+            && site
+                .place
+                .is_some_and(|(file, _)| !file.tokens.iter().any(|token| names_api(token.text)));
         if is_parameter || is_apart || locals.contains(&name) || site.is_in_using() {
             return general(String::new());
         }
         if self.library_is_absent {
             return environment("it may belong to the library that is not referenced");
         }
-        let invented =
-            blame(FailureCause::A1, Some(name), "neither the API, .NET nor the project has this type");
-        self.if_known(Problem { nearest: self.nearest_types(name), ..invented })
+        let invented = blame(
+            FailureCause::A1,
+            Some(name),
+            "neither the API, .NET nor the project has this type",
+        );
+        self.if_known(Problem {
+            nearest: self.nearest_types(name),
+            ..invented
+        })
     }
 
     /// The project's or the base library's name that `name` is a slip for, unless the API has a nearer one.
     fn meant(&self, site: &Site, name: &str, locals: &[&str]) -> Option<String> {
         let nearest = |names: &mut dyn Iterator<Item = &str>| {
-            names.filter_map(|other| Some((slip(name, other)?, other.to_owned()))).min()
+            names
+                .filter_map(|other| Some((slip(name, other)?, other.to_owned())))
+                .min()
         };
         let from_api = nearest(&mut self.current.types().map(|own| own.name.as_str()));
         let from_api = from_api.map_or(usize::MAX, |(distance, _)| distance);
         // In `Door door = Door.Create()`, the name is meant as a type and not as the variable.
         let members = self.current.overloads(None, site.token(2));
-        let is_instance = members.iter().any(|member| !member.entry.signature.contains("static "));
-        let is_declared_type = site.place.is_some_and(|(file, _)| file.declares_one_of(name));
-        let fits = |local: &&str| local.starts_with(char::is_uppercase) || is_instance && !is_declared_type;
-        let mut own = self.program.types.iter().copied().chain(locals.iter().copied().filter(fits));
-        let mut general =
-            base_library::types().chain(["System"]).filter(|own| base_library::is_slip(name, own));
+        let is_instance = members
+            .iter()
+            .any(|member| !member.entry.signature.contains("static "));
+        let is_declared_type = site
+            .place
+            .is_some_and(|(file, _)| file.declares_one_of(name));
+        let fits = |local: &&str| {
+            local.starts_with(char::is_uppercase) || is_instance && !is_declared_type
+        };
+        let mut own = self
+            .program
+            .types
+            .iter()
+            .copied()
+            .chain(locals.iter().copied().filter(fits));
+        let mut general = base_library::types()
+            .chain(["System"])
+            .filter(|own| base_library::is_slip(name, own));
         let own = nearest(&mut own).filter(|(distance, _)| *distance <= from_api);
         let general = nearest(&mut general.by_ref().map(|own| own as &str));
-        own.or(general.filter(|(distance, _)| *distance <= 1 && *distance < from_api)).map(|(_, meant)| meant)
+        own.or(general.filter(|(distance, _)| *distance <= 1 && *distance < from_api))
+            .map(|(_, meant)| meant)
     }
 
     /// CS0234: a name that is not in its namespace.
@@ -148,7 +202,11 @@ impl Judge<'_> {
         let symbol = Some(full.as_str());
         let root = namespace.split('.').next().unwrap_or_default();
         if self.lacks_api(site)
-            || self.current.types_named(name).iter().any(|own| own.entry.namespace == namespace)
+            || self
+                .current
+                .types_named(name)
+                .iter()
+                .any(|own| own.entry.namespace == namespace)
         {
             return blame(
                 FailureCause::D1,
@@ -156,14 +214,22 @@ impl Judge<'_> {
                 "the API has it, so the project does not reference its assembly",
             );
         }
-        if let Some(older) = self.previous.iter().find(|older| older.has_namespace(&full)) {
+        if let Some(older) = self
+            .previous
+            .iter()
+            .find(|older| older.has_namespace(&full))
+        {
             return outdated(&full, &older.version, None, Vec::new());
         }
         if !self.current.has_namespace(namespace) {
             let is_general =
                 ["System", "Microsoft"].contains(&root) || self.program.namespaces.contains(root);
             let general = blame(FailureCause::B1, symbol, "");
-            return if is_general { general } else { self.if_known(general) };
+            return if is_general {
+                general
+            } else {
+                self.if_known(general)
+            };
         }
         if let Some(older) = self.older_type(site, name, |own| own.entry.namespace == namespace) {
             return older;
@@ -181,13 +247,30 @@ impl Judge<'_> {
                 "the project declares it; a project reference is missing",
             );
         }
-        let mut nearest: Vec<String> =
-            self.current.namespaces().filter(|own| own.starts_with(namespace)).map(String::from).collect();
-        nearest
-            .sort_by(|a, b| likeness(simple(b), name).total_cmp(&likeness(simple(a), name)).then(a.cmp(b)));
+        let mut nearest: Vec<String> = self
+            .current
+            .namespaces()
+            .filter(|own| own.starts_with(namespace))
+            .map(String::from)
+            .collect();
+        nearest.sort_by(|a, b| {
+            likeness(simple(b), name)
+                .total_cmp(&likeness(simple(a), name))
+                .then(a.cmp(b))
+        });
         nearest.truncate(5);
-        let nearest =
-            if site.is_in_using() || site.place.is_none() { nearest } else { self.nearest_types(name) };
-        Problem { nearest, ..blame(FailureCause::A1, symbol, format!("{namespace} has no {name}")) }
+        let nearest = if site.is_in_using() || site.place.is_none() {
+            nearest
+        } else {
+            self.nearest_types(name)
+        };
+        Problem {
+            nearest,
+            ..blame(
+                FailureCause::A1,
+                symbol,
+                format!("{namespace} has no {name}"),
+            )
+        }
     }
 }

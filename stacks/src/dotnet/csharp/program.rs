@@ -54,18 +54,29 @@ impl<'a> Program<'a> {
                 let list = if found.get(1).is_some() { &mut program.global_usings } else { &mut usings };
                 list.extend(found.get(2).map(|name| name.as_str()).filter(|name| *name != "var"));
             }
-            let spaces =
-                pattern!(r"\bnamespace\s+([\w.]+)").captures_iter(text).filter_map(|found| found.get(1));
-            program.namespaces.extend(spaces.flat_map(|name| name.as_str().split('.')));
-            for (at, pair) in tokens.windows(2).enumerate().filter(|(_, pair)| pair[1].is_name()) {
+            let spaces = pattern!(r"\bnamespace\s+([\w.]+)")
+                .captures_iter(text)
+                .filter_map(|found| found.get(1));
+            program
+                .namespaces
+                .extend(spaces.flat_map(|name| name.as_str().split('.')));
+            for (at, pair) in tokens
+                .windows(2)
+                .enumerate()
+                .filter(|(_, pair)| pair[1].is_name())
+            {
                 let after = |skip: usize| {
-                    tokens.get(syntax::after_name(&tokens, at + 1) + skip).map(|token| token.text)
+                    tokens
+                        .get(syntax::after_name(&tokens, at + 1) + skip)
+                        .map(|token| token.text)
                 };
                 if ["class", "struct", "interface", "enum", "record"].contains(&pair[0].text) {
                     program.types.insert(pair[1].text);
                     let base = syntax::chain_end(&tokens, syntax::after_name(&tokens, at + 1) + 1)
                         .filter(|_| after(0) == Some(":"));
-                    program.bases.extend(base.map(|base| (pair[1].text, tokens[base].text)));
+                    program
+                        .bases
+                        .extend(base.map(|base| (pair[1].text, tokens[base].text)));
                 } else if after(0) == Some("(") && declared_type(&tokens, at + 1).is_some() {
                     program.methods.insert(pair[1].text);
                     if after(1) == Some("this") {
@@ -73,7 +84,11 @@ impl<'a> Program<'a> {
                     }
                 }
             }
-            program.files.push(File { text, tokens, usings });
+            program.files.push(File {
+                text,
+                tokens,
+                usings,
+            });
         }
         program
     }
@@ -101,12 +116,16 @@ impl<'a> File<'a> {
     pub fn declared(&self) -> impl Iterator<Item = &'a str> {
         let is_declared =
             |at: &usize| self.tokens[*at].is_name() && declared_type(&self.tokens, *at).is_some();
-        (0..self.tokens.len()).filter(is_declared).map(|at| self.tokens[at].text)
+        (0..self.tokens.len())
+            .filter(is_declared)
+            .map(|at| self.tokens[at].text)
     }
 
     /// Whether the file declares anything to be of the type `name`.
     pub fn declares_one_of(&self, name: &str) -> bool {
-        self.tokens.windows(2).any(|pair| pair[0].text == name && pair[1].is_name())
+        self.tokens
+            .windows(2)
+            .any(|pair| pair[0].text == name && pair[1].is_name())
     }
 
     pub fn text_at(&self, at: usize) -> &'a str {
@@ -123,14 +142,32 @@ impl<'a> File<'a> {
         let before = at.checked_sub(1)?;
         if name == "new" {
             // `Point p = new(…)` takes its type from the declaration.
-            let owner = before.checked_sub(1).and_then(|variable| declared_type(&self.tokens, variable));
-            Some(Use { owner: Some(self.text_at(owner?)), name: ".ctor", arguments })
+            let owner = before
+                .checked_sub(1)
+                .and_then(|variable| declared_type(&self.tokens, variable));
+            Some(Use {
+                owner: Some(self.text_at(owner?)),
+                name: ".ctor",
+                arguments,
+            })
         } else if self.is_constructed(at) {
-            Some(Use { owner: Some(name), name: ".ctor", arguments })
+            Some(Use {
+                owner: Some(name),
+                name: ".ctor",
+                arguments,
+            })
         } else if self.text_at(before) == "." {
-            Some(Use { owner: self.type_ending_at(before.checked_sub(1)?, api, depth + 1), name, arguments })
+            Some(Use {
+                owner: self.type_ending_at(before.checked_sub(1)?, api, depth + 1),
+                name,
+                arguments,
+            })
         } else {
-            Some(Use { owner: Some(self.initialised_at(at)?), name, arguments })
+            Some(Use {
+                owner: Some(self.initialised_at(at)?),
+                name,
+                arguments,
+            })
         }
     }
 
@@ -138,7 +175,9 @@ impl<'a> File<'a> {
     fn initialised_at(&self, at: usize) -> Option<&'a str> {
         let is_assigned =
             ["{", ","].contains(&self.text_at(at.checked_sub(1)?)) && self.text_at(at + 1) == "=";
-        let mut end = syntax::enclosing(&self.tokens, at).filter(|_| is_assigned)?.checked_sub(1)?;
+        let mut end = syntax::enclosing(&self.tokens, at)
+            .filter(|_| is_assigned)?
+            .checked_sub(1)?;
         if self.text_at(end) == ")" {
             end = syntax::opening(&self.tokens, end)?.checked_sub(1)?;
         }
@@ -163,10 +202,12 @@ impl<'a> File<'a> {
 
     /// The type of `x` in `items.Any(x => …)`, if the name at `at` is such an `x`.
     fn lambda_parameter(&self, at: usize) -> Option<&'a str> {
-        let is_it =
-            |other: &usize| self.text_at(*other) == self.text_at(at) && self.text_at(other + 1) == "=>";
+        let is_it = |other: &usize| {
+            self.text_at(*other) == self.text_at(at) && self.text_at(other + 1) == "=>"
+        };
         let items = (0..at).rev().find(is_it)?.checked_sub(4)?;
-        self.item_type(items).filter(|_| self.text_at(items + 1) == "." && self.text_at(items + 3) == "(")
+        self.item_type(items)
+            .filter(|_| self.text_at(items + 1) == "." && self.text_at(items + 3) == "(")
     }
 
     /// The type of the items of the array or collection named at `at`, if its declaration spells it.
@@ -174,13 +215,15 @@ impl<'a> File<'a> {
         let (variable, kind) = self.declaration(at)?;
         let end = match self.text_at(kind) {
             "var" if self.text_at(variable + 2) != "new" => return None,
-            "var" => {
-                (variable..self.tokens.len()).find(|&at| ["[", ">", "(", ";"].contains(&self.text_at(at)))?
-            }
+            "var" => (variable..self.tokens.len())
+                .find(|&at| ["[", ">", "(", ";"].contains(&self.text_at(at)))?,
             "]" => kind - 1,
             _ => variable - 1,
         };
-        let item = self.tokens.get(end.checked_sub(1)?).filter(|item| item.is_name() && may_be_type(item))?;
+        let item = self
+            .tokens
+            .get(end.checked_sub(1)?)
+            .filter(|item| item.is_name() && may_be_type(item))?;
         ["[", ">"].contains(&self.text_at(end)).then_some(item.text)
     }
 
@@ -199,7 +242,9 @@ impl<'a> File<'a> {
                     .filter(|&at| may_be_type(&tokens[at]))
                 {
                     Some(callee) => self.type_of_name(callee, api, depth),
-                    None if self.text_at(end.checked_sub(2)?) == "as" => Some(self.text_at(end - 1)),
+                    None if self.text_at(end.checked_sub(2)?) == "as" => {
+                        Some(self.text_at(end - 1))
+                    }
                     None if self.text_at(open + 1) == "(" && self.text_at(open + 3) == ")" => {
                         Some(self.text_at(open + 2))
                     }
@@ -213,19 +258,36 @@ impl<'a> File<'a> {
     fn type_of_name(&self, at: usize, api: &'a Inventory, depth: usize) -> Option<&'a str> {
         let (tokens, name) = (&self.tokens, self.text_at(at));
         match self.member_at(at, api, depth) {
-            Some(Use { owner, name: ".ctor", .. }) => return owner,
-            Some(Use { owner: Some("this"), .. }) | None => {}
+            Some(Use {
+                owner,
+                name: ".ctor",
+                ..
+            }) => return owner,
+            Some(Use {
+                owner: Some("this"),
+                ..
+            })
+            | None => {}
             Some(Use { owner, .. }) => {
-                let returns = owner.and_then(|owner| api.overloads(Some(owner), name).first()?.returns());
-                let from_linq =
-                    ["ToList", "ToArray", "ToString", "ToDictionary", "ToHashSet", "Where", "Cast"]
-                        .contains(&name)
-                        .then_some("object");
+                let returns =
+                    owner.and_then(|owner| api.overloads(Some(owner), name).first()?.returns());
+                let from_linq = [
+                    "ToList",
+                    "ToArray",
+                    "ToString",
+                    "ToDictionary",
+                    "ToHashSet",
+                    "Where",
+                    "Cast",
+                ]
+                .contains(&name)
+                .then_some("object");
                 let is_qualified = owner.is_none()
                     && (api.has_type(name) || base_library::has_type(name))
                     && !api.has_member(name);
                 let is_of_base_library = owner.is_some_and(|owner| {
-                    let is_static = self.text_at(at.saturating_sub(2)) == owner && owner != "Enumerable";
+                    let is_static =
+                        self.text_at(at.saturating_sub(2)) == owner && owner != "Enumerable";
                     is_static && base_library::has_type(owner) && !api.has_type(owner)
                 });
                 // A type parameter says nothing.
@@ -241,7 +303,8 @@ impl<'a> File<'a> {
             Some((variable, _))
                 if self.text_at(variable + 1) == "in" && self.text_at(variable - 1) == "var" =>
             {
-                self.item_type(variable + 2).filter(|_| self.text_at(variable + 3) == ")")
+                self.item_type(variable + 2)
+                    .filter(|_| self.text_at(variable + 3) == ")")
             }
             Some((variable, kind)) if self.text_at(kind) == "var" => {
                 let value = Some(variable + 2).filter(|_| self.text_at(variable + 1) == "=")?;
@@ -257,7 +320,8 @@ impl<'a> File<'a> {
             }
             Some((_, kind)) => Some(self.text_at(kind)),
             None => {
-                let keyword = ["string", "int", "long", "double", "char", "bool", "decimal"].contains(&name);
+                let keyword =
+                    ["string", "int", "long", "double", "char", "bool", "decimal"].contains(&name);
                 (keyword || api.has_type(name) || base_library::has_type(name)).then_some(name)
             }
         }
