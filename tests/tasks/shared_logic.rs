@@ -27,7 +27,7 @@ fn a_token_that_a_checkpoint_hides_reaches_no_task_record() {
         .exits(0);
     world
         .lab(&["fin", "A", "imposible", "--motivo", "Zq81xLmm42Pv expired"])
-        .exits(0);
+        .exits(1);
     let rows = world.read("pruebas/metricas/tareas.jsonl");
     assert!(
         rows.contains("log in with [redacted]") && !rows.contains("Zq81"),
