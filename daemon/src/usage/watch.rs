@@ -163,13 +163,13 @@ impl Watcher {
         for tree in self.roots.iter().flat_map(Root::trees) {
             match tree.ancestors().find(|folder| folder.is_dir()) {
                 Some(folder) if folder == tree => {
-                    drop(wanted.insert(tree, RecursiveMode::Recursive))
+                    wanted.insert(tree, RecursiveMode::Recursive);
                 }
-                Some(folder) => drop(
+                Some(folder) => {
                     wanted
                         .entry(folder.to_owned())
-                        .or_insert(RecursiveMode::NonRecursive),
-                ),
+                        .or_insert(RecursiveMode::NonRecursive);
+                }
                 None => {}
             }
         }
