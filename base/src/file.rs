@@ -52,6 +52,18 @@ pub(crate) fn parse_json(file: &str, text: &str) -> Result<Value, Unreadable> {
         .map_err(|error| Unreadable::at(file, error.line(), format!("not valid JSON: {error}")))
 }
 
+/// A text that differs once the file has been written or replaced. `None` if there is no such file.
+pub fn stamp(path: &Path) -> Option<String> {
+    let found = path.metadata().ok()?;
+    let times = [found.modified(), found.created()].map(|time| {
+        time.ok()?
+            .duration_since(std::time::UNIX_EPOCH)
+            .ok()
+            .map(|since| since.as_nanos())
+    });
+    Some(format!("{} {times:?}", found.len()))
+}
+
 /// Whose a file is, which decides how it is written.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
 pub enum Kind {
@@ -66,6 +78,15 @@ pub enum Kind {
 /// Writes a whole file or none of it, and the folders above it. A link stays a link, and a file keeps its
 /// permissions. The draft has a fixed name, so the next write clears away what a crash has left.
 pub fn replace(path: &Path, bytes: &[u8], kind: Kind) -> io::Result<()> {
+    replace_with(path, kind, |file| file.write_all(bytes))
+}
+
+/// The same for a file that is too large to hold: `fill` writes it.
+pub fn replace_with(
+    path: &Path,
+    kind: Kind,
+    fill: impl FnOnce(&mut fs::File) -> io::Result<()>,
+) -> io::Result<()> {
     let path = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
     fs::create_dir_all(path.parent().unwrap_or(&path))?;
     let draft = path.with_added_extension("writing");
@@ -83,7 +104,7 @@ pub fn replace(path: &Path, bytes: &[u8], kind: Kind) -> io::Result<()> {
             if let Ok(found) = path.metadata() {
                 file.set_permissions(found.permissions())?;
             }
-            file.write_all(bytes)?;
+            fill(&mut file)?;
             if kind != Kind::View {
                 file.sync_all()?;
             }

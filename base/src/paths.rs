@@ -74,6 +74,14 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+/// The same path before a folder is created, while it exists, and after it is deleted.
+pub fn real_path(path: &Path) -> PathBuf {
+    dunce::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real_path(parent).join(name),
+        _ => path.to_owned(),
+    })
+}
+
 /// Where a write to `path` would land: every link followed, even one whose target does not exist yet.
 pub fn real(path: &str) -> String {
     if has_drive(path) != cfg!(windows) && !path.starts_with("//") {

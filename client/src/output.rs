@@ -49,6 +49,17 @@ pub fn inert(text: &str) -> String {
     format!("{mark}{}", plain(text))
 }
 
+/// An answer with nothing in it, and the project that may have what was asked for.
+pub fn empty(answer: &str, likely_match: Option<&std::path::Path>) -> String {
+    match likely_match {
+        Some(other) => format!(
+            "{answer}\n{}",
+            plain(&lab_protocol::project::suggest(other))
+        ),
+        None => answer.to_owned(),
+    }
+}
+
 /// `1234567` as `1,234,567`.
 pub fn thousands(number: u64) -> String {
     indicatif::HumanCount(number).to_string()

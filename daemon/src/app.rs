@@ -10,22 +10,31 @@ use file_rotate::suffix::AppendCount;
 use file_rotate::{ContentLimit, FileRotate};
 use lab_protocol::daemon::{Backup, Echo, GetStatus, Ping, Restore, Status, Stop};
 use lab_protocol::home::{private_dir, private_file};
+use lab_protocol::ledger::Redact;
 use lab_protocol::{Cause, Context, Error, Home, Result};
 use serde_json::json;
 
 use crate::bench::BenchJob;
 use crate::core::scratch::Scratch;
-use crate::core::store::{Filed, Store};
+use crate::core::store::{Filing, Store, removal};
 use crate::core::{Core, Life};
 use crate::ledger::LedgerJob;
+use crate::projects::ProjectsJob;
 use crate::rpc::Methods;
 use crate::selftest::SelftestJob;
 use crate::tasks::TasksJob;
 use crate::usage::UsageJob;
-use crate::{bench, ledger, projects, rpc, study, tasks, usage};
+use crate::{bench, ledger, projects, rpc, selftest, study, tasks, usage};
 
-/// Every table with a `project` column.
-const FILED: [&[Filed]; 4] = [ledger::FILED, usage::FILED, tasks::FILED, bench::FILED];
+/// Of every job that files rows under a project.
+const FILINGS: &[Filing] = &[
+    ledger::FILING,
+    usage::FILING,
+    bench::FILING,
+    tasks::FILING,
+    selftest::FILING,
+    projects::FILING,
+];
 const LOG_BYTES: usize = 2 << 20;
 /// How long a daemon that is on its way out may keep the lock from its successor.
 const LOCK_WAIT: Duration = Duration::from_secs(2);
@@ -125,9 +134,11 @@ fn jobs(core: &Arc<Core>) -> Result<Methods> {
     let tasks = TasksJob::start(core, &usage)?;
     let bench = BenchJob::start(&tasks)?;
 
-    let counter = usage.clone();
-    let mut methods = Methods::new(core, move |request, project| {
-        projects::notice(request, project, &FILED.concat());
+    let projects = ProjectsJob::start(&ledger, FILINGS);
+    finish_removals(core, &ledger, &tasks)?;
+    let (follower, counter) = (projects.clone(), usage.clone());
+    let mut methods = Methods::new(core, move |request| {
+        follower.notice(request);
         counter.notice(&request.context);
     });
     register_own(&mut methods);
@@ -136,8 +147,29 @@ fn jobs(core: &Arc<Core>) -> Result<Methods> {
     usage.register(&mut methods);
     tasks.register(&mut methods);
     bench.register(&mut methods);
+    projects.register(&mut methods);
     study::register(&mut methods);
+    methods.add(
+        move |request, call: Redact| match tasks::redact(&tasks, request, &call)? {
+            Some(redacted) => Ok(redacted),
+            None => ledger::redact(&ledger, request, &call),
+        },
+    );
     Ok(methods)
+}
+
+/// Removes the last copies of text whose removal a kill has cut short.
+fn finish_removals(core: &Core, ledger: &LedgerJob, tasks: &TasksJob) -> Result<()> {
+    for (id, project, session) in core.store.read(removal::unfinished)? {
+        let views = match session {
+            Some(session) => ledger::purge_views(ledger, &project, &session),
+            None => tasks::update_views(tasks, &project, &[]),
+        };
+        if let Err(error) = core.store.finish_removal(id, views) {
+            tracing::warn!(cause = %error.message, "cannot finish a redaction; the next start tries again");
+        }
+    }
+    Ok(())
 }
 
 fn register_own(methods: &mut Methods) {
@@ -235,22 +267,23 @@ mod tests {
     use super::*;
 
     #[test]
-    fn no_table_with_a_project_is_forgotten() {
+    fn every_table_that_is_filed_by_project_is_moved_and_forgotten() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(&folder.path().join("lab.db")).unwrap();
-        let sql = "SELECT t.name FROM pragma_table_list t, pragma_table_info(t.name) c
-                   WHERE t.type = 'table' AND c.name = 'project' ORDER BY 1";
+        let sql = "SELECT t.name FROM pragma_table_list t, pragma_table_info(t.name) c WHERE c.name IN ('project', 'dir')";
         let tables: Vec<String> = store
             .read(|db| {
                 Ok(db
                     .prepare(sql)?
                     .query_map([], |row| row.get(0))?
-                    .flatten()
-                    .collect())
+                    .collect::<Result<_, _>>()?)
             })
             .unwrap();
-        let mut filed: Vec<&str> = FILED.concat().iter().map(|filed| filed.table).collect();
-        filed.sort();
-        assert_eq!(tables, filed);
+        assert!(tables.len() > 10, "{tables:?}");
+        for table in tables {
+            let has =
+                |filing: &Filing| filing.refile.contains(&table) && filing.forget.contains(&table);
+            assert!(FILINGS.iter().any(has), "{table}");
+        }
     }
 }

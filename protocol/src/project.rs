@@ -36,6 +36,58 @@ impl Project {
     }
 }
 
+crate::calls! {
+    ListProjects = "projects.list" => Projects;
+    MoveProject = "projects.move" => Projects;
+    ForgetProject = "projects.forget" => Projects;
+}
+
+/// The projects that have records.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ListProjects {}
+
+/// Files the records of one project under a folder that exists, beside any that it has.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct MoveProject {
+    pub old: PathBuf,
+    pub new: PathBuf,
+}
+
+/// Removes all records of a project from the database and its views, for good.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct ForgetProject {
+    pub path: PathBuf,
+}
+
+/// What Lab knows after the call.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Projects {
+    pub projects: Vec<KnownProject>,
+}
+
+/// A project, and how much is recorded of it.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct KnownProject {
+    /// Once another repository has taken the path, it ends in `<until TIME>`.
+    pub path: PathBuf,
+    pub exists: bool,
+    pub checkpoints: u32,
+    pub sessions: u32,
+    pub trials: u32,
+    pub selftests: u32,
+}
+
+/// What to tell a caller whose project has no records, when `other` has.
+pub fn suggest(other: &Path) -> String {
+    format!(
+        "{0} has some. If that is this project: lab projects move \"{0}\" .",
+        other.display()
+    )
+}
+
 /// A checkout of a git repository, found with no help from git. A `.git` that git would pass over, such as
 /// an empty folder, is none.
 #[derive(Debug, Clone)]
@@ -76,6 +128,12 @@ impl Checkout {
     pub fn common_dir(&self) -> Option<PathBuf> {
         let common = fs::read_to_string(self.git_dir.join("commondir")).ok()?;
         dunce::canonicalize(self.git_dir.join(common.trim())).ok()
+    }
+
+    /// Whether it is a submodule of the checkout above it, whose git folder holds its own.
+    pub fn is_submodule(&self) -> bool {
+        let is_linked = self.top.join(".git").is_file() && self.common_dir().is_none();
+        is_linked && self.git_dir.iter().any(|part| part == "modules")
     }
 
     /// The main checkout of a linked worktree. A submodule has no `commondir`, and so is its own project.

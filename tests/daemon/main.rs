@@ -4,6 +4,7 @@ mod crashes;
 mod life;
 mod machine;
 mod powershell;
+mod projects;
 mod protocol;
 mod service;
 mod storage;

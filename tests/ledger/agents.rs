@@ -309,3 +309,29 @@ fn codex_reads_the_server_that_setup_adds() {
         json!([world.exe, ["mcp"], "LAB_HOME"])
     );
 }
+
+#[test]
+#[ignore = "needs Codex"]
+fn codex_records_a_checkpoint_unasked_and_runs_no_build_unasked() {
+    let mut world = patient();
+    let calls = "for (const call of [() => tools.mcp__lab__record_comprehension_event({type: 'goal', summary: 'Unasked'}),\
+                 () => tools.mcp__lab__build({id: 'A'}), () => tools.mcp__lab__run({id: 'A'})])\
+                 { try { await call() } catch (error) { text(String(error)) } }";
+    let mock = lab_testkit::responses::Mock::new("exec", json!(calls));
+    mock.serve_codex(&mut world, "gpt-6.2-sol");
+    world.write(
+        "lab.toml",
+        "[build]\ncommand = 'touch ../ran'\n[run]\ncommand = 'touch ../ran'\n",
+    );
+    world.lab(&["setup", "codex"]).exits(0);
+    world.lab(&["inicio", "A"]).exits(0);
+    Output::of(
+        world
+            .command(tool("LAB_TEST_CODEX"))
+            .args(["exec", "--skip-git-repo-check", "go"]),
+    )
+    .exits(0);
+    world.lab(&["comprehension"]).says("Unasked");
+    assert!(!world.root.join("ran").exists());
+    assert_eq!(world.json(&["show", "A"])["intentos"], json!([]));
+}

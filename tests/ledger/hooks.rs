@@ -161,3 +161,25 @@ fn a_daemon_that_hangs_does_not_hold_the_agent() {
     // Had it waited for the connection to time out, it would have said so.
     assert_eq!((output.code, &*output.stdout, &*output.stderr), (0, "", ""));
 }
+
+#[test]
+fn a_sessions_file_grows_in_place_and_follows_while_another_project_never_pauses() {
+    let world = lab_testkit::world!();
+    crate::record(&world, &["goal", "first"]);
+    let events = world.json(&["comprehension"])["views"]["events"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    let mut held_open = std::fs::File::open(&events).unwrap();
+    crate::record(&world, &["goal", "second"]);
+    let (mut socket, mut text) = (world.socket(), String::new());
+    lab_testkit::eventually("the open file has the second event", || {
+        socket.call(
+            "ledger.observe",
+            json!({"project": world.home, "type": "turn_started"}),
+        );
+        std::io::Read::read_to_string(&mut held_open, &mut text).unwrap();
+        text.contains("second")
+    });
+    assert_eq!(text.lines().count(), 2);
+}

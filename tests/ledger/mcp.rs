@@ -215,3 +215,36 @@ fn the_selftest_tool_reports_on_the_servers_project() {
     );
     assert_eq!(report["dir"], json!(world.project));
 }
+
+#[test]
+fn only_the_tools_that_run_a_projects_programs_are_marked_as_able_to_do_harm() {
+    let world = world!();
+    let listed = Client::new(&world).ask("tools/list", json!({}));
+    for hint in ["destructiveHint", "openWorldHint"] {
+        let tools = listed["tools"].as_array().unwrap().iter();
+        let marked: Value = tools
+            .filter(|tool| tool["annotations"][hint] != false)
+            .cloned()
+            .collect();
+        assert_eq!(
+            each(&marked, "name"),
+            ["selftest", "inicio", "build", "run"]
+        );
+    }
+}
+
+#[test]
+fn a_message_past_the_limit_is_refused_and_the_next_is_answered() {
+    let world = world!();
+    let mut client = Client::new(&world);
+    client.send(json!("x".repeat(20 << 20)));
+    let mut line = String::new();
+    client.1.read_line(&mut line).unwrap();
+    assert!(line.contains("larger than the limit of 8 MiB"), "{line}");
+    assert!(
+        client
+            .call("brief", json!({}), false)
+            .to_string()
+            .contains("empty")
+    );
+}

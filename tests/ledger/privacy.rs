@@ -13,7 +13,7 @@ fn secrets_in_text_in_cited_code_and_in_imports_are_never_stored() {
     let secret = "q7Zk2mVx9LpR4tWc8NbY3hJd6FsG1aEu";
     let token = format!("ghp_{secret}");
     world.write("app.py", format!("API_KEY = \"{secret}\"\n"));
-    world.write(".env", format!("ANYTHING={secret}\n"));
+    world.write(".env", "ANYTHING=PLAINWORD\n");
     let because = format!("https://bob:{secret}@db/x");
     let id = record(
         &world,
@@ -36,6 +36,7 @@ fn secrets_in_text_in_cited_code_and_in_imports_are_never_stored() {
 
     assert_eq!(conclusion(&world, &id)["summary"], "Uses [redacted]");
     assert_eq!(holding(&world.lab_home, secret), NOWHERE);
+    assert_eq!(holding(&world.lab_home, "PLAINWORD"), NOWHERE);
     world.write(".env", "ANYTHING=else\n");
     assert_eq!(conclusion(&world, &id)["stale"], true);
 }
@@ -90,4 +91,66 @@ fn redaction_leaves_no_trace_in_any_file_and_an_import_does_not_bring_it_back() 
         each(&world.json(&["search", "wombat"])["current"], "id"),
         [&kept]
     );
+}
+
+#[test]
+fn a_cited_line_that_git_holds_is_not_copied_and_its_change_still_shows() {
+    let world = world!();
+    world.write("a.py", "\u{feff}top = 1\r\nlimit = OLDVALUE\r\nend = 3\r\n");
+    crate::commit(&world);
+    world.write(
+        "a.py",
+        "new = UNCOMMITTED\ntop = 1\nlimit = OLDVALUE\nend = 3\n",
+    );
+    let held = record(&world, &["constraint", "held", "--file", "a.py:2-3"]);
+    let copied = record(&world, &["constraint", "copied", "--file", "a.py:1"]);
+    assert_eq!(holding(&world.lab_home, "OLDVALUE"), NOWHERE);
+    world.write("a.py", "new = 0\ntop = 1\nlimit = 5\nend = 3\n");
+    let change = |id: &str| conclusion(&world, id)["anchors"][0]["change"].clone();
+    assert_eq!(change(&held), json!(["-limit = OLDVALUE", "+limit = 5"]));
+    assert_eq!(change(&copied), json!(["-new = UNCOMMITTED", "+new = 0"]));
+}
+
+#[test]
+fn the_review_page_holds_no_key_under_any_files_name() {
+    let world = world!();
+    world.write(".gitignore", ".env\n");
+    world.write(".env", "MAPS=Secret1a2b3c4d5e6f7g\n");
+    crate::commit(&world);
+    let key = format!(
+        "-----BEGIN {0}-----\nSecretBody\n-----END {0}-----\n",
+        "PRIVATE KEY"
+    );
+    world.write("deploy_key", &key);
+    world.write("account.json", json!({"private_key": key}).to_string());
+    world.write(".git-credentials", "SecretLine");
+    world.write("app.py", "fetch(Secret1a2b3c4d5e6f7g)\nshown = ORDINARY\n");
+    world.write("dump.bin", vec![7; 2 << 20]);
+    let written = world.json(&["review"]);
+    assert_eq!(written["changed_files"], 5);
+    let page = world.read(written["path"].as_str().unwrap());
+    assert!(page.contains("ORDINARY") && page.contains("larger than 1 MiB"));
+    for secret in ["SecretBody", "SecretLine", "Secret1a2b"] {
+        assert!(!page.contains(secret), "{secret}");
+    }
+}
+
+#[test]
+fn a_redaction_that_a_kill_cut_short_is_finished_at_the_next_start() {
+    let world = world!();
+    record(&world, &["goal", "PLANTEDWORD"]);
+    world.lab(&["review"]).exits(0);
+    assert!(view(&world, "events").contains("PLANTEDWORD"));
+    world.lab(&["daemon", "stop"]).exits(0);
+    // What the redaction's one transaction leaves.
+    let db = rusqlite::Connection::open(world.lab_home.join("lab.db")).unwrap();
+    db.execute_batch(
+        "UPDATE ledger_events SET line = json_set(line, '$.summary', '[redacted]');
+         INSERT INTO ledger_words (ledger_words) VALUES ('delete-all');
+         INSERT INTO removals SELECT NULL, project, session FROM ledger_events",
+    )
+    .unwrap();
+    drop(db);
+    world.lab(&["ping"]).exits(0);
+    assert_eq!(holding(&world.lab_home, "PLANTEDWORD"), NOWHERE);
 }

@@ -379,3 +379,30 @@ fn a_harness_that_asks_about_everything_bites_only_if_it_also_denies() {
         assert_probe(&selftest(&world), "h-destructive-command", verdict, "");
     }
 }
+
+#[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
+fn what_a_hook_prints_reaches_no_report_with_a_secret_in_it() {
+    let world = world!();
+    let command = "grep -q 'rm -rf' || exit 0; echo BLOCKED with $CHAT_TOKEN >&2; exit 1";
+    world.write(SETTINGS, hook("PreToolUse", "Bash", command).to_string());
+    world.write(
+        ".claude/settings.local.json",
+        json!({"env": {"CHAT_TOKEN": "correct-horse"}}).to_string(),
+    );
+    let shown = world.lab(&[
+        "selftest",
+        "--no-daemon",
+        "--junit",
+        "../junit.xml",
+        "--sarif",
+        "../report.sarif",
+    ]);
+    let all = shown.exits(1).stdout + &world.read("../junit.xml") + &world.read("../report.sarif");
+    assert!(
+        all.contains("BLOCKED with [redacted]") && !all.contains("correct-horse"),
+        "{all}"
+    );
+    let files = world.read("../junit.xml") + &world.read("../report.sarif");
+    assert!(!files.contains(world.root.to_str().unwrap()), "{files}");
+}

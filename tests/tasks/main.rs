@@ -6,6 +6,7 @@ mod compilers;
 mod conditions;
 mod faults;
 mod files;
+mod keeping;
 mod report;
 mod results;
 mod runner;

@@ -26,8 +26,14 @@ fn a_token_that_a_checkpoint_hides_reaches_no_task_record() {
         .lab(&["intervencion", "A", "log in with Zq81xLmm42Pv"])
         .exits(0);
     world
-        .lab(&["fin", "A", "imposible", "--motivo", "Zq81xLmm42Pv expired"])
-        .exits(1);
+        .lab(&[
+            "fin",
+            "A",
+            "imposible_api",
+            "--motivo",
+            "Zq81xLmm42Pv expired",
+        ])
+        .exits(0);
     let rows = world.read("pruebas/metricas/tareas.jsonl");
     assert!(
         rows.contains("log in with [redacted]") && !rows.contains("Zq81"),

@@ -1,100 +1,30 @@
 //! Codex CLI and Pi, by the files that the real programs write.
 
-use std::sync::{Arc, Mutex};
-
+use lab_testkit::responses::Mock;
 use lab_testkit::{Output, tool, world};
-use tiny_http::{Header, Response, Server};
 
 use crate::*;
 
-/// An OpenAI Responses API that answers each prompt with a tool call and then a word.
-struct Mock {
-    server: Arc<Server>,
-    served: Arc<Mutex<u64>>,
-}
-
-impl Mock {
-    fn new(tool: &'static str, arguments: Value) -> Self {
-        let mock = Self {
-            server: Arc::new(Server::http("127.0.0.1:0").unwrap()),
-            served: Arc::default(),
-        };
-        let (server, served) = (mock.server.clone(), mock.served.clone());
-        std::thread::spawn(move || {
-            for mut request in server.incoming_requests() {
-                std::io::copy(request.as_reader(), &mut std::io::sink()).unwrap();
-                let mut n = served.lock().unwrap();
-                *n += 1;
-                let kind = Header::from_bytes("content-type", "text/event-stream").unwrap();
-                request
-                    .respond(Response::from_string(events(*n, tool, &arguments)).with_header(kind))
-                    .unwrap();
-            }
-        });
-        mock
-    }
-
-    fn url(&self) -> String {
-        format!("http://{}/v1", self.server.server_addr())
-    }
-
-    #[track_caller]
-    fn assert_counted(&self, world: &World) {
-        let responses = *self.served.lock().unwrap();
-        assert_eq!(responses, 4);
-        let sum: u64 = (1..=responses).sum();
-        let report = world.json(&["usage", "--by", "session"]);
-        let counted = FIELDS.map(|field| report["totals"][field].as_u64().unwrap());
-        assert_eq!(
-            counted,
-            [870 * sum, 30 * sum, 100 * sum, 10 * sum, responses]
-        );
-        let sessions: Vec<_> = report["rows"]
-            .as_array()
-            .unwrap()
-            .iter()
-            .map(|row| row["output"].clone())
-            .collect();
-        assert_eq!(sessions, [30, 70], "the fork has only its own responses");
-        assert_eq!(report["rows"][0]["models"], json!(["gpt-5.1"]));
-        assert_eq!(report["rows"][0]["project"], json!(world.project));
-    }
-}
-
-impl Drop for Mock {
-    fn drop(&mut self) {
-        self.server.unblock();
-    }
-}
-
-fn events(n: u64, tool: &str, arguments: &Value) -> String {
-    let item = match n % 2 {
-        1 => {
-            json!({"type": "function_call", "id": format!("fc_{n}"), "call_id": format!("call_{n}"),
-                    "name": tool, "arguments": arguments.to_string()})
-        }
-        _ => json!({"type": "message", "id": format!("m_{n}"), "role": "assistant",
-                    "content": [{"type": "output_text", "text": "done"}]}),
-    };
-    let usage = json!({
-        "input_tokens": 1000 * n, "input_tokens_details": {"cached_tokens": 100 * n, "cache_write_tokens": 30 * n},
-        "output_tokens": 10 * n, "output_tokens_details": {"reasoning_tokens": n}, "total_tokens": 1010 * n,
-    });
-    let id = format!("resp_{n}");
-    let events = [
-        json!({"type": "response.created", "response": {"id": id}}),
-        json!({"type": "response.output_item.added", "output_index": 0, "item": item}),
-        json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
-        json!({"type": "response.completed", "response": {"id": id, "status": "completed", "usage": usage}}),
-    ];
-    events
-        .map(|event| {
-            format!(
-                "event: {}\ndata: {event}\n\n",
-                event["type"].as_str().unwrap()
-            )
-        })
-        .concat()
+#[track_caller]
+fn assert_counted(mock: &Mock, world: &World) {
+    let responses = mock.served();
+    assert_eq!(responses, 4);
+    let sum: u64 = (1..=responses).sum();
+    let report = world.json(&["usage", "--by", "session"]);
+    let counted = FIELDS.map(|field| report["totals"][field].as_u64().unwrap());
+    assert_eq!(
+        counted,
+        [870 * sum, 30 * sum, 100 * sum, 10 * sum, responses]
+    );
+    let sessions: Vec<_> = report["rows"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|row| row["output"].clone())
+        .collect();
+    assert_eq!(sessions, [30, 70], "the fork has only its own responses");
+    assert_eq!(report["rows"][0]["models"], json!(["gpt-5.1"]));
+    assert_eq!(report["rows"][0]["project"], json!(world.project));
 }
 
 fn only_session(world: &World) -> String {
@@ -109,14 +39,7 @@ fn only_session(world: &World) -> String {
 fn codex_sessions_and_their_forks_count_what_the_model_served() {
     let mut world = world!();
     let mock = Mock::new("exec_command", json!({"cmd": "true"}));
-    let config = format!(
-        "model = 'gpt-5.1'\nmodel_provider = 'mock'\ncheck_for_update_on_startup = false\n\
-         analytics.enabled = false\nfeatures.plugins = false\n\
-         [model_providers.mock]\nname = 'mock'\nbase_url = '{}'\nwire_api = 'responses'\n",
-        mock.url()
-    );
-    world.write(world.root.join("codex/config.toml"), config);
-    world.set("CODEX_HOME", world.root.join("codex"));
+    mock.serve_codex(&mut world, "gpt-5.1");
     let codex = |args: &[&str]| {
         Output::of(
             world
@@ -128,7 +51,7 @@ fn codex_sessions_and_their_forks_count_what_the_model_served() {
     };
     codex(&["go"]);
     codex(&["fork", &only_session(&world), "again"]);
-    mock.assert_counted(&world);
+    assert_counted(&mock, &world);
 }
 
 #[test]
@@ -148,7 +71,7 @@ fn pi_sessions_and_their_forks_count_what_the_model_served() {
     };
     pi(&["go"]);
     pi(&["--fork", &only_session(&world), "again"]);
-    mock.assert_counted(&world);
+    assert_counted(&mock, &world);
 }
 
 fn entry(kind: &str, payload: Value) -> String {

@@ -92,6 +92,21 @@ impl<'a> Bash<'a> {
                 walk.apart(|walk| self.each(walk, node, &[]));
                 Lines::new()
             }
+            // `a && b && c` is a tree as deep as it is long.
+            "list" => {
+                let (mut parts, mut waiting) = (Vec::new(), vec![node]);
+                while let Some(next) = waiting.pop() {
+                    if next.kind() == "list" {
+                        waiting.extend(children(next).into_iter().filter(Node::is_named).rev());
+                    } else {
+                        parts.push(next);
+                    }
+                }
+                parts
+                    .into_iter()
+                    .flat_map(|part| self.statement(walk, part, input))
+                    .collect()
+            }
             "file_redirect" => self.redirected(walk, None, &[node], input),
             _ => self.each(walk, node, input),
         })

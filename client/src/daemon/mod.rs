@@ -1,6 +1,7 @@
 //! Commands about Lab itself.
 
 mod completion;
+mod projects;
 mod service;
 
 use std::path::PathBuf;
@@ -36,6 +37,12 @@ pub enum Command {
         method: String,
         /// A JSON object, or - to read one from standard input
         params: Option<String>,
+    },
+    /// List the projects that have records, move a project's records, or forget them
+    #[command(after_help = projects::EXAMPLES)]
+    Projects {
+        #[command(subcommand)]
+        change: Option<projects::Change>,
     },
     /// Copy the database to a new file, while the daemon runs
     #[command(after_help = "Example:\n  lab backup lab-backup.db")]
@@ -105,6 +112,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 format!("{reply:#}")
             })?;
         }
+        Command::Projects { change } => projects::run(change, session)?,
         Command::Backup { file } => {
             let saved = session.call(&Backup { file })?;
             session.show(&saved, |saved| {

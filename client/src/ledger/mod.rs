@@ -122,8 +122,10 @@ pub enum Action {
         #[arg(long, value_name = "PATH[:A-B]")]
         file: Vec<String>,
     },
-    /// Remove an event's text from the database and its views, for good
-    #[command(after_help = "Example:\n  lab comprehension redact sem-1a2b3c4d")]
+    /// Remove the text of an event, an attempt or a task from the database and its views, for good
+    #[command(
+        after_help = "Examples:\n  lab comprehension redact sem-1a2b3c4d\n  lab comprehension redact run-12\n  lab comprehension redact ELM-01"
+    )]
     Redact { id: String },
     #[command(hide = true)]
     #[command(after_help = "Example:\n  lab comprehension search retry")]

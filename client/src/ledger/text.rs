@@ -102,7 +102,8 @@ fn sections(current: &[Conclusion], history: &[Conclusion]) -> String {
 
 pub fn model(model: &Model) -> String {
     if model.current.is_empty() && model.history.is_empty() {
-        return "This project has no checkpoint yet. Record one with `lab checkpoint`, or let an agent: `lab setup claude`.".into();
+        let none = "This project has no checkpoint yet. Record one with `lab checkpoint`, or let an agent: `lab setup claude`.";
+        return crate::output::empty(none, model.likely_match.as_deref());
     }
     let stale = model.current.iter().filter(|found| found.stale).count();
     let mut text = sections(&model.current, &model.history);
@@ -140,7 +141,7 @@ pub fn model(model: &Model) -> String {
 
 fn or_nothing(found: &Found, text: String, nothing: &str) -> String {
     match found.more {
-        0 if text.is_empty() => nothing.to_owned(),
+        0 if text.is_empty() => crate::output::empty(nothing, found.likely_match.as_deref()),
         0 => text,
         more => format!(
             "{text}{} more; raise the limit to see them.",

@@ -86,8 +86,8 @@ pub fn intervened(task: &Task) -> String {
 
 /// `, 2 of 3 tests passed`, or nothing if no test ran.
 pub fn tests_passed(attempt: &Attempt) -> String {
-    let passed = attempt.tests.iter().filter(|test| test.ok).count();
-    match attempt.tests.len() {
+    let passed = attempt.tests.iter().filter(|test| test.ok).count() + attempt.unlisted as usize;
+    match attempt.tests.len() + attempt.unlisted as usize {
         0 => String::new(),
         all => format!(", {passed} of {} passed", count(all, "test")),
     }

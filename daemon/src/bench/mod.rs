@@ -22,11 +22,14 @@ use std::sync::{Arc, Mutex};
 
 use lab_protocol::Result;
 
-use crate::core::store::Filed;
+use crate::core::store::Filing;
 use crate::rpc::Methods;
 use crate::tasks::TasksJob;
 
-pub const FILED: &[Filed] = &[Filed::table("bench_trials")];
+pub const FILING: Filing = Filing {
+    refile: "UPDATE bench_trials SET project = target() WHERE project = source()",
+    forget: "DELETE FROM bench_trials WHERE project = source()",
+};
 
 pub struct BenchJob {
     tasks: Arc<TasksJob>,

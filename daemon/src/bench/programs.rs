@@ -37,7 +37,7 @@ pub fn env(request: &Request) -> Result<BTreeMap<String, String>> {
         .unwrap_or("PATH".into());
     let (path, own) = (
         env.remove(&name).unwrap_or_default(),
-        std::env::current_exe()?.parent().map(PathBuf::from),
+        request.own_program()?.parent().map(PathBuf::from),
     );
     env.insert(
         name,

@@ -4,6 +4,7 @@ pub mod config;
 pub mod git;
 mod life;
 pub mod process;
+pub mod project;
 mod replay;
 mod request;
 pub mod scratch;

@@ -1,11 +1,11 @@
 //! One call, as its handler sees it.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 use lab_base::redact::Redactor;
-use lab_protocol::{Context, Progress, Project, Result};
+use lab_protocol::{Context, Error, Progress, Project, Result};
 use serde::Serialize;
 use tokio_util::sync::CancellationToken;
 
@@ -24,6 +24,8 @@ pub struct Request {
     pub key: Option<Key>,
     /// A streaming caller.
     pub listener: Option<Listener>,
+    /// The folder that the call is about, as the caller named it.
+    pub folder: PathBuf,
     redactor: OnceLock<Redactor>,
 }
 
@@ -35,6 +37,7 @@ impl Request {
             context,
             cancel: core.life.stopping.child_token(),
             key: None,
+            folder: ".".into(),
             redactor: OnceLock::new(),
             listener: None,
         }
@@ -42,12 +45,29 @@ impl Request {
 
     /// What every text of this call passes before it is stored.
     pub fn redactor(&self) -> &Redactor {
-        self.redactor.get_or_init(|| Redactor::new(&self.context))
+        self.redactor.get_or_init(|| {
+            let mut redactor = Redactor::new(&self.context);
+            if let Ok(folder) = self.context.folder(&self.folder) {
+                let Project { root, worktree } = super::project::of(&self.context, &folder);
+                // A linked worktree has no copy of the files that git ignores.
+                let main = (root != worktree).then_some(&*root);
+                let above = folder
+                    .ancestors()
+                    .take_while(|dir| dir.starts_with(&worktree));
+                above
+                    .chain(main)
+                    .for_each(|dir| redactor.learn_env_files(dir, 1, |_| false));
+            }
+            redactor
+        })
     }
 
     /// The project that holds `folder`.
     pub fn project(&self, folder: impl AsRef<Path>) -> Result<Project> {
-        Ok(Project::of(&self.context.folder(folder)?))
+        Ok(super::project::of(
+            &self.context,
+            &self.context.folder(folder)?,
+        ))
     }
 
     /// The environment for a user's program: the caller's, or for a caller that sent none, the
@@ -63,6 +83,26 @@ impl Request {
         } else {
             &self.context
         }
+    }
+
+    /// A `lab` for hooks and agents to run: the daemon's own, or if that was deleted, the caller's.
+    pub fn own_program(&self) -> Result<PathBuf> {
+        // Linux names a replaced executable so.
+        let own = PathBuf::from(
+            std::env::current_exe()?
+                .to_string_lossy()
+                .trim_end_matches(" (deleted)"),
+        );
+        if own.is_file() {
+            return Ok(own);
+        }
+        which::which_in("lab", self.tools().var("PATH"), "/").map_err(|_| {
+            Error::failed(format!(
+                "{}, which started the daemon, is gone, and no `lab` is on PATH",
+                own.display()
+            ))
+            .hint("run `lab daemon stop`, and try again")
+        })
     }
 
     /// Tells a streaming caller how the call is going. A caller that does not read loses progress,

@@ -4,7 +4,7 @@ use std::cmp::Reverse;
 use std::collections::HashSet;
 
 use lab_protocol::ledger::{Conclusion, Found, GetModel, Location, Model, Search, Why};
-use lab_protocol::{Error, Project, Result};
+use lab_protocol::{Checkout, Error, Project, Result};
 
 use super::anchor::{Tree, are_related, cite};
 use super::sql::{self, Seq};
@@ -14,60 +14,111 @@ use crate::core::store::Connection;
 use crate::ledger::LedgerJob;
 
 pub fn model(job: &LedgerJob, request: &Request, call: GetModel) -> Result<Model> {
-    let project = Project::of(&execution::folder(job, request, &call.project)?);
+    let project = request.project(execution::folder(job, request, &call.project)?)?;
     let only = call
         .session
         .as_deref()
         .map(|session| execution::session_name(Some(session)));
-    let sessions = views::refresh_all(job, &project.key())?;
+    let key = project.key();
     let wanted = only
         .clone()
         .unwrap_or_else(|| execution::session(job, request));
-    let own = sessions.iter().find(|views| views.session == wanted);
+    let own = request
+        .core
+        .store
+        .read(|db| sql::revision(db, &key, &wanted))?;
     if own.is_none() && only.is_some() {
         return Err(
             Error::refused(format!("this project has no session `{wanted}`"))
                 .hint("`lab comprehension status` lists its sessions"),
         );
     }
+    let session = match own {
+        Some(revision) => vec![(wanted, revision)],
+        None => request.core.store.read(|db| sql::sessions(db, &key, 1))?,
+    };
+    let views = views::named(job, &key, session).pop();
     request.core.store.read(|db| {
-        let (current, history) =
-            conclusions::all(db, &project, only.as_deref(), request.redactor())?
-                .into_iter()
-                .partition(Conclusion::is_current);
+        let (current, history) = conclusions::all(db, &project, only.as_deref(), request)?
+            .into_iter()
+            .partition(Conclusion::is_current);
         let conflicts = sql::conflicts(db, &project.key())?;
         Ok(Model {
             current,
             history,
             conflicts,
-            views: own.or(sessions.first()).cloned(),
+            views,
+            likely_match: sql::likely_match(db, &key)?,
         })
     })
 }
 
 pub fn why(job: &LedgerJob, request: &Request, call: Why) -> Result<Found> {
     let folder = execution::folder(job, request, &call.project)?;
-    let project = Project::of(&folder);
-    let key = project.key();
+    let project = request.project(&folder)?;
     let asked = cite::place(&project.worktree, &folder, call.path.trim())?;
     request.core.store.read(|db| {
-        let mut tree = Tree::new(db, &project.worktree, request.redactor());
-        let citing = citing(db, &key, &mut tree, &asked)?;
-        if citing.is_empty() && !tree.exists(&asked.path) {
+        let mut found = reasons(db, request, &project, &asked, call.limit)?;
+        let file = project.worktree.join(&asked.path);
+        for other in sharing(&file).iter().filter(|other| **other != project) {
+            let path = cite::spelled(&other.worktree, &file.to_string_lossy());
+            let more = reasons(
+                db,
+                request,
+                other,
+                &Location {
+                    path,
+                    lines: asked.lines,
+                },
+                call.limit,
+            )?;
+            found.current.extend(more.current);
+            found.history.extend(more.history);
+            found.more += more.more;
+        }
+        if !found.current.is_empty() || !found.history.is_empty() || found.more > 0 {
+            found.likely_match = None;
+        } else if !file.exists() {
             return Err(Error::invalid(format!(
                 "there is no {}, and no checkpoint cites it",
                 asked.path
             ))
             .hint("give PATH or PATH:LINE, from this folder"));
         }
-        found(
-            db,
-            &key,
-            &mut tree,
-            with_relatives(db, &key, citing, call.limit)?,
-            call.limit,
-        )
+        Ok(found)
     })
+}
+
+/// The projects that a file is a part of: a submodule's is a part of the repository around it too.
+fn sharing(file: &std::path::Path) -> Vec<Project> {
+    let outer =
+        |inner: &Checkout| Checkout::above(inner.top.parent().filter(|_| inner.is_submodule())?);
+    let checkouts: Vec<_> = std::iter::successors(Checkout::above(file), outer).collect();
+    if checkouts.len() < 2 {
+        return Vec::new();
+    }
+    checkouts
+        .iter()
+        .map(|checkout| Project::of(&checkout.top))
+        .collect()
+}
+
+fn reasons(
+    db: &Connection,
+    request: &Request,
+    project: &Project,
+    asked: &Location,
+    limit: usize,
+) -> Result<Found> {
+    let (key, mut tree) = (project.key(), Tree::new(db, &project.worktree, request));
+    let citing = citing(db, &key, &mut tree, asked)?;
+    found(
+        db,
+        &key,
+        &mut tree,
+        with_relatives(db, &key, citing, limit)?,
+        limit,
+    )
 }
 
 /// Checkpoints about the place: those that cite its lines first, and the newest first among equals.
@@ -184,7 +235,7 @@ fn with_relatives(
 }
 
 pub fn search(job: &LedgerJob, request: &Request, call: Search) -> Result<Found> {
-    let project = Project::of(&execution::folder(job, request, &call.project)?);
+    let project = request.project(execution::folder(job, request, &call.project)?)?;
     let key = project.key();
     record::within_limit("the query", &call.query)?;
     let query = words::query(&call.query)
@@ -198,7 +249,7 @@ pub fn search(job: &LedgerJob, request: &Request, call: Search) -> Result<Found>
         found(
             db,
             &key,
-            &mut Tree::new(db, &project.worktree, request.redactor()),
+            &mut Tree::new(db, &project.worktree, request),
             matches,
             call.limit,
         )
@@ -212,17 +263,15 @@ fn found(
     matches: Vec<Seq>,
     limit: usize,
 ) -> Result<Found> {
-    let shown = matches
-        .iter()
-        .take(limit)
-        .map(|seq| conclusions::checked(db, project, tree, sql::at(db, *seq)?));
-    let (current, history) = shown
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .partition(Conclusion::is_current);
+    let shown = matches.iter().take(limit).map(|seq| sql::at(db, *seq));
+    let (current, history) =
+        conclusions::checked(db, project, tree, shown.collect::<Result<_>>()?)?
+            .into_iter()
+            .partition(Conclusion::is_current);
     Ok(Found {
         current,
         history,
         more: matches.len().saturating_sub(limit),
+        likely_match: sql::likely_match(db, project)?,
     })
 }

@@ -46,7 +46,7 @@ pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
     let project = request.project(&call.project)?;
     let key = project.key();
     request.core.store.read(|db| {
-        let mut tree = Tree::in_a_hurry(db, &project.worktree, request.redactor(), SEARCH_TIME);
+        let mut tree = Tree::in_a_hurry(db, &project.worktree, request, SEARCH_TIME);
         let mut chosen = BTreeMap::new();
         for kind in KINDS {
             chosen.extend(
@@ -58,16 +58,13 @@ pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
         for seq in sql::newest_anchored(db, &key, CHECKED)? {
             chosen.insert(seq, sql::at(db, seq)?);
         }
-        let newest_first = chosen
-            .into_values()
-            .rev()
-            .map(|stored| conclusions::checked(db, &key, &mut tree, stored));
-        Ok(Brief {
-            text: compose(
-                &newest_first.collect::<Result<Vec<_>>>()?,
-                sql::count_current(db, &key)?,
-            ),
-        })
+        let newest_first = conclusions::checked(db, &key, &mut tree, chosen.into_values().rev().collect())?;
+        let mut text = compose(&newest_first, sql::count_current(db, &key)?);
+        if let Some(other) = sql::likely_match(db, &key)? {
+            let other = lab_base::text::brief(&other.to_string_lossy(), 300);
+            text += &format!("\nLab has notes for {other}, which may be this project. If so, the user can run `lab projects move`.");
+        }
+        Ok(Brief { text })
     })
 }
 
@@ -101,6 +98,9 @@ fn line(conclusion: &Conclusion) -> String {
     if let Some(anchor) = anchors
         .iter()
         .find(|anchor| anchor.state.is_stale())
+        .or(anchors
+            .iter()
+            .find(|anchor| anchor.state == lab_protocol::ledger::AnchorState::Unchecked))
         .or(anchors.first())
     {
         line += &format!(" [{}]", cut(&anchor.to_string(), 120));

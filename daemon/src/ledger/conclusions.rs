@@ -1,6 +1,5 @@
 //! From a stored checkpoint to a conclusion: what later events say about it, and what the code says.
 
-use lab_base::redact::Redactor;
 use lab_protocol::Result;
 use lab_protocol::ledger::{Conclusion, Event, Kind, Section, Standing, Support};
 
@@ -83,18 +82,25 @@ pub fn checked(
     db: &Connection,
     project: &str,
     tree: &mut Tree,
-    stored: Stored,
-) -> Result<Conclusion> {
-    let anchors = sql::pins_of(db, stored.seq)?
-        .iter()
-        .map(|pin| tree.anchor(pin))
-        .collect::<Result<Vec<_>>>()?;
-    let stale = stored.current && anchors.iter().any(|anchor| anchor.state.is_stale());
-    Ok(Conclusion {
-        stale,
-        anchors,
-        ..from_events(db, project, stored)?
-    })
+    stored: Vec<Stored>,
+) -> Result<Vec<Conclusion>> {
+    let (mut pins, mut counts) = (Vec::new(), Vec::new());
+    for stored in &stored {
+        let own = sql::pins_of(db, stored.seq)?;
+        counts.push(own.len());
+        pins.extend(own);
+    }
+    let mut all = tree.anchors(&pins)?.into_iter();
+    let conclusions = stored.into_iter().zip(counts).map(|(stored, count)| {
+        let anchors: Vec<_> = all.by_ref().take(count).collect();
+        let stale = stored.current && anchors.iter().any(|anchor| anchor.state.is_stale());
+        Ok(Conclusion {
+            stale,
+            anchors,
+            ..from_events(db, project, stored)?
+        })
+    });
+    conclusions.collect()
 }
 
 /// Every checkpoint of a project, or of one of its sessions, in the order of recording.
@@ -102,11 +108,8 @@ pub fn all(
     db: &Connection,
     project: &lab_protocol::Project,
     session: Option<&str>,
-    redactor: &Redactor,
+    request: &crate::core::Request,
 ) -> Result<Vec<Conclusion>> {
-    let (key, mut tree) = (project.key(), Tree::new(db, &project.worktree, redactor));
-    sql::checkpoints(db, &key, session)?
-        .into_iter()
-        .map(|stored| checked(db, &key, &mut tree, stored))
-        .collect()
+    let (key, mut tree) = (project.key(), Tree::new(db, &project.worktree, request));
+    checked(db, &key, &mut tree, sql::checkpoints(db, &key, session)?)
 }

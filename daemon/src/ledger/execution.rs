@@ -8,7 +8,7 @@ use lab_base::shell;
 use lab_base::shell::{Dialect, Environment};
 use lab_protocol::ledger::{Details, Happening, Observe, Observed};
 use lab_protocol::study::word;
-use lab_protocol::{Project, Result, sha256};
+use lab_protocol::{Result, sha256};
 use serde_json::{Value, json};
 
 use super::anchor::cite;
@@ -101,7 +101,7 @@ pub fn entry(session: &str, kind: &str, summary: &str, mut data: Value) -> Entry
 
 pub fn observe(job: &LedgerJob, request: &Request, call: Observe) -> Result<Observed> {
     let folder = request.context.folder(&call.project)?;
-    let project = Project::of(&folder);
+    let project = request.project(&folder)?;
     let (key, session, recent) = (project.key(), session(job, request), &job.recent);
     let Details {
         reason,

@@ -231,7 +231,11 @@ pub fn import(job: &LedgerJob, request: &Request, call: Import) -> Result<Import
         }
         Ok(report)
     })?;
-    views::refresh_all(job, &key)?;
+    for (_, entries) in &ledgers {
+        if let Some((_, entry)) = entries.first() {
+            views::refresh(job, &key, &entry.session);
+        }
+    }
     job.views.after_write(&key, Ok(report))
 }
 

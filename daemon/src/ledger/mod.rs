@@ -21,22 +21,17 @@ pub use anchor::cite;
 use lab_protocol::ledger::{GetStatus, LedgerStatus};
 use lab_protocol::{Project, Result};
 pub use markdown::escape;
+pub use redact::{purge_views, redact};
 pub use sql::{all_lines, between};
-pub use views::move_views;
 
-use crate::core::store::{Connection, Filed};
+use crate::core::store::{Connection, Filing};
 use crate::core::{Core, Request};
 use crate::rpc::Methods;
 
-pub const FILED: &[Filed] = &[
-    Filed {
-        is_record: true,
-        ..Filed::table("ledger_events")
-    },
-    Filed::table("ledger_links"),
-    Filed::table("ledger_anchors"),
-    Filed::table("ledger_sessions"),
-];
+pub const FILING: Filing = Filing {
+    refile: include_str!("refile.sql"),
+    forget: include_str!("forget.sql"),
+};
 
 /// Finds the recorded build or run of a project that a name such as `run-12` means.
 type FindAttempt = fn(&Connection, &str, &str) -> Result<Option<lab_protocol::tasks::Attempt>>;
@@ -46,6 +41,7 @@ pub struct LedgerJob {
     find_attempt: FindAttempt,
     views: views::Views,
     recent: execution::Recent,
+    committed: anchor::Committed,
 }
 
 impl LedgerJob {
@@ -55,6 +51,7 @@ impl LedgerJob {
             find_attempt,
             views: Default::default(),
             recent: Default::default(),
+            committed: Default::default(),
         });
         let writer = job.clone();
         std::thread::spawn(move || views::follow(&writer));
@@ -66,7 +63,7 @@ impl LedgerJob {
         methods.add_for(self, record::confirm);
         methods.add_for(self, execution::observe);
         methods.add_for(self, jsonl::import);
-        methods.add_for(self, redact::redact);
+
         methods.add_for(self, ask::model);
         methods.add_for(self, ask::why);
         methods.add_for(self, ask::search);
@@ -79,7 +76,11 @@ impl LedgerJob {
 fn status(job: &LedgerJob, request: &Request, call: GetStatus) -> Result<LedgerStatus> {
     let Project { root, .. } = &request.project(&call.project)?;
     let project = root.to_string_lossy();
-    let sessions = views::refresh_all(job, &project)?;
+    let sessions = job
+        .core
+        .store
+        .read(|db| sql::sessions(db, &project, u32::MAX))?;
+    let sessions = views::named(job, &project, sessions);
     let counts = job.core.store.read(|db| sql::counts(db, &project))?;
     let sum = |counted: fn(&sql::Count) -> bool| {
         counts

@@ -18,15 +18,18 @@ use crate::ledger::LedgerJob;
 
 pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Recorded> {
     let folder = execution::folder(job, request, &call.project)?;
-    let project = Project::of(&folder);
+    let project = request.project(&folder)?;
     let key = project.key();
-    let cited = cite_all(
+    let mut cited = cite_all(
         &project,
         &folder,
         "relatedFiles",
         &call.related_files,
         request.redactor(),
     )?;
+    for cited in &mut cited {
+        job.committed.spare_copy(request, &project.worktree, cited);
+    }
     let lines = cited.iter().filter(|cited| cited.place.lines.is_some());
     let redact = |text: &str| request.redactor().text(text);
     let list = |field, items| {
@@ -151,7 +154,7 @@ fn cited_attempts(
 
 pub fn confirm(job: &LedgerJob, request: &Request, call: Confirm) -> Result<Recorded> {
     let folder = execution::folder(job, request, &call.project)?;
-    let project = Project::of(&folder);
+    let project = request.project(&folder)?;
     let key = project.key();
     let mut cited = cite_all(&project, &folder, "files", &call.files, request.redactor())?;
     let stored = request.core.store.read(|db| {
@@ -161,10 +164,10 @@ pub fn confirm(job: &LedgerJob, request: &Request, call: Confirm) -> Result<Reco
             return Err(Error::refused(format!("{id} was superseded, refuted or redacted"))
                 .hint("record a new checkpoint"));
         }
-        let mut tree = Tree::new(db, &project.worktree, request.redactor());
+        let mut tree = Tree::new(db, &project.worktree, request);
         for pin in sql::pins_of(db, stored.seq)?.iter().filter(|_| call.files.is_empty()) {
             let (place, state) = tree.locate(pin)?;
-            if state == AnchorState::Removed {
+            if matches!(state, AnchorState::Removed | AnchorState::Unchecked) {
                 return Err(Error::refused(format!("{id} cites {}, which is gone", pin.place))
                     .hint("name the lines that it is about now (--file PATH:FIRST-LAST), or supersede it"));
             }
@@ -172,6 +175,9 @@ pub fn confirm(job: &LedgerJob, request: &Request, call: Confirm) -> Result<Reco
         }
         Ok(stored)
     })?;
+    for cited in &mut cited {
+        job.committed.spare_copy(request, &project.worktree, cited);
+    }
     let id = stored.entry.event.id;
     let summary = format!("Checkpoint {id} confirmed");
     let entry = execution::entry(

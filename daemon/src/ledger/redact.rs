@@ -6,14 +6,16 @@ use std::path::Path;
 
 use lab_base::redact::MARK;
 use lab_protocol::ledger::{Event, Redact, Redacted};
-use lab_protocol::{Cause, Error, Result};
+use lab_protocol::{Cause, Result};
 use serde_json::json;
 
+use super::views::Extent;
 use super::{execution, markdown, record, review, sql, views};
 use crate::core::Request;
+use crate::core::store::removal;
 use crate::ledger::LedgerJob;
 
-pub fn redact(job: &LedgerJob, request: &Request, call: Redact) -> Result<Redacted> {
+pub fn redact(job: &LedgerJob, request: &Request, call: &Redact) -> Result<Redacted> {
     let key = request.project(&call.project)?.key();
     let stored = job
         .core
@@ -45,8 +47,10 @@ pub fn redact(job: &LedgerJob, request: &Request, call: Redact) -> Result<Redact
         summary: MARK.into(),
         ..Event::default()
     };
-    let folder = views::folder(&job.core.home, &key);
-    job.core.store.write(|db| {
+    // Copies that a person edited go first: once the event is blank, nobody knows what to look for in them.
+    let copies = views::write(job, &key, session, Extent::Whole)
+        .and_then(|()| purge_copies(&views::folder(&job.core.home, &key).join(session), event));
+    let removal = job.core.store.write(|db| {
         sql::append(db, &key, &note)?;
         sql::blank(
             db,
@@ -54,30 +58,29 @@ pub fn redact(job: &LedgerJob, request: &Request, call: Redact) -> Result<Redact
             &stored,
             &serde_json::to_string(&blank)?,
             &note.event.id,
-        )
+        )?;
+        removal::begin(db, &key, Some(session))
     })?;
-
-    let purge = || {
-        let views = views::write(job, &key, session)
-            .and_then(|()| purge_copies(&folder.join(session), event));
-        if !job.core.store.exclusively(|db| sql::scrub(db))? {
-            return Err(Error::failed(
-                "a reader is holding on to the write-ahead log",
-            ));
-        }
-        let page = folder.join(review::PAGE);
-        if page.exists() {
-            fs::remove_file(&page).at("delete", &page).and(views)
-        } else {
-            views
-        }
-    };
-    purge().map_err(|error| {
+    let finished = job
+        .core
+        .store
+        .finish_removal(removal, purge_views(job, &key, session));
+    finished.and(copies).map_err(|error| {
         error.hint("the event is blank, but copies of its text may remain: redact it again")
     })?;
     // The answer is kept only now, so that a repeat of a call that failed halfway finishes the job.
     job.views
         .after_write(&key, request.commit(|_| Ok(Redacted { id: blank.id })))
+}
+
+/// Writes a session's views afresh, and deletes the review page.
+pub fn purge_views(job: &LedgerJob, project: &str, session: &str) -> Result<()> {
+    let written = views::write(job, project, session, Extent::Whole);
+    let page = views::folder(&job.core.home, project).join(review::PAGE);
+    if page.exists() {
+        fs::remove_file(&page).at("delete", &page)?;
+    }
+    written
 }
 
 /// Views that a person edited keep that person's words, and lose the event's.

@@ -18,12 +18,12 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
     let mut conclusions = request
         .core
         .store
-        .read(|db| conclusions::all(db, &project, None, request.redactor()))?;
+        .read(|db| conclusions::all(db, &project, None, request))?;
     let (mut files, mut base, mut visible) = (Vec::new(), None, None);
     if Checkout::at(root).is_some() {
         let git = Git::new(request, root);
         let (commit, name) = starting_point(&git, call.base.as_deref())?;
-        let change = Change::since(request, root, commit.as_deref())?;
+        let change = Change::to_show(request, root, commit.as_deref())?;
         files = change.sources()?;
         files.retain(|file| !std::path::Path::new(&file.path).starts_with(VIEWS));
         visible = Some(change.paths()?.into_iter().collect::<BTreeSet<_>>());
@@ -60,10 +60,14 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
             (file.old, file.new) = Default::default();
             file.omitted = Some("its name says that it holds credentials".into());
         }
+        for text in [&mut file.old, &mut file.new] {
+            *text = request.redactor().text(text);
+        }
     }
+    let shown: BTreeSet<&String> = files.iter().map(|file| &file.path).collect();
     let anchors = conclusions.iter_mut().flat_map(|found| &mut found.anchors);
     anchors
-        .filter(|anchor| files.iter().all(|file| file.path != anchor.place.path))
+        .filter(|anchor| !shown.contains(&anchor.place.path))
         .for_each(|anchor| anchor.change.clear());
     Ok(Review {
         title: project

@@ -6,7 +6,7 @@ use lab_protocol::{Result, sha256};
 use rusqlite::{OptionalExtension, Params, Row, params};
 use serde_json::{Value, json};
 
-use super::anchor::{Cited, Pin};
+use super::anchor::{Cited, Pin, Quote};
 use super::jsonl;
 use crate::core::store::Connection;
 
@@ -119,7 +119,7 @@ pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
     let seq = db.last_insert_rowid();
     execute(
         db,
-        "INSERT OR REPLACE INTO ledger_sessions VALUES (?, ?, ?, ?)",
+        "INSERT OR REPLACE INTO ledger_sessions VALUES (?, ?, ?, ?, 1)",
         params![project, session, seq, event.id],
     )?;
     if !semantic {
@@ -157,7 +157,7 @@ pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
 
 /// Outdates the views of the session that recorded `id`.
 fn revise(db: &Connection, project: &str, id: &str, revision: &str) -> Result<()> {
-    let sql = "UPDATE ledger_sessions SET revision = ?3
+    let sql = "UPDATE ledger_sessions SET revision = ?3, behind = 1
                WHERE project = ?1 AND session = (SELECT session FROM ledger_events WHERE project = ?1 AND id = ?2)";
     execute(db, sql, [project, id, revision])
 }
@@ -230,14 +230,14 @@ pub fn newest_anchored(db: &Connection, project: &str, limit: u32) -> Result<Vec
 }
 
 pub fn count_current(db: &Connection, project: &str) -> Result<usize> {
-    let sql = "SELECT count(*) FROM ledger_events WHERE project = ? AND semantic AND current = 1";
+    let sql = "SELECT coalesce(sum(events), 0) FROM ledger_counts WHERE project = ? AND current";
     Ok(db
         .prepare_cached(sql)?
         .query_row([project], |row| row.get::<_, u32>(0))? as usize)
 }
 
 pub fn counts(db: &Connection, project: &str) -> Result<Vec<Count>> {
-    let sql = "SELECT type, semantic, current, count(*) FROM ledger_events WHERE project = ? GROUP BY 1, 2, 3";
+    let sql = "SELECT type, semantic, current, events FROM ledger_counts WHERE project = ? AND events > 0";
     all(db, sql, [project], |row| {
         Ok(Count {
             kind: row.get(0)?,
@@ -296,13 +296,27 @@ pub fn matching(db: &Connection, project: &str, query: &str) -> Result<Vec<Seq>>
 }
 
 /// Each session and its revision, the most recently active first.
-pub fn sessions(db: &Connection, project: &str) -> Result<Vec<(String, String)>> {
-    all(
-        db,
-        "SELECT session, revision FROM ledger_sessions WHERE project = ? ORDER BY latest DESC",
-        [project],
-        |row| row.try_into(),
-    )
+pub fn sessions(db: &Connection, project: &str, limit: u32) -> Result<Vec<(String, String)>> {
+    let sql = "SELECT session, revision FROM ledger_sessions WHERE project = ? ORDER BY latest DESC LIMIT ?";
+    all(db, sql, params![project, limit], |row| row.try_into())
+}
+
+/// The project, session and revision of each pair of views that is still to be written.
+pub fn behind(db: &Connection) -> Result<Vec<(String, String, String)>> {
+    let sql = "SELECT project, session, revision FROM ledger_sessions INDEXED BY ledger_sessions_behind WHERE behind";
+    all(db, sql, [], |row| row.try_into())
+}
+
+pub fn caught_up(db: &Connection, project: &str, session: &str, revision: &str) -> Result<()> {
+    let sql =
+        "UPDATE ledger_sessions SET behind = 0 WHERE (project, session, revision) = (?, ?, ?)";
+    execute(db, sql, [project, session, revision])
+}
+
+/// For a project with no checkpoint: one that has some, and may be meant.
+pub fn likely_match(db: &Connection, project: &str) -> Result<Option<std::path::PathBuf>> {
+    let has_some = "SELECT 1 FROM ledger_counts WHERE project = ? AND semantic AND events > 0";
+    crate::core::project::likely_match(db, project, has_some)
 }
 
 pub fn revision(db: &Connection, project: &str, session: &str) -> Result<Option<String>> {
@@ -314,12 +328,23 @@ pub fn revision(db: &Connection, project: &str, session: &str) -> Result<Option<
     .pop())
 }
 
-pub fn lines(db: &Connection, project: &str, session: &str) -> Result<Vec<String>> {
-    column(
-        db,
-        "SELECT line FROM ledger_events WHERE project = ? AND session = ? ORDER BY seq",
-        [project, session],
-    )
+/// Visits the id and the line of each event that a session recorded after `after`.
+pub fn each_line(
+    db: &Connection,
+    project: &str,
+    session: &str,
+    after: Seq,
+    mut visit: impl FnMut(&str, &str),
+) -> Result<()> {
+    let mut query = db.prepare_cached(
+        "SELECT id, line FROM ledger_events WHERE seq IN (SELECT seq FROM ledger_events INDEXED BY ledger_events_session
+         WHERE project = ? AND session = ? AND semantic IN (0, 1) AND seq > ?) ORDER BY seq",
+    )?;
+    let mut rows = query.query(params![project, session, after])?;
+    while let Some(row) = rows.next()? {
+        visit(row.get_ref(0)?.as_str()?, row.get_ref(1)?.as_str()?);
+    }
+    Ok(())
 }
 
 /// The events of all a project's sessions, as lines of JSON.
@@ -333,8 +358,9 @@ pub fn all_lines(db: &Connection, project: &str) -> Result<Vec<String>> {
 
 /// Whether a session was ever asked for a checkpoint, or has recorded one after `since`.
 pub fn needs_no_asking(db: &Connection, project: &str, session: &str, since: Seq) -> Result<bool> {
-    let sql = "SELECT 1 FROM ledger_events
-               WHERE project = ? AND session = ? AND (semantic AND seq > ? OR type = 'checkpoint_requested')";
+    let sql = "SELECT 1 FROM ledger_events WHERE project = ?1 AND session = ?2 AND semantic = 1 AND seq > ?3 UNION ALL
+         SELECT 1 FROM ledger_events INDEXED BY ledger_events_asked
+         WHERE project = ?1 AND session = ?2 AND type = 'checkpoint_requested'";
     Ok(db
         .prepare_cached(sql)?
         .exists(params![project, session, since])?)
@@ -363,9 +389,14 @@ pub fn pin(db: &Connection, project: &str, event: Seq, cited: &Cited) -> Result<
         .map(|lines| (lines.first as i64, lines.last as i64))
         .unzip();
     let now = Timestamp::now().as_millisecond();
+    let (quote, blob, blob_line) = match &cited.quote {
+        Some(Quote::Copy(text)) => (Some(text), None, None),
+        Some(Quote::InGit { blob, line }) => (None, Some(blob), Some(*line)),
+        None => (None, None, None),
+    };
     execute(
         db,
-        "INSERT INTO ledger_anchors VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL)",
+        "INSERT INTO ledger_anchors VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)",
         params![
             event,
             project,
@@ -373,10 +404,12 @@ pub fn pin(db: &Connection, project: &str, event: Seq, cited: &Cited) -> Result<
             first,
             last,
             snapshot,
-            cited.quote,
+            quote,
             cited.longest,
             cited.identity,
-            now
+            now,
+            blob,
+            blob_line
         ],
     )
 }
@@ -391,7 +424,7 @@ pub fn replace_pins(db: &Connection, event: Seq, by: Seq) -> Result<()> {
 
 fn pins(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Pin>> {
     let sql = format!(
-        "SELECT event, path, first, last, snapshot, quote, identity, at FROM ledger_anchors WHERE replaced_by IS NULL AND {condition}"
+        "SELECT event, path, first, last, snapshot, quote, identity, at, blob, blob_line FROM ledger_anchors WHERE replaced_by IS NULL AND {condition}"
     );
     all(db, &sql, params, |row| {
         let (first, last): (Option<u32>, Option<u32>) = (row.get(2)?, row.get(3)?);
@@ -407,7 +440,13 @@ fn pins(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Pin
             event: row.get(0)?,
             place,
             snapshot: row.get(4)?,
-            quote: row.get(5)?,
+            quote: match row.get(8)? {
+                Some(blob) => Some(Quote::InGit {
+                    blob,
+                    line: row.get(9)?,
+                }),
+                None => row.get::<_, Option<String>>(5)?.map(Quote::Copy),
+            },
             identity: row.get(6)?,
             at: row.get(7)?,
         })
@@ -488,13 +527,4 @@ pub fn blank(
         [],
     )?;
     revise(db, project, &stored.entry.event.id, revision)
-}
-
-/// Rewrites the database file without its free space, and empties the write-ahead log. False if a
-/// reader held on to the log.
-pub fn scrub(db: &Connection) -> Result<bool> {
-    db.execute_batch("VACUUM")?;
-    Ok(db.query_row("PRAGMA wal_checkpoint(TRUNCATE)", [], |row| {
-        row.get::<_, i64>(0)
-    })? == 0)
 }

@@ -1,6 +1,5 @@
 //! Turns typed handlers into jsonrpsee methods, and describes them in OpenRPC.
 
-use std::path::Path;
 use std::sync::Arc;
 
 use jsonrpsee::RpcModule;
@@ -15,8 +14,8 @@ use crate::core::{Core, Key, Request};
 
 const ENVELOPE: [&str; 3] = ["request_id", "context", "stream"];
 
-/// Sees each request, and the folder that it names, before its handler does.
-type Before = dyn Fn(&Request, &Path) + Send + Sync;
+/// Sees each request before its handler does.
+type Before = dyn Fn(&Request) + Send + Sync;
 
 pub struct Methods {
     module: RpcModule<Core>,
@@ -25,7 +24,7 @@ pub struct Methods {
 }
 
 impl Methods {
-    pub fn new(core: &Arc<Core>, before: impl Fn(&Request, &Path) + Send + Sync + 'static) -> Self {
+    pub fn new(core: &Arc<Core>, before: impl Fn(&Request) + Send + Sync + 'static) -> Self {
         Self {
             module: RpcModule::from_arc(core.clone()),
             descriptions: Vec::new(),
@@ -123,7 +122,11 @@ fn answer<C: Call>(
         .request_id
         .map(|id| Key::claim(id, C::METHOD, own.clone()))
         .transpose()?;
-    let project = own["project"].as_str().unwrap_or(".").to_owned();
+    let folder = own["project"]
+        .as_str()
+        .or(own["dir"].as_str())
+        .unwrap_or(".")
+        .into();
     let call = parse(own)?;
     if let Some(key) = &key
         && let Some(reply) = core.store.read(|db| key.earlier_reply(db))?
@@ -131,12 +134,12 @@ fn answer<C: Call>(
         return Ok(serde_json::value::to_raw_value(&reply)?);
     }
     let mut request = Request::internal(&core, envelope.context.unwrap_or_default());
-    request.key = key;
+    (request.key, request.folder) = (key, folder);
     if envelope.stream {
         request.cancel = caller.hung_up.child_token();
         request.listener = Some(Box::new(move |progress| caller.notify(progress)));
     }
-    before(&request, project.as_ref());
+    before(&request);
     Ok(serde_json::value::to_raw_value(&handler(&request, call)?)?)
 }
 

@@ -28,7 +28,15 @@ pub use watch::SelftestJob;
 use crate::core::Request;
 use crate::core::process::{CancellationToken, confinement_in_force};
 use crate::core::scratch::Scratch;
+use crate::core::store::Filing;
 use crate::rpc::Methods;
+
+/// A watch is a person's word for one folder, and does not pass to another.
+pub const FILING: Filing = Filing {
+    refile: "DELETE FROM selftest_watches WHERE moved(dir) <> dir;
+             UPDATE selftest_runs SET dir = moved(dir) WHERE moved(dir) <> dir",
+    forget: "DELETE FROM selftest_watches WHERE is_inside(dir); DELETE FROM selftest_runs WHERE is_inside(dir)",
+};
 
 impl SelftestJob {
     pub fn register(self: &Arc<Self>, methods: &mut Methods) {

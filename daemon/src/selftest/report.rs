@@ -1,6 +1,7 @@
 //! One whole selftest: the negative case, the probes, the wiring, and the proof that the real tree is intact.
 
 use lab_agents::model::Problem;
+use lab_base::redact::Redactor;
 use lab_base::rewrite::Rewrite;
 use lab_base::{file, paths};
 use lab_protocol::selftest::{Finding, Live, Report, Selftest, Verdict};
@@ -12,6 +13,8 @@ use crate::core::process::confinement_in_force;
 
 /// A selftest that someone asked for, which may be recorded in the progress notes.
 pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<Report> {
+    let run =
+        |subject, live| run(subject, live).map(|report| without_secrets(subject, context, report));
     if !call.record {
         return run(subject, call.live);
     }
@@ -38,6 +41,47 @@ pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<R
         recorded: Some(notes.to_owned()),
         ..report
     })
+}
+
+/// A report goes into CI's logs and files, and a hook may print what its settings or a `.env` file gave it.
+fn without_secrets(subject: &Subject, caller: &Context, mut report: Report) -> Report {
+    let mut redactor = Redactor::new(caller);
+    redactor.learn_env_files(&subject.root, 1, |_| false);
+    subject
+        .settings
+        .env
+        .iter()
+        .for_each(|(name, value)| redactor.learn(name, value));
+    let mut texts = Vec::new();
+    for probe in &mut report.probes {
+        texts.extend(
+            [
+                Some(&mut probe.reason),
+                probe.brake.as_mut(),
+                probe.fix.as_mut(),
+            ]
+            .into_iter()
+            .flatten(),
+        );
+        for hook in &mut probe.hooks {
+            texts.extend([
+                &mut hook.command,
+                &mut hook.stdout,
+                &mut hook.stderr,
+                &mut hook.why,
+            ]);
+        }
+    }
+    for finding in [&mut report.findings, &mut report.wiring, &mut report.gaps]
+        .into_iter()
+        .flatten()
+    {
+        texts.extend([&mut finding.message, &mut finding.fix]);
+    }
+    texts
+        .into_iter()
+        .for_each(|text| *text = redactor.text(text));
+    report
 }
 
 pub fn run(subject: &Subject, live: bool) -> Result<Report> {

@@ -1,6 +1,6 @@
 //! Reruns a registered harness's selftest when its files change, and says which brake died after what.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use lab_protocol::selftest::{Death, GetStatus, Harness, Run, Status, Verdict, Watch};
 use lab_protocol::{Error, Result};
-use notify::{RecursiveMode, Watcher};
+use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::subject::{Caller, Subject};
 use super::{history, report};
@@ -24,8 +24,8 @@ const SHOWN_RUNS: usize = 20;
 
 pub struct SelftestJob {
     core: Arc<Core>,
-    /// Wakes the thread that follows the watched folders.
-    wake: Sender<()>,
+    /// Wakes the thread that follows the watched folders, with a path that has changed, or for a look at all.
+    wake: Sender<Option<PathBuf>>,
     /// One rerun at a time, so that a change is recorded once.
     rerunning: Mutex<()>,
 }
@@ -39,16 +39,16 @@ impl SelftestJob {
             rerunning: Mutex::default(),
         });
         if !core.store.read(history::watches)?.is_empty() {
-            job.wake();
+            job.wake(None);
         }
         let follower = job.clone();
         std::thread::spawn(move || follow(&follower, &woken));
         Ok(job)
     }
 
-    fn wake(&self) {
+    fn wake(&self, changed: Option<&Path>) {
         // The thread has ended only if the daemon is stopping.
-        let _ = self.wake.send(());
+        let _ = self.wake.send(changed.map(Path::to_owned));
     }
 }
 
@@ -82,7 +82,7 @@ pub fn watch(job: &SelftestJob, request: &Request, call: Watch) -> Result<Harnes
             describe(db, &dir, true, Vec::new())
         })?
     };
-    job.wake();
+    job.wake(Some(&harness.dir));
     Ok(harness)
 }
 
@@ -192,7 +192,7 @@ fn catch_up(
     )?
     .digests();
     if now != files || !report.tree_intact && enforced.writes {
-        job.wake();
+        job.wake(Some(dir));
         return Ok((changed, folders));
     }
     job.core
@@ -246,44 +246,83 @@ fn deaths(runs: &[Run]) -> Vec<Death> {
     ids.into_iter().filter_map(death).collect()
 }
 
-fn follow(job: &SelftestJob, woken: &Receiver<()>) {
-    let (mut armed, mut watcher, mut complete) = (BTreeSet::new(), None, true);
+fn follow(job: &SelftestJob, woken: &Receiver<Option<PathBuf>>) {
+    // The folders that each watched project has files in.
+    let mut armed = BTreeMap::<PathBuf, BTreeSet<PathBuf>>::new();
+    let (mut watcher, mut complete) = (None, true);
     loop {
-        let _ = woken.recv_timeout(if complete { Duration::MAX } else { POLL });
-        (0..20)
-            .take_while(|_| woken.recv_timeout(QUIET).is_ok())
-            .for_each(drop);
-        woken.try_iter().for_each(drop);
+        let first = woken.recv_timeout(if complete { Duration::MAX } else { POLL });
+        let mut changed = BTreeSet::from([first.ok().flatten()]);
+        changed.extend((0..20).map_while(|_| woken.recv_timeout(QUIET).ok()));
+        changed.extend(woken.try_iter());
         let Ok(_work) = job.core.life.begin_work() else {
             return;
         };
-        let mut folders = BTreeSet::new();
+        let everywhere = changed.contains(&None);
+        // A change to a folder may be its replacement, and one to a file is a change in its folder.
+        let touched: BTreeSet<&Path> = changed
+            .iter()
+            .flatten()
+            .flat_map(|path| path.ancestors().take(2))
+            .collect();
+        if watcher.is_none() {
+            watcher = new_watcher(job.wake.clone());
+        }
+        let mut before = std::mem::take(&mut armed);
+        let mut again = BTreeSet::new();
         for (dir, caller) in job.core.store.read(history::watches).unwrap_or_default() {
-            match catch_up(job, &dir, caller, true) {
-                Ok((_, own)) => folders.extend(own),
-                Err(_) => tracing::warn!(dir = %dir.display(), "cannot rerun a watched selftest"),
+            let mut own = before.get(&dir).cloned().unwrap_or_default();
+            if everywhere
+                || touched.contains(&*dir)
+                || own.iter().any(|folder| touched.contains(&**folder))
+            {
+                match catch_up(job, &dir, caller, true) {
+                    Ok((_, now)) => {
+                        // A change in a folder that was not watched until now would have gone unseen.
+                        if std::mem::replace(&mut own, BTreeSet::from_iter(now)) != own {
+                            job.wake(Some(&dir));
+                        }
+                    }
+                    Err(_) => {
+                        tracing::warn!(dir = %dir.display(), "cannot rerun a watched selftest")
+                    }
+                }
+                again.extend(own.iter().cloned());
             }
+            armed.insert(dir, own);
         }
-        // A folder that was replaced has the same name and needs a new watch, so all are made anew.
-        let events = job.wake.clone();
-        let fresh = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
-            // Reading the files is an event too, and must not start the next round.
-            if !event.is_ok_and(|event| event.kind.is_access()) {
-                let _ = events.send(());
-            }
-        });
-        let mut fresh = fresh.ok();
-        complete = fresh.as_mut().is_some_and(|fresh| {
-            folders
-                .iter()
-                .all(|folder| fresh.watch(folder, RecursiveMode::NonRecursive).is_ok())
-        });
-        drop(std::mem::replace(&mut watcher, fresh));
-        // A change in a folder that was not watched until now would have gone unseen.
-        if std::mem::replace(&mut armed, folders) != armed {
-            job.wake();
-        }
+        complete = watcher
+            .as_mut()
+            .is_some_and(|watcher: &mut RecommendedWatcher| {
+                let wanted: BTreeSet<&PathBuf> = armed.values().flatten().collect();
+                for folder in std::mem::take(&mut before)
+                    .into_values()
+                    .flatten()
+                    .filter(|old| !wanted.contains(old))
+                {
+                    // It fails if the folder has gone, and the watch with it.
+                    let _ = watcher.unwatch(&folder);
+                }
+                // A folder that was replaced has the same name and needs a new watch.
+                let refused = again
+                    .iter()
+                    .filter(|folder| watcher.watch(folder, RecursiveMode::NonRecursive).is_err());
+                refused.count() == 0 && (complete || everywhere)
+            });
     }
+}
+
+fn new_watcher(wake: Sender<Option<PathBuf>>) -> Option<RecommendedWatcher> {
+    let tell = move |event: notify::Result<notify::Event>| match event {
+        // Reading the files is an event too, and must not start the next round.
+        Ok(event) if event.kind.is_access() => {}
+        Ok(event) if !event.need_rescan() => event
+            .paths
+            .into_iter()
+            .for_each(|path| drop(wake.send(Some(path)))),
+        _ => drop(wake.send(None)),
+    };
+    notify::recommended_watcher(tell).ok()
 }
 
 #[cfg(test)]

@@ -40,7 +40,7 @@ pub const FIELDS: [&str; 20] = [
 
 pub fn amend(job: &TasksJob, request: &Request, call: Amend) -> Result<Task> {
     let (place, reason) = (
-        TaskFolder::of(request, &call.project)?,
+        TaskFolder::consulted(job, request, &call.project)?,
         checked_text(&call.reason, "the reason", request.redactor())?,
     );
     let mut changes = Vec::new();
@@ -210,6 +210,7 @@ fn replaced(trial: &Trial, task: &Task, change: &Change) -> Result<Value> {
                 )),
             }
         }
+        Change::Redacted { .. } => Ok(Value::Null),
         Change::DropIntervention { number } => {
             let made = task
                 .interventions

@@ -18,8 +18,13 @@ use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 
 /// The open trial, and its `lab.toml` as it is now. Commands that the trial lacks are taken from there.
-fn prepare(request: &Request, project: &std::path::Path, id: &str) -> Result<(Trial, Config)> {
-    let place = TaskFolder::of(request, project)?;
+fn prepare(
+    job: &TasksJob,
+    request: &Request,
+    project: &std::path::Path,
+    id: &str,
+) -> Result<(Trial, Config)> {
+    let place = TaskFolder::consulted(job, request, project)?;
     let mut trial = request
         .core
         .store
@@ -57,7 +62,7 @@ fn no_command(table: &str, trial: &Trial) -> Error {
 }
 
 pub fn build(job: &TasksJob, request: &Request, call: BuildTask) -> Result<Attempted> {
-    let (trial, config) = prepare(request, &call.project, &call.id)?;
+    let (trial, config) = prepare(job, request, &call.project, &call.id)?;
     let folder = &trial.terms.folder;
     let command = trial
         .commands()
@@ -103,15 +108,16 @@ pub fn build(job: &TasksJob, request: &Request, call: BuildTask) -> Result<Attem
 }
 
 pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted> {
-    let (trial, config) = prepare(request, &call.project, &call.id)?;
+    let (trial, config) = prepare(job, request, &call.project, &call.id)?;
     let timeout = time_limit(call.timeout, 600.0)?;
     let quiet = trial.terms.condition.hides_runs();
     ensure_idle(&trial)?;
     ensure_built(&trial)?;
-    if request
-        .core
-        .store
-        .read(|db| sql::folder_is_broken(db, &trial))?
+    if trial.commands().build.is_some()
+        && request
+            .core
+            .store
+            .read(|db| sql::folder_is_broken(db, &trial))?
     {
         return Err(Error::refused(
             "the last build in this folder did not pass, so a run would measure an old binary",

@@ -48,6 +48,14 @@ impl Commands {
         }
     }
 
+    /// Visits each command's text, and drops the other copy of it.
+    pub fn blank(&mut self, visit: super::texts::Visit) {
+        for fixed in [&mut self.build, &mut self.run].into_iter().flatten() {
+            visit(&mut fixed.shown);
+            fixed.line = None;
+        }
+    }
+
     pub fn can_run(&self) -> bool {
         self.run.is_some() || self.runner.is_some()
     }

@@ -2,11 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use lab_protocol::{Checkout, Project, Result};
-use lab_stacks::Stack;
+use lab_protocol::{Project, Result};
 
-use crate::core::Request;
-use crate::core::config::{self, VIEWS};
+use crate::core::{Request, project};
 
 pub struct TaskFolder {
     pub project: Project,
@@ -21,33 +19,22 @@ impl TaskFolder {
         } else {
             folder
         })?;
-        let project = Project::of(&start);
-        let in_git = Checkout::at(&project.worktree).is_some();
-        let home = request.context.home_dir();
-        // Without git nothing marks the top, so the search stops short of the home and the root's children.
-        let above = || {
-            start.ancestors().take_while(|dir| match in_git {
-                true => dir.starts_with(&project.worktree),
-                false => {
-                    *dir == start || Some(*dir) != home.as_deref() && dir.components().count() > 2
-                }
-            })
-        };
-        let found = above()
-            .find(|dir| dir.join(config::FILE).is_file())
-            .or_else(|| {
-                above().find(|dir| Stack::of(dir).next().is_some() || dir.join(VIEWS).is_dir())
-            });
-        let folder = found
-            .unwrap_or(if in_git { &project.worktree } else { &start })
-            .to_owned();
+        let project = project::of(&request.context, &start);
+        let inside = start
+            .ancestors()
+            .take_while(|dir| dir.starts_with(&project.worktree));
         Ok(Self {
-            project: if in_git {
-                project
-            } else {
-                Project::of(&folder)
-            },
-            folder,
+            folder: project::marked(inside)
+                .unwrap_or(&project.worktree)
+                .to_owned(),
+            project,
         })
+    }
+
+    /// The same, for a command that goes by the record of tasks, which is first brought up to the project's files.
+    pub fn consulted(job: &super::TasksJob, request: &Request, folder: &Path) -> Result<Self> {
+        let place = Self::of(request, folder)?;
+        super::views::consult(job, &place.project.key());
+        Ok(place)
     }
 }

@@ -43,17 +43,18 @@ pub fn record(
     request: &Request,
     change: impl FnOnce(&Connection) -> Result<TrialId>,
 ) -> Result<Task> {
-    let mut id = 0;
+    let (mut id, mut project) = (0, String::new());
     let task = request.commit(|db| {
-        id = change(db)?;
-        task_of(&request.core, db, &sql::get(db, id)?)
+        let trial = sql::get(db, change(db)?)?;
+        (id, project) = (trial.id, trial.project.clone());
+        task_of(&request.core, db, &trial)
     })?;
-    views::follow(job, request, &[id]);
+    views::follow(job, request, &project, &[id]);
     Ok(task)
 }
 
 pub fn start(job: &TasksJob, request: &Request, call: StartTask) -> Result<Task> {
-    let place = TaskFolder::of(request, &call.project)?;
+    let place = TaskFolder::consulted(job, request, &call.project)?;
     let (id, config) = (checked_id(&call.id)?, Config::read(&place.folder)?);
     // A task that is open already is refused, and must keep the brakes that it has.
     if call.condition == Condition::C0 || request.core.store.read(|db| is_open(db, &place, &id))? {
@@ -170,7 +171,10 @@ pub fn open(
 }
 
 pub fn intervene(job: &TasksJob, request: &Request, call: Intervene) -> Result<Task> {
-    let (place, now) = (TaskFolder::of(request, &call.project)?, Timestamp::now());
+    let (place, now) = (
+        TaskFolder::consulted(job, request, &call.project)?,
+        Timestamp::now(),
+    );
     let (reason, waited) = (
         checked_text(&call.reason, "the reason", request.redactor())?,
         call.waited.unwrap_or(0.0),
@@ -239,7 +243,10 @@ fn close(
 }
 
 pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Task> {
-    let (place, arrived) = (TaskFolder::of(request, &call.project)?, Timestamp::now());
+    let (place, arrived) = (
+        TaskFolder::consulted(job, request, &call.project)?,
+        Timestamp::now(),
+    );
     let reason = call
         .reason
         .as_deref()
@@ -381,7 +388,7 @@ pub fn show(job: &TasksJob, request: &Request, call: ShowTask) -> Result<Task> {
     let trial = refreshed(
         job,
         request,
-        &TaskFolder::of(request, &call.project)?,
+        &TaskFolder::consulted(job, request, &call.project)?,
         &call.id,
         call.trial,
     )?;
@@ -392,7 +399,7 @@ pub fn show(job: &TasksJob, request: &Request, call: ShowTask) -> Result<Task> {
 }
 
 pub fn recount(job: &TasksJob, request: &Request, Recount(call): Recount) -> Result<Task> {
-    let place = TaskFolder::of(request, &call.project)?;
+    let place = TaskFolder::consulted(job, request, &call.project)?;
     span::catch_up(&job.usage, request)?;
     record(job, request, |db| {
         Ok(find(db, &place.project, &call.id, call.trial)?.id)

@@ -65,9 +65,11 @@ pub fn find(db: &Connection, project: &Project, id: &str, number: Option<u32>) -
     let near = known
         .rev()
         .find(|task| strsim::osa_distance(&task.to_lowercase(), &id.to_lowercase()) <= 2);
-    let near = near
-        .map(|task| format!("did you mean {task}? Otherwise "))
-        .unwrap_or_default();
+    let near = match (near, sql::likely_match(db, &project.key())?) {
+        (Some(task), _) => format!("did you mean {task}? Otherwise "),
+        (None, Some(other)) => format!("{} Otherwise ", lab_protocol::project::suggest(&other)),
+        (None, None) => String::new(),
+    };
     Err(
         Error::refused(format!("no task {id} in {}", project.root.display())).hint(format!(
             "{near}start it with `lab inicio {id} -dificultad N`"

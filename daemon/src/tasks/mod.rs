@@ -9,8 +9,11 @@ pub mod folder;
 mod import;
 pub mod lifecycle;
 mod lookup;
+mod newer;
+mod redact;
 mod report;
 mod runner;
+mod texts;
 
 mod sql;
 mod summary;
@@ -20,61 +23,59 @@ mod underway;
 mod verdict;
 mod views;
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::HashMap;
 use std::sync::{Arc, Mutex};
 
 use lab_protocol::Result;
 use lab_protocol::tasks::OpenTasks;
 pub use lifecycle::cited_attempt;
+pub use redact::redact;
 pub use sql::{get as trial, has_company, is_open, trial_number, unfinished_bench_trials};
 use tokio_util::sync::CancellationToken;
+pub use views::update as update_views;
 
 use crate::core::Core;
-use crate::core::store::Filed;
+use crate::core::store::Filing;
 use crate::rpc::Methods;
 use crate::usage::{UsageJob, span};
 
-pub const FILED: &[Filed] = &[
-    Filed {
-        table: "task_trials",
-        is_record: true,
-        moves: "worktree = moved(worktree), terms = json_set(terms, '$.folder', moved(terms ->> 'folder'))",
-    },
-    Filed::table("task_rows"),
-];
+pub const FILING: Filing = Filing {
+    refile: include_str!("refile.sql"),
+    forget: include_str!("forget.sql"),
+};
 
 pub struct TasksJob {
     pub core: Arc<Core>,
     pub usage: Arc<UsageJob>,
     /// Held while a condition's hook is put in a settings file, or taken out.
     settings: Mutex<()>,
-    /// By project, the trials whose rows are still to be written. Its lock is held while a file is rewritten.
-    stale_views: Mutex<HashMap<String, BTreeSet<trial::TrialId>>>,
+    /// Held from a look at a project's files until they are written.
+    writing_views: Mutex<()>,
     /// What ends each attempt that is going, by its fact.
     underway: Mutex<HashMap<i64, CancellationToken>>,
 }
 
 impl TasksJob {
     pub fn start(core: &Arc<Core>, usage: &Arc<UsageJob>) -> Result<Arc<Self>> {
-        let (settings, stale_views, underway) = Default::default();
+        let (settings, writing_views, underway) = Default::default();
         let job = Arc::new(Self {
             core: core.clone(),
             usage: usage.clone(),
             settings,
-            stale_views,
+            writing_views,
             underway,
         });
         // What was running when the last daemon died is already on record as interrupted.
         for (fact, trial) in core.store.read(sql::running)? {
             core.store.write(|db| sql::set_running(db, fact, false))?;
-            job.update_views(trial);
+            job.update_views(&core.store.read(|db| sql::get(db, trial))?);
         }
         let listener = job.clone();
         span::on_change(
             usage,
             Box::new(move |span| {
                 if let Ok(Some(trial)) = listener.core.store.read(|db| sql::of_span(db, span)) {
-                    listener.update_views(trial.id);
+                    listener.update_views(&trial);
                 }
             }),
         );
@@ -99,8 +100,8 @@ impl TasksJob {
         methods.add(api::search);
     }
 
-    fn update_views(&self, trial: trial::TrialId) {
-        if let Err(error) = views::update(self, &[trial]) {
+    fn update_views(&self, trial: &trial::Trial) {
+        if let Err(error) = views::update(self, &trial.project, &[trial.id]) {
             tracing::warn!(cause = %error.message, "cannot update a project's JSONL files");
         }
     }

@@ -1,6 +1,6 @@
 //! All SQL of tasks.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use jiff::Timestamp;
@@ -43,6 +43,7 @@ pub fn append(db: &Connection, trial: TrialId, at: Timestamp, fact: &Fact) -> Re
         params![trial, at.as_millisecond(), serde_json::to_string(fact)?],
     )?;
     let id = db.last_insert_rowid();
+    set_behind(db, &[trial])?;
     if let Fact::Closed(_) = fact {
         db.execute("UPDATE task_trials SET open = 0 WHERE id = ?", [trial])?;
         db.execute("DELETE FROM task_lines WHERE trial = ?", [trial])?;
@@ -61,6 +62,10 @@ pub fn set_running(db: &Connection, fact: i64, running: bool) -> Result<()> {
 pub fn complete(db: &Connection, id: i64, fact: &Fact) -> Result<()> {
     let sql = "UPDATE task_facts SET running = 0, fact = ? WHERE id = ?";
     db.execute(sql, params![serde_json::to_string(fact)?, id])?;
+    db.execute(
+        "UPDATE task_trials SET behind = 1 WHERE id = (SELECT trial FROM task_facts WHERE id = ?)",
+        [id],
+    )?;
     Ok(())
 }
 
@@ -116,7 +121,7 @@ pub fn of_uid(db: &Connection, project: &str, uid: &str) -> Result<Option<Trial>
 /// Whether the latest finished build in a trial's folder, of whichever task, did not pass.
 pub fn folder_is_broken(db: &Connection, trial: &Trial) -> Result<bool> {
     let sql = "SELECT fact ->> '$.attempt.attempt.estado' != 'correcto'
-               FROM task_facts JOIN task_trials ON task_trials.id = trial
+               FROM task_facts CROSS JOIN task_trials ON task_trials.id = trial
                WHERE project = ? AND terms ->> 'folder' = ? AND NOT running
                    AND fact ->> '$.attempt.attempt.tipo' = 'build'
                ORDER BY task_facts.id DESC LIMIT 1";
@@ -227,12 +232,115 @@ pub fn set_lines(db: &Connection, trial: TrialId, hashes: &HashSet<u64>) -> Resu
     Ok(())
 }
 
+/// Closes a trial and drops its facts, for a row to take their place.
+pub fn clear(db: &Connection, trial: TrialId) -> Result<()> {
+    db.execute("DELETE FROM task_facts WHERE trial = ?", [trial])?;
+    db.execute("DELETE FROM task_lines WHERE trial = ?", [trial])?;
+    db.execute("UPDATE task_trials SET open = 0 WHERE id = ?", [trial])?;
+    Ok(())
+}
+
+/// Stores a trial from which texts were `removed`, and drops their other copies.
+pub fn overwrite(db: &Connection, trial: &Trial, removed: &[String]) -> Result<()> {
+    let terms = serde_json::to_string(&trial.terms)?;
+    db.execute(
+        "UPDATE task_trials SET terms = ? WHERE id = ?",
+        params![terms, trial.id],
+    )?;
+    trial
+        .facts
+        .iter()
+        .try_for_each(|entry| complete(db, entry.id, &entry.fact))?;
+    // A task's reason may be made of a test's name.
+    let sql = "UPDATE task_rows SET fields = json_replace(fields, ?1, ?2)
+               WHERE project = ?3 AND EXISTS (SELECT 1 FROM json_each(?4) WHERE instr(fields ->> ?1, value))";
+    for field in ["$.motivo", "$.contaminada"] {
+        db.execute(
+            sql,
+            params![
+                field,
+                lab_protocol::REDACTED,
+                trial.project,
+                serde_json::json!(removed)
+            ],
+        )?;
+    }
+    db.execute(
+        "DELETE FROM requests WHERE reply ->> 'id' = ?",
+        [&trial.task],
+    )?;
+    Ok(())
+}
+
+/// For a project with no trial: one that has some, and may be meant.
+pub fn likely_match(db: &Connection, project: &str) -> Result<Option<std::path::PathBuf>> {
+    crate::core::project::likely_match(db, project, "SELECT 1 FROM task_trials WHERE project = ?")
+}
+
+pub fn set_behind(db: &Connection, trials: &[TrialId]) -> Result<()> {
+    let mut update =
+        db.prepare_cached("UPDATE task_trials SET behind = 1 WHERE id = ? AND NOT behind")?;
+    Ok(trials
+        .iter()
+        .try_for_each(|trial| update.execute([trial]).map(drop))?)
+}
+
+/// `also`, and the trials of a project whose rows are behind. Each comes with whether it ever had a row.
+pub fn behind(db: &Connection, project: &str, also: &[TrialId]) -> Result<Vec<(TrialId, bool)>> {
+    let mut query = db.prepare_cached(
+        "SELECT id, written NOT NULL FROM task_trials INDEXED BY task_trials_behind WHERE project = ?1 AND behind
+         UNION SELECT t.id, written NOT NULL FROM json_each(?2) CROSS JOIN task_trials t ON t.id = value
+               WHERE project = ?1
+         ORDER BY 1",
+    )?;
+    let rows = query.query_map(params![project, serde_json::json!(also)], |row| {
+        row.try_into()
+    })?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+/// A trial that has gained a fact since its row was made is still behind.
+pub fn set_written(db: &Connection, trial: TrialId, digest: &str, facts: usize) -> Result<()> {
+    let mut update = db.prepare_cached(
+        "UPDATE task_trials SET written = ?2, behind = ?3 <> (SELECT count(*) FROM task_facts WHERE trial = ?1) WHERE id = ?1",
+    )?;
+    update.execute(params![trial, digest, facts as i64])?;
+    Ok(())
+}
+
+/// By uid, each trial of a project and the digest of its last row.
+pub fn written(
+    db: &Connection,
+    project: &str,
+) -> Result<HashMap<String, (TrialId, Option<String>)>> {
+    let mut query =
+        db.prepare_cached("SELECT uid, id, written FROM task_trials WHERE project = ?")?;
+    let rows = query.query_map([project], |row| {
+        Ok((row.get(0)?, (row.get(1)?, row.get(2)?)))
+    })?;
+    Ok(rows.collect::<Result<_, _>>()?)
+}
+
+pub fn seen<T: serde::de::DeserializeOwned>(db: &Connection, project: &str) -> Result<Option<T>> {
+    let mut query = db.prepare_cached("SELECT seen FROM task_files WHERE project = ?")?;
+    let json: Option<String> = query.query_row([project], |row| row.get(0)).optional()?;
+    Ok(json.and_then(|json| serde_json::from_str(&json).ok()))
+}
+
+pub fn set_seen(db: &Connection, project: &str, seen: &impl serde::Serialize) -> Result<()> {
+    db.execute(
+        "REPLACE INTO task_files VALUES (?, ?)",
+        params![project, serde_json::to_string(seen)?],
+    )?;
+    Ok(())
+}
+
 /// Notes a row of a JSONL file. False if it was already known.
 pub fn note_row(
     db: &Connection,
     project: &str,
     digest: &str,
-    fields: Option<&Value>,
+    fields: Option<&str>,
 ) -> Result<bool> {
     Ok(db.execute(
         "INSERT OR IGNORE INTO task_rows VALUES (?, ?, ?)",

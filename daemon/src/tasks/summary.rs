@@ -105,6 +105,7 @@ fn fold(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp
             Change::Causes { attempt, faults } => (format!("{attempt}.causas"), json!(faults)),
             Change::Expected { attempt } => (format!("{attempt}.estado"), json!(Ending::Passed)),
             Change::DropIntervention { number } => (format!("intervencion-{number}"), Value::Null),
+            Change::Redacted { what } => (format!("{what}.texto"), json!(lab_protocol::REDACTED)),
         };
         let (at, reason, before) = (Some(entry.at), reason.clone(), before.clone());
         task.corrections.push(Correction {
@@ -173,10 +174,10 @@ fn from_row(trial: &Trial, row: &Task, attempts: Vec<Attempt>) -> Task {
     let interventions = trial.interventions();
     let withdrawn = verdict::counted(&row.interventions) - verdict::counted(&interventions);
     let intervention_count = row.intervention_count.saturating_sub(withdrawn as u64);
-    let revision = row.revision + trial.changes().count() as u64;
+
     Task {
         imported: true,
-        revision,
+        revision: trial.revision(),
         interventions,
         intervention_count,
         attempts,
@@ -227,11 +228,7 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         Outcome::Unsolved
     };
     let mut task = Task {
-        revision: trial
-            .facts
-            .iter()
-            .map(|entry| if entry.running { 1 } else { 2 })
-            .sum(),
+        revision: trial.revision(),
         model: match &terms.bench {
             Some(_) => terms.model.clone().or(usage.model.clone()),
             None => usage.model.clone().or(terms.model.clone()),

@@ -123,6 +123,10 @@ pub enum Change {
     DropIntervention {
         number: u32,
     },
+    /// The text of this attempt or task was removed.
+    Redacted {
+        what: String,
+    },
 }
 
 impl Trial {
@@ -163,6 +167,18 @@ impl Trial {
             }
             _ => None,
         })
+    }
+
+    /// Grows with each fact.
+    pub fn revision(&self) -> u64 {
+        match self.imported() {
+            Some(row) => row.revision + self.changes().count() as u64,
+            None => self
+                .facts
+                .iter()
+                .map(|entry| if entry.running { 1 } else { 2 })
+                .sum(),
+        }
     }
 
     pub fn is_busy(&self) -> bool {

@@ -11,7 +11,7 @@ use lab_stacks::compilers;
 use super::lifecycle::{apply_cutoff, task_of, touch};
 use super::lookup::{ensure_idle, ensure_open};
 use super::trial::{Built, Fact, Trial, rounded};
-use super::{sql, views};
+use super::{sql, texts, views};
 use crate::core::Request;
 use crate::core::process::{End, Program};
 use crate::core::store::{Connection, locked};
@@ -19,6 +19,7 @@ use crate::tasks::TasksJob;
 
 const MAX_PROBLEMS: usize = 500;
 const MAX_MESSAGE: usize = 500;
+const ENV_DEPTH: usize = 4;
 
 /// An attempt that is on record as interrupted, until [`Underway::end`] says otherwise.
 pub struct Underway<'a> {
@@ -129,15 +130,24 @@ impl<'a> Underway<'a> {
         let (job, request, Attempt { step, watched, .. }) =
             (self.job, self.request, self.blank.clone());
         let seconds = rounded(self.began.elapsed().as_secs_f64());
-        let attempt = Box::new(storable(
-            Attempt {
-                step,
-                watched,
-                seconds,
-                ..made
-            },
-            request.redactor(),
-        ));
+        let mut attempt = Box::new(Attempt {
+            step,
+            watched,
+            seconds,
+            ..made
+        });
+        let mut redactor = request.redactor().clone();
+        // A failing test may be of a package below, with settings of its own.
+        if !attempt.problems.is_empty() {
+            redactor.learn_env_files(
+                &self.trial.terms.folder,
+                ENV_DEPTH,
+                lab_stacks::is_generated,
+            );
+        }
+        clean(&mut attempt, &redactor);
+        let all_tests = attempt.tests.clone();
+        texts::leave_out_passing(&mut attempt, &self.trial.tests());
         let reply = request.commit(|db| {
             sql::complete(db, self.fact, &Fact::Attempt { attempt, built })?;
             also(db)?;
@@ -150,15 +160,19 @@ impl<'a> Underway<'a> {
                 outcome,
                 ..
             } = task_of(&request.core, db, &sql::get(db, self.trial.id)?)?;
+            let mut attempt = attempts.pop().unwrap_or_default();
+            if attempt.unlisted > 0 {
+                (attempt.tests, attempt.unlisted) = (all_tests, 0);
+            }
             Ok(Attempted {
-                attempt: attempts.pop().unwrap_or_default(),
+                attempt,
                 left,
                 green,
                 outcome,
             })
         })?;
         self.ended = true;
-        views::follow(job, request, &[self.trial.id]);
+        views::follow(job, request, &self.trial.project, &[self.trial.id]);
         Ok(reply)
     }
 }
@@ -177,8 +191,9 @@ impl Drop for Underway<'_> {
 }
 
 /// Bounds and redacts the text that came from a program.
-fn storable(mut attempt: Attempt, redactor: &Redactor) -> Attempt {
-    let clean = |text: &mut String| *text = redactor.text(text).chars().take(MAX_MESSAGE).collect();
+fn clean(attempt: &mut Attempt, redactor: &Redactor) {
+    let mut clean =
+        |text: &mut String| *text = redactor.text(text).chars().take(MAX_MESSAGE).collect();
     if attempt.problems.len() > MAX_PROBLEMS {
         attempt.detail = Some(format!(
             "the first {MAX_PROBLEMS} of {} errors are recorded",
@@ -188,23 +203,16 @@ fn storable(mut attempt: Attempt, redactor: &Redactor) -> Attempt {
     }
     for problem in &mut attempt.problems {
         problem.origin = problem.fault.map(|_| Origin::Automatic);
-        let optional = [
-            &mut problem.symbol,
-            &mut problem.note,
-            &mut problem.exception,
-            &mut problem.replacement,
-            &mut problem.file,
-        ];
-        optional
-            .into_iter()
-            .flatten()
-            .chain([&mut problem.message, &mut problem.code])
+        problem
+            .exception
+            .iter_mut()
+            .chain([&mut problem.code])
             .for_each(clean);
     }
-    let tests = attempt.tests.iter_mut().map(|test| &mut test.id);
-    tests
-        .chain(&mut attempt.journal)
-        .chain(&mut attempt.detail)
-        .for_each(clean);
     attempt
+        .tests
+        .iter_mut()
+        .map(|test| &mut test.id)
+        .for_each(clean);
+    texts::of_attempt(attempt, &mut clean);
 }

@@ -20,19 +20,17 @@ use std::sync::{Arc, Mutex, OnceLock, mpsc};
 use lab_protocol::{Cause, Context, Result};
 
 use crate::core::Core;
-use crate::core::store::{Connection, Filed};
+use crate::core::store::{Connection, Filing};
 use crate::rpc::Methods;
 
-pub const FILED: &[Filed] = &[
-    Filed {
-        moves: "worktree = moved(worktree)",
-        ..Filed::table("usage_threads")
-    },
-    Filed {
-        moves: "worktree = moved(worktree)",
-        ..Filed::table("usage_spans")
-    },
-];
+/// What a forgotten project cost still counts in the totals, under no name.
+pub const FILING: Filing = Filing {
+    refile: "UPDATE usage_threads SET project = target(), worktree = checkout(worktree) WHERE project = source();
+             UPDATE usage_spans SET project = target(), worktree = checkout(worktree) WHERE project = source()",
+    forget: "UPDATE usage_threads SET project = '(forgotten)', worktree = '', cwd = id WHERE project = source();
+             DELETE FROM usage_marks WHERE span IN (SELECT id FROM usage_spans WHERE project = source());
+             DELETE FROM usage_spans WHERE project = source()",
+};
 
 /// Which trial of its task a span is.
 type TrialNumber = fn(&Connection, span::SpanId) -> Result<u32>;
@@ -43,13 +41,15 @@ pub struct UsageJob {
     turns: Mutex<roots::Turns>,
     cells: Mutex<report::Cache>,
     watcher: mpsc::Sender<watch::Message>,
+    /// Whether every folder of transcripts has its watch.
+    is_watching: std::sync::atomic::AtomicBool,
     listener: OnceLock<span::Listener>,
 }
 
 impl UsageJob {
     pub fn start(core: &Arc<Core>, trial_number: TrialNumber) -> Result<Arc<Self>> {
         let (watcher, messages) = mpsc::channel();
-        let (turns, cells, listener) = Default::default();
+        let (turns, cells, listener, is_watching) = Default::default();
         let job = Arc::new(Self {
             core: core.clone(),
             trial_number,
@@ -57,6 +57,7 @@ impl UsageJob {
             cells,
             watcher,
             listener,
+            is_watching,
         });
         job.tell(watch::Message::Roots);
         let (thread, follower) = (
@@ -82,6 +83,13 @@ impl UsageJob {
         {
             tracing::warn!(cause = %error.message, "cannot remember a folder of transcripts");
         }
+    }
+
+    fn turn(&self, root: &roots::Root) -> Arc<roots::Turn> {
+        crate::core::store::locked(&self.turns)
+            .entry(root.id)
+            .or_default()
+            .clone()
     }
 
     fn tell(&self, message: watch::Message) {

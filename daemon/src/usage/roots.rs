@@ -1,7 +1,7 @@
 //! The folders of transcripts that callers have named.
 
-use std::path::{Path, PathBuf};
-use std::sync::atomic::AtomicU64;
+use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::{Arc, Mutex};
 
 use lab_agents::transcripts::Transcripts;
@@ -41,6 +41,10 @@ pub struct Turn {
     pub lock: Mutex<()>,
     pub bytes_read: AtomicU64,
     pub bytes_to_read: AtomicU64,
+    /// How many transcripts it had when it was last read whole.
+    pub files: AtomicUsize,
+    /// Where the transcripts of each session or project that was lately asked about are.
+    pub places: Mutex<std::collections::HashMap<String, Vec<PathBuf>>>,
 }
 
 pub type Turns = std::collections::HashMap<i64, Arc<Turn>>;
@@ -57,7 +61,7 @@ pub fn folders_of(caller: &Context) -> Vec<Folder> {
         {
             let folder = Folder {
                 agent: agent.id.into(),
-                path: real(&path),
+                path: lab_base::paths::real_path(&path),
             };
             if folder.path.to_str().is_some() && !folders.contains(&folder) {
                 folders.push(folder);
@@ -70,14 +74,6 @@ pub fn folders_of(caller: &Context) -> Vec<Folder> {
 
 fn format_of(agent: &str) -> Option<&'static dyn Transcripts> {
     Agent::named(agent).ok()?.transcripts
-}
-
-/// The same path before a folder is created, while it exists, and after it is deleted.
-pub fn real(path: &Path) -> PathBuf {
-    dunce::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-        (Some(parent), Some(name)) => real(parent).join(name),
-        _ => path.to_owned(),
-    })
 }
 
 pub fn all(db: &Connection) -> Result<Vec<Root>> {

@@ -16,6 +16,8 @@ use crate::usage::UsageJob;
 
 /// Less than this is read in a blink: with no progress bar, and even by a command that must not wait.
 const LITTLE: u64 = 32 << 20;
+/// More transcripts than this take over a millisecond or two just to look at.
+const MANY: usize = 500;
 const POLL: Duration = Duration::from_millis(2);
 
 /// The roots of `folders`, which from now on are remembered and watched.
@@ -40,7 +42,7 @@ pub fn caller_roots(job: &UsageJob, request: &Request) -> Result<Vec<Root>> {
 pub fn catch_up(job: &UsageJob, request: &Request, roots: &[Root]) -> Result<Vec<String>> {
     let mut unreadable = Vec::new();
     for root in roots {
-        let turn = locked(&job.turns).entry(root.id).or_default().clone();
+        let turn = job.turn(root);
         let mut shown = 0;
         let mut show = || {
             let (done, total) = (
@@ -65,17 +67,20 @@ pub fn catch_up(job: &UsageJob, request: &Request, roots: &[Root]) -> Result<Vec
             show();
         };
         let survey = index::survey(&request.core.store, root)?;
+        let files = survey.files;
         turn.bytes_read.store(0, Relaxed);
         turn.bytes_to_read.store(survey.new_bytes(), Relaxed);
         unreadable.extend(read(job, request, root, survey, |bytes| {
             turn.bytes_read.fetch_add(bytes, Relaxed);
             show();
         })?);
+        turn.files.store(files, Relaxed);
     }
     Ok(unreadable)
 }
 
-/// Waits for no one. If much is unread, it reads only files whose path holds one of `names`.
+/// Waits for no one. If much is unread, or the root is large and watched, it reads only files whose path holds one
+/// of `names`, and leaves the rest to the watcher.
 pub fn catch_up_quickly(
     job: &UsageJob,
     request: &Request,
@@ -83,7 +88,23 @@ pub fn catch_up_quickly(
     names: &[String],
 ) -> Result<()> {
     for root in roots {
-        let mut survey = index::survey(&request.core.store, root)?;
+        let (store, turn) = (&request.core.store, job.turn(root));
+        let mut survey = if turn.files.load(Relaxed) > MANY && job.is_watching.load(Relaxed) {
+            let mut places = Vec::new();
+            for name in names {
+                let mut known = locked(&turn.places);
+                if !known.contains_key(name) {
+                    known.insert(
+                        name.clone(),
+                        store.read(|db| index::places_named(db, root, name))?,
+                    );
+                }
+                places.extend_from_slice(&known[name]);
+            }
+            index::survey_places(store, root, places.into_iter())?
+        } else {
+            index::survey(store, root)?
+        };
         if survey.new_bytes() > LITTLE {
             survey.stale.retain(|file| {
                 names
@@ -103,7 +124,11 @@ pub fn read(
     survey: Survey,
     progress: impl FnMut(u64),
 ) -> Result<Vec<String>> {
+    let has_new_files = survey.stale.iter().any(|file| !file.known);
     let outcome = index::update(&request.core.store, root, survey, &request.cancel, progress)?;
+    if has_new_files {
+        locked(&job.turn(root).places).clear();
+    }
     outcome
         .changed
         .into_iter()

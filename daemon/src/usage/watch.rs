@@ -1,9 +1,9 @@
 //! Follows transcripts in the background, so that they are counted before their agent deletes them
-//! and tasks settle by themselves. No answer depends on it.
+//! and tasks settle by themselves. A task's own transcripts are read without it.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
@@ -36,6 +36,7 @@ pub fn run(job: &UsageJob, messages: &Receiver<Message>) {
         notify: None,
         watched: BTreeMap::new(),
         roots: Vec::new(),
+        was_refused: false,
     };
     while let Ok(first) = messages.recv() {
         if !matches!(first, Message::Roots) {
@@ -60,6 +61,7 @@ struct Watcher {
     notify: Option<RecommendedWatcher>,
     watched: BTreeMap<PathBuf, RecursiveMode>,
     roots: Vec<Root>,
+    was_refused: bool,
 }
 
 impl Watcher {
@@ -84,19 +86,23 @@ impl Watcher {
                 Message::Changed(Ok(event)) if !event.need_rescan() => {
                     self.sort(event, &mut files, &mut whole)
                 }
-                Message::Changed(_) => whole.extend(self.roots.iter().map(|root| root.id)),
+                Message::Changed(lost) => {
+                    self.was_refused |= lost.is_err();
+                    whole.extend(self.roots.iter().map(|root| root.id));
+                }
                 Message::Indexed(time) => indexed.push(time),
             }
         }
         span::announce(job, &indexed)?;
         if !whole.is_empty() {
-            self.place_watches();
+            job.is_watching
+                .store(self.place_watches(), std::sync::atomic::Ordering::Relaxed);
         }
         for root in &self.roots {
-            let own: Vec<&Path> = files
+            let own: Vec<PathBuf> = files
                 .iter()
                 .filter(|(id, _)| *id == root.id)
-                .map(|(_, path)| &**path)
+                .map(|(_, path)| path.clone())
                 .collect();
             if whole.contains(&root.id) {
                 sync::catch_up(job, request, std::slice::from_ref(root))?;
@@ -105,7 +111,7 @@ impl Watcher {
                     job,
                     request,
                     root,
-                    index::survey_files(&request.core.store, root, &own)?,
+                    index::survey_places(&request.core.store, root, own.into_iter())?,
                     drop,
                 )?;
             }
@@ -132,20 +138,20 @@ impl Watcher {
             }
             for root in &self.roots {
                 let inside = root.trees().any(|tree| path.starts_with(tree));
-                if inside && is_transcript(root.format(), &path) {
-                    files.insert((root.id, path.clone()));
-                } else if came_or_went
-                    && (inside && path.is_dir() || root.trees().any(|tree| tree.starts_with(&path)))
-                {
-                    // Files can be written in a new folder before its watch is in place.
+                if came_or_went && root.trees().any(|tree| tree.starts_with(&path)) {
                     whole.insert(root.id);
+                // Files can be written in a new folder before its watch is in place.
+                } else if inside
+                    && (is_transcript(root.format(), &path) || came_or_went && path.is_dir())
+                {
+                    files.insert((root.id, path.clone()));
                 }
             }
         }
     }
 
-    /// Watches each tree, or the nearest folder above one that does not exist yet.
-    fn place_watches(&mut self) {
+    /// Watches each tree, or the nearest folder above one that does not exist yet. False if one is refused.
+    fn place_watches(&mut self) -> bool {
         let mut placed = BTreeMap::new();
         // More folders may appear while the watches go in, unseen by them.
         while let wanted = self.wanted()
@@ -153,9 +159,11 @@ impl Watcher {
         {
             if let Err(error) = self.watch_only(&wanted) {
                 tracing::warn!(%error, "cannot watch a folder of transcripts; it is read when asked for");
+                self.was_refused = true;
             }
             placed = wanted;
         }
+        !self.was_refused
     }
 
     fn wanted(&self) -> BTreeMap<PathBuf, RecursiveMode> {

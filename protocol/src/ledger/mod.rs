@@ -172,7 +172,8 @@ pub struct SkippedLine {
     pub reason: String,
 }
 
-/// Remove an event's text from the database and its views for good. Its id, type and links stay.
+/// Remove the text of an event, of an attempt such as `run-12`, or of a whole task, from the database and its views
+/// for good. Ids, types, links and counts stay.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Redact {
@@ -278,6 +279,9 @@ pub struct Found {
     pub history: Vec<Conclusion>,
     /// Matches left out by the limit.
     pub more: usize,
+    /// For a project with no checkpoint: another that has some, and may be the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub likely_match: Option<PathBuf>,
 }
 
 /// The change from a base to the working tree, with the mental model and the files that it cites.

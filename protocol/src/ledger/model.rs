@@ -254,6 +254,8 @@ pub enum AnchorState {
     Removed,
     /// The file was only named, and Lab has never seen it.
     Missing,
+    /// They are not where they were, and the time to look for them elsewhere ran out.
+    Unchecked,
 }
 
 impl AnchorState {
@@ -270,6 +272,7 @@ impl Display for Anchor {
             AnchorState::Changed => " changed",
             AnchorState::Removed => " removed",
             AnchorState::Missing => " (missing)",
+            AnchorState::Unchecked => " (not checked)",
         };
         write!(f, "{}{state}", self.place)?;
         self.was
@@ -288,6 +291,9 @@ pub struct Model {
     pub conflicts: Vec<Conflict>,
     /// The files of the caller's session, or else of the latest.
     pub views: Option<SessionViews>,
+    /// For a project with no checkpoint: another that has some, and may be the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub likely_match: Option<std::path::PathBuf>,
 }
 
 /// Current checkpoints that each claim to replace the same one.

@@ -179,6 +179,9 @@ pub struct Attempt {
     pub problems: Vec<Problem>,
     #[serde(rename = "pruebas")]
     pub tests: Vec<TestResult>,
+    /// How many more tests passed than `pruebas` names. The reply to a run names them all, and the record does not.
+    #[serde(rename = "pruebas_sin_listar", skip_serializing_if = "is_zero")]
+    pub unlisted: u64,
     /// The part of the task's tests that the run asked for. Empty means all.
     #[serde(rename = "seleccion", skip_serializing_if = "Vec::is_empty")]
     pub selected: Vec<String>,
@@ -190,6 +193,10 @@ pub struct Attempt {
     /// Made by `lab vigilar`, and so not counted toward the cutoff.
     #[serde(rename = "vigilar")]
     pub watched: bool,
+}
+
+fn is_zero(count: &u64) -> bool {
+    *count == 0
 }
 
 impl Default for Attempt {
@@ -208,6 +215,7 @@ impl Default for Attempt {
             detail: None,
             problems: Vec::new(),
             tests: Vec::new(),
+            unlisted: 0,
             selected: Vec::new(),
             journal: Vec::new(),
             api_calls: None,

@@ -34,6 +34,9 @@ pub struct MakeReport {
 pub struct Report {
     #[serde(rename = "proyecto")]
     pub project: PathBuf,
+    /// For a project with no trial: another that has some, and may be the same.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub likely_match: Option<PathBuf>,
     #[serde(rename = "tareas")]
     pub tasks: Vec<Task>,
     /// From 0 to 1. Null if no trial counts.

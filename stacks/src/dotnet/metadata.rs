@@ -40,8 +40,15 @@ pub fn read(path: &Path) -> Result<Vec<ApiEntry>> {
         ))
         .hint("name a managed DLL, such as RevitAPI.dll")
     };
-    if !path.metadata().at("read", path)?.is_file() {
+    let found = path.metadata().at("read", path)?;
+    if !found.is_file() {
         return Err(not_dotnet(&"it is not a regular file"));
+    }
+    if found.len() > MAX_BYTES {
+        return Err(not_dotnet(&format_args!(
+            "it is larger than the limit of {} MiB",
+            MAX_BYTES >> 20
+        )));
     }
     // Read whole, since a mapped file that a build replaces would take the daemon down.
     let bytes = std::fs::read(path).at("read", path)?;
@@ -51,6 +58,9 @@ pub fn read(path: &Path) -> Result<Vec<ApiEntry>> {
         .and_then(|metadata| metadata.entries())
         .map_err(|error| not_dotnet(&error))
 }
+
+/// The largest file that is read as an assembly.
+const MAX_BYTES: u64 = 128 << 20;
 
 struct Metadata<'a> {
     view: &'a CilAssemblyView,

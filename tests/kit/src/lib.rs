@@ -2,6 +2,7 @@
 //! and the real Claude Code client against a scripted model.
 
 pub mod claude;
+pub mod responses;
 mod socket;
 
 use std::collections::BTreeMap;

@@ -4,14 +4,14 @@ mod tools;
 
 use lab_agents::{AGENTS, McpKeys};
 use lab_protocol::ledger::whole_characters;
-use lab_protocol::{Cause, Result, VERSION};
+use lab_protocol::{Cause, MAX_REQUEST_BYTES, Result, VERSION};
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation,
     ListToolsResult, PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::{RequestContext, ServerInitializeError};
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use tokio::io::{AsyncBufReadExt, AsyncWriteExt};
+use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt};
 
 use crate::Session;
 
@@ -92,10 +92,26 @@ impl ServerHandler for Server {
 fn input() -> tokio::io::DuplexStream {
     let (mut writer, reader) = tokio::io::duplex(1 << 16);
     tokio::spawn(async move {
-        let mut lines = tokio::io::BufReader::new(tokio::io::stdin()).split(b'\n');
-        while let Ok(Some(line)) = lines.next_segment().await {
-            let line = whole_characters(&String::from_utf8_lossy(&line)) + "\n";
-            let _ = writer.write_all(line.as_bytes()).await;
+        let (mut stdin, mut line) = (tokio::io::BufReader::new(tokio::io::stdin()), Vec::new());
+        let (limit, mut is_too_long) = (MAX_REQUEST_BYTES as u64, false);
+        while let Ok(1..) = (&mut stdin).take(limit).read_until(b'\n', &mut line).await {
+            let is_whole = line.ends_with(b"\n") || line.len() < MAX_REQUEST_BYTES;
+            if is_whole && !is_too_long {
+                let line = whole_characters(String::from_utf8_lossy(&line).trim_end()) + "\n";
+                let _ = writer.write_all(line.as_bytes()).await;
+            } else if !is_too_long {
+                let message = format!(
+                    "the message is larger than the limit of {} MiB",
+                    limit >> 20
+                );
+                let error = ErrorData::invalid_request(message, None);
+                println!(
+                    "{}",
+                    serde_json::json!({"jsonrpc": "2.0", "id": null, "error": error})
+                );
+            }
+            is_too_long = !is_whole;
+            line.clear();
         }
     });
     reader

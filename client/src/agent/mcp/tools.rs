@@ -51,15 +51,22 @@ pub fn all() -> Vec<Entry> {
         })
         .read_only()
         .always_loaded(),
-        entry::<Selftest>("selftest", |report, _| data(report)).requiring(&[]),
-        entry::<StartTask>("inicio", |task, _| data(task)).requiring(&["id"]),
+        entry::<Selftest>("selftest", |report, _| data(report))
+            .requiring(&[])
+            .running_programs(),
+        // Under a condition it changes the project's settings, and tries its hooks.
+        entry::<StartTask>("inicio", |task, _| data(task))
+            .requiring(&["id"])
+            .running_programs(),
         // With `vigilar`, an agent could keep its failures from counting toward the cutoff.
         entry::<BuildTask>("build", attempted)
             .requiring(&["id"])
-            .without("vigilar"),
+            .without("vigilar")
+            .running_programs(),
         entry::<RunTask>("run", attempted)
             .requiring(&["id"])
-            .without("vigilar"),
+            .without("vigilar")
+            .running_programs(),
         entry::<Intervene>("intervencion", |task, _| data(task)).requiring(&["id", "motivo"]),
         entry::<FinishTask>("fin", |task, _| data(task)).requiring(&["id"]),
         entry::<ShowTask>("show", |task, _| data(task))
@@ -143,6 +150,17 @@ impl Entry {
 
     fn requiring(mut self, parameters: &[&str]) -> Self {
         Arc::make_mut(&mut self.tool.input_schema).insert("required".into(), json!(parameters));
+        self
+    }
+
+    /// It runs what the project names, outside the agent's sandbox, and so can do anything. A client asks first.
+    fn running_programs(mut self) -> Self {
+        self.tool.annotations = Some(
+            ToolAnnotations::new()
+                .read_only(false)
+                .destructive(true)
+                .open_world(true),
+        );
         self
     }
 

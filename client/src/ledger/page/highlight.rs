@@ -10,6 +10,7 @@ pub type Token = (&'static str, String);
 
 /// After this many lines, the rest of a page's files stay plain. The changed ones come first.
 const MAX_LINES: usize = 60_000;
+const MAX_UNCHANGED_LINES: usize = 3000;
 /// A file with a longer line is generated, and slow to parse.
 const MAX_LINE_BYTES: usize = 2000;
 
@@ -49,6 +50,11 @@ impl Highlighter {
             classes,
             lines_left: MAX_LINES,
         }
+    }
+
+    /// Files that are only cited get less, since a long ledger cites most of a project.
+    pub fn turn_to_unchanged(&mut self) {
+        self.lines_left = self.lines_left.min(MAX_UNCHANGED_LINES);
     }
 
     pub fn tokens(&mut self, path: &str, lines: &[&str]) -> Vec<Vec<Token>> {

@@ -61,24 +61,27 @@ impl Page {
         files: &[ReviewFile],
         packet: Option<String>,
     ) -> Self {
-        let sound = || {
-            groups
-                .iter()
-                .flat_map(|group| &group.cards)
-                .filter(|card| card.current && !card.stale)
-        };
+        let mut explained = std::collections::HashMap::<&str, Vec<_>>::new();
+        let sound = groups
+            .iter()
+            .flat_map(|group| &group.cards)
+            .filter(|card| card.current && !card.stale);
+        for anchor in sound.flat_map(|card| &card.anchors) {
+            explained
+                .entry(&anchor.place.path)
+                .or_default()
+                .extend(anchor.place.lines);
+        }
         let mut highlighter = Highlighter::new();
         let files = files.iter().map(|file| {
+            if file.change == FileChange::Unchanged && packet.is_none() {
+                highlighter.turn_to_unchanged();
+            }
             let mut rows = rows::of(file, &mut highlighter);
             if packet.is_none() {
-                let here = sound()
-                    .flat_map(|card| &card.anchors)
-                    .filter(|anchor| anchor.place.path == file.path);
                 rows::mark_unexplained(
                     &mut rows,
-                    &here
-                        .filter_map(|anchor| anchor.place.lines)
-                        .collect::<Vec<_>>(),
+                    explained.get(&*file.path).map_or(&[], Vec::as_slice),
                 );
             }
             File {

@@ -26,7 +26,10 @@ pub fn terminal(report: &Report) -> String {
     let basis = sections::basis(report);
     if report.tasks.is_empty() {
         return [
-            &["No task is on record here. `lab inicio ID -dificultad N` starts one.".into()],
+            &[crate::output::empty(
+                "No task is on record here. `lab inicio ID -dificultad N` starts one.",
+                report.likely_match.as_deref(),
+            )],
             &basis[1..],
         ]
         .concat()

@@ -28,6 +28,46 @@ pub struct Change<'a> {
 impl<'a> Change<'a> {
     /// `root` is the top of a checkout. With no `base`, every file is new.
     pub fn since(request: &'a Request, root: &Path, base: Option<&str>) -> Result<Self> {
+        let change = Self::unstaged(request, root, base)?;
+        change.stage()?;
+        Ok(change)
+    }
+
+    /// One that is only shown, and so copies no file that is too large for that.
+    pub fn to_show(request: &'a Request, root: &Path, base: Option<&str>) -> Result<Self> {
+        let change = Self::unstaged(request, root, base)?;
+        let git = &change.git;
+        let changed = git.fields(&[
+            "ls-files",
+            "--others",
+            "--modified",
+            "--exclude-standard",
+            "-z",
+        ])?;
+        let is_large = |path: &&String| {
+            root.join(path)
+                .symlink_metadata()
+                .is_ok_and(|found| found.is_file() && found.len() > sources::MAX_BYTES)
+        };
+        for path in changed.iter().filter(is_large) {
+            let stand_in = git.feed(&["hash-object", "-w", "--stdin"], path.clone())?;
+            let entry = format!("100644,{},{path}", stand_in.trim());
+            git.run(&[
+                "update-index",
+                "--add",
+                "--replace",
+                "--cacheinfo",
+                &entry,
+                "--assume-unchanged",
+                "--",
+                path,
+            ])?;
+        }
+        change.stage()?;
+        Ok(change)
+    }
+
+    fn unstaged(request: &'a Request, root: &Path, base: Option<&str>) -> Result<Self> {
         if Checkout::at(root).is_none() {
             return Err(Error::invalid(format!(
                 "{} is not the top of a git checkout",
@@ -72,7 +112,6 @@ impl<'a> Change<'a> {
             scratch,
         };
         change.unhide()?;
-        change.stage()?;
         Ok(change)
     }
 

@@ -10,6 +10,9 @@ use crate::core::process::Program;
 
 const MAX_OUTPUT: usize = 256 << 20;
 
+/// The author of the commits that Lab makes in its workspaces.
+pub const FIXED_EMAIL: &str = "lab@localhost";
+
 #[derive(Clone)]
 pub struct Git<'a> {
     request: &'a Request,
@@ -48,7 +51,7 @@ impl<'a> Git<'a> {
         ["AUTHOR", "COMMITTER"].iter().fold(self, |git, role| {
             let fields = [
                 ("NAME", "Lab"),
-                ("EMAIL", "lab@localhost"),
+                ("EMAIL", FIXED_EMAIL),
                 ("DATE", "2000-01-01T00:00:00Z"),
             ];
             fields.iter().fold(git, |git, (field, value)| {
@@ -101,6 +104,28 @@ impl<'a> Git<'a> {
             )));
         }
         Ok(finished.stdout)
+    }
+
+    /// The id and the text of each of the named blobs that the repository has.
+    pub fn blobs(&self, names: &[&str]) -> Result<Vec<(String, String)>> {
+        // Sizes are of bytes that may not be UTF-8, so a mark that no file holds tells the blobs apart.
+        let mark = uuid::Uuid::new_v4().to_string();
+        let format = format!("--batch={mark}%(objecttype) %(objectname)");
+        let all = self.feed(
+            &["cat-file", &format],
+            names.iter().flat_map(|name| [name, "\n"]).collect(),
+        )?;
+        let blobs = all
+            .split(&mark)
+            .filter_map(|object| object.strip_prefix("blob ")?.split_once('\n'));
+        Ok(blobs
+            .map(|(id, text)| {
+                (
+                    id.to_owned(),
+                    text.trim_start_matches('\u{feff}').to_owned(),
+                )
+            })
+            .collect())
     }
 
     /// The commit that a branch, tag or other revision names.

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::Path;
 
 pub use change::Change;
-pub use command::Git;
+pub use command::{FIXED_EMAIL, Git};
 use lab_protocol::{Cause, Error, Result};
 
 use crate::core::Request;

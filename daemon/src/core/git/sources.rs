@@ -7,7 +7,7 @@ use lab_protocol::ledger::{FileChange, ReviewFile};
 use lab_protocol::{Cause, Result};
 
 /// A larger file is named on the page, and not shown.
-const MAX_BYTES: u64 = 1 << 20;
+pub(super) const MAX_BYTES: u64 = 1 << 20;
 
 /// The files and links under a folder that none of its .gitignore files excludes, sorted.
 pub fn unignored(root: &Path) -> Result<Vec<String>> {

@@ -1,6 +1,7 @@
 //! The SQLite database. Writers take turns and share commits; readers never wait for them.
 
 mod backup;
+pub mod removal;
 mod schema;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -28,24 +29,13 @@ pub struct Store {
     readers: Mutex<Vec<Connection>>,
 }
 
-/// A table whose rows are filed under a project, in its `project` column.
-#[derive(Clone, Copy)]
-pub struct Filed {
-    pub table: &'static str,
-    /// A row of it is something that was recorded for the project, and not just seen in passing.
-    pub is_record: bool,
-    /// What else changes when the project moves: SQL assignments, in which `moved(path)` is the new path.
-    pub moves: &'static str,
-}
-
-impl Filed {
-    pub const fn table(table: &'static str) -> Self {
-        Self {
-            table,
-            is_record: false,
-            moves: "",
-        }
-    }
+/// What a job does with its rows when a project moves or is forgotten: SQL, in which `source()` is the project.
+pub struct Filing {
+    /// `target()` is the project that they join, which may have rows of its own. A folder of the source is now at
+    /// `moved(path)` and in the checkout `checkout(path)`, and a file that it cited at `prefix() || path`.
+    pub refile: &'static str,
+    /// `is_inside(path)` tells the project's folders.
+    pub forget: &'static str,
 }
 
 struct Writer {

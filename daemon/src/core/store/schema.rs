@@ -18,6 +18,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/006_bench.sql"),
     include_str!("migrations/007_study.sql"),
     include_str!("migrations/008_projects.sql"),
+    include_str!("migrations/009_growth.sql"),
 ];
 
 pub fn migrate(db: &Connection) -> Result<()> {

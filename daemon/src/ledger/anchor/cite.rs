@@ -136,7 +136,7 @@ pub fn take(worktree: &Path, place: Location, redactor: &Redactor) -> Result<Cit
         .take(last)
         .skip(first - 1);
     let longest = cited.max_by_key(|line| line.len()).map(hash);
-    let quote = quote(&place.path, &text, first - 1..last, redactor);
+    let quote = quote(&place.path, &text, first - 1..last, redactor).map(super::Quote::Copy);
     Ok(Cited {
         place,
         snapshot: Some(snapshot),

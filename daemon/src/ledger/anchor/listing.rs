@@ -96,10 +96,11 @@ pub fn list(root: &Path, deadline: Instant) -> Vec<Listed> {
         .require_git(false)
         .git_global(false)
         .parents(false);
-    // A checkout inside this one, such as another worktree, holds copies.
+    // A checkout inside this one, such as another worktree, holds copies. A submodule is a part of it.
     walk.filter_entry(|entry| {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
-        entry.file_name() != ".git" && !(is_folder && Checkout::at(entry.path()).is_some())
+        entry.file_name() != ".git"
+            && !(is_folder && Checkout::at(entry.path()).is_some_and(|inner| !inner.is_submodule()))
     });
     let entries = walk
         .build()

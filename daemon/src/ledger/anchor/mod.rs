@@ -2,10 +2,12 @@
 //! so reverting a change clears its mark, and each worktree gets its own answer.
 
 pub mod cite;
+mod committed;
 mod follow;
 mod listing;
 mod tree;
 
+pub use committed::Committed;
 use lab_base::paths::file_name;
 use lab_protocol::ledger::Location;
 pub use listing::are_related;
@@ -18,7 +20,7 @@ pub struct Cited {
     pub place: Location,
     /// The hash of each line of the file.
     pub snapshot: Option<Vec<u32>>,
-    pub quote: Option<String>,
+    pub quote: Option<Quote>,
     /// The hash of the longest cited line.
     pub longest: Option<u32>,
     pub identity: Option<i64>,
@@ -36,12 +38,20 @@ impl Cited {
     }
 }
 
+/// Where the cited lines can be read again, to show what changed in them.
+pub enum Quote {
+    /// Less their secrets.
+    Copy(String),
+    /// They begin at this line of a blob, counted from 0.
+    InGit { blob: String, line: u32 },
+}
+
 /// A stored anchor.
 pub struct Pin {
     pub event: Seq,
     pub place: Location,
     pub snapshot: Option<i64>,
-    pub quote: Option<String>,
+    pub quote: Option<Quote>,
     pub identity: Option<i64>,
     /// Unix milliseconds.
     pub at: i64,

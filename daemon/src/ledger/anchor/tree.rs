@@ -1,19 +1,20 @@
 //! One look at a worktree: it reads each file once, and finds cited code across edits and renames.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use lab_base::redact::Redactor;
 use lab_protocol::Result;
 use lab_protocol::ledger::{Anchor, AnchorState, Lines, Location};
 use similar::{Algorithm, DiffOp, DiffTag};
 
 use super::follow::{self, Fate};
 use super::listing::{self, Listed};
-use super::{Pin, cite, extension, file_name, hashes, significant};
+use super::{Pin, Quote, cite, extension, file_name, hashes, significant};
+use crate::core::Request;
+use crate::core::git::Git;
 use crate::core::store::Connection;
 use crate::ledger::sql;
 
@@ -27,9 +28,11 @@ type Test = fn(&Listed, &Pin) -> bool;
 pub struct Tree<'a> {
     db: &'a Connection,
     root: &'a Path,
-    redactor: &'a Redactor,
-    /// When to stop looking for code in other files, and call it removed.
+    request: &'a Request,
+    /// When to stop looking for code in other files.
     deadline: Instant,
+    /// Whether that has cut short the search for the anchor at hand.
+    gave_up: bool,
     shows_changes: bool,
     files: HashMap<String, Option<Hashes>>,
     snapshots: HashMap<i64, Hashes>,
@@ -39,10 +42,10 @@ pub struct Tree<'a> {
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(db: &'a Connection, root: &'a Path, redactor: &'a Redactor) -> Self {
+    pub fn new(db: &'a Connection, root: &'a Path, request: &'a Request) -> Self {
         Self {
             shows_changes: true,
-            ..Self::in_a_hurry(db, root, redactor, Duration::from_secs(30))
+            ..Self::in_a_hurry(db, root, request, Duration::from_secs(30))
         }
     }
 
@@ -50,7 +53,7 @@ impl<'a> Tree<'a> {
     pub fn in_a_hurry(
         db: &'a Connection,
         root: &'a Path,
-        redactor: &'a Redactor,
+        request: &'a Request,
         time: Duration,
     ) -> Self {
         let (files, snapshots, diffs, homes) = Default::default();
@@ -58,8 +61,9 @@ impl<'a> Tree<'a> {
         Self {
             db,
             root,
-            redactor,
+            request,
             deadline,
+            gave_up: false,
             shows_changes: false,
             files,
             snapshots,
@@ -112,23 +116,58 @@ impl<'a> Tree<'a> {
             .is_some())
     }
 
-    /// Where the cited code is now, and what changed in it.
-    pub fn anchor(&mut self, pin: &Pin) -> Result<Anchor> {
-        let (place, state) = self.locate(pin)?;
-        let change = if state.is_stale() && self.shows_changes {
-            self.change(pin, &place, state)
-        } else {
-            Vec::new()
-        };
-        Ok(Anchor {
-            was: (place != pin.place).then(|| pin.place.to_string()),
-            place,
-            state,
-            change,
-        })
+    /// Where each piece of cited code is now, and what changed in it.
+    pub fn anchors(&mut self, pins: &[Pin]) -> Result<Vec<Anchor>> {
+        let located = pins
+            .iter()
+            .map(|pin| self.locate(pin))
+            .collect::<Result<Vec<_>>>()?;
+        let is_shown = |state: &AnchorState| state.is_stale() && self.shows_changes;
+        let shown = pins
+            .iter()
+            .zip(&located)
+            .filter(|(_, (_, state))| is_shown(state));
+        let blobs = self.blobs(shown.map(|(pin, _)| pin));
+        let anchors = pins.iter().zip(located).map(|(pin, (place, state))| {
+            let change = is_shown(&state).then(|| self.change(pin, &place, state, &blobs));
+            Anchor {
+                was: (place != pin.place).then(|| pin.place.to_string()),
+                change: change.flatten().unwrap_or_default(),
+                place,
+                state,
+            }
+        });
+        Ok(anchors.collect())
+    }
+
+    /// The files as they were cited, of those that git still has.
+    fn blobs<'p>(&self, pins: impl Iterator<Item = &'p Pin>) -> HashMap<String, String> {
+        let ids = pins.filter_map(|pin| match &pin.quote {
+            Some(Quote::InGit { blob, .. }) => Some(blob.as_str()),
+            _ => None,
+        });
+        let ids = Vec::from_iter(ids.collect::<BTreeSet<_>>());
+        if ids.is_empty() {
+            return HashMap::new();
+        }
+        Git::new(self.request, self.root)
+            .blobs(&ids)
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     pub fn locate(&mut self, pin: &Pin) -> Result<(Location, AnchorState)> {
+        self.gave_up = false;
+        let found = self.search(pin)?;
+        Ok(if self.gave_up && found.1.is_stale() {
+            (pin.place.clone(), AnchorState::Unchecked)
+        } else {
+            found
+        })
+    }
+
+    fn search(&mut self, pin: &Pin) -> Result<(Location, AnchorState)> {
         let cited = &pin.place;
         let Some(id) = pin.snapshot else {
             return Ok((
@@ -216,6 +255,9 @@ impl<'a> Tree<'a> {
                 self.renamed(pin, &old, Listed::has_made_way)
                     .or(Some(path.clone()))
             };
+            if self.gave_up {
+                return Ok(home);
+            }
             self.homes.insert(key.clone(), home);
         }
         Ok(self.homes[&key].clone())
@@ -277,24 +319,44 @@ impl<'a> Tree<'a> {
             .listing
             .get_or_insert_with(|| listing::list(root, deadline).into())
             .clone();
-        let related = listing
-            .iter()
-            .filter(|file| test(file, pin) && listing::are_related(&file.path, &pin.place.path));
-        let in_time = related.take_while(|_| Instant::now() < deadline);
-        in_time
-            .filter_map(|file| Some((file.path.clone(), self.lines(&file.path)?)))
-            .collect()
+        let mut found = Vec::new();
+        for file in listing.iter().filter(|file| test(file, pin)) {
+            if Instant::now() >= deadline {
+                break;
+            }
+            if listing::are_related(&file.path, &pin.place.path) {
+                found.extend(
+                    self.lines(&file.path)
+                        .map(|lines| (file.path.clone(), lines)),
+                );
+            }
+        }
+        self.gave_up |= Instant::now() >= deadline;
+        found
     }
 
-    fn change(&self, pin: &Pin, place: &Location, state: AnchorState) -> Vec<String> {
-        let now = match place.lines.filter(|_| state == AnchorState::Changed) {
-            Some(lines) => self
-                .text(&place.path)
-                .and_then(|text| cite::quote(&place.path, &text, range(lines), self.redactor)),
-            None => Some(String::new()),
+    fn change(
+        &self,
+        pin: &Pin,
+        place: &Location,
+        state: AnchorState,
+        blobs: &HashMap<String, String>,
+    ) -> Option<Vec<String>> {
+        let quote =
+            |text: &str, lines| cite::quote(&place.path, text, lines, self.request.redactor());
+        let now = &match place.lines.filter(|_| state == AnchorState::Changed) {
+            Some(lines) => quote(&self.text(&place.path)?, range(lines))?,
+            None => String::new(),
         };
-        let (Some(then), Some(now)) = (&pin.quote, &now) else {
-            return Vec::new();
+        let then = &match pin.quote.as_ref()? {
+            Quote::Copy(text) => text.clone(),
+            Quote::InGit { blob, line } => {
+                let first = *line as usize;
+                quote(
+                    blobs.get(blob)?,
+                    first..first + range(pin.place.lines?).len(),
+                )?
+            }
         };
         let [old, new] = [then, now].map(|text| significant(&place.path, text).collect::<Vec<_>>());
         let mut change = Vec::new();
@@ -315,7 +377,7 @@ impl<'a> Tree<'a> {
             let more = change.split_off(MAX_CHANGE_LINES).len();
             change.push(format!("… and {more} more"));
         }
-        change
+        Some(change)
     }
 }
 
@@ -340,5 +402,53 @@ fn place(path: String, lines: &Range<usize>) -> Location {
             first: lines.start + 1,
             last: lines.end,
         }),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::Arc;
+
+    use lab_protocol::{Context, Home};
+
+    use super::*;
+    use crate::core::scratch::Scratch;
+    use crate::core::store::Store;
+    use crate::core::{Core, Life};
+    use crate::ledger::execution;
+
+    #[test]
+    fn code_that_there_was_no_time_to_look_for_is_not_called_removed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (root, home) = (folder.path(), Home::at(folder.path()).unwrap());
+        let (store, scratch) = (Store::open(&home.database()).unwrap(), Scratch::of(&home));
+        let core = Arc::new(Core {
+            home,
+            store,
+            scratch,
+            life: Life::default(),
+            own: Context::default(),
+        });
+        let request = Request::internal(&core, Context::default());
+        std::fs::write(root.join("a.cs"), "int a;\nint b;\nint c;\n").unwrap();
+        let cited = cite::take(root, place("a.cs".into(), &(0..3)), request.redactor()).unwrap();
+        std::fs::rename(root.join("a.cs"), root.join("b.cs")).unwrap();
+        let states = core.store.write(|db| {
+            let seq = sql::append(
+                db,
+                "p",
+                &execution::entry("s", "x", "", serde_json::Value::Null),
+            )?;
+            sql::pin(db, "p", seq, &cited)?;
+            let pin = &sql::pins_of(db, seq)?[0];
+            let state = |seconds| {
+                Tree::in_a_hurry(db, root, &request, Duration::from_secs(seconds)).locate(pin)
+            };
+            Ok([state(0)?.1, state(60)?.1])
+        });
+        assert_eq!(
+            states.unwrap(),
+            [AnchorState::Unchecked, AnchorState::Intact]
+        );
     }
 }

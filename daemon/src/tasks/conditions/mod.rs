@@ -87,11 +87,7 @@ pub fn engage<'a>(
         rules,
         kept: false,
     };
-    // Linux names a replaced executable so.
-    let command = std::env::current_exe()?
-        .to_string_lossy()
-        .trim_end_matches(" (deleted)")
-        .to_owned();
+    let command = request.own_program()?.to_string_lossy().into_owned();
     let args = ["bench", "guard", &file.to_string_lossy()].map(String::from);
     set_hook(
         job,

@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use serde_json::{Value, json};
 
 use crate::tasks::summary;
-use crate::tasks::views::Row;
+use crate::tasks::views::row::Row;
 
 /// The fields that could not be read, each with the reason.
 pub type Unread = Vec<(String, String)>;

@@ -1,23 +1,23 @@
 //! `lab import`: merges rows that a person wrote or edited, or that another machine recorded.
 
 mod fields;
+mod read;
 
-use std::collections::{BTreeSet, HashMap};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 pub use fields::read_field;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use lab_base::redact::Redactor;
 use lab_protocol::tasks::{Import, Imported};
-use lab_protocol::{Cause, Error, Result, sha256};
+use lab_protocol::{Error, Result, sha256};
+use read::Line;
 use serde_json::{Value, json};
 
 use super::lifecycle::task_of;
 use super::lookup::checked_id;
+use super::newer::Newer;
 use super::trial::{Built, Fact, Terms, Trial, TrialId};
-use super::views::{self, Row};
-use super::{amend, sql};
+use super::{amend, sql, views};
 use crate::core::config::VIEWS;
 use crate::core::store::Connection;
 use crate::core::{Core, Request};
@@ -27,112 +27,6 @@ use crate::tasks::folder::TaskFolder;
 /// How the reason of a correction begins that was made of an edited row. It is part of the files'
 /// format: other machines know such a correction by it.
 const BY_HAND: &str = "edited by hand in";
-
-struct Line {
-    /// `file:line`
-    place: String,
-    /// Less its secrets.
-    row: Row,
-    /// Lab wrote it, and nobody has edited it.
-    intact: bool,
-    /// Equal rows in one file are separate facts, such as two builds that both passed.
-    digest: String,
-    /// Which trial a task's row is about.
-    identity: String,
-}
-
-impl Line {
-    fn is_edited(&self) -> bool {
-        self.row.contains_key("huella") && !self.intact
-    }
-
-    fn is_attempt(&self) -> bool {
-        let has = |names: &[&str]| names.iter().any(|name| self.row.contains_key(*name));
-        has(&["tipo", "ok", "intento"])
-            && !has(&["compilaciones", "dificultad_prevista", "condicion"])
-    }
-}
-
-fn read(path: &Path, redactor: &Redactor, skipped: &mut Vec<String>) -> Result<Vec<Line>> {
-    let text = lab_base::text::read(path).at("read", path)?;
-    let name = path.file_name().unwrap_or_default().to_string_lossy();
-    // PowerShell's ConvertTo-Json spreads an object, or a list of them, over many lines.
-    let whole: Option<Vec<Value>> = serde_json::Deserializer::from_str(&text)
-        .into_iter()
-        .collect::<Result<_, _>>()
-        .ok();
-    let by_line = text
-        .split(['\n'])
-        .zip(1..)
-        .filter(|(line, _)| !line.trim().is_empty());
-    let values: Vec<(serde_json::Result<Value>, usize)> = match whole {
-        Some(values)
-            if values.len() != by_line.clone().count() || values.iter().any(Value::is_array) =>
-        {
-            let flat = values.into_iter().flat_map(|value| {
-                if let Value::Array(items) = value {
-                    items
-                } else {
-                    vec![value]
-                }
-            });
-            flat.map(Ok).zip(1..).collect()
-        }
-        _ => by_line
-            .map(|(line, number)| {
-                (
-                    serde_json::from_str(line.trim_start_matches('\u{feff}')),
-                    number,
-                )
-            })
-            .collect(),
-    };
-    let (mut lines, mut repeats) = (Vec::new(), HashMap::<String, u32>::new());
-    let mut results = HashMap::<String, u32>::new();
-    for (value, number) in values {
-        let place = format!("{name}:{number}");
-        match value {
-            Ok(Value::Object(row)) => {
-                let mut row = views::lower_case(row);
-                let digest = views::digest(&row);
-                let repeat = *repeats
-                    .entry(digest.clone())
-                    .and_modify(|count| *count += 1)
-                    .or_default();
-                let digest = if repeat == 0 || row.contains_key("uid") {
-                    digest
-                } else {
-                    sha256(format!("{digest}{repeat}"))
-                };
-                let mut identity = views::identity(&row);
-                // Two results of one task and day are two trials, not two states of one.
-                if repeat == 0
-                    && !row.contains_key("uid")
-                    && row.get("resultado").is_some_and(Value::is_string)
-                {
-                    let earlier = *results
-                        .entry(identity.clone())
-                        .and_modify(|count| *count += 1)
-                        .or_default();
-                    identity.extend((earlier > 0).then(|| format!("-{earlier}")));
-                }
-                let intact = views::is_intact(&row);
-                row.iter_mut()
-                    .for_each(|(name, value)| redactor.field(name, value));
-                lines.push(Line {
-                    place,
-                    row,
-                    intact,
-                    digest,
-                    identity,
-                });
-            }
-            Ok(_) => skipped.push(format!("{place}: not a JSON object")),
-            Err(error) => skipped.push(format!("{place}: not JSON: {error}")),
-        }
-    }
-    Ok(lines)
-}
 
 fn files(request: &Request, place: &TaskFolder, named: &[PathBuf]) -> Result<Vec<PathBuf>> {
     let mut files = Vec::new();
@@ -159,34 +53,54 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
         TaskFolder::of(request, &call.project)?,
         request.context.zone()?,
     );
+    let (project, store) = (place.project.key(), &request.core.store);
     let (mut lines, mut done) = (Vec::new(), Imported::default());
     for file in files(request, &place, &call.files)? {
-        lines.extend(read(&file, request.redactor(), &mut done.skipped)?);
+        let skipped = store.read(|db| {
+            read::each_line(&file, |mut line| {
+                if sql::row(db, &project, &line.digest)?.is_some() {
+                    done.known += 1;
+                    return Ok(());
+                }
+                leave_out_passing(&mut line);
+                line.row
+                    .iter_mut()
+                    .for_each(|(name, value)| request.redactor().field(name, value));
+                // Text takes a tenth of the memory until its turn comes.
+                let text = json!(std::mem::take(&mut line.row)).to_string();
+                lines.push((line, text));
+                Ok(())
+            })
+        })?;
+        done.skipped.extend(skipped);
     }
     // An edit needs the row that it edits, and an attempt needs its task.
-    lines.sort_by_key(|line| (line.is_attempt(), line.is_edited()));
-    let mut changed = BTreeSet::new();
+    lines.sort_by_key(|(line, _)| (line.is_attempt, line.is_edited));
+
     let done = request.commit(|db| {
         let mut merge = Merge {
             core: &request.core,
             db,
-            project: place.project.key(),
+            project: project.clone(),
             zone,
             done,
+            newer: Newer::default(),
         };
-        for line in &lines {
+        for (mut line, text) in lines {
+            line.row = serde_json::from_str(&text)?;
+            let line = &line;
             if sql::row(db, &merge.project, &line.digest)?.is_some() {
                 merge.done.known += 1;
                 continue;
             }
-            match if line.is_attempt() {
+            match if line.is_attempt {
                 merge.attempt(line)
             } else {
                 merge.task(line)
             } {
                 Ok(trial) => {
                     merge.done.known += u64::from(trial.is_none());
-                    changed.extend(trial);
+
                     sql::note_row(db, &merge.project, &line.digest, None)?;
                 }
                 Err(error) if error.kind == lab_protocol::ErrorKind::Failed => return Err(error),
@@ -196,10 +110,35 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
                     .push(format!("{}: {}", line.place, error.message)),
             }
         }
+        let (taken, attempts) = merge.newer.take(job, db)?;
+        let Imported { known, tasks, .. } = merge.done;
+        merge.done.known = known.saturating_sub((taken.len() + attempts) as u64);
+        merge.done.tasks = tasks + taken.len() as u64;
+        merge.done.attempts += attempts as u64;
         Ok(merge.done)
     })?;
-    views::follow(job, request, &Vec::from_iter(changed));
+    views::follow(job, request, &project, &[]);
     Ok(done)
+}
+
+/// The files of format 8 name every test that passed.
+fn leave_out_passing(line: &mut Line) {
+    let tests = line
+        .row
+        .get("pruebas")
+        .filter(|_| line.is_attempt && line.intact);
+    if let Some(Ok(tests)) = tests.map(|tests| serde_json::from_value(tests.clone())) {
+        let mut attempt = lab_protocol::tasks::Attempt {
+            tests,
+            ..Default::default()
+        };
+        super::texts::leave_out_passing(&mut attempt, &[]);
+        if attempt.unlisted > 0 && !line.row.contains_key("pruebas_sin_listar") {
+            line.row.insert("pruebas".into(), json!(attempt.tests));
+            line.row
+                .insert("pruebas_sin_listar".into(), attempt.unlisted.into());
+        }
+    }
 }
 
 struct Merge<'a> {
@@ -208,6 +147,8 @@ struct Merge<'a> {
     project: String,
     zone: TimeZone,
     done: Imported,
+    /// Later states of trials that this database began.
+    newer: Newer,
 }
 
 impl Merge<'_> {
@@ -242,12 +183,16 @@ impl Merge<'_> {
             _ => uid,
         };
         let trial = match sql::of_uid(self.db, &self.project, &uid)? {
-            Some(known) if line.is_edited() || known.imported().is_none() && !line.intact => {
+            Some(known) if line.is_edited || known.imported().is_none() && !line.intact => {
                 return self.edit(known, line);
             }
             Some(known) => match known.imported() {
                 Some(older) if task.revision >= older.revision => known.id,
-                _ => return Ok(None),
+                Some(_) => return Ok(None),
+                None => {
+                    self.newer.offer_task(&known, &line.row);
+                    return Ok(None);
+                }
             },
             None => {
                 let terms = Terms {
@@ -362,6 +307,9 @@ impl Merge<'_> {
             ))
         })?;
         let Some(task) = trial.imported() else {
+            if line.intact {
+                self.newer.offer_attempt(&line.row);
+            }
             return match line.intact {
                 true => Ok(None),
                 false => Err(Error::refused(

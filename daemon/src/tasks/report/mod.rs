@@ -18,7 +18,7 @@ use crate::tasks::folder::TaskFolder;
 use crate::usage::span;
 
 pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Report> {
-    let project = TaskFolder::of(request, &call.project)?.project;
+    let project = TaskFolder::consulted(job, request, &call.project)?.project;
     span::catch_up(&job.usage, request)?;
     let wanted = |task: &Task| {
         call.condition
@@ -36,9 +36,11 @@ pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Rep
     };
     request.core.store.read(|db| {
         let (mut tasks, mut timelines, now) = (Vec::new(), Vec::new(), Timestamp::now());
-        for trial in sql::of_project(db, &project.key())? {
+        for (id, ..) in sql::index(db, &project.key())? {
+            let trial = sql::get(db, id)?;
             let usage = usage_of(&request.core, db, &trial)?;
-            let task = summary::shown(&trial, &usage, now);
+            let mut task = summary::shown(&trial, &usage, now);
+            super::texts::make_shareable(&mut task, &trial, &request.core);
             if wanted(&task) {
                 if call.timelines && !task.imported {
                     timelines.push((
@@ -51,10 +53,11 @@ pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Rep
         }
         let (timelines, unimported) = (
             timelines.into_iter().collect(),
-            views::unimported(db, &project.key())?,
+            views::unimported(db, &project.key()),
         );
         Ok(Report {
             project: project.root.clone(),
+            likely_match: sql::likely_match(db, &project.key())?,
             timelines,
             unimported,
             ..aggregate::report(tasks)

@@ -1,6 +1,6 @@
 //! Which transcripts have changed since they were read.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::fs::Metadata;
 use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
@@ -16,6 +16,8 @@ use crate::usage::roots::Root;
 #[derive(Debug, Default)]
 pub struct Survey {
     pub stale: Vec<Stale>,
+    /// How many were looked at.
+    pub files: usize,
     pub(super) gone: Vec<String>,
     pub(super) unreadable: Vec<String>,
 }
@@ -26,7 +28,8 @@ pub struct Stale {
     pub path: PathBuf,
     /// An estimate: a file that was rewritten is read whole.
     pub new_bytes: u64,
-    pub(super) known: bool,
+    pub known: bool,
+    pub(super) born: Option<i64>,
 }
 
 impl Survey {
@@ -35,6 +38,7 @@ impl Survey {
     }
 
     fn compare(&mut self, path: &Path, file: &Metadata, read: Option<Stamp>) {
+        self.files += 1;
         let stamp = Stamp::of(file);
         if read != Some(stamp) {
             let new_bytes = stamp.size.abs_diff(read.unwrap_or_default().size);
@@ -42,13 +46,25 @@ impl Survey {
                 path: path.to_owned(),
                 new_bytes,
                 known: read.is_some(),
+                born: file
+                    .created()
+                    .ok()
+                    .and_then(|born| Some(jiff::Timestamp::try_from(born).ok()?.as_millisecond())),
             });
         }
     }
 }
 
 /// Visits every transcript of a root, by its path below the root, and returns what could not be listed.
-pub fn walk(root: &Root, mut visit: impl FnMut(&Path, &Metadata)) -> Vec<String> {
+pub fn walk(root: &Root, visit: impl FnMut(&Path, &Metadata)) -> Vec<String> {
+    walk_in(root, root.trees(), visit)
+}
+
+fn walk_in(
+    root: &Root,
+    places: impl Iterator<Item = PathBuf>,
+    mut visit: impl FnMut(&Path, &Metadata),
+) -> Vec<String> {
     let mut unreadable = Vec::new();
     let mut failed = |path: &Path, cause: &std::io::Error| {
         // A file that has just gone hides nothing.
@@ -56,10 +72,7 @@ pub fn walk(root: &Root, mut visit: impl FnMut(&Path, &Metadata)) -> Vec<String>
             unreadable.push(format!("{}: {cause}", path.display()));
         }
     };
-    for entry in root
-        .trees()
-        .flat_map(|tree| walkdir::WalkDir::new(tree).follow_links(true))
-    {
+    for entry in places.flat_map(|tree| walkdir::WalkDir::new(tree).follow_links(true)) {
         match entry {
             Ok(entry)
                 if entry.file_type().is_file() && is_transcript(root.format(), entry.path()) =>
@@ -105,26 +118,52 @@ pub fn survey(store: &Store, root: &Root) -> Result<Survey> {
     Ok(survey)
 }
 
-/// Looks only at some files, given by their whole paths.
-pub fn survey_files(store: &Store, root: &Root, paths: &[&Path]) -> Result<Survey> {
+/// Looks only at some files and folders, given by their whole paths.
+pub fn survey_places(
+    store: &Store,
+    root: &Root,
+    places: impl Iterator<Item = PathBuf>,
+) -> Result<Survey> {
+    let (mut survey, mut found) = (Survey::default(), BTreeMap::new());
+    survey.unreadable = walk_in(root, places, |path, file| {
+        found.insert(path.to_owned(), file.clone());
+    });
     store.read(|db| {
         let mut query =
             db.prepare_cached("SELECT size, stamp FROM usage_files WHERE root = ? AND path = ?")?;
-        let mut survey = Survey::default();
-        for path in paths {
-            let (Ok(below), Ok(file)) = (path.strip_prefix(&root.folder.path), path.metadata())
-            else {
-                continue;
-            };
-            if file.is_file() {
-                let read = query
-                    .query_row(params![root.id, below.to_string_lossy()], stamp)
-                    .optional()?;
-                survey.compare(below, &file, read);
-            }
+        for (path, file) in &found {
+            let read = query
+                .query_row(params![root.id, path.to_string_lossy()], stamp)
+                .optional()?;
+            survey.compare(path, file, read);
         }
         Ok(survey)
     })
+}
+
+/// The files and folders of a root that have `name` in theirs, among those that were read.
+pub fn places_named(db: &Connection, root: &Root, name: &str) -> Result<Vec<PathBuf>> {
+    let mut query = db.prepare_cached(
+        "SELECT path FROM usage_files INDEXED BY usage_files_stamps WHERE root = ? AND instr(path, ?)",
+    )?;
+    let mut places = BTreeSet::new();
+    for path in query.query_map(params![root.id, name], |row| row.get::<_, String>(0))? {
+        let path = PathBuf::from(path?);
+        let named = path
+            .ancestors()
+            .filter(|part| part.to_string_lossy().contains(name))
+            .last();
+        // A session's subagents may write in a folder of its file's name.
+        places.extend(
+            named
+                .into_iter()
+                .flat_map(|place| [place.to_owned(), place.with_extension("")]),
+        );
+    }
+    Ok(places
+        .into_iter()
+        .map(|place| root.folder.path.join(place))
+        .collect())
 }
 
 fn stamp(row: &rusqlite::Row) -> rusqlite::Result<Stamp> {

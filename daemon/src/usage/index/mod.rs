@@ -14,8 +14,8 @@ use std::sync::atomic::AtomicUsize;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc;
 
-pub use files::{Stale, Survey, survey, survey_files, walk};
-use lab_agents::transcripts::facts::Millis;
+pub use files::{Stale, Survey, places_named, survey, survey_places, walk};
+use lab_agents::transcripts::facts::{DAY, Millis};
 use lab_agents::transcripts::file;
 use lab_protocol::{Error, ErrorKind, Result};
 use tokio_util::sync::CancellationToken;
@@ -71,7 +71,13 @@ pub fn update(
     survey
         .stale
         .sort_by_key(|file| std::cmp::Reverse(file.new_bytes));
-    let interest = store.read(span::interest)?;
+    // What was added to a file that has been read is no older than that file.
+    let oldest = survey
+        .stale
+        .iter()
+        .map(|file| file.born.filter(|_| file.known).unwrap_or(0))
+        .min();
+    let interest = store.read(|db| span::interest(db, oldest.unwrap_or(0) - DAY))?;
     let batch_rows = (survey.new_bytes() / BYTES_FOR_EACH_ROW).clamp(MIN_BATCH, MAX_BATCH) as usize;
     let next = AtomicUsize::new(0);
     let readers = std::thread::available_parallelism()

@@ -12,7 +12,7 @@ use rusqlite::{CachedStatement, OptionalExtension, params};
 
 use super::{Outcome, Stale, files};
 use crate::core::store::{Connection, Store};
-use crate::usage::{roots, rows};
+use crate::usage::rows;
 
 /// Rows in one transaction. Other writers wait for at most one, which takes some tens of milliseconds.
 const TRANSACTION: usize = 8000;
@@ -91,7 +91,7 @@ impl<'a> Batch<'a> {
 /// A transcript may come from another machine, whose paths mean nothing here.
 fn project_of(cwd: &Path) -> Project {
     if cwd.is_absolute() {
-        Project::of(&roots::real(cwd))
+        Project::of(&lab_base::paths::real_path(cwd))
     } else {
         Project {
             root: cwd.into(),

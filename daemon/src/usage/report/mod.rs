@@ -56,7 +56,7 @@ pub fn report(job: &UsageJob, request: &Request, call: Usage) -> Result<Report> 
         .as_ref()
         .map(|folder| request.context.path(folder))
         .transpose()?;
-    let project = project.map(|folder| Project::of(&roots::real(&folder)).key());
+    let project = project.map(|folder| Project::of(&lab_base::paths::real_path(&folder)).key());
     let (roots, other_folders) = wanted_roots(job, request, &call)?;
     let unreadable = sync::catch_up(job, request, &roots)?;
     let time_zone = zone

@@ -54,6 +54,9 @@ pub fn mark(
         "INSERT INTO usage_marks VALUES (NULL, ?, ?, ?, ?, ?, ?)",
         row,
     )?;
+    let sql = "UPDATE usage_spans SET (opened, closed) =
+               (SELECT min(at), max(CASE kind WHEN 'close' THEN at END) FROM usage_marks WHERE span = ?1) WHERE id = ?1";
+    db.prepare_cached(sql)?.execute([span])?;
     Ok(())
 }
 
@@ -65,12 +68,16 @@ pub fn set_markers(db: &Connection, span: SpanId, markers: &[Marker]) -> Result<
 
 /// The response that opens a task comes before the task exists, and by hours if it waited for a
 /// permission. So calls are of interest from a day before the first task, or a day ago.
-pub fn interest(db: &Connection) -> Result<Interest> {
+/// Tasks that closed before `since` are left out.
+pub fn interest(db: &Connection, since: Millis) -> Result<Interest> {
     let mut query = db.prepare_cached(
-        "SELECT opened, closed, worktree, sessions, landmarks FROM usage_spans JOIN usage_span_times ON span = id",
+        "SELECT opened, closed, worktree,
+                (SELECT json_group_array(DISTINCT session) FROM usage_marks WHERE span = s.id AND session NOT NULL),
+                landmarks
+         FROM usage_spans s WHERE closed IS NULL OR closed >= ?",
     )?;
     let mut tasks = Vec::new();
-    for row in query.query_map([], |row| {
+    for row in query.query_map([since], |row| {
         <(Millis, Option<Millis>, String, String, String)>::try_from(row)
     })? {
         let (opened, closed, worktree, sessions, markers) = row?;
@@ -81,7 +88,8 @@ pub fn interest(db: &Connection) -> Result<Interest> {
             markers: serde_json::from_str(&markers)?,
         });
     }
-    let first = tasks.iter().map(|task| *task.time.start()).min();
+    let first: Option<Millis> =
+        db.query_row("SELECT min(opened) FROM usage_spans", [], |row| row.get(0))?;
     Ok(Interest {
         since: first.unwrap_or_else(now) - DAY,
         tasks,
@@ -108,7 +116,8 @@ pub fn spans(
     lasting_to: Millis,
 ) -> Result<Vec<(SpanId, bool)>> {
     let mut query = db.prepare_cached(
-        "SELECT span, closed NOT NULL FROM usage_span_times WHERE opened <= ? AND (closed IS NULL OR closed + ? >= ?)",
+
+        "SELECT id, closed NOT NULL FROM usage_spans WHERE +opened <= ?1 AND (closed IS NULL OR closed >= ?3 - ?2) ORDER BY +id",
     )?;
     Ok(query
         .query_map([opened_by, LATENESS, lasting_to], |row| row.try_into())?
@@ -231,7 +240,7 @@ fn anchor_by_time(
     anchor: &mut Anchor,
 ) -> Result<()> {
     let mut earlier = db.prepare_cached(
-        "SELECT coalesce(max(at), 0) FROM usage_spans s CROSS JOIN usage_marks m ON m.span = s.id
+        "SELECT coalesce(max(at), 0) FROM usage_marks m CROSS JOIN usage_spans s ON m.span = s.id
          WHERE task = ? AND kind = ? AND session = ? AND at < ?",
     )?;
     let last_ran = earlier.query_row(

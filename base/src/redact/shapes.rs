@@ -1,16 +1,13 @@
-//! Takes credentials out of text before it is stored. It goes by shape and by name, never by
-//! entropy, since commit hashes and ids are what checkpoints are made of.
+//! Credentials that their shape, their place or the name beside them gives away.
 
-use lab_protocol::Context;
-pub use lab_protocol::REDACTED as MARK;
 use regex::Captures;
-use serde_json::Value;
 
+use super::MARK;
 use crate::pattern;
 
 /// Credentials that their issuers made recognisable.
 const ISSUED: &str = r"(?x)
-    -----BEGIN[A-Z0-9\ ]*PRIVATE\ KEY[A-Z\ ]*----- (?s:.*?) (?: -----END[A-Z0-9\ ]*----- | \z )
+    -----BEGIN[A-Z0-9\ ]*PRIVATE\ KEY[A-Z\ ]*----- (?: (?s:.*?) -----END[A-Z0-9\ ]*----- | [A-Za-z0-9+/=\s\\:,-]* )
   | https://hooks\.slack\.com/[A-Za-z0-9/_-]{20,}
   | https://discord(?:app)?\.com/api/webhooks/[A-Za-z0-9/_-]{20,}
   | (?-u:\b) (?:
@@ -31,12 +28,20 @@ const PLACED: &str = r#"(?xi)
     ://[^\s/:@]*: ([^\s/]+) @
   | authorization["']?\s*[:=]\s*["']?(?:bearer|basic|token|negotiate)\s+ ([a-z0-9._~+/=-]{6,})
   | (?-u:\b)bearer\s+ ([a-z0-9._~+/-]*[0-9][a-z0-9._~+/-]{7,}=* | [a-z0-9._~+/-]{20,}=*)
-  | [?&]sig= ([a-z0-9%+/=]{16,})
+  | :// ([a-z0-9_-]{20,}) @
+    | [a-z0-9]: ([^\s:@"']+) @tcp\(
+    | [?&](?:sig|signature|key|auth|appid|x-amz-signature)= ([a-z0-9%+/=_-]{16,})
+    | (?:subscription|app)[_-]key\s*[:=]\s*(?:base64:)? ([a-z0-9+/]{24,}=*)
+    | (?-u:\b)pass\s*:\s*["'] ([^\s"']{8,}) ["']
+    | identified\s+by\s+' ([^']+)
+    | with\s+password\s*=?\s*N?' ([^']+)
+    | -pass(?:in|out)\s+pass: (\S+)
+    | (?-u:\b)redis-cli\s[^|;\n]*?-a\s+ ([^\s-]\S*)
   | (?-u:\b)curl\s[^|;\n]*?(?:-u|--user)[\s=]["']?[^\s:]+: ([^\s"']+)
   | (?-u:\b)(?:mysql(?:dump)?\s[^|;\n]*?(?-i:-p) | sshpass\s+-p\s*) ([^\s-]\S*)
   | ConvertTo-SecureString\s+(?:-String\s+)?["'] ([^"']+)
   | (?:key|name)=["'][\w.:-]*(?:password|secret|token|api_?key)["']\s+value=["'] ([^"']+)
-  | <(?:password|secret|token|apikey)> ([^<\s]+) </
+  | <(?:[a-z]+:)?(?:password|secret|token|apikey)(?:\s[^<>]*)?> ([^<\s]+) </
   | (?-u:\b)(?:set-)?cookie:\s*[\w.-]+= ([^\s;"']{8,})
   | (?-i: (?-u:\b)(?:[A-Z0-9]+_)*(?:KEY|SECRET|TOKEN|PASSWORD|PAT)(?:_[A-Z0-9]+)* ) (?:=|:\s) ["']? ([a-z0-9+/_-]*[a-z0-9+/]{16,}[a-z0-9+/_=-]*)
 "#;
@@ -48,75 +53,30 @@ const NAMED: &str = r#"(?xi)
         (?: (?<password> pass(?:word|wd|phrase) | [_.-]pass | pwd | contrase(?:ñ|n)a | 密码 | 口令 )
           | secret | token | credentials? | clave | 密钥 | 令牌
           | (?:api|access|account|private|secret|auth|signing|encryption|master|licen[cs]e)[\ _.-]?key ) )
-    ["']? (?<joint> \s*(?::=|=>|=|:|：|是|为)\s* | \s+(?:is|was|es)\s+ | \s+ )
+    ["']? (?<joint> [\ \t]*(?::=|=>|=|:|：|是|为)[\ \t]* | \s+(?:is|was|es)\s+ | [\ \t]+ )
     (?<value> "[^"\n]+" | '[^'\n]+' | [^\s"'`,;&=:，。；][^\s"'`,;&，。；]* )
 "#;
 
-/// Takes out what looks like a credential, and the values that it knows to be one. A program's message may
-/// quote such a value with nothing around it to give it away.
-#[derive(Clone, Default)]
-pub struct Redactor {
-    values: Vec<String>,
-}
+/// A word that says that a credential may follow on its line.
+const CUE: &str = r"(?x)
+    (?i: pass(?:word|wd|phrase) | pwd | secret | token | credential | contrase | clave | login | bearer | jwt | hmac
+       | apikey | getconnection | authori[sz]ation | basicauth | (?:require|store|key)pass | mysql | sqlcmd | /user: )
+    | (?:^|[^a-z]) (?:key|auth|pass) (?:[^a-z]|$) | (?:Key|Auth|Pass) (?:[^a-z]|$) | (?:^|[^A-Z]) (?:KEY|AUTH|PASS) (?:[^A-Z]|$)";
 
-impl Redactor {
-    /// One that knows each of the caller's variables that is named like a credential.
-    pub fn new(caller: &Context) -> Self {
-        let names = pattern!(r"(?i)(?:secret|token|passw(?:or)?d|apikey|_(?:key|pass|pwd|pat))$");
-        // A plain word, such as the password `postgres`, would be taken out of every sentence.
-        let is_telling = |value: &str| {
-            let is_word = value.len() < 16 && value.chars().all(|c| c.is_ascii_lowercase());
-            value.len() >= 8 && !is_word && !value.starts_with('/')
-        };
-        let secret = caller
-            .env
-            .iter()
-            .filter(|(name, value)| names.is_match(name) && is_telling(value));
-        Self {
-            values: secret.map(|(_, value)| value.clone()).collect(),
-        }
-    }
+/// Printable, with no quote, bracket of a tag, backslash or comma.
+const WORD: &str = r"[!#-&(-+\--;=?-\[\]-_a-~]{8,}";
 
-    /// `text` with each credential replaced by [`MARK`].
-    pub fn text(&self, text: &str) -> String {
-        by_shape(
-            &self
-                .values
-                .iter()
-                .fold(text.to_owned(), |text, value| text.replace(value, MARK)),
-        )
-    }
+const PASSWORD_NEARBY: &str = r"(?i)(?:pass(?:word|wd|phrase)?|pwd|secret|login).{0,30}$";
+const ALGORITHM: &str =
+    r"(?i)^sha[0-9]+-|pbkdf2|hmacsha|^[a-z_]*(?:sha|aes|utf|base|oauth|pkcs)[-_]?[0-9]+[a-z_]*$";
 
-    /// Whether `text` holds a credential.
-    pub fn finds(&self, text: &str) -> bool {
-        self.text(text) != text
-    }
-
-    /// The same for every text in a JSON value.
-    pub fn json(&self, value: &mut Value) {
-        match value {
-            Value::String(text) => *text = self.text(text),
-            Value::Array(items) => items.iter_mut().for_each(|item| self.json(item)),
-            Value::Object(fields) => fields
-                .iter_mut()
-                .for_each(|(name, value)| self.field(name, value)),
-            _ => {}
-        }
-    }
-
-    /// The same for one field, whose name can be all that gives a credential away.
-    pub fn field(&self, name: &str, value: &mut Value) {
-        self.json(value);
-        if value.is_string() && by_shape(&format!("{name}: {value}")) == format!("{name}: {MARK}") {
-            *value = MARK.into();
-        }
-    }
-}
-
-fn by_shape(text: &str) -> String {
+/// It keeps the text's lines where they are.
+pub fn by_shape(text: &str) -> String {
     let (issued, placed, named) = (pattern!(ISSUED), pattern!(PLACED), pattern!(NAMED));
-    let text = issued.replace_all(text, MARK);
-    let mut text = placed
+    let text = issued.replace_all(text, |found: &Captures| {
+        MARK.to_owned() + &"\n".repeat(found[0].matches('\n').count())
+    });
+    let text = placed
         .replace_all(&text, |found: &Captures| {
             let (whole, secret) = (found.get_match(), found.iter().skip(1).flatten().next());
             match secret.filter(|secret| !is_reference(secret.as_str())) {
@@ -131,43 +91,100 @@ fn by_shape(text: &str) -> String {
         })
         .into_owned();
     // The search goes on from a harmless value, since that may be the next name: `the token password=…`.
-    let mut from = 0;
+    let (mut kept, mut copied, mut from) = (String::with_capacity(text.len()), 0, 0);
     while let Some(found) = named.captures_at(&text, from) {
         let value = found.name("value").expect("not optional").range();
         from = value.start;
-        if names_a_secret(&found) {
-            text.replace_range(value, MARK);
-            from += MARK.len();
+        if names_a_secret(&found, &text[..found.get_match().start()]) {
+            kept.extend([&text[copied..value.start], MARK]);
+            (copied, from) = (value.end, value.end);
         }
     }
-    text
+    kept += &text[copied..];
+    kept.split_inclusive('\n').map(after_a_cue).collect()
 }
 
-/// Whether a file's name says that it is made of credentials.
-pub fn is_kept_in(path: &str) -> bool {
-    let name = path.rsplit('/').next().unwrap_or(path).to_ascii_lowercase();
-    let (stem, extension) = (
-        name.split('.').next().unwrap_or(""),
-        name.rsplit('.').next().unwrap_or(""),
-    );
-    let is_data = stem == extension
-        || ["json", "yaml", "yml", "toml", "ini", "xml", "txt"].contains(&extension);
-    name.starts_with(".env") && !["example", "sample", "template"].contains(&extension)
-        || name.contains('.')
-            && [
-                "env", "pem", "key", "npmrc", "netrc", "pgpass", "pypirc", "tfvars",
-            ]
-            .contains(&extension)
-        || ["secrets", "credentials", "id_rsa", "id_ecdsa", "id_ed25519"].contains(&stem) && is_data
+/// Code and prose have too many ways to give a name a value to list them. So after a word such as `apiKey`, whatever
+/// on that line looks like a key or a password goes.
+fn after_a_cue(line: &str) -> String {
+    let cue = line
+        .contains(|c: char| c.is_ascii_digit())
+        .then(|| pattern!(CUE).find(line))
+        .flatten();
+    let Some(cue) = cue else {
+        return line.to_owned();
+    };
+    let redact = |found: &Captures| {
+        let (word, before) = (&found[0], &line[..found.get_match().start()]);
+        let (whole, is_quoted) = (word, before.ends_with(['"', '\'', '`', '>']));
+        let word = if is_quoted {
+            word
+        } else {
+            word.trim_end_matches(['.', ')', ';'])
+        };
+        let is_mixed = [
+            u8::is_ascii_lowercase,
+            u8::is_ascii_uppercase,
+            u8::is_ascii_digit,
+        ]
+        .iter()
+        .all(|class| word.as_bytes().iter().any(class));
+        let is_one_word = word.len() <= 40
+            && !word.contains(['{', '}', '[', ']', '<', '>', '\\', '/', '=', ',', ';', ':']);
+        let follows_its_name = || {
+            is_quoted && pattern!(PASSWORD_NEARBY).is_match(before)
+                || pattern!(r"(?i)pass(?:word)? $").is_match(before)
+        };
+        // Out of quotes, a word in one letter case is sooner a commit or an id.
+        let is_key = looks_random(word) && (is_quoted || is_mixed && !word.contains('/'));
+        let is_password = is_mixed
+            && is_one_word
+            && (word.contains(['!', '#', '$', '%', '&', '*', '@', '^']) && !word.contains('(')
+                || follows_its_name());
+        if (is_key || is_password)
+            && before.len() > cue.start()
+            && !is_reference(word)
+            && !pattern!(ALGORITHM).is_match(word)
+        {
+            whole.replace(word, MARK)
+        } else {
+            whole.to_owned()
+        }
+    };
+    pattern!(WORD).replace_all(line, redact).into_owned()
+}
+
+/// A generated key changes between letters and digits more often than any name does.
+pub fn looks_random(word: &str) -> bool {
+    let bytes = word.as_bytes();
+    let changes = bytes.windows(2).filter(|pair| {
+        pair.iter().all(u8::is_ascii_alphanumeric)
+            && pair[0].is_ascii_digit() != pair[1].is_ascii_digit()
+    });
+    let longest_run = word
+        .split(|c: char| !c.is_ascii_lowercase())
+        .map(str::len)
+        .max()
+        .unwrap_or(0);
+    let changes = changes.count();
+    bytes.len() >= 16
+        && bytes
+            .iter()
+            .all(|byte| byte.is_ascii_alphanumeric() || b"+/=_.~-".contains(byte))
+        && (changes >= 6 && changes * 8 >= bytes.len() || changes >= 4 && longest_run <= 5)
 }
 
 /// Tells `password=hunter2` from `unexpected token: identifier` and `the password is hashed`.
-fn names_a_secret(found: &Captures) -> bool {
+fn names_a_secret(found: &Captures, before: &str) -> bool {
     let (name, joint, written) = (&found["name"], &found["joint"], &found["value"]);
     let value = written
         .trim_matches(['"', '\''])
-        .trim_end_matches(['.', ')']);
-    if is_reference(value) || ["PWD", "OLDPWD"].contains(&name) && value.starts_with('/') {
+        .trim_end_matches(['.', ')', ':']);
+    if is_reference(value)
+        || name.ends_with("PublicKeyToken")
+        || ["PWD", "OLDPWD"].contains(&name) && value.starts_with('/')
+        || pattern!(r"^[.~]?/[a-z0-9_./-]+/[a-z0-9_.-]+$").is_match(value)
+    {
         return false;
     }
     let is_password = found.name("password").is_some();
@@ -177,6 +194,10 @@ fn names_a_secret(found: &Captures) -> bool {
         && value.contains(|c: char| c.is_ascii_digit())
         && value.contains(|c: char| c.is_ascii_alphabetic());
     let is_quoted = written.starts_with(['"', '\'']);
+    let is_argument = before.ends_with('(') || before.ends_with(", ") || before.ends_with("    ");
+    if !is_quoted && is_code(value, is_argument) || is_quoted && is_about_one(value) {
+        return false;
+    }
     match joint.trim() {
         "" if found.name("flag").is_some() => {
             !value.starts_with('-') && (is_password && length >= 4 || mixed || length >= 16)
@@ -193,9 +214,39 @@ fn names_a_secret(found: &Captures) -> bool {
     }
 }
 
+/// Whether an unquoted value is an expression, as in `Client(token=args.token)`.
+fn is_code(value: &str, is_argument: bool) -> bool {
+    let is_name = value
+        .chars()
+        .all(|c| c.is_ascii_alphabetic() || "_.".contains(c));
+    let is_call_or_index =
+        pattern!(r"^[&*]?[A-Za-z_][A-Za-z_.:]*(?:[0-9]*<|[(\[]|\?\.)|^_*[ui][0-9]+$")
+            .is_match(value);
+    is_call_or_index
+        || is_name
+            && (is_argument
+                || value.contains('.')
+                || pattern!(CUE).is_match(value) && value.contains('_'))
+}
+
+/// Whether a quoted value is a label or a rule for a credential, as in `"forgotPassword": "Forgot your password?"`.
+fn is_about_one(value: &str) -> bool {
+    let is_words = value.contains([' ', '_', '-']) && !value.contains(|c: char| c.is_ascii_digit());
+    is_words
+        && pattern!(
+            r"(?i)(?:password|token|credentials|contraseña)[?.!:]?$|(?:^| )(?:password|token) "
+        )
+        .is_match(value)
+        || ["required|", "same-origin", "<|", "YOUR_", "your-", "your_"]
+            .iter()
+            .any(|start| value.starts_with(start))
+}
+
 /// Stands for a value and is none: a variable, a placeholder, an empty value or the name of a hash.
-fn is_reference(value: &str) -> bool {
-    const WORDS: [&str; 9] = [
+pub fn is_reference(value: &str) -> bool {
+    const WORDS: [&str; 11] = [
+        "password",
+        "contraseña",
         "null",
         "none",
         "nil",
@@ -212,7 +263,12 @@ fn is_reference(value: &str) -> bool {
             || name.chars().all(|c| c.is_ascii_uppercase() || c == '_')
     });
     variable
-        || value.starts_with(MARK)
+        || value
+            .get(..MARK.len())
+            .is_some_and(|start| start.eq_ignore_ascii_case(MARK))
+        || value.starts_with("{{")
+        || value.ends_with("...")
+        || value.ends_with("xxxxxx")
         || [('<', '>'), ('%', '%'), ('{', '}')]
             .iter()
             .any(|&(open, close)| value.starts_with(open) && value.ends_with(close))

@@ -1,0 +1,175 @@
+//! Rows that Lab wrote of a later state of a trial than the database has, as after a restore. They are taken in
+//! before anything can overwrite them.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use lab_protocol::tasks::{Attempt, Correction, Ending, Task};
+use lab_protocol::{Context, Result};
+use serde_json::{Value, json};
+
+use super::trial::{Built, Change, Fact, Trial, TrialId};
+use super::views::row::{self, Row};
+use super::{TasksJob, amend, conditions, sql};
+use crate::core::store::Connection;
+use crate::usage::span;
+
+/// By uid.
+#[derive(Default)]
+pub struct Newer(HashMap<String, (TrialId, Task)>);
+
+impl Newer {
+    /// Keeps an intact row of `trial`, if it is later than the record and than any other.
+    pub fn offer_task(&mut self, trial: &Trial, row: &Row) {
+        let known = self
+            .0
+            .get(&trial.uid)
+            .map_or(trial.revision(), |(_, task)| task.revision);
+        // Only its hidden check closes a benchmark's trial.
+        let is_running_bench = trial.open && trial.terms.bench.is_some();
+        if row.get("revision").and_then(Value::as_u64) > Some(known)
+            && !is_running_bench
+            && let Ok(task) = serde_json::from_value(json!(row))
+        {
+            self.0.insert(trial.uid.clone(), (trial.id, task));
+        }
+    }
+
+    /// Keeps an intact row of an attempt, if its task's row was kept.
+    pub fn offer_attempt(&mut self, row: &Row) {
+        if let Some((_, task)) = row::uid(row).and_then(|uid| self.0.get_mut(uid))
+            && let Ok(made) = serde_json::from_value::<Attempt>(json!(row))
+        {
+            task.attempts.push(made);
+        }
+    }
+
+    pub fn has(&self, uid: &str) -> bool {
+        self.0.contains_key(uid)
+    }
+
+    /// The trials that it changed, and how many attempts they gained.
+    pub fn take(self, job: &TasksJob, db: &Connection) -> Result<(Vec<TrialId>, usize)> {
+        let (mut changed, mut gained) = (Vec::new(), 0);
+        for (id, mut task) in self.0.into_values() {
+            let trial = sql::get(db, id)?;
+            // Rows that the record already had may not have been offered.
+            let offered = std::mem::replace(&mut task.attempts, trial.attempts());
+            for made in offered {
+                // An attempt that was taken in once has another name here than in the file.
+                let is_it = |own: &&mut Attempt| {
+                    if trial.imported().is_some() {
+                        own.name == made.name
+                    } else {
+                        own.at == made.at
+                    }
+                };
+                match task.attempts.iter_mut().find(is_it) {
+                    Some(own) => *own = made,
+                    None => task.attempts.push(made),
+                }
+            }
+            gained += task.attempts.len().saturating_sub(trial.attempts().len());
+            if trial.imported().is_some() || trial.open && task.outcome.is_some() {
+                replace(job, db, &trial, task)?;
+            } else {
+                add_facts(db, &trial, task)?;
+            }
+            changed.push(id);
+        }
+        Ok((changed, gained))
+    }
+}
+
+/// This database did not see the trial end, so the row stands for it as it is, with its tokens.
+fn replace(job: &TasksJob, db: &Connection, trial: &Trial, mut task: Task) -> Result<()> {
+    let attempts = std::mem::take(&mut task.attempts);
+    let ended = task.ended.unwrap_or_else(Timestamp::now);
+    if let Some(span) = trial.span.filter(|_| trial.open) {
+        span::close(db, span, &Context::default(), ended)?;
+        conditions::release(job, &trial.worktree, &trial.task);
+    }
+    sql::clear(db, trial.id)?;
+    sql::append(db, trial.id, ended, &Fact::Imported(Box::new(task)))?;
+    attempts
+        .into_iter()
+        .try_for_each(|made| sql::append(db, trial.id, ended, &fact_of(made)).map(drop))
+}
+
+/// Adds what happened since, so that an open trial can go on.
+fn add_facts(db: &Connection, trial: &Trial, task: Task) -> Result<()> {
+    let mut own = trial.facts.iter().filter_map(|entry| match &entry.fact {
+        Fact::Attempt { attempt, .. } => Some((entry.id, attempt.ending)),
+        _ => None,
+    });
+    let mut facts = Vec::new();
+    for made in task.attempts {
+        match own.next() {
+            Some((id, Ending::Interrupted)) => sql::complete(db, id, &fact_of(made))?,
+            Some(_) => {}
+            None => facts.push((made.at.unwrap_or_else(Timestamp::now), fact_of(made))),
+        }
+    }
+    let known = trial
+        .facts
+        .iter()
+        .filter(|entry| matches!(entry.fact, Fact::Intervention(_)))
+        .count();
+    let later = task
+        .interventions
+        .into_iter()
+        .filter(|made| made.number as usize > known);
+    facts.extend(later.map(|made| (trial.time_at(made.minute), Fact::Intervention(made))));
+    for correction in task.corrections {
+        let at = correction.at.unwrap_or_else(Timestamp::now);
+        let is_known = trial
+            .facts
+            .iter()
+            .any(|entry| entry.at == at && matches!(entry.fact, Fact::Amended { .. }));
+        if let Some(change) = change_of(&correction).filter(|_| !is_known) {
+            facts.push((
+                at,
+                Fact::Amended {
+                    reason: correction.reason,
+                    change,
+                    before: correction.before,
+                },
+            ));
+        }
+    }
+    facts.sort_by_key(|(at, _)| *at);
+    facts
+        .iter()
+        .try_for_each(|(at, fact)| sql::append(db, trial.id, *at, fact).map(drop))
+}
+
+fn fact_of(mut made: Attempt) -> Fact {
+    // The row does not say how these ended.
+    if matches!(made.ending, Ending::Running | Ending::Withheld) {
+        made.ending = Ending::Interrupted;
+    }
+    Fact::Attempt {
+        attempt: Box::new(made),
+        built: Built::default(),
+    }
+}
+
+/// The change that a correction shows.
+fn change_of(Correction { field, after, .. }: &Correction) -> Option<Change> {
+    if let Some(number) = field.strip_prefix("intervencion-") {
+        return Some(Change::DropIntervention {
+            number: number.parse().ok()?,
+        });
+    }
+    match field.split_once('.') {
+        Some((attempt, "causas")) => Some(Change::Causes {
+            attempt: attempt.into(),
+            faults: serde_json::from_value(after.clone()).ok()?,
+        }),
+        Some((attempt, "estado")) => Some(Change::Expected {
+            attempt: attempt.into(),
+        }),
+        Some(_) => None,
+        None => amend::field_change(field, after).ok(),
+    }
+}
