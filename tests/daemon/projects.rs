@@ -184,6 +184,12 @@ fn a_submodules_file_has_the_reasons_of_both_projects_and_is_followed_when_renam
         .says("outer")
         .says("inner");
     assert_eq!(world.json(&["comprehension"])["current"][0]["stale"], false);
+    fs::rename(&world.project, world.root.join("shop")).unwrap();
+    enter(&mut world, "shop");
+    world
+        .lab(&["why", "lib/b.txt:2"])
+        .says("outer")
+        .says("inner");
 }
 
 #[test]
@@ -256,4 +262,39 @@ fn a_forgotten_project_leaves_no_trace_and_its_neighbour_loses_nothing() {
     assert!(!database.contains("plantedname"));
     assert!(world.lab_home.join("ledger").read_dir().unwrap().count() <= 1);
     assert_eq!(listed(&world).len(), 1);
+}
+
+#[test]
+fn a_clone_takes_nothing_from_a_project_that_was_only_renamed() {
+    let mut world = world!();
+    enter(&mut world, "template");
+    commit(&world, "first");
+    clone(&mut world, "template", "shop");
+    note(&world, "kept");
+    fs::rename(&world.project, world.root.join("shop-old")).unwrap();
+    clone(&mut world, "template", "blog");
+    assert_eq!(summaries(&world), NONE);
+    enter(&mut world, "shop-old");
+    assert_eq!(summaries(&world), ["kept"]);
+}
+
+#[test]
+fn an_import_that_is_moved_onto_its_original_costs_no_anchor() {
+    let mut world = world!();
+    enter(&mut world, "original");
+    world.write("a.py", "x = 1\n");
+    world
+        .lab(&["checkpoint", "goal", "cited", "--file", "a.py:1"])
+        .exits(0);
+    world.write("a.py", "x = 2\n");
+    let view = world.json(&["comprehension"])["views"]["events"].clone();
+    enter(&mut world, "copy");
+    world
+        .lab(&["comprehension", "import", view.as_str().unwrap()])
+        .exits(0);
+    world
+        .lab(&["projects", "move", ".", "../original"])
+        .exits(0);
+    enter(&mut world, "original");
+    assert_eq!(world.json(&["comprehension"])["current"][0]["stale"], true);
 }

@@ -154,3 +154,18 @@ fn a_redaction_that_a_kill_cut_short_is_finished_at_the_next_start() {
     world.lab(&["ping"]).exits(0);
     assert_eq!(holding(&world.lab_home, "PLANTEDWORD"), NOWHERE);
 }
+
+#[test]
+fn a_change_of_nothing_but_a_secret_still_shows_as_a_change() {
+    let world = world!();
+    world.write("a.py", "password = \"first-1234\"\n");
+    crate::commit(&world);
+    let id = record(&world, &["decision", "x", "--file", "a.py:1"]);
+    world.write("a.py", "password = \"other-1234\"\n");
+    let shown = json!([
+        "-password = \"[redacted]\"",
+        "+password = \"[redacted, and changed]\""
+    ]);
+    assert_eq!(conclusion(&world, &id)["anchors"][0]["change"], shown);
+    assert_eq!(world.json(&["review"])["unexplained_lines"], 2);
+}

@@ -204,3 +204,137 @@ fn an_attempt_or_a_task_is_redacted_for_good_and_keeps_its_counts() {
             .all(|text| !is_anywhere(text))
     );
 }
+
+#[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
+fn after_a_restore_attempts_keep_their_names_their_corrections_and_their_redactions() {
+    let world = scripted();
+    world.sh("inicio A").exits(0);
+    world.sh("backup ../monday.db").exits(0);
+    world.sh("inicio B").exits(0);
+    world.sh("build B").exits(0);
+    let run = || {
+        world
+            .attempt("run", "A", "Error: PLANTED", 1)
+            .exits(1)
+            .json()["intento"]
+            .as_str()
+            .unwrap()
+            .to_owned()
+    };
+    let names = [run(), run()];
+    world
+        .sh(&format!(
+            "corregir A --intento {} --esperado --motivo meant",
+            names[0]
+        ))
+        .exits(0);
+    world.sh("intervencion A PLANTED").exits(0);
+    world.sh("backup ../tuesday.db").exits(0);
+    world.sh("comprehension redact A").exits(0);
+    for backup in ["tuesday", "monday"] {
+        world.sh(&format!("restore ../{backup}.db")).exits(0);
+        let task = world.value("recalcular A", 0);
+        let expected = format!("1 {} {}", names[0], names[1]);
+        assert_eq!(
+            fields(
+                &task,
+                "ejecuciones_fallidas intentos/0/intento intentos/1/intento"
+            ),
+            expected
+        );
+        assert!(!shared(&world).contains("PLANTED"), "{backup}");
+    }
+    world
+        .sh(&format!("checkpoint failure seen --evidence {}", names[1]))
+        .exits(0);
+    assert!(!names.contains(&run()));
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
+fn a_later_row_of_another_machine_undoes_no_correction_or_redaction_made_here() {
+    let (there, here) = (scripted(), scripted());
+    let pull = || {
+        here.write(
+            "pruebas/metricas/tareas.jsonl",
+            there.read("pruebas/metricas/tareas.jsonl"),
+        )
+    };
+    there.sh("inicio A").exits(0);
+    let _ = there.sh("fin A detenida --motivo PLANTED");
+    pull();
+    here.sh("import").exits(0);
+    here.sh("corregir A modelo=mine --motivo mine").exits(0);
+    here.sh("comprehension redact A").exits(0);
+    for effort in ["low", "high"] {
+        there
+            .sh(&format!("corregir A esfuerzo={effort} --motivo theirs"))
+            .exits(0);
+    }
+    pull();
+    assert_eq!(
+        fields(&here.value("show A", 0), "modelo esfuerzo motivo"),
+        "mine high [redacted]"
+    );
+}
+
+#[test]
+fn a_row_written_by_hand_loses_only_its_words_to_a_redaction_and_git_marks_are_no_rows() {
+    let world = world!();
+    let row = r#"{"id":"OLD","resultado":"detenida","motivo":"e"}"#;
+    world.write(
+        "pruebas/metricas/tareas.jsonl",
+        format!("<<<<<<< HEAD\n{row}\n=======\n>>>>>>> topic\n"),
+    );
+    assert_eq!(world.value("import", 0)["tareas"], 1);
+    world.sh("comprehension redact OLD").exits(0);
+    assert!(
+        shared(&world).starts_with(&row.replace("\"e\"", "\"[redacted]\"")),
+        "{}",
+        shared(&world)
+    );
+    assert_eq!(world.value("import", 0)["tareas"], 0);
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
+fn an_open_task_follows_its_worktree() {
+    let mut world = scripted();
+    for line in [
+        "init -q",
+        "add .",
+        "commit -qm start",
+        "worktree add -q ../tree",
+    ] {
+        world.git(&line.split(' ').collect::<Vec<_>>());
+    }
+    Output::of(
+        world
+            .lab_command(&["inicio", "A"])
+            .current_dir(world.root.join("tree")),
+    )
+    .exits(0);
+    world.git(&["worktree", "move", "../tree", "../moved"]);
+    world.project = world.root.join("moved");
+    world.sh("run A").exits(0);
+}
+
+#[test]
+fn among_many_transcripts_a_tasks_own_is_read_at_once() {
+    let mut world = world!();
+    let folder = world.root.join("many");
+    world.set("CLAUDE_CONFIG_DIR", &folder);
+    world.set("CLAUDE_CODE_SESSION_ID", "own-session");
+    (0..600).for_each(|n| drop(world.write(folder.join(format!("projects/other/{n}.jsonl")), "")));
+    world.sh("usage").exits(0);
+    let started = world.value("inicio A", 0)["inicio"].clone();
+    let mut lines = String::new();
+    for number in 1..=2 {
+        let message = serde_json::json!({"id": format!("m{number}"), "model": "m", "usage": {"output_tokens": 500}});
+        let line = serde_json::json!({"type": "assistant", "sessionId": "own-session", "cwd": world.project, "timestamp": started, "message": message});
+        lines += &format!("{line}\n");
+        world.write(folder.join("projects/shop/own-session.jsonl"), &lines);
+        assert_eq!(world.value("show A", 0)["tokens_salida"], 500 * number);
+    }
+}

@@ -82,6 +82,14 @@ pub fn in_env_file(text: &str) -> impl Iterator<Item = &str> {
 /// `text` less a value. Test frameworks shorten a long one to its ends, so each of those goes too.
 pub fn without(text: &str, value: &str) -> String {
     let mut text = text.replace(value, MARK);
+    let plain_runs = value.split(|c: char| !c.is_ascii_alphanumeric());
+    if value.contains(|c: char| !c.is_ascii_alphanumeric())
+        && plain_runs.into_iter().all(|run| text.contains(run))
+    {
+        text = escaped(value).map_or(text.clone(), |forms| {
+            forms.replace_all(&text, MARK).into_owned()
+        });
+    }
     if value.is_ascii() && value.len() > TELLING_END {
         let starts = (TELLING_END..value.len())
             .rev()
@@ -95,6 +103,18 @@ pub fn without(text: &str, value: &str) -> String {
         }
     }
     text
+}
+
+/// A value as a program quotes it: with backslashes, as `\u00f1` or `\xc3\xb1`, or as in an address.
+fn escaped(value: &str) -> Option<regex::Regex> {
+    let form = |c: char| match c.is_ascii_alphanumeric() {
+        true => c.to_string(),
+        false => format!(
+            r"(?:\\*{}|\\+[nrt]|(?:\\+u[0-9a-fA-F]{{4}}|(?:\\+x|%)[0-9a-fA-F]{{2}}){{1,4}})",
+            regex::escape(&c.to_string())
+        ),
+    };
+    regex::Regex::new(&value.chars().map(form).collect::<String>()).ok()
 }
 
 pub fn is_env_file(name: &str) -> bool {
@@ -169,5 +189,16 @@ mod tests {
             without(text, value),
             "assert '[redacted]...[redacted]' == 'k9'"
         );
+        for shown in [
+            r"contrase\xf1a\\2931",
+            r"contrase\u00f1a\\2931",
+            r"contrase\xc3\xb1a\\2931",
+            "contrase%C3%B1a%5C2931",
+        ] {
+            assert_eq!(
+                without(&format!("[{shown}]"), r"contraseña\2931"),
+                "[[redacted]]"
+            );
+        }
     }
 }

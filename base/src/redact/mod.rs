@@ -12,6 +12,9 @@ pub use lab_protocol::REDACTED as MARK;
 use serde_json::Value;
 use shapes::by_shape;
 
+/// Stands for a credential that is not the one that was there.
+pub const CHANGED: &str = "[redacted, and changed]";
+
 /// Takes out what looks like a credential, and the values that it knows to be one. A program's message may
 /// quote such a value with nothing around it to give it away.
 #[derive(Debug, Clone, Default)]
@@ -76,6 +79,30 @@ impl Redactor {
                 .iter()
                 .fold(text.to_owned(), |text, value| known::without(&text, value)),
         )
+    }
+
+    /// Two versions of a text. A line in which only a credential has changed still differs.
+    pub fn versions(&self, old: &str, new: &str) -> (String, String) {
+        let (old_shown, new_shown) = (self.text(old), self.text(new));
+        if !old_shown.contains(MARK) {
+            return (old_shown, new_shown);
+        }
+        let [was, was_shown] =
+            [old, &old_shown].map(|text| text.lines().collect::<std::collections::HashSet<_>>());
+        let lines = new
+            .lines()
+            .zip(new_shown.split_inclusive('\n'))
+            .map(|(line, shown)| {
+                let is_hidden =
+                    !was.contains(line) && was_shown.contains(shown.trim_end_matches(['\r', '\n']));
+                if is_hidden {
+                    shown.replace(MARK, CHANGED)
+                } else {
+                    shown.to_owned()
+                }
+            });
+        let new_shown = lines.collect();
+        (old_shown, new_shown)
     }
 
     /// Whether `text` holds a credential.

@@ -96,7 +96,11 @@ pub fn by_shape(text: &str) -> String {
         let value = found.name("value").expect("not optional").range();
         from = value.start;
         if names_a_secret(&found, &text[..found.get_match().start()]) {
-            kept.extend([&text[copied..value.start], MARK]);
+            let quote = text[value.clone()]
+                .get(..1)
+                .filter(|first| ["\"", "'"].contains(first))
+                .unwrap_or("");
+            kept.extend([&text[copied..value.start], quote, MARK, quote]);
             (copied, from) = (value.end, value.end);
         }
     }
@@ -328,7 +332,10 @@ mod tests {
                 "AWS_SECRET_ACCESS_KEY=wJalr/K7MDENG make",
                 "AWS_SECRET_ACCESS_KEY=[redacted] make",
             ),
-            (r#"{"api_key": "abcdefghij"}"#, r#"{"api_key": [redacted]}"#),
+            (
+                r#"{"api_key": "abcdefghij"}"#,
+                r#"{"api_key": "[redacted]"}"#,
+            ),
             (
                 "deploy --token abc123 --fast",
                 "deploy --token [redacted] --fast",

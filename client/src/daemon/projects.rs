@@ -32,13 +32,13 @@ pub fn run(change: Option<Change>, session: &mut Session) -> Result<()> {
     let (known, done) = match change {
         None => (session.call(&ListProjects {})?, None),
         Some(Change::Move { old, new }) => {
-            let done = format!("Moved the records of {}.", old.display());
+            let done = "Moved the records.".to_owned();
             (session.call(&MoveProject { old, new })?, Some(done))
         }
         Some(Change::Forget { dir }) => {
             let done = format!(
-                "Forgot {}. Backups, and the project's own pruebas/metricas, are as they were.",
-                dir.display()
+                "Forgot {}\nBackups, and the project's own pruebas/metricas, are as they were.",
+                lab_base::paths::real_path(&session.context.path(&dir)?).display()
             );
             (session.call(&ForgetProject { path: dir })?, Some(done))
         }

@@ -1,6 +1,9 @@
--- Where both projects have an event, the target's is an import and has no anchors. It stays only if it was redacted.
+-- Where both projects have an event, one copy is an import. The one that was redacted stays, or else the original.
 CREATE TEMP TABLE twins AS
-    SELECT iif(kept.line ->> 'summary' = '[redacted]', moving.seq, kept.seq) AS seq
+    SELECT CASE WHEN moving.line ->> 'summary' = '[redacted]' THEN kept.seq
+                WHEN kept.line ->> 'summary' = '[redacted]' THEN moving.seq
+                -- An original is recorded before its import.
+                ELSE max(kept.seq, moving.seq) END AS seq
     FROM ledger_events kept CROSS JOIN ledger_events moving USING (id)
     WHERE kept.project = target() AND moving.project = source();
 DELETE FROM ledger_anchors WHERE event IN twins OR replaced_by IN twins;

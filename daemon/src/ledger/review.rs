@@ -60,9 +60,7 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
             (file.old, file.new) = Default::default();
             file.omitted = Some("its name says that it holds credentials".into());
         }
-        for text in [&mut file.old, &mut file.new] {
-            *text = request.redactor().text(text);
-        }
+        (file.old, file.new) = request.redactor().versions(&file.old, &file.new);
     }
     let shown: BTreeSet<&String> = files.iter().map(|file| &file.path).collect();
     let anchors = conclusions.iter_mut().flat_map(|found| &mut found.anchors);

@@ -57,6 +57,19 @@ impl Known {
         !self.identity.is_empty() && self.identity == other.identity && is_the_repository
     }
 
+    /// Its folder is still beside its old path, under another name, and will want its records.
+    pub fn was_only_renamed(&self) -> bool {
+        let beside = crate::core::project::last_path(&self.root)
+            .parent()
+            .and_then(|above| above.read_dir().ok());
+        !self.identity.is_empty()
+            && beside
+                .into_iter()
+                .flatten()
+                .flatten()
+                .any(|entry| identity(&entry.path()) == self.identity)
+    }
+
     /// Asks git for the rest. The root commit costs a walk of the history, so one that is `known` is kept.
     pub fn ask_git(&mut self, request: &Request, known: Option<&Self>) -> Result<()> {
         if self.repository.is_empty() {

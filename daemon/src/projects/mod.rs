@@ -8,7 +8,7 @@ use std::sync::{Arc, Mutex};
 
 use history::Known;
 use lab_protocol::project::{ForgetProject, ListProjects, MoveProject, Projects};
-use lab_protocol::{Error, Project, Result};
+use lab_protocol::{Checkout, Error, Project, Result};
 
 use crate::core::store::{Filing, locked, removal};
 use crate::core::{Request, project};
@@ -98,11 +98,50 @@ impl ProjectsJob {
                 worktree: project.root.clone(),
             };
             self.refile(request, &old.root, &project.root, &top)?;
+            self.bring_submodules(
+                request,
+                project::last_path(&old.root),
+                &project.root,
+                &others,
+            )?;
         }
         if is_new || store.read(has_stray)? {
             self.take_in_folders(request, project)?;
         }
         store.write(|db| sql::put(db, &here))
+    }
+
+    /// The repositories inside a project that has moved from `old` to `new`.
+    fn bring_submodules(
+        &self,
+        request: &Request,
+        old: &Path,
+        new: &Path,
+        others: &[Known],
+    ) -> Result<()> {
+        for inner in others
+            .iter()
+            .filter(|inner| !inner.first.is_empty() && !Path::new(&inner.root).exists())
+        {
+            let below = Path::new(&inner.root)
+                .strip_prefix(old)
+                .ok()
+                .filter(|below| *below != Path::new(""));
+            if let Some(now) = below.and_then(|below| Checkout::at(&new.join(below))) {
+                let now = Project::of(&now.top);
+                self.refile(request, &inner.root, &now.worktree, &now)?;
+                request.core.store.write(|db| {
+                    sql::put(
+                        db,
+                        &Known {
+                            root: now.key(),
+                            ..inner.clone()
+                        },
+                    )
+                })?;
+            }
+        }
+        Ok(())
     }
 
     /// Keeps a project's records apart from those of the one that has taken its path.
@@ -206,8 +245,15 @@ fn earlier_self<'a>(request: &Request, here: &Known, others: &'a [Known]) -> Opt
         .filter(is_related)
         .filter(has_records)
         .filter(has_left);
-    let mut continued = related.filter(|old| here.continues(request, old));
-    continued.next().filter(|_| continued.next().is_none())
+    let mut continued: Vec<&Known> = related
+        .filter(|old| !old.was_only_renamed() && here.continues(request, old))
+        .collect();
+    if continued.len() > 1 {
+        continued.retain(|old| {
+            project::last_path(&old.root).file_name() == Path::new(&here.root).file_name()
+        });
+    }
+    continued.pop().filter(|_| continued.is_empty())
 }
 
 fn list(request: &Request) -> Result<Projects> {
@@ -254,6 +300,14 @@ fn move_records(job: &ProjectsJob, request: &Request, call: MoveProject) -> Resu
             Error::refused(format!("the records of {old} are there already"))
                 .hint("name the folder of another project"),
         );
+    }
+    if let Some(task) = request
+        .core
+        .store
+        .read(|db| sql::open_in_both(db, [&old, &target.key()]))?
+    {
+        return Err(Error::refused(format!("{task} is open in both projects"))
+            .hint(format!("close one with `lab fin {task}`")));
     }
     job.refile(request, &old, &folder, &target)?;
     list(request)

@@ -78,6 +78,12 @@ pub fn counted(db: &Connection, root: &str) -> Result<Option<KnownProject>> {
     Ok((sessions + trials + selftests > 0).then_some(known))
 }
 
+/// A task that is open in both projects.
+pub fn open_in_both(db: &Connection, roots: [&str; 2]) -> Result<Option<String>> {
+    let sql = "SELECT max(a.task) FROM task_trials a JOIN task_trials b USING (task) WHERE a.open AND b.open AND a.project = ? AND b.project = ?";
+    Ok(db.query_row(sql, roots, |row| row.get(0))?)
+}
+
 pub fn has_open_task(db: &Connection, root: &str) -> Result<bool> {
     Ok(db
         .prepare("SELECT 1 FROM task_trials WHERE project = ? AND open")?
@@ -101,7 +107,7 @@ pub fn refile(
             .map(|part| format!("{}/", part.to_string_lossy()))
             .collect(),
     )?;
-    constant(db, "source", old.to_owned())?;
+    set_source(db, old)?;
     constant(db, "target", target.key())?;
     for (name, top) in [
         ("moved", text(folder)),
@@ -121,6 +127,13 @@ pub fn refile(
 }
 
 pub fn forget(db: &Connection, filings: &[Filing], root: &str) -> Result<()> {
+    set_source(db, root)?;
+    Ok(filings
+        .iter()
+        .try_for_each(|filing| db.execute_batch(filing.forget))?)
+}
+
+fn set_source(db: &Connection, root: &str) -> Result<()> {
     constant(db, "source", root.to_owned())?;
     let top = PathBuf::from(root);
     // A folder below may be a project of its own.
@@ -131,9 +144,7 @@ pub fn forget(db: &Connection, filings: &[Filing], root: &str) -> Result<()> {
     of_path(db, "is_inside", move |path| {
         path.starts_with(&top) && !others.iter().any(|other| path.starts_with(&other.root))
     })?;
-    Ok(filings
-        .iter()
-        .try_for_each(|filing| db.execute_batch(filing.forget))?)
+    Ok(())
 }
 
 fn constant(db: &Connection, name: &str, value: String) -> Result<()> {

@@ -33,8 +33,8 @@ use crate::rpc::Methods;
 
 /// A watch is a person's word for one folder, and does not pass to another.
 pub const FILING: Filing = Filing {
-    refile: "DELETE FROM selftest_watches WHERE moved(dir) <> dir;
-             UPDATE selftest_runs SET dir = moved(dir) WHERE moved(dir) <> dir",
+    refile: "DELETE FROM selftest_watches WHERE is_inside(dir) AND moved(dir) <> dir;
+             UPDATE selftest_runs SET dir = moved(dir) WHERE is_inside(dir)",
     forget: "DELETE FROM selftest_watches WHERE is_inside(dir); DELETE FROM selftest_runs WHERE is_inside(dir)",
 };
 

@@ -427,7 +427,7 @@ pub fn cited_attempt(db: &Connection, project: &str, cited: &str) -> Result<Opti
     else {
         return Ok(None);
     };
-    let trial = sql::of_fact(db, fact)?
+    let trial = sql::of_attempt(db, project, &cited, fact)?
         .filter(|trial| trial.project == project || trial.worktree == Path::new(project));
     Ok(trial
         .filter(|trial| trial.imported().is_none())

@@ -66,6 +66,9 @@ pub fn find(db: &Connection, project: &Project, id: &str, number: Option<u32>) -
         .rev()
         .find(|task| strsim::osa_distance(&task.to_lowercase(), &id.to_lowercase()) <= 2);
     let near = match (near, sql::likely_match(db, &project.key())?) {
+        _ if super::views::unimported(db, &project.key()) > 0 => {
+            "`lab import` brings the rows of pruebas/metricas that Lab lacks. Otherwise ".into()
+        }
         (Some(task), _) => format!("did you mean {task}? Otherwise "),
         (None, Some(other)) => format!("{} Otherwise ", lab_protocol::project::suggest(&other)),
         (None, None) => String::new(),
@@ -96,6 +99,16 @@ pub fn find_open(db: &Connection, project: &Project, id: &str) -> Result<Trial> 
 pub fn ensure_open(trial: &Trial) -> Result<()> {
     if trial.open {
         return Ok(());
+    }
+    if trial.imported().is_some_and(|row| row.outcome.is_none()) {
+        return Err(Error::refused(format!(
+            "{} was imported while it was open, and cannot go on here",
+            trial.task
+        ))
+        .hint(format!(
+            "close it where it began, or start a new trial with `lab inicio {}`",
+            trial.task
+        )));
     }
     let why = trial
         .closing()

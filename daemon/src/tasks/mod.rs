@@ -68,14 +68,18 @@ impl TasksJob {
         // What was running when the last daemon died is already on record as interrupted.
         for (fact, trial) in core.store.read(sql::running)? {
             core.store.write(|db| sql::set_running(db, fact, false))?;
-            job.update_views(&core.store.read(|db| sql::get(db, trial))?);
+            job.update_views(
+                &core.store.read(|db| sql::get(db, trial))?.project,
+                &[trial],
+            );
         }
         let listener = job.clone();
         span::on_change(
             usage,
-            Box::new(move |span| {
-                if let Ok(Some(trial)) = listener.core.store.read(|db| sql::of_span(db, span)) {
-                    listener.update_views(&trial);
+            Box::new(move |spans| {
+                let by_project = listener.core.store.read(|db| sql::of_spans(db, spans));
+                for (project, trials) in by_project.unwrap_or_default() {
+                    listener.update_views(&project, &trials);
                 }
             }),
         );
@@ -100,8 +104,8 @@ impl TasksJob {
         methods.add(api::search);
     }
 
-    fn update_views(&self, trial: &trial::Trial) {
-        if let Err(error) = views::update(self, &trial.project, &[trial.id]) {
+    fn update_views(&self, project: &str, trials: &[trial::TrialId]) {
+        if let Err(error) = views::update(self, project, trials) {
             tracing::warn!(cause = %error.message, "cannot update a project's JSONL files");
         }
     }

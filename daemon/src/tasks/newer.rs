@@ -55,45 +55,61 @@ impl Newer {
             let trial = sql::get(db, id)?;
             // Rows that the record already had may not have been offered.
             let offered = std::mem::replace(&mut task.attempts, trial.attempts());
-            for made in offered {
-                // An attempt that was taken in once has another name here than in the file.
-                let is_it = |own: &&mut Attempt| {
-                    if trial.imported().is_some() {
-                        own.name == made.name
-                    } else {
-                        own.at == made.at
+            gained += offered
+                .iter()
+                .filter(|made| task.attempts.iter().all(|own| own.name != made.name))
+                .count();
+            if trial.imported().is_some() {
+                add_row(
+                    db,
+                    &trial,
+                    Task {
+                        attempts: offered,
+                        ..task
+                    },
+                )?;
+            } else {
+                for made in offered {
+                    match task.attempts.iter_mut().find(|own| own.name == made.name) {
+                        Some(own) => *own = made,
+                        None => task.attempts.push(made),
                     }
-                };
-                match task.attempts.iter_mut().find(is_it) {
-                    Some(own) => *own = made,
-                    None => task.attempts.push(made),
+                }
+                if trial.open && task.outcome.is_some() {
+                    end_elsewhere(job, db, &trial, &task)?;
+                    add_row(db, &trial, task)?;
+                } else {
+                    add_facts(db, &trial, task)?;
                 }
             }
-            gained += task.attempts.len().saturating_sub(trial.attempts().len());
-            if trial.imported().is_some() || trial.open && task.outcome.is_some() {
-                replace(job, db, &trial, task)?;
-            } else {
-                add_facts(db, &trial, task)?;
-            }
+            super::redact::again(db, id)?;
             changed.push(id);
         }
         Ok((changed, gained))
     }
 }
 
-/// This database did not see the trial end, so the row stands for it as it is, with its tokens.
-fn replace(job: &TasksJob, db: &Connection, trial: &Trial, mut task: Task) -> Result<()> {
-    let attempts = std::mem::take(&mut task.attempts);
-    let ended = task.ended.unwrap_or_else(Timestamp::now);
-    if let Some(span) = trial.span.filter(|_| trial.open) {
-        span::close(db, span, &Context::default(), ended)?;
-        conditions::release(job, &trial.worktree, &trial.task);
+/// This database did not see the trial end, so the row will stand for it as it is, with its tokens.
+fn end_elsewhere(job: &TasksJob, db: &Connection, trial: &Trial, task: &Task) -> Result<()> {
+    if let Some(span) = trial.span {
+        span::close(
+            db,
+            span,
+            &Context::default(),
+            task.ended.unwrap_or_else(Timestamp::now),
+        )?;
     }
-    sql::clear(db, trial.id)?;
-    sql::append(db, trial.id, ended, &Fact::Imported(Box::new(task)))?;
+    conditions::release(job, &trial.worktree, &trial.task);
+    sql::clear(db, trial.id)
+}
+
+/// As an import does, so that corrections which were made here stay.
+fn add_row(db: &Connection, trial: &Trial, mut task: Task) -> Result<()> {
+    let (attempts, now) = (std::mem::take(&mut task.attempts), Timestamp::now());
+    sql::append(db, trial.id, now, &Fact::Imported(Box::new(task)))?;
     attempts
         .into_iter()
-        .try_for_each(|made| sql::append(db, trial.id, ended, &fact_of(made)).map(drop))
+        .try_for_each(|made| sql::append(db, trial.id, now, &fact_of(made)).map(drop))
 }
 
 /// Adds what happened since, so that an open trial can go on.
@@ -160,6 +176,9 @@ fn change_of(Correction { field, after, .. }: &Correction) -> Option<Change> {
         return Some(Change::DropIntervention {
             number: number.parse().ok()?,
         });
+    }
+    if let Some(what) = field.strip_suffix(".texto") {
+        return Some(Change::Redacted { what: what.into() });
     }
     match field.split_once('.') {
         Some((attempt, "causas")) => Some(Change::Causes {

@@ -8,7 +8,7 @@ use lab_protocol::{REDACTED, Result};
 use super::folder::TaskFolder;
 use super::lookup::ensure_idle;
 use super::texts::{self, Visit};
-use super::trial::{Change, Fact, Trial};
+use super::trial::{Change, Fact, Trial, TrialId, name_of};
 use super::{TasksJob, sql, views};
 use crate::core::Request;
 use crate::core::store::{Connection, removal};
@@ -35,8 +35,7 @@ pub fn redact(job: &TasksJob, request: &Request, call: &Redact) -> Result<Option
         });
     }
     removed.retain(|text| !text.is_empty());
-    let uids: Vec<&str> = trials.iter().map(|trial| &*trial.uid).collect();
-    let edited = views::remove_from_edited(job, &project, &uids, &removed);
+    let edited = views::remove_from_edited(job, &project, &trials, &removed);
     let removal = store.write(|db| {
         for mut trial in named(db, &project, id)?.0 {
             blank(&mut trial, attempt.as_deref(), &mut |text| {
@@ -63,6 +62,33 @@ pub fn redact(job: &TasksJob, request: &Request, call: &Redact) -> Result<Option
     request.commit(|_| Ok(Some(Redacted { id: id.to_owned() })))
 }
 
+/// Once a row has come in: what was removed from its trial, here or where the row was written, goes again.
+pub fn again(db: &Connection, id: TrialId) -> Result<()> {
+    let mut trial = sql::get(db, id)?;
+    let here = trial.changes().filter_map(|change| match change {
+        Change::Redacted { what } => Some(what.as_str()),
+        _ => None,
+    });
+    let corrections = trial
+        .imported()
+        .into_iter()
+        .flat_map(|row| &row.corrections);
+    let there = corrections.filter_map(|made| made.field.strip_suffix(".texto"));
+    let mut removed = Vec::new();
+    for what in here.chain(there).map(String::from).collect::<Vec<_>>() {
+        let only = Some(&*what).filter(|what| !what.eq_ignore_ascii_case(&trial.task));
+        blank(&mut trial, only, &mut |text| {
+            removed.push(std::mem::replace(text, REDACTED.into()))
+        });
+    }
+    removed.retain(|text| !text.is_empty() && text != REDACTED);
+    if !removed.is_empty() {
+        sql::overwrite(db, &trial, &removed)?;
+        removal::begin(db, &trial.project, None)?;
+    }
+    Ok(())
+}
+
 /// The trials of the task with this id, or else those that have an attempt of this name, and that name.
 fn named(db: &Connection, project: &str, id: &str) -> Result<(Vec<Trial>, Option<String>)> {
     let (trials, name) = (sql::of_task(db, project, id)?, id.to_lowercase());
@@ -76,7 +102,7 @@ fn named(db: &Connection, project: &str, id: &str) -> Result<(Vec<Trial>, Option
 
 /// Visits the texts of one attempt of a trial, or with none named, all that the trial has.
 fn blank(trial: &mut Trial, only: Option<&str>, visit: Visit) {
-    let (is_imported, wanted) = (trial.imported().is_some(), trial.tests());
+    let wanted = trial.tests();
     let is_meant = |name: &str| only.is_none_or(|only| only == name);
     if only.is_none() {
         trial.terms.commands.blank(visit);
@@ -84,12 +110,7 @@ fn blank(trial: &mut Trial, only: Option<&str>, visit: Visit) {
     for entry in &mut trial.facts {
         match &mut entry.fact {
             Fact::Attempt { attempt, .. } => {
-                let name = if is_imported {
-                    attempt.name.clone()
-                } else {
-                    format!("{}-{}", attempt.step, entry.id)
-                };
-                if is_meant(&name) {
+                if is_meant(&name_of(attempt, entry.id)) {
                     blank_attempt(attempt, &wanted, visit);
                 }
             }

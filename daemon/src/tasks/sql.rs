@@ -101,17 +101,42 @@ pub fn open_in(db: &Connection, worktree: &Path) -> Result<Vec<Trial>> {
     select(db, "open AND worktree = ?", [worktree.to_string_lossy()])
 }
 
-pub fn of_span(db: &Connection, span: SpanId) -> Result<Option<Trial>> {
-    Ok(select(db, "span = ?", [span])?.pop())
+/// The trials of some spans, by project.
+pub fn of_spans(
+    db: &Connection,
+    spans: impl IntoIterator<Item = SpanId>,
+) -> Result<HashMap<String, Vec<TrialId>>> {
+    let mut query = db.prepare_cached("SELECT project, id FROM task_trials WHERE span = ?")?;
+    let mut found = HashMap::<String, Vec<TrialId>>::new();
+    for span in spans {
+        if let Some((project, id)) = query.query_row([span], |row| row.try_into()).optional()? {
+            found.entry(project).or_default().push(id);
+        }
+    }
+    Ok(found)
 }
 
-pub fn of_fact(db: &Connection, fact: i64) -> Result<Option<Trial>> {
-    Ok(select(
-        db,
-        "id = (SELECT trial FROM task_facts WHERE id = ?)",
-        [fact],
-    )?
-    .pop())
+/// The trial of the fact that an attempt is named after, or of one that a restore took back in under its name.
+pub fn of_attempt(db: &Connection, project: &str, name: &str, fact: i64) -> Result<Option<Trial>> {
+    let condition = "id = coalesce((SELECT trial FROM task_facts WHERE id = ?1),
+                     (SELECT trial FROM task_facts JOIN task_trials t ON t.id = trial
+                      WHERE project = ?2 AND fact ->> '$.attempt.attempt.intento' = ?3))";
+    Ok(select(db, condition, params![fact, project, name])?.pop())
+}
+
+/// The checkouts in which a project has a task open.
+pub fn open_worktrees(db: &Connection, project: &str) -> Result<Vec<String>> {
+    let mut query = db.prepare_cached("SELECT DISTINCT worktree FROM task_trials INDEXED BY task_trials_open WHERE open AND project = ?")?;
+    Ok(query
+        .query_map([project], |row| row.get(0))?
+        .collect::<Result<_, _>>()?)
+}
+
+pub fn move_worktree(db: &Connection, old: &str, new: &str) -> Result<()> {
+    let sql = "UPDATE task_trials SET worktree = ?2, terms = json_set(terms, '$.folder', ?2 || substr(terms ->> 'folder', length(?1) + 1))
+               WHERE worktree = ?1";
+    db.execute(sql, [old, new])?;
+    crate::usage::span::move_worktree(db, old, new)
 }
 
 pub fn of_uid(db: &Connection, project: &str, uid: &str) -> Result<Option<Trial>> {
@@ -285,11 +310,16 @@ pub fn set_behind(db: &Connection, trials: &[TrialId]) -> Result<()> {
         .try_for_each(|trial| update.execute([trial]).map(drop))?)
 }
 
-/// `also`, and the trials of a project whose rows are behind. Each comes with whether it ever had a row.
-pub fn behind(db: &Connection, project: &str, also: &[TrialId]) -> Result<Vec<(TrialId, bool)>> {
+/// `also`, and the trials of a project whose rows are behind. Each comes with the digest of its last row, and whether
+/// the files may lack that.
+pub fn behind(
+    db: &Connection,
+    project: &str,
+    also: &[TrialId],
+) -> Result<Vec<(TrialId, Option<String>, bool)>> {
     let mut query = db.prepare_cached(
-        "SELECT id, written NOT NULL FROM task_trials INDEXED BY task_trials_behind WHERE project = ?1 AND behind
-         UNION SELECT t.id, written NOT NULL FROM json_each(?2) CROSS JOIN task_trials t ON t.id = value
+        "SELECT id, written, behind FROM task_trials INDEXED BY task_trials_behind WHERE project = ?1 AND behind
+         UNION SELECT t.id, written, behind FROM json_each(?2) CROSS JOIN task_trials t ON t.id = value
                WHERE project = ?1
          ORDER BY 1",
     )?;

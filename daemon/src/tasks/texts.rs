@@ -75,6 +75,41 @@ pub fn is_free_text(field: &str) -> bool {
         || field.ends_with(".estado")
 }
 
+/// The same in a row of a file, which may be anything that a person has made of it.
+pub fn of_row(value: &mut Value, visit: Visit) {
+    const FREE: [&str; 13] = [
+        "antes",
+        "archivo",
+        "comando_build",
+        "comando_run",
+        "contaminada",
+        "despues",
+        "detalle",
+        "journal",
+        "mensaje",
+        "motivo",
+        "nota",
+        "reemplazo",
+        "simbolo",
+    ];
+    match value {
+        Value::Array(items) => items.iter_mut().for_each(|item| of_row(item, visit)),
+        Value::Object(fields) => {
+            let is_a_test = fields.contains_key("ok") && !fields.contains_key("tipo");
+            for (name, inner) in fields {
+                let is_free =
+                    FREE.contains(&&*name.trim().to_lowercase()) || is_a_test && name == "id";
+                if is_free {
+                    of_json(inner, visit)
+                } else {
+                    of_row(inner, visit)
+                }
+            }
+        }
+        _ => {}
+    }
+}
+
 pub fn of_json(value: &mut Value, visit: Visit) {
     match value {
         Value::String(text) => visit(text),

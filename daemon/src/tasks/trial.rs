@@ -240,7 +240,7 @@ impl Trial {
                 ..(**attempt).clone()
             };
             if self.imported().is_none() {
-                attempt.name = format!("{}-{}", attempt.step, entry.id);
+                attempt.name = name_of(&attempt, entry.id);
                 attempt.at = Some(self.time_at(minute));
                 attempt.minute = rounded(minute);
             }
@@ -292,6 +292,15 @@ impl Trial {
         };
         all.retain(|made| !dropped(made));
         all
+    }
+}
+
+/// An attempt is named after its fact, unless it came from a file with a name.
+pub fn name_of(attempt: &Attempt, fact: i64) -> String {
+    if attempt.name.is_empty() {
+        format!("{}-{fact}", attempt.step)
+    } else {
+        attempt.name.clone()
     }
 }
 

@@ -43,7 +43,7 @@ pub struct Turn {
     pub bytes_to_read: AtomicU64,
     /// How many transcripts it had when it was last read whole.
     pub files: AtomicUsize,
-    /// Where the transcripts of each session or project that was lately asked about are.
+    /// Where the transcripts of each session that was lately asked about are.
     pub places: Mutex<std::collections::HashMap<String, Vec<PathBuf>>>,
 }
 

@@ -1,5 +1,6 @@
 //! When transcripts are read on a caller's behalf, and who waits for whom.
 
+use std::path::PathBuf;
 use std::sync::TryLockError;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -86,21 +87,28 @@ pub fn catch_up_quickly(
     request: &Request,
     roots: &[Root],
     names: &[String],
+    are_sessions: bool,
 ) -> Result<()> {
-    for root in roots {
-        let (store, turn) = (&request.core.store, job.turn(root));
-        let mut survey = if turn.files.load(Relaxed) > MANY && job.is_watching.load(Relaxed) {
-            let mut places = Vec::new();
-            for name in names {
-                let mut known = locked(&turn.places);
-                if !known.contains_key(name) {
-                    known.insert(
-                        name.clone(),
-                        store.read(|db| index::places_named(db, root, name))?,
-                    );
-                }
-                places.extend_from_slice(&known[name]);
-            }
+    let store = &request.core.store;
+    let is_large =
+        |root: &Root| job.turn(root).files.load(Relaxed) > MANY && job.is_watching.load(Relaxed);
+    let (mut places, mut all_found) = (vec![Vec::new(); roots.len()], true);
+    for name in names.iter().filter(|_| roots.iter().any(is_large)) {
+        let mut is_found = !are_sessions;
+        for (root, places) in roots.iter().zip(&mut places) {
+            let own = if are_sessions {
+                places_of_session(job, root, name)?
+            } else {
+                folders_named(root, name)
+            };
+            is_found |= !own.is_empty();
+            places.extend(own);
+        }
+        // A transcript that has never been read may be anywhere.
+        all_found &= is_found;
+    }
+    for (root, places) in roots.iter().zip(places) {
+        let mut survey = if all_found && is_large(root) {
             index::survey_places(store, root, places.into_iter())?
         } else {
             index::survey(store, root)?
@@ -115,6 +123,28 @@ pub fn catch_up_quickly(
         read(job, request, root, survey, drop)?;
     }
     Ok(())
+}
+
+fn places_of_session(job: &UsageJob, root: &Root, session: &str) -> Result<Vec<PathBuf>> {
+    let turn = job.turn(root);
+    let mut known = locked(&turn.places);
+    if !known.contains_key(session) {
+        known.insert(
+            session.to_owned(),
+            job.core
+                .store
+                .read(|db| index::places_named(db, root, session))?,
+        );
+    }
+    Ok(known[session].clone())
+}
+
+fn folders_named(root: &Root, name: &str) -> Vec<PathBuf> {
+    let entries = root.trees().flat_map(std::fs::read_dir).flatten().flatten();
+    entries
+        .filter(|entry| entry.file_name().to_string_lossy().contains(name))
+        .map(|entry| entry.path())
+        .collect()
 }
 
 pub fn read(

@@ -29,12 +29,13 @@ pub struct Store {
     readers: Mutex<Vec<Connection>>,
 }
 
-/// What a job does with its rows when a project moves or is forgotten: SQL, in which `source()` is the project.
+/// What a job does with its rows when a project moves or is forgotten: SQL, in which `source()` is the project
+/// and `is_inside(path)` tells its folders.
 pub struct Filing {
     /// `target()` is the project that they join, which may have rows of its own. A folder of the source is now at
     /// `moved(path)` and in the checkout `checkout(path)`, and a file that it cited at `prefix() || path`.
     pub refile: &'static str,
-    /// `is_inside(path)` tells the project's folders.
+
     pub forget: &'static str,
 }
 

@@ -358,6 +358,11 @@ impl<'a> Tree<'a> {
                 )?
             }
         };
+        let now = &if now == then {
+            now.replace(lab_base::redact::MARK, lab_base::redact::CHANGED)
+        } else {
+            now.clone()
+        };
         let [old, new] = [then, now].map(|text| significant(&place.path, text).collect::<Vec<_>>());
         let mut change = Vec::new();
         for op in similar::capture_diff_slices(Algorithm::Myers, &old, &new)

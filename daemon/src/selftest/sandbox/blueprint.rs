@@ -215,6 +215,8 @@ impl Blueprint {
             .keys()
             .map(|path| root.join(path))
             .chain(walked)
+            // Lab itself writes there whenever a task's tokens settle.
+            .filter(|path| !path.starts_with(root.join(crate::core::config::VIEWS)))
             .map(state)
             .collect()
     }

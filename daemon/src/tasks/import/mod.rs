@@ -86,6 +86,7 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
             done,
             newer: Newer::default(),
         };
+        let mut changed = std::collections::BTreeSet::new();
         for (mut line, text) in lines {
             line.row = serde_json::from_str(&text)?;
             let line = &line;
@@ -100,6 +101,7 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
             } {
                 Ok(trial) => {
                     merge.done.known += u64::from(trial.is_none());
+                    changed.extend(trial);
 
                     sql::note_row(db, &merge.project, &line.digest, None)?;
                 }
@@ -110,6 +112,9 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
                     .push(format!("{}: {}", line.place, error.message)),
             }
         }
+        changed
+            .into_iter()
+            .try_for_each(|trial| super::redact::again(db, trial))?;
         let (taken, attempts) = merge.newer.take(job, db)?;
         let Imported { known, tasks, .. } = merge.done;
         merge.done.known = known.saturating_sub((taken.len() + attempts) as u64);

@@ -89,7 +89,7 @@ fn each_value(
     }
     for (line, number) in file::lines(path).at("read", path)?.zip(1..) {
         let line = text::decode(&line.at("read", path)?);
-        if !line.trim().is_empty() {
+        if !file::is_filler(line.as_bytes()) {
             visit(serde_json::from_str(&line), number)?;
         }
     }

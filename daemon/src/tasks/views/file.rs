@@ -49,9 +49,15 @@ pub fn lines(path: &Path) -> io::Result<impl Iterator<Item = io::Result<Vec<u8>>
     }))
 }
 
-/// The trials whose rows end a file, with no line of a person's among them, and the length of each one's.
+/// A blank line, or one of git's marks around a conflict. Rows stand alone, so the right merge keeps both sides.
+pub fn is_filler(line: &[u8]) -> bool {
+    line.trim_ascii().is_empty() || b"<=>|".iter().any(|mark| line.starts_with(&[*mark; 7]))
+}
+
+/// The trials whose rows end a file, with no line of a person's among them, and the length of each one's. Then the
+/// length of the whole file, as Lab left it.
 #[derive(Debug, Default, Serialize, Deserialize)]
-pub struct Tail(Vec<(String, usize)>);
+pub struct Tail(Vec<(String, usize)>, u64);
 
 impl Tail {
     pub fn has(&self, uid: &str) -> bool {
@@ -77,6 +83,9 @@ impl Tail {
         let moved = self.0.split_off(first.unwrap_or(self.0.len()));
         let mut old = vec![0; moved.iter().map(|(_, length)| length).sum()];
         let mut file = File::options().read(true).write(true).open(path)?;
+        if file.metadata()?.len() != self.1 {
+            return Err(io::Error::other("someone else has written in it"));
+        }
         let start = file.seek(SeekFrom::End(-(old.len() as i64)))?;
         file.read_exact(&mut old)?;
         let (mut new, mut rest) = (Vec::new(), &old[..]);
@@ -91,18 +100,21 @@ impl Tail {
             new.extend(lines);
         }
         self.shorten();
+        self.1 = start + new.len() as u64;
         if new == old {
             return Ok(());
         }
-        let mut put = |bytes: &[u8]| {
+        let mut put = |bytes: &[u8], cuts: bool| {
             // One write covers all that was there, so a kill before the cut leaves only a blank line.
             let padding = vec![b' '; old.len().saturating_sub(bytes.len())];
             file.seek(SeekFrom::Start(start))?;
             file.write_all(&[bytes, &padding].concat())?;
-            file.set_len(start + bytes.len() as u64)?;
+            if cuts || !padding.is_empty() {
+                file.set_len(start + bytes.len() as u64)?;
+            }
             file.sync_data()
         };
-        put(&new).inspect_err(|_| _ = put(&old))
+        put(&new, false).inspect_err(|_| _ = put(&old, true))
     }
 }
 
@@ -124,7 +136,7 @@ pub fn rewrite(
         let mut file = BufWriter::new(file);
         for line in old {
             let mut line = line?;
-            if line.trim_ascii().is_empty() {
+            if is_filler(&line) {
                 continue;
             }
             let uid = owner(&mut line);
@@ -149,6 +161,7 @@ pub fn rewrite(
             tail.add(uid, lines.len());
             file.write_all(lines)?;
         }
+        tail.1 = file.stream_position()?;
         file.flush()
     };
     file::replace_with(path, file::Kind::Shared, fill)?;

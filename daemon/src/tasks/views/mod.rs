@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::lifecycle::task_of;
-use super::trial::TrialId;
+use super::trial::{Trial, TrialId};
 use super::{amend, sql, texts};
 use crate::core::config::VIEWS;
 use crate::core::store::{Connection, locked};
@@ -102,6 +102,9 @@ fn write(job: &TasksJob, project: &str, changed: &[TrialId]) -> Result<bool> {
     }
     let (core, tails) = (&job.core, current(job, project)?.tails);
     let mut fresh = core.store.read(|db| render(core, db, project, changed))?;
+    if fresh.trials.is_empty() {
+        return Ok(true);
+    }
     let is_at_the_end = |tails: &[Tail; 2]| {
         fresh
             .trials
@@ -117,7 +120,7 @@ fn write(job: &TasksJob, project: &str, changed: &[TrialId]) -> Result<bool> {
     });
     let tails = match patched {
         Some(tails) => tails,
-        None if fresh.trials.is_empty() => return Ok(true),
+
         None => {
             fresh.leave_out_twins(project)?;
             let [tasks, attempts] = paths(project);
@@ -170,7 +173,7 @@ struct Rendered {
 
 fn render(core: &Core, db: &Connection, project: &str, changed: &[TrialId]) -> Result<Fresh> {
     let mut fresh = Fresh::default();
-    for (id, was_written) in sql::behind(db, project, changed)? {
+    for (id, written, is_behind) in sql::behind(db, project, changed)? {
         let trial = sql::get(db, id)?;
         let mut task = task_of(core, db, &trial)?;
         texts::make_shareable(&mut task, &trial, core);
@@ -180,9 +183,15 @@ fn render(core: &Core, db: &Connection, project: &str, changed: &[TrialId]) -> R
                 texts::leave_out_passing(&mut made, &task.tests);
                 format!("{}\n", json!(row::stamped(json!(made), &task)))
             });
-        fresh.rows[1].push((trial.uid.clone(), attempts.collect::<String>().into_bytes()));
-        let row = json!(row::stamped(json!(task), &task));
+        let (attempts, row) = (
+            attempts.collect::<String>(),
+            json!(row::stamped(json!(task), &task)),
+        );
+        if !is_behind && row["huella"].as_str() == written.as_deref() {
+            continue;
+        }
         fresh.rows[0].push((trial.uid.clone(), format!("{row}\n").into_bytes()));
+        fresh.rows[1].push((trial.uid.clone(), attempts.into_bytes()));
         let fields: row::Row = amend::FIELDS
             .iter()
             .map(|name| ((*name).to_owned(), row[name].clone()))
@@ -192,7 +201,7 @@ fn render(core: &Core, db: &Connection, project: &str, changed: &[TrialId]) -> R
             digest: row["huella"].as_str().unwrap_or_default().to_owned(),
             fields: json!(fields).to_string(),
             facts: trial.facts.len(),
-            is_new: !was_written && !task.imported,
+            is_new: written.is_none() && !task.imported,
             is_as_imported: task.imported && trial.changes().next().is_none(),
             uid: trial.uid,
         });
@@ -245,20 +254,34 @@ pub fn unimported(db: &Connection, project: &str) -> u64 {
 pub fn remove_from_edited(
     job: &TasksJob,
     project: &str,
-    uids: &[&str],
+    trials: &[Trial],
     texts: &[String],
 ) -> Result<()> {
     let _turn = locked(&job.writing_views);
+    let digests = std::cell::RefCell::new(Vec::new());
     let clean = |line: &mut Vec<u8>| {
-        let row = row::parse(line).filter(|row| !row::is_intact(row))?;
-        row::uid(&row).filter(|uid| uids.contains(uid))?;
-        let mut row: serde_json::Value = serde_json::from_slice(line).ok()?;
-        texts::of_json(&mut row, &mut |text| {
+        let old = row::parse(line).filter(|row| !row::is_intact(row))?;
+        let id = old
+            .get("id")
+            .and_then(|id| id.as_str())
+            .filter(|_| row::uid(&old).is_none());
+        trials.iter().find(|trial| {
+            row::uid(&old) == Some(&trial.uid)
+                || id.is_some_and(|id| id.eq_ignore_ascii_case(&trial.task))
+        })?;
+        let before: serde_json::Value = serde_json::from_slice(line).ok()?;
+        let mut after = before.clone();
+        texts::of_row(&mut after, &mut |text| {
             *text = texts.iter().fold(text.clone(), |text, gone| {
                 text.replace(gone, lab_protocol::REDACTED)
             });
         });
-        *line = row.to_string().into_bytes();
+        if after != before {
+            *line = after.to_string().into_bytes();
+            digests
+                .borrow_mut()
+                .push([row::digest(&old), row::digest(&row::parse(line)?)]);
+        }
         None
     };
     let mut files = paths(project).into_iter().filter(|path| path.exists());
@@ -266,5 +289,14 @@ pub fn remove_from_edited(
         file::rewrite(&path, &[], clean)
             .at("write", &path)
             .map(drop)
+    })?;
+    // A row that was imported is no new one for having lost a text.
+    job.core.store.write(|db| {
+        for [old, new] in digests.take() {
+            if sql::row(db, project, &old)?.is_some() {
+                sql::note_row(db, project, &new, None)?;
+            }
+        }
+        Ok(())
     })
 }

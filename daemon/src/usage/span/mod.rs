@@ -16,6 +16,7 @@ use lab_agents::activity::{Classes, Marker, StepKind};
 use lab_agents::transcripts::facts::{DAY, Millis, now, timestamp};
 use lab_protocol::usage::{Attribution, Moment, SpanUsage};
 use lab_protocol::{Context, Project, Result};
+pub use sql::move_worktree;
 pub(super) use sql::{interest, tasks};
 
 use super::prices::{PriceList, Prices};
@@ -28,7 +29,7 @@ use crate::core::{Core, Request};
 use crate::usage::UsageJob;
 
 pub type SpanId = i64;
-pub type Listener = Box<dyn Fn(SpanId) + Send + Sync>;
+pub type Listener = Box<dyn Fn(BTreeSet<SpanId>) + Send + Sync>;
 
 /// Begins a span at the response that is making this call. `at` is when the call arrived.
 pub fn open(
@@ -179,14 +180,15 @@ pub fn refresh(job: &UsageJob, request: &Request, span: SpanId) -> Result<()> {
         .map(String::from)
         .chain(request.context.session.clone())
         .collect();
-    if names.is_empty() {
+    let are_sessions = !names.is_empty();
+    if !are_sessions {
         names.extend(
             roots
                 .iter()
                 .filter_map(|root| root.format().mark_of(&claim.worktree)),
         );
     }
-    sync::catch_up_quickly(job, request, &roots, &names)
+    sync::catch_up_quickly(job, request, &roots, &names, are_sessions)
 }
 
 /// Waits until every transcript is read. Never call it inside a write.
@@ -215,8 +217,8 @@ pub(super) fn announce(job: &UsageJob, times: &[RangeInclusive<Millis>]) -> Resu
                 .map(|(span, _)| span),
         );
     }
-    if let Some(listener) = job.listener.get() {
-        closed.into_iter().for_each(listener);
+    if let Some(listener) = job.listener.get().filter(|_| !closed.is_empty()) {
+        listener(closed);
     }
     Ok(())
 }

@@ -60,6 +60,18 @@ pub fn mark(
     Ok(())
 }
 
+pub fn move_worktree(db: &Connection, old: &str, new: &str) -> Result<()> {
+    db.execute(
+        "UPDATE usage_spans SET worktree = ?2 WHERE worktree = ?1",
+        [old, new],
+    )?;
+    db.execute(
+        "UPDATE usage_threads SET worktree = ?2 WHERE worktree = ?1",
+        [old, new],
+    )?;
+    Ok(())
+}
+
 pub fn set_markers(db: &Connection, span: SpanId, markers: &[Marker]) -> Result<()> {
     let row = params![serde_json::to_string(markers)?, span];
     db.execute("UPDATE usage_spans SET landmarks = ? WHERE id = ?", row)?;
