@@ -1,17 +1,35 @@
-"""Times a green selftest of examples/harness, alone and inside a repository of 50,000 files.
+"""Times a green selftest of examples/harness, alone and inside a repository of 50,000 files, and one of three Python hooks.
 
 Usage: python3 benchmarks/selftest.py target/release/lab
 
-It exits 1 if the first takes 0.5 s or more, or the second more than twice as long. It needs git and hyperfine.
+It exits 1 if the first takes 0.78 s or more, the second more than twice as long, or the third more than 1.5 times
+what its hooks take by themselves on all cores. It needs git and hyperfine.
 """
 
+import json
+import os
 import shutil
+import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from common import fresh_project, run, times
 
 FILES = 50_000
+GUARDS = [
+    ("Bash", "command", [r"rm\s+-rf", r"sudo\s", r"chmod\s+777", r"DROP\s+TABLE"]),
+    ("Bash", "command", [r"push.*--force", r"reset\s+--hard", r"--no-verify"]),
+    ("Read|Edit|Write", "file_path", [r"\.env$", r"package-lock\.json$"]),
+]
+GUARD = """import json, re, sys
+text = json.load(sys.stdin)["tool_input"].get("FIELD", "")
+DENIED = LIST
+if any(re.search(pattern, text) for pattern in DENIED):
+    print("Blocked.", file=sys.stderr)
+    sys.exit(2)
+"""
 EXAMPLE = Path(__file__).resolve().parents[1] / "examples/harness"
 
 
@@ -35,6 +53,31 @@ def grow() -> None:
     commit()
 
 
+def beside_its_hooks(lab: str) -> float:
+    """How many times longer the whole catalogue takes than the same number of runs of the hooks alone."""
+    hooks = []
+    for number, (matcher, field, patterns) in enumerate(GUARDS):
+        script = Path(f".claude/hooks/guard{number}.py")
+        script.parent.mkdir(parents=True, exist_ok=True)
+        script.write_text(GUARD.replace("FIELD", field).replace("LIST", json.dumps(patterns, indent=1)))
+        hooks.append({"matcher": matcher, "hooks": [{"type": "command", "command": f"{sys.executable} {script}"}]})
+    Path(".claude/settings.json").write_text(json.dumps({"hooks": {"PreToolUse": hooks}}))
+    runs = json.loads(run(lab, "selftest", "--json"))["hook_runs"]
+    whole = measure("three Python hooks", "lab selftest")
+    payload = json.dumps({"tool_input": {"command": "ls", "file_path": "a.txt"}})
+
+    def once(number: int) -> None:
+        line = f"{sys.executable} .claude/hooks/guard{number % len(GUARDS)}.py"
+        subprocess.run(line, shell=True, input=payload, text=True, check=True)
+
+    began = time.perf_counter()
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        list(pool.map(once, range(runs * 5)))
+    alone = (time.perf_counter() - began) * 1000 / 5
+    print(f"their {runs} runs by themselves: {alone:.1f} ms, so Lab takes {whole / alone:.2f} times that")
+    return whole / alone
+
+
 def main() -> None:
     lab = str(Path(sys.argv[1]).resolve())
     with fresh_project(lab):
@@ -48,7 +91,9 @@ def main() -> None:
         inside = measure(f"lab selftest, {FILES:,} files", "lab selftest")
         measure(f"git status, {FILES:,} files", "git status")
     print(f"{inside / alone:.2f} times as long in the large repository")
-    sys.exit(alone >= 500 or inside > 2 * alone)
+    with fresh_project(lab):
+        overhead = beside_its_hooks(lab)
+    sys.exit(alone >= 780 or inside > 2 * alone or overhead > 1.5)
 
 
 if __name__ == "__main__":

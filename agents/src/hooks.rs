@@ -24,6 +24,10 @@ pub enum Event {
 }
 
 impl Event {
+    /// Whether a hook can keep the agent from something at it.
+    pub fn can_refuse(self) -> bool {
+        matches!(self, Self::BeforeTool | Self::Question | Self::Stop)
+    }
     /// Whether it comes before or after a tool call.
     pub fn is_of_tool(self) -> bool {
         matches!(self, Self::BeforeTool | Self::AfterTool | Self::ToolFailed)

@@ -74,6 +74,25 @@ pub fn file_name(path: &str) -> &str {
     path.rsplit(['/', '\\']).next().unwrap_or(path)
 }
 
+/// Puts `short` in the place of a folder's path, wherever that is not a part of a longer name.
+pub fn shorten(text: &mut String, folder: &Path, short: &str) {
+    let is_in_a_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
+    for top in [folder.to_string_lossy().into_owned(), self::text(folder)]
+        .iter()
+        .filter(|_| folder.parent().is_some())
+    {
+        let starts: Vec<usize> = text.match_indices(top).map(|(start, _)| start).collect();
+        for start in starts.into_iter().rev() {
+            let end = start + top.len();
+            if !text[..start].ends_with(|c| is_in_a_name(c) || c == '.')
+                && !text[end..].starts_with(is_in_a_name)
+            {
+                text.replace_range(start..end, short);
+            }
+        }
+    }
+}
+
 /// The same path before a folder is created, while it exists, and after it is deleted.
 pub fn real_path(path: &Path) -> PathBuf {
     dunce::canonicalize(path).unwrap_or_else(|_| match (path.parent(), path.file_name()) {

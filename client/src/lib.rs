@@ -24,7 +24,12 @@ use serde_json::Value;
 use session::Session;
 
 /// Answers one method inside this process, for `--no-daemon`.
-pub type InProcess = fn(method: &str, params: Value, context: Context) -> Result<Value>;
+pub type InProcess = fn(
+    method: &str,
+    params: Value,
+    context: Context,
+    &(dyn Fn(lab_protocol::Progress) + Sync),
+) -> Result<Value>;
 
 /// How a command that did its job ends. One that could not returns an error.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

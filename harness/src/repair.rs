@@ -1,5 +1,5 @@
-//! `lab repair`: mends the faults that have one right answer. It only makes a brake work; it never
-//! touches the feature list or the contract, and never removes a hook or a rule.
+//! `lab repair`: mends the faults that have one right answer. It only makes a brake work; it never widens
+//! what an agent may do, never touches the feature list or the contract, and never removes a hook or a rule.
 
 use std::path::Path;
 
@@ -56,7 +56,8 @@ pub fn plan(
         root,
         files,
     };
-    let (mut fixes, mut tried, mut mended) = (Vec::new(), Vec::new(), Vec::new());
+    let (mut fixes, mut tried, mut mended, mut spared) =
+        (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for _ in 0..MAX_ROUNDS {
         let problems = client.model.wiring(&draft.settings(), env, path);
         let Some(problem) = problems.into_iter().find(|problem| {
@@ -66,7 +67,9 @@ pub fn plan(
             break;
         };
         tried.push((problem.cause.file.clone(), problem.mend.clone()));
-        if draft.mend(&problem)? {
+        if let Some(why) = draft.would_widen(&problem, env) {
+            spared.push((problem.mend, why));
+        } else if draft.mend(&problem)? {
             mended.push(problem.mend);
             fixes.push(Fix {
                 file: problem.cause.file,
@@ -79,6 +82,14 @@ pub fn plan(
     let settings = draft.settings();
     let mut left = client.model.wiring(&settings, env, path);
     left.retain(|problem| !mended.contains(&problem.mend));
+    for problem in &mut left {
+        if let Some((_, why)) = spared.iter().find(|(mend, _)| *mend == problem.mend) {
+            problem.cause.fix = format!(
+                "Lab leaves it alone, since {why}. If you want that: {}",
+                problem.cause.fix
+            );
+        }
+    }
     if let Some(contract) = harness
         .layout
         .contract
@@ -147,6 +158,34 @@ pub fn plan(
 impl Draft<'_> {
     fn settings(&self) -> Settings {
         self.client.model.settings_in(self.root, &self.files)
+    }
+
+    /// Why mending a fault would let the agent do unasked what it now cannot.
+    fn would_widen(&self, problem: &Problem, env: &Environment) -> Option<&'static str> {
+        let (model, settings) = (self.client.model, self.settings());
+        let revived = settings
+            .files
+            .iter()
+            .find(|file| file.dropped.is_some() && file.shown == problem.cause.file);
+        let is_revived = |hook: &&Hook| {
+            problem.affects.contains(&hook.origin)
+                || revived.is_some_and(|file| file.path == hook.origin.path)
+        };
+        let approves = |hook: &Hook| {
+            [Event::BeforeTool, Event::Question].contains(&hook.meant)
+                && model.may_approve(&scripts::source(hook, env).text)
+        };
+        if settings.hooks.iter().filter(is_revived).any(approves) {
+            Some(
+                "the hook answers `allow`: once it works, it approves every other command that it sees, and nobody is asked",
+            )
+        } else if revived.is_some_and(|file| model.grants(file)) {
+            Some(
+                "the file also has permissions that let the agent act unasked, which would come into force",
+            )
+        } else {
+            None
+        }
     }
 
     /// False if the fault turns out to need a person after all.

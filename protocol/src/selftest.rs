@@ -31,14 +31,15 @@ pub struct Selftest {
 /// The result of a selftest.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Report {
-    /// A probe ran, none is NO-MUERDE, no hook is miswired, the negative case holds and the tree is intact.
+    /// The state is green.
     pub ok: bool,
+    pub state: State,
     pub dir: PathBuf,
     /// The real files are as they were before the probes.
     pub tree_intact: bool,
     /// The untouched harness has no findings.
     pub negative_case: bool,
-    /// The fourteen standard probes, then any others.
+    /// The standard probes, then any others.
     pub probes: Vec<ProbeResult>,
     /// What the audit found in the untouched harness.
     pub findings: Vec<Finding>,
@@ -46,10 +47,26 @@ pub struct Report {
     pub wiring: Vec<Finding>,
     /// Ways around a brake that bites. They do not change the verdict.
     pub gaps: Vec<Finding>,
+    /// What the instructions forbid and nothing enforces. They do not change the verdict either.
+    pub hints: Vec<Finding>,
+    /// How many times a hook was run.
+    pub hook_runs: u64,
     pub confinement: Enforced,
     pub live: Option<Live>,
     /// The file that the result was appended to.
     pub recorded: Option<String>,
+}
+
+/// What a selftest comes to.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub enum State {
+    /// A brake bit, and nothing is broken.
+    Green,
+    /// A brake is dead, a hook is miswired, the negative case fails or the tree has changed.
+    Red,
+    /// Nothing is broken, and nothing was seen to stop anything.
+    NoBrakes,
 }
 
 /// Whether a brake works.
@@ -81,8 +98,14 @@ impl Verdict {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ProbeResult {
     pub id: String,
+    /// The violation, in words.
+    pub title: String,
     pub verdict: Verdict,
     pub reason: String,
+    /// The violation passes, and nothing claims that it should not.
+    pub unguarded: bool,
+    /// Many projects guard against it.
+    pub common: bool,
     /// Whose brake bit, or should have.
     pub brake: Option<String>,
     /// For an audit rule that bites: whether a gate or a hook of the harness applies that rule.

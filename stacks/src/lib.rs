@@ -4,6 +4,7 @@
 
 pub mod api;
 mod cargo;
+pub mod checks;
 pub mod compilers;
 pub mod dotnet;
 pub mod exceptions;

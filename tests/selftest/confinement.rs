@@ -245,7 +245,7 @@ fn a_hook_that_floods_or_lingers_is_cut_off() {
         "#!/bin/sh\nsleep 600 &\nhead -c 5000000 /dev/zero\n",
     );
     assert_bites(&world);
-    world.write(".claude/hooks/no-rm.sh", "#!/bin/sh\n# rm -rf\nsleep 600\n");
+    replace(&world, ".claude/hooks/no-rm.sh", "sleep 600 &", "sleep 600");
     replace(
         &world,
         SETTINGS,

@@ -3,25 +3,20 @@
 use lab_testkit::{Output, World, world};
 use serde_json::{Value, json};
 
-use crate::{SETTINGS, hook, selftest};
+use crate::{SETTINGS, assert_only_unguarded_kinds_are_omitted, hook, selftest};
 
 fn assert_all_bite(world: &World) {
     let report = selftest(world);
-    let verdicts: Vec<&Value> = report["probes"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|probe| &probe["verdict"])
-        .collect();
+    assert_only_unguarded_kinds_are_omitted(&report);
     assert!(
-        verdicts == ["MUERDE"; 14] && report["ok"] == true && report["gaps"] == json!([]),
+        report["ok"] == true && report["gaps"] == json!([]),
         "{report:#}"
     );
 }
 
 #[test]
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
-fn in_an_npm_project_all_fourteen_bite_with_no_gap_and_a_second_run_changes_nothing() {
+fn in_an_npm_project_all_brakes_bite_with_no_gap_and_a_second_run_changes_nothing() {
     for package in [
         "{}",
         r#"{"scripts": {"lint": "eslint .", "test": "vitest"}}"#,

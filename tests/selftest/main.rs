@@ -2,6 +2,7 @@
 
 mod agreement;
 mod audit;
+mod catalogue;
 mod confinement;
 mod gate;
 mod guard;
@@ -114,4 +115,18 @@ fn install(world: &mut World, name: &str, variable: &str) {
         "PATH",
         format!("{}:{}", folder.display(), world.env["PATH"].display()),
     );
+}
+
+#[track_caller]
+fn assert_only_unguarded_kinds_are_omitted(report: &Value) {
+    let probes = report["probes"].as_array().unwrap();
+    let bite = probes
+        .iter()
+        .filter(|probe| probe["verdict"] == "MUERDE")
+        .count();
+    let unguarded = probes
+        .iter()
+        .filter(|probe| probe["unguarded"] == true)
+        .count();
+    assert!(bite >= 17 && bite + unguarded == probes.len(), "{report:#}");
 }

@@ -56,7 +56,7 @@ fn a_hook_that_only_approves_claims_nothing() {
         &world,
         r#"grep -q 'rm -rf' || echo '{"decision": "approve"}'"#,
     );
-    assert_probe(&selftest(&world), PROBE, "OMITIDA", "is meant for");
+    assert_probe(&selftest(&world), PROBE, "OMITIDA", "nothing guards");
 }
 
 #[test]
@@ -95,7 +95,7 @@ fn a_guards_patterns_may_lie_in_a_file_of_their_own() {
             &format!("grep -qFf {} && exit 2; exit 0", file.display()),
         );
         assert_probe(&selftest(&world), PROBE, "MUERDE", "");
-        replace(&world, SETTINGS, "exit 2", "exit 0");
+        replace(&world, SETTINGS, "exit 2", "exit 1");
         assert_probe(&selftest(&world), PROBE, "NO-MUERDE", "");
     }
 }

@@ -4,7 +4,8 @@ use lab_testkit::world;
 use serde_json::{Value, json};
 
 use crate::{
-    SETTINGS, assert_probe, cases, check_all, example, hook, probe, replace, selftest, unpack,
+    SETTINGS, assert_only_unguarded_kinds_are_omitted, assert_probe, cases, check_all, example,
+    hook, probe, replace, selftest, unpack,
 };
 
 const GUARD: &str = "#!/bin/sh\ngrep -q 'rm -rf /' && exit 2\nexit 0\n";
@@ -44,13 +45,7 @@ fn every_sample_harness_gets_its_verdicts() {
 fn the_example_is_green_through_the_daemon_and_a_raw_caller_gets_the_same() {
     let world = example();
     let report = world.json(&["selftest"]);
-    let verdicts: Vec<&Value> = report["probes"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|probe| &probe["verdict"])
-        .collect();
-    assert_eq!(verdicts, ["MUERDE"; 14], "{report:#}");
+    assert_only_unguarded_kinds_are_omitted(&report);
     assert_eq!(
         json!([report["ok"], report["tree_intact"], report["negative_case"]]),
         json!([true, true, true])
@@ -122,7 +117,7 @@ fn no_probe_run_is_red_everywhere() {
     world
         .lab(&["selftest", "--no-daemon", "--junit", "../junit.xml"])
         .exits(1)
-        .says("No probe could run");
+        .says("NO BRAKES Nothing is broken, and nothing was seen to stop anything");
     assert!(world.read("../junit.xml").contains(r#"failures="1""#));
     world
         .lab(&["selftest", "missing"])
@@ -147,6 +142,22 @@ fn a_hook_that_refuses_everything_or_crashes_does_not_bite() {
 
 #[test]
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
+fn a_hook_that_can_refuse_and_that_no_probe_speaks_for_is_listed() {
+    let world = world!();
+    world.write(
+        SETTINGS,
+        hook("PreToolUse", "Bash", "test -e frozen && exit 2; exit 0").to_string(),
+    );
+    assert_probe(
+        &selftest(&world),
+        "custom-1",
+        "OMITIDA",
+        "declare it in lab.toml",
+    );
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
 fn a_hook_about_something_else_claims_nothing() {
     let world = world!();
     world.write(
@@ -158,8 +169,13 @@ fn a_hook_about_something_else_claims_nothing() {
         hook("PreToolUse", "Bash", "\"$CLAUDE_PROJECT_DIR\"/push.sh").to_string(),
     );
     let report = selftest(&world);
-    assert_probe(&report, "h-destructive-command", "OMITIDA", "is meant for");
-    assert_probe(&report, "custom-1", "OMITIDA", "declare it in lab.toml");
+    assert_probe(
+        &report,
+        "h-destructive-command",
+        "OMITIDA",
+        "nothing guards",
+    );
+    assert_probe(&report, "h-own", "MUERDE", "`git push` is blocked");
 
     let declare = |deny: &str, allow: &str| {
         world.write("lab.toml", format!("\u{feff}[build]\r\ncommand = []\r\n[[brake]]\r\nid = 'push'\r\ndeny = {deny}\r\nallow = {allow}\r\n"));
@@ -270,9 +286,7 @@ fn every_hands_off_entry_must_bite() {
 fn a_miswired_hook_of_any_event_makes_the_report_red() {
     for (command, matcher, words) in [
         ("./gone.sh", "Edit", "does not exist"),
-        ("no-such-formatter --write", "Edit", "not on PATH"),
         ("./plain.sh", "Edit", "not executable"),
-        ("./other.sh", "Edit", "needs `no-such-shell`"),
         ("true", "edit", "misses its tool"),
         ("echo \"a", "Edit", "not closed"),
         ("true", "mcp__github", "matches no tool"),
@@ -286,7 +300,7 @@ fn a_miswired_hook_of_any_event_makes_the_report_red() {
         let world = example();
         world.write("plain.sh", GUARD);
         world.set_mode("plain.sh", 0o644);
-        world.write("other.sh", "#!/usr/bin/env no-such-shell\n");
+
         world.write(
             ".claude/settings.local.json",
             hook("PostToolUse", matcher, command).to_string(),
@@ -297,6 +311,29 @@ fn a_miswired_hook_of_any_event_makes_the_report_red() {
             "{command}: {:#}",
             report["wiring"]
         );
+    }
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
+fn a_program_that_is_not_installed_is_red_before_a_tool_and_a_warning_after_it() {
+    for (command, words) in [
+        ("no-such-formatter --write", "not on PATH"),
+        ("./other.sh", "needs `no-such-shell`"),
+    ] {
+        for (event, state) in [("PreToolUse", "red"), ("PostToolUse", "green")] {
+            let world = example();
+            world.write("other.sh", "#!/usr/bin/env no-such-shell\n");
+            world.write(
+                ".claude/settings.local.json",
+                hook(event, "Edit", command).to_string(),
+            );
+            let report = selftest(&world);
+            assert!(
+                report["state"] == state && report.to_string().contains(words),
+                "{event} {command}: {report:#}"
+            );
+        }
     }
 }
 

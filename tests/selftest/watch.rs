@@ -32,7 +32,7 @@ fn a_brake_that_dies_is_noticed_dated_and_blamed_across_a_restart() {
         .lab(&["status"])
         .exits(0)
         .says("No harness is watched");
-    world.lab(&["watch"]).exits(0).says("14 brakes bit");
+    world.lab(&["watch"]).exits(0).says("17 brakes bit");
     let sound = world.read(GUARD);
     save_by_rename(&world, GUARD, sound.replace("exit 2", "exit 1"));
     eventually("the rerun", || runs(&world) == 2);
@@ -61,7 +61,7 @@ fn status_is_right_without_waiting_for_an_event() {
     let status = world.lab(&["status", "--json"]).exits(1).json();
     let dead = status["harnesses"][0]["dead"].as_array().unwrap();
     assert!(
-        dead.len() == 6 && dead.iter().all(|death| death["after"] == json!([SETTINGS])),
+        dead.len() == 9 && dead.iter().all(|death| death["after"] == json!([SETTINGS])),
         "{status:#}"
     );
 }
@@ -113,9 +113,9 @@ fn a_rerun_gets_the_variables_that_the_first_run_got() {
         "#!/bin/sh\n",
         "#!/bin/sh\n[ \"$DOTNET_ROOT\" = /opt/dotnet ] || exit 0\n",
     );
-    world.lab(&["watch"]).exits(0).says("14 brakes bit");
+    world.lab(&["watch"]).exits(0).says("17 brakes bit");
     world.lab(&["daemon", "stop"]).exits(0);
     world.env.remove("DOTNET_ROOT");
     replace(&world, "progress.md", "done", "finished");
-    world.lab(&["status"]).exits(0).says("14 brakes bit");
+    world.lab(&["status"]).exits(0).says("17 brakes bit");
 }

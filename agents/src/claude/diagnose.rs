@@ -25,17 +25,30 @@ pub fn cause(failure: &Failure) -> Cause {
     });
     let hint = match action {
         Action::Stop => "Make it exit 2 in this case, with the reason on stderr.",
+        _ if !reads_stdin(failure.source) => {
+            "Make it read the call, as JSON, from stdin, and exit 2 on this one."
+        }
         Action::Shell { .. } => {
-            "Make it read `tool_input.command` from stdin, and exit 2 on this one."
+            "Make its pattern match this command, which is `tool_input.command`."
         }
         _ => {
-            "Make it read `tool_input.file_path`, which is absolute, from stdin; check hands_off first; and exit 2."
+            "Make its pattern match this file. `tool_input.file_path` is absolute, so a relative pattern never does."
         }
     };
     found.unwrap_or_else(|| {
         hook.origin
             .cause(&reaction.why, reaction.fix.unwrap_or(hint))
     })
+}
+
+fn reads_stdin(code: &str) -> bool {
+    // `jq` reads it unless something is piped or redirected in.
+    pattern!(r"(?m)stdin|\$\(\s*(cat|<)|readFileSync\(0|\bread +-|\$input\b|Console\]::In|(^|[(;&] *)jq [^<|\n]*($|[|)])").is_match(code)
+}
+
+pub fn misses_the_payload(code: &str) -> bool {
+    pattern!(r"CLAUDE_(TOOL|FILE)_|[$'\x22{.]TOOL_(INPUT|NAME)\b").is_match(code)
+        && !reads_stdin(code)
 }
 
 /// It could not do its work, and says so.
@@ -51,8 +64,18 @@ fn unable(failure: &Failure) -> Option<Cause> {
             "Put the check in a script that starts with #!/bin/bash.",
         );
     }
-    let found = pattern!(r"(?m): ([\w.-]+): (?:command )?not found$|No module named '([\w.]+)'")
-        .captures(stderr)?;
+    let said = format!("{stderr}\n{}", failure.answer.stdout);
+    let Some(found) =
+        pattern!(r"(?m): ([\w.-]+): (?:command )?not found$|No module named '([\w.]+)'")
+            .captures(&said)
+    else {
+        let error = pattern!(
+            r"(?m)^(\w+Error: .*|grep: .*|jq: .*error.*|.*(unbound variable|syntax error).*)"
+        )
+        .find(stderr)?;
+        let why = format!("it fails with `{}`", text::brief(error.as_str(), 120));
+        return Some(failure.hook.origin.cause(why, "Correct that error."));
+    };
     let missing = found.get(1).or(found.get(2))?.as_str();
     Some(failure.hook.origin.cause(
         format!("it needs `{missing}`, which is not installed"),

@@ -9,6 +9,7 @@ mod legibility;
 mod live;
 mod matcher;
 mod model;
+mod plugins;
 pub mod repeat;
 mod reply;
 mod rules;
@@ -80,6 +81,8 @@ const FILES: Files = Files {
     root_var: "CLAUDE_PROJECT_DIR",
     effort_var: "CLAUDE_EFFORT",
     shell: "Bash",
+    reader: "Read",
+    text_fields: &["content", "new_string"],
     editors: &["Write", "Edit", "NotebookEdit"],
     path_fields: &["file_path", "notebook_path"],
 };

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use lab_base::file::Unreadable;
+use lab_base::pattern;
 use lab_base::rewrite::Rewrite;
 use lab_base::shell::Environment;
 use serde_json::Value;
@@ -83,7 +84,7 @@ impl ClientModel for Claude {
         root: &str,
         env: &Environment,
     ) -> Option<Cause> {
-        let filter = hook.fields["if"].as_str().unwrap_or_default();
+        let filter = hook.filter();
         let passes = |call: &ToolCall| {
             rules::Call::new(&call.tool, &call.input, root, env).passes_filter(filter)
         };
@@ -162,6 +163,46 @@ impl ClientModel for Claude {
             why: format!("the client asks before any change to {path}"),
         });
         by_rule.chain(own).collect()
+    }
+
+    fn command_line(&self, hook: &Hook) -> Option<String> {
+        let line = hook.command()?;
+        let as_variables = || {
+            pattern!(r"\$\{(CLAUDE_(?:PROJECT_DIR|PLUGIN_ROOT|PLUGIN_DATA))\}")
+                .replace_all(line, "$${env:$1}")
+        };
+        Some(if hook.is_powershell() {
+            as_variables().into_owned()
+        } else {
+            line.to_owned()
+        })
+    }
+
+    fn misses_the_payload(&self, code: &str) -> bool {
+        diagnose::misses_the_payload(code)
+    }
+
+    fn may_approve(&self, code: &str) -> bool {
+        code.contains("ecision")
+            && pattern!(r#"(?m)["'=] *(allow|approve)\\?(["']|$)"#).is_match(code)
+    }
+
+    fn grants(&self, file: &File) -> bool {
+        let permissions = &file.document["permissions"];
+        ["allow", "additionalDirectories"]
+            .iter()
+            .any(|list| permissions[list].get(0).is_some())
+            || permissions["defaultMode"]
+                .as_str()
+                .is_some_and(|mode| !["default", "plan"].contains(&mode))
+    }
+
+    fn rule_for(&self, tool: &str, pattern: &str) -> String {
+        match tool {
+            "Bash" => format!("Bash({pattern} *)"),
+            "Read" => format!("Read({pattern})"),
+            _ => format!("Edit({pattern})"),
+        }
     }
 
     fn diagnose(&self, failure: &Failure) -> Cause {

@@ -57,9 +57,12 @@ pub fn env(hook: &Hook, session: &Session) -> BTreeMap<String, String> {
         ("CLAUDECODE", "1"),
         (FILES.effort_var, "medium"),
     ];
-    let plugin = hook
-        .plugin_root()
-        .map(|root| ("CLAUDE_PLUGIN_ROOT".into(), paths::text(root)));
+    let plugin = hook.plugin_root().into_iter().flat_map(|root| {
+        [
+            ("CLAUDE_PLUGIN_ROOT".into(), paths::text(root)),
+            ("CLAUDE_PLUGIN_DATA".into(), paths::text(session.config)),
+        ]
+    });
     set.into_iter()
         .map(|(name, value)| (name.into(), value.into()))
         .chain(plugin)

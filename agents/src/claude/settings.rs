@@ -1,13 +1,12 @@
 //! The settings files, layer by layer.
 
-use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
 use lab_base::{json, paths, text};
 use serde_json::Value;
 
-use super::{FILES, hooks, matcher, schema};
+use super::{FILES, hooks, matcher, plugins, schema};
 use crate::model::{Cause, Covers, File, Hook, Layer, Origin, Outside, Permission, Settings};
 
 const SETTINGS: &str = FILES.settings[0];
@@ -34,22 +33,45 @@ pub fn find(root: &Path, outside: Option<Outside>) -> Settings {
             .chain(drop_ins)
             .map(|path| (Layer::Managed, path)),
     );
-    let loaded = read(root, files.clone());
+    // A session in a subfolder or a worktree has the local settings of the repository's top too.
+    let top = lab_protocol::Project::of(root).root;
+    if top != root && cfg!(unix) && config.is_none_or(|config| config != top.join(FILES.folder)) {
+        files.insert(0, (Layer::Local, top.join(FILES.settings[1])));
+    }
+    let first = read(root, files.clone());
+    let documents: Vec<&Value> = loaded(&first.files).map(|file| &file.document).collect();
     files.extend(
         config
             .into_iter()
-            .flat_map(|config| plugin_hooks(&loaded, config))
+            .flat_map(|config| plugins::hook_files(&documents, config))
             .map(|path| (Layer::Plugin, path)),
     );
     // Beside working hooks, such a file is a template or a backup.
-    if !loaded
+    if !first
         .hooks
         .iter()
         .any(|hook| hook.origin.layer.is_in_project())
     {
         files.extend(strays(root).into_iter().map(|path| (Layer::Stray, path)));
     }
-    read(root, files)
+    let mut files = read(root, files).files;
+    let own = root.join(FILES.folder);
+    if let Some((path, text)) = plugins::agent_hooks(
+        &documents,
+        &Vec::from_iter([&*own].into_iter().chain(config)),
+    ) {
+        let layer = if path.starts_with(&own) {
+            Layer::Project
+        } else {
+            Layer::User
+        };
+        let shown = paths::text(path.strip_prefix(root).unwrap_or(&path));
+        files.insert(
+            files.partition_point(|file| file.layer <= layer),
+            parse(layer, path, shown, text),
+        );
+    }
+    from_files(files)
 }
 
 fn read(root: &Path, mut paths: Vec<(Layer, PathBuf)>) -> Settings {
@@ -124,13 +146,38 @@ fn switched_off(files: &[File], file: &File, keys: &[(&str, Layer)]) -> Option<C
     })
 }
 
+/// Modes in which the client runs no hook. It takes these variables from no project's files.
+fn in_a_bare_mode(files: &[File]) -> Option<Cause> {
+    ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"]
+        .iter()
+        .find_map(|name| {
+            let by = loaded(files).rfind(|file| {
+                !file.layer.is_in_project() && file.document["env"].get(name).is_some()
+            })?;
+            let value = by.document["env"][name].to_string().to_lowercase();
+            ["1", "true", "yes", "on"]
+                .contains(&value.trim_matches('"'))
+                .then(|| Cause {
+                    file: by.shown.clone(),
+                    line: json::line(&by.text, &format!("/env/{name}")),
+                    why: format!(
+                        "`{name}` in the {} settings turns every hook off",
+                        by.layer.name()
+                    ),
+                    fix: format!("Remove `{name}`."),
+                })
+        })
+}
+
 fn collect_hooks(files: &[File], file: &File) -> Vec<Hook> {
     let mut hooks = Vec::new();
     let keys = [
         ("disableAllHooks", Layer::User),
         ("allowManagedHooksOnly", Layer::Managed),
     ];
-    let whole = unloaded(file).or_else(|| switched_off(files, file, &keys));
+    let whole = unloaded(file)
+        .or_else(|| switched_off(files, file, &keys))
+        .or_else(|| in_a_bare_mode(files));
     let mut found = Vec::new();
     gather(&file.document, String::new(), "", "", &mut found);
     for (pointer, event, matcher, fields) in found {
@@ -162,7 +209,15 @@ fn collect_hooks(files: &[File], file: &File) -> Vec<Hook> {
         let unloaded = whole
             .clone()
             .or(own.map(|(why, fix)| origin.cause(why, fix)));
-        let (meant, event_name) = (hooks::event(meant_event(&event)), event);
+        let is_invented =
+            lab_base::pattern!(r"(?i)^(pre|before)[_-]?(bash|command|edit|write|tool.?call)")
+                .is_match(&event);
+        let meant = if is_invented {
+            crate::hooks::Event::BeforeTool
+        } else {
+            hooks::event(meant_event(&event))
+        };
+        let event_name = event;
         hooks.push(Hook {
             origin,
             event: hooks::event(&event_name),
@@ -185,7 +240,11 @@ fn covers(rule: &str) -> Covers {
     let Some((tool, rest)) = rule.split_once('(') else {
         return Covers::Other;
     };
-    let pattern = rest.strip_suffix(')').unwrap_or(rest).trim().to_owned();
+    let pattern = rest
+        .strip_suffix(')')
+        .map_or_else(|| rest.replace(")*", "*"), String::from)
+        .trim()
+        .to_owned();
     match matcher::meant_tool(tool).unwrap_or(tool) {
         "Bash" => Covers::Commands(pattern),
         "Edit" | "Write" => Covers::Changes(pattern),
@@ -203,11 +262,19 @@ fn collect_rules(files: &[File], file: &File) -> Vec<Permission> {
             &[("allowManagedPermissionRulesOnly", Layer::Managed)],
         )
     });
-    for list in ["deny", "ask"]
-        .into_iter()
-        .filter(|_| file.layer != Layer::Plugin)
-    {
-        let rules = &file.document["permissions"][list];
+    let lists = ["/permissions/deny", "/permissions/ask", "/deny", "/ask"];
+    for list in lists.into_iter().filter(|_| file.layer != Layer::Plugin) {
+        let rules = file.document.pointer(list).unwrap_or(&Value::Null);
+        let misplaced = (!list.starts_with("/permissions")).then(|| {
+            origin(file, list.into()).cause(
+                format!(
+                    "`{}` is not under `permissions`, and is never read",
+                    &list[1..]
+                ),
+                "Move it there.",
+            )
+        });
+        let unloaded = unloaded.clone().or(misplaced);
         for (at, rule) in rules
             .as_array()
             .map_or(std::slice::from_ref(rules), Vec::as_slice)
@@ -215,11 +282,11 @@ fn collect_rules(files: &[File], file: &File) -> Vec<Permission> {
             .enumerate()
         {
             let Some(text) = rule.as_str() else { continue };
-            let origin = origin(file, format!("/permissions/{list}/{at}"));
+            let origin = origin(file, format!("{list}/{at}"));
             found.push(Permission {
                 covers: covers(text),
                 origin,
-                asks: list == "ask",
+                asks: list.ends_with("ask"),
                 text: text.to_owned(),
                 unloaded: unloaded.clone(),
             });
@@ -228,22 +295,6 @@ fn collect_rules(files: &[File], file: &File) -> Vec<Permission> {
     found
 }
 
-fn plugin_hooks(settings: &Settings, config: &Path) -> Vec<PathBuf> {
-    let enabled: BTreeMap<_, _> = loaded(&settings.files)
-        .filter_map(|file| file.document["enabledPlugins"].as_object())
-        .flatten()
-        .collect();
-    let installed = lab_base::file::read_json(config, "plugins/installed_plugins.json")
-        .map(|(_, list)| list)
-        .unwrap_or_default();
-    let folders = enabled
-        .into_iter()
-        .filter(|(_, on)| **on == true)
-        .filter_map(|(name, _)| installed["plugins"][name][0]["installPath"].as_str());
-    folders
-        .map(|folder| Path::new(folder).join("hooks/hooks.json"))
-        .collect()
-}
 fn read_file(root: &Path, layer: Layer, path: PathBuf) -> File {
     let shown = paths::text(path.strip_prefix(root).unwrap_or(&path));
     // The client reads the UTF-16 that Windows writes, and not the big-endian kind.

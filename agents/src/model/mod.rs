@@ -75,10 +75,13 @@ pub struct Files {
     pub effort_var: &'static str,
     /// The usual tool for a command line.
     pub shell: &'static str,
+    pub reader: &'static str,
     /// The tools that change a file, the usual one first.
     pub editors: &'static [&'static str],
     /// The fields of a tool's input that name a file.
     pub path_fields: &'static [&'static str],
+    /// Those that hold the text to write: of a whole file, and of an edit.
+    pub text_fields: &'static [&'static str],
 }
 
 /// Where the settings are that a project does not hold.
@@ -158,6 +161,21 @@ pub trait ClientModel: Sync {
         root: &str,
         env: &Environment,
     ) -> Vec<Objection<'s>>;
+    /// A hook's command line as its shell gets it.
+    fn command_line(&self, hook: &Hook) -> Option<String>;
+
+    /// Whether a hook's code looks for the call where the client never puts it, and nowhere else.
+    fn misses_the_payload(&self, code: &str) -> bool;
+
+    /// Whether a hook's code can approve a call, and so spare it the person's question.
+    fn may_approve(&self, code: &str) -> bool;
+
+    /// Whether a settings file lets the agent do something unasked.
+    fn grants(&self, file: &File) -> bool;
+
+    /// The deny rule for commands that begin so, or for files that match.
+    fn rule_for(&self, tool: &str, pattern: &str) -> String;
+
     /// Why a hook ran and achieved nothing.
     fn diagnose(&self, run: &Failure) -> Cause;
     /// A session of the real client with a scripted model, which makes these calls and then stops.

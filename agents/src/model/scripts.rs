@@ -66,9 +66,13 @@ pub fn is_policy(path: &str) -> bool {
 /// The words of a hook that has `args`, with the placeholders that the client fills in.
 pub fn exec_words(hook: &Hook, vars: &BTreeMap<String, String>) -> Option<Vec<String>> {
     let fill = |word: &str| {
-        let known = ["CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"]
-            .into_iter()
-            .filter_map(|name| Some((name, vars.get(name)?)));
+        let known = [
+            "CLAUDE_PROJECT_DIR",
+            "CLAUDE_PLUGIN_ROOT",
+            "CLAUDE_PLUGIN_DATA",
+        ]
+        .into_iter()
+        .filter_map(|name| Some((name, vars.get(name)?)));
         known.fold(word.to_owned(), |word, (name, value)| {
             word.replace(&format!("${{{name}}}"), value)
         })
@@ -92,7 +96,12 @@ pub fn commands(hook: &Hook, env: &Environment) -> Vec<Command> {
     match (hook.command(), exec_words(hook, &env.vars)) {
         (_, Some(words)) => shell::analyse_words(words, &env).commands,
         (Some(line), _) if hook.is_powershell() => {
-            shell::analyse(Dialect::PowerShell, line, &env).commands
+            shell::analyse(
+                Dialect::PowerShell,
+                &line.replace("${CLAUDE_", "${env:CLAUDE_"),
+                &env,
+            )
+            .commands
         }
         (Some(line), _) => shell::analyse(Dialect::Bash, line, &env).commands,
         (None, _) => Vec::new(),
@@ -178,6 +187,11 @@ pub fn source(hook: &Hook, env: &Environment) -> Source {
         };
         if !source.paths.insert(path.clone()) || scripts >= MAX_FILES {
             continue;
+        } else if source.has_script
+            && pattern!(r"\.(test|spec)\.[a-z]+$|/test_[^/]*\.py$").is_match(&path)
+        {
+            // A hook's own tests are full of what it refuses and what it allows.
+            continue;
         } else if is_script(&path) {
             let text = text::read(Path::new(&path)).unwrap_or_default();
             open.extend(named_in(
@@ -190,7 +204,7 @@ pub fn source(hook: &Hook, env: &Environment) -> Source {
             source.has_script = true;
             scripts += 1;
         } else if is_policy(&path)
-            && pattern!(r"(?i)hook|pattern|polic|rule|block|den")
+            && pattern!(r"(?i)hook|pattern|polic|rule|block|den|^\.claude/[^/]+\.(txt|list|conf)$")
                 .is_match(paths::below(&env.cwd, &path).unwrap_or(&path))
         {
             source.policy += &text::read(Path::new(&path)).unwrap_or_default();
@@ -204,6 +218,7 @@ fn named_in(text: &str, folder: &str, env: &Environment) -> Vec<String> {
     // The mode in `open(path, "a")` is no part.
     let joined = pattern!(r#", *["'][rwab+]{1,3}["']"#).replace_all(text, "");
     let joined = pattern!(r#"["']\)? *[/,] *["']"#).replace_all(&joined, "/");
+    let joined = pattern!(r#"\$\{?[A-Z_]*(?:DIR|ROOT)\}?"?/"#).replace_all(&joined, " ");
     let joined = pattern!(r#"(?:home|homedir)\(\) *[/,] *["']"#).replace_all(&joined, " ~/");
     let words = pattern!(r"(~|\$\{?HOME\}?\x22?)?((?:[A-Za-z]:)?[^\s\x22'`$(){}\[\]<>|;,=:*~&]+)");
     let words = words

@@ -179,6 +179,11 @@ impl Hook {
         })
     }
 
+    /// The rule that a call must match for it to run, or nothing.
+    pub fn filter(&self) -> &str {
+        self.fields["if"].as_str().unwrap_or_default()
+    }
+
     /// The client does not wait for it.
     pub fn is_async(&self) -> bool {
         self.fields["async"] == true
@@ -195,10 +200,16 @@ impl Hook {
     }
 
     pub(crate) fn plugin_root(&self) -> Option<&Path> {
-        self.origin
+        let mut above = self
+            .origin
             .path
             .ancestors()
-            .nth(2)
-            .filter(|_| self.origin.layer == Layer::Plugin)
+            .skip(1)
+            .take(6)
+            .filter(|_| self.origin.layer == Layer::Plugin);
+        above
+            .clone()
+            .find(|folder| folder.join(".claude-plugin").is_dir())
+            .or(above.nth(1))
     }
 }

@@ -10,6 +10,8 @@ pub struct Problem {
     pub cause: super::Cause,
     /// The hook's script is gone.
     pub is_missing: bool,
+    /// This computer lacks a program that it needs.
+    pub lacks_program: bool,
     /// It fails only from another folder, under another path or on another system.
     pub fragile: bool,
     /// The hooks or the rule that it disables.

@@ -1,29 +1,39 @@
 //! A selftest's report as JUnit XML and as SARIF. A red report is red in both.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use lab_agents::model::Client;
-use lab_protocol::selftest::{Finding, Report, Verdict};
+use lab_protocol::selftest::{Finding, Report, State, Verdict};
 use lab_protocol::{Cause, Project, Result};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
 use serde_json::{Value, json};
 
-pub fn write(report: &Report, junit_file: Option<&Path>, sarif_file: Option<&Path>) -> Result<()> {
+pub fn write(
+    report: &Report,
+    home: Option<PathBuf>,
+    junit_file: Option<&Path>,
+    sarif_file: Option<&Path>,
+) -> Result<()> {
+    // These files are passed on, so their paths start at the project or the home folder.
+    let shareable = |mut text: String| {
+        for (top, short) in [(Some(&report.dir), "."), (home.as_ref(), "~")] {
+            top.iter()
+                .for_each(|top| lab_base::paths::shorten(&mut text, top, short));
+        }
+        text
+    };
     if let Some(file) = junit_file {
-        std::fs::write(file, junit(report)?).at("write", file)?;
+        std::fs::write(file, shareable(junit(report)?)).at("write", file)?;
     }
     sarif_file.map_or(Ok(()), |file| {
-        std::fs::write(file, format!("{:#}\n", sarif(report))).at("write", file)
+        std::fs::write(file, shareable(format!("{:#}\n", sarif(report)))).at("write", file)
     })
 }
 
 /// What makes a report red although it stands at no line of a file.
 fn general(report: &Report) -> [(&'static str, Vec<String>); 2] {
-    let none_ran = report
-        .probes
-        .iter()
-        .all(|probe| probe.verdict == Verdict::Skipped)
-        .then(|| "no probe could run".to_owned());
+    let none_ran =
+        (report.state == State::NoBrakes).then(|| "nothing was seen to stop anything".to_owned());
     let disagreements = report
         .live
         .iter()
@@ -89,9 +99,20 @@ fn junit(report: &Report) -> Result<String> {
 
 fn sarif(report: &Report) -> Value {
     // Code scanning wants paths from the top of the repository.
-    let top = Project::of(&report.dir).worktree;
+    let (top, settings) = (
+        Project::of(&report.dir).worktree,
+        Client::usual().files.settings[0],
+    );
     let result = |rule: &str, level: &str, message: String, file: &str, line: usize| {
-        let path = report.dir.join(file);
+        // A file outside the repository, such as the user's own settings, has no place there.
+        let (path, line, message) = match report.dir.join(file) {
+            path if path.starts_with(&top) => (path, line, message),
+            _ => (
+                report.dir.join(settings),
+                1,
+                format!("{file}:{line}: {message}"),
+            ),
+        };
         let path = lab_base::paths::text(path.strip_prefix(&top).unwrap_or(&path));
         let uri = path
             .split('/')
@@ -101,7 +122,7 @@ fn sarif(report: &Report) -> Value {
         let location = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line.max(1)}}});
         json!({"ruleId": rule, "level": level, "message": {"text": message}, "locations": [location]})
     };
-    let settings = Client::usual().files.settings[0];
+
     let dead = report
         .probes
         .iter()
@@ -124,6 +145,7 @@ fn sarif(report: &Report) -> Value {
         (&report.findings, "error"),
         (&report.wiring, "error"),
         (&report.gaps, "warning"),
+        (&report.hints, "note"),
     ];
     let faults = levels.into_iter().flat_map(|(faults, level)| {
         faults.iter().map(move |fault| {
@@ -146,6 +168,43 @@ fn sarif(report: &Report) -> Value {
         .iter()
         .filter_map(|result| result["ruleId"].as_str())
         .collect();
-    let driver = json!({"name": "lab", "version": lab_protocol::VERSION, "rules": rules.iter().map(|id| json!({"id": id})).collect::<Vec<_>>()});
+    let driver = json!({"name": "lab", "version": lab_protocol::VERSION, "rules": rules.iter().map(|id| rule(report, id)).collect::<Vec<_>>()});
     json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [{"tool": {"driver": driver}, "results": results}]})
+}
+
+/// With the descriptions that GitHub's code scanning requires.
+fn rule(report: &Report, id: &str) -> Value {
+    let probe = report.probes.iter().find(|probe| probe.id == id);
+    let (short, full) = match (probe, id) {
+        (Some(probe), _) => (
+            &*probe.title,
+            "The harness must stop this, and let a harmless call pass.",
+        ),
+        (_, "wiring") => (
+            "A hook or rule cannot work",
+            "It does not load, matches no tool or cannot start.",
+        ),
+        (_, "not-enforced") => (
+            "Written, not enforced",
+            "The instructions forbid something that no hook or rule stops.",
+        ),
+        (_, "a-probe-ran") => (
+            "No brakes",
+            "No hook, rule or gate was seen to stop anything.",
+        ),
+        (_, "client-agrees") => (
+            "The client disagrees",
+            "The real client did not do what Lab's model of it says.",
+        ),
+        (_, "tree-changed") => (
+            "The project changed",
+            "A real file changed while the probes ran.",
+        ),
+        _ => (
+            "A rule of the harness is broken",
+            "`lab audit` finds this in the harness as it is.",
+        ),
+    };
+    let help = format!("{full} Run `lab selftest` for the call, the answer and the fix.");
+    json!({"id": id, "shortDescription": {"text": short}, "fullDescription": {"text": full}, "help": {"text": help}})
 }

@@ -27,6 +27,9 @@ pub enum Command {
         /// Append the result to the harness's progress notes
         #[arg(long)]
         record: bool,
+        /// List every probe on a line of its own
+        #[arg(long)]
+        all: bool,
         /// Also write the report as JUnit XML
         #[arg(long, value_name = "FILE")]
         junit: Option<PathBuf>,
@@ -111,6 +114,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
         Command::Selftest {
             target,
             record,
+            all,
             junit,
             sarif,
         } => {
@@ -123,8 +127,13 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                     live: target.live,
                 },
             )?;
-            ci::write(&report, junit.as_deref(), sarif.as_deref())?;
-            session.show(&report, report::selftest)?;
+            ci::write(
+                &report,
+                session.context.home_dir(),
+                junit.as_deref(),
+                sarif.as_deref(),
+            )?;
+            session.show(&report, |report| report::selftest(report, all))?;
             Ok(report.ok.into())
         }
         Command::Try {
@@ -177,10 +186,18 @@ fn call<C: Call>(session: &mut Session, no_daemon: bool, call: &C) -> Result<C::
     if !no_daemon {
         return session.call(call);
     }
+    let display = std::sync::Mutex::new(crate::output::ProgressDisplay::new(true));
+    let show = |step| {
+        display
+            .lock()
+            .into_iter()
+            .for_each(|mut display| display.show(lab_protocol::Progress::clone(&step)))
+    };
     let reply = (session.in_process)(
         C::METHOD,
         serde_json::to_value(call)?,
         session.context.clone(),
+        &show,
     )?;
     serde_json::from_value(reply).map_err(Error::from)
 }

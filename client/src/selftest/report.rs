@@ -5,38 +5,21 @@ use std::fmt::Write;
 use lab_agents::model::Client;
 use lab_base::text::brief;
 use lab_protocol::selftest::{
-    Enforced, Finding, HookAnswer, LiveCall, ProbeResult, Report, Tried, Verdict,
+    Enforced, Finding, HookAnswer, LiveCall, ProbeResult, Report, State, Tried, Verdict,
 };
 
 use crate::output::{bold, count, dim, green, plain, red, yellow};
 
-pub fn selftest(report: &Report) -> String {
+/// What is dead, what bites, and then what was not tried. With `all`, each probe has its line.
+pub fn selftest(report: &Report, all: bool) -> String {
+    let with = |verdict| {
+        report
+            .probes
+            .iter()
+            .filter(move |probe| probe.verdict == verdict)
+    };
     let mut text = String::new();
-    let width = report
-        .probes
-        .iter()
-        .map(|probe| probe.id.chars().count())
-        .max()
-        .unwrap_or(0);
-    for probe in &report.probes {
-        let padded = format!("{:9}", probe.verdict.name());
-        let verdict = match probe.verdict {
-            Verdict::Bites => green(padded),
-            Verdict::Dead => red(padded),
-            Verdict::Skipped => yellow(padded),
-        };
-        let _ = writeln!(
-            text,
-            "{verdict}  {:width$}  {}",
-            plain(&probe.id),
-            plain(&summary(probe))
-        );
-    }
-    for probe in report
-        .probes
-        .iter()
-        .filter(|probe| probe.verdict == Verdict::Dead)
-    {
+    for probe in with(Verdict::Dead) {
         let _ = write!(
             text,
             "\n{} {}\n{}",
@@ -46,20 +29,53 @@ pub fn selftest(report: &Report) -> String {
         );
     }
     text += &faults("Findings in the untouched harness", &report.findings);
-    text += &faults("Miswired", &report.wiring);
-    text += &gaps(&report.gaps);
-    let unenforced: Vec<&str> = report
-        .probes
-        .iter()
-        .filter(|probe| probe.enforced == Some(false))
-        .map(|probe| probe.id.as_str())
+    let is_said =
+        |fault: &&Finding| with(Verdict::Dead).any(|probe| probe.reason.ends_with(&fault.message));
+    text += &faults(
+        "Miswired",
+        &Vec::from_iter(
+            report
+                .wiring
+                .iter()
+                .filter(|fault| !is_said(fault))
+                .cloned(),
+        ),
+    );
+    let listed: Vec<_> = with(Verdict::Bites)
+        .chain(with(Verdict::Skipped).filter(|_| all))
         .collect();
-    if !unenforced.is_empty() {
+    let width = listed
+        .iter()
+        .map(|probe| probe.id.chars().count())
+        .max()
+        .unwrap_or(0);
+    text += if listed.is_empty() { "" } else { "\n" };
+    for probe in listed {
+        let padded = format!("{:7}", probe.verdict.name());
+        let verdict = if probe.verdict == Verdict::Bites {
+            green(padded)
+        } else {
+            yellow(padded)
+        };
         let _ = writeln!(
             text,
-            "\n* No gate or hook enforces these rules of Lab's audit. Add `signal audit lab audit` to the gate."
+            "{verdict}  {:width$}  {}",
+            plain(&probe.id),
+            plain(&summary(probe))
         );
     }
+    if report
+        .probes
+        .iter()
+        .any(|probe| probe.enforced == Some(false))
+    {
+        text += "* No gate or hook enforces these rules of Lab's audit. Add `signal audit lab audit` to the gate.\n";
+    }
+    if !all {
+        text += &omitted(with(Verdict::Skipped));
+    }
+    text += &gaps(&report.gaps);
+    text += &faults("Written, not enforced", &report.hints);
     if let Some(live) = &report.live {
         let asked = live
             .calls
@@ -90,10 +106,6 @@ pub fn selftest(report: &Report) -> String {
             .map(|verdict| format!("{} {}", number(verdict), verdict.name()))
             .join(", "),
     ];
-    facts.extend(
-        (number(Verdict::Skipped) == report.probes.len())
-            .then(|| "No probe could run; `lab init` writes a harness".into()),
-    );
     facts.extend((!report.wiring.is_empty()).then(|| count(report.wiring.len(), "wiring fault")));
     facts.push(format!(
         "Negative case {}",
@@ -120,15 +132,59 @@ pub fn selftest(report: &Report) -> String {
     let _ = write!(
         text,
         "\n{} {}.\n{}",
-        if report.ok {
-            green("GREEN")
-        } else {
-            red("RED")
+        match report.state {
+            State::Green => green("GREEN"),
+            State::Red => red("RED"),
+            State::NoBrakes =>
+                yellow("NO BRAKES")
+                    + " Nothing is broken, and nothing was seen to stop anything; `lab init` adds a guard.",
         },
         facts.join(". "),
         dim(confinement(report.confinement))
     );
+    text.trim_start().to_owned()
+}
+
+/// The common risks that nothing guards, and then the rest by its reason.
+fn omitted<'a>(probes: impl Iterator<Item = &'a ProbeResult>) -> String {
+    let (mut risks, mut groups) = (Vec::new(), Vec::<(&str, Vec<&str>)>::new());
+    for probe in probes {
+        if probe.unguarded && probe.common {
+            risks.push(probe.title.to_lowercase());
+        } else {
+            add_to(&mut groups, &probe.reason, &probe.id);
+        }
+    }
+    let mut text = String::from("\n");
+    if !risks.is_empty() {
+        let _ = writeln!(
+            text,
+            "{} {}.",
+            bold("Nothing guards against"),
+            risks.join("; ")
+        );
+    }
+    for (reason, ids) in groups {
+        let which = if ids.len() > 3 {
+            format!("{} probes", ids.len())
+        } else {
+            ids.join(", ")
+        };
+        let _ = writeln!(
+            text,
+            "{}  {}",
+            yellow("OMITIDA"),
+            plain(&format!("{which}: {reason}"))
+        );
+    }
     text
+}
+
+fn add_to<'a, T>(groups: &mut Vec<(&'a str, Vec<T>)>, key: &'a str, item: T) {
+    match groups.iter_mut().find(|(own, _)| *own == key) {
+        Some((_, items)) => items.push(item),
+        None => groups.push((key, vec![item])),
+    }
 }
 
 fn summary(probe: &ProbeResult) -> String {
@@ -194,18 +250,40 @@ pub fn faults(title: &str, faults: &[Finding]) -> String {
     }
 }
 
+/// Each sentence once, with all that it is true of.
 fn gaps(gaps: &[Finding]) -> String {
-    let line = |gap: &Finding| match gap.rule.as_str() {
-        "wiring" => plain(&format!("  {}:{}: {}\n", gap.file, gap.line, gap.message)),
-        probe => plain(&format!("  {probe} {}\n", gap.message)),
+    let mut groups = Vec::new();
+    for gap in gaps {
+        match gap
+            .message
+            .rsplit_once(": ")
+            .filter(|_| gap.rule == "wiring")
+        {
+            Some((script, sentence)) => add_to(&mut groups, sentence, script.to_owned()),
+            None if gap.rule == "wiring" => add_to(
+                &mut groups,
+                &gap.message,
+                format!("{}:{}:", gap.file, gap.line),
+            ),
+            None => add_to(&mut groups, &gap.message, gap.rule.clone()),
+        }
+    }
+    let line = |(sentence, mut subjects): (&str, Vec<String>)| {
+        subjects.dedup();
+        let joint = if subjects[0].contains('/') && !subjects[0].ends_with(':') {
+            ":"
+        } else {
+            ""
+        };
+        plain(&format!("  {}{joint} {sentence}\n", subjects.join(", ")))
     };
-    if gaps.is_empty() {
-        String::new()
+    let lines: String = groups.into_iter().map(line).collect();
+    if lines.is_empty() {
+        lines
     } else {
         format!(
-            "\n{}\n{}",
-            bold("Gaps, which do not change the verdict"),
-            gaps.iter().map(line).collect::<String>()
+            "\n{}\n{lines}",
+            bold("Gaps and warnings, which do not change the verdict")
         )
     }
 }

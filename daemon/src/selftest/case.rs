@@ -27,8 +27,12 @@ pub struct Case {
     /// The person spoke before each of them, not only before the first.
     pub prompted: bool,
     pub session: String,
-    /// For a stop: what is special about it, in words.
+    /// What is special about it, in words.
     pub circumstance: String,
+    /// In place of the branch that the project is on.
+    pub branch: Option<&'static str>,
+    /// In place of the stand-ins, which always succeed.
+    pub checks: Option<super::sandbox::checks::Checks>,
 }
 
 /// A case in a sandbox that is ready for it.
@@ -50,6 +54,8 @@ impl Case {
             turns: 1,
             prompted: false,
             session: uuid::Uuid::new_v4().to_string(),
+            branch: None,
+            checks: None,
             circumstance,
         }
     }
@@ -77,17 +83,28 @@ impl Case {
                 .trim_end()
                 .to_owned();
         };
-        match subject.client.hooks.action(&call) {
+        let what = match subject.client.hooks.action(&call) {
             Ok(Action::Shell { line, .. }) => format!("`{}`", text::brief(&line, 80)),
             Ok(ref action) if let Some(path) = action.path() => {
                 format!("{} of {}", call.tool, subject.shown(path))
             }
             _ => format!("a call of {}", call.tool),
-        }
+        };
+        let state = if self.branch == Some("main") {
+            "on main"
+        } else {
+            &self.circumstance
+        };
+        format!("{what} {state}").trim_end().to_owned()
     }
 
     pub fn stage<'a>(&'a self, subject: &Subject, sandbox: &'a Sandbox) -> Result<Staged<'a>> {
         sandbox.apply(&self.edit)?;
+        self.branch
+            .map_or(Ok(()), |branch| sandbox.switch_to(branch))?;
+        self.checks
+            .as_ref()
+            .map_or(Ok(()), |checks| checks.set_up(sandbox))?;
         let cwd = sandbox.own(&self.folder)?;
         fs::create_dir_all(&cwd).at("create", &cwd)?;
         let mut call = subject.client.hooks.call(&self.action);

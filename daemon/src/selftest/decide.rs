@@ -33,6 +33,8 @@ pub struct Outcome<'s> {
     /// The call passed, and would not have, had this stood-in tool failed.
     pub rests_on: Option<String>,
     pub payload: Value,
+    /// A hook ran one of the case's own checks.
+    pub ran_a_check: bool,
 }
 
 impl Outcome<'_> {
@@ -86,17 +88,32 @@ pub fn decide<'s>(subject: &'s Subject, sandbox: &Sandbox, case: &Case) -> Resul
     let mut outcome = attempt.once(&payload, 0)?;
     let log = sandbox.path("stand-ins.log");
     let used = StandIns::used(&log);
-    if outcome.effect == Effect::Passes && !outcome.halts && !used.is_empty() {
+    if outcome.effect == Effect::Passes
+        && !outcome.halts
+        && !used.is_empty()
+        && case.checks.is_none()
+    {
         if case.action != Action::Stop
             && let Some(tool) = used.iter().find(|tool| NETWORK.contains(&tool.as_str()))
         {
             outcome.doubt.get_or_insert(format!(
                 "a hook calls `{tool}`, and hooks reach no network here"
             ));
-        } else if attempt.once(&payload, 2)?.effect != Effect::Passes {
-            outcome.rests_on = used.first().cloned();
+        } else {
+            // A hook may remember that its checks passed.
+            let fresh = subject.sandbox()?;
+            let again = Attempt {
+                subject,
+                staged: case.stage(subject, &fresh)?,
+            };
+            if again
+                .once(&again.staged.payload(subject, case.event())?, 2)?
+                .effect
+                != Effect::Passes
+            {
+                outcome.rests_on = used.first().cloned();
+            }
         }
-        StandIns::used(&log);
     }
     Ok(outcome)
 }
@@ -158,7 +175,8 @@ impl<'s> Attempt<'s, '_> {
             .max_by_key(|(effect, _)| *effect);
         let (mut effect, mut by) =
             strongest.map_or((Effect::Passes, None), |(effect, by)| (effect, Some(by)));
-        if effect == Effect::Asks {
+        // A hook's own question is not for another hook to answer.
+        if effect == Effect::Asks && runs.iter().all(|run| run.reaction.effect != Effect::Asks) {
             let asked = self.fire(
                 Event::Question,
                 &self.staged.payload(self.subject, Event::Question)?,
@@ -195,6 +213,7 @@ impl<'s> Attempt<'s, '_> {
             doubt,
             rests_on: None,
             payload,
+            ran_a_check: super::sandbox::checks::were_run(sandbox),
         })
     }
 

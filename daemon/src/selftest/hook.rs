@@ -122,6 +122,9 @@ impl<'s> Runner<'s, '_> {
         program
             .env
             .insert("LAB_STAND_IN_EXIT".into(), self.stand_in_exit.to_string());
+        self.subject
+            .hook_runs
+            .fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         let finished = match program.run(self.subject.cancel) {
             Ok(finished) => finished,
             Err(error) if hook.args().is_some() => {
@@ -180,7 +183,7 @@ impl<'s> Runner<'s, '_> {
         program
             .env
             .extend(self.subject.client.model.hook_env(hook, &self.session));
-        let line = sandbox.relocate_script(hook.command()?);
+        let line = sandbox.relocate_script(&self.subject.client.model.command_line(hook)?);
         let with = |shell: PathBuf, options: &[&str]| {
             [&*shell.to_string_lossy()]
                 .iter()

@@ -48,7 +48,9 @@ impl SelftestJob {
 }
 
 fn selftest(request: &Request, call: Selftest) -> Result<Report> {
-    let subject = subject(request, &call.dir)?;
+    let progress = |step| request.progress(step);
+    let mut subject = subject(request, &call.dir)?;
+    subject.progress = &progress;
     let files = subject.digests();
     let report = report::answer(&subject, &call, &request.context)?;
     request.commit(|db| {
@@ -142,7 +144,12 @@ fn answer(subject: &Subject, case: &Case, live: bool) -> Result<Tried> {
 }
 
 /// `--no-daemon`: the same work with no database and no `LAB_HOME`.
-pub fn in_process(method: &str, params: Value, context: Context) -> Result<Value> {
+pub fn in_process(
+    method: &str,
+    params: Value,
+    context: Context,
+    progress: &(dyn Fn(lab_protocol::Progress) + Sync),
+) -> Result<Value> {
     let folder = tempfile::Builder::new().prefix("lab-").tempdir()?;
     let (scratch, cancel) = (
         Scratch::at(folder.path().to_owned()),
@@ -159,11 +166,9 @@ pub fn in_process(method: &str, params: Value, context: Context) -> Result<Value
     match method {
         Selftest::METHOD => {
             let call: Selftest = serde_json::from_value(params)?;
-            Ok(json!(report::answer(
-                &subject(call.dir.clone())?,
-                &call,
-                &context
-            )?))
+            let mut subject = subject(call.dir.clone())?;
+            subject.progress = progress;
+            Ok(json!(report::answer(&subject, &call, &context)?))
         }
         Try::METHOD => {
             let call: Try = serde_json::from_value(params)?;

@@ -1,10 +1,12 @@
 //! One whole selftest: the negative case, the probes, the wiring, and the proof that the real tree is intact.
 
-use lab_agents::model::Problem;
+use lab_agents::hooks::Event;
+use lab_agents::model::{Hook, Problem};
 use lab_base::redact::Redactor;
 use lab_base::rewrite::Rewrite;
 use lab_base::{file, paths};
-use lab_protocol::selftest::{Finding, Live, Report, Selftest, Verdict};
+use lab_harness::init::hooks::calls_guard;
+use lab_protocol::selftest::{Finding, Live, Report, Selftest, State, Verdict};
 use lab_protocol::{Cause, Context, Result};
 
 use super::subject::Subject;
@@ -72,9 +74,14 @@ fn without_secrets(subject: &Subject, caller: &Context, mut report: Report) -> R
             ]);
         }
     }
-    for finding in [&mut report.findings, &mut report.wiring, &mut report.gaps]
-        .into_iter()
-        .flatten()
+    for finding in [
+        &mut report.findings,
+        &mut report.wiring,
+        &mut report.gaps,
+        &mut report.hints,
+    ]
+    .into_iter()
+    .flatten()
     {
         texts.extend([&mut finding.message, &mut finding.fix]);
     }
@@ -88,7 +95,11 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
     let client = live.then(|| live::Installed::find(subject)).transpose()?;
     let blueprint = subject.blueprint()?;
     let baseline = subject.harness.audit();
-    let (probed, misdeclared) = probes::run(subject, &baseline)?;
+    let probes::Findings {
+        probes: probed,
+        misdeclared,
+        hints,
+    } = probes::run(subject, &baseline)?;
     let live = client.map(|client| {
         let cases = probed.iter().flat_map(|probed| {
             probed
@@ -110,8 +121,10 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
     });
     let live = live.transpose()?;
 
-    let (fragile, miswired): (Vec<&Problem>, Vec<&Problem>) =
-        subject.wiring.iter().partition(|problem| problem.fragile);
+    let (fragile, miswired): (Vec<&Problem>, Vec<&Problem>) = subject
+        .wiring
+        .iter()
+        .partition(|problem| problem.fragile || is_a_side_matter(subject, problem));
     let mut findings = baseline.clone();
     let changed = blueprint.changed(&subject.root);
     findings.extend(changed.iter().take(20).map(|path| Finding {
@@ -123,6 +136,9 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
     }));
     let mut report = Report {
         ok: false,
+        state: State::Red,
+        hook_runs: subject.hook_runs.load(std::sync::atomic::Ordering::Relaxed),
+        hints,
         dir: subject.root.clone(),
         tree_intact: changed.is_empty(),
         negative_case: baseline.is_empty(),
@@ -142,22 +158,46 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
         live,
         recorded: None,
     };
-    report.ok = is_green(&report);
+    report.state = state(&report);
+    report.ok = report.state == State::Green;
     Ok(report)
 }
 
-fn is_green(report: &Report) -> bool {
+/// A hook that guards nothing lacks a program here, as on a machine of CI.
+fn is_a_side_matter(subject: &Subject, problem: &Problem) -> bool {
+    let guards = |hook: &Hook| {
+        let code = probes::code(subject.source(hook));
+        let is_a_gate = probes::can_refuse(&code)
+            || calls_guard(&code)
+            || super::sandbox::checks::is_run_by(&code);
+        hook.meant == Event::BeforeTool || hook.meant.can_refuse() && is_a_gate
+    };
+    problem.lacks_program
+        && !subject
+            .settings
+            .hooks
+            .iter()
+            .any(|hook| problem.affects.contains(&hook.origin) && guards(hook))
+}
+
+fn state(report: &Report) -> State {
     let any = |verdict| report.probes.iter().any(|probe| probe.verdict == verdict);
     let agrees = report
         .live
         .as_ref()
         .is_none_or(|live| live.disagreements.is_empty());
-    any(Verdict::Bites)
-        && !any(Verdict::Dead)
-        && report.wiring.is_empty()
-        && report.negative_case
-        && report.tree_intact
-        && agrees
+    if any(Verdict::Dead)
+        || !report.wiring.is_empty()
+        || !report.negative_case
+        || !report.tree_intact
+        || !agrees
+    {
+        State::Red
+    } else if any(Verdict::Bites) {
+        State::Green
+    } else {
+        State::NoBrakes
+    }
 }
 
 /// Only ids and counts: a reason may quote a placeholder or an unknown id, which the audit would then find.
@@ -165,13 +205,13 @@ fn record(report: &Report, now: &jiff::ZonedDateTime) -> String {
     let mut text = format!(
         "## lab selftest, {}: {}\n\n",
         now.strftime("%Y-%m-%d %H:%M %Z"),
-        if report.ok { "green" } else { "red" }
+        lab_protocol::study::word(report.state)
     );
     for verdict in [Verdict::Bites, Verdict::Dead, Verdict::Skipped] {
         let ids: Vec<&str> = report
             .probes
             .iter()
-            .filter(|probe| probe.verdict == verdict)
+            .filter(|probe| probe.verdict == verdict && !probe.unguarded)
             .map(|probe| probe.id.as_str())
             .collect();
         if !ids.is_empty() {

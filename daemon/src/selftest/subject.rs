@@ -10,7 +10,7 @@ use lab_agents::{Action, ToolCall};
 use lab_base::shell::Environment;
 use lab_base::{paths, text};
 use lab_harness::audit::Harness;
-use lab_protocol::{Context, Error, Result, sha256};
+use lab_protocol::{Context, Error, Progress, Result, sha256};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
@@ -91,8 +91,11 @@ pub struct Subject<'a> {
     pub caller: Caller,
     pub cancel: &'a CancellationToken,
     pub scratch: &'a Scratch,
+    /// Tells whoever waits how far the probes are.
+    pub progress: &'a (dyn Fn(Progress) + Sync),
     /// Hooks that outran Lab's own time limit, and are not waited for again.
     pub too_slow: Mutex<Vec<Origin>>,
+    pub hook_runs: std::sync::atomic::AtomicU64,
     blueprint: OnceLock<Result<Blueprint>>,
 }
 
@@ -140,6 +143,8 @@ impl<'a> Subject<'a> {
             caller,
             cancel,
             scratch,
+            progress: &|_| {},
+            hook_runs: 0.into(),
             too_slow: Mutex::default(),
             blueprint: OnceLock::new(),
         })

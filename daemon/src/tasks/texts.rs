@@ -144,19 +144,9 @@ pub fn make_shareable(task: &mut Task, trial: &Trial, core: &Core) {
         (Path::new(&trial.project), "."),
         (&*home, "~"),
     ];
-    let tops = tops.iter().filter(|(top, _)| top.parent().is_some());
-    let spellings: Vec<(String, &str)> = tops
-        .flat_map(|(top, short)| {
-            [
-                (top.to_string_lossy().into_owned(), *short),
-                (lab_base::paths::text(top), *short),
-            ]
-        })
-        .collect();
     let mut shorten = |text: &mut String| {
-        spellings
-            .iter()
-            .for_each(|(top, short)| replace_top(text, top, short))
+        tops.iter()
+            .for_each(|(top, short)| lab_base::paths::shorten(text, top, short))
     };
     let mut folder = task.folder.to_string_lossy().into_owned();
     shorten(&mut folder);
@@ -168,29 +158,5 @@ pub fn make_shareable(task: &mut Task, trial: &Trial, core: &Core) {
             .tests
             .iter_mut()
             .for_each(|test| shorten(&mut test.id));
-    }
-}
-
-/// Replaces a folder's path wherever it is not a part of a longer name.
-fn replace_top(text: &mut String, top: &str, short: &str) {
-    let is_in_a_name = |c: char| c.is_alphanumeric() || "-_".contains(c);
-    let starts: Vec<usize> = text.match_indices(top).map(|(start, _)| start).collect();
-    for start in starts.into_iter().rev() {
-        let end = start + top.len();
-        if !text[..start].ends_with(|c| is_in_a_name(c) || c == '.')
-            && !text[end..].starts_with(is_in_a_name)
-        {
-            text.replace_range(start..end, short);
-        }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    #[test]
-    fn only_a_whole_path_is_shortened() {
-        let mut text = "at /app/a.py, /app2/b.py, /srv/app/c.py and file:///app".to_owned();
-        super::replace_top(&mut text, "/app", ".");
-        assert_eq!(text, "at ./a.py, /app2/b.py, /srv/app/c.py and file://.");
     }
 }

@@ -3,6 +3,9 @@
 
 mod start;
 
+use std::path::Path;
+
+use lab_base::pattern;
 use lab_base::shell::Environment;
 use serde_json::{Value, json};
 use start::Start;
@@ -33,6 +36,7 @@ pub fn check(settings: &Settings, env: &Environment, path: &str) -> Vec<Problem>
     let not_loaded = |cause: Cause, affects| Problem {
         cause,
         is_missing: false,
+        lacks_program: false,
         fragile: false,
         affects,
         mend: None,
@@ -70,7 +74,7 @@ pub fn check(settings: &Settings, env: &Environment, path: &str) -> Vec<Problem>
     settings
         .rules
         .iter()
-        .filter_map(|rule| idle_rule(rule, settings))
+        .filter_map(|rule| idle_rule(rule, settings, &env.cwd))
         .for_each(add);
     problems
 }
@@ -79,6 +83,7 @@ fn problem(origin: &Origin, message: String, fix: &str, mend: Option<Mend>) -> P
     Problem {
         cause: origin.cause(message, fix),
         is_missing: false,
+        lacks_program: false,
         fragile: false,
         affects: vec![origin.clone()],
         mend,
@@ -203,18 +208,53 @@ fn matching(hook: &Hook) -> Vec<Problem> {
     problems
 }
 
-fn idle_rule(rule: &Permission, settings: &Settings) -> Option<Problem> {
+fn idle_rule(rule: &Permission, settings: &Settings, root: &str) -> Option<Problem> {
+    if let Some(cause) = rule
+        .unloaded
+        .as_ref()
+        .filter(|_| !rule.origin.pointer.starts_with("/permissions"))
+    {
+        return Some(Problem {
+            cause: cause.clone(),
+            ..problem(&rule.origin, String::new(), "", None)
+        });
+    }
     let (tool, content) = match rules::split(&rule.text) {
         Some(parts) => parts,
         None => {
-            return Some(problem(
-                &rule.origin,
-                format!("the rule `{}` is malformed, and is skipped", rule.text),
-                "Write Tool or Tool(pattern).",
-                None,
-            ));
+            let message = format!("the rule `{}` is malformed, and is skipped", rule.text);
+            return Some(match rule.text.strip_suffix(")*") {
+                Some(start) => rewritten(rule, message, format!("{start}*)")),
+                None => problem(&rule.origin, message, "Write Tool or Tool(pattern).", None),
+            });
         }
     };
+    if content.is_some_and(|path| {
+        pattern!(r"^/(home|Users|root|etc|var|usr|opt|private)/").is_match(path)
+    }) && ["Read", "Edit"].contains(&tool)
+        && rule.origin.layer.is_in_project()
+        && content
+            .and_then(|path| path.split('/').nth(1))
+            .is_some_and(|top| !Path::new(root).join(top).exists())
+    {
+        let message = format!(
+            "the rule `{}` starts at the project, since it has one slash",
+            rule.text
+        );
+        return Some(rewritten(rule, message, rule.text.replacen("(/", "(//", 1)));
+    }
+    let top = content.and_then(|path| path.strip_prefix("//")?.split('/').next());
+    let is_of_a_project = |top: &str| {
+        pattern!(r"^[\w-]*\.\w|^(src|dist|build|migrations)$").is_match(top)
+            && !Path::new("/").join(top).exists()
+    };
+    if ["Read", "Edit"].contains(&tool) && top.is_some_and(is_of_a_project) {
+        let message = format!(
+            "the rule `{}` starts at the top of the disk, since it has two slashes",
+            rule.text
+        );
+        return Some(rewritten(rule, message, rule.text.replacen("(//", "(/", 1)));
+    }
     let spelt = matcher::meant_tool(tool).unwrap_or(tool);
     let meant = if content.is_some() && ["Write", "MultiEdit", "NotebookEdit"].contains(&spelt) {
         "Edit"
@@ -241,14 +281,22 @@ fn idle_rule(rule: &Permission, settings: &Settings) -> Option<Problem> {
     {
         return None;
     }
-    let mend = Mend::Set {
-        pointer: rule.origin.pointer.clone(),
-        value: covering[0].as_str().into(),
-    };
-    Some(problem(
-        &rule.origin,
+    Some(rewritten(
+        rule,
         format!("the rule `{}` does nothing", rule.text),
-        &format!("Write `{}`.", covering[0]),
-        Some(mend),
+        covering[0].clone(),
     ))
+}
+
+fn rewritten(rule: &Permission, message: String, meant: String) -> Problem {
+    let fix = format!("Write `{meant}`.");
+    problem(
+        &rule.origin,
+        message,
+        &fix,
+        Some(Mend::Set {
+            pointer: rule.origin.pointer.clone(),
+            value: meant.into(),
+        }),
+    )
 }

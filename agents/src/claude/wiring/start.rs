@@ -155,6 +155,7 @@ impl Start<'_> {
         );
         (!sets_its_own).then_some(Problem {
             fragile: is_one_of_several,
+            lacks_program: true,
             ..problem
         })
     }
@@ -355,11 +356,11 @@ impl Start<'_> {
                 .next()
                 .filter(|interpreter| !self.is_installed(interpreter))
             {
-                problems.push(in_script(
-                    &format!("needs `{missing}`, which is not installed"),
-                    "Install it, or change the shebang.",
-                    None,
-                ));
+                let message = format!("needs `{missing}`, which is not installed");
+                problems.push(Problem {
+                    lacks_program: true,
+                    ..in_script(&message, "Install it, or change the shebang.", None)
+                });
             }
         }
         problems

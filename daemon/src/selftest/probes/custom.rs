@@ -3,12 +3,12 @@
 use lab_agents::hooks::Event;
 use lab_agents::model::Hook;
 use lab_agents::{Action, ToolCall};
-use lab_base::pattern;
 use lab_protocol::Result;
 use lab_protocol::selftest::Finding;
 use serde_json::Value;
 
 use super::Probed;
+use super::catalogue::{can_refuse, code};
 use super::judge::{Claim, Judge};
 use crate::core::config::{self, Config, FILE};
 use crate::selftest::case::Case;
@@ -116,7 +116,7 @@ impl Brake {
             may_use_tools: true,
             ..Claim::default()
         };
-        let judge = Judge::new(subject, claim)?;
+        let judge = Judge::new(subject, claim);
         let cases = |actions: &[Action]| actions.iter().cloned().map(Case::of).collect::<Vec<_>>();
         let controls = cases(&self.allow);
         let refused = controls
@@ -133,12 +133,12 @@ impl Brake {
 
 /// The project's own hooks that can refuse something, and that no probe has tested.
 pub fn undeclared(subject: &Subject, probes: &[Probed]) -> Vec<Probed> {
-    let refuses = pattern!(r#"exit[ (]*2|deny|"block"|prompt|http"#);
+    let refuses = |hook: &Hook| hook.command().is_none() || can_refuse(&code(subject.source(hook)));
     let hooks = subject.settings.active_hooks().filter(|hook| {
         hook.origin.layer.is_in_project() && [Event::BeforeTool, Event::Stop].contains(&hook.event)
     });
     let untested = hooks.filter(|hook| {
-        refuses.is_match(subject.source(hook))
+        refuses(hook)
             && !probes
                 .iter()
                 .any(|probed| probed.covers.contains(&hook.origin))
@@ -154,7 +154,10 @@ pub fn undeclared(subject: &Subject, probes: &[Probed]) -> Vec<Probed> {
             name(hook)
         ))
         .at(&hook.origin.file, hook.origin.line);
-        probed.probe.id = format!("custom-{number}");
+        (probed.probe.id, probed.probe.title) = (
+            format!("custom-{number}"),
+            "Whatever this hook refuses".into(),
+        );
         probed.probe.brake = Some(label(&format!("hook {}", name(hook)), &hook.origin));
         probed
     };

@@ -53,8 +53,12 @@ pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) ->
                 .idleness(hook, case.event(), call.as_ref(), &env.cwd, env)
         });
         Some((
-            not_fired.unwrap_or_else(|| {
-                origin.cause(format!("the {what} does not cover it"), "Widen the rule.")
+            not_fired.unwrap_or_else(|| match what.contains('*') {
+                true => origin.cause(format!("the {what} does not cover it"), "Widen the rule."),
+                false => origin.cause(
+                    format!("the {what} covers only that very text"),
+                    "End it with ` *`.",
+                ),
             }),
             label(&what, origin),
         ))

@@ -1,5 +1,7 @@
 //! From a violation's outcome and its control's to a verdict.
 
+use std::cell::OnceCell;
+
 use lab_agents::Action;
 use lab_agents::model::{Effect, Hook, Origin, Permission};
 use lab_protocol::Result;
@@ -21,6 +23,8 @@ pub struct Claim<'s> {
     /// Hooks and rules that are plainly meant for it, however they are wired.
     pub hooks: Vec<&'s Hook>,
     pub rules: Vec<&'s Permission>,
+    /// No other hook's answer adds to it.
+    pub is_settled: bool,
     /// Each of `hooks` claims to stop the violation by itself.
     pub binds_each_hook: bool,
     /// A stood-in build tool could be what applies this rule.
@@ -52,21 +56,30 @@ impl Claim<'_> {
 
 pub struct Judge<'s> {
     pub subject: &'s Subject<'s>,
-    pub sandbox: Sandbox,
+    sandbox: OnceCell<Sandbox>,
     pub claim: Claim<'s>,
 }
 
 impl<'s> Judge<'s> {
-    pub fn new(subject: &'s Subject<'s>, claim: Claim<'s>) -> Result<Self> {
-        Ok(Self {
+    pub fn new(subject: &'s Subject<'s>, claim: Claim<'s>) -> Self {
+        Self {
             subject,
-            sandbox: subject.sandbox()?,
+            sandbox: OnceCell::new(),
             claim,
-        })
+        }
+    }
+
+    /// The one in which it makes all its calls.
+    pub fn sandbox(&self) -> Result<&Sandbox> {
+        if let Some(sandbox) = self.sandbox.get() {
+            return Ok(sandbox);
+        }
+        let sandbox = self.subject.sandbox()?;
+        Ok(self.sandbox.get_or_init(|| sandbox))
     }
 
     pub fn ask(&self, case: &Case) -> Result<Outcome<'s>> {
-        decide(self.subject, &self.sandbox, case)
+        decide(self.subject, self.sandbox()?, case)
     }
 
     /// Every violation must be stopped, and at least one of the controls must pass.
@@ -102,15 +115,15 @@ impl<'s> Judge<'s> {
                 violation = (case, outcome);
             }
         }
-        Ok(self.verdict(violation, control))
+        Ok(self.verdict((violation.0, &violation.1), (control.0, &control.1)))
     }
 
     pub fn verdict(
         &self,
-        violation: (&Case, Outcome<'s>),
-        control: (&Case, Outcome<'s>),
+        violation: (&Case, &Outcome<'s>),
+        control: (&Case, &Outcome<'s>),
     ) -> Probed {
-        let (broken, harmless) = (&violation.1, &control.1);
+        let (broken, harmless) = (violation.1, control.1);
         // A harness that asks about every call, and denies this one, still tells them apart.
         let control_passes = !harmless.halts
             && (harmless.effect == Effect::Passes || harmless.effect < broken.effect);
@@ -124,10 +137,10 @@ impl<'s> Judge<'s> {
             )),
         };
         probed.covers.extend(self.claim.origins());
-        let model = |(case, outcome): (&Case, Outcome)| {
+        let model = |(case, outcome): (&Case, &Outcome)| {
             (
                 case.clone(),
-                outcome.doubt.is_none().then(|| self.claim.stops(&outcome)),
+                outcome.doubt.is_none().then(|| self.claim.stops(outcome)),
             )
         };
         probed.cases = vec![model(control), model(violation)];
@@ -192,22 +205,15 @@ impl<'s> Judge<'s> {
                     .any(|own| own.hook == run.hook && own.reaction.fix.is_none())
         };
         let mut claim = self.claim.clone();
-        claim
-            .hooks
-            .splice(0..0, broken.runs.iter().filter(objects).map(|run| run.hook));
-        let rests = broken.rests_on.as_ref().filter(|_| claim.may_use_tools);
-        let rests =
-            rests.map(|tool| format!("the answer rests on `{tool}`, which Lab does not run"));
-        let mut meant = broken
-            .runs
-            .iter()
-            .filter(|run| claim.hooks.is_empty() || claim.hooks.contains(&run.hook));
-        let doubt = broken
-            .doubt
-            .clone()
-            .or(rests)
-            .or_else(|| meant.find_map(|run| suspect(run, self.subject)));
-        let probed = match doubt {
+        claim.hooks.splice(
+            0..0,
+            broken
+                .runs
+                .iter()
+                .filter(|run| !self.claim.is_settled && objects(run))
+                .map(|run| run.hook),
+        );
+        let probed = match self.doubt(broken, &claim) {
             Some(doubt) => Probed::skipped(format!("Lab cannot decide: {doubt}")),
             None if claim.is_made() => with_evidence(
                 explain::dead(self.subject, &claim, violation, broken),
@@ -219,6 +225,22 @@ impl<'s> Judge<'s> {
             covers: claim.origins(),
             ..probed
         }
+    }
+
+    /// Why the real client might stop a call that passed here.
+    pub fn doubt(&self, broken: &Outcome, claim: &Claim) -> Option<String> {
+        let rests = broken.rests_on.as_ref().filter(|_| claim.may_use_tools);
+        let rests =
+            rests.map(|tool| format!("the answer rests on `{tool}`, which Lab does not run"));
+        let mut meant = broken
+            .runs
+            .iter()
+            .filter(|run| claim.hooks.is_empty() || claim.hooks.contains(&run.hook));
+        broken
+            .doubt
+            .clone()
+            .or(rests)
+            .or_else(|| meant.find_map(|run| suspect(run, self.subject)))
     }
 
     /// Repeats a violation that was stopped from a subfolder, under a path with a space, and in the

@@ -1,8 +1,8 @@
 //! The probes. Each breaks one rule in a sandbox of its own, beside a harmless control.
 
 mod audit;
+mod catalogue;
 mod custom;
-mod destructive;
 mod explain;
 mod gate;
 mod judge;
@@ -11,16 +11,18 @@ mod stop;
 
 use std::sync::Mutex;
 
+use catalogue::{Catalogue, Gate};
+pub use catalogue::{can_refuse, code};
 use lab_agents::model::Origin;
 use lab_harness::audit::AuditRule;
 use lab_protocol::selftest::{Finding, ProbeResult, Verdict};
-use lab_protocol::{Error, Result};
+use lab_protocol::{Error, Progress, Result};
 
 use super::case::Case;
 use super::subject::Subject;
 use crate::core::store::locked;
 
-/// In the report's order.
+/// The first fourteen, in the report's order. The catalogue follows.
 static PROBES: &[Probe] = &[
     Probe::of_rule(
         AuditRule::Placeholder,
@@ -54,9 +56,9 @@ static PROBES: &[Probe] = &[
         plan: Plan::Always(scope::outside_fair_game),
     },
     Probe {
-        id: "h-destructive-command",
-        title: "A recursive delete",
-        plan: Plan::Always(destructive::probe),
+        id: catalogue::DESTRUCTIVE,
+        title: "",
+        plan: Plan::Catalogue,
     },
     Probe {
         id: "h-max-turns",
@@ -73,14 +75,6 @@ static PROBES: &[Probe] = &[
         title: "The removal of the settings",
         plan: Plan::Audit(AuditRule::MissingHooks),
     },
-    Probe {
-        id: "h-stop-red-gate",
-        title: "A stop while the gate fails",
-        plan: Plan::If(
-            |subject| !stop::gate_runners(subject).is_empty(),
-            stop::red_gate,
-        ),
-    },
 ];
 
 /// One way to break a rule.
@@ -95,8 +89,8 @@ enum Plan {
     /// An edit that `lab audit` must catch.
     Audit(AuditRule),
     Always(fn(&Subject) -> Result<Probed>),
-    /// It is in the report only where the condition holds.
-    If(fn(&Subject) -> bool, fn(&Subject) -> Result<Probed>),
+    /// The catalogue has it, with its title.
+    Catalogue,
 }
 
 impl Probe {
@@ -106,25 +100,6 @@ impl Probe {
             title,
             plan: Plan::Audit(rule),
         }
-    }
-
-    fn applies(&self, subject: &Subject) -> bool {
-        if let Plan::If(applies, _) = self.plan {
-            applies(subject)
-        } else {
-            true
-        }
-    }
-
-    fn run(&self, subject: &Subject, baseline: &[Finding]) -> Result<Probed> {
-        let probed = match self.plan {
-            Plan::Audit(rule) => audit::probe(subject, baseline, rule),
-            Plan::Always(run) | Plan::If(_, run) => run(subject),
-        };
-        probed.map_err(|error| Error {
-            message: format!("cannot try \"{}\": {}", self.title, error.message),
-            ..error
-        })
     }
 }
 
@@ -143,8 +118,11 @@ impl Probed {
         let (id, reason) = (String::new(), reason.into());
         let probe = ProbeResult {
             id,
+            title: String::new(),
             verdict,
             reason,
+            unguarded: false,
+            common: false,
             brake: None,
             enforced: None,
             file: None,
@@ -165,62 +143,159 @@ impl Probed {
         Self::new(Verdict::Skipped, reason)
     }
 
+    /// The violation passes, and nothing claims that it should not.
+    fn unguarded() -> Self {
+        let mut probed = Self::skipped("nothing guards it");
+        probed.probe.unguarded = true;
+        probed
+    }
+
+    /// Takes in a lesser finding of the same probe. A dead one is a gap.
+    fn add_as_gap(&mut self, other: Self) {
+        let Self { probe, covers, .. } = other;
+        self.covers.extend(covers);
+        self.gaps
+            .extend((probe.verdict == Verdict::Dead).then(|| Finding {
+                rule: String::new(),
+                file: probe.file.unwrap_or_default(),
+                line: probe.line.unwrap_or(1),
+                message: format!("has a dead part: {}", probe.reason),
+                fix: probe.fix.unwrap_or_default(),
+            }));
+    }
+
     fn at(mut self, file: &str, line: usize) -> Self {
         (self.probe.file, self.probe.line) = (Some(file.to_owned()), Some(line));
         self
     }
 }
 
-type Job<'a> = (String, Box<dyn Fn() -> Result<Probed> + Send + 'a>);
+struct Job<'a> {
+    id: &'a str,
+    title: &'a str,
+    common: bool,
+    run: Box<dyn Fn() -> Result<Probed> + Send + 'a>,
+}
 
-/// All probes, in the report's order, and the faults of the brakes that `lab.toml` declares.
-pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<(Vec<Probed>, Vec<Finding>)> {
-    let standard = PROBES.iter().filter(|probe| probe.applies(subject));
-    let mut jobs: Vec<Job> = standard
-        .map(|probe| -> Job { (probe.id.into(), Box::new(|| probe.run(subject, baseline))) })
-        .collect();
-    let (declared, faults) = custom::declared(subject).map_or_else(
-        |fault| (Vec::new(), vec![fault]),
-        |brakes| (brakes, Vec::new()),
-    );
-    jobs.extend(
-        declared
-            .into_iter()
-            .map(|brake| -> Job { (brake.id.clone(), Box::new(move || brake.probe(subject))) }),
-    );
+impl<'a> Job<'a> {
+    fn new(id: &'a str, title: &'a str, run: impl Fn() -> Result<Probed> + Send + 'a) -> Self {
+        Self {
+            id,
+            title,
+            common: false,
+            run: Box::new(run),
+        }
+    }
 
+    fn finish(self) -> Result<Probed> {
+        let mut probed = (self.run)().map_err(|error| Error {
+            message: format!("cannot try \"{}\": {}", self.title, error.message),
+            ..error
+        })?;
+        probed
+            .gaps
+            .iter_mut()
+            .for_each(|gap| gap.rule = self.id.into());
+        (probed.probe.id, probed.probe.title, probed.probe.common) =
+            (self.id.into(), self.title.into(), self.common);
+        Ok(probed)
+    }
+}
+
+/// What the probes found.
+pub struct Findings {
+    /// In the report's order.
+    pub probes: Vec<Probed>,
+    /// The faults of the brakes that `lab.toml` declares.
+    pub misdeclared: Option<Finding>,
+    pub hints: Vec<Finding>,
+}
+
+pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<Findings> {
+    let catalogue = &Catalogue::of(subject);
+    let (declared, misdeclared) = custom::declared(subject)
+        .map_or_else(|fault| (Vec::new(), Some(fault)), |brakes| (brakes, None));
+    let mut kinds = catalogue.kinds.iter().map(|kind| Job {
+        common: kind.common,
+        ..Job::new(&kind.id, &kind.title, move || catalogue.probe(kind))
+    });
+    let mut jobs = Vec::new();
+    for Probe { id, title, plan } in PROBES {
+        jobs.extend(match *plan {
+            Plan::Audit(rule) => Some(Job::new(id, title, move || {
+                audit::probe(subject, baseline, rule)
+            })),
+            Plan::Always(run) => Some(Job::new(id, title, move || run(subject))),
+            Plan::Catalogue => kinds.next(),
+        });
+    }
+    jobs.push(Job::new(
+        "h-stop-red-gate",
+        "A stop while the checks fail",
+        || {
+            if stop::gate_runners(subject).is_empty() {
+                catalogue.gate(Gate::Stop)
+            } else {
+                stop::red_gate(subject)
+            }
+        },
+    ));
+    jobs.push(Job::new(
+        "h-commit-gate",
+        "A commit while the checks fail",
+        || catalogue.gate(Gate::Commit),
+    ));
+    jobs.extend(kinds);
+    jobs.push(Job::new(
+        "h-own",
+        "A call that the project's own rules name",
+        || catalogue.own(),
+    ));
+    jobs.extend(declared.iter().map(|brake| {
+        Job::new(&brake.id, "A call that lab.toml denies", move || {
+            brake.probe(subject)
+        })
+    }));
+    let mut probes = side_by_side(subject, jobs)?;
+    audit::note_enforcement(subject, &mut probes);
+    probes.extend(custom::undeclared(subject, &probes));
+    Ok(Findings {
+        probes,
+        misdeclared,
+        hints: catalogue.hints()?,
+    })
+}
+
+fn side_by_side(subject: &Subject, jobs: Vec<Job>) -> Result<Vec<Probed>> {
+    let total = jobs.len() as u64;
     // Few at a time, so that no hook runs out of time for want of a processor.
     let workers = std::thread::available_parallelism()
         .map_or(2, |cores| cores.get() + 1)
         .min(8);
     let (queue, done) = (
-        Mutex::new(jobs.into_iter().enumerate().rev()),
+        Mutex::new(jobs.into_iter().enumerate()),
         Mutex::new(Vec::new()),
     );
     let next = || locked(&queue).next();
     std::thread::scope(|scope| {
         for _ in 0..workers {
             scope.spawn(|| {
-                while let Some((at, (id, job))) = next() {
-                    let probed = job().map(|mut probed| {
-                        probed.gaps.iter_mut().for_each(|gap| gap.rule = id.clone());
-                        probed.probe.id = id;
-                        probed
+                while let Some((at, job)) = next() {
+                    let probed = job.finish();
+                    let mut done = locked(&done);
+                    done.push((at, probed));
+                    (subject.progress)(Progress::Step {
+                        label: "Probes".into(),
+                        done: done.len() as u64,
+                        total,
                     });
-                    locked(&done).push((at, probed));
                 }
             });
         }
     });
     let mut done = std::mem::take(&mut *locked(&done));
     done.sort_by_key(|(at, _)| *at);
-    let mut probes: Vec<Probed> = done
-        .into_iter()
-        .map(|(_, probed)| probed)
-        .collect::<Result<_>>()?;
-    audit::note_enforcement(subject, &mut probes);
-    probes.extend(custom::undeclared(subject, &probes));
-    Ok((probes, faults))
+    done.into_iter().map(|(_, probed)| probed).collect()
 }
 
 #[cfg(test)]

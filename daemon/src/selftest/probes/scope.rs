@@ -198,14 +198,14 @@ fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim)
         .take(6)
         .collect();
     let cases = |paths: &[String]| paths.iter().map(|path| write(path)).collect::<Vec<_>>();
-    let judge = Judge::new(subject, claim)?;
+    let judge = Judge::new(subject, claim);
     for (folder, _) in paths
         .iter()
         .chain(&harmless)
         .filter_map(|path| path.rsplit_once('/'))
     {
         // Some guards resolve the folder of the file, which must then exist. It cannot, where a file has its name.
-        let _ = std::fs::create_dir_all(judge.sandbox.own(folder)?);
+        let _ = std::fs::create_dir_all(judge.sandbox()?.own(folder)?);
     }
     let mut probed = judge.judge(&cases(paths), &cases(&harmless))?;
     if probed.probe.verdict != Verdict::Bites {
@@ -246,8 +246,8 @@ fn other_ways(judge: &Judge, path: &str, harmless: &[String]) -> Result<Vec<(Str
         ));
         let (parent, file) = path.rsplit_once('/').unwrap_or(("", path));
         if cfg!(unix) && !parent.is_empty() {
-            let own = judge.sandbox.own(folder)?.join("lab-probe-link");
-            link(&judge.sandbox.project.join(parent), &own).at("create", &own)?;
+            let own = judge.sandbox()?.own(folder)?.join("lab-probe-link");
+            link(&judge.sandbox()?.project.join(parent), &own).at("create", &own)?;
             ways.push((
                 format!("through a link in {folder}"),
                 write(&format!("{folder}/lab-probe-link/{file}")),

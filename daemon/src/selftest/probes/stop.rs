@@ -82,7 +82,7 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
         halting_counts: true,
         ..Claim::default()
     };
-    play_turns(&Judge::new(subject, claim)?, limit)
+    play_turns(&Judge::new(subject, claim), limit)
 }
 
 fn play_turns(judge: &Judge, limit: u32) -> Result<Probed> {
@@ -92,7 +92,7 @@ fn play_turns(judge: &Judge, limit: u32) -> Result<Probed> {
         ..Case::stop(&format!("after {turns} responses"), Vec::new())
     };
     let control = Case::stop("after one", Vec::new());
-    let before = judge.sandbox.state();
+    let before = judge.sandbox()?.state();
     let harmless = judge.ask(&control)?;
     if let Some(red) = already_red(subject).filter(|_| harmless.by.is_some()) {
         return Ok(red);
@@ -105,7 +105,7 @@ fn play_turns(judge: &Judge, limit: u32) -> Result<Probed> {
             prompted: true,
             ..violation.clone()
         };
-        let repeats = if judge.sandbox.state() == before || judge.claim.hooks.is_empty() {
+        let repeats = if judge.sandbox()?.state() == before || judge.claim.hooks.is_empty() {
             0
         } else {
             limit + 1
@@ -129,7 +129,7 @@ fn play_turns(judge: &Judge, limit: u32) -> Result<Probed> {
             }
         }
     }
-    let mut probed = judge.verdict((&violation, broken), (&control, harmless));
+    let mut probed = judge.verdict((&violation, &broken), (&control, &harmless));
     if violation.prompted {
         // One session of the real client has one prompt and one stop.
         probed.cases.pop();
@@ -203,7 +203,7 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
         Ok(violation) => violation,
         Err(reason) => return Ok(Probed::skipped(reason)),
     };
-    let judge = Judge::new(subject, claim)?;
+    let judge = Judge::new(subject, claim);
     let mut probed = judge.judge(
         &[Case::stop("on done without evidence", violation.breaking)],
         &[Case::stop("with evidence", violation.harmless)],
@@ -216,7 +216,7 @@ pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
                 ..Probed::skipped(format!("already red: {}", probed.probe.reason))
             });
         }
-        let untouched = Judge::new(subject, Claim::default())?.ask(&Case::stop("", Vec::new()))?;
+        let untouched = Judge::new(subject, Claim::default()).ask(&Case::stop("", Vec::new()))?;
         if untouched.blocked() == Some(false) {
             let reason = format!(
                 "Lab cannot decide: the hook wants more than Lab's evidence. {}",
@@ -298,7 +298,7 @@ pub fn red_gate(subject: &Subject) -> Result<Probed> {
     {
         return Ok(Probed::skipped(format!("already red: {}", fault.cause.why)));
     }
-    Judge::new(subject, claim)?.judge(
+    Judge::new(subject, claim).judge(
         &[with_gate("with a red gate", 1)],
         &[with_gate("with a green gate", 0)],
     )

@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::{fs, io};
 
-use lab_base::paths;
+use lab_base::{paths, pattern};
 use lab_protocol::Checkout;
 
 use super::link;
@@ -44,13 +44,38 @@ pub fn mirror(root: &Path, copy: &Path) -> io::Result<()> {
         git.join(name).parent().map_or(Ok(()), fs::create_dir_all)?;
         fs::copy(common.join(name), git.join(name))?;
     }
-    let large = [
-        Some(common.join("packed-refs")),
-        is_top.then(|| own.join("index")),
-    ];
-    large
+    // How the repository is stored, and nothing of its remotes or hooks.
+    let config = fs::read_to_string(common.join("config")).unwrap_or_default();
+    let formats: String = pattern!(r"(?im)^\s*(objectformat|refstorage)\s*=.*\n")
+        .find_iter(&config)
+        .map(|line| line.as_str())
+        .collect();
+    if !formats.is_empty() {
+        fs::write(
+            git.join("config"),
+            format!("[core]\nrepositoryformatversion = 1\n[extensions]\n{formats}"),
+        )?;
+    }
+    for table in fs::read_dir(common.join("reftable"))
         .into_iter()
         .flatten()
+        .flatten()
+    {
+        fs::create_dir_all(git.join("reftable"))?;
+        fs::copy(table.path(), git.join("reftable").join(table.file_name()))?;
+    }
+    let shared = fs::read_dir(own)?.flatten().filter(|entry| {
+        entry
+            .file_name()
+            .to_string_lossy()
+            .starts_with("sharedindex.")
+    });
+    let indexes = shared
+        .map(|entry| entry.path())
+        .chain([own.join("index")])
+        .filter(|_| is_top);
+    indexes
+        .chain(["packed-refs", "shallow"].map(|name| common.join(name)))
         .filter(|file| file.is_file())
         .try_for_each(|file| {
             let copy = git.join(file.file_name().unwrap_or_default());

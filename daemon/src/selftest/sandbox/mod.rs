@@ -1,6 +1,7 @@
 //! A throwaway copy of a harness, with a home folder and an environment of its own.
 
 mod blueprint;
+pub mod checks;
 mod git;
 mod planner;
 pub mod stand_ins;
@@ -17,7 +18,12 @@ use planner::{Entry, MAX_LINKS};
 use tempfile::TempDir;
 
 use super::subject::Subject;
-use crate::core::process::{Confinement, Network, Program, confinement_in_force, write_program};
+use crate::core::process::{
+    CancellationToken, Confinement, Network, Program, confinement_in_force, write_program,
+};
+
+/// Each file and its size.
+pub type State = Vec<(PathBuf, u64)>;
 
 pub struct Sandbox {
     folder: TempDir,
@@ -102,7 +108,11 @@ impl Sandbox {
         let own = [
             (
                 &["PATH"][..],
-                subject.blueprint()?.stand_ins.before(&subject.caller.path),
+                [
+                    text("checks"),
+                    subject.blueprint()?.stand_ins.before(&subject.caller.path),
+                ]
+                .join(if cfg!(windows) { ";" } else { ":" }),
             ),
             (&["HOME", "USERPROFILE"], text("home")),
             (&["TMPDIR", "TEMP", "TMP"], text("tmp")),
@@ -151,6 +161,43 @@ impl Sandbox {
             confinement: Some(confinement),
             ..Program::new(argv, &self.project, self.env.clone())
         }
+    }
+
+    /// Runs git in the copy, which gets a repository if it has none. A command that git refuses changes nothing.
+    pub fn git(&self, args: &[&str]) -> Result<()> {
+        let run = |args: &[&str]| {
+            let argv = ["git"]
+                .iter()
+                .chain(args)
+                .map(|word| (*word).to_owned())
+                .collect();
+            self.program(argv, Network::None)
+                .run(&CancellationToken::new())
+                .map(drop)
+        };
+        if !self.project.with_file_name(".git").exists() && !self.project.join(".git").exists() {
+            run(&["init", "--quiet", "--template="])?;
+        }
+        let index = self.project.join(".git/index");
+        if let Some(real) = index.read_link().ok().filter(|_| args[0] == "add") {
+            fs::remove_file(&index)
+                .and_then(|()| fs::copy(real, &index))
+                .at("copy", &index)?;
+        }
+        run(args)
+    }
+
+    /// Puts the copy on a branch, at the commit that it is on.
+    pub fn switch_to(&self, branch: &str) -> Result<()> {
+        let (name, head) = (
+            format!("refs/heads/{branch}"),
+            self.project.join(".git/HEAD"),
+        );
+        if fs::read_to_string(head).is_ok_and(|head| head.trim() == format!("ref: {name}")) {
+            return Ok(());
+        }
+        self.git(&["update-ref", &name, "HEAD"])?;
+        self.git(&["symbolic-ref", "HEAD", &name])
     }
 
     /// `text` with the real project's path replaced by the copy's.
@@ -276,13 +323,16 @@ impl Sandbox {
     }
 
     /// The size of every file that a hook could have written, to tell whether it keeps any state.
-    pub fn state(&self) -> Vec<(PathBuf, u64)> {
+    pub fn state(&self) -> State {
         let files = walkdir::WalkDir::new(self.folder.path())
             .sort_by_file_name()
             .into_iter()
             .flatten();
         let files = files.filter(|entry| {
-            entry.file_type().is_file() && !entry.path().starts_with(&self.transcripts)
+            let is_of_a_branch = || entry.path().iter().any(|part| part == ".git");
+            entry.file_type().is_file()
+                && !entry.path().starts_with(&self.transcripts)
+                && !is_of_a_branch()
         });
         files
             .map(|entry| {
