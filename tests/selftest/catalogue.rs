@@ -137,7 +137,9 @@ fn a_hook_that_calls_git_gets_the_real_answer_in_every_format_of_repository() {
             },
         ]);
         world.git(&["add", "-A"]);
-        ["one", "two"].map(|message| world.git(&["commit", "-q", "--allow-empty", "-m", message]));
+        for message in ["one", "two"] {
+            world.git(&["commit", "-q", "--allow-empty", "-m", message]);
+        }
         if format == "split" {
             world.git(&["update-index", "--split-index"]);
         } else if format == "shallow" {

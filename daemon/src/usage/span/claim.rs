@@ -58,7 +58,7 @@ impl Claim {
             .map_or(Millis::MAX, |close| close.at().max(close.ran))
     }
 
-    fn covers(&self, response: &Stored, place: &Workplace) -> bool {
+    pub fn covers(&self, response: &Stored, place: &Workplace) -> bool {
         let mut sessions = self.sessions().peekable();
         let by_place = sessions.peek().is_none();
         (self.start()..=self.end()).contains(&response.at)

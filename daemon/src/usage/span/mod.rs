@@ -135,22 +135,30 @@ pub(super) fn responses(db: &Connection, span: SpanId, roots: &[Root]) -> Result
 }
 
 fn won(db: &Connection, claim: &Claim, roots: &[Root]) -> Result<Vec<Stored>> {
-    let mut claims = vec![claim.clone()];
-    let closed = claim.close.as_ref().map_or(Millis::MAX, |close| close.ran);
-    for (rival, _) in sql::spans(db, closed, claim.start())?
-        .into_iter()
-        .filter(|(span, _)| *span != claim.span)
-    {
-        claims.push(sql::claim(db, rival)?);
-    }
     let mut in_time = Vec::new();
     let time = claim.start()..claim.end().saturating_add(1);
     rows::each(db, Scope::new(roots).sql(), time, |response| {
         in_time.push(response)
     })?;
-    in_time.sort_by_key(|response| (response.at, response.key));
-    let (mut won, mut places) = (Vec::new(), Workplaces::new(db));
+    let (mut covered, mut places) = (Vec::new(), Workplaces::new(db));
     for response in in_time {
+        if claim.covers(&response, places.of(response.thread)?) {
+            covered.push(response);
+        }
+    }
+    if covered.is_empty() {
+        return Ok(covered);
+    }
+    covered.sort_by_key(|response| (response.at, response.key));
+    let mut claims = vec![claim.clone()];
+    let closed = claim.close.as_ref().map_or(Millis::MAX, |close| close.ran);
+    for (rival, _) in sql::spans(db, closed, claim.start())? {
+        if rival != claim.span {
+            claims.push(sql::claim(db, rival)?);
+        }
+    }
+    let mut won = Vec::new();
+    for response in covered {
         if claim::owner(&claims, &response, places.of(response.thread)?) == Some(claim.span) {
             won.push(response);
         }

@@ -128,7 +128,6 @@ pub fn spans(
     lasting_to: Millis,
 ) -> Result<Vec<(SpanId, bool)>> {
     let mut query = db.prepare_cached(
-
         "SELECT id, closed NOT NULL FROM usage_spans WHERE +opened <= ?1 AND (closed IS NULL OR closed >= ?3 - ?2) ORDER BY +id",
     )?;
     Ok(query
