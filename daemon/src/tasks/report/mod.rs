@@ -4,9 +4,9 @@ mod aggregate;
 mod statistics;
 
 use jiff::Timestamp;
-use lab_protocol::Result;
 use lab_protocol::tasks::{Checkpoint, MakeReport, Report, Spent, Task, Timeline};
 use lab_protocol::usage::SpanUsage;
+use lab_protocol::{Error, Result};
 
 use super::lifecycle::usage_of;
 use super::trial::{Trial, rounded};
@@ -37,6 +37,9 @@ pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Rep
     request.core.store.read(|db| {
         let (mut tasks, mut timelines, now) = (Vec::new(), Vec::new(), Timestamp::now());
         for (id, ..) in sql::index(db, &project.key())? {
+            if request.cancel.is_cancelled() {
+                return Err(Error::refused("it was interrupted"));
+            }
             let trial = sql::get(db, id)?;
             let usage = usage_of(&request.core, db, &trial)?;
             let mut task = summary::shown(&trial, &usage, now);
