@@ -53,6 +53,8 @@ pub enum Start {
     reason = "the one look at the daemon's own process"
 )]
 pub fn run(start: Start) -> ExitCode {
+    #[cfg(all(target_os = "linux", target_env = "gnu"))]
+    give_large_blocks_back();
     let home = Home::locate();
     let Err(error) = home
         .clone()
@@ -73,6 +75,16 @@ pub fn run(start: Start) -> ExitCode {
     }
     eprintln!("error: {error}");
     ExitCode::from(error.kind.exit_code())
+}
+
+/// By default glibc raises these limits after each large block, and every thread then keeps the memory of its largest report.
+#[cfg(all(target_os = "linux", target_env = "gnu"))]
+fn give_large_blocks_back() {
+    // SAFETY: `mallopt` only sets numbers of the allocator, and no other thread runs yet.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 256 << 10);
+        libc::mallopt(libc::M_TRIM_THRESHOLD, 1 << 20);
+    }
 }
 
 fn serve(home: Home, own: Context, start: Start) -> Result<()> {
