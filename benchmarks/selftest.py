@@ -1,4 +1,4 @@
-"""Times a green selftest of examples/harness, alone and inside a repository of 50,000 files, and one of three Python hooks.
+"""Times a selftest of examples/harness, alone and in a repository of 50,000 files, and one of three Python hooks.
 
 Usage: python3 benchmarks/selftest.py target/release/lab
 
