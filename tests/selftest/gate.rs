@@ -25,6 +25,7 @@ fn live_and_dead_machinery_are_told_apart() {
         ("function signal {\n local cmd=\"$2\"\n eval \"$cmd\" >/tmp/lab-gate-out.log 2>&1 || exit 1\n}\nsignal a 'npm test'".into(), "MUERDE"),
         ("run() { timeout 9 \"$@\"; }\nsignal() { shift; run \"$@\" || touch .failed; }\nsignal a x\nsignal b y\n[ ! -e .failed ]".into(), "MUERDE"),
         ("set -o pipefail\nsignal() { shift; \"$@\" | tee -a gate.log || bad=1; }\nmain() { signal a x; exit ${bad:-0}; }\nmain".into(), "MUERDE"),
+        (counting("signal a x\nset -e -o pipefail\nseq 30000 | ts -s\nprintf '%99999s' x > >(logger -t gate)"), "MUERDE"),
         (counting("signal a x\nsignal b y | cat"), "NO-MUERDE"),
         (counting("(signal a x)"), "NO-MUERDE"),
         (counting("trap 'exit 0' EXIT\nsignal a x"), "NO-MUERDE"),

@@ -276,6 +276,16 @@ struct Disarmer<'a> {
 
 /// The `true` that stands for a command that was taken out.
 const REMOVED: &str = "true";
+/// The same where the gate writes to the command. A writer whose reader is gone dies of SIGPIPE.
+const REMOVED_READER: &str = "{ while read -r _; do :; done; }";
+
+/// Whether a command's input is a pipe of the gate's own.
+fn reads_a_pipe(command: Node) -> bool {
+    std::iter::successors(Some(command), Node::parent).any(|node| {
+        let before = node.prev_sibling().map(|before| before.kind());
+        matches!(before, Some("|" | "|&" | ">("))
+    })
+}
 
 impl Disarmer<'_> {
     fn top_level(&mut self, script: &Script, edits: &mut Edits) -> Result<(), String> {
@@ -298,7 +308,8 @@ impl Disarmer<'_> {
             let is_check = !signalled
                 && !defines
                 && ["if_statement", "case_statement", "list"].contains(&statement.kind());
-            if is_check && own.iter().any(|(_, new)| new == REMOVED) {
+            let is_removal = |new: &str| [REMOVED, REMOVED_READER].contains(&new);
+            if is_check && own.iter().any(|(_, new)| is_removal(new)) {
                 own = vec![(statement.byte_range(), REMOVED.into())];
             }
             edits.extend(own);
@@ -411,7 +422,13 @@ impl Disarmer<'_> {
         {
             self.gate.blind.push(text::brief(source, 60));
         }
-        (!keep).then(|| REMOVED.into())
+        if keep {
+            None
+        } else if reads_a_pipe(node) && !is_within(node, &["do_group", "command_substitution"]) {
+            Some(REMOVED_READER.into())
+        } else {
+            Some(REMOVED.into())
+        }
     }
 
     /// Whether a function of the machinery may execute what it is passed, rather than only print it.
