@@ -10,9 +10,15 @@ use regex::Regex;
 
 use crate::api::Api;
 use crate::sources::Sources;
-use crate::{cargo, dotnet, node};
+use crate::{cargo, dotnet, go, jvm, node};
 
-static COMPILERS: &[Compiler] = &[dotnet::COMPILER, node::COMPILER, cargo::COMPILER];
+static COMPILERS: &[Compiler] = &[
+    dotnet::COMPILER,
+    node::COMPILER,
+    cargo::COMPILER,
+    go::COMPILER,
+    jvm::COMPILER,
+];
 
 pub(crate) struct Compiler {
     /// Matches the start of a line that it prints only when it fails.
@@ -77,6 +83,20 @@ pub fn says_that_it_failed(output: &str) -> bool {
             .join("|")
     ))
     .is_match(output)
+}
+
+/// The errors of a test command that compiles first. `project` is asked only if there are any.
+pub(crate) fn of_run(output: &str, project: impl FnOnce() -> (Sources, Api)) -> Vec<Problem> {
+    let has_code = |compiler: &Compiler| {
+        (compiler.parse)(output)
+            .iter()
+            .any(|error| !error.code.is_empty())
+    };
+    if !says_that_it_failed(output) && !COMPILERS.iter().any(has_code) {
+        return Vec::new();
+    }
+    let (sources, api) = project();
+    of_build(output, &sources, &api)
 }
 
 /// The errors of a failed build, each once. `sources` are the C# files.
@@ -269,7 +289,13 @@ mod tests {
                     "FAIL a\nthread panicked at x\nexpected 1e999, got 0,3\nok 1 - b\nA.BException: c",
                     &mut random,
                 );
-                test_output::judge(&mut run, &said, "", &[], &[]);
+                let terms = test_output::Terms {
+                    folder: Path::new("none"),
+                    wanted: &[],
+                    rules: &[],
+                    api: &Api::default,
+                };
+                test_output::judge(&mut run, &mut Default::default(), &said, &terms);
                 assert!(!run.problems.is_empty(), "{said}");
             }
         }

@@ -1,7 +1,7 @@
 //! Why a test failed: by the project's rules, then Revit's, then the numbers in a failed assertion.
 
 use lab_base::pattern;
-use lab_protocol::tasks::{FailureCause, Problem};
+use lab_protocol::tasks::{FailureCause, Origin, Problem};
 
 use crate::compilers::blame;
 use crate::dotnet::revit;
@@ -26,11 +26,22 @@ pub struct Failure {
     /// The exception's type and then its bases. Empty for a failed assertion.
     pub types: Vec<String>,
     pub message: String,
+    /// The frames, where a cause may rest on them. They are never stored.
+    pub trace: String,
 }
 
 /// The failure with its cause.
 pub fn of_failure(failure: Failure, rules: &[CauseRule]) -> Problem {
-    let (fault, note) = cause(&failure, rules);
+    of_failure_with(failure, rules, |_| None)
+}
+
+/// The same, where `of_language` may know better than Lab's general rules.
+pub(crate) fn of_failure_with(
+    failure: Failure,
+    rules: &[CauseRule],
+    of_language: impl Fn(&Failure) -> Option<(FailureCause, String)>,
+) -> Problem {
+    let (fault, note) = cause(&failure, rules, of_language);
     let exception = failure.types.into_iter().next();
     Problem {
         code: exception.clone().unwrap_or_default(),
@@ -40,7 +51,19 @@ pub fn of_failure(failure: Failure, rules: &[CauseRule]) -> Problem {
     }
 }
 
-fn cause(failure: &Failure, rules: &[CauseRule]) -> (FailureCause, String) {
+/// Whether Lab could not tell an invented name from a slip of the project's own, or had no cause at all.
+pub fn may_hide_invention(problem: &Problem) -> bool {
+    let absent =
+        pattern!("is not a (?:function|constructor)|does not provide an export|undefined method");
+    problem.fault.is_none()
+        || problem.origin == Some(Origin::Automatic) && absent.is_match(&problem.message)
+}
+
+fn cause(
+    failure: &Failure,
+    rules: &[CauseRule],
+    of_language: impl Fn(&Failure) -> Option<(FailureCause, String)>,
+) -> (FailureCause, String) {
     let message = failure.message.to_lowercase();
     let is_a = |end: &str| {
         let end = end.to_lowercase();
@@ -59,6 +82,9 @@ fn cause(failure: &Failure, rules: &[CauseRule]) -> (FailureCause, String) {
     };
     if let Some(rule) = rules.iter().find(fits) {
         return (rule.cause, "by a rule in lab.toml".into());
+    }
+    if let Some(cause) = of_language(failure) {
+        return cause;
     }
     let says = |words: &str| regex::Regex::new(words).is_ok_and(|words| words.is_match(&message));
     if let Some((.., fault)) = revit::RULES

@@ -9,6 +9,7 @@ pub mod compilers;
 pub mod dotnet;
 pub mod exceptions;
 mod go;
+mod jvm;
 pub mod node;
 mod python;
 pub mod sources;
@@ -19,13 +20,15 @@ use std::path::Path;
 
 use lab_base::wildcard;
 
-/// In a folder that holds several, a task takes the first.
+/// In a folder that holds several, a task takes the first that has tests.
 pub static STACKS: &[Stack] = &[
     dotnet::STACK,
     cargo::STACK,
     node::STACK,
     python::STACK,
     go::STACK,
+    jvm::MAVEN,
+    jvm::GRADLE,
 ];
 
 /// Folders that projects of any stack fill with output, and that some keep sources in.
@@ -38,6 +41,8 @@ pub struct Stack {
     pub name: &'static str,
     /// A folder with a file of one of these names is such a project. They are globs, in lower case.
     pub markers: &'static [&'static str],
+    /// The same for files that any of its folders may hold. They count only where no stack has a marker.
+    pub traces: &'static [&'static str],
     /// Its files at the top of a project, as a contract names them.
     pub sources: &'static [&'static str],
     /// The folders that its builds and tests make.
@@ -62,6 +67,8 @@ pub struct Stack {
     pub runs: &'static [&'static str],
     /// The same for those that show documentation.
     pub looks_up: &'static [&'static str],
+    /// The test frameworks that a script of such a project may start.
+    pub frameworks: &'static [&'static str],
     /// What to run in a folder that has one of its markers.
     pub commands: fn(&Path) -> Commands,
 }
@@ -70,11 +77,38 @@ pub struct Stack {
 #[derive(Default)]
 pub struct Commands {
     /// For `lab build`. Empty if there is nothing to build.
-    pub build: Vec<&'static str>,
-    /// For `lab run`, with the options that make it name each test.
-    pub test: Vec<&'static str>,
+    pub build: Vec<String>,
+    /// For `lab run`. Empty if the project shows no tests.
+    pub test: Vec<String>,
     /// For a gate: each a name and a command line.
     pub checks: Vec<(&'static str, String)>,
+}
+
+impl Commands {
+    /// For a task and a gate alike. `build` may be empty.
+    fn of(build: &str, test: &str) -> Self {
+        let checks = [("build", build), ("test", test)]
+            .into_iter()
+            .filter(|(_, line)| !line.is_empty());
+        Self {
+            build: words(build),
+            test: words(test),
+            checks: checks.map(|(name, line)| (name, line.to_owned())).collect(),
+        }
+    }
+
+    /// Those of a task in `folder`.
+    pub fn usual(folder: &Path) -> Self {
+        let mut all: Vec<Self> = Stack::or_traced(folder)
+            .map(|stack| (stack.commands)(folder))
+            .collect();
+        all.sort_by_key(|commands| commands.test.is_empty());
+        all.into_iter().next().unwrap_or_default()
+    }
+}
+
+fn words(line: &str) -> Vec<String> {
+    line.split_whitespace().map(String::from).collect()
 }
 
 impl Stack {
@@ -82,6 +116,7 @@ impl Stack {
     const BLANK: Self = Self {
         name: "",
         markers: &[],
+        traces: &[],
         sources: &[],
         generated: &[],
         dependencies: &[],
@@ -94,8 +129,23 @@ impl Stack {
         builds: &[],
         runs: &[],
         looks_up: &[],
+        frameworks: &[],
         commands: |_| Commands::default(),
     };
+
+    /// The stacks of `folder` by their markers or, if it has none, by their traces.
+    pub fn or_traced(folder: &Path) -> impl Iterator<Item = &'static Self> {
+        let mut stacks: Vec<_> = Self::of(folder).collect();
+        if stacks.is_empty() {
+            let is_there = |trace: &&str| !sources::matching(folder, trace).is_empty();
+            stacks.extend(
+                STACKS
+                    .iter()
+                    .filter(|stack| stack.traces.iter().any(is_there)),
+            );
+        }
+        stacks.into_iter()
+    }
 
     /// The stacks of the project whose top is `folder`.
     pub fn of(folder: &Path) -> impl Iterator<Item = &'static Self> + use<> {

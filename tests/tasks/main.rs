@@ -6,11 +6,14 @@ mod compilers;
 mod conditions;
 mod faults;
 mod files;
+mod frameworks;
 mod keeping;
+mod rates;
 mod report;
 mod results;
 mod runner;
 mod shared_logic;
+mod standing;
 
 use lab_testkit::{Output, World, world};
 use serde_json::Value;

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use lab_base::paths;
-use lab_base::shell::{self, Dialect, Environment};
+use lab_base::shell::{self, Dialect, Environment, effects};
+use lab_base::{paths, pattern};
+use lab_stacks::test_output;
 
 use super::{Activity, Classes, Marker, Step, StepKind, configured, places};
 
@@ -75,11 +76,40 @@ pub fn classify(
             "lab" => lab(args, markers, activity),
             _ if asks_for_help(&program, args) => {}
             _ => {
-                activity.classes |= well_known(path, &program, &verbs)
-                    | configured::classify(&command.words, markers)
+                let mut classes = well_known(path, &program, &verbs);
+                if !MENTIONS.contains(&&*program) {
+                    classes |= configured::classify(&command.words, markers);
+                    let plain = [&[&*program], args]
+                        .concat()
+                        .join(" ")
+                        .replace(['&', '|', ';', '\n'], " ");
+                    classes |=
+                        (Classes::TEST | Classes::RUN).when(test_output::is_test_command(&plain));
+                }
+                // A program that `cargo run` starts may be meant to exit with an error.
+                if classes.has(Classes::TEST)
+                    || classes.has(Classes::BUILD) && !classes.has(Classes::RUN)
+                {
+                    activity.exit_decides = gives_the_exit_code(&command, line);
+                }
+                activity.classes |= classes;
             }
         }
+        let mut changed = effects::of(&command)
+            .into_iter()
+            .filter_map(|(_, word)| command.path(&word));
+        activity.classes |= Classes::EDIT
+            .when(program != "mkdir" && changed.any(|path| super::is_source(&path, cwd)));
     }
+}
+
+/// Whether nothing comes after a command that would put another exit code in the place of its own.
+fn gives_the_exit_code(command: &shell::Command, line: &str) -> bool {
+    let Some((_, rest)) = line.rsplit_once(&command.source) else {
+        return false;
+    };
+    let rest = pattern!(r"[0-9]?>&[0-9]|&>|&& *echo [^|;&\n]*").replace_all(rest.trim_end(), "");
+    !rest.contains(['|', ';', '&', '\n'])
 }
 
 pub(super) fn program_name(path: &str) -> String {

@@ -1,6 +1,7 @@
 //! A task's own build and run commands, however an agent spells them.
 
 use lab_base::shell::Command;
+use lab_stacks::checks::LAUNCHERS;
 
 use super::commands::{MENTIONS, program_name};
 use super::{Classes, Marker};
@@ -55,10 +56,15 @@ pub fn classify(words: &[String], markers: &[&Marker]) -> Classes {
     let interprets = |command: &[String]| {
         !builds && language(words).is_some_and(|own| language(command) == Some(own))
     };
-    let runs = markers
-        .iter()
-        .any(|marker| matches!(marker, Marker::Run(command) if is(command) || interprets(command)));
-    Classes::BUILD.when(builds) | Classes::RUN.when(runs)
+    let runs = |holds: &dyn Fn(&[String]) -> bool| {
+        markers
+            .iter()
+            .any(|marker| matches!(marker, Marker::Run(command) if holds(command)))
+    };
+    let tests = runs(&is);
+    Classes::BUILD.when(builds)
+        | Classes::RUN.when(tests || runs(&interprets))
+        | Classes::TEST.when(tests)
 }
 
 /// The first words that say what a command does: `sh ./test.sh` and `./test.sh` are one command.
@@ -67,10 +73,20 @@ fn essence(words: &[String]) -> Vec<String> {
         .iter()
         .filter(|word| !word.starts_with('-'))
         .map(|word| program_name(word));
-    names
-        .skip_while(|name| SHELLS.contains(&&**name) || INTERPRETERS.contains(&&**name))
-        .take(2)
-        .collect()
+    let launches = |name: &String| {
+        name == "run"
+            || [SHELLS, INTERPRETERS, LAUNCHERS]
+                .iter()
+                .any(|list| list.contains(&&**name))
+    };
+    let names: Vec<String> = names.skip_while(launches).collect();
+    // The script that a package manager runs is a part of the command.
+    let count = if names.get(1).is_some_and(|verb| verb == "run") {
+        3
+    } else {
+        2
+    };
+    names.into_iter().take(count).collect()
 }
 
 fn language(words: &[String]) -> Option<&'static str> {

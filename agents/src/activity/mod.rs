@@ -11,6 +11,9 @@ mod tests;
 use std::path::{Path, PathBuf};
 
 pub use configured::command_markers;
+use lab_base::paths;
+use lab_stacks::sources::Role;
+use lab_stacks::{compilers, test_output};
 pub use restrictions::Restrictions;
 use serde::{Deserialize, Serialize};
 
@@ -38,6 +41,14 @@ impl Classes {
     pub const OFF_LIMITS: Self = Self(32);
     /// Waits for a person to answer.
     pub const WAIT: Self = Self(64);
+    /// Runs the tests without `lab run`.
+    pub const TEST: Self = Self(128);
+    /// Changes a source file.
+    pub const EDIT: Self = Self(256);
+    /// Its build or its tests failed.
+    pub const FAILED: Self = Self(512);
+    /// They passed, or the program that should run them is not there.
+    pub const NO_FAILURE: Self = Self(1024);
 
     /// From the stored form.
     pub fn from_bits(bits: u32) -> Self {
@@ -136,6 +147,51 @@ pub struct Step {
 pub struct Activity {
     pub classes: Classes,
     pub steps: Vec<Step>,
+    /// Its exit code is that of its build or its tests.
+    pub exit_decides: bool,
+}
+
+impl Activity {
+    /// Whether its result is a build's or a test run's, and none of Lab's own.
+    pub fn is_attempt(&self) -> bool {
+        self.classes.has(Classes::BUILD | Classes::TEST)
+            && self.steps.iter().all(|step| step.kind != StepKind::Touch)
+    }
+}
+
+/// How a build or a test run ended, if its exit code or its output tells.
+pub fn classify_result(exit_decides: bool, exit_code: Option<i32>, output: &str) -> Classes {
+    let output = compilers::without_colours(output);
+    let passed = match exit_code.filter(|_| exit_decides) {
+        Some(0) => Some(true),
+        // The shell did not find it, or a person ended it.
+        Some(126 | 127 | 130) => return Classes::NO_FAILURE,
+        _ if compilers::says_that_it_failed(&output) => Some(false),
+        _ if let Some(passed) = test_output::shows_success(&output) => {
+            Some(passed && (!exit_decides || exit_code.is_none()))
+        }
+        _ if test_output::not_installed(&output).is_some() => return Classes::NO_FAILURE,
+        Some(_) => Some(false),
+        None => None,
+    };
+    Classes::FAILED.when(passed == Some(false)) | Classes::NO_FAILURE.when(passed == Some(true))
+}
+
+/// Whether a change of this file, by a call that was made in `cwd`, is an edit of the project.
+fn is_source(path: &str, cwd: &Path) -> bool {
+    let (cwd, path) = (
+        paths::text(cwd),
+        paths::tidy(&paths::join(&paths::text(cwd), path)),
+    );
+    let is_scratch = ["/dev/", "/tmp/"]
+        .iter()
+        .any(|place| path.starts_with(place));
+    match paths::below(&cwd, &path) {
+        Some(inside) => {
+            Role::of(inside) != Role::Prose && !inside.split('/').any(lab_stacks::is_disposable)
+        }
+        None => !is_scratch && Role::of(paths::file_name(&path)) == Role::Code,
+    }
 }
 
 /// Classifies what an agent does. It reads no file.
@@ -169,6 +225,9 @@ pub fn classify(action: &Action, cwd: &Path, markers: &[&Marker]) -> Activity {
                 reads,
                 markers,
             );
+        }
+        Action::Change { paths } => {
+            activity.classes |= Classes::EDIT.when(paths.iter().any(|path| is_source(path, cwd)))
         }
         Action::Web => activity.classes = Classes::REFERENCE,
         Action::Ask => activity.classes = Classes::WAIT,

@@ -12,7 +12,7 @@ use crate::Action;
 use crate::activity::Classes;
 use crate::transcripts::facts::{Call, Counts, Millis, Model, Response, Source, key};
 use crate::transcripts::json::{Object, Raw, each_entry};
-use crate::transcripts::{CallSite, Owner, Reader, Transcripts, line_pattern};
+use crate::transcripts::{CallSite, Owner, Reader, Returned, Transcripts, line_pattern};
 
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound = "'de: 'a")]
@@ -234,14 +234,9 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
         };
         for block in message.content.objects::<Block>() {
             if let (Some(id), Some(name)) = (block.id.text(), block.name.text()) {
-                let activity = reader.classify(
-                    &hooks::action(&name, &block.input.value()).unwrap_or(Action::Stop),
-                    site,
-                );
-                reader
-                    .facts
-                    .calls
-                    .push(Call::made(&id, Some(key), &activity));
+                let action = hooks::action(&name, &block.input.value()).unwrap_or(Action::Stop);
+                let call = reader.call(&id, Some(key), &[action], site);
+                reader.facts.calls.push(call);
             }
         }
     }
@@ -439,8 +434,11 @@ fn tool_results(reader: &mut Reader, entry: &Entry) {
         let ran = output[..output.floor_char_boundary(64)].contains("Exit code");
         reader.call_ended(
             &id,
-            output,
-            block.is_error.is_true() && !ran,
+            Returned {
+                output: block.content,
+                exit_code: (!block.is_error.is_true()).then_some(0),
+                stopped: block.is_error.is_true() && !ran,
+            },
             CallSite {
                 session: &session,
                 cwd: &cwd,

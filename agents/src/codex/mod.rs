@@ -1,5 +1,6 @@
 //! Codex CLI.
 
+mod calls;
 mod install;
 pub mod transcripts;
 

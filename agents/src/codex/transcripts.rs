@@ -5,12 +5,12 @@ use std::path::PathBuf;
 use lab_protocol::Context;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
-use serde_json::Value;
 
+use super::calls;
 use crate::Action;
 use crate::transcripts::facts::{Call, Counts, Millis, Response, Source, key};
 use crate::transcripts::json::{Object, Raw, each_entry};
-use crate::transcripts::{CallSite, Reader, Transcripts, line_pattern};
+use crate::transcripts::{CallSite, Reader, Returned, Transcripts, line_pattern};
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,7 +26,12 @@ pub struct Memory {
     /// Tool calls come before the line that bills their response.
     calls: Vec<Call>,
     first_call_at: Option<Millis>,
+    /// The latest calls, oldest first: each one's id, and a key for each of its command lines.
+    recent: Vec<(String, Vec<i64>)>,
 }
+
+/// A command that outlasts more calls than this is put down to the latest.
+const MAX_RECENT: usize = 16;
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
@@ -53,7 +58,19 @@ struct Payload<'a> {
     call_id: Raw<'a>,
     name: Raw<'a>,
     arguments: Raw<'a>,
+    input: Raw<'a>,
     output: Raw<'a>,
+    item: Object<Item<'a>>,
+}
+
+/// A command that has ended.
+#[derive(Default, Deserialize)]
+#[serde(default, bound = "'de: 'a")]
+struct Item<'a> {
+    r#type: Raw<'a>,
+    command: Raw<'a>,
+    aggregated_output: Raw<'a>,
+    exit_code: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -99,26 +116,13 @@ impl Transcripts for super::Codex {
 
     fn pattern(&self, _: &Reader) -> &'static Regex {
         line_pattern!(
-            r#""(session_meta|turn_context|token_count|token_usage_record|(function|custom_tool)_call(_output)?)""#
+            r#""(session_meta|turn_context|token_count|token_usage_record|CommandExecution|(function|custom_tool)_call(_output)?)""#
         )
     }
 
     fn read(&self, reader: &mut Reader, line: &str, finished: bool) {
         each_entry(line, finished, |entry| read(reader, entry));
     }
-}
-
-fn action(tool: &str, input: &Value) -> Action {
-    if !["exec_command", "shell", "shell_command"].contains(&tool) {
-        return Action::other(tool, input);
-    }
-    let argv = input["command"]
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_str);
-    let line = input["cmd"].as_str().or(input["command"].as_str());
-    Action::bash(line.unwrap_or(&shlex::try_join(argv).unwrap_or_default()))
 }
 
 fn read(reader: &mut Reader, entry: Entry) {
@@ -147,6 +151,11 @@ fn read(reader: &mut Reader, entry: Entry) {
             .0
             .iter()
             .for_each(|info| running_total(reader, info, at)),
+        ("event_msg", "item_completed") => payload
+            .item
+            .0
+            .iter()
+            .for_each(|item| command_ended(reader, item, at)),
         ("response_item", kind) => tool_call(reader, kind, &payload, at),
         _ => {}
     }
@@ -188,20 +197,78 @@ fn tool_call(reader: &mut Reader, kind: &str, payload: &Payload, at: Millis) {
     };
     if kind.ends_with("_output") {
         if reader.memory.follows_calls {
-            reader.call_ended(&id, payload.output.json(), false, site);
+            reader.call_ended(
+                &id,
+                Returned {
+                    output: payload.output,
+                    exit_code: None,
+                    stopped: false,
+                },
+                site,
+            );
         }
     } else if let Some(name) = payload.name.text() {
         reader.memory.codex.first_call_at.get_or_insert(at);
         if reader.wants_calls(at) {
-            let input = serde_json::from_str(&payload.arguments.text().unwrap_or_default());
-            let activity = reader.classify(&action(&name, &input.unwrap_or_default()), site);
-            reader
-                .memory
-                .codex
-                .calls
-                .push(Call::made(&id, None, &activity));
+            let input = payload
+                .arguments
+                .text()
+                .or(payload.input.text())
+                .unwrap_or_default();
+            let actions = calls::actions(&name, &input);
+            let call = reader.call(&id, None, &actions, site);
+            let lines = actions.iter().filter_map(|action| match action {
+                Action::Shell { line, .. } => Some(key(&[line.as_bytes()])),
+                _ => None,
+            });
+            let memory = &mut reader.memory.codex;
+            memory.calls.push(call);
+            memory
+                .recent
+                .drain(..memory.recent.len().saturating_sub(MAX_RECENT));
+            memory.recent.push((id.into_owned(), lines.collect()));
         }
     }
+}
+
+/// Only this event has the exit code of a command that a script ran, or that outlasted its call.
+fn command_ended(reader: &mut Reader, item: &Item, at: Millis) {
+    let recent = &reader.memory.codex.recent;
+    let Some(latest) = recent.last().filter(|_| item.r#type.is("CommandExecution")) else {
+        return;
+    };
+    let line = calls::command_line(&item.command.value());
+    let own = recent
+        .iter()
+        .rfind(|(_, lines)| lines.contains(&key(&[line.as_bytes()])));
+    let own_has_steps = own.is_some();
+    let (id, session, cwd) = (
+        own.unwrap_or(latest).0.clone(),
+        reader.memory.session.clone(),
+        reader.memory.cwd.clone(),
+    );
+    let site = CallSite {
+        session: &session,
+        cwd: &cwd,
+        at,
+    };
+    let call = reader.call(&id, None, &[Action::bash(&line)], site);
+    // Its own call has the steps of all its commands, which this must not replace.
+    let steps = if own_has_steps {
+        String::new()
+    } else {
+        call.steps.clone()
+    };
+    reader.facts.calls.push(Call { steps, ..call });
+    reader.call_ended(
+        &id,
+        Returned {
+            output: item.aggregated_output,
+            exit_code: item.exit_code.parse(),
+            stopped: false,
+        },
+        site,
+    );
 }
 
 fn record(reader: &mut Reader, payload: &Payload, at: Millis) {

@@ -9,9 +9,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::Action;
-use crate::transcripts::facts::{Call, Counts, Response, Source, key};
+use crate::transcripts::facts::{Counts, Response, Source, key};
 use crate::transcripts::json::{Object, Raw, each_entry};
-use crate::transcripts::{CallSite, Reader, Transcripts, line_pattern};
+use crate::transcripts::{CallSite, Reader, Returned, Transcripts, line_pattern};
 
 /// Also the `message` inside one, which has some of the same fields.
 #[derive(Default, Deserialize)]
@@ -28,6 +28,7 @@ struct Entry<'a> {
     thinking_level: Raw<'a>,
     content: Raw<'a>,
     tool_call_id: Raw<'a>,
+    is_error: Raw<'a>,
     usage: Object<Usage<'a>>,
 }
 
@@ -121,7 +122,16 @@ fn read(reader: &mut Reader, entry: Entry) {
         .text()
         .filter(|_| reader.memory.follows_calls)
     {
-        reader.call_ended(&id, body.content.json(), false, site);
+        let exit_code = (!body.is_error.is_true()).then_some(0);
+        reader.call_ended(
+            &id,
+            Returned {
+                output: body.content,
+                exit_code,
+                stopped: false,
+            },
+            site,
+        );
     }
     let Some(usage) = &body.usage.0 else { return };
     let counts = Counts {
@@ -141,11 +151,13 @@ fn read(reader: &mut Reader, entry: Entry) {
     if reader.wants_calls(at) {
         for call in body.content.objects::<ToolCall>() {
             if let (Some(id), Some(name)) = (call.id.text(), call.name.text()) {
-                let activity = reader.classify(&action(&name, &call.arguments.value()), site);
-                reader
-                    .facts
-                    .calls
-                    .push(Call::made(&id, Some(key), &activity));
+                let call = reader.call(
+                    &id,
+                    Some(key),
+                    &[action(&name, &call.arguments.value())],
+                    site,
+                );
+                reader.facts.calls.push(call);
             }
         }
     }

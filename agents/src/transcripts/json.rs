@@ -46,6 +46,21 @@ impl<'a> Raw<'a> {
         self.text().map(Cow::into_owned)
     }
 
+    /// A string, or the texts of a list of blocks.
+    pub fn all_text(self) -> String {
+        match self.value() {
+            Value::String(text) => text,
+            blocks => {
+                let texts = blocks
+                    .as_array()
+                    .into_iter()
+                    .flatten()
+                    .filter_map(|block| block["text"].as_str());
+                texts.collect::<Vec<_>>().join("\n")
+            }
+        }
+    }
+
     /// For the words of a format, which are never written with escapes.
     pub fn is(self, text: &str) -> bool {
         self.json()

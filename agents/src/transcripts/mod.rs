@@ -13,6 +13,7 @@ use std::path::{Path, PathBuf};
 use facts::{Call, Facts, Millis};
 pub(crate) use interest::CallSite;
 pub use interest::{Interest, Watched};
+use lab_base::pattern;
 use lab_protocol::Context;
 use regex::bytes::Regex;
 use serde::{Deserialize, Serialize};
@@ -66,7 +67,22 @@ pub(crate) struct Memory {
     pub follows_calls: bool,
     /// The response that ended the agent's turn, if no prompt or result has followed it.
     pub last_word: Option<i64>,
+    /// The builds and test runs whose result is still to come, by their calls' keys, and whether the exit code tells it.
+    awaited: Vec<(i64, bool)>,
     pub codex: codex::transcripts::Memory,
+}
+
+/// A call that has waited through more builds and runs than this will get no result.
+const MAX_AWAITED: usize = 32;
+
+/// What a tool call returned.
+pub(crate) struct Returned<'a> {
+    /// As JSON.
+    pub output: json::Raw<'a>,
+    /// Its exit code, if the output states none.
+    pub exit_code: Option<i32>,
+    /// It was denied, or never ran.
+    pub stopped: bool,
 }
 
 /// Reads one file.
@@ -112,13 +128,60 @@ impl<'a> Reader<'a> {
         at >= self.interest.since
     }
 
-    pub(crate) fn classify(&mut self, action: &Action, site: CallSite) -> Activity {
+    /// A call that does each of `actions`, and whose result is not known yet.
+    pub(crate) fn call(
+        &mut self,
+        id: &str,
+        response: Option<i64>,
+        actions: &[Action],
+        site: CallSite,
+    ) -> Call {
         self.memory.follows_calls = true;
-        activity::classify(action, Path::new(site.cwd), &self.interest.markers(site))
+        let (mut whole, markers) = (Activity::default(), self.interest.markers(site));
+        for action in actions {
+            let part = activity::classify(action, Path::new(site.cwd), &markers);
+            whole.classes |= part.classes;
+            whole.steps.extend(part.steps);
+            whole.exit_decides = part.exit_decides && actions.len() == 1;
+        }
+        let call = Call::made(id, response, &whole);
+        let awaited = &mut self.memory.awaited;
+        awaited.retain(|(key, _)| *key != call.key);
+        if whole.is_attempt() {
+            awaited.drain(..awaited.len().saturating_sub(MAX_AWAITED));
+            awaited.push((call.key, whole.exit_decides));
+        }
+        call
     }
 
-    pub(crate) fn call_ended(&mut self, id: &str, output: &str, stopped: bool, site: CallSite) {
-        let classes = activity::classify_output(output, &self.interest.markers(site));
+    pub(crate) fn call_ended(&mut self, id: &str, returned: Returned, site: CallSite) {
+        let Returned {
+            output,
+            exit_code,
+            stopped,
+        } = returned;
+        let mut classes = activity::classify_output(output.json(), &self.interest.markers(site));
+        let place = self
+            .memory
+            .awaited
+            .iter()
+            .position(|(key, _)| *key == Call::key_of(id));
+        if let Some((_, exit_decides)) = place.map(|place| self.memory.awaited.remove(place)) {
+            let text = output.all_text();
+            // Each client words it in its own way, at the start of the result or at its end.
+            let stated = pattern!(
+                r#"\A(?:Error: )?Exit code:? ([0-9]+)|\A(?:.*\n){1,3}Process exited with code ([0-9]+)|Command exited with code ([0-9]+)\s*\z"#
+            );
+            let stated = stated
+                .captures(&text)
+                .and_then(|found| found.extract::<1>().1[0].parse().ok());
+            let goes_on = pattern!(r"\ACommand (?:running in background|did not complete|was (?:manually )?(?:backgrounded|moved))").is_match(&text);
+            classes |= activity::classify_result(
+                exit_decides,
+                stated.or(exit_code.filter(|_| !goes_on)),
+                &text,
+            );
+        }
         self.facts.calls.push(Call {
             key: Call::key_of(id),
             classes,

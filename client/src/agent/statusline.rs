@@ -94,8 +94,8 @@ fn as_text(status: &Status) -> String {
             ));
             parts.push(format!(
                 "{}, {}",
-                count(task.builds as usize, "build"),
-                count(task.runs as usize, "run")
+                count(task.builds.unwrap_or(0) as usize, "build"),
+                count(task.runs.unwrap_or(0) as usize, "run")
             ));
             parts.push(match (task.cost_usd, task.tokens) {
                 (Some(cost), _) => dollars(cost),

@@ -125,6 +125,7 @@ pub enum Command {
         after_help = "Examples:
   lab corregir ELM-04 --intento run-12 --causa C5 --motivo \"the out parameter must be initialised\"
   lab corregir SHL-04 compilaciones=3 compilaciones_fallidas=1 --motivo \"one build bypassed lab\"
+  lab corregir ELM-02 --excusar test_old_units --motivo \"the feature was removed\"
   lab corregir VIS-01 --quitar-intervencion 1 --motivo \"the agent fixed it by itself\""
     )]
     Corregir {
@@ -148,6 +149,9 @@ pub enum Command {
         /// Withdraw an intervention that was recorded by mistake
         #[arg(long, alias = "drop-intervention", value_name = "N")]
         quitar_intervencion: Option<u32>,
+        /// A test that failed, and was rightly renamed, skipped or deleted; `*` stands for any text
+        #[arg(long, alias = "excuse", value_name = "TEST")]
+        excusar: Vec<String>,
     },
     /// Merge tareas.jsonl and intentos.jsonl files, written by hand or on another machine
     #[command(

@@ -115,6 +115,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             intento,
             esperado,
             quitar_intervencion,
+            excusar,
         } => {
             let field = |pair: &String| match pair.split_once('=') {
                 Some((name, value)) => Ok((name.to_owned(), value.into())),
@@ -131,6 +132,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 faults: causa,
                 expected: esperado,
                 drop_intervention: quitar_intervencion,
+                excused: excusar,
             };
             reply(session, &call, text::task)
         }
@@ -166,5 +168,5 @@ pub fn reply<C: Call>(
 fn attempt(session: &mut Session, call: &impl Call<Reply = Attempted>) -> Result<Answer> {
     let made = session.call(call)?;
     session.show(&made, text::attempted)?;
-    Ok((made.attempt.ok != Some(false)).into())
+    Ok((made.attempt.ok != Some(false) && made.attempt.owed.is_empty()).into())
 }

@@ -7,6 +7,7 @@ use crate::output::{bold, count, dim, green, plain, red, table, thousands, yello
 
 /// How many errors of one attempt are explained.
 const MAX_SHOWN: usize = 12;
+const NO_TRANSCRIPT: &str = "unknown: no agent's transcript covers this task";
 
 pub fn started(task: &Task) -> String {
     let difficulty = task
@@ -21,9 +22,14 @@ pub fn started(task: &Task) -> String {
         task.condition
     )];
     let unset = "none yet; fixed at first use";
+    let no_build = if task.run_command.is_some() {
+        "none"
+    } else {
+        unset
+    };
     lines.push(field(
         "build",
-        task.build_command.as_deref().unwrap_or(unset),
+        task.build_command.as_deref().unwrap_or(no_build),
     ));
     lines.push(field("run", task.run_command.as_deref().unwrap_or(unset)));
     if !task.tests.is_empty() {
@@ -87,10 +93,20 @@ pub fn intervened(task: &Task) -> String {
 /// `, 2 of 3 tests passed`, or nothing if no test ran.
 pub fn tests_passed(attempt: &Attempt) -> String {
     let passed = attempt.tests.iter().filter(|test| test.ok).count() + attempt.unlisted as usize;
-    match attempt.tests.len() + attempt.unlisted as usize {
-        0 => String::new(),
-        all => format!(", {passed} of {} passed", count(all, "test")),
+    let skipped = if attempt.skipped > 0 {
+        format!(", {} skipped", attempt.skipped)
+    } else {
+        String::new()
+    };
+    match attempt.tests.len() + (attempt.unlisted + attempt.unlisted_failures) as usize {
+        0 => skipped,
+        all => format!(", {passed} of {} passed{skipped}", count(all, "test")),
     }
+}
+
+/// A count, or a mark that it is not known.
+pub fn known(count: Option<u64>) -> String {
+    count.map_or("?".into(), |count| count.to_string())
 }
 
 /// What to write in place of a wrong name.
@@ -140,6 +156,9 @@ fn headline(attempt: &Attempt) -> String {
         line += &format!(" in {:.1} s", attempt.seconds);
     }
     line += &tests_passed(attempt);
+    if attempt.baseline {
+        line += ", as a baseline";
+    }
     line + &attempt
         .detail
         .as_ref()
@@ -200,6 +219,18 @@ fn attempt(attempt: &Attempt) -> Vec<String> {
             attempt.problems.len() - MAX_SHOWN
         )));
     }
+    if !attempt.owed.is_empty() {
+        let more = attempt.owed.len().saturating_sub(MAX_SHOWN);
+        let more = if more > 0 {
+            format!(" and {more} more")
+        } else {
+            String::new()
+        };
+        let names = plain(&attempt.owed[..attempt.owed.len().min(MAX_SHOWN)].join(", "));
+        lines.push(red(format!(
+            "  Failed earlier, and not seen to pass: {names}{more}"
+        )));
+    }
     lines.extend(
         attempt
             .journal
@@ -210,12 +241,27 @@ fn attempt(attempt: &Attempt) -> Vec<String> {
 }
 
 pub fn attempted(made: &Attempted) -> String {
+    if made.attempt.name.is_empty() {
+        return plain(made.attempt.detail.as_deref().unwrap_or_default());
+    }
     let (mut lines, id) = (attempt(&made.attempt), plain(&made.attempt.id));
     if made.outcome.is_some() {
         lines.push(cut_off(&id));
     } else if made.attempt.ending == Ending::Withheld {
         lines.push(format!(
             "A person may say what they saw: lab intervencion {id} \"…\" --tipo observacion"
+        ));
+    } else if made.attempt.baseline {
+        lines.push(
+            "Nothing has been edited since `lab inicio`, so this first run is no failure.".into(),
+        );
+    } else if made.attempt.ending == Ending::Unknown {
+        lines.push(format!(
+            "Lab cannot tell whether the tests pass, so {id} is not green. This costs no attempt."
+        ));
+    } else if !made.attempt.owed.is_empty() {
+        lines.push(format!(
+            "{id} is not green until those run and pass. If one rightly went: lab corregir {id} --excusar TEST --motivo \"why\""
         ));
     } else if made.attempt.ending.is_failure() {
         lines.extend(made.left.failures.map(|left| {
@@ -265,7 +311,15 @@ fn tokens(task: &Task) -> String {
     let [Some(input), Some(written), Some(read), Some(output)] =
         [task.input, task.cache_write, task.cache_read, task.output].map(|n| n.map(thousands))
     else {
-        return task.tokens.map_or("unknown".into(), thousands);
+        return task.tokens.map_or(
+            if task.imported {
+                "unknown"
+            } else {
+                NO_TRANSCRIPT
+            }
+            .into(),
+            thousands,
+        );
     };
     let cost = task
         .cost_usd
@@ -276,9 +330,7 @@ fn tokens(task: &Task) -> String {
         "{input} in, {written} cache write, {read} cache read, {output} out; {turns}{cost}"
     );
     match task.attribution {
-        Attribution::Unknown if task.tokens == Some(0) => {
-            "unknown: no agent's transcript covers this task".into()
-        }
+        Attribution::Unknown if task.tokens == Some(0) => NO_TRANSCRIPT.into(),
         Attribution::Project => format!("{text} (every session in the project at the time)"),
         _ => text,
     }
@@ -308,14 +360,14 @@ pub fn task(task: &Task) -> String {
             .concat()
             .join(", "),
     ));
-    let outside = if task.outside_builds > 0 {
-        format!(", and {} outside Lab", task.outside_builds)
-    } else {
-        String::new()
-    };
+    let counted = |count: Option<u64>| count.map_or("unknown".into(), |count| count.to_string());
     lines.push(field(
         "builds",
-        &format!("{} ({} failed){outside}", task.builds, task.failed_builds),
+        &format!(
+            "{} ({} failed)",
+            counted(task.builds),
+            counted(task.failed_builds)
+        ),
     ));
     let failed_runs = task.failed_runs.map_or(
         if task.imported {
@@ -326,9 +378,28 @@ pub fn task(task: &Task) -> String {
         .into(),
         |failed| format!("{failed} failed"),
     );
-    lines.push(field("runs", &format!("{} ({failed_runs})", task.runs)));
-    lines.push(field("interventions", &task.intervention_count.to_string()));
-    lines.push(field("look-ups", &task.lookups.to_string()));
+    lines.push(field(
+        "runs",
+        &format!("{} ({failed_runs})", counted(task.runs)),
+    ));
+    if let Some(outside) = task.outside_builds.filter(|count| *count > 0) {
+        let failed = match task.outside_failures {
+            0 => String::new(),
+            failed => format!("; {failed} counted above as failed"),
+        };
+        lines.push(field("also", &format!("{outside} outside Lab{failed}")));
+    }
+    if task.unseen {
+        lines.push(field(
+            "pass@1",
+            "left out, since Lab could not see how its attempts ended",
+        ));
+    }
+    if !task.test_files.is_empty() {
+        lines.push(field("tests changed", &task.test_files.join(", ")));
+    }
+    lines.push(field("interventions", &counted(task.intervention_count)));
+    lines.push(field("look-ups", &counted(task.lookups)));
     if !task.tallies.is_empty() {
         let declared = task
             .tallies
@@ -404,8 +475,8 @@ pub fn open_tasks(open: &[Task]) -> String {
         vec![
             task.id.clone(),
             task.condition.to_string(),
-            task.builds.to_string(),
-            task.runs.to_string(),
+            known(task.builds),
+            known(task.runs),
             format!("{:.1}", task.minutes),
         ]
     };

@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::mpsc;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
 use lab_protocol::Result;
 use lab_protocol::tasks::{Attempted, BuildTask, RunTask, ShowTask};
+use lab_stacks::sources::{self, Role};
 use notify::{RecursiveMode, Watcher};
 
 use super::text;
@@ -16,30 +17,16 @@ use crate::{Answer, Session, output};
 const SETTLE: Duration = Duration::from_millis(200);
 /// Events are only a hint, so the files are compared this often too.
 const POLL: Duration = Duration::from_secs(2);
-/// Only what people edit counts, so that a test that writes a file does not start itself again.
-const SOURCES: &str = "cs csproj props targets sln slnx xaml resx addin fs fsproj vb vbproj rs toml ts tsx mts js jsx mjs cjs py go c cpp h java sh ps1";
 
-fn snapshot(folder: &Path) -> BTreeMap<PathBuf, (Option<SystemTime>, u64)> {
-    let mut walk = ignore::WalkBuilder::new(folder);
-    let is_made = |name: &str| name == "dist" || lab_stacks::is_generated(name);
-    walk.require_git(false).filter_entry(move |entry| {
-        entry.depth() == 0 || !is_made(&entry.file_name().to_string_lossy())
-    });
-    let is_source = |path: &Path| {
-        path.extension()
-            .is_some_and(|end| SOURCES.split(' ').any(|own| end.eq_ignore_ascii_case(own)))
+/// Only code counts, so that a test that writes a file does not start itself again.
+fn snapshot(folder: &Path) -> BTreeMap<PathBuf, Option<String>> {
+    let is_code = |path: &PathBuf| {
+        let inside = path.strip_prefix(folder).unwrap_or(path);
+        Role::of(&lab_base::paths::text(inside)) == Role::Code
+            && !inside.iter().any(|part| part == "dist")
     };
-    let files = walk
-        .build()
-        .flatten()
-        .filter(|entry| is_source(entry.path()));
-    files
-        .filter_map(|entry| {
-            entry
-                .metadata()
-                .ok()
-                .map(|found| (entry.into_path(), (found.modified().ok(), found.len())))
-        })
+    let code = sources::files(folder).filter(is_code);
+    code.map(|path| (path.clone(), lab_base::file::stamp(&path)))
         .collect()
 }
 

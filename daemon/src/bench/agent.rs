@@ -52,7 +52,7 @@ pub fn label(line: &str, redactor: &Redactor) -> String {
     }
 }
 
-pub fn prompt(statement: &str, place: &PlannedTrial) -> String {
+pub fn prompt(statement: &str, place: &PlannedTrial, has_inventory: bool) -> String {
     let id = &place.id;
     let runs = match place.condition.hides_runs() {
         true => {
@@ -62,9 +62,10 @@ pub fn prompt(statement: &str, place: &PlannedTrial) -> String {
     };
     let reference = match place.condition.hides_reference() {
         true => "You may not consult an API inventory, documentation or the web.",
-        false => {
+        false if has_inventory => {
             "You may consult the API inventory, with `lab api search NAME`, and documentation."
         }
+        false => "You may consult documentation.",
     };
     format!(
         "{statement}\n\n---\nThis is task {id}, and it has been started for you. Work only in this folder. \

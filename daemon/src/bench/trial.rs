@@ -159,8 +159,9 @@ impl TrialRun<'_> {
 
     /// Gives the agent a turn, and one more for each report of a person.
     fn work(&self, session: &Session, own: &Request, trial: TrialId) -> Result<()> {
-        let (prompt, mut observations) =
-            (agent::prompt(&self.task.statement, self.place), Vec::new());
+        let (inventory, _) = Config::read(self.base.path())?.api.files(self.base.path());
+        let prompt = agent::prompt(&self.task.statement, self.place, inventory.is_some());
+        let mut observations = Vec::new();
         let usual = plan::turn_limit(self.call);
         loop {
             let left = self.allowance.time_left();

@@ -194,7 +194,12 @@ pub fn for_check(
         dunce::canonicalize(work.join(file))
             .is_ok_and(|real| real.starts_with(work) && real.is_file())
     };
-    files.retain(stays_inside);
+    // One that the base has too is the suite's own, such as the interpreter of a virtual environment.
+    let is_of_base = |file: &String| {
+        fs::read_link(work.join(file))
+            .is_ok_and(|to| fs::read_link(base.path().join(file)).is_ok_and(|same| same == to))
+    };
+    files.retain(|file| stays_inside(file) || is_of_base(file));
     git::copy(work, &files, root)?;
     // It says how the check's tests are built and run, which is not the agent's to choose.
     remove(root, crate::core::config::FILE.as_ref())?;

@@ -6,7 +6,7 @@ use std::path::Path;
 use lab_base::file::{self, Unreadable};
 use lab_base::text;
 use lab_protocol::{Error, Result};
-use lab_stacks::Stack;
+use lab_stacks::Commands;
 use lab_stacks::api::ApiTable;
 use lab_stacks::exceptions::CauseRule;
 use serde::{Deserialize, Serialize};
@@ -43,6 +43,7 @@ pub struct RunTable {
     pub command: Option<CommandLine>,
     pub runner: Option<String>,
     pub assembly: Option<String>,
+    pub results: Option<String>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -79,8 +80,8 @@ pub enum CommandLine {
 }
 
 impl CommandLine {
-    fn of(words: Vec<&str>) -> Option<Self> {
-        (!words.is_empty()).then(|| Self::Words(words.into_iter().map(String::from).collect()))
+    fn of(words: Vec<String>) -> Option<Self> {
+        (!words.is_empty()).then_some(Self::Words(words))
     }
 
     pub fn text(&self) -> String {
@@ -98,13 +99,12 @@ impl Config {
             Error::invalid(folder.join(problem.to_string()).display().to_string())
                 .hint("docs/tasks.md lists its keys; write a Windows path with / or in 'single quotes'")
         })?;
-        if let Some(usual) = Stack::of(folder)
-            .next()
-            .map(|stack| (stack.commands)(folder))
-        {
+        let needs_tests = config.run.command.is_none() && config.run.runner.is_none();
+        if config.build.command.is_none() || needs_tests {
+            let usual = Commands::usual(folder);
             config.build.command = config.build.command.or(CommandLine::of(usual.build));
-            if config.run.runner.is_none() {
-                config.run.command = config.run.command.or(CommandLine::of(usual.test));
+            if needs_tests {
+                config.run.command = CommandLine::of(usual.test);
             }
         }
         Ok(config)
@@ -148,6 +148,12 @@ impl Config {
             .is_some_and(|name| name.trim().is_empty())
         {
             ("runner", "`runner` is empty")
+        } else if run
+            .results
+            .as_ref()
+            .is_some_and(|path| path.trim().is_empty() || run.runner.is_some())
+        {
+            ("results", "`results` names the file that `command` writes")
         } else if causes
             .iter()
             .any(|rule| rule.exception.is_none() && rule.message.is_none())
@@ -193,7 +199,7 @@ fn misplaced(text: &str, key: &str) -> Option<String> {
         .to_lowercase()
         .replace("tests", "run")
         .replace("test", "run");
-    if ["command", "runner", "inventory", "previous"].contains(&&*name) {
+    if ["command", "runner", "results", "inventory", "previous"].contains(&&*name) {
         return Some(format!(
             "`{key}` belongs under a table, such as [build], [run] or [api]"
         ));

@@ -3,6 +3,7 @@
 use jiff::Timestamp;
 use lab_protocol::tasks::*;
 use lab_protocol::{Error, Result};
+use lab_stacks::test_output::names;
 use serde_json::{Value, json};
 
 use super::lifecycle::{record, task_of};
@@ -13,6 +14,7 @@ use crate::core::store::Connection;
 use crate::core::{Core, Request};
 use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
+use crate::usage::span;
 
 /// The fields of a task that a person may correct.
 pub const FIELDS: [&str; 20] = [
@@ -74,14 +76,49 @@ pub fn amend(job: &TasksJob, request: &Request, call: Amend) -> Result<Task> {
         call.drop_intervention
             .map(|number| Change::DropIntervention { number }),
     );
+    for tests in &call.excused {
+        let tests = checked_text(tests, "a test's name", request.redactor())?;
+        changes.push(Change::Excused { tests });
+    }
     if changes.is_empty() {
         return Err(Error::invalid("nothing to correct")
-            .hint("give FIELD=VALUE, --causa, --esperado or --quitar-intervencion"));
+            .hint("give FIELD=VALUE, --causa, --esperado, --excusar or --quitar-intervencion"));
     }
     record(job, request, |db| {
         let trial = find(db, &place.project, &call.id, call.trial)?;
+        changes.extend(owed_to_expected(&trial, &changes));
         apply(&request.core, db, trial, changes, &reason)
     })
+}
+
+/// What failed only in a run that was meant to fail is no longer owed by later runs.
+fn owed_to_expected(trial: &Trial, changes: &[Change]) -> Vec<Change> {
+    let attempts = trial.attempts();
+    let is_meant = |run: &&Attempt| {
+        changes
+            .iter()
+            .any(|change| matches!(change, Change::Expected { attempt } if *attempt == run.name))
+    };
+    let (meant, others): (Vec<&Attempt>, Vec<&Attempt>) = attempts.iter().partition(is_meant);
+    let tests = meant.into_iter().flat_map(failed_in).filter(|test| {
+        others.iter().any(|run| run.owed.contains(test))
+            && !others
+                .iter()
+                .any(|run| run.is_failure() && failed_in(run).any(|own| own == *test))
+    });
+    tests
+        .map(|test| Change::Excused {
+            tests: test.clone(),
+        })
+        .collect()
+}
+
+fn failed_in(run: &Attempt) -> impl Iterator<Item = &String> {
+    run.tests
+        .iter()
+        .filter(|test| !test.ok)
+        .map(|test| &test.id)
+        .chain(&run.unloaded)
 }
 
 pub fn field_change(name: &str, value: &Value) -> Result<Change> {
@@ -133,7 +170,8 @@ pub fn apply(
         });
     }
     let task = task_of(core, db, &trial)?;
-    if task.failed_builds > task.builds || task.failed_runs > Some(task.runs) {
+    let is_more = |failed: Option<u64>, made: Option<u64>| made.is_some() && failed > made;
+    if is_more(task.failed_builds, task.builds) || is_more(task.failed_runs, task.runs) {
         return Err(
             Error::refused("more attempts would have failed than were made")
                 .hint("correct both counts at once"),
@@ -142,7 +180,37 @@ pub fn apply(
     for entry in trial.facts.iter().filter(|entry| entry.id == 0) {
         sql::append(db, trial.id, now, &entry.fact)?;
     }
+    if can_reopen(db, &trial, &task)? {
+        let before = json!(trial.closing().and_then(|closing| closing.reason.as_ref()));
+        sql::reopen(db, trial.id)?;
+        sql::append(
+            db,
+            trial.id,
+            now,
+            &Fact::Amended {
+                reason: reason.to_owned(),
+                change: Change::Reopened,
+                before,
+            },
+        )?;
+        trial.span.map_or(Ok(()), |span| span::reopen(db, span))?;
+    }
     Ok(trial.id)
+}
+
+/// Whether the cutoff closed the trial at a limit that it no longer reaches, and nothing has come after. The brakes
+/// of a condition and the workspace of a benchmark are gone by now.
+fn can_reopen(db: &Connection, trial: &Trial, task: &Task) -> Result<bool> {
+    let was_wrong = trial.closing().is_some_and(|closing| closing.cutoff)
+        && task.outcome == Some(Outcome::Unsolved)
+        && task.left.failures != Some(0)
+        && task.left.interventions != Some(0);
+    let is_plain = task.condition == Condition::C0 && trial.terms.bench.is_none() && !task.imported;
+    Ok(was_wrong
+        && is_plain
+        && sql::of_task(db, &trial.project, &trial.task)?
+            .iter()
+            .all(|other| other.id <= trial.id))
 }
 
 /// What `change` would replace, if the record allows it.
@@ -210,7 +278,17 @@ fn replaced(trial: &Trial, task: &Task, change: &Change) -> Result<Value> {
                 )),
             }
         }
-        Change::Redacted { .. } => Ok(Value::Null),
+        Change::Redacted { .. } | Change::Reopened => Ok(Value::Null),
+        Change::Excused { tests } => {
+            let mut failed = task.attempts.iter().flat_map(failed_in);
+            if !task.imported && failed.any(|test| test == tests || names(tests, test)) {
+                return Ok(Value::Null);
+            }
+            Err(
+                Error::refused(format!("no test named {tests} has failed in {}", task.id))
+                    .hint(look),
+            )
+        }
         Change::DropIntervention { number } => {
             let made = task
                 .interventions

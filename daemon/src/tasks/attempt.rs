@@ -3,16 +3,20 @@
 use std::time::Duration;
 
 use lab_protocol::tasks::*;
-use lab_protocol::{Error, Result};
+use lab_protocol::{Cause, Error, Result};
+use lab_stacks::dotnet::projects::Projects;
+use lab_stacks::test_output::TestRun;
 use lab_stacks::{compilers, dotnet, test_output};
 
-use super::commands::Commands;
+use super::commands::{self, Commands};
+use super::lifecycle::{sources_of, task_of};
 use super::lookup::{ensure_idle, find_open};
 use super::trial::{Built, Fact, Trial};
-use super::underway::Underway;
-use super::{runner, sql};
+use super::underway::{self, Executed, Underway};
+use super::{owed, runner, sql};
 use crate::core::Request;
 use crate::core::config::Config;
+use crate::core::process::Pipe;
 use crate::core::store::locked;
 use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
@@ -64,18 +68,26 @@ fn no_command(table: &str, trial: &Trial) -> Error {
 pub fn build(job: &TasksJob, request: &Request, call: BuildTask) -> Result<Attempted> {
     let (trial, config) = prepare(job, request, &call.project, &call.id)?;
     let folder = &trial.terms.folder;
-    let command = trial
+    let Some(command) = &trial.commands().build else {
+        return nothing_to_build(request, &trial);
+    };
+    let launch = command.launch(config.build.command.as_ref(), folder, request.env())?;
+    let program = commands::program(launch, folder, time_limit(call.timeout, 1800.0)?);
+    let mut files = sources_of(request, &trial)?;
+    let made_from = trial
         .commands()
-        .build
-        .as_ref()
-        .ok_or_else(|| no_command("build", &trial))?;
-    let mut program = command.program(config.build.command.as_ref(), folder, request.env())?;
-    program.timeout = time_limit(call.timeout, 1800.0)?;
+        .runner
+        .is_some()
+        .then(|| Projects::read(folder).digest());
     let api = super::api::of_trial(&trial)?;
     let sources = dotnet::sources(folder);
 
     let underway = Underway::begin(job, request, &trial, Step::Build, call.watched, |_| Ok(()))?;
-    let (mut attempt, output) = underway.execute(&program, false)?;
+    let Executed {
+        mut attempt,
+        output,
+        ..
+    } = underway.execute(&program, |_, text| text.into())?;
     if attempt.ending == Ending::Passed && compilers::says_that_it_failed(&output) {
         attempt.ending = Ending::Failed;
         attempt.detail =
@@ -100,11 +112,43 @@ pub fn build(job: &TasksJob, request: &Request, call: BuildTask) -> Result<Attem
                     + compilers::newly_invented(&attempt, &trial.attempts())
             });
     }
+    files.after_build();
     let built = Built {
         assemblies: dotnet::assemblies_in(&output),
-        sources: sources.digest(),
+        sources: made_from.unwrap_or_default(),
+        edits: Some(files.edits()),
     };
-    underway.end(attempt, built, |db| sql::set_lines(db, trial.id, &seen))
+    underway.end(attempt, built, |db| {
+        sql::set_sources(db, trial.id, &files)?;
+        sql::set_lines(db, trial.id, &seen)
+    })
+}
+
+/// A project that has tests and no build, as in Python, may be built all the same. That is no attempt.
+fn nothing_to_build(request: &Request, trial: &Trial) -> Result<Attempted> {
+    if trial.commands().run.is_none() {
+        return Err(no_command("build", trial));
+    }
+    let task = request
+        .core
+        .store
+        .read(|db| task_of(&request.core, db, trial))?;
+    let attempt = Attempt {
+        id: task.id,
+        ok: Some(true),
+        ending: Ending::Passed,
+        detail: Some(format!(
+            "There is nothing to build. `lab run {}` runs the tests.",
+            trial.task
+        )),
+        ..Attempt::default()
+    };
+    Ok(Attempted {
+        attempt,
+        left: task.left,
+        green: task.green,
+        outcome: None,
+    })
 }
 
 pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted> {
@@ -124,27 +168,58 @@ pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted
         )
         .hint(format!("make `lab build {}` pass first", trial.task)));
     }
-    if trial.commands().runner.is_some() {
+    let mut files = sources_of(request, &trial)?;
+    let begin = || Underway::begin(job, request, &trial, Step::Run, call.watched, ensure_built);
+    let (underway, mut attempt) = if trial.commands().runner.is_some() {
         let host = runner::HostRun::prepare(request, &trial, &call, timeout)?;
-        let underway =
-            Underway::begin(job, request, &trial, Step::Run, call.watched, ensure_built)?;
-        let attempt = host
+        let underway = begin()?;
+        let mut attempt = host
             .run(request, &config.causes, quiet)
             .inspect_err(|_| underway.withdraw())?;
-        return underway.end(
+        if attempt.ending == Ending::Passed {
+            attempt.owed = owed::after(&trial, &attempt.tests, &call.tests);
+        }
+        (
+            underway,
             Attempt {
-                selected: call.tests,
+                selected: call.tests.clone(),
                 ..attempt
             },
-            Built::default(),
-            |_| Ok(()),
-        );
+        )
+    } else {
+        by_command(request, &trial, &config, &call, timeout, begin)?
+    };
+    let has_run = |made: &Attempt| {
+        made.step == Step::Run && !matches!(made.ending, Ending::Interrupted | Ending::Unknown)
+    };
+    attempt.baseline =
+        attempt.ending.is_failure() && files.is_unedited() && !trial.attempts().iter().any(has_run);
+    // One that was cut off leaves the run before it standing.
+    if attempt.ending == Ending::Interrupted {
+        files.after_build();
+    } else {
+        files.after_run();
     }
+    let built = Built {
+        edits: Some(files.edits()),
+        ..Built::default()
+    };
+    underway.end(attempt, built, |db| sql::set_sources(db, trial.id, &files))
+}
+
+fn by_command<'a>(
+    request: &Request,
+    trial: &Trial,
+    config: &Config,
+    call: &RunTask,
+    timeout: Duration,
+    begin: impl FnOnce() -> Result<Underway<'a>>,
+) -> Result<(Underway<'a>, Attempt)> {
     let command = trial
         .commands()
         .run
         .as_ref()
-        .ok_or_else(|| no_command("run", &trial))?;
+        .ok_or_else(|| no_command("run", trial))?;
     if !call.tests.is_empty() || call.instance.is_some() {
         return Err(Error::refused(format!(
             "{} runs `{}`, which is fixed",
@@ -152,32 +227,55 @@ pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted
         ))
         .hint("--pruebas and --instancia are for a runner inside a host"));
     }
-    let mut program = command.program(
-        config.run.command.as_ref(),
+    let (folder, wanted, scratch) = (
         &trial.terms.folder,
-        request.env(),
-    )?;
-    program.timeout = timeout;
-
-    let underway = Underway::begin(job, request, &trial, Step::Run, call.watched, ensure_built)?;
-    let (mut attempt, output) = underway.execute(&program, quiet)?;
-    test_output::judge(
-        &mut attempt,
-        &output,
-        &command.shown,
-        &trial.tests(),
-        &config.causes,
+        trial.tests(),
+        request.core.scratch.folder()?,
     );
-    // Some test commands compile first.
-    if attempt.ending == Ending::Failed && attempt.tests.is_empty() {
-        let api = super::api::of_trial(&trial).unwrap_or_default();
-        let mut errors = compilers::of_build(&output, &dotnet::sources(&trial.terms.folder), &api);
-        errors.retain(|error| !error.code.is_empty());
-        if !errors.is_empty() {
-            attempt.problems = errors;
+    let mut launch = command.launch(config.run.command.as_ref(), folder, request.env())?;
+    let results = trial.commands().results.as_deref();
+    let mut run = TestRun::prepare(
+        &mut launch,
+        folder,
+        scratch.path(),
+        results,
+        !wanted.is_empty(),
+    )
+    .at("write in", scratch.path())?;
+
+    let underway = begin()?;
+    let shown = |pipe, text: &str| match pipe {
+        _ if trial.terms.condition.hides_runs() => String::new(),
+        Pipe::Stdout => run.shown(text),
+        Pipe::Stderr => text.into(),
+    };
+    let Executed {
+        mut attempt,
+        output,
+        is_whole,
+    } = underway.execute(&commands::program(launch, folder, timeout), shown)?;
+    let mut report = run.read(&output, is_whole);
+    let api = || super::api::of_trial(trial).unwrap_or_default();
+    let terms = test_output::Terms {
+        folder,
+        wanted: &wanted,
+        rules: &config.causes,
+        api: &api,
+    };
+    test_output::judge(&mut attempt, &mut report, &output, &terms);
+    if attempt.ending == Ending::Passed && report.names_all_passes() {
+        // The record has the earlier names as they were redacted.
+        let mut passes = report.passes();
+        if trial.attempts().iter().any(|made| made.ending.is_failure()) {
+            passes
+                .iter_mut()
+                .for_each(|test| test.id = underway::stored(&test.id, request.redactor()));
         }
+        attempt.owed = owed::after(trial, &passes, &[]);
+    } else if attempt.ending == Ending::Passed {
+        attempt.owed = owed::by_count(trial, &attempt);
     }
-    underway.end(attempt, Built::default(), |_| Ok(()))
+    Ok((underway, attempt))
 }
 
 pub fn cancel(job: &TasksJob, request: &Request, call: CancelAttempt) -> Result<bool> {

@@ -2,10 +2,12 @@
 
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::time::Duration;
 
 use lab_base::redact::Redactor;
 use lab_protocol::{Error, Result, sha256};
 use lab_stacks::node;
+use lab_stacks::test_output::Launch;
 use serde::{Deserialize, Serialize};
 
 use crate::core::config::{CommandLine, Config};
@@ -20,6 +22,8 @@ pub struct Commands {
     pub runner: Option<String>,
     /// What the runner loads. The default is what the last build made.
     pub assembly: Option<String>,
+    /// The result files that `run` writes.
+    pub results: Option<String>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
@@ -45,6 +49,7 @@ impl Commands {
             run: config.run.command.as_ref().map(fix),
             runner: config.run.runner.clone(),
             assembly: config.run.assembly.clone(),
+            results: config.run.results.clone(),
         }
     }
 
@@ -72,12 +77,12 @@ impl Commands {
 
 impl Fixed {
     /// `current` is what `lab.toml` says now.
-    pub fn program(
+    pub fn launch(
         &self,
         current: Option<&CommandLine>,
         folder: &Path,
         mut env: BTreeMap<String, String>,
-    ) -> Result<Program> {
+    ) -> Result<Launch> {
         let line = self
             .line
             .as_ref()
@@ -94,12 +99,30 @@ impl Fixed {
             lab_stacks::all(|stack| stack.recording_env)
                 .map(|(name, value)| (name.into(), value.into())),
         );
-        let mut program = match line {
-            CommandLine::Words(words) => Program::new(words, folder, env),
-            CommandLine::Shell(line) => Program::shell(line, folder, env),
-        };
-        program.keep = 16 << 20;
-        Ok(program)
+        Ok(match line {
+            CommandLine::Words(words) => Launch {
+                words: words.clone(),
+                is_line: false,
+                env,
+            },
+            CommandLine::Shell(line) => Launch {
+                words: line.split(' ').map(String::from).collect(),
+                is_line: true,
+                env,
+            },
+        })
+    }
+}
+
+pub fn program(launch: Launch, folder: &Path, timeout: Duration) -> Program {
+    let program = match launch.is_line {
+        true => Program::shell(&launch.words.join(" "), folder, launch.env),
+        false => Program::new(launch.words, folder, launch.env),
+    };
+    Program {
+        timeout,
+        keep: 64 << 20,
+        ..program
     }
 }
 

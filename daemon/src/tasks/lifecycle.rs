@@ -12,7 +12,8 @@ use lab_stacks::dotnet;
 
 use super::commands::Commands;
 use super::lookup::{checked_id, checked_text, ensure_idle, find, find_open};
-use super::trial::{BenchTerms, Change, Closing, Fact, Terms, Trial, TrialId};
+use super::sources::Sources;
+use super::trial::{BenchTerms, Change, Closing, Entry, Fact, Terms, Trial, TrialId};
 use super::{conditions, sql, summary, verdict, views};
 use crate::core::config::Config;
 use crate::core::store::Connection;
@@ -136,7 +137,9 @@ pub fn open(
             "the effort",
         )?,
         bench,
+        counts_outside: true,
     };
+    let sources = Sources::look(&place.project.worktree, &place.folder, None);
     let lines = dotnet::sources(&place.folder)
         .lines()
         .map(|line| line.hash)
@@ -165,6 +168,7 @@ pub fn open(
         };
         trial_id = sql::insert(db, &trial)?;
         sql::set_lines(db, trial_id, &lines)?;
+        sql::set_sources(db, trial_id, &sources)?;
         Ok(trial_id)
     })?;
     Ok((trial_id, task))
@@ -219,12 +223,37 @@ pub fn apply_cutoff(
     arrived: Timestamp,
 ) -> Result<()> {
     let trial = sql::get(db, trial)?;
-    match verdict::cutoff(&trial) {
-        Some(closing) if trial.open && !trial.is_busy() => {
-            close(job, request, db, &trial, closing, arrived)
-        }
-        _ => Ok(()),
+    if !trial.open || trial.is_busy() || verdict::why_red(&trial).is_none() {
+        return Ok(());
     }
+    let task = summary::whole(&trial, &usage_of(&request.core, db, &trial)?, arrived);
+    verdict::cutoff(&trial, &task).map_or(Ok(()), |closing| {
+        close(job, request, db, &trial, closing, arrived)
+    })
+}
+
+/// A trial's source files as they are now.
+pub fn sources_of(request: &Request, trial: &Trial) -> Result<Sources> {
+    let stored = request.core.store.read(|db| sql::sources(db, trial.id))?;
+    Ok(Sources::look(&trial.worktree, &trial.terms.folder, stored))
+}
+
+/// The same if the trial is open and its folder is still there.
+fn open_sources(request: &Request, trial: &Trial) -> Result<Option<Sources>> {
+    (trial.open && trial.terms.folder.is_dir())
+        .then(|| sources_of(request, trial))
+        .transpose()
+}
+
+/// The file that keeps a green run from speaking for the code. Under C2 and C3 any run will do, or a refusal
+/// would tell its result.
+fn stale_file(trial: &Trial, sources: &Sources) -> Option<String> {
+    let is_run = |entry: &Entry| matches!(&entry.fact, Fact::Attempt { attempt, .. } if attempt.step == Step::Run);
+    let rests_on_a_run = match trial.terms.condition.hides_runs() {
+        true => trial.facts.iter().any(is_run),
+        false => verdict::why_red(trial).is_none(),
+    };
+    rests_on_a_run.then(|| sources.stale())?
 }
 
 fn close(
@@ -267,8 +296,9 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
     {
         return record(job, request, |_| Ok(found.id));
     }
+    let sources = open_sources(request, &found)?;
     record(job, request, |db| {
-        let trial = find_open(db, &place.project, &call.id)?;
+        let mut trial = find_open(db, &place.project, &call.id)?;
         ensure_idle(&trial)?;
         if trial.terms.bench.is_some() {
             return Err(Error::refused(format!(
@@ -277,44 +307,61 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
             ))
             .hint("end your turn when the work is done"));
         }
+        let stale = sources
+            .as_ref()
+            .and_then(|sources| stale_file(&trial, sources));
+        if let Some(file) = stale
+            .as_ref()
+            .filter(|_| call.claim.is_none_or(Outcome::is_green))
+        {
+            return Err(Error::refused(format!(
+                "{}, which therefore says nothing of the code as it stands",
+                verdict::changed_since(file)
+            ))
+            .hint(format!(
+                "run `lab run {}` again, after `lab build` if the project has a build",
+                trial.task
+            )));
+        }
+        let mut closing = Closing {
+            reason,
+            faults: call.faults,
+            edits: sources.as_ref().map(Sources::edits),
+            stale,
+            ..Closing::default()
+        };
+        trial.facts.push(Entry {
+            id: 0,
+            at: arrived,
+            running: false,
+            fact: Fact::Closed(closing.clone()),
+        });
+        let why_red = verdict::why_red(&trial);
         // Under C2 and C3 a refusal would tell the run's result and leave the task open.
         if let Some(claim) = call.claim.filter(|_| !trial.terms.condition.hides_runs()) {
-            let why_red = verdict::why_red(&trial);
-            let task = summary::shown(&trial, &SpanUsage::default(), arrived);
-            let derived = if why_red.is_none() {
-                verdict::green_outcome(&task)
-            } else {
-                Outcome::Unsolved
-            };
-            verdict::check_claim(claim, derived, why_red.as_deref())?;
+            let task = summary::whole(&trial, &usage_of(&request.core, db, &trial)?, arrived);
+            verdict::check_claim(
+                claim,
+                task.outcome.unwrap_or(Outcome::Unsolved),
+                why_red.as_deref(),
+            )?;
         }
-        let outcome = declared
-            .filter(|claim| *claim == Outcome::Stopped || verdict::why_red(&trial).is_some());
-        close(
-            job,
-            request,
-            db,
-            &trial,
-            Closing {
-                outcome,
-                reason,
-                faults: call.faults,
-                ..Closing::default()
-            },
-            arrived,
-        )?;
+        closing.outcome = declared.filter(|claim| *claim == Outcome::Stopped || why_red.is_some());
+        close(job, request, db, &trial, closing, arrived)?;
         Ok(trial.id)
     })
 }
 
 /// Closes a benchmark's trial with its hidden check's verdict, unless the cutoff has closed it.
 pub fn decide(job: &TasksJob, request: &Request, trial: TrialId, passed: bool) -> Result<Task> {
+    let sources = open_sources(request, &request.core.store.read(|db| sql::get(db, trial))?)?;
     end_trial(
         job,
         request,
         trial,
         Closing {
             check: Some(passed),
+            edits: sources.as_ref().map(Sources::edits),
             ..Closing::default()
         },
     )
@@ -392,10 +439,17 @@ pub fn show(job: &TasksJob, request: &Request, call: ShowTask) -> Result<Task> {
         &call.id,
         call.trial,
     )?;
-    request
+    let mut task = request
         .core
         .store
-        .read(|db| task_of(&request.core, db, &trial))
+        .read(|db| task_of(&request.core, db, &trial))?;
+    if let Some(sources) = open_sources(request, &trial)? {
+        task.test_files = sources.edits().test_files;
+        if let Some(file) = stale_file(&trial, &sources).filter(|_| task.green == Some(true)) {
+            (task.green, task.reason) = (Some(false), Some(verdict::changed_since(&file)));
+        }
+    }
+    Ok(task)
 }
 
 pub fn recount(job: &TasksJob, request: &Request, Recount(call): Recount) -> Result<Task> {

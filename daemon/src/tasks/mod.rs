@@ -10,9 +10,11 @@ mod import;
 pub mod lifecycle;
 mod lookup;
 mod newer;
+mod owed;
 mod redact;
 mod report;
 mod runner;
+mod sources;
 mod texts;
 
 mod sql;

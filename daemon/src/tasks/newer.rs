@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 use super::trial::{Built, Change, Fact, Trial, TrialId};
 use super::views::row::{self, Row};
-use super::{TasksJob, amend, conditions, sql};
+use super::{TasksJob, amend, conditions, sql, summary};
 use crate::core::store::Connection;
 use crate::usage::span;
 
@@ -189,6 +189,9 @@ fn change_of(Correction { field, after, .. }: &Correction) -> Option<Change> {
             attempt: attempt.into(),
         }),
         Some(_) => None,
+        None if field == summary::EXCUSED => Some(Change::Excused {
+            tests: after.as_str()?.into(),
+        }),
         None => amend::field_change(field, after).ok(),
     }
 }

@@ -107,10 +107,15 @@ fn blank(trial: &mut Trial, only: Option<&str>, visit: Visit) {
     if only.is_none() {
         trial.terms.commands.blank(visit);
     }
+    let before = trial.clone();
     for entry in &mut trial.facts {
         match &mut entry.fact {
             Fact::Attempt { attempt, .. } => {
                 if is_meant(&name_of(attempt, entry.id)) {
+                    // An excuse goes by the name, which is about to go.
+                    attempt
+                        .owed
+                        .retain(|test| !super::owed::is_excused(&before, test));
                     blank_attempt(attempt, &wanted, visit);
                 }
             }
@@ -142,6 +147,7 @@ fn blank(trial: &mut Trial, only: Option<&str>, visit: Visit) {
                         texts::of_json(value, visit);
                         texts::of_json(before, visit);
                     }
+                    Change::Excused { tests } => visit(tests),
                     Change::Expected { .. } | Change::DropIntervention { .. } => {
                         texts::of_json(before, visit)
                     }

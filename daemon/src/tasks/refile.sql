@@ -5,6 +5,7 @@ CREATE TEMP TABLE twins AS
     WHERE moving.project = source() AND kept.project = target();
 DELETE FROM task_facts WHERE trial IN twins;
 DELETE FROM task_lines WHERE trial IN twins;
+DELETE FROM task_sources WHERE trial IN twins;
 DELETE FROM bench_trials WHERE trial IN twins;
 DELETE FROM task_trials WHERE id IN twins;
 DROP TABLE twins;

@@ -8,6 +8,7 @@ use lab_protocol::Result;
 use rusqlite::{OptionalExtension, Params, params};
 use serde_json::Value;
 
+use super::sources::{Files, Since, Sources};
 use super::trial::{Entry, Fact, Trial, TrialId};
 use crate::core::store::Connection;
 use crate::usage::span::SpanId;
@@ -46,9 +47,56 @@ pub fn append(db: &Connection, trial: TrialId, at: Timestamp, fact: &Fact) -> Re
     set_behind(db, &[trial])?;
     if let Fact::Closed(_) = fact {
         db.execute("UPDATE task_trials SET open = 0 WHERE id = ?", [trial])?;
-        db.execute("DELETE FROM task_lines WHERE trial = ?", [trial])?;
+        drop_notes(db, trial)?;
     }
     Ok(id)
+}
+
+/// Drops what only an open trial needs.
+fn drop_notes(db: &Connection, trial: TrialId) -> Result<()> {
+    db.execute("DELETE FROM task_lines WHERE trial = ?", [trial])?;
+    db.execute("DELETE FROM task_sources WHERE trial = ?", [trial])?;
+    Ok(())
+}
+
+/// Takes back a trial's end.
+pub fn reopen(db: &Connection, trial: TrialId) -> Result<()> {
+    db.execute(
+        "DELETE FROM task_facts WHERE trial = ? AND fact ->> 'closed' NOT NULL",
+        [trial],
+    )?;
+    db.execute("UPDATE task_trials SET open = 1 WHERE id = ?", [trial])?;
+    Ok(())
+}
+
+pub fn sources(db: &Connection, trial: TrialId) -> Result<Option<(Files, Since)>> {
+    let mut query = db.prepare_cached("SELECT start, since FROM task_sources WHERE trial = ?")?;
+    let row: Option<(String, String)> =
+        query.query_row([trial], |row| row.try_into()).optional()?;
+    let Some((start, since)) = row else {
+        return Ok(None);
+    };
+    Ok(Some((
+        serde_json::from_str(&start)?,
+        serde_json::from_str(&since)?,
+    )))
+}
+
+/// The start is written only once.
+pub fn set_sources(db: &Connection, trial: TrialId, sources: &Sources) -> Result<()> {
+    let since = serde_json::to_string(&sources.since)?;
+    if db.execute(
+        "UPDATE task_sources SET since = ? WHERE trial = ?",
+        params![since, trial],
+    )? == 0
+    {
+        let start = serde_json::to_string(&sources.start)?;
+        db.execute(
+            "INSERT INTO task_sources VALUES (?, ?, ?)",
+            params![trial, since, start],
+        )?;
+    }
+    Ok(())
 }
 
 pub fn set_running(db: &Connection, fact: i64, running: bool) -> Result<()> {
@@ -260,7 +308,7 @@ pub fn set_lines(db: &Connection, trial: TrialId, hashes: &HashSet<u64>) -> Resu
 /// Closes a trial and drops its facts, for a row to take their place.
 pub fn clear(db: &Connection, trial: TrialId) -> Result<()> {
     db.execute("DELETE FROM task_facts WHERE trial = ?", [trial])?;
-    db.execute("DELETE FROM task_lines WHERE trial = ?", [trial])?;
+    drop_notes(db, trial)?;
     db.execute("UPDATE task_trials SET open = 0 WHERE id = ?", [trial])?;
     Ok(())
 }

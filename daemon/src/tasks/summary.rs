@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use jiff::Timestamp;
 use lab_protocol::tasks::*;
-use lab_protocol::usage::{Attribution, Reached, SpanUsage};
+use lab_protocol::usage::{Attribution, Outside, Reached, SpanUsage};
 use serde_json::{Value, json};
 
 use super::trial::{Change, Fact, Trial, rounded};
@@ -21,6 +21,10 @@ const COUNTS: [&str; 7] = [
     "consultas_referencia",
 ];
 
+/// The fields by which corrections show a test that was excused, and a cutoff that was taken back.
+pub const EXCUSED: &str = "excusada";
+pub const REOPENED: &str = "reabierta";
+
 /// The task, less what its condition withholds while it is open. Every reply and view is made of this.
 pub fn shown(trial: &Trial, usage: &SpanUsage, now: Timestamp) -> Task {
     let attempts = trial
@@ -31,8 +35,14 @@ pub fn shown(trial: &Trial, usage: &SpanUsage, now: Timestamp) -> Task {
     let mut task = fold(trial, attempts, usage, now);
     if trial.open && trial.terms.condition.hides_runs() {
         (task.failed_runs, task.green, task.left.failures) = (None, None, None);
+        task.outside_failures = 0;
     }
     task
+}
+
+/// The task with nothing withheld, for the daemon's own decisions.
+pub fn whole(trial: &Trial, usage: &SpanUsage, now: Timestamp) -> Task {
+    fold(trial, trial.attempts(), usage, now)
 }
 
 pub fn masked(trial: &Trial, mut attempt: Attempt) -> Attempt {
@@ -103,7 +113,9 @@ fn fold(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp
                 (name.clone(), value.clone())
             }
             Change::Causes { attempt, faults } => (format!("{attempt}.causas"), json!(faults)),
-            Change::Expected { attempt } => (format!("{attempt}.estado"), json!(Ending::Passed)),
+            Change::Expected { attempt } => (format!("{attempt}.estado"), json!(Ending::Expected)),
+            Change::Excused { tests } => (EXCUSED.into(), json!(tests)),
+            Change::Reopened => (REOPENED.into(), json!(true)),
             Change::DropIntervention { number } => (format!("intervencion-{number}"), Value::Null),
             Change::Redacted { what } => (format!("{what}.texto"), json!(lab_protocol::REDACTED)),
         };
@@ -115,6 +127,16 @@ fn fold(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp
             before,
             after,
         });
+    }
+    if !task.imported {
+        task.left = verdict::left(trial.terms.limits, &task);
+        let was_cut_off = trial
+            .closing()
+            .is_some_and(|closing| closing.cutoff && task.reason == closing.reason);
+        if was_cut_off && task.left.failures != Some(0) && task.left.interventions != Some(0) {
+            task.reason =
+                Some("it was closed at a limit that its corrected record does not reach".into());
+        }
     }
     // A corrected count or a withdrawn intervention changes which green result is due.
     if task.outcome.is_some_and(Outcome::is_green) && !task.imported {
@@ -173,7 +195,9 @@ pub fn declare(task: &mut Task, faults: &[FailureCause]) {
 fn from_row(trial: &Trial, row: &Task, attempts: Vec<Attempt>) -> Task {
     let interventions = trial.interventions();
     let withdrawn = verdict::counted(&row.interventions) - verdict::counted(&interventions);
-    let intervention_count = row.intervention_count.saturating_sub(withdrawn as u64);
+    let intervention_count = row
+        .intervention_count
+        .map(|count| count.saturating_sub(withdrawn as u64));
 
     Task {
         imported: true,
@@ -191,12 +215,19 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         .bench
         .as_ref()
         .is_some_and(|bench| bench.tokens_unknown);
-    let known =
-        |count: u64| (!foreign || usage.attribution != Attribution::Unknown).then_some(count);
+    let is_covered = usage.attribution != Attribution::Unknown;
+    let known = |count: u64| (is_covered || !foreign && !terms.counts_outside).then_some(count);
+    let calls = |count: u64| (is_covered || !terms.counts_outside).then_some(count);
+    let outside = outside(trial, usage);
     let count = |counts: &dyn Fn(&Attempt) -> bool| {
         attempts.iter().filter(|made| counts(made)).count() as u64
     };
-    let ended = |made: &Attempt| !matches!(made.ending, Ending::Interrupted | Ending::Running);
+    let ended = |made: &Attempt| {
+        !matches!(
+            made.ending,
+            Ending::Interrupted | Ending::Running | Ending::Unknown
+        )
+    };
     let problems = |step: Step| {
         let of = |made: &Attempt| {
             let name = made.name.clone();
@@ -210,7 +241,7 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         };
         attempts
             .iter()
-            .filter(move |made| made.step == step)
+            .filter(move |made| made.step == step && !made.baseline)
             .flat_map(of)
     };
     let (minutes, interventions) = (trial.minutes(now), trial.interventions());
@@ -246,20 +277,25 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         turns: known(usage.totals.responses),
         cost_usd: usage.totals.cost_usd.filter(|_| usage.totals.responses > 0),
         attribution: usage.attribution,
-        builds: count(&|made| made.step == Step::Build && ended(made)),
-        failed_builds: count(&|made| made.step == Step::Build && made.ending.is_failure()),
-        outside_builds: usage.outside_builds,
+        builds: Some(
+            count(&|made| made.step == Step::Build && ended(made)) + outside.failed_builds,
+        ),
+        failed_builds: Some(
+            count(&|made| made.step == Step::Build && made.is_failure()) + outside.failed_builds,
+        ),
+        outside_builds: calls(usage.outside_builds),
+        outside_failures: outside.failed_builds + outside.failed_runs,
         build_errors: problems(Step::Build).collect(),
-        runs: count(&|made| made.step == Step::Run && ended(made)),
-        failed_runs: Some(count(&|made| {
-            made.step == Step::Run && made.ending.is_failure()
-        })),
+        runs: Some(count(&|made| made.step == Step::Run && ended(made)) + outside.failed_runs),
+        failed_runs: Some(
+            count(&|made| made.step == Step::Run && made.is_failure()) + outside.failed_runs,
+        ),
         exceptions: problems(Step::Run)
             .filter(|problem| problem.exception.is_some())
             .collect(),
         interrupted: count(&|made| made.ending == Ending::Interrupted),
-        intervention_count: verdict::counted(&interventions) as u64,
-        lookups: usage.reference_lookups,
+        intervention_count: Some(verdict::counted(&interventions) as u64),
+        lookups: calls(usage.reference_lookups),
         api_calls: attempts
             .iter()
             .filter_map(|made| made.api_calls)
@@ -271,7 +307,10 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         reason: closing.and_then(|closing| closing.reason.clone().or(why_red)),
         tallies: tallies(&attempts),
         tests: trial.tests(),
-        left: verdict::left(trial),
+        test_files: trial
+            .edits()
+            .map(|edits| edits.test_files.clone())
+            .unwrap_or_default(),
         contaminated: breach(terms.condition, usage.reached),
         folder: terms.folder.clone(),
         build_command: commands.build.as_ref().map(|fixed| fixed.shown.clone()),
@@ -284,7 +323,31 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         ..Task::default()
     };
     declare(&mut task, closing.map_or(&[], |closing| &closing.faults));
+    let is_blind = !is_covered && task.attempts.is_empty() || outside.unseen > 0;
+    let has_failed = task.failed_builds > Some(0) || task.failed_runs > Some(0);
+    task.unseen = terms.counts_outside && closing.is_some() && is_blind && !has_failed;
     task
+}
+
+/// The agent's own builds and runs, as they count for the task.
+fn outside(trial: &Trial, usage: &SpanUsage) -> Outside {
+    if !trial.terms.counts_outside {
+        return Outside::default();
+    }
+    let mut outside = usage.outside;
+    // A file's time shows an edit that the transcript does not, such as a script's.
+    let edited = trial.edits().and_then(|edits| edits.first);
+    if outside
+        .failed_unedited
+        .is_some_and(|ran| edited.is_none_or(|edited| edited > ran))
+    {
+        outside.failed_runs -= 1;
+    }
+    // What failed may be a test outside the batch.
+    if !trial.terms.tests.is_empty() {
+        outside.unseen += std::mem::take(&mut outside.failed_runs);
+    }
+    outside
 }
 
 /// The minutes that a person declared, less those that the run before them spent at the dialog they closed.
@@ -324,7 +387,7 @@ fn breach(condition: Condition, reached: Reached) -> Option<String> {
 /// One slip can raise twenty errors, so a cause counts once in each attempt.
 fn tallies(attempts: &[Attempt]) -> Vec<Tally> {
     let mut times = BTreeMap::new();
-    for attempt in attempts {
+    for attempt in attempts.iter().filter(|attempt| !attempt.baseline) {
         let causes = attempt
             .problems
             .iter()

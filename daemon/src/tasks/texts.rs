@@ -38,6 +38,9 @@ pub fn of_attempt(attempt: &mut Attempt, visit: Visit) {
         .journal
         .iter_mut()
         .chain(&mut attempt.detail)
+        .chain(&mut attempt.owed)
+        .chain(&mut attempt.unloaded)
+        .chain(attempt.tests.iter_mut().flat_map(|test| &mut test.file))
         .for_each(visit);
 }
 
@@ -70,14 +73,16 @@ pub fn of_task(task: &mut Task, visit: Visit) {
 
 /// Whether a correction of this field holds words. One of a run's state holds the errors that it had.
 pub fn is_free_text(field: &str) -> bool {
-    ["motivo", "contaminada"].contains(&field)
+    ["motivo", "contaminada", super::summary::EXCUSED].contains(&field)
         || field.starts_with("intervencion-")
         || field.ends_with(".estado")
 }
 
 /// The same in a row of a file, which may be anything that a person has made of it.
 pub fn of_row(value: &mut Value, visit: Visit) {
-    const FREE: [&str; 13] = [
+    const FREE: [&str; 15] = [
+        "pendientes",
+        "sin_cargar",
         "antes",
         "archivo",
         "comando_build",

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::commands::Commands;
+use super::owed;
+use super::sources::Edits;
 use crate::usage::span::SpanId;
 
 pub type TrialId = i64;
@@ -40,6 +42,9 @@ pub struct Terms {
     pub model: Option<String>,
     pub effort: Option<String>,
     pub bench: Option<BenchTerms>,
+    /// Its failures outside Lab count, and a count that is not known is null. A trial that was stored without this
+    /// keeps the figures that it had.
+    pub counts_outside: bool,
 }
 
 /// What a benchmark adds to a trial. Its hidden check decides the result.
@@ -83,13 +88,14 @@ pub enum Fact {
     Imported(Box<Task>),
 }
 
-/// What a runner needs to know of a build.
+/// What Lab knows of an attempt, and does not show as a part of it.
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Built {
     pub assemblies: Vec<PathBuf>,
-    /// A digest of the C# sources.
+    /// For a runner, a digest of all that the build was made from.
     pub sources: String,
+    pub edits: Option<Edits>,
 }
 
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
@@ -102,6 +108,9 @@ pub struct Closing {
     /// The verdict of a benchmark's hidden check.
     pub check: Option<bool>,
     pub faults: Vec<FailureCause>,
+    pub edits: Option<Edits>,
+    /// A source file that had changed since the last run.
+    pub stale: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -123,6 +132,12 @@ pub enum Change {
     DropIntervention {
         number: u32,
     },
+    /// The tests that this pattern names need not be seen to pass.
+    Excused {
+        tests: String,
+    },
+    /// The cutoff was taken back.
+    Reopened,
     /// The text of this attempt or task was removed.
     Redacted {
         what: String,
@@ -165,6 +180,15 @@ impl Trial {
             Fact::Attempt { attempt, built } if attempt.step == Step::Build => {
                 Some((&**attempt, built))
             }
+            _ => None,
+        })
+    }
+
+    /// What was last known of the files that the task changed.
+    pub fn edits(&self) -> Option<&Edits> {
+        self.facts.iter().rev().find_map(|entry| match &entry.fact {
+            Fact::Attempt { built, .. } => built.edits.as_ref(),
+            Fact::Closed(closing) => closing.edits.as_ref(),
             _ => None,
         })
     }
@@ -249,8 +273,12 @@ impl Trial {
             }
             self.changes()
                 .for_each(|change| amend(&mut attempt, change));
-            attempt.ok = (!matches!(attempt.ending, Ending::Running | Ending::Withheld))
-                .then_some(attempt.ending == Ending::Passed);
+            attempt.owed.retain(|test| !owed::is_excused(self, test));
+            attempt.ok = (!matches!(
+                attempt.ending,
+                Ending::Running | Ending::Withheld | Ending::Expected
+            ))
+            .then_some(attempt.ending == Ending::Passed);
             // A later import may bring a newer state of the same attempt.
             match attempts
                 .iter_mut()
@@ -322,8 +350,8 @@ fn amend(attempt: &mut Attempt, change: &Change) {
         }
         Change::Expected { attempt: name } if *name == attempt.name => {
             attempt.problems.clear();
-            attempt.ending = Ending::Passed;
-            attempt.detail = Some("it failed as intended, says a correction".into());
+            attempt.ending = Ending::Expected;
+            attempt.detail = Some("says a correction".into());
         }
         _ => {}
     }

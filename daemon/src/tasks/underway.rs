@@ -13,13 +13,22 @@ use super::lookup::{ensure_idle, ensure_open};
 use super::trial::{Built, Fact, Trial, rounded};
 use super::{sql, texts, views};
 use crate::core::Request;
-use crate::core::process::{End, Program};
+use crate::core::process::{End, Pipe, Program};
 use crate::core::store::{Connection, locked};
 use crate::tasks::TasksJob;
+use crate::usage::span;
 
 const MAX_PROBLEMS: usize = 500;
 const MAX_MESSAGE: usize = 500;
 const ENV_DEPTH: usize = 4;
+
+/// A program that has ended. `attempt` tells only how it exited.
+pub struct Executed {
+    pub attempt: Attempt,
+    pub output: String,
+    /// Nothing was dropped from the output's middle.
+    pub is_whole: bool,
+}
 
 /// An attempt that is on record as interrupted, until [`Underway::end`] says otherwise.
 pub struct Underway<'a> {
@@ -86,12 +95,15 @@ impl<'a> Underway<'a> {
     }
 
     /// Runs a program and passes its output on. If it cannot start, there was no attempt.
-    pub fn execute(&self, program: &Program, quiet: bool) -> Result<(Attempt, String)> {
-        let finished = program.stream(&self.request.cancel, |_, text| {
-            if !quiet {
-                self.request.progress(Progress::Output {
-                    text: text.to_owned(),
-                });
+    pub fn execute(
+        &self,
+        program: &Program,
+        mut shown: impl FnMut(Pipe, &str) -> String,
+    ) -> Result<Executed> {
+        let finished = program.stream(&self.request.cancel, |pipe, piece| {
+            let text = shown(pipe, piece);
+            if !text.is_empty() {
+                self.request.progress(Progress::Output { text });
             }
         });
         let finished = finished.inspect_err(|_| self.withdraw())?;
@@ -103,14 +115,15 @@ impl<'a> Underway<'a> {
         };
         let output =
             compilers::without_colours(&format!("{}\n{}", finished.stdout, finished.stderr));
-        Ok((
-            Attempt {
+        Ok(Executed {
+            attempt: Attempt {
                 ending,
                 exit_code,
                 ..Attempt::default()
             },
             output,
-        ))
+            is_whole: !finished.truncated,
+        })
     }
 
     pub fn withdraw(&self) {
@@ -146,8 +159,12 @@ impl<'a> Underway<'a> {
             );
         }
         clean(&mut attempt, &redactor);
-        let all_tests = attempt.tests.clone();
+        let (all_tests, unlisted) = (attempt.tests.clone(), attempt.unlisted);
         texts::leave_out_passing(&mut attempt, &self.trial.tests());
+        // The cutoff counts the agent's own failures too.
+        if let Some(span) = self.trial.span.filter(|_| attempt.is_failure()) {
+            let _ = span::refresh(&job.usage, request, span);
+        }
         let reply = request.commit(|db| {
             sql::complete(db, self.fact, &Fact::Attempt { attempt, built })?;
             also(db)?;
@@ -162,7 +179,7 @@ impl<'a> Underway<'a> {
             } = task_of(&request.core, db, &sql::get(db, self.trial.id)?)?;
             let mut attempt = attempts.pop().unwrap_or_default();
             if attempt.unlisted > 0 {
-                (attempt.tests, attempt.unlisted) = (all_tests, 0);
+                (attempt.tests, attempt.unlisted) = (all_tests, unlisted);
             }
             Ok(Attempted {
                 attempt,
@@ -190,10 +207,14 @@ impl Drop for Underway<'_> {
     }
 }
 
+/// A program's text as the record may hold it.
+pub fn stored(text: &str, redactor: &Redactor) -> String {
+    redactor.text(text).chars().take(MAX_MESSAGE).collect()
+}
+
 /// Bounds and redacts the text that came from a program.
 fn clean(attempt: &mut Attempt, redactor: &Redactor) {
-    let mut clean =
-        |text: &mut String| *text = redactor.text(text).chars().take(MAX_MESSAGE).collect();
+    let mut clean = |text: &mut String| *text = stored(text, redactor);
     if attempt.problems.len() > MAX_PROBLEMS {
         attempt.detail = Some(format!(
             "the first {MAX_PROBLEMS} of {} errors are recorded",

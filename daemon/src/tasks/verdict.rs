@@ -4,10 +4,11 @@ use lab_protocol::tasks::*;
 use lab_protocol::{Error, Result};
 use lab_stacks::test_output::names;
 
-use super::trial::{Closing, Fact, Trial};
+use super::owed;
+use super::trial::{Change, Closing, Fact, Trial, name_of};
 
 /// Why the task is not green, or `None` if every one of its tests passed on the last build. It goes
-/// by the attempts as they were recorded: no correction turns a task green.
+/// by the attempts as they were recorded: no correction makes up for a run that passed.
 pub fn why_red(trial: &Trial) -> Option<String> {
     if let Some(passed) = trial.closing().and_then(|closing| closing.check) {
         return (!passed).then(|| "the hidden check failed".into());
@@ -15,7 +16,13 @@ pub fn why_red(trial: &Trial) -> Option<String> {
     let mut runs = Vec::new();
     for entry in trial.facts.iter().rev() {
         match &entry.fact {
-            Fact::Attempt { attempt, .. } if attempt.step == Step::Run => runs.push(&**attempt),
+            Fact::Attempt { attempt, .. } if attempt.step == Step::Run => {
+                let is_meant = |change: &Change| matches!(change, Change::Expected { attempt: name } if *name == name_of(attempt, entry.id));
+                if runs.is_empty() && trial.changes().any(is_meant) {
+                    return Some("no run has passed since the one that was meant to fail".into());
+                }
+                runs.push(&**attempt);
+            }
             Fact::Attempt { attempt, .. } if attempt.ending == Ending::Passed => break,
             Fact::Attempt { attempt, .. } => {
                 return Some(format!("the last build {}", past(attempt.ending)));
@@ -31,15 +38,34 @@ pub fn why_red(trial: &Trial) -> Option<String> {
     if last.ending != Ending::Passed {
         return Some(format!("the last run {}", past(last.ending)));
     }
-    trial
-        .tests()
+    let stale = trial.closing().and_then(|closing| closing.stale.as_ref());
+    why_owed(trial, last)
+        .or_else(|| {
+            trial
+                .tests()
+                .iter()
+                .find_map(|pattern| why_unproven(trial, pattern, &runs))
+        })
+        .or(stale.map(|file| changed_since(file)))
+}
+
+pub fn changed_since(file: &str) -> String {
+    format!("{file} has changed since the last run")
+}
+
+fn why_owed(trial: &Trial, run: &Attempt) -> Option<String> {
+    let test = run
+        .owed
         .iter()
-        .find_map(|pattern| why_unproven(pattern, &runs))
+        .find(|test| !owed::is_excused(trial, test))?;
+    Some(format!(
+        "{test} failed earlier, and has not been seen to pass"
+    ))
 }
 
 /// A batch may be run in parts, so each of its names stands as the latest run that asked for it left
 /// it. `runs` are newest first.
-fn why_unproven(pattern: &str, runs: &[&Attempt]) -> Option<String> {
+fn why_unproven(trial: &Trial, pattern: &str, runs: &[&Attempt]) -> Option<String> {
     let asked = |run: &&&Attempt| {
         run.selected.is_empty()
             || run
@@ -67,7 +93,7 @@ fn why_unproven(pattern: &str, runs: &[&Attempt]) -> Option<String> {
         None if pattern.contains('*') && !reached_its_end => {
             Some(format!("the run of {pattern} {}", past(run.ending)))
         }
-        None => None,
+        None => why_owed(trial, run),
     }
 }
 
@@ -82,9 +108,9 @@ pub fn green_outcome(task: &Task) -> Outcome {
         .interventions
         .iter()
         .any(|made| matches!(made.kind, Help::Hint | Help::Fix));
-    if helped && task.intervention_count > 0 {
+    if helped && task.intervention_count > Some(0) {
         Outcome::SolvedWithHelp
-    } else if task.failed_builds > 0 || task.failed_runs > Some(0) {
+    } else if task.failed_builds > Some(0) || task.failed_runs > Some(0) {
         Outcome::Solved
     } else {
         Outcome::FirstTry
@@ -98,26 +124,26 @@ pub fn counted(interventions: &[Intervention]) -> usize {
         .count()
 }
 
-pub fn left(trial: &Trial) -> Limits {
-    let failures = trial
-        .attempts()
+/// What is left before the cutoff, by the task's counts as they stand corrected.
+pub fn left(limits: Limits, task: &Task) -> Limits {
+    let watched = task
+        .attempts
         .iter()
-        .filter(|made| made.ending.is_failure() && !made.watched)
+        .filter(|made| made.is_failure() && made.watched)
         .count();
-    let less =
-        |limit: Option<u32>, used: usize| limit.map(|limit| limit.saturating_sub(used as u32));
+    let failures = task.failed_builds.unwrap_or(0) + task.failed_runs.unwrap_or(0);
+    let less = |limit: Option<u32>, used: u64| {
+        limit.map(|limit| u64::from(limit).saturating_sub(used) as u32)
+    };
     Limits {
-        failures: less(trial.terms.limits.failures, failures),
-        interventions: less(
-            trial.terms.limits.interventions,
-            counted(&trial.interventions()),
-        ),
+        failures: less(limits.failures, failures.saturating_sub(watched as u64)),
+        interventions: less(limits.interventions, task.intervention_count.unwrap_or(0)),
     }
 }
 
-/// The end of a task that has reached a limit without being green.
-pub fn cutoff(trial: &Trial) -> Option<Closing> {
-    let (left, limits) = (left(trial), trial.terms.limits);
+/// The end of a task that has reached a limit without being green. Nothing of `task` is withheld.
+pub fn cutoff(trial: &Trial, task: &Task) -> Option<Closing> {
+    let (left, limits) = (task.left, trial.terms.limits);
     let reason = match (left.failures, left.interventions) {
         _ if why_red(trial).is_none() => return None,
         (Some(0), _) => format!(
@@ -270,7 +296,9 @@ mod tests {
                     }),
                 );
             }
-            let closing = cutoff(&trial)?;
+            let task =
+                crate::tasks::summary::whole(&trial, &Default::default(), Default::default());
+            let closing = cutoff(&trial, &task)?;
             assert!(closing.cutoff && closing.outcome == Some(Outcome::Unsolved));
             closing.reason
         };
@@ -304,12 +332,11 @@ mod tests {
                 kind,
                 ..Intervention::default()
             }));
-            let failed_runs = Some(failed_runs);
             green_outcome(&Task {
-                failed_builds,
-                failed_runs,
+                failed_builds: Some(failed_builds),
+                failed_runs: Some(failed_runs),
                 interventions,
-                intervention_count,
+                intervention_count: Some(intervention_count),
                 ..Task::default()
             })
         };
@@ -392,23 +419,5 @@ mod tests {
             red_after([]).as_deref(),
             Some("A* has no result on the last build")
         );
-    }
-
-    #[test]
-    fn a_pattern_names_whole_parts_of_a_test() {
-        for (pattern, test, expected) in [
-            ("elm-01", "ELM-01", true),
-            ("ELM-01", "ELM-011", false),
-            ("ELM-01", "XELM-01", false),
-            ("ELM-*", "ELM-02", true),
-            ("*-0*b", "EVT-08b", true),
-            ("a*a", "a", false),
-            ("height", "walls::tests::height", true),
-            ("height", "walls.spec.ts > height", true),
-            ("Walls.Height", "Tests.Walls.Height(metres: 3.5)", true),
-            ("walls", "walls::height", false),
-        ] {
-            assert_eq!(names(pattern, test), expected, "{pattern} {test}");
-        }
     }
 }

@@ -32,7 +32,7 @@ pub struct Plan {
 
 /// Fails, before anything is written, on a file that cannot be merged.
 pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
-    let (layout, stacks) = (Layout::find(root), Vec::from_iter(Stack::of(root)));
+    let (layout, stacks) = (Layout::find(root), Vec::from_iter(Stack::or_traced(root)));
     layout.problems.first().cloned().map_or(Ok(()), Err)?;
     let mut notes = Vec::new();
     let open =

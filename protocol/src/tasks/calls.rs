@@ -167,6 +167,9 @@ pub struct Amend {
     /// The number of an intervention that was recorded by mistake.
     #[serde(rename = "quitar_intervencion")]
     pub drop_intervention: Option<u32>,
+    /// Tests that failed, and that need not be seen to pass. `*` stands for any text.
+    #[serde(rename = "excusar")]
+    pub excused: Vec<String>,
 }
 
 /// Merges `tareas.jsonl` and `intentos.jsonl` files into the project. A second import changes nothing.

@@ -38,7 +38,7 @@ pub struct Task {
     #[serde(rename = "fin")]
     #[schemars(with = "Option<String>")]
     pub ended: Option<Timestamp>,
-    /// Null, like the other token counts, for an agent whose transcripts Lab cannot read.
+    /// Null if no transcript covers the task. Any count that is not known is null.
     #[serde(rename = "tokens_entrada")]
     pub input: Option<u64>,
     #[serde(rename = "tokens_cache_escritura")]
@@ -56,16 +56,22 @@ pub struct Task {
     #[serde(rename = "atribucion")]
     pub attribution: Attribution,
     #[serde(rename = "compilaciones")]
-    pub builds: u64,
+    pub builds: Option<u64>,
     #[serde(rename = "compilaciones_fallidas")]
-    pub failed_builds: u64,
+    pub failed_builds: Option<u64>,
     /// The agent's own builds and test runs, outside `lab build` and `lab run`.
     #[serde(rename = "compilaciones_externas")]
-    pub outside_builds: u64,
+    pub outside_builds: Option<u64>,
+    /// How many of those failed. They are in the counts of builds and runs, like Lab's own.
+    #[serde(rename = "fallos_externos", skip_serializing_if = "is_zero")]
+    pub outside_failures: u64,
+    /// Lab could not see how its attempts ended, so it is left out of pass@1.
+    #[serde(rename = "intentos_sin_ver", skip_serializing_if = "is_false")]
+    pub unseen: bool,
     #[serde(rename = "errores_compilacion")]
     pub build_errors: Vec<Problem>,
     #[serde(rename = "ejecuciones")]
-    pub runs: u64,
+    pub runs: Option<u64>,
     /// Null while run results are withheld.
     #[serde(rename = "ejecuciones_fallidas")]
     pub failed_runs: Option<u64>,
@@ -74,9 +80,9 @@ pub struct Task {
     #[serde(rename = "intentos_interrumpidos")]
     pub interrupted: u64,
     #[serde(rename = "intervenciones_humanas")]
-    pub intervention_count: u64,
+    pub intervention_count: Option<u64>,
     #[serde(rename = "consultas_referencia")]
-    pub lookups: u64,
+    pub lookups: Option<u64>,
     /// Null unless C# was built with an inventory at hand.
     #[serde(rename = "llamadas_api")]
     pub api_calls: Option<u64>,
@@ -90,7 +96,7 @@ pub struct Task {
     pub outcome: Option<Outcome>,
     #[serde(rename = "motivo")]
     pub reason: Option<String>,
-    /// Every test of the task passed on the last build. Null while run results are withheld.
+    /// Every test of the task passed on the last build, and each that failed before. Null while run results are withheld.
     #[serde(rename = "verde")]
     pub green: Option<bool>,
     /// Each cause once.
@@ -100,6 +106,9 @@ pub struct Task {
     pub tallies: Vec<Tally>,
     #[serde(rename = "pruebas")]
     pub tests: Vec<String>,
+    /// The test files that were added, edited or deleted since the task began.
+    #[serde(rename = "archivos_de_prueba", skip_serializing_if = "Vec::is_empty")]
+    pub test_files: Vec<String>,
     /// What is left before the cutoff.
     #[serde(rename = "restantes")]
     pub left: Limits,
@@ -182,6 +191,21 @@ pub struct Attempt {
     /// How many more tests passed than `pruebas` names. The reply to a run names them all, and the record does not.
     #[serde(rename = "pruebas_sin_listar", skip_serializing_if = "is_zero")]
     pub unlisted: u64,
+    /// How many more failed than `pruebas` names, by the framework's own count.
+    #[serde(rename = "fallos_sin_listar", skip_serializing_if = "is_zero")]
+    pub unlisted_failures: u64,
+    /// How many were skipped.
+    #[serde(rename = "pruebas_omitidas", skip_serializing_if = "is_zero")]
+    pub skipped: u64,
+    /// The files or classes that failed as a whole.
+    #[serde(rename = "sin_cargar", skip_serializing_if = "Vec::is_empty")]
+    pub unloaded: Vec<String>,
+    /// Tests that failed earlier in the task, and that this run did not show to pass. The task is not green with any.
+    #[serde(rename = "pendientes", skip_serializing_if = "Vec::is_empty")]
+    pub owed: Vec<String>,
+    /// The first run, of code that nobody had edited yet. It is no failure.
+    #[serde(rename = "linea_base", skip_serializing_if = "is_false")]
+    pub baseline: bool,
     /// The part of the task's tests that the run asked for. Empty means all.
     #[serde(rename = "seleccion", skip_serializing_if = "Vec::is_empty")]
     pub selected: Vec<String>,
@@ -197,6 +221,17 @@ pub struct Attempt {
 
 fn is_zero(count: &u64) -> bool {
     *count == 0
+}
+
+fn is_false(flag: &bool) -> bool {
+    !flag
+}
+
+impl Attempt {
+    /// It counts against the task.
+    pub fn is_failure(&self) -> bool {
+        self.ending.is_failure() && !self.baseline
+    }
 }
 
 impl Default for Attempt {
@@ -216,6 +251,11 @@ impl Default for Attempt {
             problems: Vec::new(),
             tests: Vec::new(),
             unlisted: 0,
+            unlisted_failures: 0,
+            skipped: 0,
+            unloaded: Vec::new(),
+            owed: Vec::new(),
+            baseline: false,
             selected: Vec::new(),
             journal: Vec::new(),
             api_calls: None,
@@ -270,6 +310,9 @@ pub struct Problem {
 pub struct TestResult {
     pub id: String,
     pub ok: bool,
+    /// Its file, class or package, where the framework names one.
+    #[serde(rename = "archivo", skip_serializing_if = "Option::is_none")]
+    pub file: Option<String>,
     #[serde(rename = "milisegundos", skip_serializing_if = "Option::is_none")]
     pub milliseconds: Option<f64>,
     /// Bytes that the test allocated.

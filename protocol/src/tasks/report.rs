@@ -67,6 +67,9 @@ pub struct Report {
     /// By uid, why a trial is in no rate.
     #[serde(rename = "excluidas")]
     pub left_out: BTreeMap<String, String>,
+    /// How many more trials are left out of pass@1 alone, since Lab could not see their attempts.
+    #[serde(rename = "intentos_sin_ver", default)]
+    pub unseen: u64,
     /// Rows that a person wrote or edited in `tareas.jsonl`, and that `lab import` has not read.
     #[serde(rename = "filas_sin_importar")]
     pub unimported: u64,

@@ -126,6 +126,10 @@ words! {
         /// Cut off by Ctrl-C or by the daemon's end. It is neither a pass nor a failure.
         #[default]
         Interrupted = "interrumpido",
+        /// Lab cannot tell whether the tests passed. It costs no attempt.
+        Unknown = "sin_veredicto",
+        /// A correction says that it was meant to fail. It is neither a pass nor a failure.
+        Expected = "fallo_esperado",
         Running = "en_curso",
         /// Recorded, and not shown while a task under C2 or C3 is open.
         Withheld = "oculto",
@@ -151,6 +155,8 @@ impl Ending {
             Self::Dialog => "blocked by a modal dialog",
             Self::Crashed => "crashed the host",
             Self::Interrupted => "interrupted",
+            Self::Unknown => "has no verdict",
+            Self::Expected => "failed as intended",
             Self::Running => "running",
             Self::Withheld => "withheld",
         }

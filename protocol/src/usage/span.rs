@@ -32,6 +32,9 @@ pub struct SpanUsage {
     pub sessions: Vec<String>,
     /// Tool calls that built or tested the project without `lab build` or `lab run`.
     pub outside_builds: u64,
+    /// How those ended.
+    #[serde(default)]
+    pub outside: Outside,
     /// Tool calls that searched the API inventory or documentation.
     pub reference_lookups: u64,
     /// From each end of a turn, or question, to the person's next prompt or answer. Claude Code only.
@@ -40,6 +43,18 @@ pub struct SpanUsage {
     pub reached: Reached,
     /// In order of time.
     pub timeline: Vec<Moment>,
+}
+
+/// The results of builds and test runs outside Lab.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub struct Outside {
+    pub failed_builds: u64,
+    pub failed_runs: u64,
+    /// Test runs whose result the transcript does not show.
+    pub unseen: u64,
+    /// When the first run ended, if it failed and the transcript shows no edit before it.
+    #[schemars(with = "Option<String>")]
+    pub failed_unedited: Option<Timestamp>,
 }
 
 /// Counts of tool calls.

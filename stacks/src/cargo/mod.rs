@@ -1,10 +1,10 @@
 //! Rust projects.
 
 mod rustc;
+pub mod tests;
 
 pub(crate) use rustc::COMPILER;
 
-use crate::test_output::TestFormat;
 use crate::{Commands, Stack};
 
 pub const STACK: Stack = Stack {
@@ -25,27 +25,19 @@ pub const STACK: Stack = Stack {
         "**/target/{debug,release}/**",
     ],
     looks_up: &["{cargo,rustup} doc"],
-    commands: |_| Commands {
-        build: vec!["cargo", "build", "--all-targets"],
-        test: vec!["cargo", "test", "--no-fail-fast"],
-        checks: vec![
-            ("build", "cargo build".into()),
-            ("test", "cargo test".into()),
-        ],
+    frameworks: &[tests::LIBTEST.name, tests::NEXTEST.name],
+    commands: |folder| {
+        let has_nextest = folder.join(".config/nextest.toml").is_file();
+        let test = if has_nextest {
+            "cargo nextest run"
+        } else {
+            "cargo test"
+        };
+        Commands {
+            build: crate::words("cargo build --all-targets"),
+            test: crate::words(&format!("{test} --no-fail-fast")),
+            ..Commands::of("cargo build", test)
+        }
     },
     ..Stack::BLANK
-};
-
-/// `cargo test` and nextest.
-pub const TESTS: TestFormat = TestFormat {
-    results: &[
-        r"^test (?<id>.+?)(?: - should panic)? \.\.\. (?:(?<ok>ok)|FAILED)\b",
-        r"^\s+(?:(?<ok>PASS)|FAIL) \[ *[\d.]+s\] (?:\([ \d/]+\) )?\S+ (?<id>\S+)$",
-    ],
-    skipped: &[r"^test (.+?) \.\.\. ignored\b"],
-    headings: &["---- "],
-    counts_a_failure: &["test result: FAILED"],
-    counts_none: &[r"^test result: ok\. 0 passed|^running 0 tests"],
-    always_counts: &[r"cargo(?:\.exe)? test"],
-    ..TestFormat::BLANK
 };

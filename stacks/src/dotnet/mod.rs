@@ -3,16 +3,17 @@
 mod base_library;
 mod csharp;
 pub mod metadata;
+pub mod projects;
 pub(crate) mod revit;
+pub(crate) mod tests;
 
 use std::path::{Path, PathBuf};
 
-use lab_base::{pattern, text};
+use lab_base::pattern;
 
 use crate::api::Inventory;
 use crate::compilers::{Compiler, canonical};
 use crate::sources::Sources;
-use crate::test_output::TestFormat;
 use crate::{Commands, Stack, syntax};
 
 pub(crate) const STACK: Stack = Stack {
@@ -49,7 +50,8 @@ pub(crate) const STACK: Stack = Stack {
         "**/bin/{debug,release}/**",
     ],
     looks_up: &["{ildasm,ilspycmd,monodis}", "strings **/*.dll"],
-    commands,
+    frameworks: &[tests::DOTNET.name],
+    commands: |_| Commands::of("dotnet build", "dotnet test"),
     ..Stack::BLANK
 };
 
@@ -63,43 +65,6 @@ pub(crate) const COMPILER: Compiler = Compiler {
     },
     blame: csharp::classify,
 };
-
-/// `dotnet test`, in English and in Spanish.
-pub(crate) const TESTS: TestFormat = TestFormat {
-    results: &[
-        r"^\s*(?:(?<ok>[Pp]assed|Correctas)|[Ff]ailed|Con error) (?<id>\S.*?) [\[(](?:< )?\d[\d a-z]*[\])]$",
-    ],
-    skipped: &[r"^\s*[Ss]kipped (\S.*?)(?: [\[(][^\[(]*[\])])?$"],
-    headings: &["[Ff]ailed |Con error |[Pp]assed "],
-    counts_a_failure: &["Failed! |Con error! |Test Run Failed"],
-    counts_some: &[r"\b(?:passed|failed|succeeded|superado|con error):\s*[1-9]"],
-    counts_none: &[
-        r"No test (?:is available|matches)|^(?:Skipped|Omitidas)! |zero tests ran|total(?: tests)?:\s*0\b|No hay ninguna prueba",
-    ],
-    // It prints nothing and succeeds in a project that has no tests.
-    always_counts: &[r"dotnet(?:\.exe)? test"],
-};
-
-fn commands(folder: &Path) -> Commands {
-    // VSTest names the tests that pass only at this verbosity; its successor has no such option.
-    let settings = folder
-        .ancestors()
-        .find_map(|dir| text::read(&dir.join("global.json")).ok());
-    let test = if settings.is_some_and(|text| text.contains("Microsoft.Testing.Platform")) {
-        vec!["dotnet", "test", "--output", "detailed"]
-    } else {
-        vec!["dotnet", "test", "--logger", "console;verbosity=normal"]
-    };
-    let checks = vec![
-        ("build", "dotnet build".into()),
-        ("test", "dotnet test".into()),
-    ];
-    Commands {
-        build: vec!["dotnet", "build"],
-        test,
-        checks,
-    }
-}
 
 /// The C# files under `folder`.
 pub fn sources(folder: &Path) -> Sources {

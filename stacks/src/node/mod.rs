@@ -1,13 +1,13 @@
 //! JavaScript and TypeScript projects.
 
 pub mod scripts;
+pub(crate) mod tests;
 mod typescript;
 
 use std::path::Path;
 
 pub(crate) use typescript::COMPILER;
 
-use crate::test_output::TestFormat;
 use crate::{Commands, Stack};
 
 /// The file that describes such a project.
@@ -45,64 +45,95 @@ pub(crate) const STACK: Stack = Stack {
         "playwright",
     ],
     builds: &[
-        "{npm,pnpm,yarn} run build",
-        "{npm,pnpm,yarn} build",
+        "{npm,pnpm,yarn,bun} run build",
+        "{npm,pnpm,yarn,bun} build",
         "npx tsc",
         "tsc",
     ],
     runs: &[
-        "{npm,pnpm,yarn} run {test,start}",
-        "{npm,pnpm,yarn} {test,t,start}",
+        "{npm,pnpm,yarn,bun} run {test,start}",
+        "{npm,pnpm,yarn,bun} {test,t,start}",
         "npx {jest,vitest}",
         "{jest,vitest}",
     ],
+    traces: &["*.test.{js,mjs,cjs}"],
+    frameworks: &[tests::JEST.name, tests::VITEST.name],
     commands,
     ..Stack::BLANK
 };
 
-/// TAP, `node --test`, Jest, Vitest and Mocha.
-pub(crate) const TESTS: TestFormat = TestFormat {
-    results: &[
-        r"^\s*(?:(?<ok>ok)|not ok) \d+ (?:- )?(?<id>[^#]+?)\s*$",
-        r"^\s*(?:(?<ok>[✔✓√])|[✖✕×]) (?<id>.+?)(?: \(?[\d.]+ ?m?s\)?)?$",
-    ],
-    skipped: &[
-        r"^\s*(?:○ skipped|↓) (\S.*?)(?: [\[(][^\[(]*[\])])?$",
-        r"^\s*(?:ok \d+ (?:- )?|[﹣✔] )(.+?)(?: \([\d.]+ms\))? # (?i:skip)",
-    ],
-    headings: &[r"not ok |ok \d|[✖●] "],
-    counts_a_failure: &[
-        r"Bail out!|[#ℹ] fail [1-9]|\s*Tests:?\s+[1-9]\d* failed|\s+[1-9]\d* failing$",
-    ],
-    counts_some: &[r"\b[1-9]\d* (?:passing|failing)\b|^[\Wℹ]*(?:pass|fail) [1-9]"],
-    counts_none: &[r"No test files found|^[\Wℹ]*(?:tests|pass) 0$|^1\.\.0|\b0 passing"],
-    ..TestFormat::BLANK
-};
+/// The one that the manifest names, or else the one whose lock file is here or at the workspace's top.
+fn manager(folder: &Path) -> &'static str {
+    let locks = [
+        ("pnpm-lock.yaml", "pnpm"),
+        ("yarn.lock", "yarn"),
+        ("bun.lock", "bun"),
+        ("bun.lockb", "bun"),
+        ("package-lock.json", "npm"),
+    ];
+    for dir in folder.ancestors().take(4) {
+        let manifest = lab_base::file::read_json(dir, MANIFEST)
+            .map(|(_, value)| value)
+            .unwrap_or_default();
+        let named = manifest["packageManager"]
+            .as_str()
+            .and_then(|named| named.split('@').next());
+        let found = locks.iter().find(|(lock, manager)| {
+            named.map_or(dir.join(lock).exists(), |named| named == *manager)
+        });
+        if let Some((_, manager)) = found {
+            return manager;
+        } else if dir.join(".git").exists() {
+            break;
+        }
+    }
+    "npm"
+}
+
+/// For a package with no `test` script: the framework that it has installed, or else the runtime's own.
+fn bare_tests(folder: &Path, manager: &str) -> &'static str {
+    let has = |program: &str| folder.join("node_modules/.bin").join(program).exists();
+    if has("vitest") {
+        "npx --no-install vitest run"
+    } else if has("jest") {
+        "npx --no-install jest"
+    } else if crate::sources::matching(folder, "**/*.test.{js,mjs,cjs,ts}").is_empty() {
+        ""
+    } else if manager == "bun" {
+        "bun test"
+    } else {
+        "node --test"
+    }
+}
 
 fn commands(folder: &Path) -> Commands {
-    let locked = [("pnpm-lock.yaml", "pnpm"), ("yarn.lock", "yarn")]
-        .into_iter()
-        .find(|(lock, _)| folder.join(lock).exists());
-    let manager = locked.map_or("npm", |(_, manager)| manager);
+    let manager = manager(folder);
     // `npm init` writes a test script that only fails.
     let is_real = |name: &&str| {
         scripts::named(folder, name).is_some_and(|line| !line.contains("no test specified"))
     };
     let build = if is_real(&"build") {
-        vec![manager, "run", "build"]
+        format!("{manager} run build")
     } else if folder.join("tsconfig.json").is_file() {
-        vec!["npx", "--no-install", "tsc"]
+        "npx --no-install tsc".into()
     } else {
-        Vec::new()
+        String::new()
+    };
+    // `bun test` is Bun's own framework, and not the script.
+    let test = match manager {
+        _ if !is_real(&"test") => bare_tests(folder, manager).into(),
+        "bun" => "bun run test".into(),
+        _ => format!("{manager} test"),
     };
     let checks = ["lint", "typecheck", "build", "test"]
         .into_iter()
         .filter(is_real);
     Commands {
-        build,
-        test: vec![manager, "test"],
+        build: crate::words(&build),
+        test: crate::words(&test),
         checks: checks
             .map(|name| (name, format!("{manager} run {name}")))
+            .chain((!is_real(&"test") && !test.is_empty()).then_some(("test", test)))
             .collect(),
     }
 }

@@ -18,16 +18,28 @@ pub fn named(folder: &Path, name: &str) -> Option<String> {
 
 /// What each script runs that `text` may be calling.
 pub fn reached_by(text: &str, folder: &Path) -> Vec<String> {
-    let calls = pattern!(r"(?:npm|pnpm|yarn)(?: +-[a-z-]+| +run)* +([a-z][a-z0-9:_-]*)")
+    let calls = pattern!(r"(?:npm|pnpm|yarn|bun +run)(?: +-[a-z-]+| +run)* +([a-z][a-z0-9:_-]*)")
         .captures_iter(text);
     calls.filter_map(|call| named(folder, &call[1])).collect()
 }
 
-/// The same for a command line that is one call of a script.
+/// A command line, the scripts that it calls, those that they call, and so on.
+pub fn with_all_reached(line: &str, folder: &Path) -> Vec<String> {
+    let (mut lines, mut next) = (vec![line.to_owned()], 0);
+    while let Some(line) = lines.get(next) {
+        let mut reached = reached_by(line, folder);
+        reached.retain(|script| !lines.contains(script));
+        lines.extend(reached);
+        next += 1;
+    }
+    lines
+}
+
+/// What the script runs that a command line is one call of.
 pub fn behind(line: &str, folder: &Path) -> Option<String> {
     named(
         folder,
-        &pattern!(r"^\s*(?:npm|pnpm|yarn)\s+(?:run\s+)?(\S+)").captures(line)?[1],
+        &pattern!(r"^\s*(?:npm|pnpm|yarn|bun\s+run)\s+(?:run\s+)?(\S+)").captures(line)?[1],
     )
 }
 

@@ -1,8 +1,10 @@
 //! Python projects.
 
+pub mod causes;
+pub mod tests;
+
 use std::path::Path;
 
-use crate::test_output::TestFormat;
 use crate::{Commands, Stack};
 
 pub const STACK: Stack = Stack {
@@ -12,7 +14,11 @@ pub const STACK: Stack = Stack {
         "setup.py",
         "setup.cfg",
         "requirements.txt",
+        "pytest.ini",
+        "tox.ini",
+        "pipfile",
     ],
+    traces: &["{test_*,*_test,conftest}.py", "{test,tests}/test_*.py"],
     sources: &["pyproject.toml", "/requirements*.txt", "/*.py"],
     generated: &[
         "__pycache__",
@@ -33,45 +39,34 @@ pub const STACK: Stack = Stack {
     programs: &["pytest", "tox", "pip", "pip3", "poetry", "ruff", "mypy"],
     runs: &["{python,python3} {pytest,unittest}", "pytest"],
     looks_up: &["{pydoc,pydoc3}"],
-    commands,
+    frameworks: &[tests::PYTEST.name],
+    commands: |folder| Commands::of("", &format!("{} -m pytest", python(folder))),
     ..Stack::BLANK
 };
 
-/// pytest and unittest.
-pub const TESTS: TestFormat = TestFormat {
-    results: &[
-        r"^(?<id>\S+::\S+) (?:(?<ok>PASSED)|FAILED|ERROR)\b",
-        r"^(?<id>\w+) \([\w.]+\) \.\.\. (?:(?<ok>ok)|FAIL|ERROR)$",
-        r"^ERROR: (?<id>\w+) \([\w.]+\)$",
-    ],
-    skipped: &[
-        r"^(\S+::\S+) SKIPPED\b",
-        r"^(\w+) \([\w.]+\) \.\.\. skipped",
-    ],
-    headings: &["_{3,} |ERROR: "],
-    counts_a_failure: &[
-        r"FAILED \(\w+=",
-        r"(?:=+ )?(?:\d+ \w+, )*[1-9]\d* (?:failed|errors?)\b.* in [\d.]+s",
-    ],
-    counts_some: &[r"\b[1-9]\d* (?:passed|failed)\b|^Ran [1-9]"],
-    counts_none: &[
-        r"no tests? (?:were )?(?:found|ran|to run|specified)|^Ran 0 tests|\b[1-9]\d* skipped",
-    ],
-    ..TestFormat::BLANK
-};
-
-fn commands(folder: &Path) -> Commands {
-    let python: &[&str] = if folder.join("uv.lock").exists() {
-        &["uv", "run", "python"]
-    } else if cfg!(windows) {
-        &["python"]
+/// The interpreter that has the project's packages. A package of a workspace has those of a folder above it.
+fn python(folder: &Path) -> String {
+    let (inside, usual) = if cfg!(windows) {
+        ("Scripts/python.exe", "python")
     } else {
-        &["python3"]
+        ("bin/python", "python3")
     };
-    let pytest = [python, &["-m", "pytest"]].concat();
-    Commands {
-        build: Vec::new(),
-        checks: vec![("test", pytest.join(" "))],
-        test: [pytest, vec!["-v"]].concat(),
+    for (up, dir) in folder.ancestors().take(4).enumerate() {
+        let manifest = lab_base::text::read(&dir.join("pyproject.toml")).unwrap_or_default();
+        let environment = [".venv", "venv", "env"]
+            .into_iter()
+            .find(|name| dir.join(name).join(inside).exists());
+        if dir.join("uv.lock").exists() {
+            return "uv run python".into();
+        } else if let Some(name) = environment {
+            return format!("{}{name}/{inside}", "../".repeat(up));
+        } else if dir.join("poetry.lock").exists() || manifest.contains("[tool.poetry") {
+            return "poetry run python".into();
+        } else if dir.join("Pipfile").exists() {
+            return "pipenv run python".into();
+        } else if dir.join(".git").exists() {
+            break;
+        }
     }
+    usual.into()
 }

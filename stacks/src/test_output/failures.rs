@@ -1,63 +1,89 @@
-//! The exception or the assertion behind each failed test, from the output around its name.
+//! The exception or the assertion behind each failed test, and its cause.
+
+use std::cell::LazyCell;
 
 use lab_base::pattern;
-use lab_protocol::tasks::{Attempt, TestResult};
+use lab_protocol::tasks::Problem;
 
-use super::results;
-use crate::exceptions::Failure;
+use super::judge::crashed;
+use super::{Case, FORMATS, Report, State, Terms};
+use crate::compilers::without_colours;
+use crate::exceptions::{Failure, of_failure_with};
+use crate::python;
 
-/// One for each of the attempt's tests that failed, or else one for the whole command. `all` includes
-/// the tests that are not the task's.
-pub fn read(output: &str, attempt: &Attempt, all: &[TestResult]) -> Vec<Failure> {
-    let is_alone = all.iter().filter(|test| !test.ok).count() == 1;
-    let of_test = |test: &TestResult| {
-        let text = section(output, &test.id, all).unwrap_or(if is_alone { output } else { "" });
-        // Some frameworks print the reason before the test's name.
-        let reason = reason(text).or_else(|| reason(output).filter(|_| is_alone));
-        let silent = || Failure {
-            message: "the test failed".into(),
-            ..Failure::default()
+/// More failures than an attempt records get no search through the output.
+const MAX_SEARCHED: usize = 500;
+
+/// One for each of `failed`, or else one for the whole command.
+pub(super) fn problems<'a>(
+    failed: impl Iterator<Item = &'a Case>,
+    report: &Report,
+    output: &str,
+    exit_code: Option<i32>,
+    terms: &Terms,
+) -> Vec<Problem> {
+    let is_alone = report.counts().failed + report.unloaded.len() as u64 == 1;
+    let heads = LazyCell::new(|| headings(output));
+    let of_test = |(number, case): (usize, &Case)| {
+        let printed = || {
+            let text = (number < MAX_SEARCHED)
+                .then(|| section(output, &heads, &case.id, report))
+                .flatten();
+            // Some frameworks print the reason before the test's name.
+            text.and_then(reason)
+                .or_else(|| is_alone.then(|| reason(output))?)
         };
+        let found = case.failure.clone().or_else(printed);
         Failure {
-            test: Some(test.id.clone()),
-            ..reason.unwrap_or_else(silent)
+            test: Some(case.id.clone()),
+            ..found.unwrap_or_else(|| failure(None, "the test failed"))
         }
     };
-    let failures: Vec<Failure> = attempt
-        .tests
+    let mut failures: Vec<Failure> = failed.enumerate().map(of_test).collect();
+    // The failure of a test outside the batch is not the task's, and nothing says what caused a crash.
+    if failures.is_empty() && report.cases.iter().all(|case| case.state != State::Failed) {
+        let silent = failure(
+            None,
+            &format!("the command exited with {}", exit_code.unwrap_or_default()),
+        );
+        let has_ended = !crashed(output, exit_code) && report.stopped.is_none();
+        failures.extend(reason(output).or(has_ended.then_some(silent)));
+    }
+    let project = LazyCell::new(|| python::causes::Project::read(terms.folder));
+    let of_python = |failure: &Failure| {
+        python::causes::Project::may_explain(failure).then(|| project.cause(failure))?
+    };
+    failures
+        .into_iter()
+        .map(|failure| of_failure_with(failure, terms.rules, of_python))
+        .collect()
+}
+
+fn headings(output: &str) -> Vec<regex::Match<'_>> {
+    let starts = FORMATS
         .iter()
-        .filter(|test| !test.ok)
-        .map(of_test)
-        .collect();
-    if !failures.is_empty() {
-        return failures;
-    }
-    // A crash is no failed assertion, and nothing says what caused it.
-    if results::crashed(output, attempt.exit_code) {
-        return Vec::from_iter(reason(output).filter(|_| all.iter().all(|test| test.ok)));
-    }
-    let message = format!(
-        "the command exited with {}",
-        attempt.exit_code.unwrap_or_default()
-    );
-    vec![reason(output).unwrap_or(Failure {
-        message,
-        ..Failure::default()
-    })]
+        .map(|format| format.lines.headings)
+        .filter(|start| !start.is_empty());
+    super::lines::compiled(&format!(
+        r"^[ \t]*(?:{}).*",
+        starts.collect::<Vec<_>>().join("|")
+    ))
+    .find_iter(output)
+    .collect()
 }
 
 /// The part of the output that tells why the test `id` failed.
-fn section<'a>(output: &'a str, id: &str, all: &[TestResult]) -> Option<&'a str> {
-    let heads = pattern!(&format!(
-        r"(?m)^\s*{}.*",
-        super::any(|format| format.headings)
-    ));
-    let heads: Vec<_> = heads.find_iter(output).collect();
+fn section<'a>(
+    output: &'a str,
+    heads: &[regex::Match],
+    id: &str,
+    report: &Report,
+) -> Option<&'a str> {
     let short = id.rsplit("::").next().unwrap_or(id);
     // A longer name that holds this one heads another test's part.
     let is_own = |head: &str| {
         head.contains(short)
-            && !all.iter().any(|other| {
+            && !report.cases.iter().any(|other| {
                 other.id != id && other.id.len() >= id.len() && head.contains(&other.id)
             })
     };
@@ -74,15 +100,26 @@ fn section<'a>(output: &'a str, id: &str, all: &[TestResult]) -> Option<&'a str>
     .max_by_key(|part| part.len())
 }
 
-/// The exception or the assertion in `text`. Nothing else of it is kept.
-fn reason(text: &str) -> Option<Failure> {
+/// The exception or the assertion in `text`.
+pub fn reason(text: &str) -> Option<Failure> {
     panicked(text)
+        .or_else(|| python::tests::raised(text))
         .or_else(|| thrown_in_tap(text))
         .or_else(|| thrown(text))
         .or_else(|| compared(text))
 }
 
-fn failure(exception: Option<&str>, lines: &str) -> Failure {
+/// The same in a text that a framework gives as one test's failure, and nothing else.
+pub fn said(text: &str) -> Failure {
+    let text = without_colours(text);
+    let before_frames = pattern!(r"\n\s+at ")
+        .split(&text)
+        .next()
+        .unwrap_or_default();
+    reason(before_frames).unwrap_or_else(|| failure(None, before_frames))
+}
+
+pub fn failure(exception: Option<&str>, lines: &str) -> Failure {
     let lines: Vec<&str> = lines
         .lines()
         .map(str::trim)
@@ -90,9 +127,9 @@ fn failure(exception: Option<&str>, lines: &str) -> Failure {
         .take(6)
         .collect();
     Failure {
-        test: None,
         types: exception.into_iter().map(String::from).collect(),
         message: lines.join(" "),
+        ..Failure::default()
     }
 }
 
@@ -119,9 +156,9 @@ fn thrown_in_tap(text: &str) -> Option<Failure> {
     (&found[2] != "AssertionError").then(|| failure(Some(&found[2]), &found[1]))
 }
 
-fn thrown(text: &str) -> Option<Failure> {
+pub fn thrown(text: &str) -> Option<Failure> {
     let exception = pattern!(
-        r"(?:^|[\s(])((?:\w+[.+])*(?:[A-Z]\w*)?Exception|(?:\w+\.)*[A-Z]\w*Error|Error)(?: \[\w+\]| \(0x\w+\))?\s?: ?([^\n]*(?:\n+[ \t]*(?:[Ee]xpected|[Aa]ctual|Received|But was|[\d.]+ !=)[^\n]*)*)"
+        r"(?:^|[\s(])((?:\w+[.+$])*(?:[A-Z]\w*)?Exception|(?:\w+\.)*[A-Z]\w*Error|Error)(?: \[\w+\]| \(0x\w+\))?\s?: ?([^\n]*(?:\n+[ \t]*(?:[Ee]xpected|[Aa]ctual|Received|But was|[\d.]+ !=)[^\n]*)*)"
     );
     let mut found = exception.captures(text)?;
     // These only carry the exception that matters.
@@ -131,7 +168,7 @@ fn thrown(text: &str) -> Option<Failure> {
     {
         found = inner;
     }
-    let is_assertion = pattern!(r"Assert|^Xunit\.|^NUnit\.").is_match(&found[1])
+    let is_assertion = pattern!(r"Assert|^Xunit\.|^NUnit\.|^org\.opentest4j\.").is_match(&found[1])
         || found[2].starts_with("expect(");
     Some(failure((!is_assertion).then_some(&found[1]), &found[2]))
 }

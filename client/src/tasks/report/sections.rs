@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::html::charts::Bar;
 use crate::output::{count, thousands};
-use crate::tasks::text::causes;
+use crate::tasks::text::{causes, known};
 
 const NONE: &str = "—";
 
@@ -127,6 +127,8 @@ pub fn trials(report: &Report) -> Section {
             .left_out
             .get(&task.uid)
             .filter(|why| *why != outcome)
+            .map(String::as_str)
+            .or(task.unseen.then_some("attempts unseen"))
             .map(|why| format!(" ({why})"));
         let cells = vec![
             name(task),
@@ -134,14 +136,9 @@ pub fn trials(report: &Report) -> Section {
             task.condition.to_string(),
             task.difficulty
                 .map_or(NONE.into(), |level| level.to_string()),
-            format!("{} ({})", task.builds, task.failed_builds),
-            format!(
-                "{} ({})",
-                task.runs,
-                task.failed_runs
-                    .map_or("?".into(), |failed| failed.to_string())
-            ),
-            task.intervention_count.to_string(),
+            format!("{} ({})", known(task.builds), known(task.failed_builds)),
+            format!("{} ({})", known(task.runs), known(task.failed_runs)),
+            known(task.intervention_count),
             tokens(task.output),
             tokens(task.tokens),
             format!("{outcome}{}", why.unwrap_or_default()),
@@ -316,6 +313,12 @@ pub fn basis(report: &Report) -> Vec<String> {
         report.overall.solved.n,
         count(report.tasks.len(), "trial")
     )];
+    if report.unseen > 0 {
+        lines.push(format!(
+            "pass@1 also leaves out {}, whose attempts Lab could not see.",
+            count(report.unseen as usize, "trial")
+        ));
+    }
     if report.unimported > 0 {
         lines.push(format!(
             "tareas.jsonl has {} that this report lacks; `lab import` adds them.",

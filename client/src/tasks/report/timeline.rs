@@ -173,8 +173,11 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         ("Cost", task.cost_usd.map(|cost| format!("${cost:.2}"))),
         ("Tokens", known_tokens(task, task.tokens).map(thousands)),
         ("Turns", known_tokens(task, task.turns).map(thousands)),
-        ("Look-ups", Some(task.lookups.to_string())),
-        ("Builds outside Lab", Some(task.outside_builds.to_string())),
+        ("Look-ups", task.lookups.map(|count| count.to_string())),
+        (
+            "Builds outside Lab",
+            task.outside_builds.map(|count| count.to_string()),
+        ),
         ("Reason", task.reason.clone()),
         ("Contaminated", task.contaminated.clone()),
     ];

@@ -19,6 +19,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/007_study.sql"),
     include_str!("migrations/008_projects.sql"),
     include_str!("migrations/009_growth.sql"),
+    include_str!("migrations/010_sources.sql"),
 ];
 
 pub fn migrate(db: &Connection) -> Result<()> {

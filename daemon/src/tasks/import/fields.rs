@@ -23,10 +23,13 @@ pub fn read_field(name: &str, value: &Value) -> (Value, Vec<String>) {
     };
     let blank = json!(Task::default())[name].take();
     let is_count = blank.is_u64()
-        || name.starts_with("tokens_")
+        || ["tokens_", "compilaciones", "ejecuciones"]
+            .iter()
+            .any(|start| name.starts_with(start))
         || [
+            "intervenciones_humanas",
+            "consultas_referencia",
             "turnos_ia",
-            "ejecuciones_fallidas",
             "dificultad_prevista",
             "llamadas_api",
         ]
@@ -154,7 +157,11 @@ fn record<T: Default + Serialize + DeserializeOwned>(
 ) -> (T, Unread) {
     let (mut fields, mut unread) = (json!(T::default()), Vec::new());
     for (name, written) in row.iter().filter(|(_, value)| !value.is_null()) {
+        // A field that Lab leaves out while it is empty is not among those of a blank record.
         if fields.get(name).is_none() {
+            if serde_json::from_value::<T>(json!({name: written})).is_ok() {
+                fields[name] = written.clone();
+            }
             continue;
         }
         let (value, problems) = match name.as_str() {

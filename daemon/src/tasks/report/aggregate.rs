@@ -5,10 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use lab_protocol::tasks::*;
 use lab_stacks::compilers::invented;
 
+use super::hypotheses::hypotheses;
 use super::statistics::{median, paired, share};
-use crate::tasks::summary::unmeasured_wait;
-
-const TOO_LITTLE: &str = "too little data";
 
 /// Why a trial says nothing about the agent, or must not be pooled with the others.
 fn exclusion(task: &Task, all: &[Task]) -> Option<String> {
@@ -29,7 +27,7 @@ fn exclusion(task: &Task, all: &[Task]) -> Option<String> {
     }
 }
 
-fn share_of(tasks: &[&Task], holds: impl Fn(&Task) -> bool) -> Estimate {
+pub(super) fn share_of(tasks: &[&Task], holds: impl Fn(&Task) -> bool) -> Estimate {
     let distinct: BTreeSet<String> = tasks.iter().map(|task| task.id.to_lowercase()).collect();
     share(
         tasks.iter().filter(|task| holds(task)).count() as u64,
@@ -38,9 +36,15 @@ fn share_of(tasks: &[&Task], holds: impl Fn(&Task) -> bool) -> Estimate {
     )
 }
 
+pub(super) fn among<'a>(tasks: &[&'a Task], holds: impl Fn(&Task) -> bool) -> Vec<&'a Task> {
+    tasks.iter().copied().filter(|task| holds(task)).collect()
+}
+
 fn rates(tasks: &[&Task]) -> Rates {
     Rates {
-        first_try: share_of(tasks, |task| task.outcome == Some(Outcome::FirstTry)),
+        first_try: share_of(&among(tasks, |task| !task.unseen), |task| {
+            task.outcome == Some(Outcome::FirstTry)
+        }),
         solved: share_of(tasks, |task| {
             matches!(task.outcome, Some(Outcome::FirstTry | Outcome::Solved))
         }),
@@ -60,14 +64,14 @@ fn grouped<'a, K: Ord>(
 
 fn compare(tasks: &[&Task], against: Condition) -> Comparison {
     // Trials pair up only within one statement and one model, and each task then counts once.
-    let mut by_task = BTreeMap::<String, Vec<[f64; 2]>>::new();
+    let mut by_task = BTreeMap::<String, Vec<[Option<f64>; 2]>>::new();
     for ((id, ..), trials) in grouped(tasks, |task| {
         Some((task.id.to_lowercase(), &task.version, &task.model))
     }) {
         let sides = grouped(&trials, |task| Some(task.condition));
         if let (Some(with), Some(without)) = (sides.get(&Condition::C0), sides.get(&against)) {
             let (with, without) = (rates(with), rates(without));
-            let gap = |a: Estimate, b: Estimate| a.value.unwrap_or(0.0) - b.value.unwrap_or(0.0);
+            let gap = |a: Estimate, b: Estimate| Some(a.value? - b.value?);
             by_task.entry(id).or_default().push([
                 gap(with.first_try, without.first_try),
                 gap(with.solved, without.solved),
@@ -75,10 +79,11 @@ fn compare(tasks: &[&Task], against: Condition) -> Comparison {
         }
     }
     let [first_try, solved] = [0, 1].map(|measure| {
-        let mean = |gaps: &Vec<[f64; 2]>| {
-            gaps.iter().map(|gap| gap[measure]).sum::<f64>() / gaps.len() as f64
+        let mean = |gaps: &Vec<[Option<f64>; 2]>| {
+            let known: Vec<f64> = gaps.iter().filter_map(|gap| gap[measure]).collect();
+            (!known.is_empty()).then(|| known.iter().sum::<f64>() / known.len() as f64)
         };
-        paired(&by_task.values().map(mean).collect::<Vec<_>>())
+        paired(&by_task.values().filter_map(mean).collect::<Vec<_>>())
     });
     Comparison {
         against,
@@ -139,93 +144,13 @@ fn weights(tasks: &[&Task]) -> Vec<Weight> {
         .collect()
 }
 
-fn effect(comparison: &Comparison) -> String {
-    let solved = comparison.difference.solved;
-    match solved.interval.filter(|_| solved.enough) {
-        None => TOO_LITTLE.into(),
-        Some([low, _]) if low > 0.0 => {
-            format!("supported: C0 solves more than {}", comparison.against)
-        }
-        Some([_, high]) if high < 0.0 => {
-            format!("contradicted: {} solves more than C0", comparison.against)
-        }
-        Some(_) => "no clear difference".into(),
+/// Until a green trial was green, if that is known.
+fn iterations(task: &&Task) -> Option<f64> {
+    match task.outcome {
+        _ if task.unseen => None,
+        Some(Outcome::FirstTry) => Some(1.0),
+        _ => Some((task.failed_builds? + task.failed_runs? + 1) as f64),
     }
-}
-
-fn hypotheses(tasks: &[&Task], feedback: &Comparison) -> Vec<Hypothesis> {
-    let seen = |id: &str, claim: &str, measure: String, evidence: Estimate| {
-        let finding = match (evidence.hits.unwrap_or(0), evidence.enough) {
-            (0, false) => TOO_LITTLE.into(),
-            (0, true) => "not seen".into(),
-            (_, false) => format!("seen; {TOO_LITTLE} to say how often"),
-            (_, true) => "seen".into(),
-        };
-        Hypothesis {
-            id: id.into(),
-            claim: claim.into(),
-            measure,
-            evidence,
-            finding,
-        }
-    };
-    let by_cause = |id, claim, faults: &[FailureCause]| {
-        let names: Vec<&str> = faults.iter().map(|fault| fault.word()).collect();
-        let evidence = share_of(tasks, |task| {
-            faults.iter().any(|fault| task.faults.contains(fault))
-        });
-        seen(
-            id,
-            claim,
-            format!("trials with {}", names.join(" or ")),
-            evidence,
-        )
-    };
-    let interfered = share_of(tasks, |task| {
-        task.interventions
-            .iter()
-            .any(|made| made.kind == Help::Environment)
-            || task.attempts.iter().any(|made| {
-                made.dialog_seconds > 0.0 || matches!(made.ending, Ending::Dialog | Ending::Crashed)
-            })
-    });
-    let waits = tasks.iter().flat_map(|task| {
-        let people = task
-            .interventions
-            .iter()
-            .filter(|made| made.kind == Help::Environment);
-        let people = people.map(|made| unmeasured_wait(made, &task.attempts));
-        people.chain(task.attempts.iter().map(|made| made.dialog_seconds / 60.0))
-    });
-    let lost = waits.fold(0.0, |sum, minutes| sum + minutes);
-    vec![
-        Hypothesis {
-            id: "H1".into(),
-            claim: "It fails without a feedback loop".into(),
-            measure: "solved under C0 less C2, paired".into(),
-            evidence: feedback.difference.solved,
-            finding: effect(feedback),
-        },
-        by_cause("H2", "It invents API", &[FailureCause::A1]),
-        by_cause("H3", "It writes for an older version", &[FailureCause::A3]),
-        by_cause(
-            "H4",
-            "It breaks the host's own rules",
-            &[FailureCause::C1, FailureCause::C4],
-        ),
-        by_cause(
-            "H5",
-            "It gets units and geometry wrong",
-            &[FailureCause::C2, FailureCause::C3],
-        ),
-        by_cause("H6", "Its code fails silently", &[FailureCause::E1]),
-        seen(
-            "H7",
-            "The host's interface interferes",
-            format!("trials with a dialog, crash or restart ({lost:.1} min lost)"),
-            interfered,
-        ),
-    ]
 }
 
 /// `tasks` are oldest first.
@@ -246,9 +171,9 @@ pub fn report(tasks: Vec<Task>) -> Report {
     };
     let green = grouped(&counted, |task| {
         task.difficulty
-            .filter(|_| task.outcome.is_some_and(Outcome::is_green))
+            .filter(|_| task.outcome.is_some_and(Outcome::is_green) && iterations(&task).is_some())
     });
-    let iterations = |task: &&Task| (task.failed_builds + task.failed_runs.unwrap_or(0) + 1) as f64;
+
     let (overall, feedback) = (rates(&counted), compare(&counted, Condition::C2));
     let report = Report {
         pass_at_1: overall.first_try.value,
@@ -259,7 +184,7 @@ pub fn report(tasks: Vec<Task>) -> Report {
             .map(|(level, group)| {
                 (
                     level.to_string(),
-                    median(group.iter().map(iterations).collect()),
+                    median(group.iter().filter_map(iterations).collect()),
                 )
             })
             .collect(),
@@ -269,6 +194,7 @@ pub fn report(tasks: Vec<Task>) -> Report {
         reference: compare(&counted, Condition::C1),
         hypotheses: hypotheses(&counted, &feedback),
         feedback,
+        unseen: counted.iter().filter(|task| task.unseen).count() as u64,
         left_out,
         ..Report::default()
     };

@@ -1,6 +1,7 @@
 //! `lab informe`.
 
 mod aggregate;
+mod hypotheses;
 mod statistics;
 
 use jiff::Timestamp;

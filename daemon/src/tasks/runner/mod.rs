@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 use lab_base::paths;
 use lab_protocol::tasks::*;
 use lab_protocol::{Context, Error, Progress, Result};
-use lab_stacks::dotnet;
+use lab_stacks::dotnet::projects::Projects;
 use lab_stacks::exceptions::{CauseRule, Failure, of_failure};
 use lab_stacks::test_output::missing;
 use pipe::{Pipe, Received};
@@ -130,7 +130,7 @@ impl HostRun {
         let built = built.ok_or_else(|| {
             rebuild("this trial has built nothing, so a run would measure an old binary")
         })?;
-        if built.sources != dotnet::sources(folder).digest() {
+        if built.sources != Projects::read(folder).digest() {
             return Err(rebuild(
                 "the sources have changed since the last build, so a run would measure an old binary",
             ));
@@ -267,6 +267,7 @@ impl Watch {
                             test: Some(id.clone()),
                             types,
                             message,
+                            ..Failure::default()
                         },
                         rules,
                     ));
@@ -277,6 +278,7 @@ impl Watch {
                     milliseconds,
                     allocated,
                     working_set,
+                    file: None,
                 });
                 self.current = None;
             }

@@ -14,10 +14,10 @@ use claim::Claim;
 use jiff::Timestamp;
 use lab_agents::activity::{Classes, Marker, StepKind};
 use lab_agents::transcripts::facts::{DAY, Millis, now, timestamp};
-use lab_protocol::usage::{Attribution, Moment, SpanUsage};
+use lab_protocol::usage::{Attribution, Moment, Outside, SpanUsage};
 use lab_protocol::{Context, Project, Result};
-pub use sql::move_worktree;
 pub(super) use sql::{interest, tasks};
+pub use sql::{move_worktree, reopen};
 
 use super::prices::{PriceList, Prices};
 use super::roots::{self, Root};
@@ -68,6 +68,7 @@ pub fn read(core: &Core, db: &Connection, span: SpanId) -> Result<SpanUsage> {
     let (mut usage, mut total, mut places) =
         (SpanUsage::default(), Sum::default(), Workplaces::new(db));
     let (mut sessions, mut votes) = (BTreeSet::new(), BTreeMap::<i64, (u64, u64)>::new());
+    let mut made = Vec::new();
     for response in &responses {
         let (place, sum) = (places.of(response.thread)?, list.charge(response));
         total.add(&sum);
@@ -93,7 +94,8 @@ pub fn read(core: &Core, db: &Connection, span: SpanId) -> Result<SpanUsage> {
                 Classes::REFERENCE | Classes::LAB_SEARCH | Classes::RUN | Classes::OFF_LIMITS;
             usage.reached.denied += u64::from(stopped && classes.has(forbidden));
             let any = |wanted| u64::from(!stopped && classes.has(wanted));
-            usage.outside_builds += any(Classes::BUILD);
+            usage.outside_builds += any(Classes::BUILD | Classes::TEST);
+            made.extend(ended.filter(|_| !stopped).map(|ended| (ended, classes)));
             usage.reference_lookups += any(Classes::REFERENCE | Classes::LAB_SEARCH);
             usage.reached.reference += any(Classes::REFERENCE);
             usage.reached.runs += any(Classes::RUN);
@@ -125,8 +127,30 @@ pub fn read(core: &Core, db: &Connection, span: SpanId) -> Result<SpanUsage> {
                 || now() > close.ran + anchor::LATENESS
         }),
         sessions: sessions.into_iter().collect(),
+        outside: outside(made),
         ..usage
     })
+}
+
+/// From the calls that ran to their end, each with the time of that.
+fn outside(mut calls: Vec<(Millis, Classes)>) -> Outside {
+    calls.sort_by_key(|(ended, _)| *ended);
+    let (mut outside, mut is_untouched) = (Outside::default(), true);
+    for (ended, classes) in calls {
+        is_untouched &= !classes.has(Classes::EDIT);
+        let has_failed = classes.has(Classes::FAILED);
+        if classes.has(Classes::TEST) {
+            outside.failed_runs += u64::from(has_failed);
+            outside.unseen += u64::from(!classes.has(Classes::FAILED | Classes::NO_FAILURE));
+            if is_untouched && has_failed {
+                outside.failed_unedited = Some(timestamp(ended));
+            }
+            is_untouched &= !classes.has(Classes::FAILED | Classes::NO_FAILURE);
+        } else if classes.has(Classes::BUILD) {
+            outside.failed_builds += u64::from(has_failed);
+        }
+    }
+    outside
 }
 
 /// A span's responses that are in `roots`.

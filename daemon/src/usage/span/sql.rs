@@ -60,6 +60,16 @@ pub fn mark(
     Ok(())
 }
 
+/// Takes back a span's end.
+pub fn reopen(db: &Connection, span: SpanId) -> Result<()> {
+    db.execute(
+        "UPDATE usage_marks SET kind = 'touch' WHERE span = ? AND kind = 'close'",
+        [span],
+    )?;
+    db.execute("UPDATE usage_spans SET closed = NULL WHERE id = ?", [span])?;
+    Ok(())
+}
+
 pub fn move_worktree(db: &Connection, old: &str, new: &str) -> Result<()> {
     db.execute(
         "UPDATE usage_spans SET worktree = ?2 WHERE worktree = ?1",

@@ -49,7 +49,7 @@ impl Judge<'_> {
         )
     }
 
-    fn member_of(&self, site: &Site, owner: &str, name: &str) -> Problem {
+    pub(super) fn member_of(&self, site: &Site, owner: &str, name: &str) -> Problem {
         let symbol = format!("{owner}.{name}");
         let with = |fault, note: &str| blame(fault, Some(&symbol), note);
         let lineage = self.current.lineage(owner);
@@ -92,7 +92,11 @@ impl Judge<'_> {
                     .parameter_type(0)
                     .is_some_and(|on| lineage.contains(&on) || on.len() == 1)
         };
-        if let Some(extension) = anywhere.iter().find(extends) {
+        if let Some(extension) = anywhere
+            .iter()
+            .find(extends)
+            .filter(|found| !self.imports(site, &found.entry.namespace))
+        {
             return with(
                 FailureCause::B1,
                 &format!(
@@ -147,6 +151,16 @@ impl Judge<'_> {
                 nearest: derived,
                 ..with(FailureCause::A2, "a derived type has it; a cast is missing")
             };
+        }
+        if let Some(namespace) = self
+            .libraries
+            .namespace_of_extension(name)
+            .filter(|_| site.number == 1061)
+        {
+            return with(
+                FailureCause::B1,
+                &format!("it is another library's extension method; add `using {namespace};`"),
+            );
         }
         Problem {
             nearest: nearest(),

@@ -17,7 +17,9 @@ const AT_ARGUMENT: &[u32] = &[
 /// Errors at the name of what is called.
 const AT_CALLEE: &[u32] = &[121, 305, 308, 411, 571, 1501, 1729, 1955, 7036];
 /// Errors about a value. Its type alone is no misuse: `int n = wall;` is plain C#.
-const AT_VALUE: &[u32] = &[19, 23, 29, 30, 37, 39, 131, 201, 206, 266, 815, 1656, 8917];
+const AT_VALUE: &[u32] = &[
+    19, 23, 29, 30, 37, 39, 131, 201, 206, 266, 446, 815, 1656, 8917,
+];
 /// Errors that quote a type first, and say what it cannot be or do.
 const OF_TYPE: &[u32] = &[21, 718, 723, 1579, 1674, 1922];
 /// Errors that quote the type or the member.
@@ -107,9 +109,23 @@ impl<'a> Judge<'a> {
                 let (file, at) = site.place.filter(|_| site.token(-1) == "=")?;
                 file.use_at(at.checked_sub(2)?, self.current)
             };
+            // An indexer's result needs a cast, as a method's may.
+            let indexed = || {
+                let owner = site
+                    .quoted
+                    .first()
+                    .map(|quoted| simple(quoted))
+                    .filter(|name| self.is_api_type(name))?;
+                (site.number == 266 && site.token(1) == "[").then_some(Use {
+                    owner: Some(owner),
+                    name: "",
+                    arguments: None,
+                })
+            };
             return in_source
                 .filter(|found| found.name != ".ctor")
-                .or_else(assigned);
+                .or_else(assigned)
+                .or_else(indexed);
         }
         let arguments = in_source.as_ref().and_then(|found| found.arguments);
         if AT_ARGUMENT.contains(&site.number) && site.place.is_some() {

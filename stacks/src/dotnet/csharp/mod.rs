@@ -1,6 +1,7 @@
 //! The cause of each C# error. The code alone never decides: CS1061 may be an invented member, one from
 //! an older version, or a missing `using`. The inventories and the source tell them apart.
 
+mod libraries;
 mod members;
 mod misuse;
 mod names;
@@ -8,10 +9,12 @@ mod program;
 
 use lab_base::pattern;
 use lab_protocol::tasks::{FailureCause, Problem};
+use libraries::Libraries;
 use program::{File, Program};
 
 use crate::api::{Api, Inventory, simple};
 use crate::compilers::{Diagnostic, blame};
+use crate::dotnet::projects::Projects;
 use crate::sources::Sources;
 use crate::syntax;
 
@@ -25,6 +28,7 @@ struct Judge<'a> {
     program: &'a Program<'a>,
     current: &'a Inventory,
     previous: &'a [Inventory],
+    libraries: Libraries<'a>,
     /// A `using` of the API's own namespace failed, so its assembly is not referenced.
     api_is_absent: bool,
     /// A `using` of some other library failed, which may be where an unknown type lives.
@@ -74,6 +78,22 @@ impl<'a> Site<'a> {
             || self.token(-1) == "," && ["]", "("].contains(&self.token(1))
     }
 
+    /// The name of the class that the error is in.
+    fn class(&self) -> Option<&'a str> {
+        let (file, at) = self.place?;
+        let mut open = std::iter::successors(syntax::enclosing(&file.tokens, at), |at| {
+            syntax::enclosing(&file.tokens, *at)
+        });
+        open.find_map(|brace| {
+            let head = (0..brace)
+                .rev()
+                .take_while(|at| !["{", "}", ";"].contains(&file.text_at(*at)));
+            head.filter(|at| file.text_at(*at) == "class")
+                .last()
+                .map(|at| file.text_at(at + 1))
+        })
+    }
+
     fn is_in_using(&self) -> bool {
         let mut before = (1..20)
             .map(|back| self.token(-back))
@@ -83,11 +103,17 @@ impl<'a> Site<'a> {
 }
 
 pub fn classify(errors: &[Diagnostic], sources: &Sources, api: &Api) -> Vec<Problem> {
-    let (program, none) = (Program::read(sources), Inventory::default());
+    if errors.is_empty() {
+        return Vec::new();
+    }
+    let (projects, none) = (Projects::read(&sources.folder), Inventory::default());
+    let current = api.current.as_ref().unwrap_or(&none);
+    let sources = &libraries::with_siblings(sources, &projects, current);
+    let program = Program::read(sources);
     let site = |error| site_of(error, sources, &program);
     let sites: Vec<Site> = errors.iter().map(site).collect();
-    let current = api.current.as_ref().unwrap_or(&none);
     let mut judge = Judge {
+        libraries: Libraries::of(&projects, current),
         program: &program,
         current,
         previous: &api.previous,
@@ -153,6 +179,13 @@ impl Judge<'_> {
             }
             _ => blame(FailureCause::B1, symbol, ""),
         }
+    }
+
+    /// Whether the error's file has a `using` of this namespace.
+    fn imports(&self, site: &Site, namespace: &str) -> bool {
+        site.place.is_some_and(|(file, _)| {
+            file.usings.contains(&namespace) || self.program.global_usings.contains(&namespace)
+        })
     }
 
     fn is_api_type(&self, name: &str) -> bool {

@@ -1,11 +1,15 @@
 //! Types and namespaces that the compiler cannot find.
 
+use lab_base::pattern;
 use lab_protocol::tasks::{FailureCause, Problem};
 
-use super::{Judge, Site, outdated, slip};
+use super::{Judge, Site, libraries, outdated, slip};
 use crate::api::{Type, likeness, simple};
 use crate::compilers::blame;
 use crate::dotnet::{base_library, revit};
+
+/// An API with this many types has most of the words of its field.
+const LARGE: usize = 50;
 
 impl Judge<'_> {
     pub(super) fn lacks_api(&self, site: &Site) -> bool {
@@ -69,9 +73,6 @@ impl Judge<'_> {
         let name = simple(site.quoted.first().unwrap_or(&""));
         let general = |note: String| blame(FailureCause::B1, Some(name), note);
         let environment = |note| blame(FailureCause::D1, Some(name), note);
-        let usings = site
-            .place
-            .map(|(file, _)| [&file.usings[..], &self.program.global_usings].concat());
         if self.lacks_api(site) || self.api_is_absent && self.current.has_type(name) {
             return environment(
                 "the API has it, so the project does not reference the API's assembly",
@@ -86,11 +87,7 @@ impl Judge<'_> {
             );
         }
         if let Some(own) = self.current.types_named(name).first() {
-            let is_imported = |own: &Type| {
-                usings
-                    .as_ref()
-                    .is_some_and(|all| all.contains(&own.entry.namespace.as_str()))
-            };
+            let is_imported = |own: &Type| self.imports(site, &own.entry.namespace);
             return match own.entry.owner.split('<').next() {
                 Some(nested) if nested.contains('.') => {
                     general(format!("it is nested: write {nested}"))
@@ -114,6 +111,9 @@ impl Judge<'_> {
             && site.place.is_some()
             && site.token(1) != "."
             && site.token(1) != "<";
+        if let Some(owner) = self.implied_owner(site, name).filter(|_| is_value) {
+            return self.member_of(site, owner, name);
+        }
         if is_value || !name.starts_with(char::is_uppercase) {
             return general(String::new());
         }
@@ -124,6 +124,15 @@ impl Judge<'_> {
             || site.may_be_attribute() && base_library::has_attribute(name)
         {
             return general("it is a base-library name; a `using` is missing".into());
+        }
+        if let Some(namespace) = self.libraries.namespace_of_type(name) {
+            return general(format!("another library has it; add `using {namespace};`"));
+        }
+        // Only a namespace or an outer type stands before a dot in the name of a type.
+        if site.token(1) == "."
+            && (libraries::is_package(name) || site.number == 246 && !self.is_near_api(name))
+        {
+            return environment("no referenced assembly has this namespace");
         }
         let locals: Vec<&str> = site
             .place
@@ -149,6 +158,12 @@ impl Judge<'_> {
         if self.library_is_absent {
             return environment("it may belong to the library that is not referenced");
         }
+        if self.is_foreign_to_api(name) {
+            return general(
+                "the API has nothing like it, so it may be the project's own and not yet written"
+                    .into(),
+            );
+        }
         let invented = blame(
             FailureCause::A1,
             Some(name),
@@ -158,6 +173,56 @@ impl Judge<'_> {
             nearest: self.nearest_types(name),
             ..invented
         })
+    }
+
+    fn is_near_api(&self, name: &str) -> bool {
+        self.current.is_empty()
+            || self
+                .current
+                .types()
+                .any(|own| likeness(name, &own.name) > 0.6)
+    }
+
+    /// Whether a name of several words begins with one that none of a large API's types has.
+    fn is_foreign_to_api(&self, name: &str) -> bool {
+        let Some(first) = pattern!("^I?([A-Z][a-z]{2,})[A-Z]").captures(name) else {
+            return false;
+        };
+        self.current.types().count() >= LARGE
+            && !self.current.types().any(|own| own.name.contains(&first[1]))
+    }
+
+    /// The API's type that a bare name was expected of: the base of its class, or one under `using static`.
+    fn implied_owner<'s>(&'s self, site: &Site<'s>, name: &str) -> Option<&'s str> {
+        let (file, _) = site.place?;
+        let mut own = file.declared().chain(self.program.methods.iter().copied());
+        let is_own = |own: &str| {
+            own == name || own.starts_with(char::is_uppercase) && slip(name, own).is_some()
+        };
+        if !name.starts_with(char::is_uppercase) || own.any(is_own) {
+            return None;
+        }
+        let base = site
+            .class()
+            .and_then(|class| self.program.bases.get(class).copied());
+        let is_class = |name: &&str| {
+            self.current
+                .types_named(name)
+                .iter()
+                .any(|own| own.entry.kind != "interface")
+        };
+        let statics = file
+            .usings
+            .iter()
+            .chain(&self.program.global_usings)
+            .filter(|_| site.token(1) == "(");
+        let statics = statics.filter(|name| {
+            !self.current.has_namespace(name) && self.program.statics.contains(*name)
+        });
+        base.filter(is_class)
+            .into_iter()
+            .chain(statics.map(|name| simple(name)))
+            .find(|name| self.is_api_type(name))
     }
 
     /// The project's or the base library's name that `name` is a slip for, unless the API has a nearer one.
@@ -221,7 +286,21 @@ impl Judge<'_> {
         {
             return outdated(&full, &older.version, None, Vec::new());
         }
-        if !self.current.has_namespace(namespace) {
+        let is_package = namespace == "Microsoft" && !base_library::has_type(name)
+            || namespace.starts_with("Microsoft.Extensions");
+        if is_package
+            && self
+                .current
+                .namespaces()
+                .all(|own| slip(name, simple(own)).is_none())
+        {
+            return blame(
+                FailureCause::D1,
+                symbol,
+                "no referenced assembly has this namespace",
+            );
+        }
+        if !self.current.has_namespace(namespace) || namespace == "System" {
             let is_general =
                 ["System", "Microsoft"].contains(&root) || self.program.namespaces.contains(root);
             let general = blame(FailureCause::B1, symbol, "");

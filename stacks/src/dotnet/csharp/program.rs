@@ -26,6 +26,8 @@ pub struct Program<'a> {
     pub methods: HashSet<&'a str>,
     pub extensions: HashSet<&'a str>,
     pub global_usings: Vec<&'a str>,
+    /// The types that any file has under `using static`.
+    pub statics: HashSet<&'a str>,
 }
 
 pub struct File<'a> {
@@ -54,6 +56,10 @@ impl<'a> Program<'a> {
                 let list = if found.get(1).is_some() { &mut program.global_usings } else { &mut usings };
                 list.extend(found.get(2).map(|name| name.as_str()).filter(|name| *name != "var"));
             }
+            let statics = pattern!(r"\busing\s+static\s+([\w.]+)").captures_iter(text);
+            program
+                .statics
+                .extend(statics.map(|found| found.extract::<1>().1[0]));
             let spaces = pattern!(r"\bnamespace\s+([\w.]+)")
                 .captures_iter(text)
                 .filter_map(|found| found.get(1));
