@@ -9,11 +9,11 @@ pub const CHECKERS: &[&str] = &[
     "eslint",
     "flake8",
     "golangci-lint",
-    "gradle",
+    
     "jest",
     "just",
     "make",
-    "mvn",
+    
     "mypy",
     "phpunit",
     "prettier",

@@ -18,7 +18,7 @@ fn the_files_follow_each_change_and_keep_what_a_person_wrote() {
     let own: Value = serde_json::from_slice(bytes.strip_prefix(by_hand).unwrap()).unwrap();
     assert_eq!(
         fields(&own, "id resultado compilaciones tokens_salida"),
-        "A primer_intento 1 0"
+        "A primer_intento 1 null"
     );
     assert_eq!(
         world
@@ -47,7 +47,7 @@ fn an_edited_row_survives_and_imports_as_a_correction() {
     world.sh("inicio A").exits(0);
     let edited = world
         .read(TASKS)
-        .replace("\"consultas_referencia\":0", "\"consultas_referencia\":4");
+        .replace("\"consultas_referencia\":null", "\"consultas_referencia\":4");
     // As PowerShell 5.1 saves it.
     let utf16 = format!("\u{feff}{}", edited.replace('\n', "\r\n"));
     world.write(
@@ -92,7 +92,7 @@ fn an_edit_counts_without_its_digest_and_never_undoes_later_work() {
         TASKS,
         there
             .read(TASKS)
-            .replace("\"consultas_referencia\":0", "\"consultas_referencia\":4"),
+            .replace("\"consultas_referencia\":null", "\"consultas_referencia\":4"),
     );
     there.sh("build A").exits(0);
     let import = || here.lab(&["import", there.project.to_str().unwrap()]);
@@ -103,7 +103,7 @@ fn an_edit_counts_without_its_digest_and_never_undoes_later_work() {
         )
     };
     import().exits(1).says("an earlier state");
-    assert_eq!(counts(), "1 0");
+    assert_eq!(counts(), "1 null");
     there.sh("import").exits(0);
     import().exits(0);
     assert_eq!(counts(), "1 4");

@@ -83,7 +83,7 @@ fn rates_leave_out_what_says_nothing_and_comparisons_are_paired() {
             &report,
             "iteraciones/2/valor iteraciones/2/n iteraciones/2/intervalo causas/1/causa causas/1/casos causas/1/n"
         ),
-        "1.0 9 [1.0,1.0] E1 12 18"
+        "1.0 7 [1.0,1.0] E1 12 18"
     );
     let findings = "0/conclusion 1/conclusion 4/conclusion 5/evidencia/casos";
     assert_eq!(

@@ -159,7 +159,7 @@ fn a_batch_is_green_only_when_each_of_its_tests_passed() {
         ),
         "sin_pruebas false"
     );
-    assert_eq!(run("", 0), "sin_pruebas false");
+    assert_eq!(run("", 0), "sin_veredicto false");
     assert_eq!(run("PASS one\nFAIL two\n", 0), "fallido false");
     assert_eq!(
         run("PASS one\nPASS two\nSegmentation fault\n", 139),

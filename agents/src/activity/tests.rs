@@ -34,7 +34,7 @@ fn commands_are_classified_by_what_they_do_and_not_by_what_they_say() {
         ),
         (
             "RUST_LOG=1 timeout 60 cargo +stable test",
-            Classes::BUILD | Classes::RUN,
+            Classes::BUILD | Classes::RUN | Classes::TEST,
         ),
         ("bash -c 'cargo check'", Classes::BUILD),
         ("./build.sh", Classes::BUILD),
@@ -102,7 +102,7 @@ fn other_tools_are_classified_by_what_they_open() {
         (
             "Write",
             json!({"file_path": "/suite/hidden/check.sh"}),
-            Classes::OFF_LIMITS,
+            Classes::OFF_LIMITS | Classes::EDIT,
         ),
         (
             "Write",

@@ -66,7 +66,7 @@ impl Project {
 
     /// Whether `failure` is one of Python's that may be the API's.
     pub fn may_explain(failure: &Failure) -> bool {
-        let is_python = failure.trace.contains(".py") || failure.trace.starts_with("E   ");
+        let is_python = pattern!(r#"\.py|^E   |File "<"#).is_match(&failure.trace);
         is_python && !failure.types.is_empty()
     }
 
@@ -91,7 +91,7 @@ impl Project {
     pub fn cause(&self, failure: &Failure) -> Option<Cause> {
         let (kind, message) = (failure.types.first()?.as_str(), failure.message.as_str());
         if let Some(found) = pattern!(r"^No module named '([\w.]+)'").captures(message) {
-            return self.absent_module(&found[1], failure);
+            return self.absent_module(&found[1]);
         }
         let of_module = pattern!(r"^module '(?<owner>[\w.]+)' has no attribute '(?<name>\w+)'");
         let imported = pattern!(r"^cannot import name '(?<name>\w+)' from '(?<owner>[\w.]+)'");
@@ -153,7 +153,7 @@ impl Project {
         is_misuse.then(|| (FailureCause::A2, "the API refused what it was given".into()))
     }
 
-    fn absent_module(&self, module: &str, failure: &Failure) -> Option<Cause> {
+    fn absent_module(&self, module: &str) -> Option<Cause> {
         if !self.is_foreign_module(module) {
             return None;
         }

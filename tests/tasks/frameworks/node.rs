@@ -89,7 +89,7 @@ fn jest_is_read_under_an_agent() {
             "correcto 2/0/0",
         ),
         (
-            "jest -t wall.a a.test && jest b.test && echo done",
+            "jest -t wall.a /a.test && jest /b.test && echo done",
             "correcto 2/0/0",
         ),
     ] {

@@ -14,8 +14,7 @@ const BUILD: &[&str] = &[
     "make",
     "just",
     "cmake",
-    "mvn",
-    "gradle",
+    
     "bundle",
     "composer",
     "swift",
