@@ -9,11 +9,9 @@ pub const CHECKERS: &[&str] = &[
     "eslint",
     "flake8",
     "golangci-lint",
-    
     "jest",
     "just",
     "make",
-    
     "mypy",
     "phpunit",
     "prettier",

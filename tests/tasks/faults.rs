@@ -70,7 +70,7 @@ fn a_timeout_is_a_failure_and_a_missing_program_is_no_attempt() {
     );
     world.sh("inicio A").exits(0);
     world.sh("build A").exits(2).says("no such program");
-world.write("edited.sh", "exit");
+    world.write("edited.sh", "exit");
     assert_eq!(
         world.value("run A --timeout 0.2", 1)["estado"],
         "tiempo_agotado"

@@ -45,9 +45,10 @@ fn the_files_follow_each_change_and_keep_what_a_person_wrote() {
 fn an_edited_row_survives_and_imports_as_a_correction() {
     let world = scripted();
     world.sh("inicio A").exits(0);
-    let edited = world
-        .read(TASKS)
-        .replace("\"consultas_referencia\":null", "\"consultas_referencia\":4");
+    let edited = world.read(TASKS).replace(
+        "\"consultas_referencia\":null",
+        "\"consultas_referencia\":4",
+    );
     // As PowerShell 5.1 saves it.
     let utf16 = format!("\u{feff}{}", edited.replace('\n', "\r\n"));
     world.write(
@@ -90,9 +91,10 @@ fn an_edit_counts_without_its_digest_and_never_undoes_later_work() {
     there.sh("inicio A").exits(0);
     there.write(
         TASKS,
-        there
-            .read(TASKS)
-            .replace("\"consultas_referencia\":null", "\"consultas_referencia\":4"),
+        there.read(TASKS).replace(
+            "\"consultas_referencia\":null",
+            "\"consultas_referencia\":4",
+        ),
     );
     there.sh("build A").exits(0);
     let import = || here.lab(&["import", there.project.to_str().unwrap()]);

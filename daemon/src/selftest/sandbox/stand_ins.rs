@@ -14,7 +14,6 @@ const BUILD: &[&str] = &[
     "make",
     "just",
     "cmake",
-    
     "bundle",
     "composer",
     "swift",
