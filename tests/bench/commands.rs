@@ -16,7 +16,11 @@ fn the_hidden_check_decides_whatever_the_agent_does_or_says() {
     world.write("solve.sh", format!("#!/bin/sh\n{SOLVES}\n"));
     for (agent, result) in [
         (SOLVES, "primer_intento"),
-        ("lab run T; echo 42 > answer; lab run T; exit 1", "resuelto"),
+        ("lab run T; echo 42 > answer; lab run T", "primer_intento"),
+        (
+            "echo 41 > answer; lab run T; echo 42 > answer; lab run T; exit 1",
+            "resuelto",
+        ),
         (
             "echo 41 > answer; lab build T; lab run T; lab fin T resuelto",
             "no_resuelto",
@@ -44,7 +48,7 @@ fn the_hidden_check_decides_whatever_the_agent_does_or_says() {
     }
     assert_eq!(
         world.read("pruebas/metricas/tareas.jsonl").lines().count(),
-        9
+        10
     );
     assert_eq!(
         std::fs::read_dir(world.root.join("tmp")).unwrap().count(),
@@ -281,7 +285,12 @@ fn a_run_resumes_after_its_client_or_its_daemon_is_killed() {
         (json!([1, 4, 5]), &json!(2))
     );
     assert_eq!(world.lab(&args).exits(0).json()["finished_now"], 0);
-    assert_eq!(world.json(&["informe"])["pass_at_1"], 1.0);
+    // A shell command leaves no transcript, so nobody knows how many tries it took.
+    let report = world.json(&["informe"]);
+    assert_eq!(
+        json!([report["pass_at_1"], report["intentos_sin_ver"]]),
+        json!([null, 3])
+    );
 }
 
 #[test]

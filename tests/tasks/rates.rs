@@ -125,12 +125,10 @@ fn a_trial_whose_attempts_were_not_seen_is_left_out_of_pass_at_1() {
 #[test]
 #[ignore = "needs Codex"]
 fn codex_is_read_in_code_mode() {
-    let mut world = scripted();
-    world.write("build.sh", "exit 3");
     let script = r#"const start = await tools.exec_command({cmd: "lab inicio A -condicion C2", login: false});
+        await tools.exec_command({cmd: "echo x > a.py", login: false});
         for (const step of ["build", "run"]) await tools.exec_command({cmd: `sh ${step}.sh`, login: false});"#;
     let fails = r#"await tools.exec_command({cmd: "sh build.sh", login: false});"#;
-    world.sh("daemon start").exits(0);
     for (id, script, expected) in [
         (
             "A",
@@ -143,6 +141,9 @@ fn codex_is_read_in_code_mode() {
             "1 2 null",
         ),
     ] {
+        let mut world = scripted();
+        world.write("build.sh", "exit 3");
+        world.sh("daemon start").exits(0);
         let mock = Mock::new("exec", script.into());
         mock.serve_codex(&mut world, "gpt-6.2-sol");
         let options = [

@@ -169,11 +169,12 @@ fn a_batch_is_green_only_when_each_of_its_tests_passed() {
         run("FAIL other\nPASS one\nPASS two\nTest Run Aborted.\n", 1),
         "fallido false"
     );
+    assert_eq!(run("PASS one\nPASS two\nFAIL other\n", 1), "correcto true");
+    world.sh("inicio M --pruebas one,two").exits(0);
+    let text =
+        "  Passed N.C.One [2 ms]\n  Passed N.C.Two(x: 1) [< 1 ms]\n  Failed N.C.Other [1 s]\n";
     assert_eq!(
-        run(
-            "  Passed N.C.One [2 ms]\n  Passed N.C.Two(x: 1) [< 1 ms]\n  Failed N.C.Other [1 s]\n",
-            1
-        ),
+        fields(&world.attempt("run", "M", text, 1).json(), "estado verde"),
         "correcto true"
     );
 }

@@ -38,7 +38,7 @@ fn commands_are_classified_by_what_they_do_and_not_by_what_they_say() {
         ),
         ("bash -c 'cargo check'", Classes::BUILD),
         ("./build.sh", Classes::BUILD),
-        ("./smoke.py", Classes::RUN),
+        ("./smoke.py", Classes::RUN | Classes::TEST),
         ("python3 -c 'import work'", Classes::RUN),
         ("dotnet bin/Debug/net10.0/Work.dll", Classes::RUN),
         ("grep Wall api/acme.tsv", Classes::REFERENCE),
@@ -188,8 +188,8 @@ fn a_run_command_is_known_by_its_programs_and_not_by_what_surrounds_them() {
         "make && cd out && MODE=$X timeout 60 ./app --check 2>&1 | tail -5; echo done; exit 3";
     let markers = command_markers(&commands("make"), &commands(run));
     for (line, expected) in [
-        (run, Classes::BUILD | Classes::RUN),
-        ("out/app", Classes::RUN),
+        (run, Classes::BUILD | Classes::RUN | Classes::TEST),
+        ("out/app", Classes::RUN | Classes::TEST),
         ("make -j2", Classes::BUILD),
         ("cd out; timeout 60 ls | tail -5; echo done", NONE),
     ] {

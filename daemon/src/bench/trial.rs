@@ -188,7 +188,8 @@ impl TrialRun<'_> {
                 Ended::OutOfTime if left < usual => return Err(limit_reached("time")),
                 // Claude Code retries a model that refuses it, in silence and for a long time.
                 Ended::OutOfTime
-                    if self.call.agent.is_none() && self.so_far(own, trial)?.tokens == Some(0) =>
+                    if self.call.agent.is_none()
+                        && self.so_far(own, trial)?.tokens.unwrap_or(0) == 0 =>
                 {
                     return Err(ending::no_fair_try(
                         ending::NO_MODEL,

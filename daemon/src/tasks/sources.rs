@@ -82,7 +82,7 @@ impl Sources {
             own.start = own.now.clone();
             return own;
         }
-        for path in differences(&latest, &own.now).filter(|path| Role::of(path) != Role::Lock) {
+        for path in all_differences(&latest, &own.now).filter(|path| Role::of(path) != Role::Lock) {
             let saved = top.join(path).metadata().and_then(|file| file.modified());
             let saved = saved
                 .ok()

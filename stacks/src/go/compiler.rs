@@ -147,7 +147,7 @@ impl Module {
     fn cause(&self, error: &Diagnostic) -> Problem {
         let message = &*error.message;
         let absent = pattern!(
-            r"^(?:no required module provides package|cannot find module providing package|cannot find package|missing go.sum entry for module providing package|package) .?([\w./-]+\w)"
+            r"^(?:no required module provides package|cannot find module providing package|cannot find package|missing go.sum entry for module providing package|package) \x22?([\w./-]+\w)"
         );
         if error.file.is_none() {
             return blame(FailureCause::D1, None, "");
