@@ -18,7 +18,7 @@ fn the_hidden_check_decides_whatever_the_agent_does_or_says() {
         (SOLVES, "primer_intento"),
         ("lab run T; echo 42 > answer; lab run T", "primer_intento"),
         (
-            "echo 41 > answer; lab run T; echo 42 > answer; lab run T; exit 1",
+            "echo 42 > answr; lab run T; echo 42 > answer; lab run T; exit 1",
             "resuelto",
         ),
         (

@@ -7,6 +7,19 @@ use crate::*;
 
 #[test]
 #[cfg_attr(windows, ignore = "scripted with sh")]
+fn a_link_that_prepare_made_works_in_the_check() {
+    let world = with_suite();
+    world.write("suite/T/solution/answer", "42\n");
+    world.write("suite/base/.gitignore", "env\n");
+    world.write(
+        "suite/suite.toml",
+        "prepare = 'mkdir env; ln -s /bin/sh env/sh'\n[check]\ncommand = ['env/sh', 'check.sh']\n",
+    );
+    world.lab(&["bench", "check", "suite"]).exits(0);
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "scripted with sh")]
 fn a_check_must_fail_on_the_base_and_pass_on_the_solution() {
     let world = with_suite();
     world.write("suite/T/solution/answer", "42\n");

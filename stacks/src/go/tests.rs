@@ -83,7 +83,7 @@ fn of_events(output: &str) -> Report {
     let mut report = Report::default();
     // By package and test, what each that is running has printed.
     let mut running = BTreeMap::<(String, String), String>::new();
-    let mut failing = HashSet::new();
+    let (mut failing, mut printed) = (HashSet::new(), HashMap::<String, String>::new());
     for Event {
         action,
         package,
@@ -127,12 +127,21 @@ fn of_events(output: &str) -> Report {
             (None, Some(state)) => {
                 report.runs += 1;
                 if state == State::Failed && !failing.contains(&package) {
+                    // It may have panicked as it was set up.
+                    let panic = printed
+                        .get(&package)
+                        .map(|said| reason(said))
+                        .filter(|failure| !failure.types.is_empty());
+                    report.unloaded.extend(panic.map(|failure| Case {
+                        failure: Some(failure),
+                        ..Case::new(package.clone(), Some(&package), State::Failed)
+                    }));
                     report
                         .stopped
                         .get_or_insert(format!("the package {package} failed as a whole"));
                 }
             }
-            (None, None) => {}
+            (None, None) => *printed.entry(package).or_default() += &output,
         }
     }
     // A benchmark starts as a test does, and has no event for its end.

@@ -3,7 +3,8 @@
 const fs = require("node:fs");
 const path = require("node:path");
 
-const file = (/** @type {string} */ framework) => path.join(__dirname, `${framework}-${process.pid}-${Date.now()}.json`);
+const file = (/** @type {string} */ framework) =>
+  path.join(__dirname, `${framework}-${process.pid}-${Date.now()}.json`);
 const program = /(?:^|[\\/])(jest|vitest)(?:\.[cm]?js)?$/.exec(process.argv[1] ?? "")?.[1];
 const has = (/** @type {string} */ option) => process.argv.some((argument) => argument.startsWith(option));
 

@@ -113,6 +113,9 @@ impl Project {
                 "the library says that it was removed".into(),
             ));
         }
+        if let Some(found) = pattern!(r"^'(\w+)' is not a valid assertion").captures(message) {
+            return Some((FailureCause::A1, format!("a mock has no {}", &found[1])));
+        }
         let is_inside_api = self.was_raised_in_api(&failure.trace);
         let of_type =
             pattern!(r"^(?:type object )?'([\w.]+)' (?:object )?has no attribute '(\w+)'");

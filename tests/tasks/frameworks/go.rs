@@ -118,4 +118,14 @@ fn go_errors_get_causes() {
         world.write("a.go", format!("package a\nimport _ \"{import}\"\n"));
         assert_eq!(found(&world), [cause]);
     }
+    world.write("a.go", "package a\nfunc init() { panic(\"early\") }\n");
+    world.write(
+        "a_test.go",
+        "package a\nimport \"testing\"\nfunc TestA(t *testing.T) {}\n",
+    );
+    world.sh("build A").exits(0);
+    assert_eq!(
+        fields(&world.value("run A", 1)["errores"][0], "causa mensaje"),
+        "B1 early"
+    );
 }

@@ -152,6 +152,10 @@ fn python_exceptions_get_causes() {
         ("A1", "from pathlib import Folder"),
         ("A1", "import json.stream"),
         ("A1", "pathlib.Path('.').read_json()"),
+        (
+            "A1",
+            "import unittest.mock; unittest.mock.Mock().assert_called_times(1)",
+        ),
         ("A2", "json.loads(text='1')"),
         ("A2", "json.loads({})"),
         ("A2", "pathlib.Path('.').name = 'a'"),
@@ -177,7 +181,7 @@ fn python_exceptions_get_causes() {
         .zip(10..)
         .map(|((cause, _), number)| format!("test_a.py::test_{number} {cause}"));
     assert_eq!(
-        causes(&expect(&world, "", "fallido 0/15/0")),
+        causes(&expect(&world, "", "fallido 0/16/0")),
         expected.collect::<Vec<_>>()
     );
 

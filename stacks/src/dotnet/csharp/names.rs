@@ -152,7 +152,11 @@ impl Judge<'_> {
             && site
                 .place
                 .is_some_and(|(file, _)| !file.tokens.iter().any(|token| names_api(token.text)));
-        if is_parameter || is_apart || locals.contains(&name) || site.is_in_using() {
+        if is_parameter
+            || is_apart && !self.library_is_absent
+            || locals.contains(&name)
+            || site.is_in_using()
+        {
             return general(String::new());
         }
         if self.library_is_absent {
@@ -183,13 +187,18 @@ impl Judge<'_> {
                 .any(|own| likeness(name, &own.name) > 0.6)
     }
 
-    /// Whether a name of several words begins with one that none of a large API's types has.
+    /// Whether a name of several words begins with one that none of a large API's types has, and does not end as one
+    /// of them is named.
     fn is_foreign_to_api(&self, name: &str) -> bool {
         let Some(first) = pattern!("^I?([A-Z][a-z]{2,})[A-Z]").captures(name) else {
             return false;
         };
         self.current.types().count() >= LARGE
-            && !self.current.types().any(|own| own.name.contains(&first[1]))
+            && !self.current.types().any(|own| {
+                let is_its_kind =
+                    name.ends_with(&own.name) && own.name.matches(char::is_uppercase).count() > 1;
+                is_its_kind || own.name.contains(&first[1])
+            })
     }
 
     /// The API's type that a bare name was expected of: the base of its class, or one under `using static`.
