@@ -1,4 +1,4 @@
-"""Times the brief and `lab why` over a large ledger, beside git's answers to like questions.
+"""Times the brief, `lab why`, `lab check` and the hook over a large ledger, beside git's answers to like questions.
 
 Usage: python3 benchmarks/ledger.py target/release/lab [EVENTS]
 
@@ -8,6 +8,8 @@ Every event is a checkpoint that cites lines, which is the worst case. It needs 
 import json
 import os
 import random
+import resource
+import subprocess
 import sys
 import time
 from collections.abc import Iterator
@@ -64,6 +66,24 @@ def checkpoints(count: int) -> Iterator[Call]:
         yield "record_checkpoint", params
 
 
+def hook_cpu(lab: str, event: str, tool: str) -> float:
+    """The milliseconds of CPU of one hook call and of the daemon's answer. Each is a new session's, on another file."""
+    daemon = Path(f"/proc/{json.loads(run(lab, 'daemon', 'status', '--json'))['pid']}/stat")
+
+    def spent() -> float:
+        hooks, ticks = resource.getrusage(resource.RUSAGE_CHILDREN), daemon.read_text().split()[13:15]
+        return hooks.ru_utime + hooks.ru_stime + sum(map(int, ticks)) / os.sysconf("SC_CLK_TCK")
+
+    files, before = [number for number in range(0, FILES, 3) if Path(source(number)).exists()], spent()
+    for number in files:
+        call = {"hook_event_name": event, "tool_name": tool, "tool_input": {"file_path": source(number)}}
+        payload = json.dumps(call | {"session_id": f"{tool}-{number}", "cwd": os.getcwd()})
+        told = subprocess.run([lab, "hook"], input=payload, check=True, capture_output=True, text=True).stdout
+        if tool == "Read" and "Note" not in told:
+            raise RuntimeError(f"nothing was told of {source(number)}")
+    return (spent() - before) / len(files) * 1000
+
+
 def main() -> None:
     lab = str(Path(sys.argv[1]).resolve())
     events = int(sys.argv[2]) if len(sys.argv) > 2 else 100_000
@@ -77,6 +97,7 @@ def main() -> None:
         # A search waits until the index is whole, so that nothing is timed while it is being filled.
         run(lab, "search", "note", "0")
         renamed = source(1).replace("file", "renamed")
+        Path(source(7)).write_text("// moved down\n" + Path(source(7)).read_text())
         for label, command in [
             ("the brief", f"{lab} comprehension brief"),
             ("lab why, an edited file", f"{lab} why {source(5)}"),
@@ -84,11 +105,19 @@ def main() -> None:
             ("lab why, a line of a renamed file", f"{lab} why {renamed}:150"),
             ("lab why, a folder of 50 files", f"{lab} why src/part5"),
             ("lab search, one match", f"{lab} search note {events - 1}"),
+            ("lab check, an edited file", f"{lab} check"),
             ("git log -L, the same line", f"git log -L150,150:{source(5)}"),
             ("grep -r over the events.jsonl files", f"grep -r --include=*.jsonl {source(5)} {top}/lab/ledger"),
         ]:
             taken = times(command, 40)
             print(f"{label:38} median {taken[20]:6.1f} ms   slowest {taken[-1]:6.1f} ms")
+        for event, tool in [
+            ("PostToolUse", "Other"),
+            ("PostToolUse", "Read"),
+            ("PreToolUse", "Edit"),
+            ("PostToolUse", "Edit"),
+        ]:
+            print(f"the hook, {event} {tool:15} {hook_cpu(lab, event, tool):6.1f} ms of CPU")
 
 
 if __name__ == "__main__":

@@ -24,5 +24,5 @@ cp stacks/src/node/results.cjs "$work"
 check --allowJs --checkJs --types node results.cjs
 
 # The page's scripts are one module, joined as in its mod.rs.
-cat "$page"/{dom,model,pane,form,main}.js >"$work/page.mjs"
+cat "$page"/{dom,model,pane,files,form,main}.js >"$work/page.mjs"
 check --allowJs --checkJs --noUncheckedIndexedAccess --lib es2024,dom page.mjs

@@ -39,6 +39,8 @@ pub struct HookCall {
     pub event: Event,
     /// The tool's name, and what its call does or why that cannot be told.
     pub tool: Option<(String, Result<Action, String>)>,
+    /// The first and the last line that a read shows, if not all.
+    pub lines: Option<(usize, usize)>,
     pub call_id: Option<String>,
     pub cwd: Option<String>,
     pub session: Option<String>,

@@ -9,6 +9,7 @@ mod daemon;
 mod html;
 mod ledger;
 mod output;
+mod sarif;
 mod selftest;
 mod session;
 mod study;

@@ -18,7 +18,7 @@ pub struct Session {
     pub objects: bool,
     /// Sent with every call.
     pub context: Context,
-    pub in_process: InProcess,
+    in_process: InProcess,
 }
 
 impl Session {
@@ -44,6 +44,24 @@ impl Session {
     pub fn call<C: Call>(&mut self, call: &C) -> Result<C::Reply> {
         let mut display = output::ProgressDisplay::new(self.json || self.objects);
         self.call_with(call, &mut |progress| display.show(progress))
+    }
+
+    /// Answers a call with no daemon, if it is one of the few that can be.
+    pub fn call_in_process<C: Call>(&self, call: &C) -> Result<C::Reply> {
+        let display = std::sync::Mutex::new(output::ProgressDisplay::new(true));
+        let show = |step| {
+            display
+                .lock()
+                .into_iter()
+                .for_each(|mut display| display.show(Progress::clone(&step)))
+        };
+        let reply = (self.in_process)(
+            C::METHOD,
+            serde_json::to_value(call)?,
+            self.context.clone(),
+            &show,
+        )?;
+        serde_json::from_value(reply).map_err(Error::from)
     }
 
     pub fn call_with<C: Call>(

@@ -15,9 +15,8 @@ use lab_protocol::{Cause, Context, Error, Home, Result};
 use serde_json::json;
 
 use crate::bench::BenchJob;
-use crate::core::scratch::Scratch;
-use crate::core::store::{Filing, Store, removal};
-use crate::core::{Core, Life};
+use crate::core::Core;
+use crate::core::store::{Filing, removal};
 use crate::ledger::LedgerJob;
 use crate::projects::ProjectsJob;
 use crate::rpc::Methods;
@@ -93,14 +92,7 @@ fn serve(home: Home, own: Context, start: Start) -> Result<()> {
     if let Some(root) = home.path().ancestors().last() {
         std::env::set_current_dir(root).at("move to", root)?;
     }
-    let (store, scratch) = (Store::open(&home.database())?, Scratch::of(&home));
-    let core = Arc::new(Core {
-        home,
-        store,
-        scratch,
-        life: Life::default(),
-        own,
-    });
+    let core = Arc::new(Core::open(home, own)?);
     core.scratch.clear();
     let methods = jobs(&core)?;
     let runtime = tokio::runtime::Builder::new_current_thread()
@@ -281,7 +273,7 @@ mod tests {
     #[test]
     fn every_table_that_is_filed_by_project_is_moved_and_forgotten() {
         let folder = tempfile::tempdir().unwrap();
-        let store = Store::open(&folder.path().join("lab.db")).unwrap();
+        let store = crate::core::store::Store::open(&folder.path().join("lab.db")).unwrap();
         let sql = "SELECT t.name FROM pragma_table_list t, pragma_table_info(t.name) c WHERE c.name IN ('project', 'dir')";
         let tables: Vec<String> = store
             .read(|db| {

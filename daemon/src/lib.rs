@@ -18,7 +18,28 @@ mod usage;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-pub use selftest::in_process;
+use lab_protocol::ledger::Check;
+use lab_protocol::{Call, Context, Home, Progress, Result};
+use serde_json::{Value, json};
+
+/// Answers a method in the caller's own process: a selftest under `--no-daemon`, or `lab check` when no daemon runs.
+pub fn in_process(
+    method: &str,
+    params: Value,
+    context: Context,
+    progress: &(dyn Fn(Progress) + Sync),
+) -> Result<Value> {
+    if method != Check::METHOD {
+        return selftest::in_process(method, params, context, progress);
+    }
+    #[expect(clippy::disallowed_methods, reason = "this process is the caller")]
+    let home = Home::locate().ok();
+    Ok(json!(ledger::check_in_process(
+        home,
+        context,
+        serde_json::from_value(params)?
+    )?))
+}
 
 /// Runs the command line if it is one of the daemon's; `None` leaves it to the client.
 pub fn main(args: &[OsString]) -> Option<ExitCode> {

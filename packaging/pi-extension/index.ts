@@ -36,6 +36,17 @@ const said = (answer: string, details: object = {}) => ({
 const caller = (ctx: ExtensionContext): Caller => ({ cwd: ctx.cwd, session: ctx.sessionManager.getSessionId() });
 const ask = (args: string[], ctx: ExtensionContext) => lab(args, ctx.cwd, caller(ctx).session);
 
+/** What a call of one of Pi's own tools reads, changes or runs. */
+function effects(tool: string, input: Record<string, unknown> | undefined): object {
+  const { path, command, offset, limit } = input ?? {};
+  if (typeof command === "string") return { command };
+  if (typeof path !== "string") return {};
+  const first = Math.max(1, Math.floor(Number(offset)) || 1);
+  const lines = { first, last: first - 1 + Math.max(1, Math.floor(Number(limit)) || 2 ** 31) };
+  if (tool === "read") return { reads: { path, lines } };
+  return tool === "edit" || tool === "write" ? { changes: [path] } : {};
+}
+
 function registerTools(pi: ExtensionAPI): void {
   pi.registerTool({
     name: "record_comprehension_event",
@@ -70,7 +81,10 @@ function registerTools(pi: ExtensionAPI): void {
     name: "confirm_checkpoint",
     label: "Confirm a checkpoint",
     description: "Say that a stale checkpoint still holds for the code as it is now. If it does not, supersede it.",
-    parameters: Type.Object({ id: text("Its id"), files: list("PATH:FIRST-LAST to cite from now on") }, strict),
+    parameters: Type.Object(
+      { id: text("Its id"), because: text("Why it still holds"), files: list("PATH:FIRST-LAST to cite from now on") },
+      strict,
+    ),
     async execute(_id, params, _signal, _update, ctx) {
       return said(`Confirmed ${(await call<{ id: string }>(caller(ctx), "ledger.confirm", params, TOOL_MS)).id}`);
     },
@@ -153,21 +167,24 @@ export default function (pi: ExtensionAPI): void {
   });
   pi.on("session_compact", async (_event, ctx) => {
     needsBrief = true;
+    await observe(ctx, "session_started", { reason: "compact" });
     // A run that goes on after its compaction has no new start to be briefed at.
     const message = ctx.isIdle() ? undefined : await brief(ctx);
     if (message) pi.sendMessage(message, { deliverAs: "steer" });
   });
   pi.on("agent_start", (_event, ctx) => observe(ctx, "agent_started"));
   pi.on("turn_start", ({ turnIndex }, ctx) => observe(ctx, "turn_started", { turnIndex }));
-  pi.on("tool_execution_start", ({ toolCallId, toolName, args }, ctx) => {
+  pi.on("tool_execution_start", async ({ toolCallId, toolName, args }, ctx) => {
     const target = typeof args?.path === "string" ? args.path : undefined;
-    return observe(ctx, "tool_started", { toolCallId, toolName, target });
+    const step = { type: "tool_started", data: { toolCallId, toolName, target }, ...effects(toolName, args) };
+    await quietly(ctx, "ledger.observe", step, STEP_MS);
   });
   pi.on("tool_result", async ({ toolCallId, toolName, input, isError, content }, ctx) => {
-    const command = typeof input.command === "string" ? input.command : undefined;
-    const step = { type: isError ? "tool_failed" : "tool_completed", data: { toolCallId, toolName }, command };
-    const reply = await quietly<{ ask: string | null }>(ctx, "ledger.observe", step, STEP_MS);
-    return reply?.ask ? { content: [...content, { type: "text" as const, text: reply.ask }] } : undefined;
+    const type = isError ? "tool_failed" : "tool_completed";
+    const step = { type, data: { toolCallId, toolName }, ...effects(toolName, input) };
+    const reply = await quietly<{ ask: string | null; tell: string | null }>(ctx, "ledger.observe", step, STEP_MS);
+    const notice = (reply?.tell ?? "") + (reply?.ask ?? "");
+    return notice ? { content: [...content, { type: "text" as const, text: notice }] } : undefined;
   });
   pi.on("turn_end", ({ turnIndex, toolResults }, ctx) =>
     observe(ctx, "turn_ended", { turnIndex, toolResultCount: toolResults.length }),

@@ -187,6 +187,54 @@ fn claude_code_records_a_checkpoint_and_gets_it_back_in_its_next_session() {
     assert_eq!(holding(&world.lab_home, MARKER), [] as [PathBuf; 0]);
 }
 
+#[test]
+#[ignore = "needs Claude Code"]
+fn claude_code_is_given_an_old_rule_before_it_edits_its_lines_and_so_is_a_subagent() {
+    let (world, _) = crate::with_rule();
+    crate::crowd(&world, 200);
+    world.lab(&["setup", "claude"]).exits(0);
+    let file = world.project.join("retry.py");
+    let read = || Turn::tool("Read", json!({"file_path": file}));
+    let helper = json!({"description": "Look", "prompt": "HELPER", "subagent_type": "general-purpose", "run_in_background": false});
+    let model = Model::new(vec![
+        Turn::bash("cat retry.py").in_conversation("HELPER"),
+        Turn::text("seen").in_conversation("HELPER"),
+        read(),
+        Turn::tool("Agent", helper),
+        read(),
+        Turn::tool(
+            "Edit",
+            json!({"file_path": file, "old_string": "ATTEMPTS = 3", "new_string": "ATTEMPTS = 5"}),
+        ),
+    ]);
+    model.run(&world, "Read,Edit,Bash,Agent");
+    let (helpers, own): (Vec<_>, Vec<_>) = model
+        .requests()
+        .into_iter()
+        .partition(|request| request["messages"][0].to_string().contains("HELPER"));
+    let times = |requests: &[Value], text: &str| {
+        requests
+            .iter()
+            .map(|request| request["messages"].to_string().matches(text).count())
+            .collect::<Vec<_>>()
+    };
+    assert_eq!(
+        times(&own, "on the code that you just read"),
+        [0, 1, 1, 1, 1]
+    );
+    assert_eq!(
+        times(&own, "your edit made these checkpoints STALE"),
+        [0, 0, 0, 0, 1]
+    );
+    assert_eq!(
+        times(
+            &helpers,
+            "At most 3 attempts [retry.py:3] Because: The API bans a fourth"
+        ),
+        [0, 1]
+    );
+}
+
 /// Runs one session of Pi in which the model calls these tools, and returns what the model was sent.
 fn pi(world: &World, calls: &[(&str, Value)]) -> Vec<Value> {
     let script = world.write(
@@ -236,6 +284,21 @@ fn pi_records_a_checkpoint_and_gets_it_back_in_its_next_session() {
             .contains(&format!("{SUMMARY} [page.py:1]"))
     );
     assert!(second[1].to_string().contains("Important Decisions"));
+    let edit = (
+        "write",
+        json!({"path": "page.py", "content": "LIMIT = 500\n"}),
+    );
+    let third = pi(&world, &[("read", json!({"path": "page.py"})), edit]);
+    assert!(
+        third[1]
+            .to_string()
+            .contains("on the code that you just read")
+    );
+    assert!(
+        third[2]
+            .to_string()
+            .contains("your edit made these checkpoints STALE")
+    );
 
     let file = world.write("not-a-folder", "");
     let home = world.env.insert("LAB_HOME".into(), file.into()).unwrap();

@@ -158,6 +158,8 @@ fn lines_that_do_not_exist_are_refused() {
         ("src/página.rs:0", "names no lines"),
         ("src/página.rs:5-2", "names no lines"),
         ("src/none.rs:1", "cannot cite"),
+        ("página.rs", "the nearest is src/página.rs"),
+        ("src/página.rs::absent", "no definition of `absent`"),
         ("../outside.rs:1", "outside the project"),
     ] {
         world
@@ -211,7 +213,6 @@ fn a_copy_that_was_always_there_keeps_nothing_fresh() {
     let world = world!();
     let text = [OTHERS, LIMIT].concat();
     let [file, _] = ["a.rs", "copy.rs"].map(|name| world.write(name, &text));
-    // Starting the daemon puts more than a tick of the clock between the files and the checkpoint.
     let id = record(
         &world,
         &["decision", "At most 100 rows", "--file", "a.rs:7-9"],
@@ -310,4 +311,122 @@ fn a_change_in_an_old_code_page_is_a_change() {
     assert!(!standing(&world, &id).0);
     world.write("a.py", b"x = 'caf\xe8'\n");
     assert!(standing(&world, &id).0);
+}
+
+#[test]
+fn the_natural_spellings_of_a_citation_work() {
+    let (world, _) = anchored();
+    commit(&world);
+    world.git(&["worktree", "add", "-q", "../side"]);
+    world.write("../side/src/página.rs", LIMIT);
+    for (written, meant) in [
+        (
+            "src/página.rs:1-2,4-5",
+            json!(["src/página.rs:1-2", "src/página.rs:4-5"]),
+        ),
+        ("src/página.rs::limit", json!(["src/página.rs:7-9"])),
+        ("src/página.rs#second()", json!(["src/página.rs:4-6"])),
+        ("`src/página.rs (lines 1-2)`", json!(["src/página.rs:1-2"])),
+        ("src/*.rs:2", json!(["src/página.rs:2"])),
+        ("../side/src/página.rs:limit", json!(["src/página.rs:1-3"])),
+    ] {
+        let id = record(&world, &["decision", "x", "--file", written]);
+        let found = world.json(&["search", &id]);
+        assert_eq!(
+            found["current"].get(0).unwrap_or(&found["history"][0])["citedLines"],
+            meant,
+            "{written}"
+        );
+    }
+    world
+        .lab(&["why", "../side/src/página.rs:2"])
+        .says("At most 100 rows");
+}
+
+#[test]
+fn a_deleted_check_is_stale_in_every_checkout_whatever_becomes_of_its_twin() {
+    let handler = |name: &str, check: &str| {
+        format!("def delete_{name}(request):\n{check}    return drop_{name}(request.id)\n")
+    };
+    let check =
+        "    if not request.user.is_admin:\n        audit('denied')\n        raise Forbidden()\n";
+    let mut world = world!();
+    for name in ["users", "billing"] {
+        world.write(format!("{name}.py"), handler(name, check));
+    }
+    let id = record(
+        &world,
+        &["constraint", "Admins only", "--file", "users.py:2-4"],
+    );
+    world.write("users.py", handler("users", ""));
+    world.write("billing.py", handler("billing", check) + "# note\n");
+    assert_eq!(standing(&world, &id), (true, "users.py:1-2".into()));
+    std::fs::remove_file(world.project.join("billing.py")).unwrap();
+    world.write("invoices.py", handler("billing", check));
+    world.write("later.py", handler("later", check));
+    commit(&world);
+    world.git(&["worktree", "add", "-q", "../second"]);
+    world.project = world.root.join("second");
+    assert!(standing(&world, &id).0);
+}
+
+#[test]
+fn a_formatter_stales_nothing() {
+    let world = world!();
+    let files = [
+        ("a.rs", "let n = add(1,2);\n", "let n = add(1, 2);\n", "1-1"),
+        (
+            "b.js",
+            "send(host, port, 'x')\n",
+            "send(\n  host,\n  port,\n  \"x\",\n);\n",
+            "1-5",
+        ),
+        (
+            "c.py",
+            "MODE = 'strict'\n",
+            "\nMODE = (\n    \"strict\"\n)\n",
+            "2-3",
+        ),
+    ];
+    for (path, before, after, lines) in files {
+        world.write(path, before);
+        let id = record(&world, &["decision", "x", "--file", &format!("{path}:1")]);
+        world.write(path, after);
+        assert_eq!(standing(&world, &id), (false, format!("{path}:{lines}")));
+    }
+}
+
+#[test]
+fn code_that_moved_and_changed_is_followed_and_removed_code_is_found_in_its_function() {
+    let world = world!();
+    let body = "    lex = Lexer(text)\n    out = []\n    for token in lex:\n        out.append(token)\n    return out\n";
+    world.write(
+        "a.py",
+        format!(
+            "import x\n\ndef split(text):\n{body}\ndef send(x):\n    check(x)\n    return post(x)\n"
+        ),
+    );
+    let [split, check] = ["a.py::split", "a.py:11"]
+        .map(|place| record(&world, &["constraint", "x", "--file", place]));
+    world.write(
+        "a.py",
+        "import x\n\ndef log(x):\n    print(x)\n\ndef send(x):\n    return post(x)\n",
+    );
+    world.write("b.py", format!("import y\n\ndef split(text: str):\n{body}"));
+    assert_eq!(standing(&world, &split), (true, "b.py:3-8".into()));
+    assert_eq!(
+        conclusion(&world, &split)["anchors"][0]["change"],
+        json!(["-def split(text):", "+def split(text: str):"])
+    );
+    for (asked, found) in [
+        ("b.py:5", vec![&*split]),
+        ("a.py::send", vec![&*check]),
+        ("a.py::log", vec![]),
+    ] {
+        assert_eq!(
+            each(&world.json(&["why", asked])["current"], "id"),
+            found,
+            "{asked}"
+        );
+    }
 }

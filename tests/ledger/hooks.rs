@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use crate::{each, patient, record, view};
 
 /// What the hook tells the agent.
-fn hook(world: &World, event: &str, mut payload: Value) -> String {
+pub fn hook(world: &World, event: &str, mut payload: Value) -> String {
     payload["hook_event_name"] = json!(event);
     payload["cwd"] = json!(world.project);
     payload
@@ -22,7 +22,7 @@ fn hook(world: &World, event: &str, mut payload: Value) -> String {
     told["additionalContext"].as_str().unwrap().to_owned()
 }
 
-fn bash(world: &World, session: &str, command: &str, passes: bool) -> String {
+pub fn bash(world: &World, session: &str, command: &str, passes: bool) -> String {
     let payload =
         json!({"session_id": session, "tool_name": "Bash", "tool_input": {"command": command}});
     hook(

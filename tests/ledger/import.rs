@@ -80,3 +80,24 @@ fn torn_lines_are_reported_and_dangling_links_are_kept() {
         .exits(2)
         .says("holds no event");
 }
+
+#[test]
+fn an_imported_checkpoint_is_unchecked_and_keeps_its_lines() {
+    let (author, rule) = crate::with_rule();
+    let world = world!();
+    world.write("retry.py", crate::RETRY);
+    world.write("events.jsonl", view(&author, "events"));
+    world
+        .lab(&["comprehension", "import", "events.jsonl"])
+        .exits(0);
+    world
+        .lab(&["comprehension"])
+        .says("[unchecked] At most")
+        .says("0 stale, 1 unchecked");
+    world
+        .lab(&["why", "retry.py:1"])
+        .says("No checkpoint cites this code");
+    world.lab(&["comprehension", "confirm", &rule]).exits(0);
+    world.write("retry.py", crate::RETRY.replace("= 3", "= 5"));
+    world.lab(&["why", "retry.py:3"]).says("STALE");
+}

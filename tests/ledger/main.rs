@@ -2,13 +2,16 @@
 
 mod agents;
 mod anchors;
+mod branches;
 mod checkpoints;
 mod hooks;
 mod import;
 mod mcp;
+mod notices;
 mod privacy;
 mod review;
 mod setup;
+mod team;
 
 use std::path::{Path, PathBuf};
 
@@ -22,6 +25,44 @@ fn record(world: &World, args: &[&str]) -> String {
         .as_str()
         .unwrap()
         .to_owned()
+}
+
+/// A repository whose `retry.py` allows three attempts, and the constraint that says so.
+fn with_rule() -> (World, String) {
+    let world = patient();
+    world.write("retry.py", RETRY);
+    commit(&world);
+    let id = record(
+        &world,
+        &[
+            "constraint",
+            RULE,
+            "--because",
+            "The API bans a fourth",
+            "--file",
+            "retry.py:3",
+        ],
+    );
+    (world, id)
+}
+
+const RETRY: &str = "import time\n\nATTEMPTS = 3\n\n\ndef pause(n):\n    time.sleep(2 ** n)\n";
+const RULE: &str = "At most 3 attempts";
+
+/// Records `count` constraints about another file.
+fn crowd(world: &World, count: usize) {
+    world.write(
+        "other.py",
+        (0..count)
+            .map(|n| format!("n{n} = {n}\n"))
+            .collect::<String>(),
+    );
+    let mut socket = world.socket();
+    for n in 1..=count {
+        let files = [format!("other.py:{n}")];
+        let rule = serde_json::json!({"project": world.project, "type": "constraint", "summary": format!("Rule {n}"), "relatedFiles": files});
+        socket.call("record_checkpoint", rule);
+    }
 }
 
 /// A world whose hooks wait for the daemon, however busy the machine is.

@@ -119,3 +119,116 @@ fn the_page_works_in_chromium_in_light_and_dark() {
     )
     .exits(0);
 }
+
+/// The faults that reviewers meet: deletions beside and under cited lines, changes in no line, and odd text.
+fn awkward() -> World {
+    let world = world!();
+    let long: String = (1..=400)
+        .map(|n| format!("value_{n} = compute({n})  # long enough to wrap in half a window\n"))
+        .collect();
+    let keep = "def keep():\n    return 1\n";
+    world.write("a.py", &long);
+    world.write(
+        "auth.py",
+        (1..=40).fold(keep.to_owned(), |text, n| {
+            text + &format!("assert admin({n})\n")
+        }),
+    );
+    for name in [
+        "crlf.sh",
+        "end.sh",
+        "mode.sh",
+        "old-name.txt",
+        "Cargo.lock",
+        "latin.py",
+        "bidi.py",
+    ] {
+        world.write(name, format!("echo {name}\n"));
+    }
+    (0..40).for_each(|n| drop(world.write(format!("z/{n:02}.txt"), format!("{n}\n"))));
+    commit(&world);
+    world.git(&["switch", "-qc", "work"]);
+    record(
+        &world,
+        &["decision", "Keep returns 1", "--file", "auth.py:1-2"],
+    );
+    record(
+        &world,
+        &["constraint", "Deleted later", "--file", "a.py:350-353"],
+    );
+    record(
+        &world,
+        &["constraint", "Far down, this año", "--file", "a.py:280-281"],
+    );
+    let old = record(&world, &["hypothesis", "A guess"]);
+    for rival in ["One way", "Second way"] {
+        record(
+            &world,
+            &["decision", rival, "--file", "a.py:20", "--supersedes", &old],
+        );
+    }
+    let mut socket = world.socket();
+    for n in 0..160 {
+        let note = json!({"project": world.project, "type": "evidence", "summary": format!("Note {n}"), "relatedFiles": [format!("z/{:02}.txt", n % 40)]});
+        socket.call("record_checkpoint", note);
+    }
+    let kept = long
+        .lines()
+        .zip(1..)
+        .filter(|(_, n)| !(350..=353).contains(n));
+    world.write("a.py", kept.map(|(line, n)| if n == 10 { line.replace("compute", "guess") } else { line.into() } + "\n").collect::<String>());
+    world.write("auth.py", keep);
+    world.write("crlf.sh", "echo crlf.sh\r\n");
+    world.write("end.sh", "echo end.sh");
+    world.set_mode("mode.sh", 0o755);
+    world.git(&["mv", "old-name.txt", "new-name.txt"]);
+    world.write("Cargo.lock", "version = 4\n");
+    world.write("latin.py", b"# Se\xf1al\n");
+    world.write("bidi.py", "# \u{202e}nimda\n");
+    world
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "sets a file's mode")]
+fn every_change_counts_but_a_lock_file_and_an_earlier_page() {
+    let world = awkward();
+    for page in ["review.html", "review2.html"] {
+        let written = world.json(&["review", "--out", page]);
+        assert_eq!(
+            json!([
+                written["changed_files"],
+                written["unexplained_lines"],
+                written["unexplained_files"]
+            ]),
+            json!([9, 50, 4])
+        );
+    }
+}
+
+#[test]
+fn a_local_trunk_that_is_behind_its_remote_does_not_swell_the_change() {
+    let world = world!();
+    commit(&world);
+    world.git(&["switch", "-qc", "topic"]);
+    world.write("theirs.txt", "merged long ago\n");
+    commit(&world);
+    world.git(&["update-ref", "refs/remotes/origin/main", "HEAD"]);
+    world.write("mine.txt", "one line\n");
+    let written = world.json(&["review"]);
+    assert!(
+        written["changed_files"] == 1
+            && written["base"].as_str().unwrap().starts_with("origin/main"),
+        "{written}"
+    );
+}
+
+#[test]
+#[ignore = "needs Chromium and Node"]
+fn the_page_keeps_the_readers_place_and_shows_every_change() {
+    let world = awkward();
+    let page = world.json(&["review"])["path"].as_str().unwrap().to_owned();
+    let mut node = world.command("node");
+    node.env("NODE_PATH", tool("LAB_TEST_WEB"))
+        .arg(repository().join("tests/ledger/awkward.cjs"));
+    Output::of(node.arg(page)).exits(0);
+}

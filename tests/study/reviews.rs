@@ -187,6 +187,26 @@ fn a_review_that_timed_out_gives_no_decision_and_enters_no_mean() {
 }
 
 #[test]
+fn three_reviewers_make_a_latin_square() {
+    let world = eligible();
+    let mut guides = std::collections::HashSet::new();
+    for reviewer in ["R1", "R2", "R3"] {
+        study(
+            &world,
+            &format!("formative {reviewer} {reviewer} small medium large"),
+        )
+        .exits(0);
+        for packet in PACKETS.map(|packet| packet.replace("study", reviewer)) {
+            guides.insert([
+                world.read(format!("{packet}/TASK.md")),
+                world.read(format!("{packet}/review-guide.md")),
+            ]);
+        }
+    }
+    assert_eq!(guides.len(), 9);
+}
+
+#[test]
 fn packets_are_not_built_from_a_run_that_changed_after_its_gate() {
     let world = eligible();
     edit(&world, "large/guides/runtime/review-guide.md", "No", "Yes");

@@ -18,6 +18,11 @@ async function use(page, isDark) {
 
   await page.setViewportSize({ width: 400, height: 800 });
   assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 400);
+  const cells = await page
+    .locator(".estimates td")
+    .evaluateAll((all) => all.map((cell) => cell.getBoundingClientRect().right));
+  assert.ok(Math.max(...cells) <= 400);
+  assert.equal(await page.locator("dt", { hasText: "Time" }).count(), 1);
 }
 
 (async () => {

@@ -172,6 +172,18 @@ fn users_text_stays_text_and_their_files_are_not_replaced() {
 }
 
 #[test]
+fn a_filtered_report_says_so() {
+    let world = with_rows([json!({"id": "A", "modelo": "m", "resultado": "primer_intento"})]);
+    world
+        .sh("informe --modelo m --markdown")
+        .says("Filtered: only the model m.");
+    world.sh("informe --modelo mm").says("No trial matches");
+    world.sh("informe --modelo mm --html report.html").exits(0);
+    let page = world.read("report.html");
+    assert!(page.contains("No trial matches") && page.contains("the model mm"));
+}
+
+#[test]
 #[ignore = "needs Chromium and Node"]
 fn the_page_works_in_chromium_in_light_and_dark() {
     let world =

@@ -132,9 +132,8 @@ fn from_an_invented_member_through_an_exception_to_green() {
 fn a_change_in_a_referenced_project_or_a_resource_makes_the_binary_stale() {
     let world = example();
     let _host = Host::start(&world);
-    world.write("table.json", "[1]");
     world.sh("inicio ELM-01").exits(0);
-    for file in ["../../runner/Lab.Runner/More.cs", "table.json"] {
+    for file in ["../../runner/Lab.Runner/More.cs", "Strings.resx"] {
         world.sh("build ELM-01").exits(0);
         world.write(file, "// changed\n");
         world.sh("run ELM-01").exits(1).says("sources have changed");

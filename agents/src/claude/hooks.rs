@@ -93,14 +93,28 @@ pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
 impl HookDialect for Claude {
     fn read(&self, payload: &str) -> Result<HookCall, String> {
         let payload: Payload = serde_json::from_str(payload).map_err(|error| error.to_string())?;
+        let input = payload.tool_input.value();
+        let number = |key: &str| {
+            input[key]
+                .as_u64()
+                .or_else(|| input[key].as_str()?.parse().ok())
+                .map(|number| number as usize)
+        };
+        let (first, count) = (number("offset").unwrap_or(1).max(1), number("limit"));
         Ok(HookCall {
+            lines: (first > 1 || count.is_some()).then(|| {
+                (
+                    first,
+                    count.map_or(usize::MAX, |count| (first - 1).saturating_add(count)),
+                )
+            }),
             event: payload
                 .hook_event_name
                 .as_deref()
                 .map_or(Event::BeforeTool, event),
             tool: payload
                 .tool_name
-                .map(|tool| (tool.clone(), action(&tool, &payload.tool_input.value()))),
+                .map(|tool| (tool.clone(), action(&tool, &input))),
             call_id: payload.tool_use_id.string(),
             cwd: payload
                 .workspace

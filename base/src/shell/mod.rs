@@ -8,6 +8,7 @@ pub mod effects;
 mod find;
 mod output;
 mod powershell;
+pub mod shown;
 mod wrappers;
 
 use std::collections::BTreeMap;

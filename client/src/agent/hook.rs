@@ -8,7 +8,8 @@ use std::time::Duration;
 
 use lab_agents::Action;
 use lab_agents::hooks::{self, Decision, Event};
-use lab_protocol::ledger::{Details, GetBrief, Happening, Observe};
+use lab_base::shell::Dialect;
+use lab_protocol::ledger::{Details, GetBrief, Happening, Lines, Location, Observe};
 use lab_protocol::{Checkout, Error, Result};
 use serde_json::{Value, json};
 
@@ -92,21 +93,43 @@ fn handle(session: &mut Session, steps: &Sender<Step>) -> Result<()> {
         tool_name: tool.clone(),
         ..Details::default()
     };
-    let command = match action {
-        _ if call.interrupted => None,
-        Some(Action::Shell { line, .. }) => Some(line),
-        _ => tool.filter(|tool| tool.ends_with("lab__build") || tool.ends_with("lab__run")),
+    let mut step = Observe {
+        project,
+        kind,
+        data,
+        command: None,
+        powershell: false,
+        reads: None,
+        changes: Vec::new(),
+        subagent: call.subagent,
     };
-    session
-        .call(&Observe {
-            project,
-            kind,
-            data,
-            command,
-        })?
-        .ask
-        .into_iter()
-        .for_each(tell);
+    match action {
+        _ if call.interrupted => {}
+        Some(Action::Shell { line, dialect }) => {
+            (step.command, step.powershell) = (Some(line), dialect == Dialect::PowerShell)
+        }
+        Some(Action::Read { path }) => {
+            step.reads = Some(Location {
+                path,
+                lines: call.lines.map(|(first, last)| Lines { first, last }),
+            })
+        }
+        Some(Action::Search {
+            folder: Some(path),
+            shows_text: true,
+            ..
+        }) => step.reads = Some(Location { path, lines: None }),
+        Some(Action::Change { paths }) => step.changes = paths,
+        _ => {
+            step.command =
+                tool.filter(|tool| tool.ends_with("lab__build") || tool.ends_with("lab__run"))
+        }
+    }
+    let observed = session.call(&step)?;
+    let text: String = observed.tell.into_iter().chain(observed.ask).collect();
+    if !text.is_empty() {
+        tell(text);
+    }
     Ok(())
 }
 

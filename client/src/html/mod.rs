@@ -18,15 +18,24 @@ pub fn render(template: &str, values: Value) -> Result<String> {
     Ok(templates.render_named_str("page.html", template, minijinja::value::Serde(values))?)
 }
 
-/// A document takes the place of an earlier one, which has `mark` near its start, never of a person's file.
-pub fn ensure_replaceable(path: &Path, mark: &str, what: &str) -> Result<()> {
+/// Whether a file has `mark` near its start, as each of Lab's documents does.
+pub fn has_mark(path: &Path, mark: &str) -> Result<bool> {
     let mut start = Vec::new();
     if path.is_file() {
         std::fs::File::open(path)
             .and_then(|file| file.take(1024).read_to_end(&mut start))
             .at("read", path)?;
     }
-    if start.is_empty() || lab_base::text::decode(&start).contains(mark) {
+    Ok(lab_base::text::decode(&start).contains(mark))
+}
+
+/// A document takes the place of an earlier one, never of a person's file.
+pub fn ensure_replaceable(path: &Path, mark: &str, what: &str) -> Result<()> {
+    if !path
+        .metadata()
+        .is_ok_and(|found| found.is_file() && found.len() > 0)
+        || has_mark(path, mark)?
+    {
         return Ok(());
     }
     Err(

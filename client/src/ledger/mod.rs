@@ -1,4 +1,5 @@
 //! The ledger of checkpoints.
+mod check;
 pub mod page;
 mod review;
 pub mod text;
@@ -7,8 +8,8 @@ use std::path::PathBuf;
 
 use lab_protocol::Result;
 use lab_protocol::ledger::{
-    self, Confirm, GetBrief, GetModel, GetStatus, Import, Kind, Record, Redact, Search, Standing,
-    Why,
+    self, Confirm, GetBrief, GetModel, GetStatus, Import, Kind, Record, Redact, Search, Share,
+    Standing, Why,
 };
 
 use crate::agent::{hook, mcp, setup};
@@ -28,6 +29,7 @@ pub enum Command {
         after_help = "Examples:
   lab comprehension
   lab comprehension confirm sem-1a2b3c4d
+  lab comprehension share sem-1a2b3c4d
   lab comprehension import .pi/comprehension"
     )]
     Comprehension {
@@ -52,6 +54,11 @@ pub enum Command {
     /// Write one HTML page with the mental model beside the diff and the source
     #[command(after_help = "Examples:\n  lab review\n  lab review --base v1.2 --out review.html")]
     Review(review::Args),
+    /// Fail if this change makes a constraint or an invariant stale
+    #[command(
+        after_help = "Examples:\n  lab check\n  lab check --base origin/main --markdown --sarif lab.sarif"
+    )]
+    Check(check::Args),
     /// Put Lab's tools, commands and hooks in an agent, or take them out
     #[command(after_help = "Examples:\n  lab setup claude\n  lab setup codex --remove")]
     Setup(setup::Args),
@@ -114,13 +121,22 @@ pub enum Action {
     },
     /// Say that a stale checkpoint holds for the code as it is now
     #[command(
-        after_help = "Example:\n  lab comprehension confirm sem-1a2b3c4d --file src/http.rs:40-66"
+        after_help = "Example:\n  lab comprehension confirm sem-1a2b3c4d --because \"Only the log line changed\""
     )]
     Confirm {
         id: String,
+        /// Why it still holds. An agent must say
+        #[arg(long, alias = "reason", value_name = "TEXT")]
+        because: Option<String>,
         /// Cite these lines from now on
         #[arg(long, value_name = "PATH[:A-B]")]
         file: Vec<String>,
+    },
+    /// Write checkpoints under .lab/checkpoints, to commit them for the team
+    #[command(after_help = "Example:\n  lab comprehension share sem-1a2b3c4d sem-5e6f7a8b")]
+    Share {
+        #[arg(required = true, value_name = "ID")]
+        ids: Vec<String>,
     },
     /// Remove the text of an event, an attempt or a task from the database and its views, for good
     #[command(
@@ -176,6 +192,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
         }
         Command::Search(words) => act(Action::Search(words), session)?,
         Command::Review(args) => review::run(args, session)?,
+        Command::Check(args) => return check::run(args, session),
         Command::Setup(args) => setup::run(args, session)?,
         Command::Mcp => mcp::run(session)?,
         Command::Hook => hook::run(session),
@@ -198,10 +215,15 @@ fn act(action: Action, session: &mut Session) -> Result<()> {
             let imported = session.call(&Import { project, files })?;
             session.show(&imported, text::imported)
         }
-        Action::Confirm { id, file } => {
+        Action::Share { ids } => {
+            let shared = session.call(&Share { project, ids })?;
+            session.show(&shared, text::shared)
+        }
+        Action::Confirm { id, because, file } => {
             let confirmed = session.call(&Confirm {
                 project,
                 id,
+                because,
                 files: file,
             })?;
             session.show(&confirmed, text::confirmed)
@@ -211,7 +233,7 @@ fn act(action: Action, session: &mut Session) -> Result<()> {
             session.show(&redacted, |redacted| {
                 format!(
                     "Removed the text of {} from the database and its views.\n\
-                     Backups, imported files and pages that you saved elsewhere still hold it.",
+                     Backups, imported files, commits and pages that you saved elsewhere still hold it.",
                     output::plain(&redacted.id)
                 )
             })

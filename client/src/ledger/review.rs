@@ -27,8 +27,12 @@ struct Written {
     base: Option<String>,
     changed_files: usize,
     unexplained_lines: usize,
+    /// Files with a change that is in no line, such as a rename or a new mode, that no conclusion cites.
+    unexplained_files: usize,
     current: usize,
     stale: usize,
+    /// Those in changed files that were confirmed after a change.
+    confirmed: usize,
 }
 
 pub fn run(args: Args, session: &mut Session) -> Result<()> {
@@ -46,11 +50,11 @@ pub fn run(args: Args, session: &mut Session) -> Result<()> {
     };
     html::ensure_replaceable(&path, MARK, "a review page")?;
     // A page that was saved in the project is no part of the change.
-    let own = dunce::canonicalize(&path).ok();
     let top = Project::of(&session.context.folder(".")?).worktree;
-    review
-        .files
-        .retain(|file| Some(top.join(&file.path)) != own);
+    review.files.retain(|file| {
+        !html::has_mark(&top.join(&file.path), MARK).unwrap_or(false)
+            || !file.new.is_empty() && !file.new.starts_with("<!doctype")
+    });
     let groups = Section::TITLES.iter().map(|(section, title)| Group {
         title: (*title).to_owned(),
         folded: *section == Section::History,
@@ -61,12 +65,18 @@ pub fn run(args: Args, session: &mut Session) -> Result<()> {
             .map(card)
             .collect(),
     });
-    let subtitle = review
-        .base
-        .as_ref()
-        .map_or("not a git repository, so there is no diff".into(), |base| {
-            format!("since {base}")
-        });
+    let subtitle = match (&review.head, &review.base) {
+        (Some(head), Some(base)) => {
+            format!(
+                "{head} since {base}, on {}",
+                jiff::Timestamp::now()
+                    .to_zoned_datetime(session.context.zone()?)
+                    .date()
+            )
+        }
+        (None, Some(base)) => format!("since {base}"),
+        (_, None) => "not a git repository, so there is no diff".into(),
+    };
     let page = Page::new(
         review.title,
         subtitle,
@@ -87,6 +97,8 @@ pub fn run(args: Args, session: &mut Session) -> Result<()> {
             .filter(|file| file.change != FileChange::Unchanged)
             .count(),
         unexplained_lines: page.unexplained_lines(),
+        unexplained_files: page.unexplained_files(),
+        confirmed: page.confirmed(),
         current: review
             .conclusions
             .iter()
@@ -99,8 +111,21 @@ pub fn run(args: Args, session: &mut Session) -> Result<()> {
             .count(),
     };
     session.show(&written, |written| {
+        let files = if written.unexplained_files > 0 {
+            format!(
+                " and {}",
+                output::count(written.unexplained_files, "other change")
+            )
+        } else {
+            String::new()
+        };
+        let confirmed = if written.confirmed > 0 {
+            format!(", {} confirmed after a change", written.confirmed)
+        } else {
+            String::new()
+        };
         format!(
-            "{}, {} that no conclusion explains; {}, {} stale.\n{}",
+            "{}, {}{files} that no conclusion explains; {}, {} stale{confirmed}.\n{}",
             output::count(written.changed_files, "changed file"),
             output::count(written.unexplained_lines, "line"),
             output::count(written.current, "current conclusion"),
@@ -118,6 +143,11 @@ fn card(conclusion: &Conclusion) -> Card {
         labels: conclusion.labels(),
         details: text::details(conclusion),
         anchors: conclusion.anchors.clone(),
+        confirmations: conclusion
+            .confirmations
+            .iter()
+            .map(|made| (made.to_string(), made.change.clone()))
+            .collect(),
         current: conclusion.is_current(),
         stale: conclusion.stale,
         conflict: !conclusion.conflicts_with.is_empty(),

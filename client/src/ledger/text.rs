@@ -1,7 +1,7 @@
 //! The ledger's answers as text, for a terminal and for an agent.
 
 use lab_protocol::ledger::{
-    Conclusion, Found, Imported, LedgerStatus, Model, Recorded, Section, short_id,
+    Conclusion, Found, Imported, LedgerStatus, Model, Recorded, Section, Shared, short_id,
 };
 
 use crate::output::{bold, count, dim, green, plain, red, thousands, yellow};
@@ -9,18 +9,43 @@ use crate::output::{bold, count, dim, green, plain, red, thousands, yellow};
 /// How many sessions, and how many skipped lines, are listed. `--json` has them all.
 const LISTED: usize = 10;
 
-pub fn recorded(recorded: &Recorded) -> String {
-    let notes = recorded
-        .notes
+fn notes(notes: &[String]) -> String {
+    notes
         .iter()
-        .map(|note| format!("\n{} {}", yellow("note:"), plain(note)));
-    format!("Recorded {}{}", recorded.id, notes.collect::<String>())
+        .map(|note| format!("\n{} {}", yellow("note:"), plain(note)))
+        .collect()
+}
+
+/// A line for each shared file that cannot be read.
+pub fn damaged(files: &[String]) -> String {
+    files
+        .iter()
+        .map(|file| format!("{} {}\n", yellow("warning:"), plain(file)))
+        .collect()
+}
+
+pub fn recorded(recorded: &Recorded) -> String {
+    format!("Recorded {}{}", recorded.id, notes(&recorded.notes))
 }
 
 pub fn confirmed(confirmed: &Recorded) -> String {
     format!(
-        "Confirmed {} for the code as it is now",
-        plain(&confirmed.id)
+        "Confirmed {} for the code as it is now{}",
+        plain(&confirmed.id),
+        notes(&confirmed.notes)
+    )
+}
+
+pub fn shared(shared: &Shared) -> String {
+    let files: String = shared
+        .files
+        .iter()
+        .map(|file| format!("\n  {}", plain(file)))
+        .collect();
+    format!(
+        "Commit {} to share:{files}{}",
+        count(shared.files.len(), "file"),
+        notes(&shared.notes)
     )
 }
 
@@ -40,6 +65,14 @@ pub fn details(conclusion: &Conclusion) -> Vec<(&'static str, String)> {
         ("supersedes", &event.supersedes),
         ("superseded by", &conclusion.superseded_by),
         ("conflicts with", &conclusion.conflicts_with),
+        (
+            if conclusion.shared {
+                "shared, recorded"
+            } else {
+                "recorded"
+            },
+            &Vec::from_iter(event.provenance()),
+        ),
     ];
     lists
         .iter()
@@ -47,7 +80,7 @@ pub fn details(conclusion: &Conclusion) -> Vec<(&'static str, String)> {
         .collect()
 }
 
-fn entry(conclusion: &Conclusion) -> String {
+pub fn entry(conclusion: &Conclusion) -> String {
     let event = &conclusion.event;
     let one_line = |text: &str| plain(text).replace('\n', " ");
     let mut marks: Vec<String> = conclusion
@@ -66,23 +99,40 @@ fn entry(conclusion: &Conclusion) -> String {
     for (label, item) in details(conclusion) {
         text += &format!("      {} {}\n", dim(label), one_line(&item));
     }
+    let change = |lines: &[String]| {
+        let coloured = lines.iter().map(|line| {
+            if line.starts_with('+') {
+                green(one_line(line))
+            } else {
+                red(one_line(line))
+            }
+        });
+        coloured
+            .map(|line| format!("        {line}\n"))
+            .collect::<String>()
+    };
     for anchor in &conclusion.anchors {
-        text += &format!("      {} {}\n", dim("at"), one_line(&anchor.to_string()));
-        let change = if conclusion.stale {
-            &anchor.change[..]
-        } else {
-            &[]
-        };
-        for line in change.iter().map(|line| one_line(line)) {
+        // The code of another branch is not expected here.
+        if conclusion.section == Section::Elsewhere && anchor.state.is_stale() {
             text += &format!(
-                "        {}\n",
-                if line.starts_with('+') {
-                    green(line)
-                } else {
-                    red(line)
-                }
+                "      {} {}\n",
+                dim("at"),
+                one_line(anchor.was.as_ref().unwrap_or(&anchor.place.to_string()))
             );
+            continue;
         }
+        text += &format!("      {} {}\n", dim("at"), one_line(&anchor.to_string()));
+        if conclusion.stale {
+            text += &change(&anchor.change);
+        }
+    }
+    for made in &conclusion.confirmations {
+        text += &format!(
+            "      {} {}\n{}",
+            dim("confirmed"),
+            one_line(&made.to_string()),
+            change(&made.change)
+        );
     }
     text
 }
@@ -103,18 +153,33 @@ fn sections(current: &[Conclusion], history: &[Conclusion]) -> String {
 pub fn model(model: &Model) -> String {
     if model.current.is_empty() && model.history.is_empty() {
         let none = "This project has no checkpoint yet. Record one with `lab checkpoint`, or let an agent: `lab setup claude`.";
-        return crate::output::empty(none, model.likely_match.as_deref());
+        return damaged(&model.damaged)
+            + &crate::output::empty(none, model.likely_match.as_deref());
     }
     let stale = model.current.iter().filter(|found| found.stale).count();
-    let mut text = sections(&model.current, &model.history);
+    let mut text = sections(&model.current, &model.history) + &damaged(&model.damaged);
+    let unchecked = model.current.iter().filter(|found| found.unchecked).count();
+    let elsewhere = model
+        .history
+        .iter()
+        .filter(|found| found.section == Section::Elsewhere)
+        .count();
+    let some = |count: usize, what: &str| {
+        if count > 0 {
+            format!(", {count} {what}")
+        } else {
+            String::new()
+        }
+    };
     text += &format!(
-        "{} current, {stale} stale, {} in history.\n",
+        "{} current, {stale} stale{}, {} in history{}.\n",
         model.current.len(),
-        model.history.len()
+        some(unchecked, "unchecked"),
+        model.history.len() - elsewhere,
+        some(elsewhere, "from other branches"),
     );
     if stale > 0 {
-        text +=
-            "If a stale one still holds: `lab comprehension confirm ID`. If not, supersede it.\n";
+        text += "If a stale one still holds: `lab comprehension confirm ID --because WHY`. If not, supersede it.\n";
     }
     for conflict in &model.conflicts {
         let rivals: Vec<&str> = conflict.by.iter().map(|id| short_id(id)).collect();
@@ -140,14 +205,15 @@ pub fn model(model: &Model) -> String {
 }
 
 fn or_nothing(found: &Found, text: String, nothing: &str) -> String {
-    match found.more {
+    let text = match found.more {
         0 if text.is_empty() => crate::output::empty(nothing, found.likely_match.as_deref()),
         0 => text,
         more => format!(
             "{text}{} more; raise the limit to see them.",
             thousands(more as u64)
         ),
-    }
+    };
+    damaged(&found.damaged) + &text
 }
 
 pub fn reasons(found: &Found) -> String {

@@ -6,7 +6,7 @@ use lab_agents::model::Client;
 use lab_protocol::selftest::{Finding, Report, State, Verdict};
 use lab_protocol::{Cause, Project, Result};
 use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 pub fn write(
     report: &Report,
@@ -114,13 +114,7 @@ fn sarif(report: &Report) -> Value {
             ),
         };
         let path = lab_base::paths::text(path.strip_prefix(&top).unwrap_or(&path));
-        let uri = path
-            .split('/')
-            .map(urlencoding::encode)
-            .collect::<Vec<_>>()
-            .join("/");
-        let location = json!({"physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line.max(1)}}});
-        json!({"ruleId": rule, "level": level, "message": {"text": message}, "locations": [location]})
+        crate::sarif::result(rule, level, message, &path, line)
     };
 
     let dead = report
@@ -163,16 +157,11 @@ fn sarif(report: &Report) -> Value {
             .into_iter()
             .map(move |message| result(rule, "error", message, settings, 1))
     });
-    let results: Vec<Value> = dead.chain(faults).chain(others).collect();
-    let rules: std::collections::BTreeSet<&str> = results
-        .iter()
-        .filter_map(|result| result["ruleId"].as_str())
-        .collect();
-    let driver = json!({"name": "lab", "version": lab_protocol::VERSION, "rules": rules.iter().map(|id| rule(report, id)).collect::<Vec<_>>()});
-    json!({"$schema": "https://json.schemastore.org/sarif-2.1.0.json", "version": "2.1.0", "runs": [{"tool": {"driver": driver}, "results": results}]})
+    crate::sarif::document(dead.chain(faults).chain(others).collect(), |id| {
+        rule(report, id)
+    })
 }
 
-/// With the descriptions that GitHub's code scanning requires.
 fn rule(report: &Report, id: &str) -> Value {
     let probe = report.probes.iter().find(|probe| probe.id == id);
     let (short, full) = match (probe, id) {
@@ -205,6 +194,10 @@ fn rule(report: &Report, id: &str) -> Value {
             "`lab audit` finds this in the harness as it is.",
         ),
     };
-    let help = format!("{full} Run `lab selftest` for the call, the answer and the fix.");
-    json!({"id": id, "shortDescription": {"text": short}, "fullDescription": {"text": full}, "help": {"text": help}})
+    crate::sarif::rule(
+        id,
+        short,
+        full,
+        "Run `lab selftest` for the call, the answer and the fix.",
+    )
 }

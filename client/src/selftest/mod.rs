@@ -10,7 +10,7 @@ use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use lab_protocol::selftest::{GetStatus, Selftest, Try, Watch};
-use lab_protocol::{Call, Error, Result};
+use lab_protocol::{Call, Result};
 
 use crate::{Answer, Session};
 
@@ -183,21 +183,9 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
 }
 
 fn call<C: Call>(session: &mut Session, no_daemon: bool, call: &C) -> Result<C::Reply> {
-    if !no_daemon {
-        return session.call(call);
+    if no_daemon {
+        session.call_in_process(call)
+    } else {
+        session.call(call)
     }
-    let display = std::sync::Mutex::new(crate::output::ProgressDisplay::new(true));
-    let show = |step| {
-        display
-            .lock()
-            .into_iter()
-            .for_each(|mut display| display.show(lab_protocol::Progress::clone(&step)))
-    };
-    let reply = (session.in_process)(
-        C::METHOD,
-        serde_json::to_value(call)?,
-        session.context.clone(),
-        &show,
-    )?;
-    serde_json::from_value(reply).map_err(Error::from)
 }

@@ -10,7 +10,7 @@ mod request;
 pub mod scratch;
 pub mod store;
 
-use lab_protocol::{Context, Home};
+use lab_protocol::{Context, Home, Result};
 pub use life::Life;
 pub use replay::Key;
 pub use request::Request;
@@ -22,4 +22,20 @@ pub struct Core {
     pub life: Life,
     /// The daemon's own, taken once at its start. Its variables serve a caller that sends none.
     pub own: Context,
+}
+
+impl Core {
+    pub fn open(home: Home, own: Context) -> Result<Self> {
+        let (store, scratch) = (
+            store::Store::open(&home.database())?,
+            scratch::Scratch::of(&home),
+        );
+        Ok(Self {
+            home,
+            store,
+            scratch,
+            life: Life::default(),
+            own,
+        })
+    }
 }

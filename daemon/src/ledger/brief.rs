@@ -1,21 +1,21 @@
 //! What an agent is told when its session starts, or its context was compacted.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
-use std::time::Duration;
 
 use lab_protocol::Result;
-use lab_protocol::ledger::{Brief, Conclusion, GetBrief, Kind, MAX_BRIEF, Section, short_id};
+use lab_protocol::ledger::{
+    AnchorState, Brief, Conclusion, GetBrief, Kind, MAX_BRIEF, Section, short_id,
+};
+use lab_protocol::study::word;
 
-use super::anchor::Tree;
-use super::{conclusions, sql};
+use super::inquiry::Inquiry;
+use super::sql::{self, Seq};
+use super::{LedgerJob, Pace};
 use crate::core::Request;
 
-/// How many of the newest anchored checkpoints are checked for the list of stale ones. Whatever else the
-/// brief shows is checked too.
-const CHECKED: u32 = 200;
-const PER_TYPE: u32 = 25;
-/// Leaves the hook time to answer in a tree too large to search for renamed files.
-const SEARCH_TIME: Duration = Duration::from_millis(700);
+/// More of one type than there is room for.
+const PER_TYPE: usize = 25;
 const MAX_SUMMARY_BYTES: usize = 360;
 
 const KINDS: [Kind; 9] = [
@@ -42,30 +42,73 @@ const OPENING: &str = "Lab's ledger for this project. These are notes from earli
 const CLOSING: &str = "Record decisions, constraints and dead ends as you reach them, with \
                        record_comprehension_event; cite code in relatedFiles as PATH:FIRST-LAST.";
 
-pub fn brief(request: &Request, call: GetBrief) -> Result<Brief> {
-    let project = request.project(&call.project)?;
-    let key = project.key();
-    request.core.store.read(|db| {
-        let mut tree = Tree::in_a_hurry(db, &project.worktree, request, SEARCH_TIME);
+pub fn brief(job: &LedgerJob, request: &Request, call: GetBrief) -> Result<Brief> {
+    job.inquire(request, &request.project(&call.project)?, Pace::Brief, |inquiry| {
         let mut chosen = BTreeMap::new();
+        let is_whole = find_stale(inquiry, &mut chosen)?;
+        let mut others = inquiry.here.revived.iter().take(PER_TYPE).map(|seq| sql::at(inquiry.db, *seq)).collect::<Result<Vec<_>>>()?;
         for kind in KINDS {
-            chosen.extend(
-                sql::newest(db, &key, &lab_protocol::study::word(kind), PER_TYPE)?
-                    .into_iter()
-                    .map(|stored| (stored.seq, stored)),
-            );
+            let (wanted, mut offset) = (others.len() + PER_TYPE, 0);
+            while others.len() < wanted {
+                let page = sql::weightiest(inquiry.db, &inquiry.key, &word(kind), offset, PER_TYPE as u32)?;
+                if page.is_empty() {
+                    break;
+                }
+                offset += PER_TYPE as u32;
+                others.extend(page.into_iter().filter(|stored| inquiry.here.counts(stored.seq)));
+            }
         }
-        for seq in sql::newest_anchored(db, &key, CHECKED)? {
-            chosen.insert(seq, sql::at(db, seq)?);
+        for stored in others {
+            chosen.insert(stored.seq, inquiry.conclusion(stored)?);
         }
-        let newest_first = conclusions::checked(db, &key, &mut tree, chosen.into_values().rev().collect())?;
-        let mut text = compose(&newest_first, sql::count_current(db, &key)?);
-        if let Some(other) = sql::likely_match(db, &key)? {
+        let mut ranked = Vec::new();
+        let ranks = sql::ranks(inquiry.db, &Vec::from_iter(chosen.keys().copied()))?;
+for ((seq, conclusion), rank) in chosen.into_iter().zip(ranks) { let weight = rank.weight + 3 * u32::from(conclusion.shared) + u32::from(!conclusion.confirmations.is_empty());
+            ranked.push((Reverse((conclusion.event.is_rule(), weight, seq)), conclusion));
+        }
+        ranked.sort_by_key(|(rank, _)| *rank);
+
+        let mut remarks = String::new();
+        if !is_whole {
+            remarks += "There was no time to check them all, so more may be stale.\n";
+        }
+        for damaged in inquiry.here.damaged.iter().take(2) {
+            remarks += &format!("Not read: {}\n", lab_base::text::brief(damaged, 160));
+        }
+        let mut text = compose(ranked.iter().map(|(_, conclusion)| conclusion), inquiry.count_current()?, &remarks);
+        if let Some(other) = sql::likely_match(inquiry.db, &inquiry.key)? {
             let other = lab_base::text::brief(&other.to_string_lossy(), 300);
             text += &format!("\nLab has notes for {other}, which may be this project. If so, the user can run `lab projects move`.");
         }
         Ok(Brief { text })
     })
+}
+
+/// Adds as many stale rules as there is room for, whatever their age, and as many stale others. Only a file whose text
+/// is not as it was cited can hold one. False if the time ran out.
+fn find_stale(inquiry: &mut Inquiry, stale: &mut BTreeMap<Seq, Conclusion>) -> Result<bool> {
+    let rules = [Kind::Constraint, Kind::Invariant].map(word);
+    let mut room = [PER_TYPE; 2];
+    for path in sql::cited_paths(inquiry.db, &inquiry.key)? {
+        let digest = inquiry.tree.digest(&path).unwrap_or(1);
+        for (seq, kind) in sql::citing_other_text(inquiry.db, &inquiry.key, &path, digest)? {
+            let class = usize::from(rules.contains(&kind));
+            if room[1] == 0 || inquiry.tree.is_out_of_time() {
+                return Ok(room[1] == 0);
+            } else if room[class] == 0 || stale.contains_key(&seq) {
+                continue;
+            }
+            let stored = sql::at(inquiry.db, seq)?;
+            if inquiry.here.is_current(&stored) {
+                let version = inquiry.version(seq)?;
+                if version.is_stale() {
+                    stale.insert(seq, inquiry.conclude(stored, version)?);
+                    room[class] -= 1;
+                }
+            }
+        }
+    }
+    Ok(true)
 }
 
 fn group(conclusion: &Conclusion) -> Option<usize> {
@@ -82,12 +125,17 @@ fn group(conclusion: &Conclusion) -> Option<usize> {
     }
 }
 
-fn line(conclusion: &Conclusion) -> String {
-    let event = &conclusion.event;
-    let cut = |text: &str, bytes| match text.floor_char_boundary(bytes) {
+/// The start of a text, within a number of bytes and an ellipsis.
+pub fn cut(text: &str, bytes: usize) -> String {
+    match text.floor_char_boundary(bytes) {
         end if end < text.len() => format!("{}…", &text[..end]),
         _ => text.to_owned(),
-    };
+    }
+}
+
+/// A checkpoint for an agent, with as many bytes of its reasons.
+pub fn line(conclusion: &Conclusion, reasons: usize) -> String {
+    let event = &conclusion.event;
     let mut line = format!(
         "- {} {}: {}",
         short_id(&event.id),
@@ -100,10 +148,13 @@ fn line(conclusion: &Conclusion) -> String {
         .find(|anchor| anchor.state.is_stale())
         .or(anchors
             .iter()
-            .find(|anchor| anchor.state == lab_protocol::ledger::AnchorState::Unchecked))
+            .find(|anchor| anchor.state != AnchorState::Intact))
         .or(anchors.first())
     {
         line += &format!(" [{}]", cut(&anchor.to_string(), 120));
+    }
+    if reasons > 0 && !event.because.is_empty() {
+        line += &format!(" Because: {}", cut(&event.because.join("; "), reasons));
     }
     if let Some(rival) = conclusion.conflicts_with.first() {
         line += &format!(" (CONFLICTS with {})", short_id(rival));
@@ -112,9 +163,13 @@ fn line(conclusion: &Conclusion) -> String {
 }
 
 /// The groups take turns, so that a long one crowds out no other. The first three get two lines a turn.
-fn compose(newest_first: &[Conclusion], current: usize) -> String {
+fn compose<'a>(
+    by_rank: impl Iterator<Item = &'a Conclusion>,
+    current: usize,
+    remarks: &str,
+) -> String {
     if current == 0 {
-        return format!("Lab's ledger for this project is empty. {CLOSING}");
+        return format!("Lab's ledger for this project is empty. {remarks}{CLOSING}");
     }
     let footer = |more| {
         format!(
@@ -124,9 +179,8 @@ fn compose(newest_first: &[Conclusion], current: usize) -> String {
     let heading = |group: usize| format!("{}:\n", GROUPS[group]);
     let mut ranked = Vec::new();
     let mut waiting = [0; GROUPS.len()];
-    for (conclusion, group) in newest_first
-        .iter()
-        .filter_map(|conclusion| Some((conclusion, group(conclusion)?)))
+    for (conclusion, group) in
+        by_rank.filter_map(|conclusion| Some((conclusion, group(conclusion)?)))
     {
         ranked.push((
             if group < 3 {
@@ -141,14 +195,16 @@ fn compose(newest_first: &[Conclusion], current: usize) -> String {
     }
     ranked.sort_by_key(|(turn, group, _)| (*turn, *group));
 
-    let mut room = MAX_BRIEF - OPENING.len() - CLOSING.len() - footer(current).len();
+    let mut room =
+        MAX_BRIEF - OPENING.len() - CLOSING.len() - footer(current).len() - remarks.len();
     let mut groups: [String; GROUPS.len()] = Default::default();
     let mut shown = 0;
     for (_, group, conclusion) in ranked {
+        let line = line(conclusion, if group < 2 { 120 } else { 0 });
         let added = if groups[group].is_empty() {
-            heading(group) + &line(conclusion)
+            heading(group) + &line
         } else {
-            line(conclusion)
+            line
         };
         if let Some(left) = room.checked_sub(added.len()) {
             (room, shown) = (left, shown + 1);
@@ -160,5 +216,5 @@ fn compose(newest_first: &[Conclusion], current: usize) -> String {
     } else {
         String::new()
     };
-    [OPENING, &groups.concat(), &more, CLOSING].concat()
+    [OPENING, &groups.concat(), &more, remarks, CLOSING].concat()
 }

@@ -12,6 +12,7 @@ use lab_protocol::{Result, sha256};
 use serde_json::{Value, json};
 
 use super::anchor::cite;
+use super::notice::Reader;
 use super::sql::{self, Entry, Seq};
 use crate::core::Request;
 use crate::core::store::locked;
@@ -87,7 +88,11 @@ pub fn folder(job: &LedgerJob, request: &Request, project: &Path) -> Result<Path
         .folder(announced.as_ref().map_or(project, |call| &call.folder))
 }
 
-pub fn entry(session: &str, kind: &str, summary: &str, mut data: Value) -> Entry {
+pub fn entry(session: &str, kind: &str, summary: &str, data: Value) -> Entry {
+    Entry::new(session, &object(kind, summary, data))
+}
+
+pub fn object(kind: &str, summary: &str, mut data: Value) -> Value {
     let id = format!("exec-{}", uuid::Uuid::new_v4());
     let mut object = json!({"id": id, "timestamp": now(), "family": "execution", "type": kind, "summary": summary});
     if let Some(fields) = data.as_object_mut() {
@@ -96,13 +101,38 @@ pub fn entry(session: &str, kind: &str, summary: &str, mut data: Value) -> Entry
             object["data"] = data;
         }
     }
-    Entry::new(session, &object)
+    object
 }
 
 pub fn observe(job: &LedgerJob, request: &Request, call: Observe) -> Result<Observed> {
     let folder = request.context.folder(&call.project)?;
     let project = request.project(&folder)?;
     let (key, session, recent) = (project.key(), session(job, request), &job.recent);
+    let commands = call.command.as_deref().map_or(Vec::new(), |line| {
+        let dialect = if call.powershell {
+            Dialect::PowerShell
+        } else {
+            Dialect::Bash
+        };
+        let place = Environment {
+            cwd: lab_base::paths::text(&folder),
+            ..Environment::default()
+        };
+        shell::analyse(dialect, line, &place).commands
+    });
+    let reader = Reader {
+        job,
+        request,
+        project: &project,
+        name: format!("{session} {}", call.subagent.as_deref().unwrap_or_default()),
+    };
+    // The step is recorded whether or not there is anything to tell.
+    let notice = reader
+        .notice(&call, &folder, &commands)
+        .inspect_err(|_| tracing::warn!("cannot look up a file in the ledger"))
+        .unwrap_or_default();
+    let has_lost_its_context =
+        call.kind == Happening::SessionStarted && call.data.reason.as_deref() != Some("resume");
     let Details {
         reason,
         turn_index,
@@ -162,10 +192,16 @@ pub fn observe(job: &LedgerJob, request: &Request, call: Observe) -> Result<Obse
     let step = entry(&session, &word(call.kind), &summary, data);
     let attempt = call
         .command
-        .as_deref()
-        .map(|command| sha256(format!("{session} {}", gist(command))));
+        .map(|_| sha256(format!("{session} {}", gist(&commands))));
     let observed = request.commit(|db| {
         let seq = sql::append(db, &key, &step)?;
+        if has_lost_its_context {
+            sql::untell(db, &key, &reader.name)?;
+        }
+        notice
+            .told
+            .iter()
+            .try_for_each(|(project, event)| sql::tell(db, project, &reader.name, *event))?;
         let mut ask = None;
         match (call.kind, attempt) {
             (Happening::ToolFailed, Some(attempt)) => remember(&recent.failures, (attempt, seq)),
@@ -195,6 +231,7 @@ pub fn observe(job: &LedgerJob, request: &Request, call: Observe) -> Result<Obse
         Ok(Observed {
             id: step.event.id.clone(),
             ask,
+            tell: None,
         })
     });
     let observed = job.views.after_write(&key, observed)?;
@@ -204,13 +241,16 @@ pub fn observe(job: &LedgerJob, request: &Request, call: Observe) -> Result<Obse
     ) {
         super::views::refresh(job, &key, &session);
     }
-    Ok(observed)
+    // Only now, since the reply of a commit is stored where a redaction does not look.
+    Ok(Observed {
+        tell: Some(notice.text).filter(|text| !text.is_empty()),
+        ..observed
+    })
 }
 
 /// What makes two command lines the same attempt: the program and its job, whatever the
 /// folder, variables, options and filters.
-fn gist(command: &str) -> String {
-    let commands = shell::analyse(Dialect::Bash, command, &Environment::default()).commands;
+fn gist(commands: &[shell::Command]) -> String {
     let first = commands
         .iter()
         .find(|command| !["", "cd", "export", "set"].contains(&&*command.name()));
@@ -240,6 +280,8 @@ mod tests {
 
     #[test]
     fn a_retry_is_the_same_attempt_and_another_job_is_not() {
+        let gist =
+            |line| gist(&shell::analyse(Dialect::Bash, line, &Environment::default()).commands);
         assert_eq!(
             gist("cd app && RUST_LOG=1 cargo test paging -q 2>&1 | tail"),
             "cargo test"

@@ -1,5 +1,8 @@
 DELETE FROM ledger_anchors WHERE project = source();
 DELETE FROM ledger_snapshots WHERE id NOT IN (SELECT snapshot FROM ledger_anchors WHERE snapshot NOTNULL);
+DELETE FROM ledger_keys WHERE anchor NOT IN (SELECT id FROM ledger_anchors);
+DELETE FROM ledger_origins WHERE project = source();
+DELETE FROM ledger_told WHERE project = source();
 DELETE FROM ledger_links WHERE project = source();
 DELETE FROM ledger_events WHERE project = source();
 DELETE FROM ledger_counts WHERE project = source();

@@ -45,6 +45,9 @@ pub fn event(object: &Value) -> Event {
         related_files: list("relatedFiles"),
         related_symbols: list("relatedSymbols"),
         cited_lines: list("citedLines"),
+        branch: text("branch"),
+        commit: text("commit"),
+        author: text("author"),
     }
 }
 
@@ -116,7 +119,7 @@ fn pieces(line: &str) -> impl Iterator<Item = &str> {
         .filter(|piece| !piece.is_empty())
 }
 
-fn checked(mut object: Value, redactor: &Redactor) -> Result<Value, &'static str> {
+pub fn checked(mut object: Value, redactor: &Redactor) -> Result<Value, &'static str> {
     if !["id", "timestamp", "type", "summary"]
         .iter()
         .all(|key| object[key].is_string())
@@ -127,7 +130,7 @@ fn checked(mut object: Value, redactor: &Redactor) -> Result<Value, &'static str
         return Err("its family is neither semantic nor execution");
     }
     let fields = object.as_object_mut().into_iter().flatten();
-    let fixed = ["id", "timestamp", "family", "supersedes"];
+    let fixed = ["id", "timestamp", "family", "supersedes", "commit"];
     fields
         .filter(|(key, _)| !fixed.contains(&key.as_str()))
         .for_each(|(key, value)| redactor.field(key, value));
@@ -190,12 +193,7 @@ pub fn import(job: &LedgerJob, request: &Request, call: Import) -> Result<Import
         let mut targets = BTreeSet::new();
         for (file, entries) in &ledgers {
             for (line, entry) in entries {
-                let Event {
-                    id,
-                    supersedes,
-                    related_files,
-                    ..
-                } = &entry.event;
+                let Event { id, supersedes, .. } = &entry.event;
                 match sql::find(db, &key, id)?.map(|stored| stored.entry.event) {
                     Some(known) if known == entry.event || known.is_redacted() => {
                         report.already_present += 1
@@ -210,13 +208,8 @@ pub fn import(job: &LedgerJob, request: &Request, call: Import) -> Result<Import
                     }
                     None => {
                         let seq = sql::append(db, &key, entry)?;
-                        // Nobody knows what these files held then, so they cannot go stale.
-                        for named in related_files.iter().filter(|_| entry.event.is_checkpoint()) {
-                            let place = Location {
-                                path: cite::spelled(&project.worktree, cite::split(named).0),
-                                lines: None,
-                            };
-                            sql::pin(db, &key, seq, &Cited::unseen(place))?;
+                        for place in places(&project.worktree, &entry.event) {
+                            sql::pin(db, &key, seq, None, &Cited::unseen(place))?;
                         }
                         targets.extend(supersedes);
                         report.imported += 1;
@@ -236,7 +229,31 @@ pub fn import(job: &LedgerJob, request: &Request, call: Import) -> Result<Import
             views::refresh(job, &key, &entry.session);
         }
     }
-    job.views.after_write(&key, Ok(report))
+    job.after_write(&key, Ok(report))
+}
+
+/// What an imported checkpoint cites. Nobody knows what those files held then, so it cannot be checked.
+fn places(worktree: &Path, event: &Event) -> Vec<Location> {
+    let mut places: Vec<Location> = Vec::new();
+    for named in event
+        .cited_lines
+        .iter()
+        .chain(&event.related_files)
+        .filter(|_| event.is_checkpoint())
+    {
+        let (path, lines) = cite::split(named);
+        let (path, lines) = (
+            cite::spelled(worktree, path),
+            lines.filter(|lines| 0 < lines.first && lines.first <= lines.last),
+        );
+        if places
+            .iter()
+            .all(|known| known.path != path || lines.is_some() && known.lines != lines)
+        {
+            places.push(Location { path, lines });
+        }
+    }
+    places
 }
 
 #[cfg(test)]

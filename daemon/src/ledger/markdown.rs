@@ -28,7 +28,10 @@ pub fn render(conclusions: &[Conclusion], events: usize) -> String {
             items.concat()
         };
     };
-    for (wanted, title) in Section::TITLES {
+    for (wanted, title) in Section::TITLES
+        .into_iter()
+        .filter(|(section, _)| *section != Section::Elsewhere)
+    {
         section(
             title,
             conclusions

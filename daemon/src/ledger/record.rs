@@ -1,35 +1,35 @@
-//! Recording a checkpoint, and confirming one.
+//! Recording a checkpoint.
 
-use lab_base::redact::Redactor;
+use std::path::Path;
+
 use lab_protocol::ledger::{
-    AnchorState, CitedAttempt, Confirm, Event, Kind, MAX_LIST, MAX_TEXT, Record, Recorded, short_id,
+    CitedAttempt, Event, Kind, Location, MAX_LIST, MAX_TEXT, Record, Recorded, short_id,
 };
 use lab_protocol::study::word;
 use lab_protocol::tasks::Ending;
 use lab_protocol::{Error, Project, Result};
-use serde_json::json;
 
-use super::anchor::{Cited, Tree, cite};
-use super::execution;
+use super::anchor::{Cited, Quote, Tree, cite};
+use super::branch::{self, Moment};
 use super::sql::{self, Entry, Stored};
+use super::{Pace, execution};
 use crate::core::Request;
 use crate::core::store::Connection;
 use crate::ledger::LedgerJob;
 
+/// How long the other files are searched for the like of cited code.
+const TWIN_TIME: std::time::Duration = std::time::Duration::from_secs(5);
+
 pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Recorded> {
     let folder = execution::folder(job, request, &call.project)?;
-    let project = request.project(&folder)?;
+    let (project, places) = places(request, &folder, "relatedFiles", &call.related_files)?;
     let key = project.key();
-    let mut cited = cite_all(
-        &project,
-        &folder,
-        "relatedFiles",
-        &call.related_files,
-        request.redactor(),
-    )?;
-    for cited in &mut cited {
-        job.committed.spare_copy(request, &project.worktree, cited);
-    }
+    let Citation {
+        cited,
+        moment,
+        stamp,
+        echo,
+    } = Citation::take(job, request, &project, places)?;
     let lines = cited.iter().filter(|cited| cited.place.lines.is_some());
     let redact = |text: &str| request.redactor().text(text);
     let list = |field, items| {
@@ -50,6 +50,7 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
         related_files: distinct(cited.iter().map(|cited| cited.place.path.clone())),
         related_symbols: list("relatedSymbols", &call.related_symbols)?,
         cited_lines: lines.map(|cited| cited.place.to_string()).collect(),
+        ..stamp
     };
     let mut notes = Vec::new();
     let texts = [&event.summary]
@@ -64,13 +65,25 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
     }
     let mut attempts = Vec::new();
     if !event.supersedes.is_empty() || !event.evidence.is_empty() {
-        request.core.store.read(|db| {
-            let targets = event
+        job.inquire(request, &project, Pace::Thorough, |inquiry| {
+    let (db, here) = (inquiry.db, &inquiry.here);
+    let targets = event
                 .supersedes
                 .iter()
                 .map(|id| Ok(checkpoint(db, &key, id)?.entry.event.id));
             event.supersedes = distinct(targets.collect::<Result<Vec<_>>>()?);
-            for evidence in &mut event.evidence {
+            for target in &event.supersedes {
+    let mut rivals = here.successors(db, &key, target)?;
+    rivals.retain(|rival| here.is_current(rival) && !event.supersedes.contains(&rival.entry.event.id));
+    let (own, old) = (short_id(&event.id), short_id(target));
+    for rival in rivals {
+        notes.push(format!("conflict: {} supersedes {old} too; supersede whichever is wrong", short_id(&rival.entry.event.id)));
+    }
+    if here.shared.contains(target) {
+        notes.push(format!("{old} is shared, and stands for others until you share this one: lab comprehension share {own}"));
+    }
+}
+for evidence in &mut event.evidence {
                 if looks_like_an_id(evidence) {
                     *evidence = existing(db, &key, evidence)?.entry.event.id;
                 }
@@ -90,31 +103,116 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
         line: serde_json::to_string(&event)?,
         event,
         attempts,
+        ..Entry::default()
     };
     let recorded = request.commit(|db| {
-        for target in &entry.event.supersedes {
-            for (rival, _) in sql::successors(db, &key, target)?
-                .iter()
-                .filter(|(_, current)| *current)
-            {
-                if !entry.event.supersedes.contains(rival) {
-                    let (rival, target) = (short_id(rival), short_id(target));
-                    notes.push(format!(
-                        "conflict: {rival} supersedes {target} too; supersede whichever is wrong"
-                    ));
-                }
-            }
-        }
-        let seq = sql::append(db, &key, &entry)?;
+        let seq = sql::append_from(db, &key, &entry, moment.as_ref())?;
         cited
             .iter()
-            .try_for_each(|cited| sql::pin(db, &key, seq, cited))?;
+            .try_for_each(|cited| sql::pin(db, &key, seq, None, cited))?;
         Ok(Recorded {
             id: entry.event.id.clone(),
             notes,
+            cited: Vec::new(),
         })
     });
-    job.views.after_write(&key, recorded)
+    Ok(Recorded {
+        cited: echo,
+        ..job.after_write(&key, recorded)?
+    })
+}
+
+/// The places that a call names, and their checkout, which may be another worktree than the caller's.
+pub fn places(
+    request: &Request,
+    folder: &Path,
+    field: &str,
+    files: &[String],
+) -> Result<(Project, Vec<Location>)> {
+    // A path is checked like any text, but keeps its own spaces.
+    lines_of(field, files)?;
+    let (own, mut named) = (request.project(folder)?, Vec::new());
+    for file in files {
+        for place in cite::places(&own, folder, &request.redactor().text(file))? {
+            named.extend(cite::existing(place)?);
+        }
+    }
+    let project = named.first().map_or(own, |(project, _)| project.clone());
+    if let Some((other, place)) = named.iter().find(|(other, _)| *other != project) {
+        let (first, other) = (project.worktree.display(), other.worktree.display());
+        return Err(Error::invalid(format!(
+            "{place} is in the worktree {other}, and the first file in {first}"
+        ))
+        .hint("cite the files of one worktree"));
+    }
+    Ok((project, distinct(named.into_iter().map(|(_, place)| place))))
+}
+
+/// Code as it is now, and the state of its checkout.
+pub struct Citation {
+    pub cited: Vec<Cited>,
+    pub moment: Option<Moment>,
+    /// An event that has only the branch, the commit and the author.
+    pub stamp: Event,
+    /// For the reply, but not for the copy of it that a commit stores where a redaction does not look.
+    pub echo: Vec<String>,
+}
+
+impl Citation {
+    pub fn take(
+        job: &LedgerJob,
+        request: &Request,
+        project: &Project,
+        places: Vec<Location>,
+    ) -> Result<Self> {
+        let (memory, root) = (job.memory(project), &project.worktree);
+        let mut tree = Tree::new(root, request, &memory.index, TWIN_TIME);
+        let mut cited = places
+            .into_iter()
+            .map(|place| tree.cite(place))
+            .collect::<Result<Vec<_>>>()?;
+        let echo = cited.iter().filter_map(|cited| match &cited.quote {
+            Some(Quote::Copy(text)) => Some(format!(
+                "{}: {:.120}",
+                cited.place,
+                text.trim().lines().next()?
+            )),
+            _ => None,
+        });
+        let (echo, position) = (echo.collect(), memory.positions.now(request, project));
+        let mut moment = position.moment(request, project);
+        if let Some(moment) = &mut moment {
+            let mut pending = Vec::new();
+            for cited in &mut cited {
+                let lines = job
+                    .committed
+                    .spare_copy(request, root, &moment.commit, cited);
+                let path = &cited.place.path;
+                pending.extend(
+                    lines
+                        .iter()
+                        .filter(|_| !lab_base::redact::is_kept_in(path))
+                        .filter_map(|line| branch::mark(path, '+', line)),
+                );
+            }
+            moment.pending = branch::sample(pending);
+        }
+        let stamp = Event {
+            branch: moment
+                .as_ref()
+                .map(|moment| moment.branch.clone())
+                .filter(|branch| !branch.is_empty()),
+            commit: moment.as_ref().map(|moment| moment.commit.clone()),
+            author: position.author(request, project),
+            ..Event::default()
+        };
+        Ok(Self {
+            cited,
+            moment,
+            stamp,
+            echo,
+        })
+    }
 }
 
 /// The recorded builds and runs that a piece of evidence names. One that is still running or was cut off,
@@ -152,71 +250,6 @@ fn cited_attempts(
     Ok(attempts)
 }
 
-pub fn confirm(job: &LedgerJob, request: &Request, call: Confirm) -> Result<Recorded> {
-    let folder = execution::folder(job, request, &call.project)?;
-    let project = request.project(&folder)?;
-    let key = project.key();
-    let mut cited = cite_all(&project, &folder, "files", &call.files, request.redactor())?;
-    let stored = request.core.store.read(|db| {
-        let stored = checkpoint(db, &key, call.id.trim())?;
-        let id = short_id(&stored.entry.event.id);
-        if !stored.current || stored.entry.event.is_redacted() {
-            return Err(Error::refused(format!("{id} was superseded, refuted or redacted"))
-                .hint("record a new checkpoint"));
-        }
-        let mut tree = Tree::new(db, &project.worktree, request);
-        for pin in sql::pins_of(db, stored.seq)?.iter().filter(|_| call.files.is_empty()) {
-            let (place, state) = tree.locate(pin)?;
-            if matches!(state, AnchorState::Removed | AnchorState::Unchecked) {
-                return Err(Error::refused(format!("{id} cites {}, which is gone", pin.place))
-                    .hint("name the lines that it is about now (--file PATH:FIRST-LAST), or supersede it"));
-            }
-            cited.push(cite::take(&project.worktree, place, request.redactor())?);
-        }
-        Ok(stored)
-    })?;
-    for cited in &mut cited {
-        job.committed.spare_copy(request, &project.worktree, cited);
-    }
-    let id = stored.entry.event.id;
-    let summary = format!("Checkpoint {id} confirmed");
-    let entry = execution::entry(
-        &execution::session(job, request),
-        "checkpoint_confirmed",
-        &summary,
-        json!({"checkpoint": id}),
-    );
-    let recorded = request.commit(|db| {
-        sql::replace_pins(db, stored.seq, sql::append(db, &key, &entry)?)?;
-        cited
-            .iter()
-            .try_for_each(|cited| sql::pin(db, &key, stored.seq, cited))?;
-        Ok(Recorded {
-            id,
-            notes: Vec::new(),
-        })
-    });
-    job.views.after_write(&key, recorded)
-}
-
-fn cite_all(
-    project: &Project,
-    folder: &std::path::Path,
-    field: &str,
-    files: &[String],
-    redactor: &Redactor,
-) -> Result<Vec<Cited>> {
-    // A path is checked like any text, but keeps its own spaces.
-    lines_of(field, files)?;
-    let places = files
-        .iter()
-        .map(|file| cite::place(&project.worktree, folder, &redactor.text(file.trim())));
-    distinct(places.collect::<Result<Vec<_>>>()?)
-        .into_iter()
-        .map(|place| cite::take(&project.worktree, place, redactor))
-        .collect()
-}
-
 pub fn within_limit(field: &str, text: &str) -> Result<()> {
     match text.chars().count() {
         ..=MAX_TEXT => Ok(()),
@@ -227,7 +260,7 @@ pub fn within_limit(field: &str, text: &str) -> Result<()> {
     }
 }
 
-fn one_line(field: &str, text: &str) -> Result<String> {
+pub fn one_line(field: &str, text: &str) -> Result<String> {
     within_limit(field, text)?;
     let words: Vec<&str> = text
         .split(|c: char| c.is_whitespace() || c == '\u{feff}')
@@ -318,7 +351,7 @@ pub fn existing(db: &Connection, project: &str, id: &str) -> Result<Stored> {
     })
 }
 
-fn checkpoint(db: &Connection, project: &str, id: &str) -> Result<Stored> {
+pub fn checkpoint(db: &Connection, project: &str, id: &str) -> Result<Stored> {
     let found = existing(db, project, id)?;
     if !found.entry.event.is_checkpoint() {
         return Err(Error::refused(format!("{id} is an execution event"))

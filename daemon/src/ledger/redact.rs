@@ -16,7 +16,11 @@ use crate::core::store::removal;
 use crate::ledger::LedgerJob;
 
 pub fn redact(job: &LedgerJob, request: &Request, call: &Redact) -> Result<Redacted> {
-    let key = request.project(&call.project)?.key();
+    let project = request.project(&call.project)?;
+    let key = project.key();
+    job.memory(&project)
+        .files
+        .load(job, request, &project, super::Pace::Thorough)?;
     let stored = job
         .core
         .store
@@ -68,9 +72,12 @@ pub fn redact(job: &LedgerJob, request: &Request, call: &Redact) -> Result<Redac
     finished.and(copies).map_err(|error| {
         error.hint("the event is blank, but copies of its text may remain: redact it again")
     })?;
+    let shared = project.worktree.join(super::shared::path(&blank.id));
+    if shared.is_file() {
+        fs::remove_file(&shared).at("delete", &shared)?;
+    }
     // The answer is kept only now, so that a repeat of a call that failed halfway finishes the job.
-    job.views
-        .after_write(&key, request.commit(|_| Ok(Redacted { id: blank.id })))
+    job.after_write(&key, request.commit(|_| Ok(Redacted { id: blank.id })))
 }
 
 /// Writes a session's views afresh, and deletes the review page.

@@ -2,32 +2,43 @@
 
 use std::collections::BTreeSet;
 
-use lab_protocol::ledger::{GetReview, Review};
+use lab_protocol::ledger::{FileChange, GetReview, Review, SHARED};
 use lab_protocol::{Checkout, Error, Result};
 
-use super::{conclusions, views};
+use super::{LedgerJob, Pace, sql, views};
 use crate::core::Request;
 use crate::core::config::VIEWS;
-use crate::core::git::{Change, Git, sources};
+use crate::core::git::{Base, Change, Git, sources};
 
 pub const PAGE: &str = "review.html";
 
-pub fn review(request: &Request, call: GetReview) -> Result<Review> {
+pub fn review(job: &LedgerJob, request: &Request, call: GetReview) -> Result<Review> {
     let project = request.project(&call.project)?;
     let root = &project.worktree;
-    let mut conclusions = request
-        .core
-        .store
-        .read(|db| conclusions::all(db, &project, None, request))?;
+    let mut conclusions = job.inquire(request, &project, Pace::Thorough, |inquiry| {
+        let mut all = sql::checkpoints(inquiry.db, &inquiry.key, None)?;
+        all.retain(|stored| inquiry.here.counts(stored.seq));
+        inquiry.conclusions(all)
+    })?;
+    let head = job
+        .memory(&project)
+        .positions
+        .now(request, &project)
+        .head
+        .clone();
     let (mut files, mut base, mut visible) = (Vec::new(), None, None);
     if Checkout::at(root).is_some() {
-        let git = Git::new(request, root);
-        let (commit, name) = starting_point(&git, call.base.as_deref())?;
-        let change = Change::to_show(request, root, commit.as_deref())?;
+        let start = Base::find(&Git::new(request, root), call.base.as_deref())?;
+        let change = Change::to_show(request, root, start.as_ref().map(|start| &*start.commit))?;
         files = change.sources()?;
-        files.retain(|file| !std::path::Path::new(&file.path).starts_with(VIEWS));
+        // The cards show what a new shared file says.
+        files.retain(|file| {
+            let path = std::path::Path::new(&file.path);
+            let is_a_card = path.starts_with(SHARED) && file.change == FileChange::Added;
+            !path.starts_with(VIEWS) && !is_a_card
+        });
         visible = Some(change.paths()?.into_iter().collect::<BTreeSet<_>>());
-        base = Some(name);
+        base = Some(start.map_or("an empty repository".into(), |start| start.label()));
     } else if call.base.is_some() {
         return Err(
             Error::invalid(format!("{} is not a git repository", root.display()))
@@ -67,7 +78,23 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
     anchors
         .filter(|anchor| !shown.contains(&anchor.place.path))
         .for_each(|anchor| anchor.change.clear());
+    for found in conclusions.iter_mut().filter(|found| {
+        found
+            .anchors
+            .iter()
+            .any(|anchor| !shown.contains(&anchor.place.path))
+    }) {
+        found
+            .confirmations
+            .iter_mut()
+            .for_each(|made| made.change.retain(|line| !line.starts_with(['+', '-'])));
+    }
     Ok(Review {
+        head: head.map(|head| {
+            format!("{} ({:.7})", head.branch, head.commit)
+                .trim()
+                .to_owned()
+        }),
         title: project
             .root
             .file_name()
@@ -79,27 +106,4 @@ pub fn review(request: &Request, call: GetReview) -> Result<Review> {
         files,
         conclusions,
     })
-}
-
-/// The commit to compare with, and what to call it. A repository with no commit has none.
-fn starting_point(git: &Git, given: Option<&str>) -> Result<(Option<String>, String)> {
-    let fork = |commit: &str| git.line(&["merge-base", commit, "HEAD"]).ok();
-    let (name, commit) = match given {
-        Some(name) => {
-            let commit = git.commit(name)?;
-            (name, fork(&commit).unwrap_or(commit))
-        }
-        None => {
-            let trunks = ["main", "master", "origin/HEAD", "origin/main", "HEAD"];
-            match trunks
-                .into_iter()
-                .find_map(|name| Some((name, fork(&git.commit(name).ok()?)?)))
-            {
-                Some(found) => found,
-                None => return Ok((None, "an empty repository".into())),
-            }
-        }
-    };
-    let label = format!("{name} ({commit:.7})");
-    Ok((Some(commit), label))
 }

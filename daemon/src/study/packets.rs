@@ -27,6 +27,31 @@ fn shuffled<T>(items: impl IntoIterator<Item = T>, seed: u64) -> Vec<T> {
     ranked.into_iter().map(|(_, item)| item).collect()
 }
 
+/// A condition for each run, such that earlier reviewers have had those pairs least. So each group of as many
+/// reviewers as there are conditions makes a Latin square.
+fn least_assigned(
+    runs: &[Run],
+    conditions: Vec<Condition>,
+    seed: u64,
+    earlier: &[Key],
+) -> Vec<Condition> {
+    let times = |(run, condition): (&Run, &Condition)| {
+        let packets = earlier.iter().flat_map(|key| &key.packets);
+        packets
+            .filter(|assigned| assigned.run == run.dir && assigned.condition == *condition)
+            .count()
+    };
+    // With two or three conditions, the rotations of a list and of its reverse are all its orders.
+    let reversed: Vec<Condition> = conditions.iter().rev().copied().collect();
+    let orders = [conditions, reversed].into_iter().flat_map(|order| {
+        (0..order.len()).map(move |turn| [&order[turn..], &order[..turn]].concat())
+    });
+    let best = shuffled(orders, seed)
+        .into_iter()
+        .min_by_key(|order| runs.iter().zip(order).map(times).sum::<usize>());
+    best.unwrap_or_default()
+}
+
 /// The conditions to assign, and the seed that a registration fixed, once the runs are shown to have
 /// passed one gate together.
 fn design(runs: &[Run], hybrid_report: Option<&Path>) -> Result<(Vec<Condition>, Option<u64>)> {
@@ -95,10 +120,16 @@ pub fn build(request: &Request, call: BuildPackets) -> Result<StudyState> {
     let seed = registered_seed
         .or(call.seed)
         .unwrap_or_else(|| uuid::Uuid::new_v4().as_u64_pair().1 & ((1 << 53) - 1));
-    let order = shuffled(
-        runs.iter().zip(shuffled(conditions, seed)),
-        seed.wrapping_add(1),
-    );
+    let conditions = match registered_seed.or(call.seed) {
+        Some(_) => shuffled(conditions, seed),
+        None => least_assigned(
+            &runs,
+            conditions,
+            seed,
+            &request.core.store.read(sql::keys)?,
+        ),
+    };
+    let order = shuffled(runs.iter().zip(conditions), seed.wrapping_add(1));
 
     let dir = request.context.path(call.dir)?;
     let key = git::create(&dir, |staged| {

@@ -3,7 +3,7 @@
 use lab_protocol::Result;
 use rusqlite::params;
 
-use super::facts::Fact;
+use super::facts::{Fact, Key};
 use crate::core::store::Connection;
 
 pub fn append(db: &Connection, study: &str, at: i64, fact: &Fact) -> Result<()> {
@@ -22,4 +22,16 @@ pub fn facts(db: &Connection, study: &str) -> Result<Vec<(i64, Fact)>> {
             .and_then(|(at, fact)| Ok((at, serde_json::from_str(&fact)?)))
     })
     .collect()
+}
+
+/// The key of every study.
+pub fn keys(db: &Connection) -> Result<Vec<Key>> {
+    let mut query = db.prepare_cached("SELECT fact FROM study_facts WHERE seq IN (SELECT min(seq) FROM study_facts GROUP BY study)")?;
+    let mut keys = Vec::new();
+    for fact in query.query_map([], |row| row.get::<_, String>(0))? {
+        if let Fact::Built { key } = serde_json::from_str(&fact?)? {
+            keys.push(key);
+        }
+    }
+    Ok(keys)
 }

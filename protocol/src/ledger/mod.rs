@@ -2,6 +2,7 @@
 
 mod model;
 mod review;
+mod team;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -10,6 +11,7 @@ pub use model::*;
 pub use review::*;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+pub use team::*;
 
 /// The most characters in one text of a checkpoint.
 pub const MAX_TEXT: usize = 500;
@@ -17,6 +19,8 @@ pub const MAX_TEXT: usize = 500;
 pub const MAX_LIST: usize = 20;
 /// The most bytes in the brief that an agent gets.
 pub const MAX_BRIEF: usize = 4000;
+/// The most bytes that an agent is told after it reads or edits.
+pub const MAX_NOTICE: usize = 2000;
 
 crate::calls! {
     Record = "record_checkpoint" => Recorded;
@@ -30,6 +34,8 @@ crate::calls! {
     Why = "ledger.why" => Found;
     Search = "ledger.search" => Found;
     GetReview = "ledger.review" => Review;
+    Share = "ledger.share" => Shared;
+    Check = "ledger.check" => Checked;
 }
 
 fn here() -> PathBuf {
@@ -64,7 +70,7 @@ pub struct Record {
     #[serde(default)]
     #[schemars(length(max = MAX_LIST), inner(length(min = 1, max = MAX_TEXT)))]
     pub supersedes: Vec<String>,
-    /// PATH, or PATH:FIRST-LAST so that the claim shows as stale when those lines change.
+    /// PATH, or PATH:FIRST-LAST: the few lines that carry the claim, which is stale when they change.
     #[serde(default)]
     #[schemars(length(max = MAX_LIST), inner(length(min = 1, max = MAX_TEXT)))]
     pub related_files: Vec<String>,
@@ -73,12 +79,15 @@ pub struct Record {
     pub related_symbols: Vec<String>,
 }
 
-/// Holds no text of the checkpoint, since replies are stored where a redaction does not look.
+/// What was recorded.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Recorded {
     pub id: String,
     /// What the caller should know, such as a conflict that this made.
     pub notes: Vec<String>,
+    /// Each cited place and its first line, to show that it is the one that was meant.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub cited: Vec<String>,
 }
 
 /// Say that a stale checkpoint still holds for the code as it is now. If it does not, supersede it.
@@ -88,6 +97,10 @@ pub struct Confirm {
     #[serde(default = "here")]
     pub project: PathBuf,
     pub id: String,
+    /// Why it still holds. An agent must say.
+    #[serde(default, alias = "reason", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "String", length(min = 1, max = MAX_TEXT))]
+    pub because: Option<String>,
     /// PATH:FIRST-LAST to cite from now on, in place of the old lines.
     #[serde(default)]
     pub files: Vec<String>,
@@ -121,6 +134,18 @@ pub struct Observe {
     /// A shell tool's command line, to tell when one that failed passes. Never stored.
     #[serde(default)]
     pub command: Option<String>,
+    /// That command line is PowerShell's.
+    #[serde(default)]
+    pub powershell: bool,
+    /// The file that the tool shows to the agent, perhaps only some lines of it. Never stored.
+    #[serde(default)]
+    pub reads: Option<Location>,
+    /// The files that the tool changes. Never stored.
+    #[serde(default)]
+    pub changes: Vec<String>,
+    /// The subagent that calls the tool, which knows nothing of what its parent was told.
+    #[serde(default)]
+    pub subagent: Option<String>,
 }
 
 /// What is known of a step.
@@ -142,6 +167,9 @@ pub struct Observed {
     pub id: String,
     /// A request for a checkpoint, to pass on to the agent.
     pub ask: Option<String>,
+    /// The checkpoints on what the agent has read, or has just made stale, to pass on to it.
+    #[serde(default)]
+    pub tell: Option<String>,
 }
 
 /// Add the events of `events.jsonl` files, under their own ids. Events that are already there are skipped.
@@ -279,6 +307,9 @@ pub struct Found {
     pub history: Vec<Conclusion>,
     /// Matches left out by the limit.
     pub more: usize,
+    /// Shared files that cannot be read, each with the cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub damaged: Vec<String>,
     /// For a project with no checkpoint: another that has some, and may be the same.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub likely_match: Option<PathBuf>,

@@ -61,6 +61,13 @@ pub struct Event {
     /// `PATH:FIRST-LAST`, as numbered when the event was recorded.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub cited_lines: Vec<String>,
+    /// Where it was recorded: the branch, the commit that was checked out, and git's name for the user.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub branch: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub commit: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub author: Option<String>,
 }
 
 impl Event {
@@ -82,6 +89,36 @@ impl Event {
     /// Its status, if that is one of Lab's.
     pub fn standing(&self) -> Option<Standing> {
         serde_json::from_value(self.status.as_deref()?.into()).ok()
+    }
+
+    /// It says what must hold.
+    pub fn is_rule(&self) -> bool {
+        matches!(self.known_kind(), Some(Kind::Constraint | Kind::Invariant))
+    }
+
+    /// It says what was tried and dropped.
+    pub fn is_dead_end(&self) -> bool {
+        match (self.known_kind(), self.standing()) {
+            (Some(Kind::Alternative), Some(Standing::Active)) => false,
+            (Some(Kind::Failure), standing) => {
+                !matches!(standing, Some(Standing::Refuted | Standing::Superseded))
+            }
+            (Some(Kind::Alternative), standing) => standing != Some(Standing::Superseded),
+            (kind, standing) => {
+                kind == Some(Kind::Hypothesis) && standing == Some(Standing::Refuted)
+            }
+        }
+    }
+
+    /// Who recorded it and where, as far as is known: `by Ana on main at 1a2b3c4`.
+    pub fn provenance(&self) -> Option<String> {
+        let parts = [
+            self.author.as_ref().map(|author| format!("by {author}")),
+            self.branch.as_ref().map(|branch| format!("on {branch}")),
+            self.commit.as_ref().map(|commit| format!("at {commit:.7}")),
+        ];
+        Some(parts.into_iter().flatten().collect::<Vec<_>>().join(" "))
+            .filter(|text| !text.is_empty())
     }
 
     /// Its own status says that it is not current.
@@ -108,6 +145,15 @@ pub struct Conclusion {
     pub section: Section,
     /// It is current, and lines that it cites have changed or are gone.
     pub stale: bool,
+    /// It is not stale, and Lab could not check all that it cites.
+    #[serde(default)]
+    pub unchecked: bool,
+    /// This checkout has its file under `.lab/checkpoints`.
+    #[serde(default)]
+    pub shared: bool,
+    /// The oldest first.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub confirmations: Vec<Confirmation>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub anchors: Vec<Anchor>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
@@ -124,9 +170,9 @@ pub struct Conclusion {
 }
 
 impl Conclusion {
-    /// It is neither superseded nor refuted.
+    /// It counts in this checkout, and is neither superseded nor refuted.
     pub fn is_current(&self) -> bool {
-        self.section != Section::History
+        !matches!(self.section, Section::History | Section::Elsewhere)
     }
 
     /// Words that qualify the claim, such as `refuted`, `open` or `claimed`.
@@ -141,11 +187,54 @@ impl Conclusion {
             Support::Observed if self.attempts.iter().all(|attempt| attempt.ok) => "observed",
             Support::Observed => "observed to fail",
         });
+        let elsewhere = (self.section == Section::Elsewhere).then(|| match &self.event.branch {
+            Some(branch) => format!("from branch {branch}"),
+            None => "from other work".into(),
+        });
+        let was_changed = self
+            .confirmations
+            .iter()
+            .any(|made| !made.change.is_empty());
+        let marks = [
+            (self.unchecked, "unchecked"),
+            (was_changed, "confirmed after a change"),
+        ];
+        let marks = marks
+            .into_iter()
+            .filter(|(holds, _)| *holds)
+            .map(|(_, mark)| mark);
         status
             .into_iter()
             .chain(support)
+            .chain(marks)
             .map(String::from)
+            .chain(elsewhere)
             .collect()
+    }
+}
+
+/// Someone's word that a checkpoint holds for code that has changed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Confirmation {
+    pub id: String,
+    pub timestamp: String,
+    pub author: Option<String>,
+    pub because: Option<String>,
+    /// What had changed: lines that begin with `-` or `+`.
+    pub change: Vec<String>,
+}
+
+impl Display for Confirmation {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.author
+            .iter()
+            .try_for_each(|author| write!(f, "by {author} "))?;
+        write!(
+            f,
+            "on {:.10}: {}",
+            self.timestamp,
+            self.because.as_deref().unwrap_or("no reason was given")
+        )
     }
 }
 
@@ -189,11 +278,13 @@ pub enum Section {
     Validation,
     DeadEnds,
     History,
+    /// Its work is not in this checkout.
+    Elsewhere,
 }
 
 impl Section {
     /// Each section with its heading, in the order of a page.
-    pub const TITLES: [(Self, &str); 8] = [
+    pub const TITLES: [(Self, &str); 9] = [
         (Self::Goal, "Goal"),
         (Self::Implementation, "Current Implementation"),
         (Self::Decisions, "Important Decisions"),
@@ -202,6 +293,7 @@ impl Section {
         (Self::Validation, "Validation"),
         (Self::DeadEnds, "Failed Paths and Rejected Alternatives"),
         (Self::History, "History (Superseded or Refuted)"),
+        (Self::Elsewhere, "From Other Branches"),
     ];
 }
 
@@ -250,11 +342,11 @@ pub struct Anchor {
 pub enum AnchorState {
     Intact,
     Changed,
-    /// The lines, or their file, were deleted.
+    /// The lines, or their file, were deleted. The place is where they stood.
     Removed,
     /// The file was only named, and Lab has never seen it.
     Missing,
-    /// They are not where they were, and the time to look for them elsewhere ran out.
+    /// Lab never saw the lines, or the time to look for them in other files ran out.
     Unchecked,
 }
 
@@ -286,9 +378,12 @@ impl Display for Anchor {
 pub struct Model {
     /// In the order of recording.
     pub current: Vec<Conclusion>,
-    /// Every semantic event that is not current.
+    /// Every semantic event that is not current in this checkout.
     pub history: Vec<Conclusion>,
     pub conflicts: Vec<Conflict>,
+    /// Shared files that cannot be read, each with the cause.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub damaged: Vec<String>,
     /// The files of the caller's session, or else of the latest.
     pub views: Option<SessionViews>,
     /// For a project with no checkpoint: another that has some, and may be the same.

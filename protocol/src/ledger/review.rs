@@ -13,6 +13,9 @@ pub struct Review {
     pub title: String,
     /// What the working tree is compared with. Outside git there is nothing.
     pub base: Option<String>,
+    /// The branch and the commit that are checked out.
+    #[serde(default)]
+    pub head: Option<String>,
     pub files: Vec<ReviewFile>,
     pub conclusions: Vec<Conclusion>,
     /// Where the page goes unless the caller says otherwise. A redaction deletes it there.
@@ -30,6 +33,9 @@ pub struct ReviewFile {
     pub new: String,
     /// Why there is no text, such as `binary`.
     pub omitted: Option<String>,
+    /// A change of its mode, such as `made executable`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub mode: Option<String>,
 }
 
 /// What a change did to a file.

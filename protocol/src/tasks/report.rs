@@ -39,6 +39,9 @@ pub struct Report {
     pub likely_match: Option<PathBuf>,
     #[serde(rename = "tareas")]
     pub tasks: Vec<Task>,
+    /// What the trials were chosen by, such as `the model opus`.
+    #[serde(rename = "filtro", default, skip_serializing_if = "Vec::is_empty")]
+    pub filter: Vec<String>,
     /// From 0 to 1. Null if no trial counts.
     pub pass_at_1: Option<f64>,
     #[serde(flatten)]

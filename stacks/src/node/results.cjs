@@ -43,7 +43,7 @@ module.exports = async function* report(events) {
       titles[data.nesting] = data.name;
     } else {
       const error = type === "test:fail" ? data.details.error : undefined;
-      const said = String(error?.cause?.stack ?? error?.cause ?? "");
+      const said = String(Object(error?.cause).stack ?? error?.cause ?? "");
       const isOff = data.skip !== undefined || data.todo !== undefined;
       // Node reports a file as a test if it has none, or if its process fails.
       const isFile = data.nesting === 0 && path.resolve(data.name) === name;

@@ -34,7 +34,8 @@ pub fn all() -> Vec<Entry> {
         entry::<Record>("record_comprehension_event", |reply, _| data(reply))
             .without("project")
             .always_loaded(),
-        entry::<Confirm>("confirm_checkpoint", |reply, _| data(reply)),
+        entry::<Confirm>("confirm_checkpoint", |reply, _| data(reply))
+            .requiring(&["id", "because"]),
         entry::<Why>("why", |found, _| prose(&text::reasons(found)))
             .read_only()
             .always_loaded(),
@@ -134,6 +135,13 @@ impl Entry {
                 "{} has no parameter `{unknown}`",
                 self.tool.name
             )));
+        }
+        if self.tool.name == "confirm_checkpoint"
+            && arguments.get("because").is_none_or(Value::is_null)
+        {
+            return Err(Error::invalid(
+                "confirm_checkpoint needs `because`: the reason that it still holds",
+            ));
         }
         if known.get("dir").is_some() {
             arguments.entry("dir").or_insert(json!("."));

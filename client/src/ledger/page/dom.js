@@ -4,9 +4,10 @@
  * @typedef {{first: number, last: number}} Lines
  * @typedef {{path: string, lines?: Lines, state: string, was?: string, change?: string[]}} Anchor
  * @typedef {{id: string, kind: string, summary: string, labels: string[], details: [string, string][],
- *   anchors: Anchor[], current: boolean, stale: boolean, conflict: boolean}} Card
- * @typedef {{o?: number, n?: number, t: [string, string][], u?: boolean}} Row
- * @typedef {{path: string, change: string, from: ?string, omitted: ?string, rows: Row[]}} Source
+ *   anchors: Anchor[], confirmations: [string, string[]][], current: boolean, stale: boolean, conflict: boolean}} Card
+ * @typedef {{o?: number, n?: number, t: [string, string][], u?: boolean, w?: [number, number][]}} Row
+ * @typedef {{path: string, change: string, from: ?string, omitted: ?string, facts: string[], unexplained: boolean,
+ *   generated: boolean, digest: string, rows: Row[]}} Source
  * @typedef {{title: string, folded: boolean, cards: Card[]}} Group
  * @typedef {Record<string, string | undefined>} Where
  */
@@ -29,9 +30,49 @@ const filesByPath = new Map(page.files.map((file) => [file.path, file]));
 function make(tag, properties = {}, ...children) {
   const element = document.createElement(tag);
   Object.assign(element, properties);
-  for (const child of children) if (child) element.append(child);
+  for (const child of children) if (child) element.append(...(typeof child === "string" ? visible(child) : [child]));
   return element;
 }
+
+/**
+ * A text in which each character that would reorder its line is spelt out.
+ * @param {string} text
+ * @returns {(string | Node)[]}
+ */
+function visible(text) {
+  return text.split(/([\u202a-\u202e\u2066-\u2069\u200e\u200f\u061c])/).map((part, index) => {
+    if (index % 2 === 0) return part;
+    const name = `U+${part.charCodeAt(0).toString(16).toUpperCase().padStart(4, "0")}`;
+    return make("span", { className: "badge bad", title: "This character changes the direction of text" }, name);
+  });
+}
+
+/**
+ * What is kept in the browser under a key. A browser may refuse a page from a file its storage.
+ * @type {(key: string, value?: unknown) => any}
+ */
+function kept(key, value) {
+  try {
+    if (value !== undefined) localStorage.setItem(`lab-${key}`, JSON.stringify(value));
+    return JSON.parse(localStorage.getItem(`lab-${key}`) ?? "null");
+  } catch {
+    return value ?? null;
+  }
+}
+
+/**
+ * Whether a text has all the words of a filter, in any letter case and with or without accents.
+ * @type {(text: string, filter: string) => boolean}
+ */
+function hasWords(text, filter) {
+  const [plain = "", words = ""] = [text, filter].map((each) =>
+    each.normalize("NFD").replace(/\p{M}/gu, "").toLowerCase(),
+  );
+  return words.split(/\s+/).every((word) => plain.includes(word));
+}
+
+/** @type {(changes: object) => void} */
+const remember = (changes) => history.replaceState({ ...history.state, ...changes }, "");
 
 /** @type {(text: string, tone?: string) => HTMLElement} */
 const badge = (text, tone = "") => make("span", { className: `badge ${tone}` }, text);

@@ -12,15 +12,17 @@ const QUESTIONS = {
 /** @type {Set<string>} */
 const opened = new Set();
 const form = /** @type {HTMLFormElement} */ (byId("answers"));
+// Packets of every study have the same ids, so the address tells them apart.
+const packetKey = `packet-${location.pathname}`;
 /** When the review ends, in Unix milliseconds. `lab study review-start` puts it in the address. */
-const until = Number(new URLSearchParams(location.search).get("until"));
-const draftKey = `lab-review-${page.packet}-${until}`;
+const until = page.packet ? Number(kept(packetKey, new URLSearchParams(location.search).get("until") ?? undefined)) : 0;
+const draftKey = `${packetKey}-${until}`;
 
 const formValues = () => Object.fromEntries([...new FormData(form)].map(([name, value]) => [name, String(value)]));
 
-/** Keeps the answers and the log across a reload. */
+/** Keeps the answers and the log, even if the tab is closed. */
 function saveDraft() {
-  if (page.packet) sessionStorage.setItem(draftKey, JSON.stringify({ values: formValues(), opened: [...opened] }));
+  if (until) kept(draftKey, { values: formValues(), opened: [...opened] });
 }
 
 function answers() {
@@ -41,7 +43,7 @@ function answers() {
 }
 
 function drawForm() {
-  const draft = JSON.parse(sessionStorage.getItem(draftKey) ?? '{"values": {}, "opened": []}');
+  const draft = kept(draftKey) ?? { values: {}, opened: [] };
   for (const path of draft.opened) opened.add(path);
   /** @type {(name: string, label: string, required: boolean) => HTMLElement} */
   const text = (name, label, required) =>
@@ -66,6 +68,11 @@ function drawForm() {
     text("evidence_traces", "Evidence, one a line, as FILE - what it shows", false),
     scale("cognitive_load", "Mental effort", "7"),
     make("button", { type: "submit" }, "Save the answers"),
+    make(
+      "p",
+      { className: "muted" },
+      "Then run `lab study review-finish` with the saved file. That too must be done before the time is up.",
+    ),
   );
   form.hidden = false;
   byId("split").before(make("button", { onclick: () => form.querySelector("textarea")?.focus() }, "Your answers"));
@@ -82,7 +89,8 @@ function drawClock() {
   clock.id = "clock";
   const tick = () => {
     const left = Math.ceil((until - Date.now()) / 1000);
-    clock.textContent = left > 0 ? `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")} left` : "Time is up";
+    const over = until ? "Time is up" : "Not started: open the address that `lab study review-start` prints";
+    clock.textContent = left > 0 ? `${Math.floor(left / 60)}:${String(left % 60).padStart(2, "0")} left` : over;
     clock.className = `badge ${left > 120 ? "" : "bad"}`;
     if (left > 0) setTimeout(tick, 1000);
     else for (const id of ["panes", "files", "model"]) byId(id).hidden = true;

@@ -6,7 +6,8 @@ mod rows;
 
 use highlight::Highlighter;
 use lab_protocol::Result;
-use lab_protocol::ledger::{Anchor, FileChange, ReviewFile};
+use lab_protocol::ledger::{Anchor, AnchorState, FileChange, ReviewFile};
+use lab_stacks::sources::Role;
 use rows::Row;
 use serde::Serialize;
 use serde_json::json;
@@ -39,6 +40,8 @@ pub struct Card {
     pub labels: Vec<String>,
     pub details: Vec<(&'static str, String)>,
     pub anchors: Vec<Anchor>,
+    /// Who confirmed it and why, and what had changed.
+    pub confirmations: Vec<(String, Vec<String>)>,
     pub current: bool,
     pub stale: bool,
     pub conflict: bool,
@@ -50,6 +53,14 @@ struct File {
     change: FileChange,
     from: Option<String>,
     omitted: Option<String>,
+    /// What changed besides its lines.
+    facts: Vec<String>,
+    /// It has such a change, or no changed line, and no conclusion cites it.
+    unexplained: bool,
+    /// A tool writes it, so it starts folded and needs no explanation.
+    generated: bool,
+    /// Differs once the file does, so that a mark of having viewed it lapses.
+    digest: String,
     rows: Vec<Row>,
 }
 
@@ -66,7 +77,10 @@ impl Page {
             .iter()
             .flat_map(|group| &group.cards)
             .filter(|card| card.current && !card.stale);
-        for anchor in sound.flat_map(|card| &card.anchors) {
+        for anchor in sound
+            .flat_map(|card| &card.anchors)
+            .filter(|anchor| anchor.state == AnchorState::Intact)
+        {
             explained
                 .entry(&anchor.place.path)
                 .or_default()
@@ -78,17 +92,27 @@ impl Page {
                 highlighter.turn_to_unchanged();
             }
             let mut rows = rows::of(file, &mut highlighter);
-            if packet.is_none() {
-                rows::mark_unexplained(
-                    &mut rows,
-                    explained.get(&*file.path).map_or(&[], Vec::as_slice),
-                );
+            let (cited, generated) = (
+                explained.get(&*file.path),
+                Role::of(&file.path) == Role::Lock,
+            );
+            let needs_reasons =
+                packet.is_none() && !generated && file.change != FileChange::Unchanged;
+            if needs_reasons {
+                rows::mark_unexplained(&mut rows, cited.map_or(&[], Vec::as_slice));
             }
+            let facts = rows::other_changes(file);
             File {
                 path: file.path.clone(),
                 change: file.change,
                 from: file.renamed_from.clone(),
                 omitted: file.omitted.clone(),
+                unexplained: needs_reasons
+                    && cited.is_none()
+                    && (!facts.is_empty() || !rows.iter().any(Row::is_changed)),
+                digest: lab_protocol::sha256([&*file.old, &file.new].join("\0"))[..12].to_owned(),
+                facts,
+                generated,
                 rows,
             }
         });
@@ -109,11 +133,39 @@ impl Page {
             .count()
     }
 
+    pub fn unexplained_files(&self) -> usize {
+        self.files.iter().filter(|file| file.unexplained).count()
+    }
+
+    /// The conclusions in changed files that were confirmed after a change.
+    pub fn confirmed(&self) -> usize {
+        let is_changed = |anchor: &Anchor| {
+            self.files
+                .iter()
+                .any(|file| file.path == anchor.place.path && file.change != FileChange::Unchanged)
+        };
+        let cards = self
+            .groups
+            .iter()
+            .flat_map(|group| &group.cards)
+            .filter(|card| {
+                card.current
+                    && card
+                        .confirmations
+                        .iter()
+                        .any(|(_, change)| !change.is_empty())
+            });
+        cards
+            .filter(|card| card.anchors.iter().any(is_changed))
+            .count()
+    }
+
     pub fn html(&self) -> Result<String> {
         let script = [
             include_str!("dom.js"),
             include_str!("model.js"),
             include_str!("pane.js"),
+            include_str!("files.js"),
             include_str!("form.js"),
             include_str!("main.js"),
         ];

@@ -30,24 +30,52 @@ function runs(file, unexplained) {
 
 /** @param {{card: Card, anchor: Anchor}} citation */
 function drawNote({ card, anchor }) {
-  const label = `${card.stale ? "stale " : ""}${card.kind || card.id}`;
+  const state = card.stale ? "stale " : card.conflict ? "conflicting " : isVouched(card) ? "confirmed " : "";
   return link(
     (side) => cardTarget(card, anchor, side),
-    `note ${card.stale ? "stale" : ""}`,
-    make("b", {}, label),
+    `note ${isAlarming(card) ? "stale" : ""}`,
+    make("b", {}, `${state}${card.kind || card.id}`),
     card.summary,
   );
 }
 
 /**
- * The rows of a file, with those far from any change folded unless `whole` is set.
- * @type {(file: Source, whole: boolean, isTarget: (row: Row, index: number) => boolean) => DocumentFragment}
+ * A row's text in its colours, with its changed words marked.
+ * @param {Row} row
  */
-function drawRows(file, whole, isTarget) {
+function drawText(row) {
+  const code = make("code");
+  let start = 0;
+  for (const [kind, text] of row.t) {
+    const end = start + text.length;
+    const cuts = [start, ...(row.w ?? []).flat().filter((cut) => start < cut && cut < end), end];
+    for (const [index, from] of cuts.slice(0, -1).entries()) {
+      const piece = text.slice(from - start, (cuts[index + 1] ?? end) - start);
+      const isNew = row.w?.some(([first, last]) => first <= from && from < last);
+      code.append(...(kind || isNew ? [make(isNew ? "mark" : "span", { className: kind }, piece)] : visible(piece)));
+    }
+    start = end;
+  }
+  return code;
+}
+
+/**
+ * The folds that the reader has opened, each as its file and first row.
+ * @type {Set<string>}
+ */
+const openFolds = new Set(history.state?.folds);
+
+/**
+ * The rows of a file, with those far from any change folded unless `whole` is set.
+ * @type {(file: Source, side: string, whole: boolean, isTarget: (row: Row, index: number) => boolean) => DocumentFragment}
+ */
+function drawRows(file, side, whole, isTarget) {
   const cited = citations.get(file.path) ?? [];
   const ranged = cited.filter(({ anchor }) => anchor.lines && anchor.state !== "removed");
   // A note stands above its lines, and above those that they replaced.
-  const notes = Map.groupBy(ranged, ({ anchor }) => {
+  const placed = cited.filter(({ anchor }) => anchor.lines && file.rows.length > 0);
+  const notes = Map.groupBy(placed, ({ anchor }) => {
+    if (anchor.state === "removed") return removedAt(anchor);
     const index = file.rows.findIndex((row) => row.n === anchor.lines?.first);
     return file.rows[index]?.o ? index : file.rows.findLastIndex((row, at) => at < index && row.n) + 1;
   });
@@ -66,15 +94,14 @@ function drawRows(file, whole, isTarget) {
         added: !row.o,
         deleted: !row.n,
         cited: here.length > 0,
-        stale: here.some(({ anchor }) => isStale(anchor)),
+        stale: here.some(({ card, anchor }) => isStale(anchor) || card.conflict),
         unexplained: row.u,
         target: isTarget(row, from + offset),
       };
       const className = Object.entries(marks)
         .flatMap(([name, on]) => (on ? [name] : []))
         .join(" ");
-      const tokens = row.t.map(([kind, text]) => (kind ? make("span", { className: kind }, text) : text));
-      const element = make("div", { className }, make("code", {}, ...tokens));
+      const element = make("div", { className, id: `row${side}-${from + offset}` }, drawText(row));
       Object.assign(element.dataset, { old: file.change === "unchanged" ? "" : (row.o ?? ""), new: row.n ?? "" });
       part.append(element);
     }
@@ -82,19 +109,33 @@ function drawRows(file, whole, isTarget) {
   };
 
   const all = new DocumentFragment();
-  all.append(...cited.filter((citation) => !ranged.includes(citation)).map(drawNote));
-  const wanted = file.rows.map((row, index) => whole || isChanged(row) || isTarget(row, index));
+  all.append(...cited.filter((citation) => !placed.includes(citation)).map(drawNote));
+  all.append(
+    ...file.facts.map((fact) =>
+      make("div", { className: "note fact" }, `${fact.charAt(0).toUpperCase()}${fact.slice(1)}.`),
+    ),
+  );
+  if (file.unexplained)
+    all.append(make("div", { className: "note unexplained" }, "No current conclusion cites this file"));
+  const wanted = file.rows.map((row, index) => (!file.generated && (whole || isChanged(row))) || isTarget(row, index));
   const shown = wanted.map((_, index) =>
     wanted.slice(Math.max(0, index - CONTEXT), index + CONTEXT + 1).includes(true),
   );
   for (let from = 0; from < shown.length; ) {
     const next = shown.indexOf(!shown[from], from);
     const [start, end] = [from, next < 0 ? shown.length : next];
-    if (shown[start] || end - start <= CONTEXT) {
+    const name = `${file.path}:${start}`;
+    if (shown[start] || openFolds.has(name) || (end - start <= CONTEXT && !file.generated)) {
       all.append(draw(start, end));
     } else {
-      const fold = make("button", { className: "fold" }, `Show ${plural(end - start, "unchanged line")}`);
-      fold.addEventListener("click", () => fold.replaceWith(draw(start, end)));
+      const lines = file.generated
+        ? `${plural(end - start, "line")} of this lock file`
+        : plural(end - start, "unchanged line");
+      const fold = make("button", { className: "fold" }, `Show ${lines}`);
+      fold.addEventListener("click", () => {
+        remember({ folds: [...openFolds.add(name)] });
+        fold.replaceWith(draw(start, end));
+      });
       all.append(fold);
     }
     from = end;
@@ -120,6 +161,7 @@ function drawPane(file, side) {
     { className: "bar" },
     chooser,
     make("span", { className: "muted" }, file.from ? `renamed from ${file.from}` : file.change),
+    file.change !== "unchanged" && drawViewed(file),
     hasChanges &&
       make("button", { ariaPressed: String(whole), title: "Whole file, or changes only (w)", onclick }, "Whole file"),
     side && make("button", { ariaLabel: "Close", onclick: () => go({ file2: undefined }) }, "×"),
@@ -127,37 +169,29 @@ function drawPane(file, side) {
   const code = make(
     "div",
     { className: "code", tabIndex: 0 },
-    drawRows(file, whole, (row, index) => covers({ first, last }, row) || String(index) === state[`row${side}`]),
+    drawRows(file, side, whole, (row, index) => covers({ first, last }, row) || String(index) === state[`row${side}`]),
     file.rows.length === 0 &&
       make("p", { className: "empty" }, file.omitted ? `Not shown: ${file.omitted}.` : "An empty file."),
   );
   return make("section", { className: "pane", ariaLabel: file.path }, bar, code);
 }
 
-/** @type {(pane: Element, top: number | undefined) => void} */
-function scrollPane(pane, top) {
-  const code = /** @type {HTMLElement} */ (pane.lastElementChild);
-  const target = code.querySelector(".target") ?? code.querySelector(".added, .deleted");
-  code.scrollTop = top ?? (target instanceof HTMLElement ? target.offsetTop - code.clientHeight / 4 : 0);
+/**
+ * The first row that a pane shows, and how far it lies above the pane's top. Unlike a distance, that outlasts a change
+ * of width.
+ * @typedef {[string, number]} Place
+ * @type {(code: HTMLElement) => Place | undefined}
+ */
+function placeIn(code) {
+  const rows = /** @type {NodeListOf<HTMLElement>} */ (code.querySelectorAll(".row"));
+  const top = [...rows].find((row) => row.offsetTop + row.offsetHeight > code.scrollTop);
+  return top && [top.id, code.scrollTop - top.offsetTop];
 }
 
-/** @param {Source} file */
-function drawFileLink(file) {
-  const count = (/** @type {(row: Row) => unknown} */ test) => file.rows.filter(test).length;
-  const [added, deleted, unexplained] = [count((row) => !row.o), count((row) => !row.n), count((row) => row.u)];
-  const cut = file.path.lastIndexOf("/") + 1;
-  const facts = make(
-    "small",
-    {},
-    added > 0 && make("span", { className: "plus" }, `+${added}`),
-    deleted > 0 && make("span", { className: "minus" }, `−${deleted}`),
-    !["modified", "unchanged"].includes(file.change) && make("span", { className: "muted" }, file.change),
-    file.omitted && badge("not shown", "warn"),
-    citations.get(file.path)?.some(({ anchor }) => isStale(anchor)) && badge("stale", "bad"),
-    unexplained > 0 && badge(`${unexplained} unexplained`, "warn"),
-  );
-  const folder = make("span", { className: "muted" }, file.path.slice(0, cut));
-  const element = link((side) => opening(file.path, undefined, side), "", folder, file.path.slice(cut), facts);
-  element.title = file.path;
-  return element;
+/** @type {(code: HTMLElement, place: Place | undefined) => void} */
+function scrollPane(code, place) {
+  const top = place && document.getElementById(place[0]);
+  const target = code.querySelector(".target") ?? code.querySelector(".added, .deleted");
+  if (top) code.scrollTop = top.offsetTop + place[1];
+  else code.scrollTop = target instanceof HTMLElement ? target.offsetTop - code.clientHeight / 4 : 0;
 }

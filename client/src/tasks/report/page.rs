@@ -32,6 +32,7 @@ pub fn html(report: &Report) -> Result<String> {
         "style": include_str!("page.css"),
         "project": report.project.file_name().unwrap_or_default().to_string_lossy(),
         "basis": sections::basis(report),
+    "is_filtered": !report.filter.is_empty(),
         "headline": sections::headline(report),
         "outcomes": outcomes.filter(|(_, count)| *count > 0).collect::<Vec<_>>(),
         "cost": (!priced.is_empty()).then(|| format!("${:.2}", priced.iter().sum::<f64>())),

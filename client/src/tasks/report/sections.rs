@@ -313,6 +313,9 @@ pub fn basis(report: &Report) -> Vec<String> {
         report.overall.solved.n,
         count(report.tasks.len(), "trial")
     )];
+    if !report.filter.is_empty() {
+        lines.push(format!("Filtered: only {}.", report.filter.join(", ")));
+    }
     if report.unseen > 0 {
         lines.push(format!(
             "pass@1 also leaves out {}, whose attempts Lab could not see.",

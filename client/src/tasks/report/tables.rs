@@ -25,15 +25,13 @@ fn all(report: &Report) -> Vec<Section> {
 pub fn terminal(report: &Report) -> String {
     let basis = sections::basis(report);
     if report.tasks.is_empty() {
-        return [
-            &[crate::output::empty(
-                "No task is on record here. `lab inicio ID -dificultad N` starts one.",
-                report.likely_match.as_deref(),
-            )],
-            &basis[1..],
-        ]
-        .concat()
-        .join("\n");
+        let none = if report.filter.is_empty() {
+            "No task is on record here. `lab inicio ID -dificultad N` starts one."
+        } else {
+            "No trial matches."
+        };
+        let none = crate::output::empty(none, report.likely_match.as_deref());
+        return [&[none], &basis[1..]].concat().join("\n");
     }
     let text = |section: Section| {
         let rows: Vec<Vec<String>> = section.rows.into_iter().map(|row| row.cells).collect();
@@ -53,21 +51,7 @@ pub fn terminal(report: &Report) -> String {
 }
 
 pub fn markdown(report: &Report) -> Result<String> {
-    let escaped = |cell: &str| {
-        let safe = |c: char| {
-            if "\\`*[]<>|&~$!".contains(c) {
-                format!("\\{c}")
-            } else {
-                c.to_string()
-            }
-        };
-        plain(cell)
-            .replace(['\n', '\t'], " ")
-            .chars()
-            .map(safe)
-            .collect::<String>()
-            .replace("__", "\\_\\_")
-    };
+    let escaped = |cell: &str| lab_base::text::markdown(&plain(cell));
     let line = |cells: Vec<String>| format!("| {} |\n", cells.join(" | "));
     let mut text = format!(
         "{MARKDOWN_MARK}\n# Task report\n\n{}\n",

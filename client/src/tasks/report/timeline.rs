@@ -34,7 +34,10 @@ struct Event {
     left: f64,
     width: f64,
     title: String,
+    #[serde(skip)]
     causes: Vec<String>,
+    /// Its causes, and those of the failures that follow too closely for labels of their own.
+    label: String,
     /// A cause, or nothing, and a line of text.
     details: Vec<(String, String)>,
 }
@@ -140,6 +143,30 @@ fn spending(task: &Task, spent: &[Spent], length: f64) -> Option<(String, String
     ))
 }
 
+fn label_causes(events: &mut [Event]) {
+    /// How much of the axis a cause's code takes on a phone, in per cent.
+    const WIDTH: f64 = 10.0;
+    for lane in ["Builds", "Runs"] {
+        let mut labelled: Option<&mut Event> = None;
+        for event in events
+            .iter_mut()
+            .filter(|event| event.lane == lane && !event.causes.is_empty())
+        {
+            match &mut labelled {
+                Some(last) if event.left < last.left + WIDTH * last.causes.len() as f64 => {
+                    last.causes.append(&mut event.causes);
+                    last.causes.sort();
+                    last.causes.dedup();
+                }
+                _ => labelled = Some(event),
+            }
+        }
+    }
+    events
+        .iter_mut()
+        .for_each(|event| event.label = event.causes.join(" "));
+}
+
 pub fn card(task: &Task, timeline: &Timeline) -> Card {
     let mut events: Vec<Event> = task.attempts.iter().map(of_attempt).collect();
     events.extend(task.interventions.iter().map(|made| Event {
@@ -167,9 +194,12 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         [event.left, event.width] =
             [event.minute, event.width].map(|minutes| percent(minutes, length));
     }
+    label_causes(&mut events);
+    // An imported row that gives no time has 0.
+    let time = |minutes: f64| (!task.imported || minutes > 0.0).then(|| clock(minutes));
     let facts = [
-        ("Time", Some(clock(task.minutes))),
-        ("Without waiting", Some(clock(task.active_minutes))),
+        ("Time", time(task.minutes)),
+        ("Without waiting", time(task.active_minutes)),
         ("Cost", task.cost_usd.map(|cost| format!("${cost:.2}"))),
         ("Tokens", known_tokens(task, task.tokens).map(thousands)),
         ("Turns", known_tokens(task, task.turns).map(thousands)),

@@ -194,10 +194,19 @@ impl<'a> Change<'a> {
 
     /// The changed files, each with its text before and after.
     pub fn sources(&self) -> Result<Vec<ReviewFile>> {
-        let mut fields = self.diff(&["--name-status", "-z"])?.into_iter();
-        let mut changed = Vec::new();
-        while let (Some(status), Some(path)) = (fields.next(), fields.next()) {
-            changed.push(match &status[..1] {
+        let mut fields = self.diff(&["--raw", "-z"])?.into_iter();
+        let (mut changed, mut modes) = (Vec::new(), Vec::new());
+        while let (Some(entry), Some(path)) = (fields.next(), fields.next()) {
+            let words: Vec<&str> = entry.trim_start_matches(':').split(' ').collect();
+            modes.push(match (words[0], words[1]) {
+                ("100644", "100755") => Some("made executable"),
+                ("100755", "100644") => Some("no longer executable"),
+                (old, new) if old != new && ![old, new].contains(&"000000") => {
+                    Some("now another kind of file")
+                }
+                _ => None,
+            });
+            changed.push(match &words[4][..1] {
                 "A" => (FileChange::Added, None, path),
                 "D" => (FileChange::Deleted, Some(path.clone()), path),
                 "R" => (
@@ -218,14 +227,19 @@ impl<'a> Change<'a> {
             .clone()
             .with_index(&self.scratch.path().join("base-index"));
         git.check_out(&self.base, Some(&old_paths), &before)?;
-        let files = changed.into_iter().map(|(change, old, path)| {
-            let now = (change != FileChange::Deleted).then(|| self.root.join(&path));
-            let file = sources::pair(path, change, old.as_ref().map(|old| before.join(old)), now);
-            ReviewFile {
-                renamed_from: old.filter(|_| change == FileChange::Renamed),
-                ..file
-            }
-        });
+        let files = changed
+            .into_iter()
+            .zip(modes)
+            .map(|((change, old, path), mode)| {
+                let now = (change != FileChange::Deleted).then(|| self.root.join(&path));
+                let file =
+                    sources::pair(path, change, old.as_ref().map(|old| before.join(old)), now);
+                ReviewFile {
+                    mode: mode.map(String::from),
+                    renamed_from: old.filter(|_| change == FileChange::Renamed),
+                    ..file
+                }
+            });
         Ok(files.collect())
     }
 

@@ -69,7 +69,7 @@ impl<'a> Git<'a> {
     }
 
     /// The fields of a command that was given `-z`, in which no name is quoted.
-    pub(super) fn fields(&self, args: &[&str]) -> Result<Vec<String>> {
+    pub fn fields(&self, args: &[&str]) -> Result<Vec<String>> {
         Ok(self
             .run(args)?
             .split_terminator('\0')
@@ -77,7 +77,7 @@ impl<'a> Git<'a> {
             .collect())
     }
 
-    pub(super) fn feed(&self, args: &[&str], stdin: String) -> Result<String> {
+    pub fn feed(&self, args: &[&str], stdin: String) -> Result<String> {
         let settings = [
             "core.fsmonitor=false",
             "core.hooksPath=/dev/null",

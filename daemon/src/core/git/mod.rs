@@ -1,16 +1,20 @@
 //! Git and trees of files: preparing a clean workspace, and freezing the change in one.
 //! Nothing here writes to a user's repository.
 
+mod base;
 mod change;
 mod command;
 pub mod sources;
 
+use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 
+pub use base::{Base, TRUNKS};
 pub use change::Change;
 pub use command::{FIXED_EMAIL, Git};
 use lab_protocol::{Cause, Error, Result};
+use tempfile::TempDir;
 
 use crate::core::Request;
 
@@ -32,6 +36,28 @@ pub fn export(request: &Request, source: &Path, base: Option<&str>, into: &Path)
     Git::new(request, top.as_ref())
         .with_index(&scratch.path().join("index"))
         .check_out(&tree, None, into)
+}
+
+/// A scratch folder with those of the named files that a commit has. `root` is the top of a checkout.
+pub fn export_some(
+    request: &Request,
+    root: &Path,
+    commit: &str,
+    paths: &BTreeSet<String>,
+) -> Result<TempDir> {
+    let (scratch, folder) = (
+        request.core.scratch.folder()?,
+        request.core.scratch.folder()?,
+    );
+    let git = Git::new(request, root).with_index(&scratch.path().join("index"));
+    let held = git.fields(&["ls-tree", "-r", "--name-only", "-z", commit])?;
+    let wanted: Vec<&str> = held
+        .iter()
+        .filter(|path| paths.contains(*path))
+        .map(String::as_str)
+        .collect();
+    git.check_out(commit, Some(&wanted), folder.path())
+        .map(|()| folder)
 }
 
 /// Makes a folder a repository whose one commit holds its files, and returns that commit. The same

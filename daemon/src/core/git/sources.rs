@@ -69,6 +69,7 @@ pub fn pair(
         old,
         new,
         omitted,
+        mode: None,
     }
 }
 
@@ -84,7 +85,14 @@ fn text(file: &Path) -> Result<String, String> {
     } else if found.len() > MAX_BYTES {
         return Err(format!("larger than {} MiB", MAX_BYTES >> 20));
     }
-    let text = lab_base::text::read(file).map_err(|error| error.to_string())?;
+    let bytes = lab_base::text::read_bytes(file).map_err(|error| error.to_string())?;
+    // Source that is not UTF-8 was most likely saved by Windows in a Western language.
+    let encoding = if str::from_utf8(&bytes).is_ok() {
+        encoding_rs::UTF_8
+    } else {
+        encoding_rs::WINDOWS_1252
+    };
+    let text = encoding.decode(&bytes).0.into_owned();
     if text.contains('\0') {
         Err("binary".into())
     } else {

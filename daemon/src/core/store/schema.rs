@@ -20,6 +20,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/008_projects.sql"),
     include_str!("migrations/009_growth.sql"),
     include_str!("migrations/010_sources.sql"),
+    include_str!("migrations/011_branches.sql"),
 ];
 
 pub fn migrate(db: &Connection) -> Result<()> {

@@ -2,14 +2,12 @@
 
 use std::path::{Component, Path, PathBuf};
 
-use lab_base::redact::Redactor;
-use lab_protocol::ledger::{Lines, Location};
-use lab_protocol::{Error, Result};
+use lab_base::{pattern, wildcard};
+use lab_protocol::ledger::{Lines, Location, MAX_LIST};
+use lab_protocol::{Error, Project, Result};
 
-use super::{Cited, hash, hashes, listing};
-
-/// The most bytes of cited code that are kept to show what changed.
-const MAX_QUOTE: usize = 32 << 10;
+use super::{file_name, numbered, outline};
+use crate::core::git::sources;
 
 /// Takes `:12`, `:12-30` or `#L12-L30` off the end, or a compiler's `:12:5` or `(12,5)`.
 pub fn split(text: &str) -> (&str, Option<Lines>) {
@@ -72,29 +70,173 @@ fn inside(worktree: &Path, path: &Path) -> Option<String> {
     })
 }
 
-/// The place that `text` names, from `folder` or else from the top of the checkout.
-pub fn place(worktree: &Path, folder: &Path, text: &str) -> Result<Location> {
-    let (path, lines) = split(text);
-    if lines.is_some_and(|lines| lines.first == 0 || lines.last < lines.first) {
+/// A place, and the checkout that it is in.
+pub type Named = (Project, Location);
+
+/// The places that a citation names, from `folder` or else from the top of the checkout. They need not exist.
+pub fn places(project: &Project, folder: &Path, text: &str) -> Result<Vec<Named>> {
+    let text = text.trim().trim_matches(['`', '"']);
+    let find = |path: &str| {
+        let written = path.trim().replace('\\', "/");
+        [folder, &project.worktree]
+            .iter()
+            .find_map(|start| dunce::canonicalize(start.join(&written)).ok())
+    };
+    let (path, ranges) = match find(text) {
+        Some(_) => (text, Vec::new()),
+        None => ranges(text),
+    };
+    if ranges
+        .iter()
+        .any(|lines| lines.first == 0 || lines.last < lines.first)
+    {
         return Err(Error::invalid(format!("`{text}` names no lines"))
             .hint("write PATH:FIRST-LAST, counting from 1"));
     }
-    let written = path.replace('\\', "/");
-    let real = [folder, worktree]
-        .iter()
-        .find_map(|start| dunce::canonicalize(start.join(&written)).ok());
-    match inside(worktree, &real.unwrap_or_else(|| folder.join(&written))) {
-        Some(path) => Ok(Location { path, lines }),
-        None if lines.is_none() => Ok(Location {
-            path: path.to_owned(),
-            lines,
-        }),
-        None => Err(Error::invalid(format!(
+    let mut separators = path
+        .match_indices([':', '#'])
+        .map(|(at, _)| path.split_at(at));
+    let (file, ranges) = if let Some(file) = find(path) {
+        (file, ranges)
+    } else if let Some((file, name)) =
+        separators.find_map(|(path, name)| Some((find(path).filter(|file| file.is_file())?, name)))
+    {
+        let ranges = if ranges.is_empty() {
+            definition(&file, name.trim_start_matches([':', '#']).trim())?
+        } else {
+            ranges
+        };
+        (file, ranges)
+    } else {
+        (folder.join(path.trim().replace('\\', "/")), ranges)
+    };
+    let other = Project::of(&file);
+    let checkout = if other.root == project.root {
+        other
+    } else {
+        project.clone()
+    };
+    let Some(path) = inside(&checkout.worktree, &file) else {
+        return Err(Error::invalid(format!(
             "{path} is outside the project {}",
-            worktree.display()
+            project.worktree.display()
         ))
-        .hint("cite lines of the project's own files")),
+        .hint("name the project's own files"));
+    };
+    let lines: Vec<Option<Lines>> = if ranges.is_empty() {
+        vec![None]
+    } else {
+        ranges.into_iter().map(Some).collect()
+    };
+    Ok(lines
+        .into_iter()
+        .map(|lines| {
+            (
+                checkout.clone(),
+                Location {
+                    path: path.clone(),
+                    lines,
+                },
+            )
+        })
+        .collect())
+}
+
+/// Takes `:1-2,4-5` or ` (lines 1 to 2)` off the end, besides what [`split`] does.
+fn ranges(text: &str) -> (&str, Vec<Lines>) {
+    let list = pattern!(
+        r"(?i)^(.+?)(?:[:#,]? *\(?(?-u:\b)lines? +|[:#] *| +\(?L)(L?[0-9]+(?: *(?:[-–,]|\.\.|to|and) *L?[0-9]+)*)\)?$"
+    );
+    let Some(found) = list
+        .captures(text)
+        .filter(|found| split(&found[1]).1.is_none())
+    else {
+        let (path, lines) = split(text);
+        return (path, Vec::from_iter(lines));
+    };
+    let ranges = pattern!(r"(?i)([0-9]+)(?: *(?:[-–]|\.\.|to) *L?([0-9]+))?")
+        .captures_iter(&found[2])
+        .map(|range| {
+            let number = |group| {
+                range
+                    .get(group)
+                    .map(|digits| digits.as_str().parse().unwrap_or(usize::MAX))
+            };
+            let first = number(1).unwrap_or_default();
+            Lines {
+                first,
+                last: number(2).unwrap_or(first),
+            }
+        });
+    (&text[..found[1].len()], ranges.collect())
+}
+
+/// The lines of the one definition of a name.
+fn definition(file: &Path, name: &str) -> Result<Vec<Lines>> {
+    let text = lab_base::text::read(file).unwrap_or_default();
+    let found: Vec<Lines> = outline::find(&text, name).iter().map(numbered).collect();
+    let file = file.file_name().unwrap_or_default().to_string_lossy();
+    let starts: Vec<String> = found
+        .iter()
+        .map(|lines| format!("{}-{}", lines.first, lines.last))
+        .collect();
+    match found.len() {
+        1 => Ok(found),
+        0 => Err(
+            Error::invalid(format!("Lab finds no definition of `{name}` in {file}"))
+                .hint("write PATH:FIRST-LAST"),
+        ),
+        _ => Err(Error::invalid(format!(
+            "{file} defines `{name}` at lines {}",
+            starts.join(" and ")
+        ))
+        .hint("write PATH:FIRST-LAST, or PATH::OWNER.NAME")),
     }
+}
+
+/// The same place if its file exists, or the files that its wildcards match.
+pub fn existing((project, place): Named) -> Result<Vec<Named>> {
+    if project.worktree.join(&place.path).exists() {
+        return Ok(vec![(project, place)]);
+    }
+    let all = sources::unignored(&project.worktree).unwrap_or_default();
+    let matches: Vec<&String> = all
+        .iter()
+        .filter(|path| wildcard::matches_path(&place.path, path))
+        .collect();
+    if matches.len() > MAX_LIST {
+        return Err(Error::invalid(format!(
+            "{place} matches {} files, and the limit is {MAX_LIST}",
+            matches.len()
+        ))
+        .hint("cite their folder"));
+    } else if !matches.is_empty() {
+        return Ok(matches
+            .into_iter()
+            .map(|path| {
+                (
+                    project.clone(),
+                    Location {
+                        path: path.clone(),
+                        lines: place.lines,
+                    },
+                )
+            })
+            .collect());
+    }
+    let distance = |a: &str, b: &str| strsim::levenshtein(&a.to_lowercase(), &b.to_lowercase());
+    let nearest = all.iter().min_by_key(|path| {
+        (
+            distance(file_name(path), file_name(&place.path)),
+            distance(path, &place.path),
+        )
+    });
+    let error = Error::invalid(format!("cannot cite {place}: there is no such file"));
+    Err(error.hint(
+        nearest.map_or("name a file of this project".into(), |path| {
+            format!("the nearest is {path}")
+        }),
+    ))
 }
 
 /// Whether a stored path stays inside the checkout.
@@ -104,69 +246,35 @@ pub fn is_inside(path: &str) -> bool {
         .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
-/// Reads the code at a place. A file with no lines named need not exist.
-pub fn take(worktree: &Path, place: Location, redactor: &Redactor) -> Result<Cited> {
-    let file = worktree.join(&place.path);
-    let text = is_inside(&place.path).then(|| super::read(&file));
-    let identity = file.metadata().ok().as_ref().and_then(listing::identity);
-    let (text, Lines { first, last }) = match (text, place.lines) {
-        (Some(Ok(text)), Some(lines)) => (text, lines),
-        (Some(Ok(text)), None) => {
-            return Ok(Cited {
-                snapshot: Some(hashes(&place.path, &text)),
-                identity,
-                ..Cited::unseen(place)
-            });
-        }
-        (Some(Err(error)), Some(_)) => {
-            return Err(Error::invalid(format!("cannot cite {place}: {error}"))
-                .hint("name a text file of this project"));
-        }
-        _ => return Ok(Cited::unseen(place)),
-    };
-    let snapshot = hashes(&place.path, &text);
-    if last > snapshot.len() {
-        return Err(Error::invalid(format!(
-            "cannot cite {place}: the file ends at line {}",
-            snapshot.len()
-        ))
-        .hint("cite lines that exist"));
-    }
-    let cited = super::significant(&place.path, &text)
-        .take(last)
-        .skip(first - 1);
-    let longest = cited.max_by_key(|line| line.len()).map(hash);
-    let quote = quote(&place.path, &text, first - 1..last, redactor).map(super::Quote::Copy);
-    Ok(Cited {
-        place,
-        snapshot: Some(snapshot),
-        quote,
-        longest,
-        identity,
-    })
-}
-
-/// Lines of a file, less their secrets. A file that is made of secrets is never quoted.
-pub fn quote(
-    path: &str,
-    text: &str,
-    lines: std::ops::Range<usize>,
-    redactor: &Redactor,
-) -> Option<String> {
-    let holds_secrets = lab_base::redact::is_kept_in(path) || text.contains("PRIVATE KEY-----");
-    let quoted: String = text
-        .lines()
-        .take(lines.end)
-        .skip(lines.start)
-        .flat_map(|line| [line, "\n"])
-        .collect();
-    (!holds_secrets && quoted.len() <= MAX_QUOTE && !quoted.contains('\0'))
-        .then(|| redactor.text(&quoted))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn lines_are_read_as_people_write_them() {
+        let spelt = |text| {
+            let (path, ranges) = ranges(text);
+            (
+                path,
+                ranges
+                    .iter()
+                    .map(|lines| (lines.first, lines.last))
+                    .collect::<Vec<_>>(),
+            )
+        };
+        for text in [
+            "a.py (lines 1-2)",
+            "a.py, lines 1 to 2",
+            "a.py:1..2",
+            "a.py#L1-L2",
+            "a.py L1-2",
+            "a.py: 1–2",
+        ] {
+            assert_eq!(spelt(text), ("a.py", vec![(1, 2)]), "{text}");
+        }
+        assert_eq!(spelt("a.py:1-2, 4"), ("a.py", vec![(1, 2), (4, 4)]));
+        assert_eq!(spelt("a.py:7:15"), ("a.py", vec![(7, 7)]));
+    }
 
     #[test]
     fn a_drive_letter_is_no_line_number() {

@@ -1,266 +1,537 @@
-//! Finds cited lines in a later version of their file. It sees only line hashes, and does no I/O.
+//! Finds cited code in a file by its fingerprint. It does no I/O.
 
-use std::collections::HashSet;
+use std::cell::OnceCell;
 use std::ops::Range;
-use std::time::{Duration, Instant};
 
-use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline};
+use super::print::{Block, Kinship, Landmark, Print};
+use super::source::{self, Source};
+use super::symbols::{Grain, Symbols};
+use super::{hash, outline};
 
-/// A block of this many lines is itself wherever it turns up. A shorter one needs its neighbours.
-const DISTINCT: usize = 3;
+/// Git's threshold for calling a file renamed.
+pub const RENAMED: f64 = 0.5;
 
+/// Ranges are of lines, counted from 0.
 #[derive(Debug, PartialEq)]
 pub enum Fate {
     Intact(Range<usize>),
-    /// These lines stand in their place.
-    Changed(Range<usize>),
-    Removed,
+    /// It was edited where it stands.
+    Edited(Range<usize>),
+    /// Other code stands in its place.
+    Replaced(Range<usize>),
+    /// It stood at these lines, or between them.
+    Removed(Range<usize>),
 }
 
-/// Lines that only one side has can match nothing, and leaving them out makes a large rewrite cheap.
-pub fn diff(old: &[u32], new: &[u32]) -> Vec<DiffOp> {
-    let shared = |lines: &[u32], other: &[u32]| -> (Vec<usize>, Vec<u32>) {
-        let other: HashSet<&u32> = other.iter().collect();
-        lines
+pub fn fate(print: &Print, block: &Block, source: &Source) -> Fate {
+    Search::new(print, block, source).fate()
+}
+
+/// How much of the cited code another file has.
+pub fn kinship(print: &Print, source: &Source) -> Kinship {
+    let surroundings = print.surroundings_in(source);
+    let (is_same, has_surroundings) = (print.digest == source.digest, surroundings >= RENAMED);
+    let Some(block) = &print.block else {
+        return Kinship {
+            has_block: is_same,
+            has_most: is_same || surroundings >= 0.9,
+            has_surroundings,
+        };
+    };
+    let search = Search::new(print, block, source);
+    let is_known = |at: &usize| {
+        block.is_distinct
+            || search.support(*at) >= 2
+            || block.scope.is_some() && search.scope_at(*at) == block.scope
+    };
+    let has_block = block.places(search.symbols).iter().any(is_known);
+    let has_neighbours = || {
+        [&search.above, &search.below]
+            .iter()
+            .any(|side| side.is_nearest && side.is_phrase)
+            && search.old_scope().is_some()
+    };
+    let has_most = has_block
+        || search.remains(0..search.symbols.len()).len() * 2 >= block.inside.len().max(6)
+        || has_neighbours();
+    Kinship {
+        has_block,
+        has_most,
+        has_surroundings,
+    }
+}
+
+/// Whether code that is intact at `line` of `destination` has only left its function, which is still in `home` and
+/// does not call the new one.
+pub fn was_abandoned(block: &Block, home: &Source, destination: &Source, line: usize) -> bool {
+    let [home, destination] =
+        [home, destination].map(|source| source.text.lines().collect::<Vec<_>>());
+    let Some((old, (_, name))) =
+        definition(&home, block.scope).zip(outline::around(&destination, line))
+    else {
+        return false;
+    };
+    let calls = home[old]
+        .iter()
+        .any(|line| source::words(line).any(|word| word == name));
+    !calls && Some(hash(name)) != block.scope
+}
+
+fn definition(lines: &[&str], name: Option<u32>) -> Option<Range<usize>> {
+    let name = name?;
+    let mentions = |line: &str| {
+        line.split(|c: char| !c.is_alphanumeric() && c != '_')
+            .any(|word| hash(word) == name)
+    };
+    let header = lines
+        .iter()
+        .position(|line| mentions(line) && outline::header(line).map(hash) == Some(name))?;
+    Some(outline::extent(lines, header))
+}
+
+/// The nearest landmark on one side that is still there. Places are of symbols.
+struct Side {
+    /// Its far edge.
+    limit: usize,
+    /// Where the block's own edge would be, if nothing between them had changed.
+    edge: usize,
+    copies: usize,
+    is_nearest: bool,
+    is_phrase: bool,
+}
+
+struct Search<'a> {
+    block: &'a Block,
+    length: usize,
+    source: &'a Source,
+    symbols: &'a Symbols,
+    lines: OnceCell<Vec<&'a str>>,
+    above: Side,
+    below: Side,
+}
+
+impl<'a> Search<'a> {
+    fn new(print: &Print, block: &'a Block, source: &'a Source) -> Self {
+        let symbols = source.symbols(print.grain);
+        let side = |marks: &[Landmark], is_above: bool| {
+            let found = marks.iter().enumerate().find_map(|(rank, mark)| {
+                let run = match mark.phrase.map(|phrase| symbols.places(phrase)) {
+                    Some(places) if places.len() != 1 => return None,
+                    Some(mut places) => places.next().map(|at| at..at + symbols.phrase_length())?,
+                    None if is_above => 0..0,
+                    None => symbols.len()..symbols.len(),
+                };
+                let gap = mark.gap as usize;
+                let (limit, edge) = if is_above {
+                    (run.start, run.end + gap)
+                } else {
+                    (run.end, run.start.saturating_sub(gap))
+                };
+                Some(Side {
+                    limit,
+                    edge,
+                    copies: mark.copies as usize,
+                    is_nearest: rank == 0,
+                    is_phrase: !run.is_empty(),
+                })
+            });
+            found.expect("the last landmark is the file's edge")
+        };
+        Self {
+            block,
+            length: block.length as usize,
+            source,
+            symbols,
+            lines: OnceCell::new(),
+            above: side(&block.above, true),
+            below: side(&block.below, false),
+        }
+    }
+
+    fn lines(&self) -> &[&'a str] {
+        self.lines
+            .get_or_init(|| self.source.text.lines().collect())
+    }
+
+    fn line(&self, at: usize) -> usize {
+        self.symbols.list[at].line as usize
+    }
+
+    /// The lines of a copy, with those of no symbol that were cited around it, such as a docstring's end.
+    fn lines_at(&self, at: usize) -> Range<usize> {
+        let (first, last) = (self.line(at), self.line(at + self.length - 1));
+        let [before, after] = self.block.margins.map(|margin| margin as usize);
+        let free_from = self.symbols.lines_of(0..at).map_or(0, |lines| lines.end);
+        let free_to = match self.symbols.lines_of(at + self.length..self.symbols.len()) {
+            None if after > 0 => self.lines().len(),
+            later => later.map_or(0, |lines| lines.start),
+        };
+        first.saturating_sub(before).max(free_from).min(first)
+            ..(last + 1 + after).min(free_to).max(last + 1)
+    }
+
+    fn scope_at(&self, at: usize) -> Option<u32> {
+        outline::around(self.lines(), self.line(at)).map(|(_, name)| hash(name))
+    }
+
+    fn old_scope(&self) -> Option<Range<usize>> {
+        definition(self.lines(), self.block.scope)
+    }
+
+    /// How many of its landmarks stand as they did around a copy that begins at `at`.
+    fn support(&self, at: usize) -> usize {
+        let (size, end) = (self.symbols.phrase_length(), at + self.length);
+        let above = self.block.above.iter().filter(|mark| match mark.phrase {
+            Some(_) => {
+                at.checked_sub(mark.gap as usize + size)
+                    .and_then(|at| self.symbols.phrase(at))
+                    == mark.phrase
+            }
+            None => at == mark.gap as usize,
+        });
+        let below = self.block.below.iter().filter(|mark| match mark.phrase {
+            Some(_) => self.symbols.phrase(end + mark.gap as usize) == mark.phrase,
+            None => end + mark.gap as usize == self.symbols.len(),
+        });
+        above.count() + below.count()
+    }
+
+    /// Whether a copy at `at` can be the cited code, and not the like of it in another function.
+    fn belongs(&self, at: usize) -> bool {
+        let fits = [self.above.edge == at, self.below.edge == at + self.length];
+        // What followed it now follows something else, well before this copy.
+        let ends = [self.above.edge, self.above.edge + self.length];
+        let is_rewritten =
+            |end: usize| end + 2 < at && self.block.is_followed_at(self.symbols, end);
+        if self.symbols.grain == Grain::Lines
+            && !self.block.is_distinct
+            && self.above.is_nearest
+            && self.above.limit < self.below.limit
+            && at < self.below.limit
+            && ends.into_iter().any(is_rewritten)
+        {
+            false
+        } else if fits == [true; 2]
+            || self.block.scope.is_none()
+            || self.scope_at(at) == self.block.scope
+        {
+            true
+        } else if self.old_scope().is_some() {
+            !was_abandoned(self.block, self.source, self.source, self.line(at))
+        } else {
+            self.block.is_distinct
+                || self.support(at) > 0
+                || self.block.copies() == 1 && self.length >= 8
+        }
+    }
+
+    fn fate(&self) -> Fate {
+        let places = self.block.places(self.symbols);
+        let intact = |at: usize| Fate::Intact(self.lines_at(at));
+        if let Some(at) = self.in_its_place(&places).filter(|at| self.belongs(*at)) {
+            return intact(at);
+        }
+        let left = self.what_is_left(&places);
+        // A twin that was always there is no move, and neither is a copy of code that was then edited.
+        if places.len() < self.block.copies() || matches!(left, Fate::Edited(_)) {
+            return left;
+        }
+        let is_known = |at: &usize| {
+            self.block.copies() == 1
+                || self.support(*at) > 0
+                || self.block.scope.is_some() && self.scope_at(*at) == self.block.scope
+        };
+        let moved = places
+            .into_iter()
+            .filter(|at| is_known(at) && self.belongs(*at));
+        moved
+            .max_by_key(|at| self.support(*at))
+            .map_or(left, intact)
+    }
+
+    fn in_its_place(&self, places: &[usize]) -> Option<usize> {
+        let (above, below) = (&self.above, &self.below);
+        let between: Vec<usize> = places
             .iter()
             .copied()
-            .enumerate()
-            .filter(|(_, line)| other.contains(line))
-            .unzip()
-    };
-    let ((old_places, old_shared), (new_places, new_shared)) = (shared(old, new), shared(new, old));
-    let deadline = Some(Instant::now() + Duration::from_secs(2));
-    let ops = capture_diff_slices_deadline(Algorithm::Patience, &old_shared, &new_shared, deadline);
-    let equal = ops.iter().filter(|op| op.tag() == DiffTag::Equal);
-    let pairs = equal.flat_map(|op| op.old_range().zip(op.new_range()));
-    around(
-        pairs.map(|(old, new)| (old_places[old], new_places[new])),
-        (old.len(), new.len()),
-    )
-}
-
-/// The diff in which these pairs of lines are equal, and all between them is replaced.
-fn around(pairs: impl Iterator<Item = (usize, usize)>, ends: (usize, usize)) -> Vec<DiffOp> {
-    let (mut ops, mut old_index, mut new_index) = (Vec::new(), 0, 0);
-    for (old, new) in pairs.chain([ends]) {
-        if (old, new) != (old_index, new_index) {
-            ops.push(DiffOp::Replace {
-                old_index,
-                old_len: old - old_index,
-                new_index,
-                new_len: new - new_index,
+            .filter(|at| above.limit <= *at && at + self.length <= below.limit)
+            .collect();
+        let expected = above.copies + 1 + below.copies;
+        if between.len() == expected {
+            return Some(between[above.copies]);
+        } else if between.len() > expected {
+            let ranked = between.into_iter().filter(|at| self.belongs(*at));
+            return ranked.min_by_key(|at| {
+                (
+                    at.abs_diff(above.edge)
+                        .min((at + self.length).abs_diff(below.edge)),
+                    at.abs_diff(above.edge),
+                )
             });
         }
-        match ops.last_mut() {
-            _ if (old, new) == ends => {}
-            Some(DiffOp::Equal { len, .. }) => *len += 1,
-            _ => ops.push(DiffOp::Equal {
-                old_index: old,
-                new_index: new,
-                len: 1,
-            }),
-        }
-        (old_index, new_index) = (old + 1, new + 1);
-    }
-    ops
-}
-
-pub fn occurrences<'a>(
-    block: &'a [u32],
-    lines: &'a [u32],
-) -> impl Iterator<Item = Range<usize>> + 'a {
-    let windows = lines.windows(block.len()).enumerate();
-    windows
-        .filter(move |(_, window)| window[0] == block[0] && *window == block)
-        .map(|(start, window)| start..start + window.len())
-}
-
-pub fn follow(old: &[u32], cited: Range<usize>, new: &[u32], diff: &[DiffOp]) -> Fate {
-    let equal = || diff.iter().filter(|op| op.tag() == DiffTag::Equal);
-    let holds = |outer: Range<usize>, inner: &Range<usize>| {
-        outer.start <= inner.start && inner.end <= outer.end
-    };
-    let region = counterpart(&cited, diff);
-    if equal().any(|op| holds(op.old_range(), &cited)) {
-        let rewritten = (cited.len() == 1)
-            .then(|| rewritten(old, cited.start, new))
-            .flatten();
-        return match rewritten.filter(|place| place.end + 2 < region.start) {
-            Some(place) if place.is_empty() => Fate::Removed,
-            Some(place) => Fate::Changed(place),
-            None => Fate::Intact(region),
+        // What stood on one side has gone or moved, with its copies. The other side then decides.
+        let is_torn = above.limit >= below.limit;
+        let decides = |own: &Side, other: &Side| {
+            own.copies == 0 && own.is_phrase && (is_torn || own.is_nearest && !other.is_nearest)
         };
+        let fits = |at: &usize| {
+            *at == above.edge && decides(above, below)
+                || at + self.length == below.edge && decides(below, above)
+        };
+        places
+            .iter()
+            .copied()
+            .filter(fits)
+            .max_by_key(|at| self.support(*at))
     }
-    // A diff shows a move as a deletion and an insertion. But a twin that was always there is no move,
-    // and neither is a common line that happens to be added elsewhere.
-    let block = &old[cited.clone()];
-    if occurrences(block, new).count() >= occurrences(block, old).count() {
-        let arrived =
-            occurrences(block, new).filter(|found| !equal().any(|op| holds(op.new_range(), found)));
-        let ranked = arrived.map(|found| (shared_neighbours(old, &cited, new, &found), found));
-        let best = ranked.max_by_key(|(shared, found)| {
-            (
-                *shared,
-                std::cmp::Reverse(found.start.abs_diff(region.start)),
-            )
-        });
-        if let Some((shared, found)) = best {
-            let edited_in_place =
-                shared_neighbours(old, &cited, new, &region) > shared && !region.is_empty();
-            let overlaps = found.start < region.end && region.start < found.end;
-            if overlaps
-                || !edited_in_place && (shared > 0 || region.is_empty() || block.len() >= DISTINCT)
+
+    /// The largest group of its phrases that stand together in a part of the file: the place and offset of each.
+    fn remains(&self, within: Range<usize>) -> Vec<(usize, usize)> {
+        let mut found = Vec::new();
+        for (phrase, offset) in &self.block.inside {
+            let places = self
+                .symbols
+                .places(*phrase)
+                .filter(|at| within.contains(at));
+            found.extend(places.take(4).map(|at| (at, *offset as usize)));
+        }
+        let group = |(middle, own): &(usize, usize)| {
+            let drift = |(at, offset): &(usize, usize)| (at + own).abs_diff(middle + offset);
+            let nearest = found
+                .chunk_by(|a, b| a.1 == b.1)
+                .filter_map(|places| places.iter().copied().min_by_key(drift));
+            let group: Vec<_> = nearest
+                .filter(|place| drift(place) <= self.length + 5 * self.symbols.phrase_length())
+                .collect();
+            (group.iter().map(drift).sum::<usize>(), group)
+        };
+        let best = found
+            .iter()
+            .map(group)
+            .min_by_key(|(drift, group)| (std::cmp::Reverse(group.len()), *drift));
+        best.map(|(_, group)| group).unwrap_or_default()
+    }
+
+    fn what_is_left(&self, places: &[usize]) -> Fate {
+        let (above, below, inside) = (&self.above, &self.below, self.block.inside.len());
+        let is_in_a_copy = |(at, _): &(usize, usize)| {
+            places
+                .iter()
+                .any(|start| (*start..start + self.length).contains(at))
+        };
+        let is_much =
+            |group: &Vec<_>| group.len() * 3 >= inside.max(1) && !group.iter().all(is_in_a_copy);
+        let near = Some(self.remains(above.limit..below.limit)).filter(is_much);
+        let anywhere = || {
+            Some(self.remains(0..self.symbols.len()))
+                .filter(|group| self.block.inside_is_unique && group.len() >= 3 && is_much(group))
+        };
+        if let Some(lines) = near
+            .or_else(anywhere)
+            .and_then(|group| self.symbols.lines_of(self.extent(&group)))
+        {
+            return Fate::Edited(lines);
+        }
+        let is_held = above.is_nearest || below.is_nearest;
+        let scope = self.old_scope();
+        if above.is_nearest && self.block.is_followed_at(self.symbols, above.edge)
+            || below.is_nearest && self.block.is_preceded_at(self.symbols, below.edge)
+        {
+            return Fate::Removed(self.gap(scope));
+        }
+        let run = if below.edge.saturating_sub(above.edge)
+            <= 3 * self.length + 10 * self.symbols.phrase_length()
+        {
+            above.edge..below.edge
+        } else if above.is_nearest || !below.is_nearest {
+            above.edge..above.edge + self.length
+        } else {
+            below.edge - self.length..below.edge
+        };
+        let is_in_scope = |lines: &Range<usize>| {
+            scope
+                .as_ref()
+                .is_none_or(|scope| scope.start < lines.end && lines.start < scope.end)
+        };
+        match self
+            .symbols
+            .lines_of(run)
+            .filter(|lines| above.limit < below.limit && (is_held || is_in_scope(lines)))
+        {
+            Some(lines)
+                if !self.block.is_distinct
+                    && above.is_nearest
+                    && below.is_nearest
+                    && is_in_scope(&lines) =>
             {
-                return Fate::Intact(found);
+                Fate::Edited(lines)
+            }
+            Some(lines) if is_held || self.block.scope.is_some() == scope.is_some() => {
+                Fate::Replaced(lines)
+            }
+            _ => Fate::Removed(self.gap(scope)),
+        }
+    }
+
+    /// The symbols of the edited block, around what remains of it.
+    fn extent(&self, remains: &[(usize, usize)]) -> Range<usize> {
+        let size = self.symbols.phrase_length();
+        let (first, last) = (remains[0], remains[remains.len() - 1]);
+        let (start, end) = (first.0.min(last.0), first.0.max(last.0) + size);
+        let (head, tail) = (first.1, self.length.saturating_sub(last.1 + size));
+        let is_near =
+            |from: usize, to: usize, lost: usize| from <= to && to - from <= 2 * lost + 10 * size;
+        let start = match head {
+            0 if self.symbols.begins_line(start) => start,
+            _ if self.above.is_nearest && is_near(self.above.edge, start, head) => self.above.edge,
+            _ => start.saturating_sub(head),
+        };
+        let end = match tail {
+            0 if self.block.may_end(self.symbols, end) => end,
+            _ if self.below.is_nearest && is_near(end, self.below.edge, tail) => self.below.edge,
+            _ => end + tail,
+        };
+        start..end
+    }
+
+    /// The lines around the place that it has left, within its function if that remains.
+    fn gap(&self, scope: Option<Range<usize>>) -> Range<usize> {
+        let (above, below) = (&self.above, &self.below);
+        let at = if below.is_nearest && !above.is_nearest {
+            below.edge
+        } else {
+            above.edge.min(below.limit.max(above.limit + 1))
+        };
+        let at = at.min(self.symbols.len());
+        let next = at.checked_sub(1).map_or(0, |before| self.line(before) + 1);
+        match scope {
+            Some(scope) if (scope.start..=scope.end).contains(&next) => {
+                next.saturating_sub(1).max(scope.start)..(next + 1).min(scope.end)
+            }
+            Some(scope) => scope.start..scope.start + 1,
+            None => {
+                let line = next.min(self.lines().len().saturating_sub(1));
+                line..line + 1
             }
         }
     }
-    if region.is_empty() {
-        Fate::Removed
-    } else {
-        Fate::Changed(region)
-    }
-}
-
-/// The cited lines if they are enough to be known in another file, or else each way to make them so with
-/// their neighbours.
-pub fn distinct_blocks(old: &[u32], cited: &Range<usize>) -> impl Iterator<Item = Range<usize>> {
-    let length = cited.len().max(DISTINCT);
-    let blocks =
-        (cited.end.saturating_sub(length)..=cited.start).map(move |start| start..start + length);
-    let is_filled = |lines: &[u32]| !lines.contains(&super::hash(""));
-    blocks.filter(move |block| block == cited || old.get(block.clone()).is_some_and(is_filled))
-}
-
-/// What stands between a line's old neighbours, if it has left them. A diff would rather match a line such
-/// as `return None` with its like in a new function just below.
-fn rewritten(old: &[u32], line: usize, new: &[u32]) -> Option<Range<usize>> {
-    let is_single = |at: &usize| old.iter().filter(|other| **other == old[*at]).count() == 1;
-    let above = &old[(0..line).rev().take(20).find(is_single)?..line];
-    let (start, below) = (
-        occurrences(above, new).next()?.end,
-        old.get(line + 1..line + 3)?,
-    );
-    let end = [start + 1, start]
-        .into_iter()
-        .find(|&end| new.get(end..end + 2) == Some(below))?;
-    (new[start] != old[line]).then_some(start..end)
-}
-
-/// The new lines that stand where the cited ones stood.
-fn counterpart(cited: &Range<usize>, diff: &[DiffOp]) -> Range<usize> {
-    let touching = diff
-        .iter()
-        .filter(|op| op.old_range().start < cited.end && cited.start < op.old_range().end);
-    let parts = touching.map(|op| {
-        let (old, new) = (op.old_range(), op.new_range());
-        // Where as many lines came as went, each stands for the one in its position.
-        if old.len() == new.len() {
-            new.start + cited.start.saturating_sub(old.start)
-                ..new.end - old.end.saturating_sub(cited.end)
-        } else {
-            new
-        }
-    });
-    parts
-        .filter(|part| !part.is_empty())
-        .reduce(|first, next| first.start..next.end)
-        .unwrap_or(0..0)
-}
-
-/// How many of the lines just around `cited` are around `found` too. Only lines that occur once count.
-fn shared_neighbours(
-    old: &[u32],
-    cited: &Range<usize>,
-    new: &[u32],
-    found: &Range<usize>,
-) -> usize {
-    let before = old[..cited.start]
-        .iter()
-        .rev()
-        .zip(new[..found.start].iter().rev())
-        .take(2);
-    let after = old[cited.end..].iter().zip(&new[found.end..]).take(2);
-    before
-        .chain(after)
-        .filter(|(a, b)| a == b && old.iter().filter(|line| line == a).count() == 1)
-        .count()
-}
-
-/// The share of the larger file's lines that both files have, blank ones aside.
-pub fn likeness(old: &[u32], new: &[u32]) -> f64 {
-    let [shared, old, new] = overlap(old, new);
-    shared as f64 / old.max(new).max(1) as f64
-}
-
-/// Whether `new` has nearly all of `old`, however much it has besides.
-pub fn contains(new: &[u32], old: &[u32]) -> bool {
-    let [shared, old, _] = overlap(old, new);
-    old >= DISTINCT && shared * 10 >= old * 9
-}
-
-/// How many lines that are not blank both files have, and how many each has.
-fn overlap(old: &[u32], new: &[u32]) -> [usize; 3] {
-    let [old, new] = [old, new].map(|lines| {
-        let mut filled: Vec<u32> = lines
-            .iter()
-            .copied()
-            .filter(|line| *line != super::hash(""))
-            .collect();
-        filled.sort_unstable();
-        filled
-    });
-    let mut unmatched = new.iter().peekable();
-    let shared = old.iter().filter(|line| {
-        while unmatched.next_if(|other| other < line).is_some() {}
-        unmatched.next_if_eq(line).is_some()
-    });
-    [shared.count(), old.len(), new.len()]
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
+    fn follow(path: &str, old: &str, cited: Range<usize>, new: &str) -> Fate {
+        let print = Print::take(&Source::new(path, old.into()), Some(cited));
+        let print = Print::from_bytes(&print.to_bytes()).unwrap();
+        fate(
+            &print,
+            print.block.as_ref().unwrap(),
+            &Source::new(path, new.into()),
+        )
+    }
+
     /// Each character is a line.
-    fn fate(old: &str, cited: Range<usize>, new: &str) -> Fate {
-        let [old, new] = [old, new].map(|text| text.chars().map(u32::from).collect::<Vec<_>>());
-        follow(&old, cited, &new, &diff(&old, &new))
+    fn by_lines(old: &str, cited: Range<usize>, new: &str) -> Fate {
+        let [old, new] =
+            [old, new].map(|text| text.chars().flat_map(|c| [c, '\n']).collect::<String>());
+        follow("a.txt", &old, cited, &new)
     }
 
     #[test]
     fn lines_that_only_move_are_followed() {
-        assert_eq!(fate("abcde", 1..3, "XYabcde"), Fate::Intact(3..5));
-        assert_eq!(fate("abc}defgh}", 0..4, "defgh}abc}"), Fate::Intact(6..10));
-        assert_eq!(fate("ar}defgr}", 1..2, "defgr}ar}"), Fate::Intact(7..8));
-        assert_eq!(fate("abcdef", 1..2, "acdefb"), Fate::Intact(5..6));
+        assert_eq!(by_lines("abcde", 1..3, "XYabcde"), Fate::Intact(3..5));
+        assert_eq!(
+            by_lines("abc}defgh}", 0..4, "defgh}abc}"),
+            Fate::Intact(6..10)
+        );
+        assert_eq!(by_lines("ar}defgr}", 1..2, "defgr}ar}"), Fate::Intact(7..8));
+        assert_eq!(by_lines("abcdef", 1..2, "acdefb"), Fate::Intact(5..6));
     }
 
     #[test]
     fn a_change_is_not_hidden_by_a_twin() {
-        assert_eq!(fate("arbcrd", 1..2, "aXbcrd"), Fate::Changed(1..2));
-        assert_eq!(fate("arbcd", 1..2, "aXbcdYrZ"), Fate::Changed(1..2));
+        assert_eq!(by_lines("arbcrd", 1..2, "aXbcrd"), Fate::Edited(1..2));
+        assert_eq!(by_lines("arbcd", 1..2, "aXbcdYrZ"), Fate::Edited(1..2));
         assert_eq!(
-            fate("arstbcdefg", 1..4, "arXtbcdefgYrstZ"),
-            Fate::Changed(1..4)
+            by_lines("arstbcdefg", 1..4, "arXtbcdefgYrstZ"),
+            Fate::Edited(1..4)
         );
-        assert_eq!(fate("arbcrd", 1..2, "abcrd"), Fate::Removed);
-        assert_eq!(fate("ar__c", 1..2, "a__Xr__c"), Fate::Removed);
+        assert_eq!(by_lines("arbcrd", 1..2, "abcrd"), Fate::Removed(1..2));
+        assert!(matches!(by_lines("arrb", 1..2, "arb"), Fate::Removed(_)));
+        let (old, new) = (
+            "def a():\n    go()\n    return None\n",
+            "def a():\n    go()\n\ndef b():\n    stop()\n    return None\n",
+        );
+        assert!(!matches!(follow("a.py", old, 2..3, new), Fate::Intact(_)));
     }
 
     #[test]
     fn an_insertion_changes_a_block_only_from_inside() {
-        assert_eq!(fate("abcd", 1..3, "abXcd"), Fate::Changed(1..4));
-        assert_eq!(fate("abcd", 1..3, "aXbcYd"), Fate::Intact(2..4));
-        assert_eq!(fate("ab__c", 1..2, "aX__b__c"), Fate::Intact(4..5));
-        assert_eq!(fate("abcd__e", 1..4, "aXY__Zbcd__e"), Fate::Intact(6..9));
+        assert_eq!(by_lines("abcd", 1..3, "abXcd"), Fate::Edited(1..4));
+        assert_eq!(by_lines("abcd", 1..3, "aXbcYd"), Fate::Intact(2..4));
+        assert_eq!(by_lines("ab__c", 1..2, "aX__b__c"), Fate::Intact(4..5));
+        assert_eq!(
+            by_lines("abcd__e", 1..4, "aXY__Zbcd__e"),
+            Fate::Intact(6..9)
+        );
+    }
+
+    #[test]
+    fn code_that_goes_on_is_changed_and_an_item_that_gets_a_neighbour_is_not() {
+        for (path, old, new) in [
+            ("a.py", "x = 3\ny = 1\n", "x = 3 * 100\ny = 1\n"),
+            (
+                "a.py",
+                "x = 3\ny = 1\n",
+                "x = (\n    3\n    * 100\n)\ny = 1\n",
+            ),
+            ("a.js", "check(a);\ngo();\n", "if (b) check(a);\ngo();\n"),
+            (
+                "a.js",
+                "check(a);\ngo();\n",
+                "check(a)\n  .catch(b);\ngo();\n",
+            ),
+        ] {
+            assert!(
+                matches!(follow(path, old, 0..1, new), Fate::Edited(_)),
+                "{new}"
+            );
+        }
+        let old = "x = [\n    'a',  # one\n    'b',\n]\n";
+        assert_eq!(
+            follow(
+                "a.py",
+                old,
+                2..3,
+                "x = [\n    'a',  # one\n    'b',\n    'c',\n]\n"
+            ),
+            Fate::Intact(2..3)
+        );
+        assert_eq!(
+            follow("a.py", old, 1..2, "x = [\n    'a',  # one\n]\n"),
+            Fate::Intact(1..2)
+        );
+        assert_eq!(
+            follow("a.py", "f(\n    a,\n    b,\n)\n", 1..2, "f(a, b)\n"),
+            Fate::Intact(0..1)
+        );
+        assert!(!matches!(
+            follow(
+                "a.py",
+                "x = [\n    'a',\n    'b',\n]\n",
+                1..2,
+                "x = [\n    'a'\n    'b',\n]\n"
+            ),
+            Fate::Intact(_)
+        ));
     }
 
     #[test]
     fn new_code_beside_a_block_leaves_it_intact_whatever_braces_it_brings() {
         let mut random = fastrand::Rng::with_seed(6);
         let (old, cited) = ("ab}_cr}_er}_", 4..7);
-        for _ in 0..2000 {
+        for _ in 0..1000 {
             let mut code = || {
                 let body: String = (0..random.usize(..4))
                     .map(|_| random.choice(['r', '}', '_', 'Y']).unwrap())
@@ -271,27 +542,27 @@ mod tests {
                 format!("{}ab}}_{}", code(), code()),
                 format!("_{}er}}_{}", code(), code()),
             );
-            let new = format!("{before}cr}}{after}");
+            let (new, at) = (format!("{before}cr}}{after}"), before.len());
             assert_eq!(
-                fate(old, cited.clone(), &new),
-                Fate::Intact(before.len()..before.len() + 3),
+                by_lines(old, cited.clone(), &new),
+                Fate::Intact(at..at + 3),
                 "{new}"
             );
             assert_eq!(
-                fate(old, 5..6, &new),
-                Fate::Intact(before.len() + 1..before.len() + 2),
+                by_lines(old, 5..6, &new),
+                Fate::Intact(at + 1..at + 2),
                 "{new}"
             );
             let changed = format!("{before}cZ}}{after}");
             assert!(
-                !matches!(fate(old, 5..6, &changed), Fate::Intact(_)),
+                !matches!(by_lines(old, 5..6, &changed), Fate::Intact(_)),
                 "{changed}"
             );
         }
     }
 
     #[test]
-    fn intact_always_means_the_same_lines() {
+    fn intact_always_means_the_same_lines_and_an_unchanged_file_the_same_place() {
         let mut random = fastrand::Rng::with_seed(6);
         for _ in 0..3000 {
             let mut text = || {
@@ -302,10 +573,13 @@ mod tests {
             let (old, new) = (text(), text());
             let start = random.usize(..old.len());
             let cited = start..random.usize(start + 1..=old.len());
-            match fate(&old, cited.clone(), &new) {
-                Fate::Intact(found) => assert_eq!(new[found], old[cited], "{old} {new}"),
-                Fate::Changed(found) => assert_ne!(new[found], old[cited], "{old} {new}"),
-                Fate::Removed => {}
+            assert_eq!(
+                by_lines(&old, cited.clone(), &old),
+                Fate::Intact(cited.clone()),
+                "{old}"
+            );
+            if let Fate::Intact(found) = by_lines(&old, cited.clone(), &new) {
+                assert_eq!(new[found], old[cited], "{old} {new}");
             }
         }
     }

@@ -1,44 +1,73 @@
 //! Anchors: the code that a checkpoint cites, and where it is now. Nothing about the present is stored,
-//! so reverting a change clears its mark, and each worktree gets its own answer.
+//! so reverting a change clears its mark, and the same files give the same answer in every checkout.
 
+mod change;
 pub mod cite;
 mod committed;
 mod follow;
-mod listing;
+mod index;
+mod language;
+mod layout;
+mod outline;
+mod print;
+mod source;
+mod symbols;
+mod tokens;
 mod tree;
 
+use std::ops::Range;
+
+pub use change::quoted;
 pub use committed::Committed;
+pub use index::Index;
 use lab_base::paths::file_name;
-use lab_protocol::ledger::Location;
-pub use listing::are_related;
+use lab_protocol::ledger::{Lines, Location};
+pub use print::Print;
 pub use tree::Tree;
 
 use super::sql::Seq;
 
-/// Code at the moment when it is cited.
+/// Code at the moment when it was cited.
+#[derive(Clone)]
 pub struct Cited {
     pub place: Location,
-    /// The hash of each line of the file.
-    pub snapshot: Option<Vec<u32>>,
+    pub seen: Seen,
     pub quote: Option<Quote>,
-    /// The hash of the longest cited line.
-    pub longest: Option<u32>,
-    pub identity: Option<i64>,
+    /// For a confirmation: how the code differed from what was cited before.
+    pub change: Vec<String>,
 }
 
 impl Cited {
     pub fn unseen(place: Location) -> Self {
         Self {
             place,
-            snapshot: None,
+            seen: Seen::Never,
             quote: None,
-            longest: None,
-            identity: None,
+            change: Vec::new(),
         }
     }
 }
 
+/// What is kept of cited code, to know it again.
+#[derive(Clone)]
+pub enum Seen {
+    /// It is a folder, or came from an import.
+    Never,
+    /// The bytes of a [`Print`], and its digest.
+    Print(Vec<u8>, i64),
+    /// Format 8 kept the hash of each line of the file, little-endian, in a row that anchors share. The time is in Unix
+    /// milliseconds.
+    Snapshot { row: i64, lines: Vec<u8>, at: i64 },
+}
+
+impl From<&Print> for Seen {
+    fn from(print: &Print) -> Self {
+        Self::Print(print.to_bytes(), print.digest)
+    }
+}
+
 /// Where the cited lines can be read again, to show what changed in them.
+#[derive(Clone)]
 pub enum Quote {
     /// Less their secrets.
     Copy(String),
@@ -47,53 +76,17 @@ pub enum Quote {
 }
 
 /// A stored anchor.
+#[derive(Clone)]
 pub struct Pin {
     pub event: Seq,
-    pub place: Location,
-    pub snapshot: Option<i64>,
-    pub quote: Option<Quote>,
-    pub identity: Option<i64>,
-    /// Unix milliseconds.
-    pub at: i64,
+    /// The confirmation that vouched for this version of the code.
+    pub version: Option<Seq>,
+    pub cited: Cited,
 }
 
-/// Languages in which indentation means nothing, so that a formatter or a new enclosing block changes no line.
-const FREE_FORM: [&str; 26] = [
-    "c", "cc", "cjs", "cpp", "cs", "css", "dart", "go", "h", "hpp", "java", "js", "json", "jsx",
-    "kt", "mjs", "php", "ps1", "psm1", "rb", "rs", "sql", "swift", "ts", "tsx", "xml",
-];
-
-/// A file's text. Bytes that are not UTF-8 are spelt out, so that a change among them is a change.
-fn read(file: &std::path::Path) -> std::io::Result<String> {
-    let bytes = lab_base::text::read_bytes(file)?;
-    Ok(match encoding_rs::Encoding::for_bom(&bytes) {
-        Some(_) => lab_base::text::decode(&bytes),
-        None => bytes
-            .utf8_chunks()
-            .map(|run| format!("{}{}", run.valid(), run.invalid().escape_ascii()))
-            .collect(),
-    })
-}
-
-/// The part of each line that counts. Line ends and trailing space never do.
-fn significant<'a>(path: &str, text: &'a str) -> impl Iterator<Item = &'a str> + use<'a> {
-    let free_form = FREE_FORM.contains(&extension(path).to_ascii_lowercase().as_str());
-    text.lines().map(move |line| {
-        if free_form {
-            line.trim()
-        } else {
-            line.trim_end()
-        }
-    })
-}
-
-fn hashes(path: &str, text: &str) -> Vec<u32> {
-    significant(path, text).map(hash).collect()
-}
-
-/// FNV-1a. Stored snapshots depend on it.
-fn hash(line: &str) -> u32 {
-    line.bytes().fold(0x811c_9dc5, |hash, byte| {
+/// FNV-1a. Stored fingerprints depend on it.
+pub fn hash(text: &str) -> u32 {
+    text.bytes().fold(0x811c_9dc5, |hash, byte| {
         (hash ^ u32::from(byte)).wrapping_mul(0x0100_0193)
     })
 }
@@ -102,4 +95,15 @@ fn extension(path: &str) -> &str {
     file_name(path)
         .rsplit_once('.')
         .map_or("", |(_, extension)| extension)
+}
+
+fn range(lines: Lines) -> Range<usize> {
+    lines.first - 1..lines.last
+}
+
+fn numbered(lines: &Range<usize>) -> Lines {
+    Lines {
+        first: lines.start + 1,
+        last: lines.end,
+    }
 }

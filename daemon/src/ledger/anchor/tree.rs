@@ -1,413 +1,403 @@
-//! One look at a worktree: it reads each file once, and finds cited code across edits and renames.
+//! One look at a checkout: it reads each file once, and finds cited code across edits, moves and renames.
 
+use std::cmp::Reverse;
 use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::Path;
 use std::rc::Rc;
 use std::time::{Duration, Instant};
 
-use lab_protocol::Result;
-use lab_protocol::ledger::{Anchor, AnchorState, Lines, Location};
-use similar::{Algorithm, DiffOp, DiffTag};
+use lab_protocol::ledger::{Anchor, AnchorState, Location};
+use lab_protocol::{Error, Result};
 
-use super::follow::{self, Fate};
-use super::listing::{self, Listed};
-use super::{Pin, Quote, cite, extension, file_name, hashes, significant};
+use super::follow::{self, Fate, RENAMED};
+use super::index::{Index, are_related};
+use super::print::{Kinship, Print, Twin};
+use super::source::Source;
+use super::symbols::{Grain, Symbols};
+use super::{Cited, Quote, Seen, change, cite, extension, file_name, hash, numbered, range};
 use crate::core::Request;
-use crate::core::git::Git;
-use crate::core::store::Connection;
-use crate::ledger::sql;
+use crate::core::git::{self, Git};
 
-/// Git's threshold for calling a file renamed.
-const RENAMED: f64 = 0.5;
-const MAX_CHANGE_LINES: usize = 24;
-
-type Hashes = Rc<[u32]>;
-type Test = fn(&Listed, &Pin) -> bool;
+/// Code that this many other files already had is not followed out of its own.
+const MAX_TWINS: usize = 8;
 
 pub struct Tree<'a> {
-    db: &'a Connection,
-    root: &'a Path,
+    pub root: &'a Path,
     request: &'a Request,
+    index: &'a Index,
+    began: Instant,
     /// When to stop looking for code in other files.
     deadline: Instant,
     /// Whether that has cut short the search for the anchor at hand.
     gave_up: bool,
-    shows_changes: bool,
-    files: HashMap<String, Option<Hashes>>,
-    snapshots: HashMap<i64, Hashes>,
-    diffs: HashMap<(i64, String), Rc<[DiffOp]>>,
-    homes: HashMap<(i64, String), Option<String>>,
-    listing: Option<Rc<[Listed]>>,
+    files: HashMap<String, Option<Rc<Source>>>,
+    /// The files that were read from a commit, and not from the disk.
+    earlier: BTreeSet<String>,
+    snapshots: HashMap<i64, Symbols>,
 }
 
 impl<'a> Tree<'a> {
-    pub fn new(db: &'a Connection, root: &'a Path, request: &'a Request) -> Self {
+    pub fn new(root: &'a Path, request: &'a Request, index: &'a Index, time: Duration) -> Self {
+        let (began, (files, earlier, snapshots)) = (Instant::now(), Default::default());
         Self {
-            shows_changes: true,
-            ..Self::in_a_hurry(db, root, request, Duration::from_secs(30))
+            root,
+            request,
+            index,
+            began,
+            deadline: began + time,
+            gave_up: false,
+            files,
+            earlier,
+            snapshots,
         }
     }
 
-    /// One that says where code is and whether it changed, but not how.
-    pub fn in_a_hurry(
-        db: &'a Connection,
-        root: &'a Path,
-        request: &'a Request,
-        time: Duration,
-    ) -> Self {
-        let (files, snapshots, diffs, homes) = Default::default();
-        let deadline = Instant::now() + time;
-        Self {
-            db,
-            root,
-            request,
-            deadline,
-            gave_up: false,
-            shows_changes: false,
-            files,
-            snapshots,
-            diffs,
-            homes,
-            listing: None,
+    /// The same tree, with some of its files as they were in a commit.
+    pub fn as_of(&self, commit: &str, paths: &BTreeSet<String>) -> Result<Self> {
+        let folder = git::export_some(self.request, self.root, commit, paths)?;
+        let mut tree = Self::new(
+            self.root,
+            self.request,
+            self.index,
+            self.deadline - self.began,
+        );
+        for path in paths {
+            tree.files.insert(path.clone(), read(folder.path(), path));
         }
+        tree.earlier.clone_from(paths);
+        Ok(tree)
     }
 
     pub fn exists(&self, path: &str) -> bool {
-        self.root.join(path).exists()
+        if self.earlier.contains(path) {
+            self.files[path].is_some()
+        } else {
+            self.root.join(path).exists()
+        }
     }
 
-    pub fn lines(&mut self, path: &str) -> Option<Hashes> {
+    pub fn is_out_of_time(&self) -> bool {
+        Instant::now() >= self.deadline
+    }
+
+    fn source(&mut self, path: &str) -> Option<Rc<Source>> {
         if !self.files.contains_key(path) {
-            let read = self.text(path).map(|text| hashes(path, &text).into());
-            self.files.insert(path.to_owned(), read);
+            self.files.insert(path.to_owned(), read(self.root, path));
         }
         self.files[path].clone()
     }
 
-    fn text(&self, path: &str) -> Option<String> {
-        cite::is_inside(path).then(|| super::read(&self.root.join(path)).ok())?
+    pub fn digest(&mut self, path: &str) -> Option<i64> {
+        self.source(path).map(|source| source.digest)
     }
 
-    fn snapshot(&mut self, id: i64) -> Result<Hashes> {
-        if !self.snapshots.contains_key(&id) {
-            self.snapshots
-                .insert(id, sql::snapshot(self.db, id)?.into());
-        }
-        Ok(self.snapshots[&id].clone())
-    }
-
-    /// Whether the file of a snapshot is enough like `path` to have been renamed to it.
-    pub fn resembles(&mut self, snapshot: i64, path: &str) -> Result<bool> {
-        let old = self.snapshot(snapshot)?;
-        Ok(self
-            .lines(path)
-            .is_some_and(|new| kinship(&old, &new).is_some()))
-    }
-
-    /// Whether `path` has the lines that were cited.
-    pub fn holds(&mut self, pin: &Pin, path: &str) -> Result<bool> {
-        let (Some(id), Some(lines), Some(new)) = (pin.snapshot, pin.place.lines, self.lines(path))
-        else {
-            return Ok(false);
-        };
-        Ok(follow::occurrences(&self.snapshot(id)?[range(lines)], &new)
-            .next()
-            .is_some())
-    }
-
-    /// Where each piece of cited code is now, and what changed in it.
-    pub fn anchors(&mut self, pins: &[Pin]) -> Result<Vec<Anchor>> {
-        let located = pins
-            .iter()
-            .map(|pin| self.locate(pin))
-            .collect::<Result<Vec<_>>>()?;
-        let is_shown = |state: &AnchorState| state.is_stale() && self.shows_changes;
-        let shown = pins
-            .iter()
-            .zip(&located)
-            .filter(|(_, (_, state))| is_shown(state));
-        let blobs = self.blobs(shown.map(|(pin, _)| pin));
-        let anchors = pins.iter().zip(located).map(|(pin, (place, state))| {
-            let change = is_shown(&state).then(|| self.change(pin, &place, state, &blobs));
-            Anchor {
-                was: (place != pin.place).then(|| pin.place.to_string()),
-                change: change.flatten().unwrap_or_default(),
-                place,
-                state,
-            }
-        });
-        Ok(anchors.collect())
-    }
-
-    /// The files as they were cited, of those that git still has.
-    fn blobs<'p>(&self, pins: impl Iterator<Item = &'p Pin>) -> HashMap<String, String> {
-        let ids = pins.filter_map(|pin| match &pin.quote {
-            Some(Quote::InGit { blob, .. }) => Some(blob.as_str()),
-            _ => None,
-        });
-        let ids = Vec::from_iter(ids.collect::<BTreeSet<_>>());
-        if ids.is_empty() {
-            return HashMap::new();
-        }
-        Git::new(self.request, self.root)
-            .blobs(&ids)
-            .into_iter()
-            .flatten()
-            .collect()
-    }
-
-    pub fn locate(&mut self, pin: &Pin) -> Result<(Location, AnchorState)> {
-        self.gave_up = false;
-        let found = self.search(pin)?;
-        Ok(if self.gave_up && found.1.is_stale() {
-            (pin.place.clone(), AnchorState::Unchecked)
-        } else {
-            found
-        })
-    }
-
-    fn search(&mut self, pin: &Pin) -> Result<(Location, AnchorState)> {
-        let cited = &pin.place;
-        let Some(id) = pin.snapshot else {
-            return Ok((
-                cited.clone(),
-                if self.exists(&cited.path) {
-                    AnchorState::Intact
-                } else {
-                    AnchorState::Missing
-                },
-            ));
-        };
-        let path = self.home(pin, id)?;
-        let Some(lines) = cited.lines.map(range) else {
-            return Ok(path.map_or((cited.clone(), AnchorState::Removed), |path| {
-                (Location { path, lines: None }, AnchorState::Intact)
-            }));
-        };
-        let (old, home) = (
-            self.snapshot(id)?,
-            path.unwrap_or_else(|| cited.path.clone()),
-        );
-        Ok(match self.fate(id, &old, &lines, &home) {
-            Fate::Intact(found) => (place(home, &found), AnchorState::Intact),
-            _ if let Some(moved) = self.moved_out(pin, id, &old, &lines, &home) => {
-                (moved, AnchorState::Intact)
-            }
-            Fate::Changed(found) => (place(home, &found), AnchorState::Changed),
-            Fate::Removed => (place(home, &lines), AnchorState::Removed),
-        })
-    }
-
-    /// What became of some lines of the snapshot `id`, within the file `home`.
-    fn fate(&mut self, id: i64, old: &[u32], lines: &Range<usize>, home: &str) -> Fate {
-        match self.lines(home) {
-            Some(new) if *new == *old => Fate::Intact(lines.clone()),
-            Some(new) => {
-                let diff = self
-                    .diffs
-                    .entry((id, home.to_owned()))
-                    .or_insert_with(|| follow::diff(old, &new).into());
-                follow::follow(old, lines.clone(), &new, diff)
-            }
-            None => Fate::Removed,
-        }
-    }
-
-    /// The place in another file that the cited lines went to.
-    fn moved_out(
-        &mut self,
-        pin: &Pin,
-        id: i64,
-        old: &[u32],
-        cited: &Range<usize>,
-        home: &str,
-    ) -> Option<Location> {
-        follow::distinct_blocks(old, cited).find_map(|block| {
-            // Lines that were rewritten are taken to have moved only if their twin is in a new file. What
-            // is left of a function that moved may be a brace, or the line that imports it.
-            let receives = match self.fate(id, old, &block, home) {
-                Fate::Removed => Listed::was_written,
-                Fate::Changed(left)
-                    if follow::likeness(&old[block.clone()], &self.lines(home)?[left.clone()])
-                        < 0.34 =>
-                {
-                    Listed::is_new
-                }
-                _ => return None,
-            };
-            let (path, found) = self.elsewhere(pin, old, &block, home, receives)?;
-            let start = found + cited.start - block.start;
-            Some(place(path, &(start..start + cited.len())))
-        })
-    }
-
-    /// The name that the cited file has now.
-    pub fn home(&mut self, pin: &Pin, id: i64) -> Result<Option<String>> {
-        let (path, key) = (&pin.place.path, (id, pin.place.path.clone()));
-        if !self.homes.contains_key(&key) {
-            let old = self.snapshot(id)?;
-            let home = if !self.exists(path) {
-                self.renamed(pin, &old, Listed::may_be_renamed)
-            } else if self.identity(path) == pin.identity || self.resembles(id, path)? {
-                Some(path.clone())
+    /// The keys of any anchor whose code is in this file. Those of format 8 are of whole lines.
+    pub fn keys(&mut self, path: &str, of_format_8: bool) -> Vec<u32> {
+        let of = |source: Rc<Source>| {
+            let lines = if of_format_8 {
+                source.symbols(Grain::Lines).line_hashes()
             } else {
-                self.renamed(pin, &old, Listed::has_made_way)
-                    .or(Some(path.clone()))
+                &[]
             };
-            if self.gave_up {
-                return Ok(home);
-            }
-            self.homes.insert(key.clone(), home);
+            [source.symbols(source.grain()).line_hashes(), lines].concat()
+        };
+        self.source(path).map(of).unwrap_or_default()
+    }
+
+    /// Reads the code at a place, and notes which other files have the like of it.
+    pub fn cite(&mut self, place: Location) -> Result<Cited> {
+        let refusal =
+            |cause: &dyn std::fmt::Display| Error::invalid(format!("cannot cite {place}: {cause}"));
+        let source = match Source::read(self.root, &place.path) {
+            Ok(source) => source,
+            Err(_) if place.lines.is_none() => Source::new(&place.path, String::new()),
+            Err(error) => return Err(refusal(&error).hint("name a text file of this project")),
+        };
+        let length = source.text.lines().count();
+        if place.lines.is_some_and(|lines| lines.last > length) {
+            return Err(refusal(&format_args!("the file ends at line {length}"))
+                .hint("cite lines that exist"));
+        } else if self.root.join(&place.path).is_dir() {
+            return Ok(Cited::unseen(place));
         }
-        Ok(self.homes[&key].clone())
+        let mut print = Print::take(&source, place.lines.map(range));
+        self.gave_up = false;
+        let kin = self.kin(&print, &place.path);
+        let twins = kin.iter().take(MAX_TWINS).map(|(kinship, source)| Twin {
+            path: hash(&source.path),
+            kinship: *kinship,
+        });
+        print.twins = (!self.gave_up).then(|| twins.collect());
+        let quote = place.lines.and_then(|lines| {
+            change::quote(
+                &place.path,
+                &source.text,
+                range(lines),
+                self.request.redactor(),
+            )
+        });
+        Ok(Cited {
+            place,
+            seen: Seen::from(&print),
+            quote: quote.map(Quote::Copy),
+            change: Vec::new(),
+        })
     }
 
-    fn identity(&self, path: &str) -> Option<i64> {
-        listing::identity(&self.root.join(path).metadata().ok()?)
+    fn print(&mut self, cited: &Cited) -> Option<Print> {
+        match &cited.seen {
+            Seen::Never => None,
+            Seen::Print(bytes, _) => Print::from_bytes(bytes),
+            Seen::Snapshot { row, lines, .. } => {
+                let hashes = lines.as_chunks().0.iter().copied().map(u32::from_le_bytes);
+                let symbols = self
+                    .snapshots
+                    .entry(*row)
+                    .or_insert_with(|| Symbols::of_lines(hashes));
+                Some(Print::of_symbols(symbols, cited.place.lines.map(range)))
+            }
+        }
     }
 
-    fn renamed(&mut self, pin: &Pin, old: &[u32], test: Test) -> Option<String> {
-        let alike = self
-            .candidates(pin, test)
+    /// An anchor of format 8 with a fingerprint: of its code if that is intact, or else of its snapshot.
+    pub fn renew(&mut self, cited: &Cited) -> Result<Cited> {
+        match self.anchor(cited) {
+            Anchor {
+                place,
+                state: AnchorState::Intact,
+                ..
+            } => self.cite(place),
+            _ => Ok(Cited {
+                seen: self.print(cited).as_ref().map_or(Seen::Never, Seen::from),
+                ..cited.clone()
+            }),
+        }
+    }
+
+    /// Whether a file has enough of some cited code for that to have moved there.
+    pub fn may_have_received(&mut self, cited: &Cited, path: &str) -> bool {
+        let both = are_related(&cited.place.path, path)
+            .then(|| self.print(cited).zip(self.source(path)))
+            .flatten();
+        both.is_some_and(|(print, source)| {
+            print.may_be_among(|| source.words())
+                && follow::kinship(&print, &source) != Kinship::default()
+        })
+    }
+
+    /// Where cited code is now. What changed in it is left for [`Self::show_changes`].
+    pub fn anchor(&mut self, cited: &Cited) -> Anchor {
+        self.gave_up = false;
+        let (place, state) = match self.search(cited) {
+            (_, state) if state.is_stale() && self.gave_up => {
+                (cited.place.clone(), AnchorState::Unchecked)
+            }
+            found => found,
+        };
+        Anchor {
+            was: (place != cited.place).then(|| cited.place.to_string()),
+            change: Vec::new(),
+            place,
+            state,
+        }
+    }
+
+    pub fn show_changes(&mut self, mut anchors: Vec<(&Cited, &mut Anchor)>) {
+        anchors.retain(|(_, anchor)| anchor.state.is_stale());
+        let cited: Vec<&Cited> = anchors.iter().map(|(cited, _)| *cited).collect();
+        for (then, (_, anchor)) in change::quoted(self.request, self.root, &cited)
             .into_iter()
-            .filter_map(|(path, new)| {
-                Some((
-                    (
-                        kinship(old, &new)?,
-                        file_name(&path) == file_name(&pin.place.path),
-                    ),
-                    path,
-                ))
-            });
-        alike
-            .reduce(|best, next| if next.0 > best.0 { next } else { best })
-            .map(|(_, path)| path)
-    }
-
-    /// The one file besides `home` that holds these lines of `old`, and where they start in it.
-    fn elsewhere(
-        &mut self,
-        pin: &Pin,
-        old: &[u32],
-        cited: &Range<usize>,
-        home: &str,
-        test: Test,
-    ) -> Option<(String, usize)> {
-        let (block, rest) = (
-            &old[cited.clone()],
-            [&old[..cited.start], &old[cited.end..]].concat(),
-        );
-        let remains = self.lines(home);
-        // A copy of the whole file, made before the lines were changed, is not where they went.
-        let is_backup = |path: &str, new: &[u32]| {
-            remains.as_ref().is_some_and(|remains| {
-                extension(path) != extension(home)
-                    || follow::contains(remains, &rest) && follow::contains(new, old)
-            })
-        };
-        let files = self.candidates(pin, test).into_iter();
-        let files = files.filter(|(path, new)| path != home && !is_backup(path, new));
-        let mut found = files
-            .filter_map(|(path, new)| Some((path, follow::occurrences(block, &new).next()?.start)));
-        found.next().filter(|_| found.next().is_none())
-    }
-
-    fn candidates(&mut self, pin: &Pin, test: Test) -> Vec<(String, Hashes)> {
-        let (root, deadline) = (self.root, self.deadline);
-        let listing = self
-            .listing
-            .get_or_insert_with(|| listing::list(root, deadline).into())
-            .clone();
-        let mut found = Vec::new();
-        for file in listing.iter().filter(|file| test(file, pin)) {
-            if Instant::now() >= deadline {
-                break;
-            }
-            if listing::are_related(&file.path, &pin.place.path) {
-                found.extend(
-                    self.lines(&file.path)
-                        .map(|lines| (file.path.clone(), lines)),
-                );
-            }
-        }
-        self.gave_up |= Instant::now() >= deadline;
-        found
-    }
-
-    fn change(
-        &self,
-        pin: &Pin,
-        place: &Location,
-        state: AnchorState,
-        blobs: &HashMap<String, String>,
-    ) -> Option<Vec<String>> {
-        let quote =
-            |text: &str, lines| cite::quote(&place.path, text, lines, self.request.redactor());
-        let now = &match place.lines.filter(|_| state == AnchorState::Changed) {
-            Some(lines) => quote(&self.text(&place.path)?, range(lines))?,
-            None => String::new(),
-        };
-        let then = &match pin.quote.as_ref()? {
-            Quote::Copy(text) => text.clone(),
-            Quote::InGit { blob, line } => {
-                let first = *line as usize;
-                quote(
-                    blobs.get(blob)?,
-                    first..first + range(pin.place.lines?).len(),
-                )?
-            }
-        };
-        let now = &if now == then {
-            now.replace(lab_base::redact::MARK, lab_base::redact::CHANGED)
-        } else {
-            now.clone()
-        };
-        let [old, new] = [then, now].map(|text| significant(&place.path, text).collect::<Vec<_>>());
-        let mut change = Vec::new();
-        for op in similar::capture_diff_slices(Algorithm::Myers, &old, &new)
-            .iter()
-            .filter(|op| op.tag() != DiffTag::Equal)
+            .zip(anchors)
         {
-            for (sign, text, lines) in [('-', then, op.old_range()), ('+', now, op.new_range())] {
-                change.extend(
-                    text.lines()
-                        .take(lines.end)
-                        .skip(lines.start)
-                        .map(|line| format!("{sign}{line:.200}")),
-                );
+            let path = &anchor.place.path;
+            let now = match anchor
+                .place
+                .lines
+                .filter(|_| anchor.state == AnchorState::Changed)
+            {
+                Some(lines) => self.source(path).and_then(|source| {
+                    change::quote(path, &source.text, range(lines), self.request.redactor())
+                }),
+                None => Some(String::new()),
+            };
+            anchor.change = then
+                .zip(now)
+                .map(|(then, now)| change::between(path, &then, &now))
+                .unwrap_or_default();
+        }
+    }
+
+    fn search(&mut self, cited: &Cited) -> (Location, AnchorState) {
+        let as_cited = |state| (cited.place.clone(), state);
+        let (path, lines) = (&cited.place.path, cited.place.lines);
+        let is_same =
+            matches!(cited.seen, Seen::Print(_, digest) if self.digest(path) == Some(digest));
+        let is_named = lines.is_none() && self.exists(path);
+        if is_same
+            || is_named && (!matches!(cited.seen, Seen::Never) || self.root.join(path).is_dir())
+        {
+            return as_cited(AnchorState::Intact);
+        }
+        let Some(print) = self.print(cited) else {
+            return as_cited(if self.exists(path) {
+                AnchorState::Unchecked
+            } else {
+                AnchorState::Missing
+            });
+        };
+        let home = self.source(path);
+        let at_home = home.as_ref().map(|home| (home.clone(), fate(&print, home)));
+        let has_stayed = matches!(at_home, Some((_, Some(Fate::Intact(_) | Fate::Edited(_)))));
+        let abroad = if has_stayed {
+            None
+        } else {
+            self.destination(cited, &print, home.as_deref())
+        };
+        let Some((source, fate)) = abroad.or(at_home) else {
+            return as_cited(AnchorState::Removed);
+        };
+        let at = |lines: Option<&Range<usize>>| Location {
+            path: source.path.clone(),
+            lines: lines.map(numbered),
+        };
+        match &fate {
+            None if lines.is_some() => (cited.place.clone(), AnchorState::Unchecked),
+            None => (at(None), AnchorState::Intact),
+            Some(Fate::Intact(lines)) => (at(Some(lines)), AnchorState::Intact),
+            Some(Fate::Edited(lines) | Fate::Replaced(lines)) => {
+                (at(Some(lines)), AnchorState::Changed)
             }
+            Some(Fate::Removed(lines)) => (at(Some(lines)), AnchorState::Removed),
         }
-        if change.len() > MAX_CHANGE_LINES {
-            let more = change.split_off(MAX_CHANGE_LINES).len();
-            change.push(format!("… and {more} more"));
+    }
+
+    /// The other file that the code went to, and what became of it there.
+    fn destination(
+        &mut self,
+        cited: &Cited,
+        print: &Print,
+        home: Option<&Source>,
+    ) -> Option<(Rc<Source>, Option<Fate>)> {
+        let path = &cited.place.path;
+        let kin = self.kin(print, path);
+        let keeps_the_rest = home.is_some_and(|home| print.surroundings_in(home) >= RENAMED);
+        // A copy of the whole file, made before the lines were changed, is not where they went.
+        let is_backup = |other: &Source| {
+            let is_whole =
+                keeps_the_rest && print.sample.len() >= 3 && print.surroundings_in(other) >= 0.9;
+            is_whole || home.is_some() && extension(&other.path) != extension(path)
+        };
+        let mut arrivals = kin.iter().filter(|(kinship, other)| {
+            let as_alike = kin.iter().filter(|(other, _)| other >= kinship).count();
+            (kinship.has_most || !keeps_the_rest)
+                && !is_backup(other)
+                && !self.was_alike(cited, print, other, *kinship, as_alike)
+        });
+        let (kinship, source) = arrivals.next()?;
+        let has_its_name = file_name(&source.path) == file_name(path);
+        if kinship.has_block
+            && !has_its_name
+            && arrivals.next().is_some_and(|(rival, _)| rival == kinship)
+        {
+            return None;
         }
-        Some(change)
+        let fate = fate(print, source);
+        let is_abandoned = match (&fate, &print.block, home) {
+            (Some(Fate::Intact(lines)), Some(block), Some(home)) => {
+                follow::was_abandoned(block, home, source, lines.start)
+            }
+            _ => false,
+        };
+        (!is_abandoned).then(|| (source.clone(), fate))
+    }
+
+    /// Whether `other` had as much of the code when that was cited, under any name. `as_alike` files have so now.
+    fn was_alike(
+        &self,
+        cited: &Cited,
+        print: &Print,
+        other: &Source,
+        kinship: Kinship,
+        as_alike: usize,
+    ) -> bool {
+        if let Some(twins) = &print.twins {
+            let then = twins.iter().filter(|twin| twin.kinship >= kinship).count();
+            let is_listed = |twin: &Twin| {
+                twin.path == hash(&other.path) && twin.kinship.has_block >= kinship.has_block
+            };
+            return then >= as_alike.min(MAX_TWINS) || twins.iter().any(is_listed);
+        }
+        // Nobody looked then, so git is asked for the file as it was.
+        let (git, before) = match cited.seen {
+            Seen::Snapshot { at, .. } => (
+                Git::new(self.request, self.root),
+                format!("--before=@{}", at / 1000),
+            ),
+            _ => return kinship.has_block && !kinship.has_surroundings,
+        };
+        let commit = git
+            .line(&["rev-list", "-1", &before, "HEAD"])
+            .ok()
+            .filter(|commit| !commit.is_empty());
+        match commit.and_then(|commit| git.blobs(&[&format!("{commit}:{}", other.path)]).ok()) {
+            Some(mut blobs) => blobs.pop().is_some_and(|(_, text)| {
+                follow::kinship(print, &Source::new(&other.path, text)).has_most >= kinship.has_most
+            }),
+            None => !kinship.has_surroundings,
+        }
+    }
+
+    /// The files besides `path` that have something of the code, the likest first.
+    fn kin(&mut self, print: &Print, path: &str) -> Vec<(Kinship, Rc<Source>)> {
+        let listed = self
+            .index
+            .files(self.root, self.began, self.deadline)
+            .unwrap_or_default();
+        let (root, deadline) = (self.root, self.deadline);
+        let related = listed
+            .iter()
+            .filter(|file| are_related(&file.path, path) && !self.earlier.contains(&file.path));
+        let likely = related
+            .take_while(|_| Instant::now() < deadline)
+            .filter(|file| file.may_hold(root, print));
+        let earlier = self.earlier.iter().filter(|other| are_related(other, path));
+        let others: Vec<String> = likely
+            .map(|file| &file.path)
+            .chain(earlier)
+            .filter(|other| *other != path)
+            .cloned()
+            .collect();
+        let mut kin = Vec::new();
+        for other in others.iter().take_while(|_| Instant::now() < deadline) {
+            kin.extend(
+                self.source(other)
+                    .map(|source| (follow::kinship(print, &source), source)),
+            );
+        }
+        self.gave_up |= self.is_out_of_time();
+        kin.retain(|(kinship, _)| *kinship != Kinship::default());
+        kin.sort_by_cached_key(|(kinship, source)| {
+            let share = (print.surroundings_in(source) * 100.0) as u8;
+            Reverse((*kinship, file_name(&source.path) == file_name(path), share))
+        });
+        kin
     }
 }
 
-/// How alike two files are, if enough for one to be the other under a new name.
-fn kinship(old: &[u32], new: &[u32]) -> Option<f64> {
-    let likeness = if old == new {
-        1.0
-    } else {
-        follow::likeness(old, new)
-    };
-    (likeness >= RENAMED || follow::contains(new, old)).then_some(likeness)
+/// A file of the checkout. A path from a shared file may lead out of it, by its spelling or by a link.
+fn read(root: &Path, path: &str) -> Option<Rc<Source>> {
+    let is_inside =
+        cite::is_inside(path) && dunce::canonicalize(root.join(path)).ok()?.starts_with(root);
+    Source::read(root, path)
+        .ok()
+        .filter(|_| is_inside)
+        .map(Rc::new)
 }
 
-fn range(lines: Lines) -> Range<usize> {
-    lines.first - 1..lines.last
-}
-
-fn place(path: String, lines: &Range<usize>) -> Location {
-    Location {
-        path,
-        lines: Some(Lines {
-            first: lines.start + 1,
-            last: lines.end,
-        }),
-    }
+/// `None` for a file that was cited as a whole.
+fn fate(print: &Print, source: &Source) -> Option<Fate> {
+    Some(follow::fate(print, print.block.as_ref()?, source))
 }
 
 #[cfg(test)]
@@ -417,42 +407,28 @@ mod tests {
     use lab_protocol::{Context, Home};
 
     use super::*;
-    use crate::core::scratch::Scratch;
-    use crate::core::store::Store;
-    use crate::core::{Core, Life};
-    use crate::ledger::execution;
+    use crate::core::Core;
 
     #[test]
     fn code_that_there_was_no_time_to_look_for_is_not_called_removed() {
         let folder = tempfile::tempdir().unwrap();
-        let (root, home) = (folder.path(), Home::at(folder.path()).unwrap());
-        let (store, scratch) = (Store::open(&home.database()).unwrap(), Scratch::of(&home));
-        let core = Arc::new(Core {
-            home,
-            store,
-            scratch,
-            life: Life::default(),
-            own: Context::default(),
-        });
-        let request = Request::internal(&core, Context::default());
+        let root = &dunce::canonicalize(folder.path()).unwrap();
+        let core = Arc::new(Core::open(Home::at(root).unwrap(), Context::default()).unwrap());
+        let (request, index) = (
+            Request::internal(&core, Context::default()),
+            Index::default(),
+        );
         std::fs::write(root.join("a.cs"), "int a;\nint b;\nint c;\n").unwrap();
-        let cited = cite::take(root, place("a.cs".into(), &(0..3)), request.redactor()).unwrap();
+        let tree = |seconds| Tree::new(root, &request, &index, Duration::from_secs(seconds));
+        let cited = tree(60)
+            .cite(Location {
+                path: "a.cs".into(),
+                lines: Some(numbered(&(0..3))),
+            })
+            .unwrap();
         std::fs::rename(root.join("a.cs"), root.join("b.cs")).unwrap();
-        let states = core.store.write(|db| {
-            let seq = sql::append(
-                db,
-                "p",
-                &execution::entry("s", "x", "", serde_json::Value::Null),
-            )?;
-            sql::pin(db, "p", seq, &cited)?;
-            let pin = &sql::pins_of(db, seq)?[0];
-            let state = |seconds| {
-                Tree::in_a_hurry(db, root, &request, Duration::from_secs(seconds)).locate(pin)
-            };
-            Ok([state(0)?.1, state(60)?.1])
-        });
         assert_eq!(
-            states.unwrap(),
+            [0, 60].map(|seconds| tree(seconds).anchor(&cited).state),
             [AnchorState::Unchecked, AnchorState::Intact]
         );
     }

@@ -11,7 +11,7 @@ use lab_protocol::{Cause, Result, sha256};
 use serde::{Deserialize, Serialize};
 
 use crate::core::store::locked;
-use crate::ledger::{LedgerJob, conclusions, markdown, sql};
+use crate::ledger::{LedgerJob, inquiry, markdown, sql};
 
 pub const EVENTS: &str = "events.jsonl";
 pub const MODEL: &str = "mental-model.md";
@@ -101,7 +101,8 @@ pub fn write(job: &LedgerJob, project: &str, session: &str, extent: Extent) -> R
             },
         )?;
         let stored = sql::checkpoints(db, project, Some(session))?.into_iter();
-        let model = stored.map(|stored| conclusions::from_events(db, project, stored));
+        let model =
+            stored.map(|stored| inquiry::from_events(db, project, &Default::default(), stored));
         let model = markdown::render(&model.collect::<Result<Vec<_>>>()?, stamp.count);
         Ok(Some((stamp, after.is_some(), text, model)))
     })?;

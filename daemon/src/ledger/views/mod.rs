@@ -141,6 +141,7 @@ impl LedgerJob {
     ) -> Result<()> {
         let _turn = locked(&self.views.writing);
         refile()?;
+        locked(&self.checkouts).clear();
         let [old, new] = [old, new].map(|project| folder(&self.core.home, project));
         for entry in fs::read_dir(&old)
             .into_iter()
@@ -164,7 +165,9 @@ impl LedgerJob {
     pub fn remove_views<T>(&self, project: &str, forget: impl FnOnce() -> Result<T>) -> Result<T> {
         let _turn = locked(&self.views.writing);
         remove(&folder(&self.core.home, project))?;
-        forget()
+        let forgotten = forget();
+        locked(&self.checkouts).clear();
+        forgotten
     }
 }
 

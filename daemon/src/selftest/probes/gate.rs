@@ -185,7 +185,12 @@ fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
     }
     let mut unheard = Vec::new();
     for number in &reached {
-        match runner.run(Some(*number))?.0.end {
+        // A shell that crashes under load may exit 0, so that is believed only the second time.
+        let mut end = runner.run(Some(*number))?.0.end;
+        if end == End::Exited(0) {
+            end = runner.run(Some(*number))?.0.end;
+        }
+        match end {
             End::Exited(0) => unheard.push(&gate.signals[*number]),
             End::Exited(_) => {}
             _ => {

@@ -59,7 +59,18 @@ pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Rep
             timelines.into_iter().collect(),
             views::unimported(db, &project.key()),
         );
+        let filter = [
+            call.model
+                .as_ref()
+                .map(|model| format!("the model {model}")),
+            call.condition
+                .map(|condition| format!("the condition {condition}")),
+            call.version
+                .as_ref()
+                .map(|hash| format!("the statement {hash}")),
+        ];
         Ok(Report {
+            filter: filter.into_iter().flatten().collect(),
             project: project.root.clone(),
             likely_match: sql::likely_match(db, &project.key())?,
             timelines,

@@ -43,7 +43,7 @@ CREATE TRIGGER ledger_counts_delete AFTER DELETE ON ledger_events BEGIN
     UPDATE ledger_counts SET events = events - 1
         WHERE (project, type, semantic, current) = (old.project, old.type, old.semantic, old.current);
 END;
-CREATE TRIGGER ledger_counts_update AFTER UPDATE OF project, current ON ledger_events BEGIN
+CREATE TRIGGER ledger_counts_update AFTER UPDATE OF project, current, type ON ledger_events BEGIN
     UPDATE ledger_counts SET events = events - 1
         WHERE (project, type, semantic, current) = (old.project, old.type, old.semantic, old.current);
     INSERT INTO ledger_counts VALUES (new.project, new.type, new.semantic, new.current, 1)

@@ -1,24 +1,31 @@
 //! The ledger's SQL.
 
 use jiff::Timestamp;
-use lab_protocol::ledger::{CitedAttempt, Conflict, Event, Lines, Location};
-use lab_protocol::{Result, sha256};
-use rusqlite::{OptionalExtension, Params, Row, params};
+use lab_protocol::Result;
+use lab_protocol::ledger::{CitedAttempt, Event};
+use rusqlite::{Params, Row, params};
 use serde_json::{Value, json};
 
-use super::anchor::{Cited, Pin, Quote};
+pub use self::anchors::*;
+pub use self::origins::*;
 use super::jsonl;
 use crate::core::store::Connection;
+
+mod anchors;
+mod origins;
 
 /// An event's position in the order of recording.
 pub type Seq = i64;
 
 /// An event to store.
+#[derive(Default)]
 pub struct Entry {
     pub session: String,
     pub event: Event,
     pub line: String,
     pub attempts: Vec<CitedAttempt>,
+    /// The digest of the shared file that it was read from.
+    pub file: Option<String>,
 }
 
 impl Entry {
@@ -27,13 +34,14 @@ impl Entry {
             session: session.to_owned(),
             event: jsonl::event(object),
             line: object.to_string(),
-            attempts: Vec::new(),
+            ..Self::default()
         }
     }
 }
 
 pub struct Stored {
     pub seq: Seq,
+    /// Nothing withdraws or supersedes it on any branch.
     pub current: bool,
     pub entry: Entry,
 }
@@ -41,7 +49,6 @@ pub struct Stored {
 pub struct Count {
     pub kind: String,
     pub semantic: bool,
-    pub current: bool,
     pub events: u64,
 }
 
@@ -72,14 +79,14 @@ fn execute(db: &Connection, sql: &str, params: impl Params) -> Result<()> {
 
 fn events(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Stored>> {
     let sql = format!(
-        "SELECT seq, current, session, line, attempts FROM ledger_events WHERE {condition}"
+        "SELECT seq, current, session, line, attempts, file FROM ledger_events WHERE {condition}"
     );
     let rows = all(db, &sql, params, |row| {
-        <(Seq, bool, String, String, Option<String>)>::try_from(row)
+        <(Seq, bool, String, String, Option<String>, Option<String>)>::try_from(row)
     })?;
     let stored = rows
         .into_iter()
-        .map(|(seq, current, session, line, attempts)| {
+        .map(|(seq, current, session, line, attempts, file)| {
             let event = jsonl::event(&serde_json::from_str(&line)?);
             let attempts = attempts.map_or(Ok(Vec::new()), |json| serde_json::from_str(&json))?;
             Ok(Stored {
@@ -90,6 +97,7 @@ fn events(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<S
                     event,
                     line,
                     attempts,
+                    file,
                 },
             })
         });
@@ -103,6 +111,7 @@ pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
         event,
         line,
         attempts,
+        file,
     } = entry;
     let semantic = event.is_checkpoint();
     let current =
@@ -111,9 +120,9 @@ pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
     let attempts = (!attempts.is_empty()).then(|| json!(attempts));
     execute(
         db,
-        "INSERT INTO ledger_events VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
+        "INSERT INTO ledger_events (project, id, session, semantic, type, at, current, line, attempts, file) VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
         params![
-            project, event.id, session, semantic, event.kind, at, current, line, attempts
+            project, event.id, session, semantic, event.kind, at, current, line, attempts, file
         ],
     )?;
     let seq = db.last_insert_rowid();
@@ -122,9 +131,56 @@ pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
         "INSERT OR REPLACE INTO ledger_sessions VALUES (?, ?, ?, ?, 1)",
         params![project, session, seq, event.id],
     )?;
-    if !semantic {
-        return Ok(seq);
+    if semantic {
+        link(db, project, seq, event)?;
     }
+    Ok(seq)
+}
+
+/// Puts what a shared file now says in the place of what it said.
+pub fn rewrite(db: &Connection, project: &str, seq: Seq, entry: &Entry) -> Result<()> {
+    let Entry {
+        event, line, file, ..
+    } = entry;
+    execute(
+        db,
+        "UPDATE ledger_events SET type = ?, line = ?, file = ? WHERE seq = ?",
+        params![event.kind, line, file, seq],
+    )?;
+    execute(
+        db,
+        "DELETE FROM ledger_anchors WHERE event = ?1 AND version IS NULL OR version = ?1",
+        [seq],
+    )?;
+    let mut ids: Vec<String> = column(
+        db,
+        "DELETE FROM ledger_links WHERE event = ? RETURNING target",
+        [seq],
+    )?;
+    ids.push(event.id.clone());
+    link(db, project, seq, event)?;
+    for id in ids {
+        let stands = find(db, project, &id)?.is_some_and(|found| {
+            found.entry.event.is_checkpoint() && !found.entry.event.is_withdrawn()
+        });
+        let current = stands && successors(db, project, &id)?.is_empty();
+        execute(
+            db,
+            "UPDATE ledger_events SET current = ? WHERE project = ? AND id = ?",
+            params![current, project, id],
+        )?;
+    }
+    unindex(db)?;
+    revise(db, project, &event.id, file.as_deref().unwrap_or_default())
+}
+
+/// Derives a checkpoint's weight, and what it makes of others.
+fn link(db: &Connection, project: &str, seq: Seq, event: &Event) -> Result<()> {
+    execute(
+        db,
+        "UPDATE ledger_events SET weight = (SELECT weight FROM ledger_weights WHERE seq = ?1) WHERE seq = ?1",
+        [seq],
+    )?;
     for target in &event.supersedes {
         execute(
             db,
@@ -145,14 +201,14 @@ pub fn append(db: &Connection, project: &str, entry: &Entry) -> Result<Seq> {
             touched.extend(
                 successors(db, project, contested)?
                     .into_iter()
-                    .map(|(id, _)| id),
+                    .map(|successor| successor.entry.event.id),
             );
         }
         for id in touched {
             revise(db, project, &id, &event.id)?;
         }
     }
-    Ok(seq)
+    Ok(())
 }
 
 /// Outdates the views of the session that recorded `id`.
@@ -215,18 +271,70 @@ pub fn between(
     Ok(found.into_iter().map(|stored| stored.entry.event).collect())
 }
 
-/// The newest current checkpoints of a type.
-pub fn newest(db: &Connection, project: &str, kind: &str, limit: u32) -> Result<Vec<Stored>> {
-    let condition =
-        "project = ? AND semantic AND current = 1 AND type = ? ORDER BY seq DESC LIMIT ?";
-    events(db, condition, params![project, kind, limit])
+/// Current checkpoints of a type, from `offset` on: the weightiest first, and among equals the newest.
+pub fn weightiest(
+    db: &Connection,
+    project: &str,
+    kind: &str,
+    offset: u32,
+    limit: u32,
+) -> Result<Vec<Stored>> {
+    let condition = "project = ? AND semantic AND current = 1 AND type = ? ORDER BY weight DESC, seq DESC LIMIT ? OFFSET ?";
+    events(db, condition, params![project, kind, limit, offset])
 }
 
-/// The newest current checkpoints that can go stale.
-pub fn newest_anchored(db: &Connection, project: &str, limit: u32) -> Result<Vec<Seq>> {
-    let sql = "SELECT DISTINCT event FROM ledger_anchors a INDEXED BY ledger_anchors_seen CROSS JOIN ledger_events ON seq = event
-               WHERE a.project = ? AND snapshot IS NOT NULL AND current ORDER BY event DESC LIMIT ?";
-    column(db, sql, params![project, limit])
+/// What can be told of an event without reading it.
+pub struct Rank {
+    pub seq: Seq,
+    pub kind: String,
+    pub weight: u32,
+    pub current: bool,
+}
+
+pub fn ranks(db: &Connection, events: &[Seq]) -> Result<Vec<Rank>> {
+    let sql = "SELECT seq, e.type, weight, current FROM json_each(?) CROSS JOIN ledger_events e ON seq = value";
+    all(db, sql, [json!(events)], |row| {
+        let (seq, kind, weight, current) = row.try_into()?;
+        Ok(Rank {
+            seq,
+            kind,
+            weight,
+            current,
+        })
+    })
+}
+
+/// The confirmations of a checkpoint, the oldest first.
+pub fn confirmations(db: &Connection, project: &str, id: &str) -> Result<Vec<Stored>> {
+    events(
+        db,
+        "project = ? AND confirms = ? ORDER BY seq",
+        [project, id],
+    )
+}
+
+pub fn told(db: &Connection, project: &str, reader: &str) -> Result<Vec<Seq>> {
+    column(
+        db,
+        "SELECT event FROM ledger_told WHERE project = ? AND reader = ? ORDER BY event",
+        [project, reader],
+    )
+}
+
+pub fn tell(db: &Connection, project: &str, reader: &str, event: Seq) -> Result<()> {
+    execute(
+        db,
+        "INSERT OR IGNORE INTO ledger_told VALUES (?, ?, ?)",
+        params![project, reader, event],
+    )
+}
+
+pub fn untell(db: &Connection, project: &str, reader: &str) -> Result<()> {
+    execute(
+        db,
+        "DELETE FROM ledger_told WHERE project = ? AND reader = ?",
+        [project, reader],
+    )
 }
 
 pub fn count_current(db: &Connection, project: &str) -> Result<usize> {
@@ -237,37 +345,42 @@ pub fn count_current(db: &Connection, project: &str) -> Result<usize> {
 }
 
 pub fn counts(db: &Connection, project: &str) -> Result<Vec<Count>> {
-    let sql = "SELECT type, semantic, current, events FROM ledger_counts WHERE project = ? AND events > 0";
+    let sql = "SELECT type, semantic, events FROM ledger_counts WHERE project = ? AND events > 0";
     all(db, sql, [project], |row| {
         Ok(Count {
             kind: row.get(0)?,
             semantic: row.get(1)?,
-            current: row.get(2)?,
-            events: row.get::<_, u32>(3)?.into(),
+            events: row.get::<_, u32>(2)?.into(),
         })
     })
 }
 
-/// The events that supersede `id`, and whether each is current.
-pub fn successors(db: &Connection, project: &str, id: &str) -> Result<Vec<(String, bool)>> {
-    let sql = "SELECT id, current FROM ledger_links l CROSS JOIN ledger_events ON seq = event
-               WHERE l.project = ? AND target = ? ORDER BY event";
-    all(db, sql, [project, id], |row| row.try_into())
+/// The checkpoints that supersede `id`, on any branch.
+pub fn successors(db: &Connection, project: &str, id: &str) -> Result<Vec<Stored>> {
+    events(
+        db,
+        "seq IN (SELECT event FROM ledger_links WHERE project = ? AND target = ?) ORDER BY seq",
+        [project, id],
+    )
 }
 
-pub fn conflicts(db: &Connection, project: &str) -> Result<Vec<Conflict>> {
-    let sql = "SELECT target FROM ledger_links WHERE project = ? GROUP BY target HAVING count(*) > 1 ORDER BY max(event)";
-    let mut conflicts = Vec::new();
-    for superseded in column::<String>(db, sql, [project])? {
-        let current = successors(db, project, &superseded)?
-            .into_iter()
-            .filter(|(_, current)| *current);
-        let by: Vec<String> = current.map(|(id, _)| id).collect();
-        if by.len() > 1 {
-            conflicts.push(Conflict { superseded, by });
-        }
-    }
-    Ok(conflicts)
+/// The checkpoints that any of these supersede.
+pub fn superseded_by(db: &Connection, project: &str, these: &[Seq]) -> Result<Vec<Stored>> {
+    let targets = "SELECT target FROM json_each(?2) CROSS JOIN ledger_links ON event = value";
+    events(
+        db,
+        &format!("project = ?1 AND id IN ({targets})"),
+        params![project, json!(these)],
+    )
+}
+
+/// The ids that more than one checkpoint supersedes.
+pub fn contested(db: &Connection, project: &str) -> Result<Vec<String>> {
+    column(
+        db,
+        "SELECT target FROM ledger_links WHERE project = ? GROUP BY target HAVING count(*) > 1 ORDER BY max(event)",
+        [project],
+    )
 }
 
 /// Up to `limit` of the checkpoints that are not yet in the search index.
@@ -366,140 +479,6 @@ pub fn needs_no_asking(db: &Connection, project: &str, session: &str, since: Seq
         .exists(params![project, session, since])?)
 }
 
-pub fn pin(db: &Connection, project: &str, event: Seq, cited: &Cited) -> Result<()> {
-    let mut snapshot: Option<i64> = None;
-    if let Some(hashes) = &cited.snapshot {
-        let bytes: Vec<u8> = hashes.iter().flat_map(|hash| hash.to_le_bytes()).collect();
-        let digest = sha256(&bytes);
-        execute(
-            db,
-            "INSERT OR IGNORE INTO ledger_snapshots VALUES (NULL, ?, ?)",
-            params![digest, bytes],
-        )?;
-        snapshot = column(
-            db,
-            "SELECT id FROM ledger_snapshots WHERE sha256 = ?",
-            [digest],
-        )?
-        .pop();
-    }
-    let (first, last) = cited
-        .place
-        .lines
-        .map(|lines| (lines.first as i64, lines.last as i64))
-        .unzip();
-    let now = Timestamp::now().as_millisecond();
-    let (quote, blob, blob_line) = match &cited.quote {
-        Some(Quote::Copy(text)) => (Some(text), None, None),
-        Some(Quote::InGit { blob, line }) => (None, Some(blob), Some(*line)),
-        None => (None, None, None),
-    };
-    execute(
-        db,
-        "INSERT INTO ledger_anchors VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, NULL, ?, ?)",
-        params![
-            event,
-            project,
-            cited.place.path,
-            first,
-            last,
-            snapshot,
-            quote,
-            cited.longest,
-            cited.identity,
-            now,
-            blob,
-            blob_line
-        ],
-    )
-}
-
-pub fn replace_pins(db: &Connection, event: Seq, by: Seq) -> Result<()> {
-    execute(
-        db,
-        "UPDATE ledger_anchors SET replaced_by = ? WHERE event = ? AND replaced_by IS NULL",
-        [by, event],
-    )
-}
-
-fn pins(db: &Connection, condition: &str, params: impl Params) -> Result<Vec<Pin>> {
-    let sql = format!(
-        "SELECT event, path, first, last, snapshot, quote, identity, at, blob, blob_line FROM ledger_anchors WHERE replaced_by IS NULL AND {condition}"
-    );
-    all(db, &sql, params, |row| {
-        let (first, last): (Option<u32>, Option<u32>) = (row.get(2)?, row.get(3)?);
-        let lines = first.zip(last).map(|(first, last)| Lines {
-            first: first as usize,
-            last: last as usize,
-        });
-        let place = Location {
-            path: row.get(1)?,
-            lines,
-        };
-        Ok(Pin {
-            event: row.get(0)?,
-            place,
-            snapshot: row.get(4)?,
-            quote: match row.get(8)? {
-                Some(blob) => Some(Quote::InGit {
-                    blob,
-                    line: row.get(9)?,
-                }),
-                None => row.get::<_, Option<String>>(5)?.map(Quote::Copy),
-            },
-            identity: row.get(6)?,
-            at: row.get(7)?,
-        })
-    })
-}
-
-pub fn pins_of(db: &Connection, event: Seq) -> Result<Vec<Pin>> {
-    pins(db, "event = ? ORDER BY id", [event])
-}
-
-pub fn pins_in(db: &Connection, project: &str, path: &str) -> Result<Vec<Pin>> {
-    pins(db, "project = ? AND path = ?", [project, path])
-}
-
-/// Anchors in other files than `path` whose longest line is one of these.
-pub fn pins_like(db: &Connection, project: &str, path: &str, hashes: &[u32]) -> Result<Vec<Pin>> {
-    let condition = "id IN (SELECT a.id FROM (SELECT DISTINCT value FROM json_each(?3))
-                            CROSS JOIN ledger_anchors a ON a.project = ?1 AND longest = value LIMIT 2000)
-                     AND +path != ?2";
-    pins(db, condition, params![project, path, json!(hashes)])
-}
-
-/// Every cited path. It hops from one to the next in the index, however many anchors each has.
-pub fn cited_paths(db: &Connection, project: &str) -> Result<Vec<String>> {
-    let sql = "WITH RECURSIVE paths (name) AS (
-                   SELECT min(path) FROM ledger_anchors WHERE project = ?1
-                   UNION ALL
-                   SELECT (SELECT min(path) FROM ledger_anchors WHERE project = ?1 AND path > name)
-                   FROM paths WHERE name IS NOT NULL)
-               SELECT name FROM paths WHERE name IS NOT NULL";
-    column(db, sql, [project])
-}
-
-/// The versions of a file that were cited.
-pub fn snapshots_of(db: &Connection, project: &str, path: &str) -> Result<Vec<i64>> {
-    let sql = "SELECT DISTINCT snapshot FROM ledger_anchors INDEXED BY ledger_anchors_path
-               WHERE project = ? AND path = ? AND snapshot IS NOT NULL";
-    column(db, sql, [project, path])
-}
-
-pub fn snapshot(db: &Connection, id: i64) -> Result<Vec<u32>> {
-    let mut query = db.prepare_cached("SELECT lines FROM ledger_snapshots WHERE id = ?")?;
-    let bytes: Option<Vec<u8>> = query.query_row([id], |row| row.get(0)).optional()?;
-    Ok(bytes
-        .unwrap_or_default()
-        .as_chunks()
-        .0
-        .iter()
-        .copied()
-        .map(u32::from_le_bytes)
-        .collect())
-}
-
 /// Puts `line` in an event's place, and drops all else that was made from its text.
 pub fn blank(
     db: &Connection,
@@ -520,11 +499,20 @@ pub fn blank(
         "DELETE FROM ledger_snapshots WHERE id NOT IN (SELECT snapshot FROM ledger_anchors WHERE snapshot NOTNULL)",
         [],
     )?;
-    // Deleting one row would leave its words in the index's segments, marked as dead.
+    execute(
+        db,
+        "DELETE FROM ledger_keys WHERE anchor NOT IN (SELECT id FROM ledger_anchors)",
+        [],
+    )?;
+    unindex(db)?;
+    revise(db, project, &stored.entry.event.id, revision)
+}
+
+/// Has the search index made again. Deleting one row would leave its words in the index's segments, marked as dead.
+fn unindex(db: &Connection) -> Result<()> {
     execute(
         db,
         "INSERT INTO ledger_words (ledger_words) VALUES ('delete-all')",
         [],
-    )?;
-    revise(db, project, &stored.entry.event.id, revision)
+    )
 }

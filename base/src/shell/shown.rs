@@ -1,0 +1,155 @@
+//! Which files a command shows, for the programs that people read code with.
+
+use super::Command;
+use super::effects::{Options, Parameters};
+use crate::pattern;
+
+/// The first line and the last, counted from 1.
+pub type Range = (usize, usize);
+
+/// The arguments that `command` prints, as typed, each with its lines if only some are printed.
+pub fn of(command: &Command) -> Vec<(String, Option<Range>)> {
+    let (name, args) = (command.name(), command.args());
+    let with = |files: &[&str], range: Option<Range>| -> Vec<_> {
+        let redirected = command.reads.iter().map(String::as_str);
+        files
+            .iter()
+            .copied()
+            .chain(redirected)
+            .map(|file| (file.to_owned(), range))
+            .collect()
+    };
+    let first = |count: Option<&str>| Some((1, count?.parse().ok()?));
+    // The first operand is a pattern or a script, unless an option gave that.
+    let after_script =
+        |options: &Options<'_>| usize::from(options.values.is_empty()).min(options.operands.len());
+    match &*name {
+        _ if command.writes.iter().any(|target| target != "/dev/null") => Vec::new(),
+        "cat" | "bat" | "batcat" | "nl" | "less" | "more" | "tail" | "tac" | "type" => {
+            with(&Options::of(args, &["-r", "-l"]).operands, None)
+        }
+        "head" => {
+            let head = Options::of(args, &["-n", "-c", "--lines"]);
+            let joined = args
+                .iter()
+                .filter_map(|arg| arg.strip_prefix('-'))
+                .map(|flag| flag.trim_start_matches(|c: char| !c.is_ascii_digit()));
+            with(
+                &head.operands,
+                first(
+                    head.values
+                        .first()
+                        .copied()
+                        .or(joined.into_iter().find(|count| !count.is_empty()))
+                        .or(Some("10")),
+                ),
+            )
+        }
+        "sed" => {
+            let sed = Options::of(args, &["-e", "--expression"]);
+            let (script, files) = sed.operands.split_at(after_script(&sed));
+            let script = [script, &sed.values].concat().join(";");
+            let ranges: Vec<Range> = pattern!(r"(?:^|;) *([0-9]+)(?:,([0-9]+))? *p")
+                .captures_iter(&script)
+                .filter_map(|found| {
+                    Some((
+                        found[1].parse().ok()?,
+                        found
+                            .get(2)
+                            .map_or(&found[1], |last| last.as_str())
+                            .parse()
+                            .ok()?,
+                    ))
+                })
+                .collect();
+            if sed.has('i', "in-place") {
+                Vec::new()
+            } else if ranges.is_empty() || !sed.has('n', "quiet") {
+                with(files, None)
+            } else {
+                ranges
+                    .into_iter()
+                    .flat_map(|range| with(files, Some(range)))
+                    .collect()
+            }
+        }
+        // A pattern, or the value of an option, is seldom the name of a file.
+        "grep" | "egrep" | "rg" | "awk" => {
+            let search = Options::of(args, &["-e"]);
+            let lists_names = search.has('l', "files-with-matches")
+                || search.has('q', "quiet")
+                || search.has('c', "count");
+            if lists_names {
+                Vec::new()
+            } else {
+                with(&search.operands[after_script(&search)..], None)
+            }
+        }
+        "get-content" | "gc" => {
+            let given = Parameters::of(args);
+            with(
+                &given.value(&["path", "literalpath"], 0),
+                first(given.named(&["totalcount", "head", "first"]).pop()),
+            )
+        }
+        "select-string" | "sls" => with(
+            &Parameters::of(args).value(&["path", "literalpath"], 1),
+            None,
+        ),
+        _ => Vec::new(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::{Dialect, Environment, analyse};
+
+    #[test]
+    fn the_files_and_lines_that_are_printed_are_found() {
+        for (dialect, line, expected) in [
+            (
+                Dialect::Bash,
+                "cat a b | wc -l; cat c > d; rm e",
+                vec![("a", None), ("b", None)],
+            ),
+            (
+                Dialect::Bash,
+                "sed -n '10,20p;30p' a; sed -i s/x/y/ b",
+                vec![("a", Some((10, 20))), ("a", Some((30, 30)))],
+            ),
+            (
+                Dialect::Bash,
+                "head a; head -n 5 b; head -30 c",
+                vec![
+                    ("a", Some((1, 10))),
+                    ("b", Some((1, 5))),
+                    ("c", Some((1, 30))),
+                ],
+            ),
+            (
+                Dialect::Bash,
+                "grep -n x a 2>/dev/null; grep -l x b",
+                vec![("a", None)],
+            ),
+            (
+                Dialect::PowerShell,
+                "Get-Content a -TotalCount 3; cat b",
+                vec![("a", Some((1, 3))), ("b", None)],
+            ),
+        ] {
+            let found: Vec<_> = analyse(dialect, line, &Environment::default())
+                .commands
+                .iter()
+                .flat_map(super::of)
+                .collect();
+            assert_eq!(
+                found
+                    .iter()
+                    .map(|(file, range)| (&**file, *range))
+                    .collect::<Vec<_>>(),
+                expected,
+                "{line}"
+            );
+        }
+    }
+}
