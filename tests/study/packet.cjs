@@ -21,6 +21,7 @@ visit(url.replace(/\?.*/, ""), "light", async (page) => {
   assert.equal(await page.evaluate(() => document.activeElement.name), "component_model");
   for (const field of await page.locator("textarea").all()) await field.fill("TASK.md - just so");
   for (const field of await page.locator("input[type=number]").all()) await field.fill("3");
+  await page.locator("#split").click();
   await page.locator("#files").getByTitle("TASK.md", { exact: true }).click();
   assert.ok((await page.locator("input[type=number]").last().boundingBox()).y < 860);
   // As after closing the tab, and opening the file itself.
