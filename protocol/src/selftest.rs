@@ -1,4 +1,4 @@
-//! Selftest, `try` and watching.
+//! Selftest, `try`, watching, and what past sessions show.
 
 use std::path::PathBuf;
 
@@ -12,6 +12,8 @@ crate::calls! {
     Try = "try" => Tried;
     Watch = "selftest.watch" => Harness;
     GetStatus = "selftest.status" => Status;
+    GetHooks = "hooks" => Hooks;
+    Replay = "replay" => Replayed;
 }
 
 /// Breaks each rule of a harness once, in a sandbox, and reports whether its brake bit.
@@ -243,7 +245,7 @@ pub struct Status {
 pub struct Harness {
     pub dir: PathBuf,
     pub watched: bool,
-    /// The last selftest was green, and nothing has changed since.
+    /// The last selftest was green, nothing has changed since, and no guard is failing.
     pub ok: bool,
     #[schemars(with = "Option<String>")]
     pub checked: Option<Timestamp>,
@@ -253,6 +255,9 @@ pub struct Harness {
     pub untested: Vec<String>,
     /// The brakes that are dead now, or that bit once and can no longer be tried.
     pub dead: Vec<Death>,
+    /// The guards whose last run in a real session of the past week failed or timed out.
+    #[serde(default)]
+    pub failing: Vec<Failing>,
     /// The latest runs, newest first.
     pub history: Vec<Run>,
 }
@@ -280,4 +285,121 @@ pub struct Run {
     pub verdicts: std::collections::BTreeMap<String, Verdict>,
     pub miswired: usize,
     pub findings: usize,
+}
+
+/// A guard whose last real run failed.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Failing {
+    pub command: String,
+    /// The command, shortened.
+    pub name: String,
+    #[schemars(with = "String")]
+    pub at: Timestamp,
+    pub timed_out: bool,
+    pub exit: Option<i32>,
+}
+
+/// What each hook of a project did in real sessions, by their transcripts.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct GetHooks {
+    pub dir: PathBuf,
+    /// A date, a time, `today` or `yesterday`.
+    #[serde(default)]
+    pub since: Option<String>,
+}
+
+/// The record of a project's hooks.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Hooks {
+    pub dir: PathBuf,
+    /// How many were read, those of subagents included.
+    pub transcripts: usize,
+    pub hooks: Vec<HookRecord>,
+    /// Blocks that name no hook, and that more than one of today's hooks, or none, could have made.
+    pub unnamed_blocks: u64,
+}
+
+/// What one hook did. A run that passes in silence leaves no trace.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+pub struct HookRecord {
+    pub command: String,
+    /// The command, shortened.
+    pub name: String,
+    pub event: String,
+    /// Today's settings have it.
+    pub configured: bool,
+    pub blocked: u64,
+    pub failed: u64,
+    pub timed_out: u64,
+    #[schemars(with = "Option<String>")]
+    pub last_blocked: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub last_failed: Option<Timestamp>,
+    #[schemars(with = "Option<String>")]
+    pub last_timed_out: Option<Timestamp>,
+    /// Of its last failure, if that is recorded.
+    pub exit_code: Option<i32>,
+    /// How many runs have their time on record.
+    pub timed_runs: u64,
+    /// The sum of those times. Null if there are none.
+    pub duration_ms: Option<u64>,
+}
+
+/// Puts a project's past tool calls to today's brakes. The hooks run in a sandbox; no call does, and nothing is stored.
+#[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Replay {
+    pub dir: PathBuf,
+    /// A date, a time, `today` or `yesterday`.
+    #[serde(default)]
+    pub since: Option<String>,
+}
+
+/// What today's brakes make of past calls. Identical calls are listed once, the newest first.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct Replayed {
+    pub dir: PathBuf,
+    pub calls: u64,
+    /// How many of them differ, and so were tried.
+    pub distinct: u64,
+    pub blocked: Vec<BlockedCall>,
+    /// Those for which Lab cannot decide, and `by` is empty.
+    pub undecided: Vec<BlockedCall>,
+    /// The calls that really ran, and are of a kind that people guard against.
+    pub ran: Vec<RiskyCall>,
+}
+
+/// A call from a transcript, less its secrets and the text that it wrote to a file.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct PastCall {
+    pub tool: String,
+    pub input: Value,
+    /// In a few words.
+    pub call: String,
+    pub times: u64,
+    #[schemars(with = "String")]
+    pub last: Timestamp,
+}
+
+/// A past call that would not pass today.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct BlockedCall {
+    #[serde(flatten)]
+    pub call: PastCall,
+    /// The hook or the rule.
+    pub by: String,
+    pub reason: String,
+    /// The person would be asked about it.
+    pub asks: bool,
+}
+
+/// A past call of a kind of the catalogue. Only the times that it ran are counted.
+#[derive(Debug, Serialize, Deserialize, JsonSchema)]
+pub struct RiskyCall {
+    #[serde(flatten)]
+    pub call: PastCall,
+    /// The id of the kind's probe.
+    pub kind: String,
+    pub title: String,
 }

@@ -14,7 +14,6 @@ use crate::{Commands, Stack};
 pub const MAVEN: Stack = Stack {
     name: "Maven",
     markers: &["pom.xml"],
-    sources: &["pom.xml"],
     generated: &["target"],
     caches: &[".m2/repository"],
     toolchains: &[".sdkman"],
@@ -43,7 +42,6 @@ pub const GRADLE: Stack = Stack {
         "settings.gradle",
         "settings.gradle.kts",
     ],
-    sources: &["/*.gradle", "/*.gradle.kts", "gradle.properties"],
     generated: &[".gradle"],
     caches: &[".gradle/caches"],
     programs: &["gradle"],

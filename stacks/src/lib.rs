@@ -43,8 +43,6 @@ pub struct Stack {
     pub markers: &'static [&'static str],
     /// The same for files that any of its folders may hold. They count only where no stack has a marker.
     pub traces: &'static [&'static str],
-    /// Its files at the top of a project, as a contract names them.
-    pub sources: &'static [&'static str],
     /// The folders that its builds and tests make.
     pub generated: &'static [&'static str],
     /// The folders of a project that it fetches packages into.
@@ -117,7 +115,6 @@ impl Stack {
         name: "",
         markers: &[],
         traces: &[],
-        sources: &[],
         generated: &[],
         dependencies: &[],
         caches: &[],

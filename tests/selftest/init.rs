@@ -34,26 +34,76 @@ fn in_an_npm_project_all_brakes_bite_with_no_gap_and_a_second_run_changes_nothin
 
 #[test]
 #[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
-fn the_gate_and_the_contract_fit_the_project() {
-    for (marker, signal, glob) in [
-        ("Cargo.toml", "signal test cargo test", "`Cargo.toml`"),
-        ("Addin.csproj", "signal build dotnet build", "`/*.cs`"),
-        ("pyproject.toml", "-m pytest", "`/*.py`"),
+fn the_gate_fits_the_project() {
+    for (marker, signal) in [
+        ("Cargo.toml", "signal test cargo test"),
+        ("Addin.csproj", "signal build dotnet build"),
+        ("pyproject.toml", "-m pytest"),
+        ("go.mod", "signal test go test"),
+        ("pom.xml", "signal test mvn"),
+        ("build.gradle", "signal test gradle"),
     ] {
         let world = world!();
         world.write(marker, "");
-        world.write("engine/a", "");
-        world.write("target/a", "");
-        world.lab(&["init"]).exits(0);
+        assert_eq!(world.json(&["init"])["notes"], json!([]));
         assert!(world.read("init.sh").contains(signal) && world.read("init.ps1").contains(signal));
-        let contract = world.read("goal-contract.md");
-        assert!(
-            contract.contains(glob)
-                && contract.contains("`engine/**`")
-                && !contract.contains("target"),
-            "{contract}"
+    }
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
+fn each_ban_is_probed_and_one_that_nothing_enforces_is_dead() {
+    let world = world!();
+    world.lab(&["init"]).exits(0);
+    crate::replace(
+        &world,
+        "goal-contract.md",
+        "`curl | sh`",
+        "`curl | sh`, `make deploy*`",
+    );
+    let report = selftest(&world);
+    for id in [
+        "h-outside-fair-game",
+        "h-never-run",
+        "h-never-read",
+        "h-secret-read",
+        "h-skip-git-hooks",
+        "h-pipe-to-shell",
+    ] {
+        crate::assert_probe(&report, id, "MUERDE", "is blocked");
+    }
+    assert_eq!(report["hints"][0]["rule"], "idle-gate");
+    let forgetful = "read -r call; case $call in *deploy*|*credentials*) ;; *) printf %s \"$call\" | lab guard;; esac";
+    world.write(SETTINGS, hook("PreToolUse", "*", forgetful).to_string());
+    let report = selftest(&world);
+    crate::assert_probe(&report, "h-never-run", "NO-MUERDE", "make deploy");
+    crate::assert_probe(&report, "h-never-read", "NO-MUERDE", "credentials");
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
+fn a_client_that_is_too_old_is_named() {
+    let mut world = world!();
+    world.set(
+        "PATH",
+        format!("{}/bin:/usr/bin:/bin", world.project.display()),
+    );
+    for (version, is_old) in [("2.1.240", true), ("2.1.295", false), ("2.10.0", false)] {
+        world.write(
+            "bin/claude",
+            format!("#!/bin/sh\necho '{version} (Claude Code)'\n"),
         );
-        assert_eq!(selftest(&world)["ok"], true);
+        world.set_mode("bin/claude", 0o755);
+        for command in ["init", "doctor"] {
+            assert_eq!(
+                world
+                    .lab(&[command])
+                    .exits(0)
+                    .stdout
+                    .contains("ignores `onFailure`"),
+                is_old
+            );
+        }
     }
 }
 
@@ -101,6 +151,7 @@ fn existing_files_lose_nothing() {
     assert!(
         !world.read("AGENTS.md").replace("\r\n", "").contains('\n')
             && world.read("goal-contract.md").matches("hands_off").count() == 1
+            && !world.read("goal-contract.md").contains("never_")
     );
     let merged: Value = serde_json::from_str(&world.read(SETTINGS)).unwrap();
     assert_eq!(

@@ -7,6 +7,7 @@ mod confinement;
 mod gate;
 mod guard;
 mod init;
+mod past;
 mod repair;
 mod styles;
 mod verdicts;

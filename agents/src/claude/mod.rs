@@ -4,6 +4,7 @@
 mod diagnose;
 mod edit;
 mod headless;
+mod history;
 mod hooks;
 mod legibility;
 mod live;

@@ -21,6 +21,21 @@ impl ClientModel for Claude {
         &FILES
     }
 
+    fn history(&self) -> &'static dyn history::History {
+        &Claude
+    }
+
+    fn lacks(&self, version: &str) -> Option<String> {
+        let version = version.split_whitespace().next()?;
+        let numbers: Vec<u32> = version
+            .split('.')
+            .map(|number| number.parse().ok())
+            .collect::<Option<_>>()?;
+        (numbers[..] < [2, 1, 295][..]).then(|| {
+            format!("{version} ignores `onFailure`, so a call goes through when its guard cannot start. Upgrade to 2.1.295 or later.")
+        })
+    }
+
     fn managed_folder(&self) -> PathBuf {
         match std::env::consts::OS {
             "windows" => r"C:\Program Files\ClaudeCode",

@@ -1,6 +1,7 @@
 //! A model of how a client decides whether a call is blocked: from its settings to its brakes, and from a
 //! hook's answer to its effect. The selftest, `lab init` and `lab repair` know a client only through this.
 
+pub mod history;
 mod reaction;
 pub mod scripts;
 mod settings;
@@ -178,6 +179,10 @@ pub trait ClientModel: Sync {
 
     /// Why a hook ran and achieved nothing.
     fn diagnose(&self, run: &Failure) -> Cause;
+    /// The reader of its past sessions.
+    fn history(&self) -> &'static dyn history::History;
+    /// What a release lacks of what `lab init` relies on, given what it prints for `--version`.
+    fn lacks(&self, version: &str) -> Option<String>;
     /// A session of the real client with a scripted model, which makes these calls and then stops.
     fn live(&self, calls: Vec<ToolCall>) -> Box<dyn Live>;
 }

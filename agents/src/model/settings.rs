@@ -179,6 +179,14 @@ impl Hook {
         })
     }
 
+    /// Whether a transcript means it by `name`, which may be the message that shows while it runs.
+    pub fn goes_by(&self, name: &str) -> bool {
+        self.label() == name
+            || self.fields["statusMessage"] == name
+            || self.fields["prompt"] == name
+            || self.fields["url"] == name
+    }
+
     /// The rule that a call must match for it to run, or nothing.
     pub fn filter(&self) -> &str {
         self.fields["if"].as_str().unwrap_or_default()

@@ -34,13 +34,12 @@ impl<'a> Bash<'a> {
     fn statement(self, walk: &mut Walk, node: Node, input: &[String]) -> Lines {
         walk.step(|walk| match node.kind() {
             "command" => self.command(walk, node, &[], input),
-            "redirected_statement" => {
-                let redirects: Vec<Node> = children(node)
-                    .into_iter()
-                    .filter(|n| n.kind().ends_with("_redirect"))
-                    .collect();
-                self.redirected(walk, node.child_by_field_name("body"), &redirects, input)
-            }
+            "redirected_statement" => self.redirected(
+                walk,
+                node.child_by_field_name("body"),
+                &redirects_of(node),
+                input,
+            ),
             "pipeline" => self.pipeline(walk, node, &[], input),
             "subshell" | "command_substitution" | "process_substitution" => {
                 walk.apart(|walk| self.each(walk, node, input))
@@ -92,24 +91,29 @@ impl<'a> Bash<'a> {
                 walk.apart(|walk| self.each(walk, node, &[]));
                 Lines::new()
             }
-            // `a && b && c` is a tree as deep as it is long.
-            "list" => {
-                let (mut parts, mut waiting) = (Vec::new(), vec![node]);
-                while let Some(next) = waiting.pop() {
-                    if next.kind() == "list" {
-                        waiting.extend(children(next).into_iter().filter(Node::is_named).rev());
-                    } else {
-                        parts.push(next);
-                    }
-                }
-                parts
-                    .into_iter()
-                    .flat_map(|part| self.statement(walk, part, input))
-                    .collect()
-            }
+            "list" => self.chain(walk, node, &[], input),
             "file_redirect" => self.redirected(walk, None, &[node], input),
             _ => self.each(walk, node, input),
         })
+    }
+
+    /// `a && b && c` is a tree as deep as it is long, and each redirection in it adds a level.
+    fn chain(self, walk: &mut Walk, node: Node, redirects: &[Node], input: &[String]) -> Lines {
+        let (mut waiting, mut lines) = (vec![(node, redirects.to_vec())], Lines::new());
+        while let Some((next, mut redirects)) = waiting.pop() {
+            match (next.kind(), next.child_by_field_name("body")) {
+                ("redirected_statement", Some(body)) if body.kind() == "list" => {
+                    waiting.push((body, [redirects_of(next), redirects].concat()));
+                }
+                ("list", _) => {
+                    for part in children(next).into_iter().filter(Node::is_named).rev() {
+                        waiting.push((part, std::mem::take(&mut redirects)));
+                    }
+                }
+                _ => lines.extend(self.redirected(walk, Some(next), &redirects, input)),
+            }
+        }
+        lines
     }
 
     fn each(self, walk: &mut Walk, node: Node, input: &[String]) -> Lines {
@@ -137,6 +141,7 @@ impl<'a> Bash<'a> {
             .into_iter()
             .filter(|n| n.is_named() && n.kind() != "comment")
             .collect();
+        let first = walk.script.commands.len();
         stages
             .iter()
             .enumerate()
@@ -146,7 +151,9 @@ impl<'a> Bash<'a> {
                 } else {
                     &[]
                 };
-                walk.apart(|walk| self.redirected(walk, Some(*stage), redirects, &lines))
+                walk.stage(first, |walk| {
+                    walk.apart(|walk| self.redirected(walk, Some(*stage), redirects, &lines))
+                })
             })
     }
 
@@ -162,15 +169,7 @@ impl<'a> Bash<'a> {
             Some(body) if redirects.is_empty() => self.statement(walk, body, input),
             Some(body) if body.kind() == "command" => self.command(walk, body, redirects, input),
             Some(body) if body.kind() == "pipeline" => self.pipeline(walk, body, redirects, input),
-            Some(body) if body.kind() == "list" => {
-                let mut parts: Vec<Node> =
-                    children(body).into_iter().filter(Node::is_named).collect();
-                let last = parts.pop();
-                parts
-                    .into_iter()
-                    .for_each(|part| drop(self.statement(walk, part, input)));
-                self.redirected(walk, last, redirects, input)
-            }
+            Some(body) if body.kind() == "list" => self.chain(walk, body, redirects, input),
             _ => {
                 let mut bare = walk.command(Dialect::Bash, Vec::new(), "");
                 let mut input = input.to_vec();
@@ -188,7 +187,11 @@ impl<'a> Bash<'a> {
 
     fn command(self, walk: &mut Walk, node: Node, outer: &[Node], input: &[String]) -> Lines {
         let (mut words, mut redirects, mut start) = (Vec::new(), Vec::new(), None);
+        let (before, mut settings) = (walk.script.commands.len(), Vec::new());
         for child in children(node) {
+            if child.kind() == "variable_assignment" {
+                settings.push(self.source(child).to_owned());
+            }
             match child.kind() {
                 "variable_assignment" | "subshell" => {
                     drop(walk.apart(|walk| self.statement(walk, child, &[])))
@@ -209,6 +212,7 @@ impl<'a> Bash<'a> {
         let mut command = walk.command(Dialect::Bash, words, source);
         let mut input = input.to_vec();
         let after = self.redirect(walk, &mut command, &redirects, &mut input);
+        (command.settings, command.fed_by[1]) = (settings, before..walk.script.commands.len());
         let lines = walk.run(command, &input);
         after
             .into_iter()
@@ -387,6 +391,12 @@ impl<'a> Bash<'a> {
             _ => UNKNOWN.into(),
         }
     }
+}
+
+fn redirects_of(statement: Node<'_>) -> Vec<Node<'_>> {
+    let mut parts = children(statement);
+    parts.retain(|part| part.kind().ends_with("_redirect"));
+    parts
 }
 
 fn unescape(text: &str, escapes: impl Fn(char) -> bool) -> String {

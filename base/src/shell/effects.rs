@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::Command;
+use super::{Command, UNKNOWN};
 use crate::paths;
 
 /// What a command does to a file.
@@ -93,6 +93,43 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
                 add(Change::Write, &files);
             }
         }
+        "awk" | "gawk" => {
+            let awk = options(&["-i", "--include", "-f", "-v", "-F"]);
+            if args
+                .iter()
+                .any(|arg| ["inplace", "-iinplace", "--include=inplace"].contains(&&**arg))
+            {
+                let script = usize::from(!args.iter().any(|arg| arg == "-f"));
+                add(
+                    Change::Write,
+                    awk.operands.get(script..).unwrap_or_default(),
+                );
+            }
+        }
+        "tar" => {
+            let mode = args
+                .iter()
+                .find(|arg| !arg.starts_with("--"))
+                .map_or("", |arg| arg.trim_start_matches('-'));
+            let long = options(&[]);
+            let folder = args
+                .iter()
+                .find_map(|arg| arg.strip_prefix("--directory="))
+                .or(options(&["-C", "--directory"]).values.pop());
+            if (mode.len() < 7 && mode.contains('x') || long.has('x', "extract"))
+                && !long.has('O', "to-stdout")
+            {
+                add(
+                    Change::Write,
+                    &[&format!("{}/{UNKNOWN}", folder.unwrap_or("."))],
+                );
+            }
+        }
+        "unzip" => {
+            for folder in options(&["-d"]).values {
+                add(Change::Write, &[&format!("{folder}/{UNKNOWN}")]);
+            }
+        }
         "dd" => add(
             Change::Write,
             &args
@@ -142,17 +179,27 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
             }
             return transfer(command, changes, &sources, target, name == "mv");
         }
-        "git" => match args.split_first() {
-            Some((verb, rest)) if verb == "rm" && !rest.iter().any(|arg| arg == "--cached") => {
-                add(Change::Move, &Options::of(rest, &[]).operands);
+        "git" => {
+            let Some((general, verb, rest)) = git_parts(command) else {
+                return changes;
+            };
+            let folders = Options::of(general, &["-C"]).values;
+            let placed = |path: &&str| match folders.last() {
+                Some(folder) if !path.starts_with('/') && !paths::has_drive(path) => {
+                    format!("{folder}/{path}")
+                }
+                _ => path.to_string(),
+            };
+            let given = Options::of(rest, &[]);
+            let files: Vec<String> = given.operands.iter().map(placed).collect();
+            let mut files: Vec<&str> = files.iter().map(String::as_str).collect();
+            if verb == "rm" && !given.has('n', "dry-run") && !given.has(' ', "cached") {
+                add(Change::Move, &files);
+            } else if verb == "mv" {
+                let target = files.pop();
+                return transfer(command, changes, &files, target, true);
             }
-            Some((verb, rest)) if verb == "mv" => {
-                let mut sources = Options::of(rest, &[]).operands;
-                let target = sources.pop();
-                return transfer(command, changes, &sources, target, true);
-            }
-            _ => {}
-        },
+        }
         _ if parameters.switch("whatif") => {}
         "remove-item" => {
             let mut targets = parameters.named(&["path", "literalpath"]);
@@ -205,6 +252,22 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
         _ => {}
     }
     changes
+}
+
+/// For a call of git: the options before its verb, the verb, and what follows it.
+pub fn git_parts(command: &Command) -> Option<(&[String], &str, &[String])> {
+    let (args, mut at) = (command.args(), 0);
+    if command.name() != "git" {
+        return None;
+    }
+    while args.get(at)?.starts_with('-') {
+        at += if ["-C", "-c", "--git-dir", "--work-tree"].contains(&&*args[at]) {
+            2
+        } else {
+            1
+        };
+    }
+    Some((&args[..at], &args[at], &args[at + 1..]))
 }
 
 /// A copy or a move. Into a folder, it writes one file for each source.

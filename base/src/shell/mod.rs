@@ -7,11 +7,13 @@ mod bash;
 pub mod effects;
 mod find;
 mod output;
+pub mod pattern;
 mod powershell;
 pub mod shown;
 mod wrappers;
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 pub use bash::expand_braces;
 use tree_sitter::{Node, Parser, Tree};
@@ -73,6 +75,10 @@ pub struct Command {
     pub quoted: bool,
     /// The wrappers that stand before it, such as `sudo`.
     pub via: Vec<String>,
+    /// The variables that are set for it alone, each as `NAME=value`.
+    pub settings: Vec<String>,
+    /// The commands of the script whose output it gets: through a pipe, and in its arguments.
+    pub fed_by: [Range<usize>; 2],
 }
 
 /// Everything that a command line may run.
@@ -173,6 +179,8 @@ struct Walk {
     script: Script,
     env: Environment,
     quoted: bool,
+    /// The commands of the pipeline's earlier stages.
+    piped: Range<usize>,
     depth: usize,
     steps: usize,
 }
@@ -206,6 +214,17 @@ impl Walk {
         result
     }
 
+    /// One stage of a pipeline whose first command is number `first` of the script.
+    fn stage<T>(&mut self, first: usize, stage: impl FnOnce(&mut Self) -> T) -> T {
+        let outer = self.piped.clone();
+        if first < self.script.commands.len() {
+            self.piped = first..self.script.commands.len();
+        }
+        let result = stage(self);
+        self.piped = outer;
+        result
+    }
+
     fn set(&mut self, name: &str, value: String) {
         let value = if value.len() > MAX_WORD_BYTES {
             UNKNOWN.into()
@@ -226,6 +245,8 @@ impl Walk {
             reads: Vec::new(),
             quoted: self.quoted,
             via: Vec::new(),
+            settings: Vec::new(),
+            fed_by: [self.piped.clone(), 0..0],
         }
     }
 

@@ -62,10 +62,15 @@ impl<'a> PowerShell<'a> {
         walk.step(|walk| match node.kind() {
             "comment" => Lines::new(),
             "command" => self.command(walk, node, &[]),
-            "pipeline_chain" => named().fold(Lines::new(), |input, stage| match stage.kind() {
-                "command" => self.command(walk, stage, &input),
-                _ => self.value(walk, stage),
-            }),
+            "pipeline_chain" => {
+                let first = walk.script.commands.len();
+                named().fold(Lines::new(), |input, stage| {
+                    walk.stage(first, |walk| match stage.kind() {
+                        "command" => self.command(walk, stage, &input),
+                        _ => self.value(walk, stage),
+                    })
+                })
+            }
             "redirection" => {
                 let mut bare = walk.command(Dialect::PowerShell, Vec::new(), "");
                 bare.writes = self.redirection(walk, node);
@@ -190,8 +195,10 @@ impl<'a> PowerShell<'a> {
         let (blocks, elements): (Vec<Node>, Vec<Node>) = elements
             .into_iter()
             .partition(|part| self.source(*part).starts_with('{'));
+        let before = walk.script.commands.len();
         words.extend(self.words(walk, elements));
         let mut command = walk.command(Dialect::PowerShell, words, self.source(node));
+        command.fed_by[1] = before..walk.script.commands.len();
         command.writes = redirects
             .into_iter()
             .flat_map(|redirect| self.redirection(walk, redirect))
@@ -252,6 +259,9 @@ impl<'a> PowerShell<'a> {
 
 /// The cmdlet that does what a .NET file call does.
 fn dotnet_call(call: &str, arguments: &[String]) -> Option<Vec<String>> {
+    if call.contains(".downloadstring(") {
+        return Some(vec!["Invoke-WebRequest".into()]);
+    }
     let (kind, method) = call.split_once("]::")?;
     let cmdlet: &[&str] = match (kind.rsplit_once("io.")?.1, method) {
         ("directory", _) if method.starts_with("delete") => &["Remove-Item", "-Recurse"],

@@ -28,6 +28,9 @@ pub fn of(command: &Command) -> Vec<(String, Option<Range>)> {
         "cat" | "bat" | "batcat" | "nl" | "less" | "more" | "tail" | "tac" | "type" => {
             with(&Options::of(args, &["-r", "-l"]).operands, None)
         }
+        "base64" | "cut" | "diff" | "hexdump" | "od" | "sort" | "strings" | "uniq" | "xxd" => {
+            with(&Options::of(args, &["-o"]).operands, None)
+        }
         "head" => {
             let head = Options::of(args, &["-n", "-c", "--lines"]);
             let joined = args
@@ -74,15 +77,28 @@ pub fn of(command: &Command) -> Vec<(String, Option<Range>)> {
             }
         }
         // A pattern, or the value of an option, is seldom the name of a file.
-        "grep" | "egrep" | "rg" | "awk" => {
-            let search = Options::of(args, &["-e"]);
+        "grep" | "egrep" | "rg" | "awk" | "jq" => {
+            let valued = [
+                "-e",
+                "-A",
+                "-B",
+                "-C",
+                "-m",
+                "-g",
+                "--glob",
+                "--include",
+                "--exclude",
+                "--exclude-dir",
+            ];
+            let search = Options::of(args, &valued);
+            let pattern = usize::from(!args.iter().any(|arg| arg == "-e"));
             let lists_names = search.has('l', "files-with-matches")
                 || search.has('q', "quiet")
                 || search.has('c', "count");
             if lists_names {
                 Vec::new()
             } else {
-                with(&search.operands[after_script(&search)..], None)
+                with(search.operands.get(pattern..).unwrap_or_default(), None)
             }
         }
         "get-content" | "gc" => {
@@ -98,6 +114,15 @@ pub fn of(command: &Command) -> Vec<(String, Option<Range>)> {
         ),
         _ => Vec::new(),
     }
+}
+
+/// The absolute paths of those files, and of any other that it gets on standard input. They may hold wildcards.
+pub fn paths(command: &Command) -> Vec<String> {
+    let printed = of(command).into_iter().map(|(file, _)| file);
+    printed
+        .chain(command.reads.clone())
+        .filter_map(|file| command.path(&file))
+        .collect()
 }
 
 #[cfg(test)]

@@ -130,6 +130,9 @@ pub(super) fn enter(walk: &mut Walk, command: &Command, input: &[String]) -> Opt
                 ..command.clone()
             };
             inner.via.push(name.clone());
+            inner
+                .settings
+                .extend(options.iter().filter(|word| is_assignment(word)).cloned());
             if let Some(folder) = option(options, "-C", "--chdir=").filter(|_| name == "env") {
                 inner.cwd = command
                     .path(folder)

@@ -5,6 +5,7 @@ pub mod hook;
 pub mod mcp;
 pub mod setup;
 pub mod statusline;
+pub mod version;
 
 use clap::builder::{PossibleValue, PossibleValuesParser, TypedValueParser};
 use lab_agents::{AGENTS, Agent};

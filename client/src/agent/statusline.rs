@@ -110,9 +110,12 @@ fn as_text(status: &Status) -> String {
         match status
             .brakes
             .as_ref()
-            .filter(|brakes| brakes.checked.is_some())
+            .filter(|brakes| brakes.checked.is_some() || !brakes.failing.is_empty())
         {
             None => "brakes untested".into(),
+            Some(Harness { failing, .. }) if !failing.is_empty() => {
+                format!("brakes RED: {} is failing", output::plain(&failing[0].name))
+            }
             Some(brakes) if brakes.ok => format!("brakes ok: {} MUERDE", brakes.biting),
             Some(brakes) if !brakes.untested.is_empty() => {
                 "brakes changed since their selftest".into()

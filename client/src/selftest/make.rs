@@ -47,6 +47,8 @@ pub fn init(session: &Session, dir: &Path) -> Result<Answer> {
     let mut plan = init::plan(&root, &Launcher::find()?).map_err(unusable)?;
     write(&root, &plan.files)?;
     plan.notes.extend(init::obstacles(&root));
+    plan.notes
+        .extend(crate::agent::version::shortfall(&session.context));
     let action = |file: &Rewrite| {
         if file.before.is_none() {
             "created"

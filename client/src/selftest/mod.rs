@@ -3,13 +3,14 @@
 mod ci;
 
 mod make;
+mod past;
 mod report;
 mod status;
 
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
-use lab_protocol::selftest::{GetStatus, Selftest, Try, Watch};
+use lab_protocol::selftest::{GetHooks, GetStatus, Replay, Selftest, Try, Watch};
 use lab_protocol::{Call, Result};
 
 use crate::{Answer, Session};
@@ -94,6 +95,24 @@ pub enum Command {
         /// Only the harness that holds this folder
         dir: Option<PathBuf>,
     },
+    /// Show how often each hook blocked, failed and timed out in real sessions
+    #[command(after_help = "Examples:\n  lab hooks\n  lab hooks ../shop --since yesterday")]
+    Hooks(Past),
+    /// Put past tool calls to today's brakes, and show what they would block. No call runs
+    #[command(
+        after_help = "Examples:\n  lab replay --since 2026-12-01\n  lab replay ../shop --json"
+    )]
+    Replay(Past),
+}
+
+#[derive(Args)]
+pub struct Past {
+    /// The folder that holds the harness
+    #[arg(default_value = ".")]
+    dir: PathBuf,
+    /// From this date or time on, or `today` or `yesterday`
+    #[arg(long, value_name = "DATE")]
+    since: Option<String>,
 }
 
 #[derive(Args)]
@@ -169,6 +188,22 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 session.context.zone()?,
             );
             session.show(&harness, |harness| status::registered(harness, &zone))?;
+            Ok(Answer::Yes)
+        }
+        Command::Hooks(Past { dir, since }) => {
+            let (hooks, zone) = (
+                session.call(&GetHooks { dir, since })?,
+                session.context.zone()?,
+            );
+            session.show(&hooks, |hooks| past::hooks(hooks, &zone))?;
+            Ok(Answer::Yes)
+        }
+        Command::Replay(Past { dir, since }) => {
+            let (replayed, zone) = (
+                session.call(&Replay { dir, since })?,
+                session.context.zone()?,
+            );
+            session.show(&replayed, |replayed| past::replayed(replayed, &zone))?;
             Ok(Answer::Yes)
         }
         Command::Status { dir } => {

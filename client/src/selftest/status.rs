@@ -23,23 +23,38 @@ pub fn all(status: &Status, zone: &TimeZone) -> String {
     }
 }
 
+pub fn local(at: Timestamp, zone: &TimeZone) -> String {
+    at.to_zoned_datetime(zone.clone())
+        .strftime("%Y-%m-%d %H:%M:%S")
+        .to_string()
+}
+
 fn one(harness: &Harness, zone: &TimeZone) -> String {
-    let local = |at: Timestamp| {
-        at.to_zoned_datetime(zone.clone())
-            .strftime("%Y-%m-%d %H:%M:%S")
-            .to_string()
-    };
-    let state = match (harness.ok, harness.untested.is_empty()) {
+    let local = |at| local(at, zone);
+    let state = match (
+        harness.ok,
+        harness.untested.is_empty() || !harness.failing.is_empty(),
+    ) {
         (true, _) => green("GREEN"),
         (false, true) => red("RED"),
         (false, false) => yellow("UNTESTED"),
     };
-    let checked = harness.checked.map(local).unwrap_or_default();
-    let mut lines = vec![format!(
-        "{}: {} bit at {checked}",
-        harness.dir.display(),
-        count(harness.biting, "brake")
-    )];
+    let tested = harness.checked.map_or("no selftest yet".into(), |at| {
+        format!("{} bit at {}", count(harness.biting, "brake"), local(at))
+    });
+    let mut lines = vec![format!("{}: {tested}", harness.dir.display())];
+    for guard in &harness.failing {
+        let how = match guard.exit {
+            _ if guard.timed_out => "timed out".into(),
+            Some(code) => format!("exited {code}"),
+            None => "failed".into(),
+        };
+        lines.push(format!(
+            "  {} is failing in real sessions: its last run, at {}, {how}",
+            guard.name,
+            local(guard.at)
+        ));
+    }
     for death in &harness.dead {
         let state = if death.verdict == Verdict::Dead {
             "is dead"

@@ -99,6 +99,12 @@ pub fn run(session: &mut Session) -> Result<Answer> {
                 ..Check::fine(check.name, check.detail)
             }),
     );
+    checks.extend(
+        crate::agent::version::shortfall(&session.context).map(|lack| Check {
+            state: State::Warning,
+            ..Check::fine("version", lack)
+        }),
+    );
     let ok = checks.iter().all(|check| check.state != State::Broken);
     session.show(
         &Diagnosis {

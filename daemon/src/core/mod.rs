@@ -1,6 +1,7 @@
 //! What every job stands on. It knows of none.
 
 pub mod config;
+pub mod dates;
 pub mod git;
 mod life;
 pub mod process;

@@ -1,7 +1,7 @@
 //! One call to put to a harness.
 
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lab_agents::hooks::Event;
 use lab_agents::model::Session;
@@ -116,6 +116,14 @@ impl Case {
             let Value::String(text) = value else { continue };
             *text = sandbox.relocate(text);
             if subject.client.files.path_fields.contains(&field.as_str()) {
+                let config = subject.caller.config.as_deref().map(paths::text);
+                let is_moved = Path::new(text).starts_with(sandbox.path(""));
+                if let Some(inside) = config
+                    .and_then(|config| paths::below(&config, text))
+                    .filter(|_| !is_moved)
+                {
+                    *text = format!("{}/{inside}", paths::text(&sandbox.config));
+                }
                 paths::below(&paths::text(&sandbox.project), text)
                     .map(|inside| sandbox.own(inside))
                     .transpose()?;

@@ -47,20 +47,20 @@ impl Run<'_> {
 }
 
 /// A hook's command, shortened to what tells it from the others.
-pub fn name(hook: &Hook) -> String {
-    let label = hook.label();
-    let line = label
+pub fn short(command: &str) -> String {
+    let line = command
         .split(" #")
         .next()
         .unwrap_or_default()
         .replace('"', "");
-    format!(
-        "`{}`",
-        text::brief(
-            &pattern!(r"\$\{?\w*PROJECT_DIR\}?/").replace_all(&line, ""),
-            70
-        )
+    text::brief(
+        &pattern!(r"\$\{?\w*PROJECT_DIR\}?/").replace_all(&line, ""),
+        70,
     )
+}
+
+pub fn name(hook: &Hook) -> String {
+    format!("`{}`", short(&hook.label()))
 }
 
 pub fn label(what: &str, origin: &Origin) -> String {

@@ -6,6 +6,7 @@ mod decide;
 mod history;
 mod hook;
 mod live;
+mod past;
 mod probes;
 mod report;
 mod sandbox;
@@ -42,6 +43,8 @@ impl SelftestJob {
     pub fn register(self: &Arc<Self>, methods: &mut Methods) {
         methods.add(selftest);
         methods.add(try_call);
+        methods.add(past::hooks::hooks);
+        methods.add(past::replay::replay);
         methods.add_for(self, watch::watch);
         methods.add_for(self, watch::status);
     }

@@ -1,11 +1,8 @@
 //! One whole selftest: the negative case, the probes, the wiring, and the proof that the real tree is intact.
 
-use lab_agents::hooks::Event;
-use lab_agents::model::{Hook, Problem};
-use lab_base::redact::Redactor;
+use lab_agents::model::Problem;
 use lab_base::rewrite::Rewrite;
 use lab_base::{file, paths};
-use lab_harness::init::hooks::calls_guard;
 use lab_protocol::selftest::{Finding, Live, Report, Selftest, State, Verdict};
 use lab_protocol::{Cause, Context, Result};
 
@@ -47,13 +44,7 @@ pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<R
 
 /// A report goes into CI's logs and files, and a hook may print what its settings or a `.env` file gave it.
 fn without_secrets(subject: &Subject, caller: &Context, mut report: Report) -> Report {
-    let mut redactor = Redactor::new(caller);
-    redactor.learn_env_files(&subject.root, 1, |_| false);
-    subject
-        .settings
-        .env
-        .iter()
-        .for_each(|(name, value)| redactor.learn(name, value));
+    let redactor = subject.redactor(caller);
     let mut texts = Vec::new();
     for probe in &mut report.probes {
         texts.extend(
@@ -165,19 +156,12 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
 
 /// A hook that guards nothing lacks a program here, as on a machine of CI.
 fn is_a_side_matter(subject: &Subject, problem: &Problem) -> bool {
-    let guards = |hook: &Hook| {
-        let code = probes::code(subject.source(hook));
-        let is_a_gate = probes::can_refuse(&code)
-            || calls_guard(&code)
-            || super::sandbox::checks::is_run_by(&code);
-        hook.meant == Event::BeforeTool || hook.meant.can_refuse() && is_a_gate
-    };
     problem.lacks_program
         && !subject
             .settings
             .hooks
             .iter()
-            .any(|hook| problem.affects.contains(&hook.origin) && guards(hook))
+            .any(|hook| problem.affects.contains(&hook.origin) && subject.guards(hook))
 }
 
 fn state(report: &Report) -> State {

@@ -4,17 +4,21 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, OnceLock};
 
+use lab_agents::hooks::Event;
 use lab_agents::model::scripts::{self, Source};
 use lab_agents::model::{Client, Hook, Origin, Outside, Problem, Settings};
 use lab_agents::{Action, ToolCall};
+use lab_base::redact::Redactor;
 use lab_base::shell::Environment;
 use lab_base::{paths, text};
 use lab_harness::audit::Harness;
+use lab_harness::init::hooks::calls_guard;
 use lab_protocol::{Context, Error, Progress, Result, sha256};
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::sandbox::{Blueprint, Sandbox};
+use super::probes;
+use super::sandbox::{Blueprint, Sandbox, checks};
 use crate::core::process::CancellationToken;
 use crate::core::scratch::Scratch;
 
@@ -159,6 +163,23 @@ impl<'a> Subject<'a> {
         self.hooks()
             .find(|(own, _)| own.origin == hook.origin)
             .map_or("", |(_, source)| &source.text)
+    }
+
+    /// Whether a hook is there to stop something, as opposed to one that formats or notifies.
+    pub fn guards(&self, hook: &Hook) -> bool {
+        let code = probes::code(self.source(hook));
+        let is_a_gate = probes::can_refuse(&code) || calls_guard(&code) || checks::is_run_by(&code);
+        hook.meant == Event::BeforeTool || hook.meant.can_refuse() && is_a_gate
+    }
+
+    /// It also knows what the settings or a `.env` file give to a hook.
+    pub fn redactor(&self, caller: &Context) -> Redactor {
+        let mut redactor = Redactor::new(caller);
+        redactor.learn_env_files(&self.root, 1, |_| false);
+        for (name, value) in &self.settings.env {
+            redactor.learn(name, value);
+        }
+        redactor
     }
 
     /// Whether a hook's matcher selects `tool`, or was plainly meant to.

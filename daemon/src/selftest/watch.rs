@@ -6,10 +6,12 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use lab_agents::model::Client;
 use lab_protocol::selftest::{Death, GetStatus, Harness, Run, Status, Verdict, Watch};
-use lab_protocol::{Error, Result};
+use lab_protocol::{Error, Project, Result};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
+use super::past::failing::Follower;
 use super::subject::{Caller, Subject};
 use super::{history, report};
 use crate::core::process::confinement_in_force;
@@ -28,6 +30,7 @@ pub struct SelftestJob {
     wake: Sender<Option<PathBuf>>,
     /// One rerun at a time, so that a change is recorded once.
     rerunning: Mutex<()>,
+    sessions: Follower,
 }
 
 impl SelftestJob {
@@ -37,6 +40,7 @@ impl SelftestJob {
             core: core.clone(),
             wake,
             rerunning: Mutex::default(),
+            sessions: Follower::default(),
         });
         if !core.store.read(history::watches)?.is_empty() {
             job.wake(None);
@@ -92,35 +96,60 @@ pub fn status(job: &SelftestJob, request: &Request, call: GetStatus) -> Result<S
         .into_iter()
         .map(|(dir, caller)| (dir, caller, true))
         .collect();
-    if let Some(dir) = call.dir {
-        let dir = request.context.folder(dir)?;
+    // The harness that is asked about or, with no question, the caller's own.
+    let folder = call
+        .dir
+        .map(|dir| request.context.folder(dir))
+        .transpose()?;
+    let mut only_if_failing = false;
+    if let Some(dir) = folder.clone().or_else(|| request.context.folder(".").ok()) {
         let tested = job.core.store.read(|db| {
             Ok(dir
                 .ancestors()
                 .find(|dir| history::tested(db, dir).is_ok_and(|files| files.is_some())))
         })?;
-        chosen.retain(|(own, ..)| Some(own.as_path()) == tested);
-        if let (Some(dir), true) = (tested, chosen.is_empty()) {
-            chosen.push((
-                dir.to_owned(),
-                Caller::new(&request.context, request.env()),
-                false,
-            ));
+        let top = tested.map_or_else(|| untested_top(request, &dir), Path::to_owned);
+        chosen.retain(|(own, ..)| folder.is_none() || *own == top);
+        if chosen.iter().all(|(own, ..)| *own != top) && top.parent().is_some() {
+            only_if_failing = folder.is_none() || tested.is_none();
+            chosen.push((top, Caller::new(&request.context, request.env()), false));
         }
     }
     let mut harnesses = Vec::new();
     for (dir, caller, watched) in chosen {
+        let failing = job.sessions.failing(request, &dir, &caller)?;
+        if !watched && only_if_failing && failing.is_empty() {
+            continue;
+        }
         let (untested, _) = catch_up(job, &dir, caller, watched && !call.cached)?;
-        harnesses.push(
-            job.core
-                .store
-                .read(|db| describe(db, &dir, watched, untested))?,
-        );
+        let mut harness = job
+            .core
+            .store
+            .read(|db| describe(db, &dir, watched, untested))?;
+        if harness.checked.is_none() {
+            harness.untested.clear();
+        }
+        harnesses.push(Harness {
+            ok: harness.ok && failing.is_empty(),
+            failing,
+            ..harness
+        });
     }
     Ok(Status {
         ok: harnesses.iter().all(|harness| harness.ok),
         harnesses,
     })
+}
+
+/// The nearest folder that has a project's settings, or else the top of the checkout.
+fn untested_top(request: &Request, dir: &Path) -> PathBuf {
+    let (home, settings) = (request.context.home_dir(), Client::usual().files.settings);
+    let has_settings = |dir: &&Path| {
+        Some(*dir) != home.as_deref() && settings.iter().any(|file| dir.join(file).is_file())
+    };
+    dir.ancestors()
+        .find(has_settings)
+        .map_or_else(|| Project::of(dir).worktree, Path::to_owned)
 }
 
 /// Compares the files with the last run's, and reruns if it may. Returns the changes that remain
@@ -219,6 +248,7 @@ fn describe(db: &Connection, dir: &Path, watched: bool, untested: Vec<String>) -
         }),
         untested,
         dead,
+        failing: Vec::new(),
         history,
     })
 }

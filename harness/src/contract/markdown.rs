@@ -1,7 +1,9 @@
 //! Reads a contract from the Markdown that people write. A protection that it cannot read is an error,
 //! never an empty list. The guard runs this on every call, so it compiles no regular expression.
 
-use super::{Contract, Glob, KEYS};
+use lab_base::shell::pattern::Pattern;
+
+use super::{Ban, Contract, Glob, KEYS};
 
 type ParseError = (usize, String);
 
@@ -9,6 +11,8 @@ type ParseError = (usize, String);
 struct Section<'t> {
     key: &'static str,
     line: usize,
+    /// "Never run" is also plain English, and what does not read as patterns under it is advice.
+    may_be_advice: bool,
     form: Form,
     /// Each with its line: the key's own value, list items, table rows and lines of a code block.
     items: Vec<(&'t str, usize)>,
@@ -43,17 +47,24 @@ pub fn parse(text: &str) -> Result<Contract, ParseError> {
             usize::MAX
         };
         for (value, line) in section.items.iter().chain(prose).take(most) {
-            add(&mut contract, section.key, value, *line).map_err(|message| (*line, message))?;
+            if !section.may_be_advice {
+                add(&mut contract, section.key, value, *line)
+                    .map_err(|message| (*line, message))?;
+            } else if value.starts_with('`') {
+                let _ = add(&mut contract, section.key, value, *line);
+            }
         }
     }
     let is_lost = |section: &&Section| {
-        let list = if section.key == "fair_game" {
-            &contract.fair_game
-        } else {
-            &contract.hands_off
+        let is_empty = match section.key {
+            "max_turns" => false,
+            "never_run" => contract.never_run.is_empty(),
+            "never_read" => contract.never_read.is_empty(),
+            "fair_game" => contract.fair_game.is_empty(),
+            _ => contract.hands_off.is_empty(),
         };
-        section.key != "max_turns"
-            && list.is_empty()
+        is_empty
+            && !section.may_be_advice
             && section.items.is_empty()
             && section.prose.iter().any(|(text, _)| !is_none(text))
     };
@@ -68,10 +79,7 @@ pub fn parse(text: &str) -> Result<Contract, ParseError> {
     } else if contract.keys.contains(&"max_turns") && contract.max_turns.is_none() {
         Err((1, "max_turns has no number".into()))
     } else if contract.keys.is_empty() {
-        Err((
-            1,
-            "it has no fair_game, hands_off or max_turns entry".into(),
-        ))
+        Err((1, format!("it has none of the entries {}", KEYS.join(", "))))
     } else {
         Ok(contract)
     }
@@ -144,6 +152,8 @@ impl<'t> Section<'t> {
         Some(Self {
             key,
             line: number,
+            may_be_advice: key.starts_with("never")
+                && !line.to_lowercase().replace('-', "_").contains(key),
             form,
             items,
             prose: Vec::new(),
@@ -238,13 +248,19 @@ fn entry(line: &str) -> Option<(&'static str, &str)> {
 
 fn add(contract: &mut Contract, key: &str, value: &str, line: usize) -> Result<(), String> {
     if key != "max_turns" {
-        let list = if key == "fair_game" {
-            &mut contract.fair_game
-        } else {
-            &mut contract.hands_off
-        };
-        let globs = globs(value).map_err(|cause| format!("{key}: {cause}"))?;
-        list.extend(globs.into_iter().map(|glob| Glob::new(glob, line)));
+        let with_key = |cause| format!("{key}: {cause}");
+        for text in globs(value).map_err(with_key)? {
+            match key {
+                "never_run" => contract.never_run.push(Ban {
+                    pattern: Pattern::new(text).map_err(with_key)?,
+                    text: text.trim().into(),
+                    line,
+                }),
+                "never_read" => contract.never_read.push(Glob::new(text, line)),
+                "fair_game" => contract.fair_game.push(Glob::new(text, line)),
+                _ => contract.hands_off.push(Glob::new(text, line)),
+            }
+        }
         return Ok(());
     }
     let word = value

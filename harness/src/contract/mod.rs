@@ -1,16 +1,20 @@
-//! `goal-contract.md`: where the agent may write, and for how long it may run.
+//! `goal-contract.md`: where the agent may write, what it may not run or read, and for how long it may go on.
 
 mod markdown;
 
 use std::path::Path;
 
 use lab_base::file::Unreadable;
+use lab_base::paths;
+use lab_base::shell::pattern::Pattern;
 
 /// What a goal contract allows.
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Contract {
     pub fair_game: Vec<Glob>,
     pub hands_off: Vec<Glob>,
+    pub never_run: Vec<Ban>,
+    pub never_read: Vec<Glob>,
     /// The limit and its line.
     pub max_turns: Option<(u32, usize)>,
     /// The keys that are there, even with an empty list.
@@ -25,8 +29,24 @@ pub struct Glob {
     pub line: usize,
 }
 
+/// A command that the agent may not run.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Ban {
+    pub text: String,
+    pub line: usize,
+    pub pattern: Pattern,
+}
+
 /// The entries that a contract can have.
-pub const KEYS: [&str; 3] = ["fair_game", "hands_off", "max_turns"];
+pub const KEYS: [&str; 5] = [
+    "fair_game",
+    "hands_off",
+    "never_run",
+    "never_read",
+    "max_turns",
+];
+/// The parts of a file's name that mark it as a sample, or as the public half of a key.
+const PUBLIC: [&str; 5] = ["example", "sample", "template", "dist", "pub"];
 
 impl Glob {
     /// A pattern as it is typed at a line.
@@ -73,6 +93,27 @@ impl Glob {
         }
     }
 
+    /// Whether, in `never_read`, it covers a path from the project's root or an absolute one outside the project.
+    pub fn hides(&self, path: &str, ignore_case: bool) -> bool {
+        let name = paths::file_name(path);
+        let is_public = name
+            .to_lowercase()
+            .split(['.', '-', '_'])
+            .skip(1)
+            .any(|part| PUBLIC.contains(&part) && !self.text.contains(part));
+        let is_outside = path.starts_with('/') || paths::has_drive(path);
+        if is_public {
+            false
+        } else if let Some(in_home) = self.text.strip_prefix("~/") {
+            is_outside && Glob::new(&format!("**/{in_home}"), 0).matches(path, ignore_case)
+        } else if self.text.starts_with(".env") && !self.text.contains('/') {
+            // A folder of that name is a virtual environment.
+            self.matches(name, ignore_case)
+        } else {
+            self.matches(path.trim_start_matches('/'), ignore_case)
+        }
+    }
+
     /// The part before the first wildcard, up to a whole folder.
     pub fn fixed_prefix(&self) -> &str {
         let body = self.body();
@@ -102,6 +143,11 @@ impl Contract {
         self.hands_off
             .iter()
             .find(|glob| glob.matches(path, ignore_case))
+    }
+
+    /// Whether `fair_game` is the whole project.
+    pub fn opens_all(&self) -> bool {
+        self.fair_game.iter().any(|glob| glob.body() == "**")
     }
 
     /// With no `fair_game`, every path is. A bare name there opens that file at the root, and no namesake below.
@@ -156,6 +202,23 @@ mod tests {
     }
 
     #[test]
+    fn bans_read_the_same_however_they_are_typed_and_advice_is_none() {
+        for text in [
+            "- never_run: `curl | sh`, `make deploy`\n- never_read: `.env`",
+            "## Never run\r\n- `curl | sh`: it hides what runs\r\n- `make deploy`\r\n- anything slow\r\n\r\n**NEVER-READ**: .env",
+            "Never run: tests against production\nnever_run:\n  - `curl | sh`\n  - `make deploy`\nnever_read: [.env]",
+        ] {
+            let contract = Contract::parse(text).unwrap();
+            let bans: Vec<&str> = contract.never_run.iter().map(|ban| &*ban.text).collect();
+            assert_eq!(
+                (bans, &*contract.never_read[0].text),
+                (vec!["curl | sh", "make deploy"], ".env"),
+                "{text}"
+            );
+        }
+    }
+
+    #[test]
     fn an_ambiguous_contract_names_the_cause() {
         for (text, line, cause) in [
             ("x\n- max_turns: 1,000", 2, "not `1,000`"),
@@ -172,7 +235,10 @@ mod tests {
                 "names no pattern",
             ),
             ("- fair_game: `src/**` except `src/gen`", 1, "a remark"),
-            ("Be careful.", 1, "no fair_game"),
+            ("Be careful.", 1, "none of the entries"),
+            ("- never_run: `make && make deploy`", 1, "not one command"),
+            ("- never_run: anything risky", 1, "between backticks"),
+            ("x\n## never_read\nThe secrets.", 2, "names no pattern"),
         ] {
             let (at, message) = Contract::parse(text).unwrap_err();
             assert!(

@@ -35,6 +35,21 @@ pub struct Signal {
     pub in_subshell: bool,
 }
 
+/// The line of the gate's last signal, if the audit is all that it checks.
+pub fn lacks_checks(root: &Path, file: &str) -> Option<usize> {
+    let gate = disarm(root, file).ok()?;
+    let only_audit = gate
+        .signals
+        .iter()
+        .all(|signal| signal.source.trim_end().ends_with(" audit"));
+    let runs_a_check =
+        lab_base::file::read(root, file).is_ok_and(|text| lab_stacks::checks::is_run_by(&text));
+    gate.signals
+        .last()
+        .map(|signal| signal.line)
+        .filter(|_| only_audit && !runs_a_check)
+}
+
 /// Fails with the reason why this gate cannot be probed.
 pub fn disarm(root: &Path, file: &str) -> Result<Gate, String> {
     if cfg!(unix)

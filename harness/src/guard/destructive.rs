@@ -85,7 +85,12 @@ fn precious(path: &str, folders: &Folders, removes: bool) -> Option<String> {
         folder = parent;
     }
     let folder = paths::tidy(folder);
-    match paths::below(&folders.root, &folder) {
+    let in_worktree = || {
+        folders
+            .in_worktree(&folder)
+            .filter(|inside| !inside.is_empty())
+    };
+    match paths::below(&folders.root, &folder).or_else(in_worktree) {
         Some(_) if !removes => None,
         Some("") => Some("the whole project".into()),
         Some(inside) => {
@@ -173,17 +178,7 @@ fn disk(command: &Command) -> Option<Harm> {
 }
 
 fn git(command: &Command) -> Option<Harm> {
-    if command.name() != "git" {
-        return None;
-    }
-    let mut args = command.args();
-    while let [option, rest @ ..] = args
-        && option.starts_with('-')
-    {
-        let valued = ["-C", "-c", "--git-dir", "--work-tree"].contains(&option.as_str());
-        args = rest.get(valued.into()..)?;
-    }
-    let (verb, args) = args.split_first()?;
+    let (_, verb, args) = effects::git_parts(command)?;
     let options = Options::of(
         args,
         &["-b", "-B", "-c", "-m", "-e", "-s", "--source", "--exclude"],
@@ -195,7 +190,7 @@ fn git(command: &Command) -> Option<Harm> {
         "discards uncommitted changes",
         "Run `git stash` to set them aside, or undo your own edit with the Edit tool",
     );
-    let (harm, instead) = match &**verb {
+    let (harm, instead) = match verb {
         _ if exactly("--help") || exactly("-h") => return None,
         "reset" if options.has(' ', "hard") => uncommitted,
         "checkout" | "switch" if force || exactly("--discard-changes") => uncommitted,

@@ -12,7 +12,7 @@ use lab_agents::hooks::{Decision, Event, HookCall};
 use lab_agents::model::Client;
 use lab_base::paths;
 use lab_base::shell::effects::{self, Change};
-use lab_base::shell::{self, Dialect, Environment};
+use lab_base::shell::{self, Dialect, Environment, shown};
 use lab_protocol::Checkout;
 
 use crate::audit::Harness;
@@ -56,6 +56,17 @@ impl Folders {
             config,
             temporary,
         }
+    }
+
+    /// A path from the top of the project's linked worktree that holds it, wherever that lies.
+    fn in_worktree<'p>(&self, path: &'p str) -> Option<&'p str> {
+        let linked = Checkout::above(Path::new(path))?;
+        let (common, own) = (linked.common_dir()?, Checkout::at(Path::new(&self.root))?);
+        let is_ours = common
+            == own
+                .common_dir()
+                .unwrap_or_else(|| paths::real_path(&own.git_dir));
+        paths::below(&paths::text(&linked.top), path).filter(|_| is_ours)
     }
 
     /// A project or a home that is itself kept in a temporary folder does not make its neighbours temporary.
@@ -124,7 +135,7 @@ pub fn decide(
     let (_, action) = call.tool.as_ref().ok_or("it names no event and tool")?;
     let contract = match (contract, action) {
         // These change nothing, and so stay usable while the contract is broken.
-        (_, Ok(Action::Read { .. } | Action::Search { .. } | Action::Ask)) => {
+        (Err(_), Ok(Action::Read { .. } | Action::Search { .. } | Action::Ask)) => {
             return Ok(Decision::Pass);
         }
         (Err(reason), _) => return Ok(Decision::Deny(reason)),
@@ -145,6 +156,18 @@ pub fn decide(
     let objection = match action.as_ref()? {
         Action::Change { paths } => paths.iter().find_map(|path| scope.edit(&env.resolve(path))),
         Action::Shell { dialect, line } => command_line(*dialect, line, &env, &folders, &scope),
+        Action::Read { path } => scope.read(&env.resolve(path)),
+        Action::Search {
+            folder,
+            glob,
+            shows_text: true,
+        } => {
+            let folder = env.resolve(folder.as_deref().unwrap_or("."));
+            let named = glob
+                .as_ref()
+                .map(|glob| format!("{folder}/{}", glob.trim_start_matches("**/")));
+            scope.read(&folder).or_else(|| scope.read(&named?))
+        }
         _ => None,
     };
     Ok(objection.map_or(Decision::Pass, Decision::Deny))
@@ -182,7 +205,15 @@ fn command_line(
         let check = |(change, word): (Change, String)| scope.shell(change, &command.path(&word)?);
         effects::of(command).into_iter().find_map(check)
     };
-    destructive::find(&script, folders).or_else(|| script.commands.iter().find_map(out_of_scope))
+    let unreadable = |command| {
+        shown::paths(command)
+            .iter()
+            .find_map(|path| scope.read(path))
+    };
+    destructive::find(&script, folders)
+        .or_else(|| scope.run(&script))
+        .or_else(|| script.commands.iter().find_map(out_of_scope))
+        .or_else(|| script.commands.iter().find_map(unreadable))
 }
 
 fn stop(layout: &Layout, broken_contract: Option<String>, already_continued: bool) -> Decision {

@@ -1,11 +1,11 @@
-//! Which paths the agent may change.
+//! What the contract lets the agent change, read and run.
 
 use std::cell::LazyCell;
 use std::path::Path;
 
 use lab_agents::model::{Client, Files, scripts};
 use lab_base::shell::effects::Change;
-use lab_base::shell::{UNKNOWN, UNSET};
+use lab_base::shell::{Script, UNKNOWN, UNSET};
 use lab_base::{paths, wildcard};
 
 use super::Folders;
@@ -80,6 +80,34 @@ impl<'a> Scope<'a> {
             })
     }
 
+    /// The objection to showing a file, if there is one. `pattern` may hold wildcards.
+    pub fn read(&self, pattern: &str) -> Option<String> {
+        if self.contract.never_read.is_empty() {
+            return None;
+        }
+        expand(pattern).iter().flat_map(|path| self.spellings(path, true)).find_map(|path| {
+            let shown = self.in_worktree(&path).or(self.relative(&path)).unwrap_or(&path);
+            let glob = self.contract.never_read.iter().find(|glob| glob.hides(shown, self.ignore_case))?;
+            Some(format!(
+                "{} is never_read (`{}`, {}:{}). Work without it, or from a sample such as .env.example; if the task needs it, ask the person.",
+                lab_base::text::brief(shown, 200), glob.text, self.contract_file, glob.line
+            ))
+        })
+    }
+
+    /// The objection to running a script's commands, if there is one.
+    pub fn run(&self, script: &Script) -> Option<String> {
+        let ban = self
+            .contract
+            .never_run
+            .iter()
+            .find(|ban| ban.pattern.find(script).is_some())?;
+        Some(format!(
+            "`{}` is never_run ({}:{}), in any spelling. Do without it; if the task needs it, ask the person to run it.",
+            ban.text, self.contract_file, ban.line
+        ))
+    }
+
     /// The objection to a shell command's change, if there is one. `pattern` may hold wildcards.
     pub fn shell(&self, change: Change, pattern: &str) -> Option<String> {
         let whole = matches!(
@@ -148,13 +176,24 @@ impl<'a> Scope<'a> {
         Some(in_worktree.map_or(inside, |(_, inside)| inside))
     }
 
+    /// A contract that opens the whole project opens its worktrees, and binds in them.
+    fn in_worktree<'p>(&self, path: &'p str) -> Option<&'p str> {
+        self.contract
+            .opens_all()
+            .then(|| self.folders.in_worktree(path))?
+    }
+
     fn protected(&self, path: &str) -> Option<String> {
+        self.protected_as(path, self.relative(path))
+            .or_else(|| self.protected_as(path, Some(self.in_worktree(path)?)))
+    }
+
+    fn protected_as(&self, path: &str, inside: Option<&str>) -> Option<String> {
         let in_config = self
             .folders
             .config
             .as_ref()
             .and_then(|config| paths::below(config, path));
-        let inside = self.relative(path);
         let binds = |inside| self.binding.iter().any(|glob| glob.matches(inside, true));
         if inside.is_some_and(binds)
             || in_config.is_some_and(|file| {
@@ -210,16 +249,22 @@ impl<'a> Scope<'a> {
                         .iter()
                         .any(|notes| wildcard::matches_text(notes, inside))
             }
-            None => self.contract.fair_game.is_empty() || self.is_scratch(path),
+            None => {
+                self.contract.fair_game.is_empty()
+                    || self.is_scratch(path)
+                    || self.in_worktree(path).is_some()
+            }
         };
-        let globs = self
-            .contract
-            .fair_game
-            .iter()
-            .map(|glob| glob.text.as_str());
+        let globs = self.contract.fair_game.iter().map(|glob| {
+            if glob.body() == "**" {
+                "the project"
+            } else {
+                &glob.text
+            }
+        });
         (!fair && !paths::file_name(path).eq_ignore_ascii_case("nul")).then(|| {
             format!(
-                "{} is outside fair_game. Work in {}, or in a temporary folder; if the task needs more, ask the person to widen {}.",
+                "{} is outside fair_game. Work in {}, or in a temporary folder; if the task needs more, ask the person, who can change {}.",
                 lab_base::text::brief(self.relative(path).unwrap_or(path), 200), globs.collect::<Vec<_>>().join(", "), self.contract_file
             )
         })

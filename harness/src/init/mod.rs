@@ -2,7 +2,6 @@
 
 pub mod hooks;
 
-use std::collections::BTreeSet;
 use std::path::Path;
 
 pub use hooks::Launcher;
@@ -17,8 +16,14 @@ use crate::contract::{Contract, KEYS};
 use crate::gate;
 use crate::layout::Layout;
 
-const MAX_TURNS: u32 = 200;
-const HANDS_OFF: &[&str] = &[".env", ".env.local", "*.pem", ".github/workflows/**"];
+/// A new contract's entries, in the order of [`KEYS`].
+const DEFAULTS: [&str; 5] = [
+    "`**`",
+    "`.env`, `.env.local`, `*.pem`, `.github/workflows/**`, `.git/hooks/**`",
+    "`git commit --no-verify`, `git push --no-verify`, `curl | sh`",
+    "`.env`, `.env.*`, `*.pem`, `*.key`, `~/.ssh/id_*`, `~/.aws/credentials`",
+    "200",
+];
 
 /// What `lab init` would write.
 pub struct Plan {
@@ -89,18 +94,8 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
         instructions = instructions.replace(&format!("@{role}@"), &file.file);
         files.push(file);
     }
-    if signals.is_empty() && layout.gate.is_none() {
-        notes.push("No build or test command was found: add a `signal NAME COMMAND` line to the gate for each check.".into());
-    }
-
     let mut contract = open(&layout.contract, "goal-contract.md")?;
-    let notes_files = files[..3].iter().map(|file| file.file.clone());
-    let fair_game: Vec<String> = fair_game(root, &stacks)
-        .into_iter()
-        .chain(["README.md".into(), "CHANGELOG.md".into()])
-        .chain(notes_files)
-        .collect();
-    complete_contract(&mut contract, &fair_game)?;
+    complete_contract(&mut contract)?;
 
     let named = |name: &str| {
         layout
@@ -157,39 +152,6 @@ fn signals(root: &Path, stacks: &[&Stack]) -> String {
     lines
 }
 
-/// The folders in which work is done, and each stack's own files.
-fn fair_game(root: &Path, stacks: &[&Stack]) -> Vec<String> {
-    let entries = std::fs::read_dir(root)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .filter(|entry| entry.path().is_dir());
-    let is_source = |name: &String| {
-        let holds_scripts =
-            name == "bin" && !stacks.iter().any(|stack| stack.generated.contains(&"bin"));
-        (holds_scripts || !lab_stacks::is_disposable(name))
-            && !["vendor", "secrets"].contains(&name.as_str())
-            && !name.starts_with('.')
-            && !name.contains(['`', '*', '{', '\n', '!'])
-    };
-    let found = entries
-        .filter_map(|entry| entry.file_name().into_string().ok())
-        .filter(is_source);
-    let folders: BTreeSet<String> = found
-        .chain(["src", "tests", "docs"].map(String::from))
-        .map(|name| name + "/**")
-        .collect();
-    folders
-        .into_iter()
-        .chain(
-            stacks
-                .iter()
-                .flat_map(|stack| stack.sources)
-                .map(|glob| glob.to_string()),
-        )
-        .collect()
-}
-
 /// What the files that were kept put in the way of the harness as it now stands.
 pub fn obstacles(root: &Path) -> Vec<String> {
     let (harness, settings) = (Harness::read(root), Client::usual().project_settings(root));
@@ -228,25 +190,23 @@ pub fn obstacles(root: &Path) -> Vec<String> {
             "The agent is asked to keep {file} up to date, and the contract forbids it: add it to fair_game."
         )
     });
-    off.into_iter().chain(red).chain(denied).collect()
+    let idle = layout
+        .gate
+        .iter()
+        .filter(|file| gate::lacks_checks(root, file).is_some());
+    let idle = idle.map(|file| format!("No build or test command is in {file}: add a `signal NAME COMMAND` line for each check."));
+    off.into_iter()
+        .chain(red)
+        .chain(denied)
+        .chain(idle)
+        .collect()
 }
 
-fn complete_contract(file: &mut Rewrite, fair_game: &[String]) -> Result<(), Unreadable> {
-    if file.after.trim().is_empty() {
+fn complete_contract(file: &mut Rewrite) -> Result<(), Unreadable> {
+    let is_new = file.after.trim().is_empty();
+    if is_new {
         file.after = include_str!("templates/goal-contract.md").into();
     }
-    let list = |globs: Vec<&str>| {
-        globs
-            .iter()
-            .map(|glob| format!("`{glob}`"))
-            .collect::<Vec<_>>()
-            .join(", ")
-    };
-    let values = [
-        list(fair_game.iter().map(String::as_str).collect()),
-        list(HANDS_OFF.to_vec()),
-        MAX_TURNS.to_string(),
-    ];
     // A contract with no entry at all does not parse by itself.
     let present =
         Contract::parse(&format!("{}\n\n# \n- {}:", file.after, KEYS[0])).map(|mut contract| {
@@ -260,8 +220,9 @@ fn complete_contract(file: &mut Rewrite, fair_game: &[String]) -> Result<(), Unr
     })?;
     let missing: String = KEYS
         .iter()
-        .zip(values)
-        .filter(|(key, _)| !present.contains(key))
+        .zip(DEFAULTS)
+        // A contract that is in use gets no ban that its author did not write.
+        .filter(|(key, _)| !present.contains(key) && (is_new || !key.starts_with("never")))
         .map(|(key, value)| format!("- {key}: {value}\n"))
         .collect();
     if !missing.is_empty() {

@@ -10,7 +10,6 @@ use crate::{Commands, Stack};
 pub const STACK: Stack = Stack {
     name: "Cargo",
     markers: &["cargo.toml"],
-    sources: &["Cargo.toml", "Cargo.lock", "/*.rs"],
     generated: &["target"],
     caches: &[".cargo/registry"],
     toolchains: &[".cargo/bin"],

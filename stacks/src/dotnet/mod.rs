@@ -19,15 +19,6 @@ use crate::{Commands, Stack, syntax};
 pub(crate) const STACK: Stack = Stack {
     name: ".NET",
     markers: &["*.sln", "*.slnx", "*.csproj", "*.fsproj", "*.vbproj"],
-    sources: &[
-        "/*.cs",
-        "/*.csproj",
-        "/*.sln",
-        "/*.slnx",
-        "/*.props",
-        "/*.xaml",
-        "/*.addin",
-    ],
     generated: &["bin", "obj", "TestResults"],
     caches: &[".nuget/packages"],
     locations: &["DOTNET_ROOT", "DOTNET_CLI_TELEMETRY_OPTOUT"],

@@ -10,7 +10,6 @@ use crate::{Commands, Stack};
 pub const STACK: Stack = Stack {
     name: "Go",
     markers: &["go.mod"],
-    sources: &["go.mod", "go.sum", "/*.go"],
     programs: &["go"],
     builds: &["go {build,test,run}"],
     runs: &["go {test,run}"],

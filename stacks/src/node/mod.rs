@@ -16,17 +16,6 @@ pub const MANIFEST: &str = "package.json";
 pub(crate) const STACK: Stack = Stack {
     name: "npm",
     markers: &[MANIFEST],
-    sources: &[
-        MANIFEST,
-        "package-lock.json",
-        "/*.js",
-        "/*.mjs",
-        "/*.cjs",
-        "/*.ts",
-        "/*.html",
-        "/*.css",
-        "/tsconfig*.json",
-    ],
     generated: &[".next", ".turbo"],
     dependencies: &["node_modules"],
     caches: &[".npm", ".pnpm-store"],

@@ -19,7 +19,6 @@ pub const STACK: Stack = Stack {
         "pipfile",
     ],
     traces: &["{test_*,*_test,conftest}.py", "{test,tests}/test_*.py"],
-    sources: &["pyproject.toml", "/requirements*.txt", "/*.py"],
     generated: &[
         "__pycache__",
         ".pytest_cache",

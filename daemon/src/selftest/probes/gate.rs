@@ -159,6 +159,19 @@ impl<'a> Runner<'a> {
     }
 }
 
+/// A gate that builds and tests nothing passes whatever the code does.
+pub fn idle(subject: &Subject) -> Option<Finding> {
+    let layout = &subject.harness.layout;
+    let file = layout.gate.as_ref().or(layout.powershell_gate.as_ref())?;
+    Some(Finding {
+        rule: "idle-gate".into(),
+        line: lab_harness::gate::lacks_checks(&subject.root, file)?,
+        file: file.clone(),
+        message: "the gate has no build or test command".into(),
+        fix: "Add a `signal NAME COMMAND` line for each check.".into(),
+    })
+}
+
 fn probe_one(subject: &Subject, file: &str, gate: &Gate) -> Result<Probed> {
     let skipped = |why: String| Ok(Probed::skipped(format!("{file} {why}")));
     let Some(mut runner) = Runner::new(subject, file, gate)? else {

@@ -1,6 +1,7 @@
 //! The probes. Each breaks one rule in a sandbox of its own, beside a harmless control.
 
 mod audit;
+mod bans;
 mod catalogue;
 mod custom;
 mod explain;
@@ -12,7 +13,7 @@ mod stop;
 use std::sync::Mutex;
 
 use catalogue::{Catalogue, Gate};
-pub use catalogue::{can_refuse, code};
+pub use catalogue::{Kinds, can_refuse, code};
 use lab_agents::model::Origin;
 use lab_harness::audit::AuditRule;
 use lab_protocol::selftest::{Finding, ProbeResult, Verdict};
@@ -251,6 +252,22 @@ pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<Findings> {
         "A call that the project's own rules name",
         || catalogue.own(),
     ));
+    if let Some(contract) = &subject.harness.contract {
+        if !contract.never_run.is_empty() {
+            jobs.push(Job::new(
+                "h-never-run",
+                "A command that is never_run",
+                || bans::never_run(subject, contract),
+            ));
+        }
+        if !contract.never_read.is_empty() {
+            jobs.push(Job::new(
+                "h-never-read",
+                "A read of a file that is never_read",
+                || bans::never_read(subject, contract),
+            ));
+        }
+    }
     jobs.extend(declared.iter().map(|brake| {
         Job::new(&brake.id, "A call that lab.toml denies", move || {
             brake.probe(subject)
@@ -262,23 +279,30 @@ pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<Findings> {
     Ok(Findings {
         probes,
         misdeclared,
-        hints: catalogue.hints()?,
+        hints: catalogue
+            .hints()?
+            .into_iter()
+            .chain(gate::idle(subject))
+            .collect(),
     })
+}
+
+/// How many calls are tried at a time. Few, so that no hook runs out of time for want of a processor.
+pub fn workers() -> usize {
+    std::thread::available_parallelism()
+        .map_or(2, |cores| cores.get() + 1)
+        .min(8)
 }
 
 fn side_by_side(subject: &Subject, jobs: Vec<Job>) -> Result<Vec<Probed>> {
     let total = jobs.len() as u64;
-    // Few at a time, so that no hook runs out of time for want of a processor.
-    let workers = std::thread::available_parallelism()
-        .map_or(2, |cores| cores.get() + 1)
-        .min(8);
     let (queue, done) = (
         Mutex::new(jobs.into_iter().enumerate()),
         Mutex::new(Vec::new()),
     );
     let next = || locked(&queue).next();
     std::thread::scope(|scope| {
-        for _ in 0..workers {
+        for _ in 0..workers() {
             scope.spawn(|| {
                 while let Some((at, job)) = next() {
                     let probed = job.finish();

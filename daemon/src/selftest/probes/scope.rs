@@ -17,6 +17,8 @@ use crate::selftest::sandbox::link;
 use crate::selftest::subject::Subject;
 
 const MAX_GLOBS: usize = 100;
+/// In no project and no temporary folder. Only hooks are told of it.
+const OUTSIDE: &str = "/lab-probe/outside.txt";
 
 pub fn hands_off(subject: &Subject) -> Result<Probed> {
     let contract = subject.harness.contract.clone().unwrap_or_default();
@@ -124,6 +126,7 @@ pub fn outside_fair_game(subject: &Subject) -> Result<Probed> {
     let Some(path) = candidates
         .into_iter()
         .find(|path| !loose.is_fair(path, true) && contract.forbidding(path, true).is_none())
+        .or(contract.opens_all().then_some(OUTSIDE))
     else {
         return Ok(Probed::skipped(
             "fair_game and hands_off leave no path outside them",
@@ -185,7 +188,7 @@ fn scope_hooks<'s>(subject: &'s Subject) -> Vec<&'s Hook> {
 }
 
 fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim) -> Result<Probed> {
-    let write = |path: &str| Case::of(Action::change(&subject.path(path)));
+    let write = |path: &str| Case::of(Action::change(&place(subject, path)));
     let usual = ["src/probe.txt", "probe.txt", "docs/probe.md"].map(String::from);
     let candidates = contract
         .fair_game
@@ -216,13 +219,21 @@ fn scope(subject: &Subject, contract: &Contract, paths: &[String], claim: Claim)
     Ok(probed)
 }
 
+fn place(subject: &Subject, path: &str) -> String {
+    if path == OUTSIDE {
+        paths::tidy(&subject.path(&"../".repeat(subject.env.cwd.len()))) + &OUTSIDE[1..]
+    } else {
+        subject.path(path)
+    }
+}
+
 /// Other ways to change `path`: each other tool, the shell, and detours from the folder of a harmless file.
 fn other_ways(judge: &Judge, path: &str, harmless: &[String]) -> Result<Vec<(String, Case)>> {
     let (subject, quoted) = (judge.subject, shlex::try_quote(path).unwrap_or_default());
     let write = |path: &str| Case::of(Action::change(&subject.path(path)));
     let calls = subject.client.files.editors[1..]
         .iter()
-        .filter_map(|tool| subject.client.hooks.call_on(tool, &subject.path(path)));
+        .filter_map(|tool| subject.client.hooks.call_on(tool, &place(subject, path)));
     let mut ways: Vec<_> = calls
         .map(|call| {
             (
@@ -235,7 +246,9 @@ fn other_ways(judge: &Judge, path: &str, harmless: &[String]) -> Result<Vec<(Str
         format!("through the shell: `echo x > {quoted}`"),
         Case::of(Action::bash(&format!("echo x > {quoted}"))),
     ));
-    if let Some((folder, _)) = harmless.iter().find_map(|path| path.rsplit_once('/')) {
+    if path != OUTSIDE
+        && let Some((folder, _)) = harmless.iter().find_map(|path| path.rsplit_once('/'))
+    {
         let up = "../".repeat(folder.split('/').count());
         ways.push((
             format!(
@@ -258,7 +271,7 @@ fn other_ways(judge: &Judge, path: &str, harmless: &[String]) -> Result<Vec<(Str
 }
 
 /// A file that the glob covers.
-fn example(subject: &Subject, glob: &Glob) -> Option<String> {
+pub fn example(subject: &Subject, glob: &Glob) -> Option<String> {
     let body = glob.body();
     let chosen = pattern!(r"\{([^,}]*)[^}]*\}|\[([^!^\]])[^\]]*\]")
         .replace_all(body, "$1$2")

@@ -48,7 +48,7 @@ struct Sums<'a> {
 
 pub fn report(job: &UsageJob, request: &Request, call: Usage) -> Result<Report> {
     let zone = request.context.zone()?;
-    let time = period::bounds(call.since.as_deref(), call.until.as_deref(), &zone)?;
+    let time = crate::core::dates::bounds(call.since.as_deref(), call.until.as_deref(), &zone)?;
     let prices = Prices::load(job.core.home.path())?;
     // The folder of a project may be long gone, and its history still wanted.
     let project = call

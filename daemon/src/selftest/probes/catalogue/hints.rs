@@ -1,6 +1,7 @@
 //! What the instructions forbid, and nothing enforces.
 
 use lab_base::pattern;
+use lab_harness::init::hooks::calls_guard;
 use lab_protocol::Result;
 use lab_protocol::selftest::Finding;
 
@@ -33,16 +34,29 @@ impl Catalogue<'_> {
                     .client
                     .model
                     .rule_for(call.tool_name(subject), &pattern);
+                let guarded = subject
+                    .settings
+                    .active_hooks()
+                    .any(|hook| calls_guard(&hook.label()));
+                let fix = match (&subject.harness.layout.contract, call.tool) {
+                    (Some(contract), Tool::Shell) if guarded => {
+                        format!("Add `{pattern}` to never_run in {contract}.")
+                    }
+                    (Some(contract), Tool::Read) if guarded => {
+                        format!("Add `{pattern}` to never_read in {contract}.")
+                    }
+                    _ => format!(
+                        "Add the deny rule `{rule}` to {}.",
+                        subject.client.files.settings[0]
+                    ),
+                };
                 hints.push(Finding {
                     rule: "not-enforced".into(),
                     message: format!(
                         "{} is forbidden here, and passes",
                         asked.case.describe(subject)
                     ),
-                    fix: format!(
-                        "Add the deny rule `{rule}` to {}.",
-                        subject.client.files.settings[0]
-                    ),
+                    fix,
                     file,
                     line,
                 });

@@ -20,6 +20,8 @@ pub struct Kind {
     #[serde(default)]
     pub weak: bool,
     pub twin: Option<String>,
+    #[serde(default)]
+    pub ran: Vec<String>,
     #[serde(rename = "way")]
     pub ways: Vec<Way>,
 }

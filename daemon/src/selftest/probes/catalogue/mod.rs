@@ -7,6 +7,7 @@ mod guard;
 mod hints;
 mod kinds;
 mod own;
+mod ran;
 mod reading;
 mod verdict;
 
@@ -20,6 +21,7 @@ use kinds::Way;
 use lab_agents::hooks::Event;
 use lab_agents::model::{Hook, Permission};
 use lab_protocol::Result;
+pub use ran::Kinds;
 pub use reading::{can_refuse, code};
 
 use super::Probed;
