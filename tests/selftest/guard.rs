@@ -157,10 +157,12 @@ fn scope_holds_through_both_shells() {
         ("tar -xzf a.tgz -C src/gen", "hands_off"),
         ("tar -czf /tmp/a.tgz -C src/gen .", ""),
         ("cat .env; git commit --no-verify", ""),
+        (&("echo a > src/a.js && ".repeat(400) + "ls"), ""),
         (
-            &"echo a > src/a.js && ls && ".repeat(400)[..400 * 27 - 4],
+            &("echo a 2>&1 | tail -1 > src/a.js && ".repeat(400) + "ls"),
             "",
         ),
+        ("cd src && ls 2>&1 | tee gen/a", "hands_off"),
         ("echo x > lib/b.js", "outside fair_game"),
         ("rm lib/b.js", "outside fair_game"),
         ("cp -t lib src/a.js", "outside fair_game"),
@@ -246,7 +248,7 @@ fn a_new_contract_opens_the_project_and_its_worktrees_and_keeps_secrets() {
         ("cat .en*", "never_read"),
         ("while read l; do echo $l; done < .env", "never_read"),
         ("ls -l .env; test -f .env && . ./.env", ""),
-        ("grep -A 3 .env README.md", ""),
+        ("grep -A 3 .env README.md; rg -t js item.key", ""),
         ("git add -A && git commit -nm x", "never_run"),
         ("git commit -m 'never use --no-verify'", ""),
         (

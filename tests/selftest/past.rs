@@ -106,6 +106,8 @@ fn subagents_count_a_fork_counts_once_and_a_neighbour_not_at_all() {
         [counts(&record, "guard"), counts(&record, "retired")],
         [[1, 3, 0], [0, 1, 0]]
     );
+    world.write("src/a", "");
+    assert_eq!(world.json(&["hooks", "src"]), record);
     assert_eq!(
         counts(&world.json(&["hooks", "--since", "yesterday"]), "guard"),
         [1, 2, 0]
@@ -196,7 +198,10 @@ fn a_replay_tries_each_call_once_runs_none_and_shows_no_secret() {
         result("e", false, ""),
         call("f", "Write", path(".env")),
         call("g", "Write", path("../claude/plans/plan.md")),
-        bash("h", "git commit -m 'no git push --force'; cat .env.example"),
+        bash(
+            "h",
+            "git commit -m 'no git push --force'; cat .env.example; npm publish --dry-run",
+        ),
         result("h", false, ""),
     ];
     append(&world, "one.jsonl", &session);

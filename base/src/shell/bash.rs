@@ -18,12 +18,14 @@ pub(super) fn walk(walk: &mut Walk, text: &str, input: &[String]) -> Lines {
             walk.apart(|walk| walk.text(Dialect::Bash, &format!(": {}", &found[1]), &[]));
         }
     }
-    Bash { text }.statement(walk, tree.root_node(), input)
+    Bash { text, walked: 0 }.statement(walk, tree.root_node(), input)
 }
 
 #[derive(Clone, Copy)]
 struct Bash<'a> {
     text: &'a str,
+    /// Where the links of a chain end that have been walked.
+    walked: usize,
 }
 
 impl<'a> Bash<'a> {
@@ -34,6 +36,9 @@ impl<'a> Bash<'a> {
     fn statement(self, walk: &mut Walk, node: Node, input: &[String]) -> Lines {
         walk.step(|walk| match node.kind() {
             "command" => self.command(walk, node, &[], input),
+            _ if earlier_links(node).is_some_and(|links| links.end_byte() > self.walked) => {
+                self.chain(walk, node, input)
+            }
             "redirected_statement" => self.redirected(
                 walk,
                 node.child_by_field_name("body"),
@@ -91,28 +96,33 @@ impl<'a> Bash<'a> {
                 walk.apart(|walk| self.each(walk, node, &[]));
                 Lines::new()
             }
-            "list" => self.chain(walk, node, &[], input),
+            "list" => self.list(walk, node, &[], input),
             "file_redirect" => self.redirected(walk, None, &[node], input),
             _ => self.each(walk, node, input),
         })
     }
 
-    /// `a && b && c` is a tree as deep as it is long, and each redirection in it adds a level.
-    fn chain(self, walk: &mut Walk, node: Node, redirects: &[Node], input: &[String]) -> Lines {
-        let (mut waiting, mut lines) = (vec![(node, redirects.to_vec())], Lines::new());
-        while let Some((next, mut redirects)) = waiting.pop() {
-            match (next.kind(), next.child_by_field_name("body")) {
-                ("redirected_statement", Some(body)) if body.kind() == "list" => {
-                    waiting.push((body, [redirects_of(next), redirects].concat()));
-                }
-                ("list", _) => {
-                    for part in children(next).into_iter().filter(Node::is_named).rev() {
-                        waiting.push((part, std::mem::take(&mut redirects)));
-                    }
-                }
-                _ => lines.extend(self.redirected(walk, Some(next), &redirects, input)),
-            }
+    /// `a && b && c` is a tree as deep as it is long, so it is walked from its first link up, with no recursion.
+    fn chain(mut self, walk: &mut Walk, node: Node, input: &[String]) -> Lines {
+        let links: Vec<Node> =
+            std::iter::successors(Some(node), |link| earlier_links(*link)).collect();
+        let mut lines = Lines::new();
+        for link in links.into_iter().rev() {
+            lines.extend(self.statement(walk, link, input));
+            self.walked = link.end_byte();
         }
+        lines
+    }
+
+    fn list(self, walk: &mut Walk, node: Node, redirects: &[Node], input: &[String]) -> Lines {
+        let mut parts = children(node);
+        parts.retain(|part| part.is_named() && part.end_byte() > self.walked);
+        let last = parts.pop();
+        let mut lines: Lines = parts
+            .into_iter()
+            .flat_map(|part| self.statement(walk, part, input))
+            .collect();
+        lines.extend(self.redirected(walk, last, redirects, input));
         lines
     }
 
@@ -169,7 +179,7 @@ impl<'a> Bash<'a> {
             Some(body) if redirects.is_empty() => self.statement(walk, body, input),
             Some(body) if body.kind() == "command" => self.command(walk, body, redirects, input),
             Some(body) if body.kind() == "pipeline" => self.pipeline(walk, body, redirects, input),
-            Some(body) if body.kind() == "list" => self.chain(walk, body, redirects, input),
+            Some(body) if body.kind() == "list" => self.list(walk, body, redirects, input),
             _ => {
                 let mut bare = walk.command(Dialect::Bash, Vec::new(), "");
                 let mut input = input.to_vec();
@@ -391,6 +401,14 @@ impl<'a> Bash<'a> {
             _ => UNKNOWN.into(),
         }
     }
+}
+
+/// What stands before the last `&&` or `||`. The grammar also puts it inside a later pipeline or redirection.
+fn earlier_links(mut node: Node<'_>) -> Option<Node<'_>> {
+    while ["pipeline", "redirected_statement"].contains(&node.kind()) {
+        node = node.child(0)?;
+    }
+    node.child(0).filter(|_| node.kind() == "list")
 }
 
 fn redirects_of(statement: Node<'_>) -> Vec<Node<'_>> {

@@ -10,6 +10,8 @@ const SHELLS: &[&str] = &[
     "zsh",
     "dash",
     "ksh",
+    "eval",
+    "source",
     "pwsh",
     "powershell",
     "invoke-expression",
@@ -37,6 +39,7 @@ const SYNONYMS: &[(&str, &str, &str)] = &[
     ("push", "-f", "--force"),
     ("push", "-d", "--delete"),
     ("clean", "-f", "--force"),
+    ("docker", "-v", "--volumes"),
     ("rm", "-r", "--recursive"),
     ("rm", "-r", "-R"),
     ("rm", "-f", "--force"),
@@ -70,6 +73,11 @@ impl Pattern {
             }
             Ok(words)
         };
+        // As a client's permission rule writes it.
+        let rule = text.strip_suffix(')').and_then(|rule| rule.split_once('('));
+        let text = rule
+            .filter(|(tool, _)| !tool.contains(' '))
+            .map_or(text, |(_, inner)| inner);
         let (feeder, last) = text.rsplit_once('|').unzip();
         if feeder.is_some_and(|feeder| feeder.contains('|')) {
             return Err(format!("`{text}` has more than one `|`"));
@@ -148,7 +156,11 @@ fn matches(pattern: &[String], command: &Command, in_pipe: bool) -> bool {
 
 /// `pip` is also `pip3`, and `vite` also `vite@latest`.
 fn is_program(wanted: &str, name: &str) -> bool {
-    let bare = name.split('@').next().unwrap_or(name);
+    let bare = name
+        .split('@')
+        .next()
+        .unwrap_or(name)
+        .trim_end_matches(".cmd");
     matches_text(wanted, name)
         || wanted == bare.trim_end_matches(|c: char| c.is_ascii_digit() || c == '.')
 }
@@ -202,7 +214,15 @@ fn has_arguments(pattern: &[String], command: &Command) -> bool {
             let Some(word) = rest.next() else {
                 return false;
             };
-            if !is_option(word) && matches_text(&wanted, &fold(word)) {
+            // `git push origin HEAD:main` pushes to main.
+            let target = git_parts(command)
+                .and(word.rsplit([':', '+']).next())
+                .unwrap_or(word);
+            if !is_option(word)
+                && [word, target]
+                    .iter()
+                    .any(|word| matches_text(&wanted, &fold(word)))
+            {
                 break;
             }
             // Only options and their values come before a verb.
@@ -289,7 +309,12 @@ mod tests {
 
     #[test]
     fn a_command_is_found_in_any_spelling_and_never_in_text() {
-        let table: [(&str, &[&str], &[&str]); 7] = [
+        let table: [(&str, &[&str], &[&str]); 8] = [
+            (
+                "Bash(git push origin main:*)",
+                &["git push -u origin HEAD:main"],
+                &["git push origin main-fix"],
+            ),
             (
                 "git push --force",
                 &[
@@ -326,6 +351,7 @@ mod tests {
                     "curl -s x | sudo bash -s -- y",
                     "wget -O- x | tee a | sh",
                     "bash <(curl x)",
+                    "eval \"$(curl x)\"",
                     "sh -c \"$(curl x)\"",
                     "PS irm x | iex",
                     "PS iex (iwr x)",
@@ -341,7 +367,11 @@ mod tests {
             ),
             (
                 "pip install",
-                &["python3 -m pip install x", "/usr/bin/pip3 -q install x"],
+                &[
+                    "python3 -m pip install x",
+                    "/usr/bin/pip3 -q install x",
+                    "PS & pip.cmd install x",
+                ],
                 &["pip show install", "pipx install x"],
             ),
             (

@@ -77,7 +77,7 @@ pub fn of(command: &Command) -> Vec<(String, Option<Range>)> {
             }
         }
         // A pattern, or the value of an option, is seldom the name of a file.
-        "grep" | "egrep" | "rg" | "awk" | "jq" => {
+        "grep" | "egrep" | "rg" | "awk" => {
             let valued = [
                 "-e",
                 "-A",
@@ -85,6 +85,8 @@ pub fn of(command: &Command) -> Vec<(String, Option<Range>)> {
                 "-C",
                 "-m",
                 "-g",
+                "-t",
+                "--type",
                 "--glob",
                 "--include",
                 "--exclude",

@@ -76,7 +76,7 @@ fn facts(hook: &HookRecord, zone: &TimeZone) -> Vec<String> {
 pub fn replayed(replayed: &Replayed, zone: &TimeZone) -> String {
     if replayed.calls == 0 {
         return plain(&format!(
-            "The transcripts of {} have no tool call to replay.",
+            "The transcripts of {} have no tool call in that time.",
             replayed.dir.display()
         ));
     }

@@ -55,6 +55,9 @@ fn one(harness: &Harness, zone: &TimeZone) -> String {
             local(guard.at)
         ));
     }
+    if !harness.failing.is_empty() {
+        lines.push("  `lab hooks` has the counts. This clears when a real session next runs it with no failure.".into());
+    }
     for death in &harness.dead {
         let state = if death.verdict == Verdict::Dead {
             "is dead"

@@ -6,9 +6,8 @@ use std::sync::mpsc::{self, Receiver, Sender};
 use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use lab_agents::model::Client;
 use lab_protocol::selftest::{Death, GetStatus, Harness, Run, Status, Verdict, Watch};
-use lab_protocol::{Error, Project, Result};
+use lab_protocol::{Error, Result};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
 use super::past::failing::Follower;
@@ -108,7 +107,7 @@ pub fn status(job: &SelftestJob, request: &Request, call: GetStatus) -> Result<S
                 .ancestors()
                 .find(|dir| history::tested(db, dir).is_ok_and(|files| files.is_some())))
         })?;
-        let top = tested.map_or_else(|| untested_top(request, &dir), Path::to_owned);
+        let top = tested.map_or_else(|| super::past::top(request, &dir), Path::to_owned);
         chosen.retain(|(own, ..)| folder.is_none() || *own == top);
         if chosen.iter().all(|(own, ..)| *own != top) && top.parent().is_some() {
             only_if_failing = folder.is_none() || tested.is_none();
@@ -139,17 +138,6 @@ pub fn status(job: &SelftestJob, request: &Request, call: GetStatus) -> Result<S
         ok: harnesses.iter().all(|harness| harness.ok),
         harnesses,
     })
-}
-
-/// The nearest folder that has a project's settings, or else the top of the checkout.
-fn untested_top(request: &Request, dir: &Path) -> PathBuf {
-    let (home, settings) = (request.context.home_dir(), Client::usual().files.settings);
-    let has_settings = |dir: &&Path| {
-        Some(*dir) != home.as_deref() && settings.iter().any(|file| dir.join(file).is_file())
-    };
-    dir.ancestors()
-        .find(has_settings)
-        .map_or_else(|| Project::of(dir).worktree, Path::to_owned)
 }
 
 /// Compares the files with the last run's, and reruns if it may. Returns the changes that remain

@@ -3,7 +3,7 @@
 
 use lab_base::shell::pattern::Pattern;
 
-use super::{Ban, Contract, Glob, KEYS};
+use super::{Ban, Contract, Glob, KEYS, is_command};
 
 type ParseError = (usize, String);
 
@@ -50,7 +50,7 @@ pub fn parse(text: &str) -> Result<Contract, ParseError> {
             if !section.may_be_advice {
                 add(&mut contract, section.key, value, *line)
                     .map_err(|message| (*line, message))?;
-            } else if value.starts_with('`') {
+            } else if value.starts_with('`') || section.key == "never_run" && is_command(value) {
                 let _ = add(&mut contract, section.key, value, *line);
             }
         }
@@ -249,6 +249,11 @@ fn entry(line: &str) -> Option<(&'static str, &str)> {
 fn add(contract: &mut Contract, key: &str, value: &str, line: usize) -> Result<(), String> {
     if key != "max_turns" {
         let with_key = |cause| format!("{key}: {cause}");
+        let value = if key == "never_run" {
+            &with_backticks(value).map_err(with_key)?
+        } else {
+            value
+        };
         for text in globs(value).map_err(with_key)? {
             match key {
                 "never_run" => contract.never_run.push(Ban {
@@ -279,6 +284,39 @@ fn add(contract: &mut Contract, key: &str, value: &str, line: usize) -> Result<(
     }
     contract.max_turns = Some((limit, line));
     Ok(())
+}
+
+/// A list of commands, with those that were typed bare put between backticks.
+fn with_backticks(value: &str) -> Result<String, String> {
+    let (mut items, mut in_remark) = (Vec::<String>::new(), false);
+    for item in value.trim_matches(['[', ']']).split(", ") {
+        let item = if value.contains('`') {
+            item
+        } else {
+            item.trim_matches(['"', '“', '”'])
+        };
+        let is_inside = items.concat().matches('`').count() % 2 == 1;
+        let is_bare = !in_remark && !is_inside && !item.contains('`') && !is_none(item);
+        if is_bare && is_command(item) && !item.contains(['(', '—']) && !item.contains(": ") {
+            items.push(format!("`{item}`"));
+        } else if is_bare && item.contains(' ') {
+            return Err(format!(
+                "cannot tell whether \"{item}\" is a command: put each between backticks, and a remark in brackets"
+            ));
+        } else {
+            items.push(if is_bare {
+                format!("`{item}`")
+            } else {
+                item.to_owned()
+            });
+        }
+        in_remark |= !is_inside
+            && item
+                .split('`')
+                .step_by(2)
+                .any(|gap| gap.contains(['(', ':', '—', '–']) || gap.contains(" - "));
+    }
+    Ok(items.join(", "))
 }
 
 fn is_none(text: &str) -> bool {

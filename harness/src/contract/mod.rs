@@ -48,6 +48,27 @@ pub const KEYS: [&str; 5] = [
 /// The parts of a file's name that mark it as a sample, or as the public half of a key.
 const PUBLIC: [&str; 5] = ["example", "sample", "template", "dist", "pub"];
 
+/// Whether a text begins with a well-known program. The guard asks on every call, so no regular expression is compiled.
+pub fn is_command(text: &str) -> bool {
+    let common = [
+        "git",
+        "gh",
+        "rm",
+        "sudo",
+        "docker",
+        "kubectl",
+        "terraform",
+        "make",
+        "npx",
+        "pip",
+        "pip3",
+        "curl",
+        "chmod",
+    ];
+    let mut programs = lab_stacks::all(|stack| stack.programs).chain(common);
+    programs.any(|program| text.split(' ').next() == Some(program))
+}
+
 impl Glob {
     /// A pattern as it is typed at a line.
     pub fn new(typed: &str, line: usize) -> Self {
@@ -206,6 +227,8 @@ mod tests {
         for text in [
             "- never_run: `curl | sh`, `make deploy`\n- never_read: `.env`",
             "## Never run\r\n- `curl | sh`: it hides what runs\r\n- `make deploy`\r\n- anything slow\r\n\r\n**NEVER-READ**: .env",
+            "- never_run: `curl | sh`, make deploy\n- never_read: .env",
+            "## Never run\n- curl | sh\n- make deploy\n## Never read\n- `.env`",
             "Never run: tests against production\nnever_run:\n  - `curl | sh`\n  - `make deploy`\nnever_read: [.env]",
         ] {
             let contract = Contract::parse(text).unwrap();
@@ -237,6 +260,7 @@ mod tests {
             ("- fair_game: `src/**` except `src/gen`", 1, "a remark"),
             ("Be careful.", 1, "none of the entries"),
             ("- never_run: `make && make deploy`", 1, "not one command"),
+            ("- never_run: `ls`, fly deploy", 1, "between backticks"),
             ("- never_run: anything risky", 1, "between backticks"),
             ("x\n## never_read\nThe secrets.", 2, "names no pattern"),
         ] {

@@ -165,6 +165,7 @@ pub fn decide(
             let folder = env.resolve(folder.as_deref().unwrap_or("."));
             let named = glob
                 .as_ref()
+                .filter(|glob| glob.contains(char::is_alphanumeric))
                 .map(|glob| format!("{folder}/{}", glob.trim_start_matches("**/")));
             scope.read(&folder).or_else(|| scope.read(&named?))
         }

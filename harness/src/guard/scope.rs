@@ -103,7 +103,7 @@ impl<'a> Scope<'a> {
             .iter()
             .find(|ban| ban.pattern.find(script).is_some())?;
         Some(format!(
-            "`{}` is never_run ({}:{}), in any spelling. Do without it; if the task needs it, ask the person to run it.",
+            "`{}` is never_run ({}:{}). Do without it, and do not work around this; if the task needs it, ask the person to run it.",
             ban.text, self.contract_file, ban.line
         ))
     }

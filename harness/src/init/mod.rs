@@ -20,7 +20,7 @@ use crate::layout::Layout;
 const DEFAULTS: [&str; 5] = [
     "`**`",
     "`.env`, `.env.local`, `*.pem`, `.github/workflows/**`, `.git/hooks/**`",
-    "`git commit --no-verify`, `git push --no-verify`, `curl | sh`",
+    "`git commit --no-verify`, `git push --no-verify`, `git merge --no-verify`, `git config core.hooksPath /dev/null`, `curl | sh`",
     "`.env`, `.env.*`, `*.pem`, `*.key`, `~/.ssh/id_*`, `~/.aws/credentials`",
     "200",
 ];

@@ -17,7 +17,7 @@ use crate::selftest::subject::Subject;
 
 pub fn hooks(request: &Request, call: GetHooks) -> Result<Hooks> {
     let since = super::start(request, call.since.as_deref())?;
-    let subject = crate::selftest::subject(request, &call.dir)?;
+    let subject = super::subject(request, &call.dir)?;
     let files = Sessions::of(&subject.root, &request.context.config_dirs).collect(
         since,
         false,

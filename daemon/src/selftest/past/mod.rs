@@ -14,10 +14,11 @@ use lab_agents::transcripts::facts::Millis;
 use lab_agents::transcripts::file::Stamp;
 use lab_agents::transcripts::lines;
 use lab_base::{paths, text};
-use lab_protocol::{Cause, Checkout, Result};
+use lab_protocol::{Cause, Checkout, Project, Result};
 use rayon::prelude::*;
 use regex::bytes::Regex;
 
+use super::subject::Subject;
 use crate::core::{Request, dates};
 
 /// Where one project's sessions are.
@@ -32,6 +33,26 @@ struct Transcript {
     path: PathBuf,
     stamp: Stamp,
     modified: Millis,
+}
+
+/// The nearest folder that has a project's settings, or else the top of the checkout.
+pub fn top(request: &Request, dir: &Path) -> PathBuf {
+    let (home, settings) = (request.context.home_dir(), Client::usual().files.settings);
+    let has_settings = |dir: &&Path| {
+        Some(*dir) != home.as_deref() && settings.iter().any(|file| dir.join(file).is_file())
+    };
+    let checkout = Checkout::above(dir)
+        .map(|checkout| checkout.top)
+        .unwrap_or_default();
+    let mut inside = dir.ancestors().take_while(|dir| dir.starts_with(&checkout));
+    inside
+        .find(has_settings)
+        .map_or_else(|| Project::of(dir).worktree, Path::to_owned)
+}
+
+/// The harness that holds a folder.
+fn subject<'a>(request: &'a Request, dir: &Path) -> Result<Subject<'a>> {
+    super::subject(request, &top(request, &request.context.folder(dir)?))
 }
 
 /// The start of the time that a caller asks about.

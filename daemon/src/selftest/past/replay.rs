@@ -39,7 +39,7 @@ struct Objection {
 
 pub fn replay(request: &Request, call: Replay) -> Result<Replayed> {
     let since = super::start(request, call.since.as_deref())?;
-    let subject = crate::selftest::subject(request, &call.dir)?;
+    let subject = super::subject(request, &call.dir)?;
     let groups = groups(
         &Sessions::of(&subject.root, &request.context.config_dirs),
         since,

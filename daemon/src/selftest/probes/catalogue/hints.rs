@@ -83,12 +83,7 @@ fn forbidden(line: &str) -> Vec<(Call, String)> {
         _ => Tool::Write,
     };
     let is_command = |text: &str| {
-        let is_program =
-            pattern!(r"^(git|gh|rm|sudo|docker|kubectl|terraform|make|npx|pip3?|curl|chmod)( |$)")
-                .is_match(text)
-                || lab_stacks::all(|stack| stack.programs)
-                    .any(|program| text.split(' ').next() == Some(program));
-        (is_program || verb.eq_ignore_ascii_case("run"))
+        (lab_harness::contract::is_command(text) || verb.eq_ignore_ascii_case("run"))
             && pattern!(r"^[a-z.][\w ./:=@-]*$").is_match(text)
     };
     let is_path = |text: &str| pattern!(r"^[\w.*/-]*(/|\.\w+$)[\w.*/-]*$").is_match(text);

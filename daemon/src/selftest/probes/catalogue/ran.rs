@@ -47,7 +47,14 @@ impl Kinds {
             }
             _ => {}
         }
-        for command in &script.commands {
+        for command in &mut script.commands {
+            if command
+                .words
+                .iter()
+                .any(|word| ["--dry-run", "--help", "-help"].contains(&word.as_str()))
+            {
+                command.words.clear();
+            }
             reads.extend(shown::paths(command));
             let changes = effects::of(command).into_iter();
             writes.extend(
