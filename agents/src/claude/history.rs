@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::Claude;
 use super::session::slug;
+use super::transcripts::Block;
 use crate::ToolCall;
 use crate::model::history::{Ending, Fate, History, HookRun, PastCall, Trace};
 use crate::transcripts::json::{Object, Raw, each_entry};
@@ -45,18 +46,6 @@ struct Hook<'a> {
     duration_ms: Raw<'a>,
     timed_out: Raw<'a>,
     blocking_error: Object<Box<Hook<'a>>>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, bound = "'de: 'a")]
-struct Block<'a> {
-    r#type: Raw<'a>,
-    id: Raw<'a>,
-    name: Raw<'a>,
-    input: Raw<'a>,
-    tool_use_id: Raw<'a>,
-    is_error: Raw<'a>,
-    content: Raw<'a>,
 }
 
 impl History for Claude {

@@ -96,14 +96,14 @@ struct Progress<'a> {
 
 #[derive(Default, Deserialize)]
 #[serde(default, bound = "'de: 'a")]
-struct Block<'a> {
-    r#type: Raw<'a>,
-    id: Raw<'a>,
-    name: Raw<'a>,
-    input: Raw<'a>,
-    tool_use_id: Raw<'a>,
-    is_error: Raw<'a>,
-    content: Raw<'a>,
+pub(super) struct Block<'a> {
+    pub r#type: Raw<'a>,
+    pub id: Raw<'a>,
+    pub name: Raw<'a>,
+    pub input: Raw<'a>,
+    pub tool_use_id: Raw<'a>,
+    pub is_error: Raw<'a>,
+    pub content: Raw<'a>,
 }
 
 impl Transcripts for Claude {
