@@ -38,6 +38,11 @@ impl<'a> Scope<'a> {
             let env = scripts::environment(&folders.root, folders.home.as_deref());
             let scripts = settings
                 .active_hooks()
+                // This one starts no script, and a Write would load the shell's grammar only to learn that.
+                .filter(|hook| {
+                    hook.label().split(" #").next() != Some("lab guard")
+                        || hook.label().contains('\n')
+                })
                 .flat_map(|hook| scripts::started_by(hook, &env));
             let scripts =
                 scripts.filter_map(|path| paths::below(&folders.root, &path).map(String::from));
@@ -71,13 +76,15 @@ impl<'a> Scope<'a> {
 
     /// The objection to an editing tool's write, if there is one.
     pub fn edit(&self, path: &str) -> Option<String> {
-        self.spellings(path, true)
+        let spellings = self.spellings(path, true);
+        let mut new = spellings
             .iter()
             .enumerate()
-            .find_map(|(at, path)| {
-                self.protected(path)
-                    .or_else(|| self.unfair(path).filter(|_| at < 2))
-            })
+            .filter(|(at, path)| !spellings[..*at].contains(path));
+        new.find_map(|(at, path)| {
+            self.protected(path)
+                .or_else(|| self.unfair(path).filter(|_| at < 2))
+        })
     }
 
     /// The objection to showing a file, if there is one. `pattern` may hold wildcards.
@@ -154,12 +161,15 @@ impl<'a> Scope<'a> {
     /// the name that it goes by, so that a protected link is protected too.
     fn spellings(&self, path: &str, follow_last: bool) -> [String; 3] {
         let tidy = paths::tidy(path);
+        let real = follow_last.then(|| paths::real(path));
+        if real.as_ref() == Some(&tidy) && path == tidy {
+            return [tidy.clone(), tidy.clone(), tidy];
+        }
         let (parent, name) = tidy.rsplit_once('/').unwrap_or_default();
         let named = paths::tidy(&format!("{}/{name}", paths::real(&format!("{parent}/"))));
-        if follow_last {
-            [paths::real(path), paths::real(&tidy), named]
-        } else {
-            [named.clone(), named.clone(), named]
+        match real {
+            Some(real) => [real, paths::real(&tidy), named],
+            None => [named.clone(), named.clone(), named],
         }
     }
 
