@@ -296,7 +296,7 @@ fn a_new_harness_bites_with_no_bash_and_stays_green_under_watch() {
     world.lab(&["selftest"]).exits(0).says("24 MUERDE");
     world.lab(&["watch"]).exits(0);
     world.write("progress.md", "# Progress\r\n\r\nNothing yet.\r\n");
-    world.lab(&["status"]).exits(0).says("20 brakes bit");
+    world.lab(&["status"]).exits(0).says("24 brakes bit");
 }
 
 #[test]
