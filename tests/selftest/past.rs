@@ -170,6 +170,14 @@ fn a_guard_is_red_until_it_passes_where_it_failed() {
     world.lab(&["status"]).exits(0);
     append(&world, "one.jsonl", &[failure("e", "./guard.sh")]);
     world.lab(&["status", "."]).exits(1);
+    // A file that is written anew, and longer, is no append.
+    let path = folder(&world, "").join("one.jsonl");
+    let length = world.read(&path).len();
+    world.write(&path, "");
+    append(&world, "one.jsonl", &[bash("f", &"x".repeat(length))]);
+    world.lab(&["status", "."]).exits(0);
+    append(&world, "one.jsonl", &[failure("g", "./guard.sh")]);
+    world.lab(&["status", "."]).exits(1);
     replace(&world, SETTINGS, "guard.sh", "other.sh");
     world.lab(&["status", "."]).exits(0);
 }

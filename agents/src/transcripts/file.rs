@@ -54,6 +54,41 @@ pub struct Reading {
     pub facts: Facts,
 }
 
+impl Cursor {
+    /// Hands `scan` what follows the cursor, and returns the cursor after it. `scan` is told if the file is read
+    /// from its start, as it is once it has been rewritten, and returns the length of its finished lines.
+    pub fn advance(
+        self,
+        path: &Path,
+        scan: impl FnOnce(Box<dyn Read + '_>, &Metadata, bool) -> io::Result<u64>,
+    ) -> io::Result<Self> {
+        let mut file = File::open(path)?;
+        // Taken first, so that whatever is written during the reading makes the file look changed.
+        let metadata = file.metadata()?;
+        let (created, stamp) = (nanoseconds(metadata.created()), Stamp::of(&metadata));
+        if self.stamp == stamp {
+            return Ok(self);
+        }
+        let has_grown = stamp.size > self.stamp.size
+            && fingerprint(&mut file, created, self.offset)? == self.fingerprint;
+        let start = if has_grown { self.offset } else { 0 };
+        file.seek(SeekFrom::Start(start))?;
+        let finished = scan(contents(path, &file)?, &metadata, start == 0)?;
+        let offset = if is_compressed(path) {
+            0
+        } else {
+            start + finished
+        };
+        let fingerprint = fingerprint(&mut file, created, offset)?;
+        Ok(Self {
+            offset,
+            stamp,
+            fingerprint,
+            ..self
+        })
+    }
+}
+
 /// Reads what follows `earlier`. `buffer` is only for reuse.
 pub fn read(
     format: &dyn super::Transcripts,
@@ -62,40 +97,23 @@ pub fn read(
     interest: &Interest,
     buffer: &mut Vec<u8>,
 ) -> io::Result<Reading> {
-    let mut file = File::open(path)?;
-    // Taken first, so that whatever is written during the reading makes the file look changed.
-    let metadata = file.metadata()?;
-    let created = nanoseconds(metadata.created());
-    let stamp = Stamp::of(&metadata);
-    let mut cursor = match earlier {
-        // Another thread has just read it.
-        Some(cursor) if cursor.stamp == stamp => {
-            return Ok(Reading {
-                cursor,
-                facts: Facts::default(),
-            });
-        }
-        Some(cursor)
-            if stamp.size > cursor.stamp.size
-                && fingerprint(&mut file, created, cursor.offset)? == cursor.fingerprint =>
-        {
-            cursor
-        }
-        _ => Cursor::default(),
-    };
-    let born = nanoseconds(metadata.created().or_else(|_| metadata.modified())) / 1_000_000;
-    let mut reader = Reader::new(format, path, born, interest, cursor.memory);
-    file.seek(SeekFrom::Start(cursor.offset))?;
-    let finished = lines::scan(contents(path, &file)?, buffer, &mut reader)?;
-    cursor.offset += finished;
-    cursor.memory = reader.memory;
-    cursor.fingerprint = fingerprint(&mut file, created, cursor.offset)?;
-    if is_compressed(path) {
-        cursor = Cursor::default();
-    }
+    let mut cursor = earlier.unwrap_or_default();
+    let (mut memory, mut facts) = (std::mem::take(&mut cursor.memory), Facts::default());
+    let cursor = cursor.advance(path, |text, metadata, is_afresh| {
+        let born = nanoseconds(metadata.created().or_else(|_| metadata.modified())) / 1_000_000;
+        let known = if is_afresh {
+            Memory::default()
+        } else {
+            std::mem::take(&mut memory)
+        };
+        let mut reader = Reader::new(format, path, born, interest, known);
+        let finished = lines::scan(text, buffer, &mut reader)?;
+        (memory, facts) = (reader.memory, reader.facts);
+        Ok(finished)
+    })?;
     Ok(Reading {
-        cursor: Cursor { stamp, ..cursor },
-        facts: reader.facts,
+        cursor: Cursor { memory, ..cursor },
+        facts,
     })
 }
 

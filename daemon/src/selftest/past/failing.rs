@@ -7,7 +7,7 @@ use std::sync::Mutex;
 
 use lab_agents::model::history::{Ending, Fate, HookRun, Trace};
 use lab_agents::transcripts::facts::{HOUR, Millis, timestamp};
-use lab_agents::transcripts::file::Stamp;
+use lab_agents::transcripts::file::Cursor;
 use lab_protocol::Result;
 use lab_protocol::selftest::Failing;
 use rayon::prelude::*;
@@ -26,8 +26,7 @@ pub struct Follower(Mutex<HashMap<PathBuf, HashMap<PathBuf, Tail>>>);
 
 #[derive(Default)]
 struct Tail {
-    stamp: Stamp,
-    offset: u64,
+    cursor: Cursor,
     with_calls: bool,
     /// Where its session began, if that is in the project.
     folder: Option<String>,
@@ -41,30 +40,31 @@ struct Tail {
 
 impl Tail {
     fn catch_up(&mut self, sessions: &Sessions, file: &Transcript, with_calls: bool) {
-        if with_calls && !self.with_calls
-            || file.stamp != self.stamp && file.stamp.size <= self.stamp.size
-        {
-            *self = Self {
-                with_calls,
-                ..Self::default()
-            };
-        }
-        if file.stamp == self.stamp {
+        let with_calls = with_calls || self.with_calls;
+        if with_calls == self.with_calls && file.stamp == self.cursor.stamp {
             return;
         }
-        self.stamp = file.stamp;
-        // `lab doctor` names a transcript that cannot be read.
-        if self.folder.is_none() {
-            self.folder = sessions.beginning(&file.path).unwrap_or_default();
-        }
-        if self.folder.is_some() {
-            let offset = self.offset;
-            self.offset = sessions
-                .read(&file.path, offset, self.with_calls, &mut |trace| {
-                    self.take(trace)
-                })
-                .unwrap_or(offset);
-        }
+        let cursor = if with_calls == self.with_calls {
+            self.cursor.clone()
+        } else {
+            Cursor::default()
+        };
+        let advanced = cursor.advance(&file.path, |text, _, is_afresh| {
+            if is_afresh {
+                let folder = sessions.beginning(&file.path)?;
+                *self = Self {
+                    with_calls,
+                    folder,
+                    ..Self::default()
+                };
+            }
+            if self.folder.is_none() {
+                return Ok(0);
+            }
+            sessions.read(text, with_calls, &mut |trace| self.take(trace))
+        });
+        // One that cannot be read is tried again from its start, and `lab doctor` names it.
+        self.cursor = advanced.unwrap_or_default();
     }
 
     fn take(&mut self, trace: Trace) {

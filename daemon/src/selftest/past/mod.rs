@@ -5,7 +5,7 @@ pub mod hooks;
 pub mod replay;
 
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Read};
 use std::path::{Path, PathBuf};
 
 use lab_agents::model::Client;
@@ -138,22 +138,19 @@ impl Sessions {
         Ok(folder.filter(|folder| self.top_of(folder).is_some()))
     }
 
-    /// Reads a file from `offset`, and returns the offset from which to go on.
+    /// Returns the length of the finished lines.
     fn read(
         &self,
-        path: &Path,
-        offset: u64,
+        text: impl Read,
         with_calls: bool,
         take: &mut dyn FnMut(Trace),
     ) -> io::Result<u64> {
-        let mut file = File::open(path)?;
-        file.seek(SeekFrom::Start(offset))?;
         let mut sink = Sink {
             history: self.history,
             with_calls,
             take,
         };
-        Ok(offset + lines::scan(file, &mut Vec::new(), &mut sink)?)
+        lines::scan(text, &mut Vec::new(), &mut sink)
     }
 
     /// What `keep` makes of the traces, for each of the project's transcripts.
@@ -168,7 +165,9 @@ impl Sessions {
             if self.beginning(path)?.is_none() {
                 return Ok(None);
             }
-            self.read(path, 0, with_calls, &mut |trace| kept.extend(keep(trace)))?;
+            self.read(File::open(path)?, with_calls, &mut |trace| {
+                kept.extend(keep(trace))
+            })?;
             io::Result::Ok(Some(kept))
         };
         let files = self.files(since).into_par_iter();
