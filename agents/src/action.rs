@@ -16,11 +16,11 @@ pub enum Action {
     Read {
         path: String,
     },
-    /// Lists the files in a folder that a glob matches or, with `shows_text`, searches through them.
+    /// Lists the files in a folder that a glob matches or, given a `pattern`, searches through them.
     Search {
         folder: Option<String>,
         glob: Option<String>,
-        shows_text: bool,
+        pattern: Option<String>,
     },
     /// Fetches a page, or searches the web.
     Web,

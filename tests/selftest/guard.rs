@@ -243,9 +243,24 @@ fn a_new_contract_opens_the_project_and_its_worktrees_and_keeps_secrets() {
     assert_denials(&reads, |path| {
         denial(&world, cwd, "Grep", json!({"pattern": "K", "path": path}))
     });
+    assert_denials(&[("KEY", "never_read"), ("absent", "")], |pattern| {
+        denial(&world, cwd, "Grep", json!({"pattern": pattern}))
+    });
     let commands = [
         ("cd src && sudo head -3 ../.env", "never_read"),
         ("cat .en*", "never_read"),
+        ("grep -rn KEY .", "never_read"),
+        (r"grep -ri 'absent\|key'", "never_read"),
+        ("rg --hidden KEY", "never_read"),
+        ("git show HEAD:.env", "never_read"),
+        (
+            "grep -rn absent .; grep -rl KEY .; rg KEY; ls | grep -r KEY",
+            "",
+        ),
+        (
+            "grep -r --include='*.js' KEY .; grep -r --exclude .env KEY .",
+            "",
+        ),
         ("while read l; do echo $l; done < .env", "never_read"),
         ("ls -l .env; test -f .env && . ./.env", ""),
         ("grep -A 3 .env README.md; rg -t js item.key", ""),

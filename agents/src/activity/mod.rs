@@ -199,11 +199,7 @@ pub fn classify(action: &Action, cwd: &Path, markers: &[&Marker]) -> Activity {
     let mut activity = Activity::default();
     let reads = !matches!(
         action,
-        Action::Change { .. }
-            | Action::Search {
-                shows_text: false,
-                ..
-            }
+        Action::Change { .. } | Action::Search { pattern: None, .. }
     );
     activity.classes = action
         .path()

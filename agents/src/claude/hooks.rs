@@ -77,12 +77,12 @@ pub fn action(tool: &str, input: &Value) -> Result<Action, String> {
         "Glob" | "LS" => Action::Search {
             folder: text("path"),
             glob: text("pattern"),
-            shows_text: false,
+            pattern: None,
         },
         "Grep" => Action::Search {
             folder: text("path"),
             glob: text("glob"),
-            shows_text: true,
+            pattern: Some(text("pattern").unwrap_or_default()),
         },
         "WebFetch" | "WebSearch" => Action::Web,
         "AskUserQuestion" | "ExitPlanMode" => Action::Ask,

@@ -111,13 +111,13 @@ pub fn commands(hook: &Hook, env: &Environment) -> Vec<Command> {
 /// The scripts that a hook's command line names, as tidy absolute paths.
 pub fn started_by(hook: &Hook, env: &Environment) -> Vec<String> {
     // The guard asks this on every write, and most hooks name no file.
-    if !hook
-        .label()
-        .split(" #")
-        .next()
-        .unwrap_or_default()
-        .contains(['/', '\\', '.'])
-    {
+    let names_a_file = |line: &str| {
+        line.split(" #")
+            .next()
+            .unwrap_or_default()
+            .contains(['/', '\\', '.'])
+    };
+    if !hook.label().lines().any(names_a_file) {
         return Vec::new();
     }
     // An unquoted space splits a path over two words.

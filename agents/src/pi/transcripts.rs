@@ -91,7 +91,7 @@ fn action(tool: &str, input: &Value) -> Action {
         "grep" | "find" | "ls" => Action::Search {
             folder: text("path"),
             glob: text("glob"),
-            shows_text: tool == "grep",
+            pattern: (tool == "grep").then(|| text("pattern").unwrap_or_default()),
         },
         _ => Action::other(tool, input),
     }

@@ -1,7 +1,7 @@
 //! Which files a command shows, for the programs that people read code with.
 
 use super::Command;
-use super::effects::{Options, Parameters};
+use super::effects::{Options, Parameters, git_parts};
 use crate::pattern;
 
 /// The first line and the last, counted from 1.
@@ -77,32 +77,21 @@ pub fn of(command: &Command) -> Vec<(String, Option<Range>)> {
             }
         }
         // A pattern, or the value of an option, is seldom the name of a file.
-        "grep" | "egrep" | "rg" | "awk" => {
-            let valued = [
-                "-e",
-                "-A",
-                "-B",
-                "-C",
-                "-m",
-                "-g",
-                "-t",
-                "--type",
-                "--glob",
-                "--include",
-                "--exclude",
-                "--exclude-dir",
-            ];
-            let search = Options::of(args, &valued);
-            let pattern = usize::from(!args.iter().any(|arg| arg == "-e"));
-            let lists_names = search.has('l', "files-with-matches")
-                || search.has('q', "quiet")
-                || search.has('c', "count");
-            if lists_names {
-                Vec::new()
-            } else {
-                with(search.operands.get(pattern..).unwrap_or_default(), None)
+        "grep" | "egrep" | "fgrep" | "rg" | "awk" => with(
+            &Search::of(command)
+                .map(|search| search.places)
+                .unwrap_or_default(),
+            None,
+        ),
+        "git" => match git_parts(command) {
+            Some((_, "show" | "cat-file", rest)) => {
+                let files = rest
+                    .iter()
+                    .filter_map(|object| Some(object.split_once(':')?.1));
+                with(&files.collect::<Vec<_>>(), None)
             }
-        }
+            _ => Vec::new(),
+        },
         "get-content" | "gc" => {
             let given = Parameters::of(args);
             with(
@@ -178,5 +167,81 @@ mod tests {
                 "{line}"
             );
         }
+    }
+}
+
+/// A search that prints the lines that it finds.
+#[derive(Default)]
+pub struct Search<'a> {
+    /// Regular expressions. With none, any line may be printed.
+    pub patterns: Vec<&'a str>,
+    /// Files and folders, as typed.
+    pub places: Vec<&'a str>,
+    /// It goes down into folders.
+    pub recurses: bool,
+    pub skips_hidden: bool,
+    /// It leaves out what git ignores.
+    pub skips_ignored: bool,
+    /// The files to search and, after a `!`, those to leave out.
+    pub globs: Vec<String>,
+}
+
+impl<'a> Search<'a> {
+    /// `None` for any other command, and for a search that prints no line.
+    pub fn of(command: &'a Command) -> Option<Self> {
+        let (name, args) = (command.name(), command.args());
+        let valued = [
+            "-e",
+            "-A",
+            "-B",
+            "-C",
+            "-m",
+            "-g",
+            "-t",
+            "--type",
+            "--glob",
+            "--include",
+            "--exclude",
+            "--exclude-dir",
+        ];
+        let options = Options::of(args, &valued);
+        let lists_names = options.has('l', "files-with-matches")
+            || options.has('q', "quiet")
+            || options.has('c', "count");
+        if lists_names || !["grep", "egrep", "fgrep", "rg", "awk"].contains(&&*name) {
+            return None;
+        }
+        let values = |names: &[&str]| {
+            let joined = args.iter().filter_map(|arg| arg.split_once('='));
+            let apart = args.windows(2).map(|pair| (&*pair[0], &*pair[1]));
+            let own = joined.chain(apart).filter(|(name, _)| names.contains(name));
+            own.map(|(_, value)| value).collect::<Vec<&'a str>>()
+        };
+        let (mut patterns, mut places) = (values(&["-e"]), options.operands.clone());
+        if patterns.is_empty() && !places.is_empty() {
+            patterns.push(places.remove(0));
+        }
+        if options.has('v', "invert-match") {
+            patterns.clear();
+        }
+        let (is_rg, unrestricted) = (name == "rg", options.has('u', "unrestricted"));
+        let wanted = values(&["-g", "--glob", "--include"])
+            .into_iter()
+            .map(String::from);
+        let unwanted = values(&["--exclude", "--exclude-dir"])
+            .into_iter()
+            .map(|glob| format!("!{glob}"));
+        Some(Self {
+            patterns,
+            places,
+            recurses: is_rg && values(&["-t", "--type"]).is_empty()
+                || !is_rg
+                    && (options.has('r', "recursive") || options.has('R', "dereference-recursive")),
+            skips_hidden: is_rg
+                && !options.has('.', "hidden")
+                && !args.iter().any(|arg| arg.starts_with("-uu")),
+            skips_ignored: is_rg && !unrestricted && !options.has(' ', "no-ignore"),
+            globs: wanted.chain(unwanted).collect(),
+        })
     }
 }

@@ -116,7 +116,7 @@ fn handle(session: &mut Session, steps: &Sender<Step>) -> Result<()> {
         }
         Some(Action::Search {
             folder: Some(path),
-            shows_text: true,
+            pattern: Some(_),
             ..
         }) => step.reads = Some(Location { path, lines: None }),
         Some(Action::Change { paths }) => step.changes = paths,

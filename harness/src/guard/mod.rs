@@ -3,6 +3,7 @@
 
 mod destructive;
 mod scope;
+mod search;
 
 use std::collections::BTreeMap;
 use std::path::Path;
@@ -160,14 +161,24 @@ pub fn decide(
         Action::Search {
             folder,
             glob,
-            shows_text: true,
+            pattern: Some(pattern),
         } => {
             let folder = env.resolve(folder.as_deref().unwrap_or("."));
             let named = glob
                 .as_ref()
                 .filter(|glob| glob.contains(char::is_alphanumeric))
                 .map(|glob| format!("{folder}/{}", glob.trim_start_matches("**/")));
-            scope.read(&folder).or_else(|| scope.read(&named?))
+            let search = shown::Search {
+                patterns: vec![pattern],
+                recurses: true,
+                skips_ignored: true,
+                globs: Vec::from_iter(glob.clone()),
+                ..shown::Search::default()
+            };
+            scope
+                .read(&folder)
+                .or_else(|| scope.read(&named?))
+                .or_else(|| search::objection(&scope, &search, &folder))
         }
         _ => None,
     };
@@ -211,10 +222,21 @@ fn command_line(
             .iter()
             .find_map(|path| scope.read(path))
     };
+    let revealing = |command: &shell::Command| {
+        let mut search = shown::Search::of(command)?;
+        if search.places.is_empty() && command.fed_by[0].is_empty() {
+            search.places.push(".");
+        }
+        search
+            .places
+            .iter()
+            .find_map(|place| search::objection(scope, &search, &command.path(place)?))
+    };
     destructive::find(&script, folders)
         .or_else(|| scope.run(&script))
         .or_else(|| script.commands.iter().find_map(out_of_scope))
         .or_else(|| script.commands.iter().find_map(unreadable))
+        .or_else(|| script.commands.iter().find_map(revealing))
 }
 
 fn stop(layout: &Layout, broken_contract: Option<String>, already_continued: bool) -> Decision {

@@ -13,7 +13,7 @@ use crate::contract::{Contract, Glob};
 use crate::layout::{self, Layout};
 
 /// How many entries are looked at below a folder that is removed, or for a wildcard.
-const MAX_ENTRIES: usize = 20_000;
+pub const MAX_ENTRIES: usize = 20_000;
 
 pub struct Scope<'a> {
     files: &'static Files,
@@ -38,11 +38,6 @@ impl<'a> Scope<'a> {
             let env = scripts::environment(&folders.root, folders.home.as_deref());
             let scripts = settings
                 .active_hooks()
-                // This one starts no script, and a Write would load the shell's grammar only to learn that.
-                .filter(|hook| {
-                    hook.label().split(" #").next() != Some("lab guard")
-                        || hook.label().contains('\n')
-                })
                 .flat_map(|hook| scripts::started_by(hook, &env));
             let scripts =
                 scripts.filter_map(|path| paths::below(&folders.root, &path).map(String::from));
@@ -89,17 +84,47 @@ impl<'a> Scope<'a> {
 
     /// The objection to showing a file, if there is one. `pattern` may hold wildcards.
     pub fn read(&self, pattern: &str) -> Option<String> {
-        if self.contract.never_read.is_empty() {
+        if !self.hides_anything() {
             return None;
         }
-        expand(pattern).iter().flat_map(|path| self.spellings(path, true)).find_map(|path| {
-            let shown = self.in_worktree(&path).or(self.relative(&path)).unwrap_or(&path);
-            let glob = self.contract.never_read.iter().find(|glob| glob.hides(shown, self.ignore_case))?;
-            Some(format!(
-                "{} is never_read (`{}`, {}:{}). Work without it, or from a sample such as .env.example; if the task needs it, ask the person.",
-                lab_base::text::brief(shown, 200), glob.text, self.contract_file, glob.line
-            ))
-        })
+        expand(pattern)
+            .iter()
+            .flat_map(|path| self.spellings(path, true))
+            .find_map(|path| self.hidden(&path))
+    }
+
+    pub fn hides_anything(&self) -> bool {
+        !self.contract.never_read.is_empty()
+    }
+
+    /// The objection to showing the file at a real path, if there is one.
+    pub fn hidden(&self, path: &str) -> Option<String> {
+        let shown = self
+            .relative(path)
+            .or_else(|| self.in_worktree(path))
+            .unwrap_or(path);
+        let hiding = |shown| {
+            self.contract
+                .never_read
+                .iter()
+                .find(|glob| glob.hides(shown, self.ignore_case))
+        };
+        let glob = hiding(shown).or_else(|| {
+            // Only a pattern with a folder in it can tell a worktree's copy from any other file.
+            let has_folder = self
+                .contract
+                .never_read
+                .iter()
+                .any(|glob| !glob.text.starts_with('~') && glob.text.contains('/'));
+            has_folder.then(|| hiding(self.in_worktree(path)?))?
+        })?;
+        Some(format!(
+            "{} is never_read (`{}`, {}:{}). Work without it, or from a sample such as .env.example; if the task needs it, ask the person.",
+            lab_base::text::brief(shown, 200),
+            glob.text,
+            self.contract_file,
+            glob.line
+        ))
     }
 
     /// The objection to running a script's commands, if there is one.
