@@ -21,7 +21,8 @@ static int Serve(string name, string? journal)
 static int RunOnce(string assembly, string[] tests)
 {
     var results = new List<TestResult>();
-    var run = new TestRun([Path.GetFullPath(assembly)], tests)
+    var copies = Directory.CreateTempSubdirectory("lab-run-").FullName;
+    var run = new TestRun([Path.GetFullPath(assembly)], tests, new Copies(copies))
     {
         Finished = result =>
         {
@@ -35,6 +36,7 @@ static int RunOnce(string assembly, string[] tests)
         },
     };
     run.Execute([new Application(Console.WriteLine)]);
+    Copies.Delete(copies);
     Console.WriteLine(results.Count == 0 ? "No tests found." : $"{results.Count(result => result.Ok)} passed of {results.Count}.");
     return results.Count > 0 && results.TrueForAll(result => result.Ok) ? 0 : 1;
 }

@@ -1,4 +1,5 @@
 using System.Collections.Concurrent;
+using System.Runtime.InteropServices;
 using Autodesk.Revit.UI;
 using Autodesk.Revit.UI.Events;
 
@@ -13,6 +14,7 @@ public sealed class RevitHost : IExternalApplication, IExternalEventHandler, IHo
     private readonly ConcurrentQueue<Action<IReadOnlyList<object>>> queue = new();
     private ExternalEvent? wake;
     private RunnerServer? server;
+    private nint window;
 
     public string Name => "revitlab";
 
@@ -26,6 +28,7 @@ public sealed class RevitHost : IExternalApplication, IExternalEventHandler, IHo
         Journal = application.ControlledApplication.RecordingJournalFilename;
         // Only the API thread may create the event; any thread may raise it.
         wake = ExternalEvent.Create(this);
+        window = application.MainWindowHandle;
         server = new RunnerServer(this);
         application.DialogBoxShowing += OnDialog;
         application.Idling += OnIdle;
@@ -50,7 +53,7 @@ public sealed class RevitHost : IExternalApplication, IExternalEventHandler, IHo
     public void Post(Action<IReadOnlyList<object>> work)
     {
         queue.Enqueue(work);
-        wake?.Raise();
+        Wake();
     }
 
     public void Execute(UIApplication app)
@@ -78,7 +81,18 @@ public sealed class RevitHost : IExternalApplication, IExternalEventHandler, IHo
         // A raise is lost if it comes as the handler is returning.
         if (!queue.IsEmpty)
         {
-            wake?.Raise();
+            Wake();
         }
     }
+
+    /// <summary>A Revit in the background looks for raised events only after a message, so it is sent an empty one.</summary>
+    private void Wake()
+    {
+        wake?.Raise();
+        _ = PostMessageW(window, 0, 0, 0);
+    }
+
+    [DllImport("user32.dll")]
+    [DefaultDllImportSearchPaths(DllImportSearchPath.System32)]
+    private static extern int PostMessageW(nint window, uint message, nint first, nint second);
 }

@@ -15,6 +15,9 @@ public sealed class LabTestAttribute(string? id = null) : Attribute
 
     /// <summary>The test passes only if it throws this exception, or one derived from it.</summary>
     public Type? EsperaExcepcion { get; set; }
+
+    /// <summary>The test only finds something out. It runs when its id is asked for, and no wildcard takes it in.</summary>
+    public bool Diagnostico { get; set; }
 }
 
 /// <summary>

@@ -1,3 +1,4 @@
+using System.Diagnostics;
 using System.IO.Pipes;
 using System.Text.Json;
 
@@ -9,10 +10,13 @@ namespace Lab.Runner;
 /// </summary>
 public sealed class RunnerServer : IDisposable
 {
+    private const string CopiesFolder = "run";
+
     private readonly IHost host;
     private readonly string pipeName = $"lab-runner-{Guid.NewGuid():N}"[..27];
     private readonly string announcement;
     private readonly string results;
+    private readonly Copies copies;
     private readonly CancellationTokenSource stopping = new();
 
     /// <summary>The caller whose run is queued or under way.</summary>
@@ -31,6 +35,9 @@ public sealed class RunnerServer : IDisposable
         _ = OperatingSystem.IsWindows()
             ? Directory.CreateDirectory(own)
             : Directory.CreateDirectory(own, UnixFileMode.UserRead | UnixFileMode.UserWrite | UnixFileMode.UserExecute);
+
+        copies = new Copies(Path.Combine(own, CopiesFolder));
+        ClearAfterDeadHosts(folder);
 
         var first = NewPipe();
         _ = Task.Run(() => AcceptAsync(first));
@@ -64,6 +71,16 @@ public sealed class RunnerServer : IDisposable
         catch (Exception error) when (error is IOException or UnauthorizedAccessException)
         {
             // Already gone, or open in an editor. Neither must disturb the host's shutdown.
+        }
+    }
+
+    /// <summary>A host that crashed has left its copies of a build behind. Its results stay.</summary>
+    private static void ClearAfterDeadHosts(string folder)
+    {
+        var alive = Process.GetProcesses().Select(process => $"{process.Id}").ToHashSet();
+        foreach (var other in Directory.GetDirectories(folder).Where(other => !alive.Contains(other.Split('-')[^1])))
+        {
+            Copies.Delete(Path.Combine(other, CopiesFolder));
         }
     }
 
@@ -149,8 +166,9 @@ public sealed class RunnerServer : IDisposable
     {
         string[] Texts(string name) => [.. order.GetProperty(name).EnumerateArray().Select(item => item.GetString() ?? "")];
         var file = (order.TryGetProperty("results", out var chosen) ? chosen.GetString() : null) ?? results;
-        var run = new TestRun(Texts("assemblies"), Texts("tests"))
+        var run = new TestRun(Texts("assemblies"), Texts("tests"), copies)
         {
+            Skipped = order.TryGetProperty("skip", out _) ? Texts("skip") : [],
             Abandoned = hungUp,
             Started = test =>
             {
@@ -174,7 +192,7 @@ public sealed class RunnerServer : IDisposable
         {
             ReportDialog(null);
             Save(file, FileMode.Create, "");
-            var unloaded = hungUp.IsCancellationRequested || Collected(run.Execute(offered));
+            var unloaded = hungUp.IsCancellationRequested || run.Execute(offered);
             Volatile.Write(ref running, null);
             caller.Reply(id, new { Unloaded = unloaded });
         });
@@ -200,15 +218,5 @@ public sealed class RunnerServer : IDisposable
         {
             // The file is a second copy: the result still goes down the pipe.
         }
-    }
-
-    private static bool Collected(WeakReference context)
-    {
-        for (var round = 0; round < 8 && context.IsAlive; round++)
-        {
-            GC.Collect();
-            GC.WaitForPendingFinalizers();
-        }
-        return !context.IsAlive;
     }
 }

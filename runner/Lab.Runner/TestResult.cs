@@ -23,6 +23,11 @@ public sealed record TestResult(string Id, bool Ok)
 
     public long WorkingSet { get; init; }
 
+    public bool Diagnostic { get; init; }
+
+    /// <summary>It failed only because its code could be unloaded, as <c>XmlSerializer</c> does on a list.</summary>
+    internal bool NeedsLastingContext { get; init; }
+
     /// <summary>Keeps only text, since the exception itself would keep the run's assemblies loaded.</summary>
     internal static TestResult Of(string id, Exception error)
     {
@@ -40,6 +45,7 @@ public sealed record TestResult(string Id, bool Ok)
             .Where(frame => !frame.Contains(" Lab.Runner.") && !frame.Contains(" System.Reflection.") && !frame.Contains(" System.RuntimeMethodHandle."));
         return new TestResult(id, false)
         {
+            NeedsLastingContext = error.GetBaseException() is NotSupportedException cause && cause.Message.Contains("collectible"),
             Message = Cut(error.Message),
             Types = (error is LabAssertException) ? [] : types,
             Trace = Cut(string.Join('\n', frames)),
