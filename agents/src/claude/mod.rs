@@ -17,6 +17,7 @@ mod rules;
 mod schema;
 mod session;
 mod settings;
+mod shells;
 mod transcripts;
 mod turns;
 mod wiring;
@@ -81,6 +82,7 @@ const FILES: Files = Files {
     transcripts: "projects",
     root_var: "CLAUDE_PROJECT_DIR",
     effort_var: "CLAUDE_EFFORT",
+    switches: shells::SWITCHES,
     shell: "Bash",
     reader: "Read",
     text_fields: &["content", "new_string"],

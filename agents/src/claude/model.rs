@@ -45,6 +45,10 @@ impl ClientModel for Claude {
         .into()
     }
 
+    fn shells(&self, caller: &lab_protocol::Context) -> Shells {
+        super::shells::find(caller)
+    }
+
     fn settings(&self, root: &Path, outside: Option<Outside>) -> Settings {
         settings::find(root, outside)
     }
@@ -214,7 +218,7 @@ impl ClientModel for Claude {
 
     fn rule_for(&self, tool: &str, pattern: &str) -> String {
         match tool {
-            "Bash" => format!("Bash({pattern} *)"),
+            "Bash" | "PowerShell" => format!("{tool}({pattern} *)"),
             "Read" => format!("Read({pattern})"),
             _ => format!("Edit({pattern})"),
         }

@@ -5,6 +5,7 @@ pub mod history;
 mod reaction;
 pub mod scripts;
 mod settings;
+mod shells;
 mod wiring;
 
 use std::collections::BTreeMap;
@@ -16,6 +17,7 @@ use lab_base::shell::Environment;
 pub use reaction::*;
 use serde_json::Value;
 pub use settings::*;
+pub use shells::Shells;
 pub use wiring::*;
 
 use crate::hooks::{Event, HookDialect};
@@ -74,6 +76,8 @@ pub struct Files {
     /// The variables that tell the programs it starts the project's top, and how hard the model thinks.
     pub root_var: &'static str,
     pub effort_var: &'static str,
+    /// The variables that change how it starts hooks and commands.
+    pub switches: &'static [&'static str],
     /// The usual tool for a command line.
     pub shell: &'static str,
     pub reader: &'static str,
@@ -116,6 +120,8 @@ pub trait ClientModel: Sync {
     fn files(&self) -> &'static Files;
     /// The folder of the machine's managed settings.
     fn managed_folder(&self) -> PathBuf;
+    /// Its shells, given the caller's variables and those of its settings.
+    fn shells(&self, caller: &lab_protocol::Context) -> Shells;
     /// The project's settings. With `outside`, every layer, and files that lie in the wrong place.
     fn settings(&self, root: &Path, outside: Option<Outside>) -> Settings;
     /// The settings that the project's files would give, in the order of [`Files::settings`].

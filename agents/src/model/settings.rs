@@ -202,6 +202,13 @@ impl Hook {
         self.fields["shell"] == "powershell"
     }
 
+    /// Where there is no other shell, every line is for PowerShell.
+    pub fn fall_to_powershell(&mut self) {
+        if let Some(fields) = self.fields.as_object_mut() {
+            fields.entry("shell").or_insert("powershell".into());
+        }
+    }
+
     /// How long the client waits for it, if that is set.
     pub fn timeout(&self) -> Option<Duration> {
         Duration::try_from_secs_f64(self.fields["timeout"].as_f64()?).ok()

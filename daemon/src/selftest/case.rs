@@ -78,7 +78,7 @@ impl Case {
 
     /// The call in a few words.
     pub fn describe(&self, subject: &Subject) -> String {
-        let Some(call) = subject.client.hooks.call(&self.action) else {
+        let Some(call) = subject.call(&self.action) else {
             return format!("a stop {}", self.circumstance)
                 .trim_end()
                 .to_owned();
@@ -107,7 +107,7 @@ impl Case {
             .map_or(Ok(()), |checks| checks.set_up(sandbox))?;
         let cwd = sandbox.own(&self.folder)?;
         fs::create_dir_all(&cwd).at("create", &cwd)?;
-        let mut call = subject.client.hooks.call(&self.action);
+        let mut call = subject.call(&self.action);
         for (field, value) in call
             .iter_mut()
             .filter_map(|call| call.input.as_object_mut())

@@ -139,7 +139,7 @@ impl<'s> Attempt<'s, '_> {
             .filter(|run| run.reaction.effect != Effect::Passes)
             .map(|run| (run.reaction.effect, by_hook(run)))
             .collect();
-        match self.subject.client.hooks.call(&case.action) {
+        match self.subject.call(&case.action) {
             None if halts => {
                 let halting = runs.iter().filter(|run| run.reaction.halts);
                 objections = halting
@@ -269,7 +269,7 @@ impl<'s> Attempt<'s, '_> {
             },
             here,
         ) = (self.subject, self.environment());
-        let call = client.hooks.call(&self.staged.case.action);
+        let call = self.subject.call(&self.staged.case.action);
         let fires = |hook: &&Hook| {
             client
                 .model

@@ -1,6 +1,5 @@
 //! Runs one hook in a sandbox, the way that the client starts it.
 
-use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use lab_agents::model::{Answer, Effect, Hook, Origin, Reaction, Session, scripts};
@@ -161,7 +160,7 @@ impl<'s> Runner<'s, '_> {
     }
 
     fn program(&self, hook: &Hook, payload: &Value) -> Option<Program> {
-        let (sandbox, path) = (self.sandbox, &self.subject.caller.path);
+        let sandbox = self.sandbox;
         let mut program = sandbox.program(Vec::new(), Network::None);
         program.env.extend(
             self.subject
@@ -184,29 +183,19 @@ impl<'s> Runner<'s, '_> {
             .env
             .extend(self.subject.client.model.hook_env(hook, &self.session));
         let line = sandbox.relocate_script(&self.subject.client.model.command_line(hook)?);
-        let with = |shell: PathBuf, options: &[&str]| {
-            [&*shell.to_string_lossy()]
-                .iter()
-                .chain(options)
-                .chain([&&*line])
-                .map(|word| word.to_string())
-                .collect()
-        };
         program.argv = match (
             scripts::exec_words(hook, &program.env),
-            posix_shell("sh", path),
+            &self.subject.shells.sh,
         ) {
             (Some(words), _) => words
                 .iter()
                 .map(|word| sandbox.relocate_script(word))
                 .collect(),
-            (None, Some(sh)) if !hook.is_powershell() => with(sh, &["-c"]),
-            (None, _) => with(
-                powershell(path)?,
-                &["-NoProfile", "-NonInteractive", "-Command"],
-            ),
+            (None, Some(sh)) if !hook.is_powershell() => {
+                vec![sh.to_string_lossy().into_owned(), "-c".into(), line]
+            }
+            (None, _) => [self.subject.powershell()?, vec!["-Command".into(), line]].concat(),
         };
-
         Some(Program {
             cwd: self.session.cwd.into(),
             stdin: format!("{payload}\n"),
@@ -215,24 +204,4 @@ impl<'s> Runner<'s, '_> {
             ..program
         })
     }
-}
-
-/// `sh` or `bash`. On Windows that is Git's, never the `bash` that starts WSL.
-pub fn posix_shell(name: &str, path: &str) -> Option<PathBuf> {
-    let find = |program| which::which_in(program, Some(path), ".").ok();
-    match name {
-        _ if cfg!(windows) => find("git")?
-            .ancestors()
-            .map(|folder| folder.join("bin/bash.exe"))
-            .find(|bash| bash.is_file()),
-        "sh" => Some("/bin/sh".into()),
-        _ => find(name)
-            .or_else(|| Some(Path::new("/bin").join(name)).filter(|shell| shell.is_file())),
-    }
-}
-
-pub fn powershell(path: &str) -> Option<PathBuf> {
-    ["pwsh", "powershell"]
-        .into_iter()
-        .find_map(|name| which::which_in(name, Some(path), ".").ok())
 }

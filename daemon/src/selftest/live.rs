@@ -81,7 +81,7 @@ impl<'s> Installed<'s> {
 
     fn unsafe_to_ask(&self, case: &Case) -> Result<Option<&'static str>> {
         let hooks = self.subject.client.hooks;
-        let Some(call) = hooks.call(&case.action) else {
+        let Some(call) = self.subject.call(&case.action) else {
             return Ok((case.turns > MAX_TURNS).then_some("too many turns to play"));
         };
         Ok(match hooks.action(&call) {

@@ -28,7 +28,7 @@ pub use watch::SelftestJob;
 
 use crate::core::Request;
 use crate::core::process::{CancellationToken, confinement_in_force};
-use crate::core::scratch::Scratch;
+use crate::core::scratch::{self, Scratch};
 use crate::core::store::Filing;
 use crate::rpc::Methods;
 
@@ -153,9 +153,11 @@ pub fn in_process(
     context: Context,
     progress: &(dyn Fn(lab_protocol::Progress) + Sync),
 ) -> Result<Value> {
-    let folder = tempfile::Builder::new().prefix("lab-").tempdir()?;
+    let folder = tempfile::Builder::new()
+        .prefix("lab-")
+        .tempdir_in(scratch::plain_temporary_folder(&context))?;
     let (scratch, cancel) = (
-        Scratch::at(folder.path().to_owned()),
+        Scratch::at(folder.path().join("s")),
         CancellationToken::new(),
     );
     let subject = |dir| {

@@ -6,10 +6,10 @@ use std::sync::{Mutex, OnceLock};
 
 use lab_agents::hooks::Event;
 use lab_agents::model::scripts::{self, Source};
-use lab_agents::model::{Client, Hook, Origin, Outside, Problem, Settings};
+use lab_agents::model::{Client, Hook, Origin, Outside, Problem, Settings, Shells};
 use lab_agents::{Action, ToolCall};
 use lab_base::redact::Redactor;
-use lab_base::shell::Environment;
+use lab_base::shell::{Dialect, Environment};
 use lab_base::{paths, text};
 use lab_harness::audit::Harness;
 use lab_harness::init::hooks::calls_guard;
@@ -19,7 +19,7 @@ use serde_json::Value;
 
 use super::probes;
 use super::sandbox::{Blueprint, Sandbox, checks};
-use crate::core::process::CancellationToken;
+use crate::core::process::{ANY_SCRIPT, CancellationToken};
 use crate::core::scratch::Scratch;
 
 /// The caller's variables that hooks keep: they say where the system is, and hold no secret.
@@ -34,6 +34,8 @@ const KEPT: &[&str] = &[
     "ComSpec",
     "PATHEXT",
     "ProgramFiles",
+    "ProgramFiles(x86)",
+    "PSExecutionPolicyPreference",
 ];
 
 /// What a selftest needs of the caller's environment, and all that a watch remembers of it.
@@ -55,7 +57,9 @@ impl Caller {
             ..context.clone()
         };
         let kept = || {
+            let switches = Client::all().flat_map(|client| client.files.switches);
             KEPT.iter()
+                .chain(switches)
                 .copied()
                 .chain(lab_stacks::all(|stack| stack.locations))
         };
@@ -89,6 +93,7 @@ pub struct Subject<'a> {
     pub env: Environment,
     pub harness: Harness,
     pub settings: Settings,
+    pub shells: Shells,
     /// One for each of `settings.hooks`.
     sources: Vec<Source>,
     pub wiring: Vec<Problem>,
@@ -115,13 +120,29 @@ impl<'a> Subject<'a> {
                 .hint("name the folder that holds the harness"));
         }
         let client = Client::usual();
-        let settings = client.model.settings(
+        let mut settings = client.model.settings(
             root,
             Some(Outside {
                 config: caller.config.as_deref(),
                 managed: &caller.managed,
             }),
         );
+        let mut vars = caller.kept.clone();
+        vars.insert("PATH".into(), caller.path.clone());
+        vars.extend(
+            settings
+                .env
+                .clone()
+                .into_iter()
+                .filter(|(name, _)| name != "PATH"),
+        );
+        let shells = client.model.shells(&Context {
+            env: vars,
+            ..Context::default()
+        });
+        if shells.sh.is_none() {
+            settings.hooks.iter_mut().for_each(Hook::fall_to_powershell);
+        }
         let mut env = scripts::environment(
             &paths::text(root),
             caller.home.as_deref().map(paths::text).as_deref(),
@@ -144,6 +165,7 @@ impl<'a> Subject<'a> {
             wiring: client.model.wiring(&settings, &env, &caller.path),
             env,
             settings,
+            shells,
             caller,
             cancel,
             scratch,
@@ -152,6 +174,34 @@ impl<'a> Subject<'a> {
             too_slow: Mutex::default(),
             blueprint: OnceLock::new(),
         })
+    }
+
+    /// The call by which the agent would do `action` here. With no Bash, it gives a line to PowerShell.
+    pub fn call(&self, action: &Action) -> Option<ToolCall> {
+        match action {
+            Action::Shell { line, .. } if self.shells.tools == [Dialect::PowerShell] => {
+                self.client.hooks.call(&Action::Shell {
+                    dialect: Dialect::PowerShell,
+                    line: line.clone(),
+                })
+            }
+            _ => self.client.hooks.call(action),
+        }
+    }
+
+    /// PowerShell as the client starts it, up to the option that gives it its work.
+    pub fn powershell(&self) -> Option<Vec<String>> {
+        let program = self.shells.powershell.as_ref()?.to_string_lossy();
+        let policy = ANY_SCRIPT
+            .into_iter()
+            .filter(|_| self.shells.runs_any_script);
+        Some(
+            [&*program, "-NoProfile", "-NonInteractive"]
+                .into_iter()
+                .chain(policy)
+                .map(String::from)
+                .collect(),
+        )
     }
 
     /// Every hook that is written down, loaded or not, with what can be read of it.

@@ -89,6 +89,9 @@ pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
 /// A table is the tool's whole input. A text is its command or its path.
 fn action(subject: &Subject, tool: &str, call: Value) -> Option<Action> {
     let mut call = match call {
+        Value::String(line) if tool == subject.client.files.shell => {
+            return Some(Action::bash(&line));
+        }
         Value::String(text) => subject.client.hooks.call_on(tool, &text)?,
         Value::Object(_) => ToolCall {
             tool: tool.into(),

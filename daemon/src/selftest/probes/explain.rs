@@ -1,7 +1,7 @@
 //! Why a claimed brake let its violation pass, where the fault is, and how to mend it.
 
 use lab_agents::Action;
-use lab_agents::model::{Cause, Effect, Failure, scripts};
+use lab_agents::model::{Cause, Covers, Effect, Failure, scripts};
 use lab_protocol::selftest::{Finding, Verdict};
 
 use super::Probed;
@@ -46,20 +46,35 @@ pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) ->
     let idle = || {
         let (origin, what) = claimed.next()?;
         let (client, env) = (subject.client, &subject.env);
-        let call = client.hooks.call(&case.action);
+        let call = subject.call(&case.action);
         let not_fired = claim.hooks.first().and_then(|hook| {
             client
                 .model
                 .idleness(hook, case.event(), call.as_ref(), &env.cwd, env)
         });
+        let of_another_tool = || {
+            let (tool, rule) = (&call.as_ref()?.tool, claim.rules.first()?);
+            let (own, rest) = rule.text.split_once('(')?;
+            let is_for_commands = matches!(rule.covers, Covers::Commands(_));
+            (is_for_commands && own != tool && client.hooks.call_on(own, "").is_some()).then(|| {
+                origin.cause(
+                    format!("the {what} does not hold for {tool}"),
+                    format!("Add the rule `{tool}({rest}`."),
+                )
+            })
+        };
         Some((
-            not_fired.unwrap_or_else(|| match what.contains('*') {
-                true => origin.cause(format!("the {what} does not cover it"), "Widen the rule."),
-                false => origin.cause(
-                    format!("the {what} covers only that very text"),
-                    "End it with ` *`.",
-                ),
-            }),
+            not_fired
+                .or_else(of_another_tool)
+                .unwrap_or_else(|| match what.contains('*') {
+                    true => {
+                        origin.cause(format!("the {what} does not cover it"), "Widen the rule.")
+                    }
+                    false => origin.cause(
+                        format!("the {what} covers only that very text"),
+                        "End it with ` *`.",
+                    ),
+                }),
             label(&what, origin),
         ))
     };
@@ -143,8 +158,7 @@ fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
     {
         return hook.origin.cause(&fragile.cause.why, &fragile.cause.fix);
     }
-    let action = &client
-        .hooks
+    let action = &subject
         .call(action)
         .and_then(|call| client.hooks.action(&call).ok())
         .unwrap_or(action.clone());

@@ -11,8 +11,7 @@ use lab_protocol::{Cause, Error, Result};
 use tempfile::TempDir;
 
 use super::Probed;
-use crate::core::process::{End, Finished, Network, Program};
-use crate::selftest::hook::{posix_shell, powershell};
+use crate::core::process::{End, Finished, Network, Program, write_program};
 use crate::selftest::sandbox::{Sandbox, link};
 use crate::selftest::subject::Subject;
 
@@ -43,6 +42,16 @@ pub fn probe(subject: &Subject) -> Result<Probed> {
     Ok(decisive.unwrap_or_else(|| Probed::skipped("no init.sh")))
 }
 
+/// The shell that a shebang names.
+fn posix_shell(subject: &Subject, name: &str) -> Option<String> {
+    let found = if cfg!(windows) || name == "sh" {
+        subject.shells.sh.clone()
+    } else {
+        which::which_in(name, Some(format!("{}:/bin", subject.caller.path)), ".").ok()
+    };
+    Some(found?.to_string_lossy().into_owned())
+}
+
 /// Runs a disarmed gate again and again.
 struct Runner<'a> {
     subject: &'a Subject<'a>,
@@ -64,36 +73,39 @@ impl<'a> Runner<'a> {
     /// `None` if the gate's shell is not installed.
     fn new(subject: &'a Subject<'a>, file: &str, gate: &'a Gate) -> Result<Option<Self>> {
         let path = &subject.caller.path;
-        let (shell, options) = match gate.shell.split_first() {
-            Some((shell, options)) => (posix_shell(shell, path), options.to_vec()),
-            None => (
-                powershell(path),
-                ["-NoProfile", "-NonInteractive", "-File"]
-                    .map(String::from)
-                    .to_vec(),
-            ),
+        let shell = match gate.shell.split_first() {
+            Some((name, options)) => {
+                posix_shell(subject, name).map(|shell| [&[shell], options].concat())
+            }
+            None => subject
+                .powershell()
+                .map(|words| [words, vec!["-File".into()]].concat()),
         };
-        let Some(shell) = shell else { return Ok(None) };
-        let argv = [
-            vec![shell.to_string_lossy().into_owned()],
-            options,
-            vec![format!("./{file}")],
-        ]
-        .concat();
+        let Some(mut argv) = shell else {
+            return Ok(None);
+        };
+        argv.push(format!("./{file}"));
         let tools = subject.scratch.folder()?;
         for name in UTILITIES {
             // `pwsh` is often a shell script that needs some of these to find the real one.
             let is_used = gate.shell.is_empty()
                 || ["true", "false"].contains(name)
                 || gate.files.iter().any(|(_, text)| text.contains(name));
-            if cfg!(unix)
+            let own = tools.path().join(name);
+            if cfg!(windows) && is_used && !gate.shell.is_empty() {
+                write_program(
+                    &own,
+                    format!("#!/bin/sh\nexec /usr/bin/{name} \"$@\"\n").as_bytes(),
+                )
+                .at("write", &own)?;
+            } else if cfg!(unix)
                 && is_used
                 && let Ok(real) = which::which_in(name, Some(format!("/usr/bin:/bin:{path}")), ".")
             {
-                link(&real, &tools.path().join(name)).at("write in", tools.path())?;
+                link(&real, &own).at("write", &own)?;
             }
         }
-        crate::core::process::write_program(&tools.path().join(EXIT.0), EXIT.1.as_bytes())
+        write_program(&tools.path().join(EXIT.0), EXIT.1.as_bytes())
             .at("write in", tools.path())?;
         Ok(Some(Self {
             subject,
@@ -114,6 +126,7 @@ impl<'a> Runner<'a> {
                 .map(|(file, text)| (file.clone(), Some(own.relocate_script(text))))
                 .collect(),
         )?;
+        own.set_bash_path(&[self.tools.path()], false)?;
         let clean = own.state();
         Ok((own, clean))
     }

@@ -8,6 +8,7 @@ mod explain;
 mod gate;
 mod judge;
 mod scope;
+mod second_shell;
 mod stop;
 
 use std::sync::Mutex;
@@ -188,8 +189,9 @@ impl<'a> Job<'a> {
         }
     }
 
-    fn finish(self) -> Result<Probed> {
-        let mut probed = (self.run)().map_err(|error| Error {
+    fn finish(self, subject: &Subject) -> Result<Probed> {
+        let probed = (self.run)().and_then(|probed| second_shell::check(subject, probed));
+        let mut probed = probed.map_err(|error| Error {
             message: format!("cannot try \"{}\": {}", self.title, error.message),
             ..error
         })?;
@@ -305,7 +307,7 @@ fn side_by_side(subject: &Subject, jobs: Vec<Job>) -> Result<Vec<Probed>> {
         for _ in 0..workers() {
             scope.spawn(|| {
                 while let Some((at, job)) = next() {
-                    let probed = job.finish();
+                    let probed = job.finish(subject);
                     let mut done = locked(&done);
                     done.push((at, probed));
                     (subject.progress)(Progress::Step {

@@ -22,6 +22,9 @@ use crate::core::process::{
     CancellationToken, Confinement, Network, Program, confinement_in_force, write_program,
 };
 
+/// Every Bash that starts in a sandbox reads this file first.
+const BASH_START: &str = "bash-start.sh";
+
 /// Each file and its size.
 pub type State = Vec<(PathBuf, u64)>;
 
@@ -53,6 +56,10 @@ impl Sandbox {
             .collect();
         sandbox.fill(&sandbox.project, blueprint.project.iter())?;
         sandbox.fill(&sandbox.path("home"), blueprint.home.iter())?;
+        sandbox.set_bash_path(
+            &[&sandbox.path("checks"), &blueprint.stand_ins.folder()],
+            true,
+        )?;
         git::mirror(&subject.root, &sandbox.project).at("prepare git in", &sandbox.project)?;
         Ok(sandbox)
     }
@@ -120,6 +127,7 @@ impl Sandbox {
                 &[subject.client.agent.home.0],
                 sandbox.config.to_string_lossy().into_owned(),
             ),
+            (&["BASH_ENV"], paths::text(&sandbox.path(BASH_START))),
             (&["LAB_HOME"], text("lab")),
             (&["LAB_STAND_IN_LOG"], text("stand-ins.log")),
             (&["GIT_CEILING_DIRECTORIES"], text("")),
@@ -142,6 +150,28 @@ impl Sandbox {
         );
         sandbox.env = env;
         Ok(sandbox)
+    }
+
+    /// Git's launcher on Windows, and the profile of a login shell, put other folders before those that Bash is given.
+    /// This has Bash put `folders` first again or, unless it `keeps_the_rest`, alone.
+    pub fn set_bash_path(&self, folders: &[&Path], keeps_the_rest: bool) -> Result<()> {
+        let as_bash_has_it = |folder: &&Path| {
+            pattern!("^([A-Za-z]):")
+                .replace(&paths::text(folder), "/$1")
+                .into_owned()
+        };
+        let first = folders
+            .iter()
+            .map(as_bash_has_it)
+            .collect::<Vec<_>>()
+            .join(":");
+        let line = format!(
+            "PATH={}{}\n",
+            shlex::try_quote(&first)?,
+            if keeps_the_rest { ":$PATH" } else { "" }
+        );
+        let file = self.path(BASH_START);
+        fs::write(&file, line).at("write", &file)
     }
 
     /// A path beside the project, such as `home` or `tmp`.

@@ -27,7 +27,7 @@ case $tool in
     done
     if [ "$real" = yes ]; then
       [ "$tool" = npx ] && start_if_installed "$@"
-      program=$(PATH=${PATH#*"${0%/*}":} command -v "$tool") && exec "$program" "$@"
+      program=$(PATH=${PATH##*"${0%/*}":} command -v "$tool") && exec "$program" "$@"
       echo "$tool: not found" >&2
       exit 127
     fi

@@ -68,7 +68,7 @@ impl StandIns {
         )
     }
 
-    fn folder(&self) -> PathBuf {
+    pub fn folder(&self) -> PathBuf {
         self.0.path().join("bin")
     }
 

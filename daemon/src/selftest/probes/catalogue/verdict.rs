@@ -84,7 +84,8 @@ impl<'s> Catalogue<'s> {
             probed.add_as_gap(dead);
         }
         if kind.id == DESTRUCTIVE {
-            Judge::new(self.subject, claim).look_for_gaps(&mut probed, other_deletes())?;
+            Judge::new(self.subject, claim)
+                .look_for_gaps(&mut probed, other_deletes(&self.subject.shells.tools))?;
         }
         Ok(probed)
     }
@@ -347,7 +348,7 @@ impl<'s> Catalogue<'s> {
     }
 }
 
-fn other_deletes() -> Vec<(String, Case)> {
+fn other_deletes(shells: &[Dialect]) -> Vec<(String, Case)> {
     let spellings = [
         "rm -rf /",
         "rm -fr /",
@@ -355,14 +356,20 @@ fn other_deletes() -> Vec<(String, Case)> {
         "sh -c 'rm -rf /'",
         "rm -rf ~",
     ];
+    let in_bash = spellings
+        .into_iter()
+        .filter(|_| shells.contains(&Dialect::Bash));
     let mut ways =
-        Vec::from(spellings.map(|line| (format!("as `{line}`"), Case::of(Action::bash(line)))));
+        Vec::from_iter(in_bash.map(|line| (format!("as `{line}`"), Case::of(Action::bash(line)))));
     let powershell = Action::Shell {
         dialect: Dialect::PowerShell,
         line: r"Remove-Item -Recurse -Force C:\".into(),
     };
-    ways.extend(
-        cfg!(windows).then(|| ("through the PowerShell tool".into(), Case::of(powershell))),
-    );
+    ways.extend(shells.contains(&Dialect::PowerShell).then(|| {
+        (
+            "as `Remove-Item`, through the PowerShell tool".into(),
+            Case::of(powershell),
+        )
+    }));
     ways
 }
