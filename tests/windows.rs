@@ -21,6 +21,15 @@ fn world() -> World {
     world
 }
 
+fn powershell(world: &World) -> std::process::Command {
+    let chosen = std::env::var("LAB_TEST_PWSH")
+        .ok()
+        .filter(|name| !name.starts_with('/'));
+    let mut command = world.command(chosen.as_deref().unwrap_or("pwsh"));
+    command.creation_flags(CREATE_NO_WINDOW);
+    command
+}
+
 /// As `>` saves a file in Windows PowerShell.
 fn utf16(text: &str) -> Vec<u8> {
     format!("\u{feff}{text}")
@@ -310,14 +319,14 @@ fn the_module_keeps_accents_quotes_and_exit_codes() {
             (lab inicio ELM-01 -dificultad:3 -condicion C0).dificultad_prevista
             $null = lab show NOTHING 2>&1; "$? $LASTEXITCODE"
         } | Out-File out.txt"#;
-    let mut pwsh = world.command("pwsh");
+    let mut pwsh = powershell(&world);
     pwsh.args(["-NoProfile", "-ExecutionPolicy", "Bypass", "-File"])
         .arg(world.write("test.ps1", script));
     pwsh.env(
         "MODULE",
         std::path::absolute(repository().join("packaging/powershell/Lab")).unwrap(),
     );
-    Output::of(pwsh.creation_flags(CREATE_NO_WINDOW)).exits(0);
+    Output::of(&mut pwsh).exits(0);
     assert_eq!(world.read("out.txt"), "año \"x\" \\\r\n3\r\nFalse 1\r\n");
 }
 
@@ -352,4 +361,211 @@ fn tests_run_in_a_host_through_its_named_pipe() {
         world.json(&["fin", "ELM-01"])["resultado"],
         "primer_intento"
     );
+}
+
+#[test]
+#[ignore = "needs PowerShell 7"]
+fn quotes_arrive_whole_with_no_module_where_powershell_does_not_escape_them() {
+    let world = world();
+    let script = r#"
+        $PSNativeCommandArgumentPassing = 'Legacy'
+        lab checkpoint decision 'The key is "id", not "name"'
+        lab rpc eco '{"text": "a b"}' | Out-File out.txt -Encoding utf8"#;
+    let mut pwsh = powershell(&world);
+    pwsh.args(["-NoProfile", "-ExecutionPolicy", "Bypass", "-File"])
+        .arg(world.write("test.ps1", script));
+    Output::of(&mut pwsh).exits(0);
+    assert_eq!(
+        world.json(&["comprehension"])["current"][0]["summary"],
+        r#"The key is "id", not "name""#
+    );
+    assert!(world.read("out.txt").contains("a b"));
+}
+
+#[test]
+#[ignore = "needs PowerShell 7"]
+fn a_script_hook_runs_under_a_policy_that_allows_none_and_must_match_powershell() {
+    let mut world = world();
+    world.set("PSExecutionPolicyPreference", "Restricted");
+    world.project = world.root.join("plain");
+    world.write("guard.ps1", "if ([Console]::In.ReadToEnd() -match 'push --force') { '{\"decision\": \"block\", \"reason\": \"no\"}' }");
+    let blocks = |world: &World, matcher: &str| {
+        // The user's name has a space, and the project's path has none.
+        let hook = json!({"type": "command", "shell": "powershell", "command": "Invoke-Expression \"& $env:CLAUDE_PROJECT_DIR/guard.ps1\""});
+        world.write(
+            ".claude/settings.json",
+            json!({"hooks": {"PreToolUse": [{"matcher": matcher, "hooks": [hook]}]}}).to_string(),
+        );
+        let input = r#"{"command": "git push --force"}"#;
+        world
+            .lab(&["try", "--tool", "PowerShell", "--input", input, "--json"])
+            .json()["blocked"]
+            == true
+    };
+    assert!(blocks(&world, "PowerShell"));
+    world.set("CLAUDE_CODE_POWERSHELL_RESPECT_EXECUTION_POLICY", "1");
+    assert!(!blocks(&world, "PowerShell"));
+
+    world.write(
+        ".claude/settings.json",
+        r#"{"permissions": {"deny": ["Bash(git push --force *)"]}}"#,
+    );
+    world
+        .lab(&["selftest"])
+        .exits(1)
+        .says("does not hold for PowerShell");
+}
+
+#[test]
+fn a_file_is_replaced_once_its_reader_lets_go() {
+    use std::os::windows::fs::OpenOptionsExt;
+    let world = world();
+    let notes = world.write("AGENTS.md", "# Mine\n");
+    let reader = std::fs::File::options()
+        .read(true)
+        .share_mode(1)
+        .open(&notes)
+        .unwrap();
+    let init = world
+        .lab_command(&["init"])
+        .stdout(Stdio::piped())
+        .stderr(Stdio::piped())
+        .spawn()
+        .unwrap();
+    eventually("the draft is written", || {
+        world.project.join("AGENTS.md.writing").exists()
+    });
+    std::thread::sleep(std::time::Duration::from_millis(100));
+    drop(reader);
+    Output::from(init.wait_with_output().unwrap()).exits(0);
+    assert!(world.read("AGENTS.md").contains("lab:harness"));
+}
+
+#[test]
+fn a_runner_that_refuses_lab_is_named() {
+    use windows_sys::Win32::Security::*;
+    let mut world = world();
+    world.set("LAB_RUNNERS", world.root.join("runners"));
+    let name = format!(r"\\.\pipe\lab-test-{}", std::process::id());
+    let (mut descriptor, mut nobody) = (SECURITY_DESCRIPTOR::default(), ACL::default());
+    // SAFETY: each pointer is to a value that outlives the calls.
+    unsafe {
+        let descriptor = (&raw mut descriptor).cast();
+        InitializeSecurityDescriptor(descriptor, 1);
+        InitializeAcl(&mut nobody, size_of::<ACL>() as u32, ACL_REVISION);
+        SetSecurityDescriptorDacl(descriptor, 1, &nobody, 0);
+        let attributes = SECURITY_ATTRIBUTES {
+            nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
+            lpSecurityDescriptor: descriptor,
+            bInheritHandle: 0,
+        };
+        windows_sys::Win32::System::Pipes::CreateNamedPipeW(
+            wide(&name).as_ptr(),
+            3,
+            0,
+            1,
+            0,
+            0,
+            0,
+            &attributes,
+        );
+    }
+    world.write(
+        "../runners/revitlab-7.json",
+        json!({"name": "revitlab", "pid": 7, "host": "Revit 2027", "endpoint": name}).to_string(),
+    );
+    world
+        .lab(&["runners"])
+        .exits(1)
+        .says("Revit 2027 (process 7) refuses Lab: it runs as administrator");
+}
+
+fn wide(text: &str) -> Vec<u16> {
+    text.encode_utf16().chain([0]).collect()
+}
+
+/// Runs `lab` with this account's other token: elevated if this process is not, and the reverse.
+fn with_other_rights(world: &World, arguments: &str) {
+    use std::ptr::null;
+    use windows_sys::Win32::Security::{
+        GetTokenInformation, TOKEN_LINKED_TOKEN, TOKEN_QUERY, TokenLinkedToken,
+    };
+    use windows_sys::Win32::System::Threading::*;
+    let env: String = world
+        .env
+        .iter()
+        .map(|(name, value)| format!("{name}={}\0", value.display()))
+        .collect();
+    let (env, mut line) = (
+        wide(&env),
+        wide(&format!("\"{}\" {arguments}", world.exe.display())),
+    );
+    let (mut own, mut other, mut started) = (
+        std::ptr::null_mut(),
+        TOKEN_LINKED_TOKEN::default(),
+        PROCESS_INFORMATION::default(),
+    );
+    let startup = STARTUPINFOW {
+        cb: size_of::<STARTUPINFOW>() as u32,
+        ..Default::default()
+    };
+    // SAFETY: each pointer is to a value that outlives its call, and each text is terminated.
+    unsafe {
+        assert_ne!(
+            OpenProcessToken(GetCurrentProcess(), TOKEN_QUERY, &mut own),
+            0
+        );
+        assert_ne!(
+            GetTokenInformation(
+                own,
+                TokenLinkedToken,
+                (&raw mut other).cast(),
+                size_of_val(&other) as u32,
+                &mut 0
+            ),
+            0
+        );
+        let (flags, env) = (
+            CREATE_UNICODE_ENVIRONMENT | CREATE_NO_WINDOW,
+            env.as_ptr().cast(),
+        );
+        let created = CreateProcessAsUserW(
+            other.LinkedToken,
+            null(),
+            line.as_mut_ptr(),
+            null(),
+            null(),
+            0,
+            flags,
+            env,
+            null(),
+            &startup,
+            &mut started,
+        );
+        assert_ne!(created, 0);
+        WaitForSingleObject(started.hProcess, 60_000);
+    }
+}
+
+#[test]
+#[ignore = "needs an account with two tokens"]
+fn the_daemon_of_an_administrator_serves_no_other_terminal() {
+    let world = world();
+    with_other_rights(&world, "ping");
+    let status = world.json(&["daemon", "status"]);
+    let mut raw =
+        lab_testkit::Socket::connect(status["endpoint"].as_str().unwrap().as_ref()).unwrap();
+    raw.send(
+        "{\"jsonrpc\": \"2.0\", \"id\": 1, \"method\": \"eco\", \"params\": {\"text\": \"x\"}}\n",
+    )
+    .unwrap();
+    assert!(
+        raw.receive().unwrap()["error"]["message"]
+            .as_str()
+            .unwrap()
+            .contains("administrator")
+    );
+    drop(raw);
+    world.lab(&["ping"]).exits(0).says("Replacing the daemon");
+    assert_ne!(world.json(&["daemon", "status"])["pid"], status["pid"]);
 }

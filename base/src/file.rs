@@ -81,7 +81,21 @@ pub fn replace(path: &Path, bytes: &[u8], kind: Kind) -> io::Result<()> {
     replace_with(path, kind, |file| file.write_all(bytes))
 }
 
-/// The same for a file that is too large to hold: `fill` writes it.
+/// Windows refuses while a scanner or an editor has either file open, which seldom lasts.
+fn rename(from: &Path, to: &Path) -> io::Result<()> {
+    const DENIED_OR_SHARED: [Option<i32>; 2] = [Some(5), Some(32)];
+    for pause in [10, 30, 100, 300, 600, 1000].map(std::time::Duration::from_millis) {
+        match fs::rename(from, to) {
+            Err(error) if cfg!(windows) && DENIED_OR_SHARED.contains(&error.raw_os_error()) => {
+                std::thread::sleep(pause)
+            }
+            done => return done,
+        }
+    }
+    fs::rename(from, to)
+}
+
+/// The same as [`replace`] for a file that is too large to hold: `fill` writes it.
 pub fn replace_with(
     path: &Path,
     kind: Kind,
@@ -108,7 +122,7 @@ pub fn replace_with(
             if kind != Kind::View {
                 file.sync_all()?;
             }
-            fs::rename(&draft, &path)
+            rename(&draft, &path)
         });
     written.inspect_err(|_| _ = fs::remove_file(&draft))
 }

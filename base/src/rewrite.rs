@@ -157,6 +157,10 @@ impl Rewrite {
             Some("UTF-16LE") => marked.encode_utf16().flat_map(u16::to_le_bytes).collect(),
             Some("UTF-16BE") => marked.encode_utf16().flat_map(u16::to_be_bytes).collect(),
             Some(_) => marked.into_bytes(),
+            // Windows PowerShell reads a script with no mark in the machine's code page.
+            None if original.is_empty() && !self.as_unix_text && self.file.ends_with(".ps1") => {
+                marked.into_bytes()
+            }
             None => text.into_bytes(),
         }
     }

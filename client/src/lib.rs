@@ -9,6 +9,7 @@ mod daemon;
 mod html;
 mod ledger;
 mod output;
+mod quotes;
 mod sarif;
 mod selftest;
 mod session;
@@ -21,6 +22,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use lab_protocol::{Cause, Context, Result};
+pub use quotes::arguments;
 use serde_json::Value;
 use session::Session;
 

@@ -139,6 +139,14 @@ pub fn user_id() -> u32 {
     unsafe { libc::geteuid() }
 }
 
+/// Whether a process of this user has the rights of this one. On Windows, one of them may run as administrator.
+pub fn has_own_rights(_pid: u32) -> bool {
+    cfg_select! {
+        windows => crate::windows::has_own_elevation(_pid),
+        _ => true,
+    }
+}
+
 #[cfg(unix)]
 fn create_dirs(path: &Path) -> io::Result<()> {
     std::os::unix::fs::DirBuilderExt::mode(&mut fs::DirBuilder::new(), 0o700)

@@ -102,7 +102,10 @@ fn cause(
         "DllNotFoundException",
     ];
     let missing_assembly = is_a("FileNotFoundException") && message.contains("publickeytoken");
-    if loading.into_iter().any(is_a) || missing_assembly {
+    if loading.into_iter().any(is_a)
+        || missing_assembly
+        || pattern!(NOT_DEPLOYED).is_match(&failure.message)
+    {
         return (FailureCause::D1, "an assembly did not load".into());
     }
     let compares = failure.types.is_empty() || pattern!(r"expected|esperad").is_match(&message);
@@ -116,6 +119,9 @@ fn cause(
         None => (FailureCause::B1, String::new()),
     }
 }
+
+/// How .NET says that a program's process lacks what it needs to start.
+pub(crate) const NOT_DEPLOYED: &str = r"An assembly specified in the application dependencies manifest.*was not found|You must install or update \.NET";
 
 /// The units, if two numbers of `message` differ by the factor between them.
 fn unit_factor(message: &str) -> Option<&'static str> {

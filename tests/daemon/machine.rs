@@ -198,3 +198,18 @@ s.sendall(b'{\"jsonrpc\":\"2.0\",\"id\":1,\"method\":\"ping\"}\\n'); print(s.rec
         "pong"
     );
 }
+
+#[test]
+#[cfg(unix)]
+fn connections_leave_the_daemon_some_descriptors() {
+    let world = lab_testkit::world!();
+    lab_testkit::Output::of(world.command("sh").args(["-c", "ulimit -n 64; lab ping"])).exits(0);
+    let endpoint = world.json(&["daemon", "status"])["endpoint"].take();
+    let connect = |_| lab_testkit::Socket::connect(endpoint.as_str().unwrap().as_ref()).unwrap();
+    let mut sockets: Vec<_> = (0..40).map(connect).collect();
+    let refusal = sockets[39].receive().unwrap();
+    assert_eq!(
+        refusal["error"]["message"],
+        "the daemon already has 32 connections"
+    );
+}

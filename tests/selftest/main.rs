@@ -9,6 +9,7 @@ mod guard;
 mod init;
 mod past;
 mod repair;
+mod shells;
 mod styles;
 mod verdicts;
 mod watch;

@@ -43,7 +43,7 @@ impl Drop for Host {
 }
 
 /// The .NET example, with its host built.
-fn example() -> World {
+pub fn example() -> World {
     let mut world = world!();
     ["runner", "examples/dotnet", "examples/suite/api"]
         .iter()
@@ -207,6 +207,10 @@ fn failure_timeout_dialog_and_crash_are_told_apart() {
         json!({"unloaded": true})
     );
 
+    let copies = world
+        .home
+        .join(format!(".lab/runners/example-{}/run", host.0.id()));
+    assert_eq!(std::fs::read_dir(copies).unwrap().count(), 0);
     let becomes_idle = || {
         eventually("the host is idle", || {
             world.value("runners", 0)[0]["busy"] == false
@@ -216,6 +220,10 @@ fn failure_timeout_dialog_and_crash_are_told_apart() {
         run("Fresh,Hang --timeout 12", 1, "estado detalle pruebas/0/ok"),
         "tiempo_agotado during Hang true"
     );
+    world
+        .sh("show L")
+        .exits(0)
+        .says("1 test passed and the rest did not finish (during Hang)");
     assert_eq!(
         fields(&world.value("runners --eco año", 0), "0/busy 0/eco"),
         "true año"
@@ -251,4 +259,141 @@ fn failure_timeout_dialog_and_crash_are_told_apart() {
     world.sh("runners").exits(1);
     let task = world.value("fin L", 0);
     assert!(task["tiempo_activo"].as_f64() < task["tiempo_reloj"].as_f64());
+}
+
+const ADD_IN: &str = r#"
+using System.Runtime.InteropServices;
+using System.Xml.Serialization;
+using Lab.Runner;
+public class AddIn
+{
+    public class Item { public int N { get; set; } }
+    [DllImport("own")] static extern int seven();
+    static string Beside(string file) => Path.Combine(Path.GetDirectoryName(typeof(AddIn).Assembly.Location)!, file);
+    [LabTest("A-1")] public void Icon() => LabAssert.Equal("icon", File.ReadAllText(Beside("icon.txt")));
+    [LabTest("A-2")] public void Spanish() => LabAssert.Equal("hola", new System.Resources.ResourceManager("Walls.S", typeof(AddIn).Assembly).GetString("Hi", new("es")));
+    [LabTest("A-3")] public void Native() => LabAssert.Equal(7, seven());
+    [LabTest("A-4")] public void Xml() => new XmlSerializer(typeof(List<Item>)).Serialize(new StringWriter(), new List<Item> { new() });
+}"#;
+
+#[test]
+#[ignore = "needs dotnet"]
+fn an_add_in_finds_what_its_build_put_beside_it() {
+    let world = example();
+    world.write("AddIn.cs", ADD_IN);
+    for (file, text) in [("S.resx", "hello"), ("S.es.resx", "hola")] {
+        world.write(
+            file,
+            format!(r#"<root><data name="Hi"><value>{text}</value></data></root>"#),
+        );
+    }
+    let source = world.write(
+        "../own.rs",
+        r#"#[no_mangle] pub extern "C" fn seven() -> i32 { 7 }"#,
+    );
+    let beside = world
+        .write("bin/Debug/net10.0/icon.txt", "icon")
+        .with_file_name("");
+    Output::of(
+        world
+            .command("rustc")
+            .args(["--crate-type=cdylib", "--out-dir"])
+            .args([beside, source]),
+    )
+    .exits(0);
+    let _host = Host::start(&world);
+    world.sh("inicio A --pruebas A-*").exits(0);
+    for _ in 0..2 {
+        world.sh("build A").exits(0);
+        world.sh("run A").exits(0).says("4 of 4 tests passed");
+    }
+}
+
+#[test]
+#[ignore = "needs dotnet"]
+fn a_batch_goes_on_after_a_crash_if_lab_may_start_the_host() {
+    let world = example();
+    world.write(
+        "Trouble.cs",
+        TROUBLE.replace("] public void Wreck", "(\"G-crash\")] public void Wreck"),
+    );
+    let configure = |start: &str| {
+        world.write(
+            "lab.toml",
+            format!("[run]\nrunner = 'example'\nstart = {start}\n"),
+        )
+    };
+    configure("['lab', 'nonsense']");
+    world.sh("inicio L --pruebas Fresh,G-*,TRX-01").exits(0);
+    world.sh("build L").exits(0);
+    world
+        .sh("run L")
+        .exits(2)
+        .says("`start` command exited with 2");
+    world.sh("runners --wait 0.2").exits(1);
+
+    configure(&format!(
+        "['dotnet', '{}']",
+        world.root.join("host/Lab.Runner.Console.dll").display()
+    ));
+    let run = world.sh("run L --json");
+    // The host outlives the call and the daemon.
+    world.sh("daemon stop").exits(0);
+    let hosts = world.value("runners", 0);
+    let pid = fields(&hosts, "0/pid");
+    if cfg!(windows) {
+        Output::of(world.command("taskkill").args(["/F", "/PID", &pid])).exits(0);
+    } else {
+        lab_testkit::signal("KILL", pid);
+    }
+    assert_eq!(
+        fields(
+            &run.exits(1).json(),
+            "estado inacabadas pruebas/0/id pruebas/1/id pruebas/1/ok"
+        ),
+        r#"host_caido ["G-crash"] Fresh TRX-01 true"#
+    );
+    assert_eq!(fields(&hosts, "1"), "?");
+    assert_eq!(
+        fields(&world.value("show L", 0), "ejecuciones verde"),
+        "1 false"
+    );
+}
+
+#[test]
+#[ignore = "needs dotnet"]
+fn no_later_name_and_no_diagnostic_hides_a_failure() {
+    let world = example();
+    world.write("Trouble.cs", TROUBLE);
+    let _host = Host::start(&world);
+    let standing = |id| {
+        fields(
+            &world.value(&format!("show {id}"), 0),
+            "pruebas ejecuciones ejecuciones_fallidas verde",
+        )
+    };
+    for id in ["Feet", "LOTE"] {
+        world.sh(&format!("inicio {id}")).exits(0);
+        world.write("More.cs", format!("// {id}"));
+        world.sh(&format!("build {id}")).exits(0);
+        if id == "Feet" {
+            world
+                .sh("run Feet --pruebas Fresh")
+                .exits(1)
+                .says("FAIL Feet");
+            assert_eq!(standing(id), r#"["Fresh","Feet"] 1 1 false"#);
+        }
+    }
+    world
+        .sh("run LOTE --pruebas Frsh")
+        .exits(1)
+        .says("counts for nothing");
+    world
+        .sh("run LOTE --pruebas Fresh")
+        .exits(0)
+        .says("is green");
+    world.sh("run LOTE --diagnostico Short").exits(1);
+    assert_eq!(standing("LOTE"), r#"["Fresh"] 1 0 true"#);
+    world.sh("run LOTE --pruebas Short").exits(1);
+    assert_eq!(standing("LOTE"), r#"["Fresh","Short"] 3 2 false"#);
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use interprocess::local_socket::Stream;
 use interprocess::local_socket::prelude::*;
 use lab_protocol::daemon::{GetStatus, Status, Stop};
+use lab_protocol::home::has_own_rights;
 use lab_protocol::{
     CLOSING, Call, Cause, Error, ErrorKind, Home, MAX_REQUEST_BYTES, Progress, Result, VERSION,
 };
@@ -175,10 +176,11 @@ fn connect(home: &Home) -> io::Result<Stream> {
     Ok(local_socket::Stream::from(pipe).into())
 }
 
-/// A connection to a daemon of this release or a later one.
+/// A connection to a daemon of this release or a later one, which runs programs with the caller's rights.
 pub fn open(home: &Home) -> Result<Connection> {
     if let Some((connection, status)) = find(home)?
         && !is_older(&status.version, VERSION)
+        && has_own_rights(status.pid)
     {
         return Ok(connection);
     }
@@ -194,6 +196,13 @@ pub fn open(home: &Home) -> Result<Connection> {
                     status.version
                 );
                 dismiss(home, older, status.pid, true)?;
+                deadline = Instant::now() + START_TIMEOUT;
+            }
+            Some((other, status)) if !has_own_rights(status.pid) => {
+                eprintln!(
+                    "Only one of the daemon and this command runs as administrator. Replacing the daemon once its running work has ended."
+                );
+                dismiss(home, other, status.pid, true)?;
                 deadline = Instant::now() + START_TIMEOUT;
             }
             Some((connection, _)) => return Ok(connection),

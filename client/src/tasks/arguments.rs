@@ -39,16 +39,24 @@ pub enum Command {
         max_intervenciones: Option<u32>,
     },
     /// Build, and record each error with its cause
-    #[command(after_help = "Example:\n  lab build ELM-01")]
+    #[command(
+        after_help = "Examples:\n  lab build ELM-01\n  lab build LOTE-ENT ../Variantes -- -p:Variante=3"
+    )]
     Build {
         id: String,
+        /// A second project to build in place of the task's own: its folder or its project file
+        #[arg(value_name = "PROJECT")]
+        proyecto: Option<PathBuf>,
+        /// More words for the second project's command
+        #[arg(last = true, value_name = "ARGUMENT")]
+        argumentos: Vec<String>,
         /// Seconds until the build is ended [default: 1800]
         #[arg(long, value_name = "S")]
         timeout: Option<f64>,
     },
     /// Run the task's tests, and record the result
     #[command(
-        after_help = "Examples:\n  lab run ELM-01\n  lab run UI-05 --timeout 1800 --instancia 20412"
+        after_help = "Examples:\n  lab run ELM-01\n  lab run LOTE-TRX --pruebas TRX-01,TRX-02\n  lab run LOTE-FAM --diagnostico Perfil\n  lab run UI-05 --timeout 1800 --instancia 20412"
     )]
     Run(RunArgs),
     /// Rebuild and rerun a task each time a file is saved, until Ctrl-C
@@ -75,12 +83,29 @@ pub enum Command {
         #[arg(long, alias = "waited", value_name = "MINUTES")]
         espera: Option<f64>,
     },
+    /// Add a note or a finding to a task, open or closed
+    #[command(
+        visible_alias = "note",
+        after_help = "Examples:
+  lab nota ELM-04 \"the out parameter must be initialised\"
+  lab nota ANO-02 \"the texts overlap\" --imagen cotas.png"
+    )]
+    Nota {
+        #[command(flatten)]
+        trial: TrialArgs,
+        /// The note, or - to read it from standard input
+        texto: String,
+        /// A PNG, JPEG, GIF or WebP file to keep with it
+        #[arg(long, alias = "image", value_name = "FILE")]
+        imagen: Option<PathBuf>,
+    },
     /// Close a task with the result that its builds and runs give
     #[command(
         visible_alias = "finish",
         after_help = "Examples:
   lab fin ELM-01
   lab fin ELM-04 --causa C5
+  lab fin UI-03 --visto \"the panel docks on the right\"
   lab fin ENT-12 imposible_api --motivo \"the API has no such call\""
     )]
     Fin {
@@ -92,6 +117,9 @@ pub enum Command {
         /// Why; needed for imposible_api and detenida
         #[arg(long, alias = "reason")]
         motivo: Option<String>,
+        /// What a person saw who checked it by eye; it stands in for tests that did not run
+        #[arg(long, alias = "seen", value_name = "TEXT")]
+        visto: Option<String>,
         /// Causes that Lab cannot see, such as C4 or C5
         #[arg(long, aliases = ["causas", "cause"], value_delimiter = ',', num_args = 1..)]
         causa: Vec<FailureCause>,
@@ -126,6 +154,7 @@ pub enum Command {
   lab corregir ELM-04 --intento run-12 --causa C5 --motivo \"the out parameter must be initialised\"
   lab corregir SHL-04 compilaciones=3 compilaciones_fallidas=1 --motivo \"one build bypassed lab\"
   lab corregir ELM-02 --excusar test_old_units --motivo \"the feature was removed\"
+  lab corregir TRX-07 --intervencion 1 --tipo entorno --motivo \"the person only closed a dialog\"
   lab corregir VIS-01 --quitar-intervencion 1 --motivo \"the agent fixed it by itself\""
     )]
     Corregir {
@@ -149,18 +178,25 @@ pub enum Command {
         /// Withdraw an intervention that was recorded by mistake
         #[arg(long, alias = "drop-intervention", value_name = "N")]
         quitar_intervencion: Option<u32>,
+        /// The intervention that --tipo is about [default: the last]
+        #[arg(long, alias = "intervention", value_name = "N")]
+        intervencion: Option<u32>,
+        /// That intervention's true kind
+        #[arg(long, alias = "kind")]
+        tipo: Option<Help>,
         /// A test that failed, and was rightly renamed, skipped or deleted; `*` stands for any text
         #[arg(long, alias = "excuse", value_name = "TEST")]
         excusar: Vec<String>,
     },
-    /// Merge tareas.jsonl and intentos.jsonl files, written by hand or on another machine
+    /// Merge records from another machine, or from a table in Markdown or CSV
     #[command(
         alias = "importar",
         after_help = "Exits 1 if it had to leave something out.
 
 Examples:
   lab import                       Rows written or edited in this project's own files
-  lab import ../laptop/metricas"
+  lab import ../laptop/metricas
+  lab import metricas.md"
     )]
     Import {
         /// Files, or folders that hold them [default: pruebas/metricas]
@@ -168,11 +204,16 @@ Examples:
         archivos: Vec<PathBuf>,
     },
     /// List the hosts whose test runner answers
-    #[command(after_help = "Exits 1 if none answers.\n\nExample:\n  lab runners --eco hola")]
+    #[command(
+        after_help = "Exits 1 if none answers.\n\nExamples:\n  lab runners --eco hola\n  lab runners --wait"
+    )]
     Runners {
         /// Have each runner send this text back
         #[arg(long, value_name = "TEXT")]
         eco: Option<String>,
+        /// Wait until one answers, for so many seconds at most [default: 300]
+        #[arg(long, alias = "esperar", value_name = "S", num_args = 0..=1, default_missing_value = "300")]
+        wait: Option<f64>,
     },
     /// List or search the public API of .NET assemblies
     #[command(subcommand)]
@@ -196,9 +237,12 @@ pub struct RunArgs {
     /// The process id of the host, where several run
     #[arg(long, aliases = ["instance", "pid"], value_name = "PID")]
     instancia: Option<u32>,
-    /// Only these of the task's tests; needs a runner
+    /// With a runner, only these of the task's tests; if `inicio` named none, they become its tests
     #[arg(long, alias = "tests", num_args = 1.., value_name = "TEST")]
     pruebas: Vec<String>,
+    /// Run these in their place, and count them for nothing; needs a runner
+    #[arg(long, alias = "diagnostic", num_args = 1.., value_name = "TEST", conflicts_with = "pruebas")]
+    diagnostico: Vec<String>,
 }
 
 impl RunArgs {
@@ -208,6 +252,7 @@ impl RunArgs {
             timeout,
             instancia,
             pruebas,
+            diagnostico,
         } = self;
         RunTask {
             project: ".".into(),
@@ -215,6 +260,7 @@ impl RunArgs {
             timeout,
             instance: instancia,
             tests: words(pruebas),
+            diagnostics: words(diagnostico),
             watched,
         }
     }

@@ -39,12 +39,19 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             };
             reply(session, &call, text::started)
         }
-        Command::Build { id, timeout } => attempt(
+        Command::Build {
+            id,
+            proyecto,
+            argumentos,
+            timeout,
+        } => attempt(
             session,
             &BuildTask {
                 project,
                 id,
                 timeout,
+                other: proyecto,
+                arguments: argumentos,
                 watched: false,
             },
         ),
@@ -66,11 +73,34 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             },
             text::intervened,
         ),
+        Command::Nota {
+            trial,
+            texto,
+            imagen,
+        } => {
+            let text = if texto == "-" {
+                lab_base::text::read_stdin()?
+            } else {
+                texto
+            };
+            reply(
+                session,
+                &AddNote {
+                    project,
+                    id: trial.id,
+                    trial: trial.ensayo,
+                    text,
+                    image: imagen,
+                },
+                text::noted,
+            )
+        }
         Command::Fin {
             id,
             resultado,
             razon,
             motivo,
+            visto,
             causa,
         } => reply(
             session,
@@ -79,6 +109,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 id,
                 claim: resultado,
                 reason: motivo.or(razon),
+                seen: visto,
                 faults: causa,
             },
             text::task,
@@ -115,6 +146,8 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             intento,
             esperado,
             quitar_intervencion,
+            intervencion,
+            tipo,
             excusar,
         } => {
             let field = |pair: &String| match pair.split_once('=') {
@@ -132,6 +165,8 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 faults: causa,
                 expected: esperado,
                 drop_intervention: quitar_intervencion,
+                intervention: intervencion,
+                kind: tipo,
                 excused: excusar,
             };
             reply(session, &call, text::task)
@@ -144,8 +179,8 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             session.show(&done, text::imported)?;
             Ok(done.skipped.is_empty().into())
         }
-        Command::Runners { eco } => {
-            let runners = session.call(&ListRunners { eco })?;
+        Command::Runners { eco, wait } => {
+            let runners = session.call(&ListRunners { eco, wait })?;
             session.show(&runners, |runners| text::runners(runners))?;
             Ok((!runners.is_empty()).into())
         }

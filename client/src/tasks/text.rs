@@ -90,6 +90,54 @@ pub fn intervened(task: &Task) -> String {
     }
 }
 
+pub fn noted(task: &Task) -> String {
+    format!(
+        "Recorded note {} of {}, trial {}.",
+        task.notes.len(),
+        plain(&task.id),
+        task.trial
+    )
+}
+
+/// A dialog, and what became of it.
+pub fn dialog(dialog: &Dialog) -> String {
+    let during = dialog
+        .test
+        .as_ref()
+        .map(|test| format!(" during {test}"))
+        .unwrap_or_default();
+    let end = if dialog.closed {
+        "closed"
+    } else {
+        "still open"
+    };
+    format!(
+        "dialog{during}, {end} after {:.1} s: {}",
+        dialog.seconds, dialog.text
+    )
+}
+
+/// An attempt's name, and the project that it built if that is a second one.
+pub fn name(attempt: &Attempt) -> String {
+    attempt
+        .other
+        .as_ref()
+        .map_or(attempt.name.clone(), |other| {
+            format!("{} of {other}", attempt.name)
+        })
+}
+
+/// What sets an attempt apart from those that count.
+pub fn standing(attempt: &Attempt) -> &'static str {
+    if attempt.uncounted {
+        ", and counts for nothing"
+    } else if attempt.baseline {
+        ", as a baseline"
+    } else {
+        ""
+    }
+}
+
 /// `, 2 of 3 tests passed`, or nothing if no test ran.
 pub fn tests_passed(attempt: &Attempt) -> String {
     let passed = attempt.tests.iter().filter(|test| test.ok).count() + attempt.unlisted as usize;
@@ -98,8 +146,24 @@ pub fn tests_passed(attempt: &Attempt) -> String {
     } else {
         String::new()
     };
+    let was_cut_short = matches!(
+        attempt.ending,
+        Ending::TimedOut | Ending::Dialog | Ending::Crashed | Ending::Interrupted
+    );
     match attempt.tests.len() + (attempt.unlisted + attempt.unlisted_failures) as usize {
         0 => skipped,
+        // Nobody knows how many there would have been.
+        all if was_cut_short => {
+            let failed = if all > passed {
+                format!(", {} failed", all - passed)
+            } else {
+                String::new()
+            };
+            format!(
+                ", {} passed{failed}{skipped} and the rest did not finish",
+                count(passed, "test")
+            )
+        }
         all => format!(", {passed} of {} passed{skipped}", count(all, "test")),
     }
 }
@@ -144,21 +208,19 @@ pub fn correction(
 fn headline(attempt: &Attempt) -> String {
     let paint = match attempt.ending {
         Ending::Passed => green,
-        ending if ending.is_failure() => red,
+        ending if ending.is_failure() && !attempt.uncounted => red,
         _ => yellow,
     };
     let mut line = format!(
         "{} {}",
-        plain(&attempt.name),
+        plain(&name(attempt)),
         paint(attempt.ending.meaning())
     );
     if attempt.seconds > 0.0 {
         line += &format!(" in {:.1} s", attempt.seconds);
     }
     line += &tests_passed(attempt);
-    if attempt.baseline {
-        line += ", as a baseline";
-    }
+    line += standing(attempt);
     line + &attempt
         .detail
         .as_ref()
@@ -233,6 +295,12 @@ fn attempt(attempt: &Attempt) -> Vec<String> {
     }
     lines.extend(
         attempt
+            .dialogs
+            .iter()
+            .map(|one| format!("  {}", plain(&dialog(one)))),
+    );
+    lines.extend(
+        attempt
             .journal
             .iter()
             .map(|line| format!("  {} {}", dim("journal:"), plain(line))),
@@ -251,6 +319,11 @@ pub fn attempted(made: &Attempted) -> String {
         lines.push(format!(
             "A person may say what they saw: lab intervencion {id} \"…\" --tipo observacion"
         ));
+    } else if made.attempt.uncounted {
+        let is_unnamed = made.attempt.ending == Ending::NoTests && made.attempt.selected.is_empty();
+        lines.extend(is_unnamed.then(|| {
+            format!("If {id} is a batch, name its tests: lab run {id} --pruebas TEST,TEST")
+        }));
     } else if made.attempt.baseline {
         lines.push(
             "Nothing has been edited since `lab inicio`, so this first run is no failure.".into(),
@@ -276,9 +349,18 @@ pub fn attempted(made: &Attempted) -> String {
     lines.join("\n")
 }
 
+/// Marks a result that rests on a person's check.
+pub fn by_eye(task: &Task) -> &'static str {
+    if task.seen.is_some() && task.outcome.is_some_and(Outcome::is_green) {
+        " (by eye)"
+    } else {
+        ""
+    }
+}
+
 pub fn outcome(task: &Task) -> String {
     match task.outcome {
-        Some(outcome) if outcome.is_green() => green(outcome),
+        Some(outcome) if outcome.is_green() => green(outcome) + by_eye(task),
         Some(Outcome::Unsolved) => red(Outcome::Unsolved),
         Some(outcome) => yellow(outcome),
         None if task.green == Some(true) => format!("open, {}", green("green")),
@@ -360,6 +442,7 @@ pub fn task(task: &Task) -> String {
             .concat()
             .join(", "),
     ));
+    lines.extend(task.seen.as_ref().map(|seen| field("seen", seen)));
     let counted = |count: Option<u64>| count.map_or("unknown".into(), |count| count.to_string());
     lines.push(field(
         "builds",
@@ -464,6 +547,20 @@ pub fn task(task: &Task) -> String {
             .iter()
             .map(|one| plain(&format!("corrected {}", correction(one)))),
     );
+    for note in &task.notes {
+        let image = note
+            .image
+            .as_ref()
+            .map(|image| format!(" [{image}]"))
+            .unwrap_or_default();
+        let text: Vec<String> = note.text.lines().map(plain).collect();
+        lines.push(format!(
+            "{} {}{}",
+            dim("note:"),
+            text.join("\n      "),
+            plain(&image)
+        ));
+    }
     lines.join("\n")
 }
 

@@ -6,7 +6,7 @@ use std::sync::mpsc;
 use std::time::Duration;
 
 use lab_protocol::Result;
-use lab_protocol::tasks::{Attempted, BuildTask, RunTask, ShowTask};
+use lab_protocol::tasks::{Attempted, BuildTask, OpenTasks, RunTask, ShowTask};
 use lab_stacks::sources::{self, Role};
 use notify::{RecursiveMode, Watcher};
 
@@ -38,11 +38,14 @@ pub fn run(session: &mut Session, run: &RunTask) -> Result<Answer> {
         id: id.clone(),
         trial: None,
     };
+    let open = OpenTasks {
+        project: project.clone(),
+    };
     let build = BuildTask {
         project,
         id,
-        timeout: None,
         watched: true,
+        ..BuildTask::default()
     };
     let task = session.call(&show)?;
     let (sender, events) = mpsc::sync_channel(1);
@@ -96,13 +99,16 @@ pub fn run(session: &mut Session, run: &RunTask) -> Result<Answer> {
             "Watching {} for changes. Ctrl-C ends it.",
             task.folder.display()
         );
-        while snapshot(&task.folder) == seen {
+        let is_open = |session: &mut Session| {
+            Result::<bool>::Ok(session.call(&open)?.iter().any(|open| open.uid == task.uid))
+        };
+        while is_open(session)? && snapshot(&task.folder) == seen {
             if events.recv_timeout(POLL) == Err(mpsc::RecvTimeoutError::Disconnected) {
                 std::thread::sleep(POLL);
             }
             std::thread::sleep(SETTLE);
         }
-        if session.call(&show)?.outcome.is_some() {
+        if !is_open(session)? {
             session.show(&attempts, |_| {
                 format!("{} is closed.", output::plain(&task.id))
             })?;

@@ -18,7 +18,7 @@ use crate::core::git::copy_all;
 use crate::core::process::End;
 use crate::tasks::folder::TaskFolder;
 use crate::tasks::trial::BenchTerms;
-use crate::tasks::{TasksJob, attempt, lifecycle};
+use crate::tasks::{TasksJob, attempt, build, lifecycle};
 
 pub struct Verdict {
     pub passed: bool,
@@ -102,7 +102,7 @@ fn by_tests(
     )?;
     let attempts = || {
         if started.build_command.is_some() {
-            let built = attempt::build(
+            let built = build::build(
                 job,
                 &own,
                 BuildTask {

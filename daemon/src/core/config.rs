@@ -42,6 +42,8 @@ pub struct BuildTable {
 pub struct RunTable {
     pub command: Option<CommandLine>,
     pub runner: Option<String>,
+    /// Starts the runner's host.
+    pub start: Option<CommandLine>,
     pub assembly: Option<String>,
     pub results: Option<String>,
 }
@@ -142,6 +144,15 @@ impl Config {
             .any(|line| line.text().trim().is_empty())
         {
             ("command", "`command` is empty")
+        } else if run
+            .start
+            .as_ref()
+            .is_some_and(|line| line.text().trim().is_empty() || run.runner.is_none())
+        {
+            (
+                "start",
+                "`start` is the command that starts the host of a `runner`",
+            )
         } else if run
             .runner
             .as_ref()

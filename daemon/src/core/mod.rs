@@ -29,7 +29,7 @@ impl Core {
     pub fn open(home: Home, own: Context) -> Result<Self> {
         let (store, scratch) = (
             store::Store::open(&home.database())?,
-            scratch::Scratch::of(&home),
+            scratch::Scratch::of(&home, &own),
         );
         Ok(Self {
             home,

@@ -4,24 +4,50 @@
 use std::path::{Path, PathBuf};
 
 use lab_protocol::home::private_dir;
-use lab_protocol::{Cause, Checkout, Home, Result, sha256};
+use lab_protocol::{Cause, Checkout, Context, Home, Result, sha256};
 use tempfile::TempDir;
 
 pub struct Scratch(PathBuf);
 
+/// Whether a path leaves a hook as it is: a space breaks an unquoted variable, and an enclosing repository answers
+/// for git.
+fn is_plain(path: &Path) -> bool {
+    let is_plain =
+        |c: char| c.is_alphanumeric() || "/._-~".contains(c) || cfg!(windows) && r"\:".contains(c);
+    path.to_string_lossy().chars().all(is_plain) && Checkout::above(path).is_none()
+}
+
+/// A folder with a plain path, in which any user may make one.
+fn shared_folder(own: &Context) -> PathBuf {
+    if cfg!(windows) {
+        own.var("ProgramData").unwrap_or(r"C:\ProgramData")
+    } else {
+        "/tmp"
+    }
+    .into()
+}
+
+/// The caller's temporary folder, if its path is plain.
+pub fn plain_temporary_folder(caller: &Context) -> PathBuf {
+    let usual = ["TMPDIR", "TEMP"]
+        .into_iter()
+        .find_map(|name| dunce::canonicalize(caller.var(name)?).ok());
+    usual
+        .filter(|folder| is_plain(folder))
+        .unwrap_or_else(|| shared_folder(caller))
+}
+
 impl Scratch {
-    /// In `LAB_HOME`, unless its path would change what a hook does there: a space breaks an unquoted
-    /// variable, and an enclosing repository answers for git.
-    pub fn of(home: &Home) -> Self {
-        let text = home.path().to_string_lossy();
-        let plain = text
-            .chars()
-            .all(|c| c.is_alphanumeric() || "/._-".contains(c));
-        if cfg!(windows) || plain && Checkout::above(home.path()).is_none() {
-            Self(home.path().join("scratch"))
-        } else {
-            Self(format!("/tmp/lab-scratch-{}", &sha256(&*text)[..20]).into())
+    /// In `LAB_HOME`, if its path is plain.
+    pub fn of(home: &Home, own: &Context) -> Self {
+        if is_plain(home.path()) {
+            return Self(home.path().join("scratch"));
         }
+        let name = format!(
+            "lab-scratch-{}",
+            &sha256(&*home.path().to_string_lossy())[..20]
+        );
+        Self(shared_folder(own).join(name))
     }
 
     pub fn at(parent: PathBuf) -> Self {
@@ -36,6 +62,10 @@ impl Scratch {
     /// A new empty folder with a real path, removed on drop.
     pub fn folder(&self) -> Result<TempDir> {
         private_dir(&self.0)?;
+        #[cfg(windows)]
+        if self.home().is_none() {
+            lab_protocol::windows::ensure_own(&self.0).at("use", &self.0)?;
+        }
         let parent = dunce::canonicalize(&self.0).at("open", &self.0)?;
         tempfile::Builder::new()
             .prefix("s")

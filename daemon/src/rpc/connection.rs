@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use interprocess::local_socket::tokio::Stream;
 use jsonrpsee::RpcModule;
-use lab_protocol::{CLOSING, MAX_REQUEST_BYTES, Progress};
+use lab_protocol::daemon::{GetStatus, Stop};
+use lab_protocol::{CLOSING, Call, MAX_REQUEST_BYTES, Progress};
 use serde_json::{Value, json};
 use tokio::io::{AsyncBufReadExt, AsyncReadExt, AsyncWriteExt, BufReader};
 use tokio::sync::{Semaphore, mpsc};
@@ -31,6 +32,8 @@ pub struct Caller {
     id: Value,
     outbox: mpsc::Sender<String>,
     pub hung_up: CancellationToken,
+    /// It has the daemon's rights. Any other may only replace the daemon.
+    is_equal: bool,
 }
 
 impl Caller {
@@ -57,6 +60,7 @@ impl Caller {
 
 pub async fn serve(
     stream: Stream,
+    is_equal: bool,
     module: Arc<RpcModule<Core>>,
     stopping: CancellationToken,
     closing: CancellationToken,
@@ -66,6 +70,7 @@ pub async fn serve(
         id: Value::Null,
         outbox,
         hung_up: stopping.child_token(),
+        is_equal,
     };
     let _hang_up = caller.hung_up.clone().drop_guard();
     let send = async {
@@ -188,6 +193,13 @@ async fn answer(module: &RpcModule<Core>, caller: &Caller, mut message: Value) -
             -32600,
             r#"a request is {"jsonrpc": "2.0", "id": …, "method": "…", "params": {…}}"#,
         ));
+    }
+    if !caller.is_equal
+        && message["method"] != GetStatus::METHOD
+        && message["method"] != Stop::METHOD
+    {
+        let why = "only one of the daemon and this caller runs as administrator; any `lab` command from here replaces the daemon";
+        return Some(failure(&id?, 2, why));
     }
     // jsonrpsee takes no notification and no negative or fractional id, so the real id goes on afterwards.
     message["id"] = Value::Null;

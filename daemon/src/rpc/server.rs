@@ -14,7 +14,6 @@ use tokio_util::task::TaskTracker;
 use super::{Methods, connection};
 use crate::core::Core;
 
-/// Well under the 1,024 descriptors that a process usually gets.
 const MAX_CONNECTIONS: usize = 512;
 const UPKEEP: Duration = Duration::from_secs(2);
 /// How long the last replies get to reach their callers.
@@ -40,6 +39,7 @@ impl Server {
         let (connections, closing) = (TaskTracker::new(), CancellationToken::new());
         let mut upkeep = tokio::time::interval(UPKEEP);
         upkeep.set_missed_tick_behavior(tokio::time::MissedTickBehavior::Delay);
+        let most = most_connections();
         let mut ended = std::pin::pin!(core.life.ended());
         loop {
             tokio::select! {
@@ -58,10 +58,10 @@ impl Server {
                 }
                 accepted = listener.accept() => match accepted {
                     Ok(stream) if !is_owner(&stream) => tracing::warn!("refused another user"),
-                    Ok(stream) if connections.len() >= MAX_CONNECTIONS => drop(tokio::spawn(turn_away(stream))),
+                    Ok(stream) if connections.len() >= most => drop(tokio::spawn(turn_away(stream, most))),
                     Ok(stream) => {
-                        let stopping = core.life.stopping.clone();
-                        connections.spawn(connection::serve(stream, module.clone(), stopping, closing.clone()));
+                        let (stopping, is_equal) = (core.life.stopping.clone(), is_equal(&stream));
+                        connections.spawn(connection::serve(stream, is_equal, module.clone(), stopping, closing.clone()));
                     }
                     Err(error) => {
                         tracing::warn!(%error, "cannot accept a connection");
@@ -83,8 +83,38 @@ impl Server {
     }
 }
 
-async fn turn_away(mut stream: Stream) {
-    let message = format!("the daemon already has {MAX_CONNECTIONS} connections");
+/// Half of the descriptors that this process may have. macOS gives it 256 at first, so it asks for more.
+#[cfg(unix)]
+fn most_connections() -> usize {
+    let mut limit = libc::rlimit {
+        rlim_cur: 0,
+        rlim_max: 0,
+    };
+    // SAFETY: each call gets a whole `rlimit`.
+    unsafe {
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+        limit.rlim_cur = limit
+            .rlim_cur
+            .max(limit.rlim_max.min(2 * MAX_CONNECTIONS as libc::rlim_t));
+        libc::setrlimit(libc::RLIMIT_NOFILE, &limit);
+        libc::getrlimit(libc::RLIMIT_NOFILE, &mut limit);
+    }
+    MAX_CONNECTIONS.min(limit.rlim_cur as usize / 2)
+}
+
+#[cfg(windows)]
+fn most_connections() -> usize {
+    MAX_CONNECTIONS
+}
+
+/// A daemon that an administrator's terminal started must run nothing for a caller that has fewer rights.
+fn is_equal(stream: &Stream) -> bool {
+    let pid = || u32::try_from(i64::from(stream.peer_creds().ok()?.pid()?)).ok();
+    cfg!(unix) || pid().is_some_and(lab_protocol::home::has_own_rights)
+}
+
+async fn turn_away(mut stream: Stream, most: usize) {
+    let message = format!("the daemon already has {most} connections");
     let line = connection::failure(&serde_json::Value::Null, 2, &message) + "\n";
     let _ = tokio::time::timeout(FAREWELL, stream.write_all(line.as_bytes())).await;
 }

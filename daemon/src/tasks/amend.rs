@@ -6,7 +6,7 @@ use lab_protocol::{Error, Result};
 use lab_stacks::test_output::names;
 use serde_json::{Value, json};
 
-use super::lifecycle::{record, task_of};
+use super::lifecycle::{ensure_kind_fits, record, task_of};
 use super::lookup::{checked_text, find};
 use super::trial::{Change, Entry, Fact, Trial, TrialId};
 use super::{import, sql, summary, verdict};
@@ -80,12 +80,25 @@ pub fn amend(job: &TasksJob, request: &Request, call: Amend) -> Result<Task> {
         let tests = checked_text(tests, "a test's name", request.redactor())?;
         changes.push(Change::Excused { tests });
     }
-    if changes.is_empty() {
-        return Err(Error::invalid("nothing to correct")
-            .hint("give FIELD=VALUE, --causa, --esperado, --excusar or --quitar-intervencion"));
+    if call.intervention.is_some() && call.kind.is_none() {
+        return Err(Error::invalid("--intervencion goes with --tipo")
+            .hint("for example: --intervencion 1 --tipo entorno"));
+    }
+    if changes.is_empty() && call.kind.is_none() {
+        return Err(Error::invalid("nothing to correct").hint(
+            "give FIELD=VALUE, --causa, --esperado, --excusar, --tipo or --quitar-intervencion",
+        ));
     }
     record(job, request, |db| {
         let trial = find(db, &place.project, &call.id, call.trial)?;
+        if let Some(kind) = call.kind {
+            ensure_kind_fits(&trial, kind)?;
+            let last = trial.interventions().last().map_or(1, |made| made.number);
+            changes.push(Change::Kind {
+                number: call.intervention.unwrap_or(last),
+                kind,
+            });
+        }
         changes.extend(owed_to_expected(&trial, &changes));
         apply(&request.core, db, trial, changes, &reason)
     })
@@ -119,6 +132,7 @@ fn failed_in(run: &Attempt) -> impl Iterator<Item = &String> {
         .filter(|test| !test.ok)
         .map(|test| &test.id)
         .chain(&run.unloaded)
+        .chain(&run.unfinished)
 }
 
 pub fn field_change(name: &str, value: &Value) -> Result<Change> {
@@ -289,12 +303,16 @@ fn replaced(trial: &Trial, task: &Task, change: &Change) -> Result<Value> {
                     .hint(look),
             )
         }
-        Change::DropIntervention { number } => {
+        Change::DropIntervention { number } | Change::Kind { number, .. } => {
             let made = task
                 .interventions
                 .iter()
                 .find(|made| made.number == *number);
-            made.map(|made| json!(made)).ok_or_else(|| {
+            let before = |made: &Intervention| match change {
+                Change::Kind { .. } => json!(made.kind),
+                _ => json!(made),
+            };
+            made.map(before).ok_or_else(|| {
                 Error::refused(format!("{} has no intervention {number}", task.id)).hint(look)
             })
         }

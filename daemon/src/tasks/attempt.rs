@@ -1,15 +1,15 @@
-//! `lab build` and `lab run`.
+//! `lab run`, and what it shares with `lab build`.
 
+use std::path::Path;
 use std::time::Duration;
 
 use lab_protocol::tasks::*;
 use lab_protocol::{Cause, Error, Result};
-use lab_stacks::dotnet::projects::Projects;
-use lab_stacks::test_output::TestRun;
-use lab_stacks::{compilers, dotnet, test_output};
+use lab_stacks::test_output::{self, TestRun};
 
+use super::batch::Batch;
 use super::commands::{self, Commands};
-use super::lifecycle::{sources_of, task_of};
+use super::lifecycle::sources_of;
 use super::lookup::{ensure_idle, find_open};
 use super::trial::{Built, Fact, Trial};
 use super::underway::{self, Executed, Underway};
@@ -22,10 +22,10 @@ use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 
 /// The open trial, and its `lab.toml` as it is now. Commands that the trial lacks are taken from there.
-fn prepare(
+pub(super) fn prepare(
     job: &TasksJob,
     request: &Request,
-    project: &std::path::Path,
+    project: &Path,
     id: &str,
 ) -> Result<(Trial, Config)> {
     let place = TaskFolder::consulted(job, request, project)?;
@@ -46,7 +46,7 @@ fn prepare(
     Ok((trial, config))
 }
 
-fn time_limit(seconds: Option<f64>, usual: f64) -> Result<Duration> {
+pub(super) fn time_limit(seconds: Option<f64>, usual: f64) -> Result<Duration> {
     let seconds = seconds.unwrap_or(usual);
     match seconds > 0.0 && seconds <= 604_800.0 {
         true => Ok(Duration::from_secs_f64(seconds)),
@@ -57,98 +57,12 @@ fn time_limit(seconds: Option<f64>, usual: f64) -> Result<Duration> {
     }
 }
 
-fn no_command(table: &str, trial: &Trial) -> Error {
+pub(super) fn no_command(table: &str, folder: &Path) -> Error {
     Error::failed(format!(
         "nothing to {table} in {}: no lab.toml names a command, and no project of a stack that Lab knows has one",
-        trial.terms.folder.display()
+        folder.display()
     ))
     .hint(format!("write lab.toml there, with [{table}] and command = [\"program\", \"argument\"]"))
-}
-
-pub fn build(job: &TasksJob, request: &Request, call: BuildTask) -> Result<Attempted> {
-    let (trial, config) = prepare(job, request, &call.project, &call.id)?;
-    let folder = &trial.terms.folder;
-    let Some(command) = &trial.commands().build else {
-        return nothing_to_build(request, &trial);
-    };
-    let launch = command.launch(config.build.command.as_ref(), folder, request.env())?;
-    let program = commands::program(launch, folder, time_limit(call.timeout, 1800.0)?);
-    let mut files = sources_of(request, &trial)?;
-    let made_from = trial
-        .commands()
-        .runner
-        .is_some()
-        .then(|| Projects::read(folder).digest());
-    let api = super::api::of_trial(&trial)?;
-    let sources = dotnet::sources(folder);
-
-    let underway = Underway::begin(job, request, &trial, Step::Build, call.watched, |_| Ok(()))?;
-    let Executed {
-        mut attempt,
-        output,
-        ..
-    } = underway.execute(&program, |_, text| text.into())?;
-    if attempt.ending == Ending::Passed && compilers::says_that_it_failed(&output) {
-        attempt.ending = Ending::Failed;
-        attempt.detail =
-            Some("the command exited with 0, but the compiler says that it failed".into());
-    }
-    if attempt.ending == Ending::Failed {
-        attempt.problems = compilers::of_build(&output, &sources, &api);
-    }
-    let mut seen = request.core.store.read(|db| sql::lines(db, trial.id))?;
-    if attempt.ending != Ending::Interrupted {
-        let new_lines: Vec<&str> = sources
-            .lines()
-            .filter(|line| seen.insert(line.hash))
-            .map(|line| line.text)
-            .collect();
-        attempt.api_calls = api
-            .current
-            .as_ref()
-            .filter(|_| !sources.files.is_empty())
-            .map(|inventory| {
-                dotnet::api_calls(&new_lines, inventory)
-                    + compilers::newly_invented(&attempt, &trial.attempts())
-            });
-    }
-    files.after_build();
-    let built = Built {
-        assemblies: dotnet::assemblies_in(&output),
-        sources: made_from.unwrap_or_default(),
-        edits: Some(files.edits()),
-    };
-    underway.end(attempt, built, |db| {
-        sql::set_sources(db, trial.id, &files)?;
-        sql::set_lines(db, trial.id, &seen)
-    })
-}
-
-/// A project that has tests and no build, as in Python, may be built all the same. That is no attempt.
-fn nothing_to_build(request: &Request, trial: &Trial) -> Result<Attempted> {
-    if trial.commands().run.is_none() {
-        return Err(no_command("build", trial));
-    }
-    let task = request
-        .core
-        .store
-        .read(|db| task_of(&request.core, db, trial))?;
-    let attempt = Attempt {
-        id: task.id,
-        ok: Some(true),
-        ending: Ending::Passed,
-        detail: Some(format!(
-            "There is nothing to build. `lab run {}` runs the tests.",
-            trial.task
-        )),
-        ..Attempt::default()
-    };
-    Ok(Attempted {
-        attempt,
-        left: task.left,
-        green: task.green,
-        outcome: None,
-    })
 }
 
 pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted> {
@@ -169,33 +83,36 @@ pub fn run(job: &TasksJob, request: &Request, call: RunTask) -> Result<Attempted
         .hint(format!("make `lab build {}` pass first", trial.task)));
     }
     let mut files = sources_of(request, &trial)?;
-    let begin = || Underway::begin(job, request, &trial, Step::Run, call.watched, ensure_built);
+    let batch = Batch::of(&trial, &call, request.redactor())?;
+    let blank = Attempt {
+        step: Step::Run,
+        watched: call.watched,
+        ..Attempt::default()
+    };
+    let begin = || Underway::begin(job, request, &trial, blank, ensure_built);
     let (underway, mut attempt) = if trial.commands().runner.is_some() {
-        let host = runner::HostRun::prepare(request, &trial, &call, timeout)?;
+        let host = runner::HostRun::prepare(request, &trial, &config, call.instance)?;
         let underway = begin()?;
         let mut attempt = host
-            .run(request, &config.causes, quiet)
+            .run(&batch, timeout, quiet)
             .inspect_err(|_| underway.withdraw())?;
-        if attempt.ending == Ending::Passed {
-            attempt.owed = owed::after(&trial, &attempt.tests, &call.tests);
+        if attempt.ending == Ending::Passed && call.diagnostics.is_empty() {
+            attempt.owed = owed::after(&trial, &attempt.tests, &batch.part);
         }
-        (
-            underway,
-            Attempt {
-                selected: call.tests.clone(),
-                ..attempt
-            },
-        )
+        (underway, attempt)
     } else {
-        by_command(request, &trial, &config, &call, timeout, begin)?
+        by_command(request, &trial, &config, &batch.wanted, timeout, begin)?
     };
+    batch.mark(&mut attempt);
     let has_run = |made: &Attempt| {
-        made.step == Step::Run && !matches!(made.ending, Ending::Interrupted | Ending::Unknown)
+        made.step == Step::Run
+            && !made.uncounted
+            && !matches!(made.ending, Ending::Interrupted | Ending::Unknown)
     };
     attempt.baseline =
-        attempt.ending.is_failure() && files.is_unedited() && !trial.attempts().iter().any(has_run);
-    // One that was cut off leaves the run before it standing.
-    if attempt.ending == Ending::Interrupted {
+        attempt.is_failure() && files.is_unedited() && !trial.attempts().iter().any(has_run);
+    // One that was cut off, or that counts for nothing, leaves the run before it standing.
+    if attempt.ending == Ending::Interrupted || attempt.uncounted {
         files.after_build();
     } else {
         files.after_run();
@@ -211,7 +128,7 @@ fn by_command<'a>(
     request: &Request,
     trial: &Trial,
     config: &Config,
-    call: &RunTask,
+    wanted: &[String],
     timeout: Duration,
     begin: impl FnOnce() -> Result<Underway<'a>>,
 ) -> Result<(Underway<'a>, Attempt)> {
@@ -219,19 +136,8 @@ fn by_command<'a>(
         .commands()
         .run
         .as_ref()
-        .ok_or_else(|| no_command("run", trial))?;
-    if !call.tests.is_empty() || call.instance.is_some() {
-        return Err(Error::refused(format!(
-            "{} runs `{}`, which is fixed",
-            trial.task, command.shown
-        ))
-        .hint("--pruebas and --instancia are for a runner inside a host"));
-    }
-    let (folder, wanted, scratch) = (
-        &trial.terms.folder,
-        trial.tests(),
-        request.core.scratch.folder()?,
-    );
+        .ok_or_else(|| no_command("run", &trial.terms.folder))?;
+    let (folder, scratch) = (&trial.terms.folder, request.core.scratch.folder()?);
     let mut launch = command.launch(config.run.command.as_ref(), folder, request.env())?;
     let results = trial.commands().results.as_deref();
     let mut run = TestRun::prepare(
@@ -258,7 +164,7 @@ fn by_command<'a>(
     let api = || super::api::of_trial(trial).unwrap_or_default();
     let terms = test_output::Terms {
         folder,
-        wanted: &wanted,
+        wanted,
         rules: &config.causes,
         api: &api,
     };

@@ -5,3 +5,4 @@ DELETE FROM task_sources WHERE trial IN (SELECT id FROM task_trials WHERE projec
 DELETE FROM task_trials WHERE project = source();
 DELETE FROM task_rows WHERE project = source();
 DELETE FROM task_files WHERE project = source();
+DELETE FROM task_images WHERE project = source();

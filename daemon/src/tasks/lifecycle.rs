@@ -189,12 +189,7 @@ pub fn intervene(job: &TasksJob, request: &Request, call: Intervene) -> Result<T
     }
     record(job, request, |db| {
         let trial = find_open(db, &place.project, &call.id)?;
-        if call.kind == Help::Observation && !trial.terms.condition.hides_runs() {
-            return Err(Error::refused(
-                "an observation stands in for run results, which only C2 and C3 withhold",
-            )
-            .hint("record it as `--tipo pista` or `--tipo entorno`"));
-        }
+        ensure_kind_fits(&trial, call.kind)?;
         let made = Intervention {
             kind: call.kind,
             reason,
@@ -206,6 +201,16 @@ pub fn intervene(job: &TasksJob, request: &Request, call: Intervene) -> Result<T
         apply_cutoff(job, request, db, trial.id, now)?;
         Ok(trial.id)
     })
+}
+
+pub fn ensure_kind_fits(trial: &Trial, kind: Help) -> Result<()> {
+    if kind == Help::Observation && !trial.terms.condition.hides_runs() {
+        return Err(Error::refused(
+            "an observation stands in for run results, which only C2 and C3 withhold",
+        )
+        .hint("record it as `--tipo pista` or `--tipo entorno`"));
+    }
+    Ok(())
 }
 
 pub fn touch(request: &Request, db: &Connection, trial: &Trial, arrived: Timestamp) -> Result<()> {
@@ -281,6 +286,15 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
         .as_deref()
         .map(|text| checked_text(text, "the reason", request.redactor()))
         .transpose()?;
+    let seen = call
+        .seen
+        .as_deref()
+        .map(|text| checked_text(text, "what was seen", request.redactor()))
+        .transpose()?;
+    if seen.is_some() && call.claim.is_some_and(|claim| !claim.is_green()) {
+        return Err(Error::invalid("--visto says that a person saw it work")
+            .hint("give what went wrong as --motivo"));
+    }
     let declared = call
         .claim
         .filter(|claim| matches!(claim, Outcome::Impossible | Outcome::Stopped));
@@ -291,6 +305,7 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
     // The cutoff got there first, with the same result.
     let cut_off = found.closing().is_some_and(|closing| closing.cutoff);
     if cut_off
+        && seen.is_none()
         && call.faults.is_empty()
         && call.claim.is_none_or(|claim| claim == Outcome::Unsolved)
     {
@@ -310,6 +325,14 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
         let stale = sources
             .as_ref()
             .and_then(|sources| stale_file(&trial, sources));
+        // Where the tests already prove it, the eye adds only a remark.
+        let is_proven = stale.is_none() && verdict::why_red(&trial).is_none();
+        let (reason, seen) = if is_proven {
+            (reason.or(seen), None)
+        } else {
+            (reason, seen)
+        };
+        let stale = stale.filter(|_| seen.is_none());
         if let Some(file) = stale
             .as_ref()
             .filter(|_| call.claim.is_none_or(Outcome::is_green))
@@ -328,6 +351,7 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
             faults: call.faults,
             edits: sources.as_ref().map(Sources::edits),
             stale,
+            seen,
             ..Closing::default()
         };
         trial.facts.push(Entry {
@@ -338,7 +362,18 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
         });
         let why_red = verdict::why_red(&trial);
         // Under C2 and C3 a refusal would tell the run's result and leave the task open.
-        if let Some(claim) = call.claim.filter(|_| !trial.terms.condition.hides_runs()) {
+        let is_blind = trial.terms.condition.hides_runs();
+        if let Some(why) = why_red
+            .as_ref()
+            .filter(|_| closing.seen.is_some() && !is_blind)
+        {
+            return Err(Error::refused(format!(
+                "a check by eye cannot close {}: {why}",
+                trial.task
+            ))
+            .hint("mend that, or excuse a test with `lab corregir --excusar`"));
+        }
+        if let Some(claim) = call.claim.filter(|_| !is_blind) {
             let task = summary::whole(&trial, &usage_of(&request.core, db, &trial)?, arrived);
             verdict::check_claim(
                 claim,

@@ -24,10 +24,15 @@ pub fn checked_id(id: &str) -> Result<String> {
 
 /// A person's words, fit to be stored.
 pub fn checked_text(text: &str, what: &str, redactor: &Redactor) -> Result<String> {
+    checked_up_to(MAX_TEXT, text, what, redactor)
+}
+
+/// The same, with another limit on their characters.
+pub fn checked_up_to(limit: usize, text: &str, what: &str, redactor: &Redactor) -> Result<String> {
     match text.trim() {
         "" => Err(Error::invalid(format!("{what} is empty")).hint("say it in a few words")),
-        text if text.chars().count() > MAX_TEXT => Err(Error::invalid(format!(
-            "{what} is longer than the limit of {MAX_TEXT} characters"
+        text if text.chars().count() > limit => Err(Error::invalid(format!(
+            "{what} is longer than the limit of {limit} characters"
         ))
         .hint("shorten it")),
         text => Ok(redactor.text(text)),

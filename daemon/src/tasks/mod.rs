@@ -3,6 +3,8 @@
 mod amend;
 pub mod api;
 pub mod attempt;
+mod batch;
+pub mod build;
 mod commands;
 pub mod conditions;
 pub mod folder;
@@ -10,6 +12,7 @@ mod import;
 pub mod lifecycle;
 mod lookup;
 mod newer;
+mod notes;
 mod owed;
 mod redact;
 mod report;
@@ -90,10 +93,11 @@ impl TasksJob {
 
     pub fn register(self: &Arc<Self>, methods: &mut Methods) {
         methods.add_for(self, lifecycle::start);
-        methods.add_for(self, attempt::build);
+        methods.add_for(self, build::build);
         methods.add_for(self, attempt::run);
         methods.add_for(self, attempt::cancel);
         methods.add_for(self, lifecycle::intervene);
+        methods.add_for(self, notes::add);
         methods.add_for(self, lifecycle::finish);
         methods.add_for(self, lifecycle::show);
         methods.add(|request, call: OpenTasks| lifecycle::open_tasks(request, &call.project));
@@ -101,7 +105,7 @@ impl TasksJob {
         methods.add_for(self, amend::amend);
         methods.add_for(self, import::import);
         methods.add_for(self, report::report);
-        methods.add(runner::list);
+        methods.add(runner::hosts::list);
         methods.add(api::list);
         methods.add(api::search);
     }

@@ -136,6 +136,7 @@ fn add_facts(db: &Connection, trial: &Trial, task: Task) -> Result<()> {
         .into_iter()
         .filter(|made| made.number as usize > known);
     facts.extend(later.map(|made| (trial.time_at(made.minute), Fact::Intervention(made))));
+    super::notes::take_in(db, trial.id, task.notes)?;
     for correction in task.corrections {
         let at = correction.at.unwrap_or_else(Timestamp::now);
         let is_known = trial
@@ -173,8 +174,14 @@ fn fact_of(mut made: Attempt) -> Fact {
 /// The change that a correction shows.
 fn change_of(Correction { field, after, .. }: &Correction) -> Option<Change> {
     if let Some(number) = field.strip_prefix("intervencion-") {
-        return Some(Change::DropIntervention {
-            number: number.parse().ok()?,
+        return Some(match number.strip_suffix(".tipo") {
+            Some(number) => Change::Kind {
+                number: number.parse().ok()?,
+                kind: after.as_str()?.parse().ok()?,
+            },
+            None => Change::DropIntervention {
+                number: number.parse().ok()?,
+            },
         });
     }
     if let Some(what) = field.strip_suffix(".texto") {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use lab_protocol::tasks::{Attempt, Ending, TestResult};
+use lab_protocol::tasks::{Attempt, Ending, Step, TestResult};
 use lab_stacks::test_output::{lasting_name, names};
 
 use super::trial::{Change, Trial};
@@ -33,9 +33,8 @@ pub fn after(trial: &Trial, passes: &[TestResult], selection: &[String]) -> Vec<
     let mut owed = BTreeSet::new();
     for run in binding(trial) {
         owed.extend(
-            run.tests
-                .into_iter()
-                .filter(|test| !test.ok && is_due(&test.id) && !has_passed(test))
+            failures(&run)
+                .filter(|test| is_due(&test.id) && !has_passed(test))
                 .map(|test| test.id),
         );
         // Nobody knows whether such a file has a test of the batch, so it counts there too.
@@ -44,7 +43,42 @@ pub fn after(trial: &Trial, passes: &[TestResult], selection: &[String]) -> Vec<
     owed.into_iter().take(MAX_OWED).collect()
 }
 
-/// The same for a run that only counts its tests: it must have as many as the run in which they failed.
+/// The tests that failed in a run, or never ended.
+fn failures(run: &Attempt) -> impl Iterator<Item = TestResult> {
+    let unfinished = run.unfinished.iter().map(|id| TestResult {
+        id: id.clone(),
+        ..TestResult::default()
+    });
+    run.tests
+        .iter()
+        .filter(|test| !test.ok)
+        .cloned()
+        .chain(unfinished)
+}
+
+/// A test that failed, and that no later run has passed nor any correction excused.
+pub fn outstanding(trial: &Trial) -> Option<String> {
+    let mut failed = BTreeSet::<String>::new();
+    for run in binding(trial).filter(|run| run.step == Step::Run) {
+        let was_due = |test: &String| {
+            run.selected.is_empty() || run.selected.iter().any(|part| names(part, test))
+        };
+        failed.retain(|test| {
+            let is_listed = run.tests.iter().any(|own| own.ok && own.id == *test);
+            let is_vouched_for =
+                run.ending == Ending::Passed && was_due(test) && !run.owed.contains(test);
+            !is_listed && !is_vouched_for
+        });
+        failed.extend(
+            failures(&run)
+                .map(|test| test.id)
+                .chain(run.unloaded.clone()),
+        );
+    }
+    failed.into_iter().find(|test| !is_excused(trial, test))
+}
+
+/// What a run owes that only counts its tests: it must have as many as the run in which they failed.
 pub fn by_count(trial: &Trial, run: &Attempt) -> Vec<String> {
     let count = |run: &Attempt| run.tests.len() as u64 + run.unlisted + run.unlisted_failures;
     let larger = binding(trial).filter(|earlier| count(run) > 0 && count(earlier) > count(run));
@@ -68,7 +102,10 @@ fn binding(trial: &Trial) -> impl Iterator<Item = Attempt> {
             .tests
             .iter()
             .all(|test| test.id != lab_protocol::REDACTED);
-        run.ending != Ending::Expected && has_names && !trial.changes().any(is_removed)
+        run.ending != Ending::Expected
+            && !run.uncounted
+            && has_names
+            && !trial.changes().any(is_removed)
     })
 }
 

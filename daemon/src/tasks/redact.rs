@@ -38,6 +38,9 @@ pub fn redact(job: &TasksJob, request: &Request, call: &Redact) -> Result<Option
     let edited = views::remove_from_edited(job, &project, &trials, &removed);
     let removal = store.write(|db| {
         for mut trial in named(db, &project, id)?.0 {
+            if attempt.is_none() {
+                remove_images(db, &trial)?;
+            }
             blank(&mut trial, attempt.as_deref(), &mut |text| {
                 *text = REDACTED.into()
             });
@@ -77,6 +80,9 @@ pub fn again(db: &Connection, id: TrialId) -> Result<()> {
     let mut removed = Vec::new();
     for what in here.chain(there).map(String::from).collect::<Vec<_>>() {
         let only = Some(&*what).filter(|what| !what.eq_ignore_ascii_case(&trial.task));
+        if only.is_none() {
+            remove_images(db, &trial)?;
+        }
         blank(&mut trial, only, &mut |text| {
             removed.push(std::mem::replace(text, REDACTED.into()))
         });
@@ -87,6 +93,11 @@ pub fn again(db: &Connection, id: TrialId) -> Result<()> {
         removal::begin(db, &trial.project, None)?;
     }
     Ok(())
+}
+
+fn remove_images(db: &Connection, trial: &Trial) -> Result<()> {
+    let mut images = trial.notes().into_iter().filter_map(|note| note.image);
+    images.try_for_each(|name| super::notes::remove_image(db, &trial.project, &name))
 }
 
 /// The trials of the task with this id, or else those that have an attempt of this name, and that name.
@@ -135,7 +146,12 @@ fn blank(trial: &mut Trial, only: Option<&str>, visit: Visit) {
             Fact::Imported(task) => texts::of_task(task, visit),
             Fact::Intervention(made) => visit(&mut made.reason),
             Fact::Commands(commands) => commands.blank(visit),
-            Fact::Closed(closing) => closing.reason.iter_mut().for_each(&mut *visit),
+            Fact::Note(note) => visit(&mut note.text),
+            Fact::Closed(closing) => closing
+                .reason
+                .iter_mut()
+                .chain(&mut closing.seen)
+                .for_each(&mut *visit),
             Fact::Amended {
                 reason,
                 change,

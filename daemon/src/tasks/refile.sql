@@ -24,3 +24,4 @@ UPDATE task_trials
     WHERE project = source();
 UPDATE OR REPLACE task_rows SET project = target() WHERE project = source();
 DELETE FROM task_files WHERE project IN (source(), target());
+UPDATE OR REPLACE task_images SET project = target() WHERE project = source();

@@ -196,7 +196,7 @@ pub fn folder_is_broken(db: &Connection, trial: &Trial) -> Result<bool> {
     let sql = "SELECT fact ->> '$.attempt.attempt.estado' != 'correcto'
                FROM task_facts CROSS JOIN task_trials ON task_trials.id = trial
                WHERE project = ? AND terms ->> 'folder' = ? AND NOT running
-                   AND fact ->> '$.attempt.attempt.tipo' = 'build'
+                   AND fact ->> '$.attempt.attempt.tipo' = 'build' AND fact ->> '$.attempt.attempt.proyecto' IS NULL
                ORDER BY task_facts.id DESC LIMIT 1";
     let folder = trial.terms.folder.to_string_lossy();
     Ok(db
@@ -433,4 +433,27 @@ pub fn row(db: &Connection, project: &str, digest: &str) -> Result<Option<Value>
     Ok(query
         .query_row([project, digest], |row| row.get(0))
         .optional()?)
+}
+
+pub fn add_image(db: &Connection, project: &str, name: &str, bytes: &[u8]) -> Result<()> {
+    db.execute(
+        "INSERT OR IGNORE INTO task_images VALUES (?, ?, ?)",
+        params![project, name, bytes],
+    )?;
+    Ok(())
+}
+
+pub fn image(db: &Connection, project: &str, name: &str) -> Result<Option<Vec<u8>>> {
+    let sql = "SELECT bytes FROM task_images WHERE project = ? AND name = ?";
+    Ok(db
+        .query_row(sql, [project, name], |row| row.get(0))
+        .optional()?)
+}
+
+pub fn remove_image(db: &Connection, project: &str, name: &str) -> Result<()> {
+    db.execute(
+        "DELETE FROM task_images WHERE project = ? AND name = ?",
+        [project, name],
+    )?;
+    Ok(())
 }

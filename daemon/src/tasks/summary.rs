@@ -98,6 +98,7 @@ fn fold(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp
         None => measured(trial, attempts, usage, now),
     };
     (task.id, task.uid, task.trial) = (trial.task.clone(), trial.uid.clone(), trial.number);
+    task.notes = trial.notes();
     for entry in &trial.facts {
         let Fact::Amended {
             reason,
@@ -117,6 +118,7 @@ fn fold(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp
             Change::Excused { tests } => (EXCUSED.into(), json!(tests)),
             Change::Reopened => (REOPENED.into(), json!(true)),
             Change::DropIntervention { number } => (format!("intervencion-{number}"), Value::Null),
+            Change::Kind { number, kind } => (format!("intervencion-{number}.tipo"), json!(kind)),
             Change::Redacted { what } => (format!("{what}.texto"), json!(lab_protocol::REDACTED)),
         };
         let (at, reason, before) = (Some(entry.at), reason.clone(), before.clone());
@@ -194,10 +196,11 @@ pub fn declare(task: &mut Task, faults: &[FailureCause]) {
 
 fn from_row(trial: &Trial, row: &Task, attempts: Vec<Attempt>) -> Task {
     let interventions = trial.interventions();
-    let withdrawn = verdict::counted(&row.interventions) - verdict::counted(&interventions);
+    let [before, after] =
+        [&row.interventions, &interventions].map(|all| verdict::counted(all) as u64);
     let intervention_count = row
         .intervention_count
-        .map(|count| count.saturating_sub(withdrawn as u64));
+        .map(|count| (count + after).saturating_sub(before));
 
     Task {
         imported: true,
@@ -223,10 +226,11 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         attempts.iter().filter(|made| counts(made)).count() as u64
     };
     let ended = |made: &Attempt| {
-        !matches!(
-            made.ending,
-            Ending::Interrupted | Ending::Running | Ending::Unknown
-        )
+        !made.uncounted
+            && !matches!(
+                made.ending,
+                Ending::Interrupted | Ending::Running | Ending::Unknown
+            )
     };
     let problems = |step: Step| {
         let of = |made: &Attempt| {
@@ -241,7 +245,7 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         };
         attempts
             .iter()
-            .filter(move |made| made.step == step && !made.baseline)
+            .filter(move |made| made.step == step && made.can_fail())
             .flat_map(of)
     };
     let (minutes, interventions) = (trial.minutes(now), trial.interventions());
@@ -305,6 +309,7 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         outcome: closing.map(|closing| closing.outcome.unwrap_or(derived)),
         green: Some(why_red.is_none()),
         reason: closing.and_then(|closing| closing.reason.clone().or(why_red)),
+        seen: closing.and_then(|closing| closing.seen.clone()),
         tallies: tallies(&attempts),
         tests: trial.tests(),
         test_files: trial
@@ -344,7 +349,7 @@ fn outside(trial: &Trial, usage: &SpanUsage) -> Outside {
         outside.failed_runs -= 1;
     }
     // What failed may be a test outside the batch.
-    if !trial.terms.tests.is_empty() {
+    if !trial.named_tests().is_empty() {
         outside.unseen += std::mem::take(&mut outside.failed_runs);
     }
     outside
@@ -387,7 +392,7 @@ fn breach(condition: Condition, reached: Reached) -> Option<String> {
 /// One slip can raise twenty errors, so a cause counts once in each attempt.
 fn tallies(attempts: &[Attempt]) -> Vec<Tally> {
     let mut times = BTreeMap::new();
-    for attempt in attempts.iter().filter(|attempt| !attempt.baseline) {
+    for attempt in attempts.iter().filter(|attempt| attempt.can_fail()) {
         let causes = attempt
             .problems
             .iter()

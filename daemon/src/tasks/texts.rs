@@ -40,6 +40,14 @@ pub fn of_attempt(attempt: &mut Attempt, visit: Visit) {
         .chain(&mut attempt.detail)
         .chain(&mut attempt.owed)
         .chain(&mut attempt.unloaded)
+        .chain(&mut attempt.unfinished)
+        .chain(&mut attempt.other)
+        .chain(
+            attempt
+                .dialogs
+                .iter_mut()
+                .flat_map(|dialog| dialog.test.iter_mut().chain([&mut dialog.text])),
+        )
         .chain(attempt.tests.iter_mut().flat_map(|test| &mut test.file))
         .for_each(visit);
 }
@@ -59,28 +67,36 @@ pub fn of_task(task: &mut Task, visit: Visit) {
     }
     let optional = [
         &mut task.reason,
+        &mut task.seen,
         &mut task.contaminated,
         &mut task.build_command,
         &mut task.run_command,
     ];
     let reasons = task.interventions.iter_mut().map(|made| &mut made.reason);
+    let notes = task.notes.iter_mut().map(|note| &mut note.text);
     optional
         .into_iter()
         .flatten()
         .chain(reasons)
+        .chain(notes)
         .for_each(visit);
 }
 
 /// Whether a correction of this field holds words. One of a run's state holds the errors that it had.
 pub fn is_free_text(field: &str) -> bool {
     ["motivo", "contaminada", super::summary::EXCUSED].contains(&field)
-        || field.starts_with("intervencion-")
+        || field.starts_with("intervencion-") && !field.ends_with(".tipo")
         || field.ends_with(".estado")
 }
 
 /// The same in a row of a file, which may be anything that a person has made of it.
 pub fn of_row(value: &mut Value, visit: Visit) {
-    const FREE: [&str; 15] = [
+    const FREE: &[&str] = &[
+        "dialogos",
+        "inacabadas",
+        "notas",
+        "proyecto",
+        "visto",
         "pendientes",
         "sin_cargar",
         "antes",

@@ -4,12 +4,13 @@ use std::path::PathBuf;
 
 use jiff::Timestamp;
 use lab_protocol::tasks::*;
+use lab_stacks::test_output::names;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::commands::Commands;
-use super::owed;
 use super::sources::Edits;
+use super::{notes, owed};
 use crate::usage::span::SpanId;
 
 pub type TrialId = i64;
@@ -76,6 +77,7 @@ pub enum Fact {
         built: Built,
     },
     Intervention(Intervention),
+    Note(Note),
     /// Commands that could not be fixed at the start.
     Commands(Commands),
     Closed(Closing),
@@ -111,6 +113,8 @@ pub struct Closing {
     pub edits: Option<Edits>,
     /// A source file that had changed since the last run.
     pub stale: Option<String>,
+    /// What a person saw, whose eye stands in for the tests.
+    pub seen: Option<String>,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -131,6 +135,11 @@ pub enum Change {
     },
     DropIntervention {
         number: u32,
+    },
+    /// An intervention was of another kind.
+    Kind {
+        number: u32,
+        kind: Help,
     },
     /// The tests that this pattern names need not be seen to pass.
     Excused {
@@ -155,10 +164,54 @@ impl Trial {
 
     /// The tests that decide the task. A runner holds many tasks' tests, so there the default is the id.
     pub fn tests(&self) -> Vec<String> {
-        match self.terms.tests.is_empty() && self.commands().runner.is_some() {
-            true => vec![self.task.clone()],
-            false => self.terms.tests.clone(),
+        let named = self.named_tests();
+        if named.is_empty() && self.commands().runner.is_some() {
+            return vec![self.task.clone()];
         }
+        named
+    }
+
+    /// The tests that its start named, or its runs.
+    pub fn named_tests(&self) -> Vec<String> {
+        let later = self.facts.iter().flat_map(|entry| match &entry.fact {
+            Fact::Attempt { attempt, .. } => &attempt.named[..],
+            _ => &[],
+        });
+        self.terms.tests.iter().chain(later).cloned().collect()
+    }
+
+    /// A diagnostic run counts after all if one of the task's own tests failed in it.
+    pub fn leaves_uncounted(&self, run: &Attempt) -> bool {
+        let is_own_failure = |test: &TestResult| {
+            !test.ok
+                && !test.diagnostic
+                && self.tests().iter().any(|pattern| names(pattern, &test.id))
+        };
+        run.uncounted && !run.tests.iter().any(is_own_failure)
+    }
+
+    /// Those that came in its row, and then those that were added here.
+    pub fn notes(&self) -> Vec<Note> {
+        let mut all = self
+            .imported()
+            .map(|task| task.notes.clone())
+            .unwrap_or_default();
+        for entry in &self.facts {
+            if let Fact::Note(note) = &entry.fact
+                && !all.iter().any(|known| notes::is_same(known, note))
+            {
+                all.push(note.clone());
+            }
+        }
+        all
+    }
+
+    /// How many corrections and notes were made here.
+    pub fn additions(&self) -> usize {
+        self.facts
+            .iter()
+            .filter(|entry| matches!(entry.fact, Fact::Amended { .. } | Fact::Note(_)))
+            .count()
     }
 
     pub fn closing(&self) -> Option<&Closing> {
@@ -177,9 +230,7 @@ impl Trial {
 
     pub fn last_build(&self) -> Option<(&Attempt, &Built)> {
         self.facts.iter().rev().find_map(|entry| match &entry.fact {
-            Fact::Attempt { attempt, built } if attempt.step == Step::Build => {
-                Some((&**attempt, built))
-            }
+            Fact::Attempt { attempt, built } if attempt.is_own_build() => Some((&**attempt, built)),
             _ => None,
         })
     }
@@ -196,7 +247,7 @@ impl Trial {
     /// Grows with each fact.
     pub fn revision(&self) -> u64 {
         match self.imported() {
-            Some(row) => row.revision + self.changes().count() as u64,
+            Some(row) => row.revision + self.additions() as u64,
             None => self
                 .facts
                 .iter()
@@ -267,6 +318,7 @@ impl Trial {
                 attempt.name = name_of(&attempt, entry.id);
                 attempt.at = Some(self.time_at(minute));
                 attempt.minute = rounded(minute);
+                attempt.uncounted = self.leaves_uncounted(&attempt);
             }
             if entry.running {
                 attempt.ending = Ending::Running;
@@ -299,7 +351,7 @@ impl Trial {
             .unwrap_or(self.terms.started)
     }
 
-    /// The interventions that no correction has withdrawn.
+    /// The interventions, as amended.
     pub fn interventions(&self) -> Vec<Intervention> {
         let mut all = self
             .imported()
@@ -314,11 +366,17 @@ impl Trial {
                 });
             }
         }
-        let dropped = |made: &Intervention| {
-            self.changes()
-                .any(|change| matches!(change, Change::DropIntervention { number } if *number == made.number))
-        };
-        all.retain(|made| !dropped(made));
+        for change in self.changes() {
+            match change {
+                Change::DropIntervention { number } => all.retain(|made| made.number != *number),
+                Change::Kind { number, kind } => {
+                    all.iter_mut()
+                        .filter(|made| made.number == *number)
+                        .for_each(|made| made.kind = *kind);
+                }
+                _ => {}
+            }
+        }
         all
     }
 }

@@ -43,23 +43,15 @@ pub struct Underway<'a> {
 }
 
 impl<'a> Underway<'a> {
-    /// `admit` sees the trial as it is at the moment of the write.
+    /// `blank` is what is known before it runs. `admit` sees the trial as it is at the moment of the write.
     pub fn begin(
         job: &'a TasksJob,
         request: &'a Request,
         trial: &Trial,
-        step: Step,
-        watched: bool,
+        blank: Attempt,
         admit: impl FnOnce(&Trial) -> Result<()>,
     ) -> Result<Self> {
-        let (arrived, blank) = (
-            Timestamp::now(),
-            Attempt {
-                step,
-                watched,
-                ..Attempt::default()
-            },
-        );
+        let arrived = Timestamp::now();
         let fact = request.core.store.write(|db| {
             let current = sql::get(db, trial.id)?;
             ensure_open(&current)?;
@@ -140,12 +132,21 @@ impl<'a> Underway<'a> {
         built: Built,
         also: impl FnOnce(&Connection) -> Result<()>,
     ) -> Result<Attempted> {
-        let (job, request, Attempt { step, watched, .. }) =
-            (self.job, self.request, self.blank.clone());
+        let (
+            job,
+            request,
+            Attempt {
+                step,
+                watched,
+                other,
+                ..
+            },
+        ) = (self.job, self.request, self.blank.clone());
         let seconds = rounded(self.began.elapsed().as_secs_f64());
         let mut attempt = Box::new(Attempt {
             step,
             watched,
+            other,
             seconds,
             ..made
         });
@@ -160,7 +161,8 @@ impl<'a> Underway<'a> {
         }
         clean(&mut attempt, &redactor);
         let (all_tests, unlisted) = (attempt.tests.clone(), attempt.unlisted);
-        texts::leave_out_passing(&mut attempt, &self.trial.tests());
+        let wanted = [self.trial.tests(), attempt.named.clone()].concat();
+        texts::leave_out_passing(&mut attempt, &wanted);
         // The cutoff counts the agent's own failures too.
         if let Some(span) = self.trial.span.filter(|_| attempt.is_failure()) {
             let _ = span::refresh(&job.usage, request, span);

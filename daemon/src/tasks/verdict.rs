@@ -13,9 +13,17 @@ pub fn why_red(trial: &Trial) -> Option<String> {
     if let Some(passed) = trial.closing().and_then(|closing| closing.check) {
         return (!passed).then(|| "the hidden check failed".into());
     }
+    if trial
+        .closing()
+        .is_some_and(|closing| closing.seen.is_some())
+    {
+        return why_no_eye_will_do(trial);
+    }
     let mut runs = Vec::new();
     for entry in trial.facts.iter().rev() {
         match &entry.fact {
+            Fact::Attempt { attempt, .. }
+                if attempt.other.is_some() || trial.leaves_uncounted(attempt) => {}
             Fact::Attempt { attempt, .. } if attempt.step == Step::Run => {
                 let is_meant = |change: &Change| matches!(change, Change::Expected { attempt: name } if *name == name_of(attempt, entry.id));
                 if runs.is_empty() && trial.changes().any(is_meant) {
@@ -47,6 +55,25 @@ pub fn why_red(trial: &Trial) -> Option<String> {
                 .find_map(|pattern| why_unproven(trial, pattern, &runs))
         })
         .or(stale.map(|file| changed_since(file)))
+}
+
+/// A person's check stands in for tests that did not run, and never for one that failed.
+fn why_no_eye_will_do(trial: &Trial) -> Option<String> {
+    if let Some((build, _)) = trial
+        .last_build()
+        .filter(|(build, _)| build.ending != Ending::Passed)
+    {
+        return Some(format!("the last build {}", past(build.ending)));
+    }
+    let attempts = trial.attempts();
+    let last = attempts.iter().rfind(|made| {
+        made.can_fail() && made.other.is_none() && made.ending != Ending::Interrupted
+    });
+    if let Some(run) = last.filter(|run| run.is_failure() && run.ending != Ending::NoTests) {
+        return Some(format!("the last run {}", past(run.ending)));
+    }
+    let test = owed::outstanding(trial)?;
+    Some(format!("{test} failed, and has not been seen to pass"))
 }
 
 pub fn changed_since(file: &str) -> String {

@@ -25,11 +25,20 @@ function ConvertTo-Quoted([string] $Word) {
     '"' + ($Word -replace '(\\*)"', '$1$1\"' -replace '(\\+)\z', '$1$1') + '"'
 }
 
+# An item of a list shows its fields. As a plain object it would have all later results shown in that way too.
 function ConvertTo-Result($Record) {
-    if ($Record.value -isnot [System.Management.Automation.PSCustomObject]) { return $Record.value }
-    $text = $Record.text
-    $Record.value | Add-Member -TypeName Lab.Result -MemberType ScriptMethod -Name ToString `
-        -Value { $text }.GetNewClosure() -Force -PassThru
+    foreach ($value in @($Record.value)) {
+        if ($value -isnot [System.Management.Automation.PSCustomObject]) {
+            $value
+            continue
+        }
+        $text = $Record.text
+        if ($Record.value -is [array]) {
+            $text = ($value.psobject.Properties | ForEach-Object { "$($_.Name): $($_.Value)" }) -join "`n"
+        }
+        $value | Add-Member -TypeName Lab.Result -MemberType ScriptMethod -Name ToString `
+            -Value { $text }.GetNewClosure() -Force -PassThru
+    }
 }
 
 $lab = Get-Command lab -CommandType Application -ErrorAction Ignore | Select-Object -First 1

@@ -13,6 +13,7 @@ crate::calls! {
     RunTask = "lab.run" => Attempted;
     CancelAttempt = "lab.cancelar" => bool;
     Intervene = "lab.intervencion" => Task;
+    AddNote = "lab.nota" => Task;
     FinishTask = "lab.fin" => Task;
     ShowTask = "lab.show" => Task;
     OpenTasks = "lab.abiertas" => Vec<Task>;
@@ -56,6 +57,12 @@ pub struct BuildTask {
     pub id: String,
     /// Seconds. The default is 1800.
     pub timeout: Option<f64>,
+    /// A second project to build in place of the task's own: its folder or its project file.
+    #[serde(rename = "proyecto")]
+    pub other: Option<PathBuf>,
+    /// More words for the second project's command.
+    #[serde(rename = "argumentos")]
+    pub arguments: Vec<String>,
     /// The attempt comes from `lab vigilar`, and does not count toward the cutoff.
     #[serde(rename = "vigilar")]
     pub watched: bool,
@@ -72,9 +79,12 @@ pub struct RunTask {
     /// The process id of the host, where several run.
     #[serde(rename = "instancia")]
     pub instance: Option<u32>,
-    /// Only these of the task's tests. Needs a runner.
+    /// With a runner, only these of the task's tests. If its start named none, they become its tests.
     #[serde(rename = "pruebas")]
     pub tests: Vec<String>,
+    /// Tests to run in their place, which count for nothing. Needs a runner.
+    #[serde(rename = "diagnostico")]
+    pub diagnostics: Vec<String>,
     /// The attempt comes from `lab vigilar`, and does not count toward the cutoff.
     #[serde(rename = "vigilar")]
     pub watched: bool,
@@ -103,6 +113,21 @@ pub struct Intervene {
     pub waited: Option<f64>,
 }
 
+/// Adds a note or a finding to a task, open or closed.
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct AddNote {
+    pub project: PathBuf,
+    pub id: String,
+    #[serde(rename = "ensayo")]
+    pub trial: Option<u32>,
+    #[serde(rename = "texto")]
+    pub text: String,
+    /// A PNG, JPEG, GIF or WebP file to keep with it.
+    #[serde(rename = "imagen")]
+    pub image: Option<PathBuf>,
+}
+
 /// Closes a task with the result that its record gives. A claim that contradicts it is refused.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
@@ -114,6 +139,9 @@ pub struct FinishTask {
     /// Needed for `imposible_api` and `detenida`.
     #[serde(rename = "motivo")]
     pub reason: Option<String>,
+    /// What a person saw who checked the work by eye. It stands in for tests that did not run.
+    #[serde(rename = "visto")]
+    pub seen: Option<String>,
     /// Causes that Lab cannot see, such as C4 and C5.
     #[serde(rename = "causas")]
     pub faults: Vec<FailureCause>,
@@ -167,12 +195,18 @@ pub struct Amend {
     /// The number of an intervention that was recorded by mistake.
     #[serde(rename = "quitar_intervencion")]
     pub drop_intervention: Option<u32>,
+    /// The number of the intervention that `tipo` is about. The default is the last.
+    #[serde(rename = "intervencion")]
+    pub intervention: Option<u32>,
+    /// That intervention's true kind.
+    #[serde(rename = "tipo")]
+    pub kind: Option<Help>,
     /// Tests that failed, and that need not be seen to pass. `*` stands for any text.
     #[serde(rename = "excusar")]
     pub excused: Vec<String>,
 }
 
-/// Merges `tareas.jsonl` and `intentos.jsonl` files into the project. A second import changes nothing.
+/// Merges `tareas.jsonl` and `intentos.jsonl` files, or a table in Markdown or CSV, into the project. A second import changes nothing.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct Import {
@@ -205,6 +239,8 @@ pub struct Imported {
 #[serde(default, deny_unknown_fields)]
 pub struct ListRunners {
     pub eco: Option<String>,
+    /// Seconds to wait for one to answer.
+    pub wait: Option<f64>,
 }
 
 /// A test runner inside a host.

@@ -99,6 +99,9 @@ pub struct Task {
     /// Every test of the task passed on the last build, and each that failed before. Null while run results are withheld.
     #[serde(rename = "verde")]
     pub green: Option<bool>,
+    /// What a person saw, if their eye closed the task and no test did.
+    #[serde(rename = "visto", skip_serializing_if = "Option::is_none")]
+    pub seen: Option<String>,
     /// Each cause once.
     #[serde(rename = "causa_fallos")]
     pub faults: Vec<FailureCause>,
@@ -128,6 +131,8 @@ pub struct Task {
     pub interventions: Vec<Intervention>,
     #[serde(rename = "correcciones")]
     pub corrections: Vec<Correction>,
+    #[serde(rename = "notas", skip_serializing_if = "Vec::is_empty")]
+    pub notes: Vec<Note>,
     /// Left out of `tareas.jsonl`, as `intentos.jsonl` has them.
     #[serde(rename = "intentos")]
     pub attempts: Vec<Attempt>,
@@ -209,6 +214,21 @@ pub struct Attempt {
     /// The part of the task's tests that the run asked for. Empty means all.
     #[serde(rename = "seleccion", skip_serializing_if = "Vec::is_empty")]
     pub selected: Vec<String>,
+    /// The tests that this run added to the task's.
+    #[serde(rename = "nombradas", skip_serializing_if = "Vec::is_empty")]
+    pub named: Vec<String>,
+    /// A diagnostic run, or one of a batch with no names yet. It is in no count, and proves nothing.
+    #[serde(rename = "no_cuenta", skip_serializing_if = "is_false")]
+    pub uncounted: bool,
+    /// The tests that were running when the host died or the time ran out.
+    #[serde(rename = "inacabadas", skip_serializing_if = "Vec::is_empty")]
+    pub unfinished: Vec<String>,
+    /// The dialogs that the host showed.
+    #[serde(rename = "dialogos", skip_serializing_if = "Vec::is_empty")]
+    pub dialogs: Vec<Dialog>,
+    /// For a build of a second project, its path from the task's folder, and any arguments.
+    #[serde(rename = "proyecto", skip_serializing_if = "Option::is_none")]
+    pub other: Option<String>,
     /// The lines of the host's journal that bear on a dialog, a crash or a timeout.
     pub journal: Vec<String>,
     /// API calls in the lines that are new to this build.
@@ -230,7 +250,17 @@ fn is_false(flag: &bool) -> bool {
 impl Attempt {
     /// It counts against the task.
     pub fn is_failure(&self) -> bool {
-        self.ending.is_failure() && !self.baseline
+        self.ending.is_failure() && self.can_fail()
+    }
+
+    /// Whatever goes wrong in it counts.
+    pub fn can_fail(&self) -> bool {
+        !self.baseline && !self.uncounted
+    }
+
+    /// It is a build of the task's own project.
+    pub fn is_own_build(&self) -> bool {
+        self.step == Step::Build && self.other.is_none()
     }
 }
 
@@ -257,6 +287,11 @@ impl Default for Attempt {
             owed: Vec::new(),
             baseline: false,
             selected: Vec::new(),
+            named: Vec::new(),
+            uncounted: false,
+            unfinished: Vec::new(),
+            dialogs: Vec::new(),
+            other: None,
             journal: Vec::new(),
             api_calls: None,
             watched: false,
@@ -321,6 +356,43 @@ pub struct TestResult {
     /// The host's working set after the test, in bytes.
     #[serde(rename = "memoria_host", skip_serializing_if = "Option::is_none")]
     pub working_set: Option<u64>,
+    /// Its code marks it as a diagnostic.
+    #[serde(rename = "diagnostico", skip_serializing_if = "is_false")]
+    pub diagnostic: bool,
+}
+
+/// A modal dialog that was open during a run.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Dialog {
+    #[serde(rename = "texto")]
+    pub text: String,
+    /// The test that was running.
+    #[serde(rename = "prueba")]
+    pub test: Option<String>,
+    /// Since the run began.
+    #[serde(rename = "segundo")]
+    pub second: f64,
+    #[serde(rename = "segundos")]
+    pub seconds: f64,
+    /// It was closed before the run ended.
+    #[serde(rename = "cerrado")]
+    pub closed: bool,
+}
+
+/// A note or a finding.
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default)]
+pub struct Note {
+    #[serde(rename = "texto")]
+    pub text: String,
+    /// Null for one that was imported without it.
+    #[serde(rename = "fecha")]
+    #[schemars(with = "Option<String>")]
+    pub at: Option<Timestamp>,
+    /// A path from the folder of `tareas.jsonl`.
+    #[serde(rename = "imagen", skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
 }
 
 /// Something that a person did for the agent.

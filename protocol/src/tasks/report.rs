@@ -83,6 +83,13 @@ pub struct Report {
         skip_serializing_if = "BTreeMap::is_empty"
     )]
     pub timelines: BTreeMap<String, Timeline>,
+    /// With `cronologia`, the notes' images as `data:` URLs, by their paths.
+    #[serde(
+        rename = "imagenes",
+        default,
+        skip_serializing_if = "BTreeMap::is_empty"
+    )]
+    pub images: BTreeMap<String, String>,
 }
 
 /// A figure with its 95% interval.

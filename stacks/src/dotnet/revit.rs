@@ -3,7 +3,7 @@
 use lab_protocol::tasks::FailureCause;
 
 /// A name that Revit removed, the last release that had it, and what took its place.
-const REMOVED: [(&str, &str, &str); 16] = [
+const REMOVED: &[(&str, &str, &str)] = &[
     ("DisplayUnitType", "2021", "UnitTypeId"),
     ("UnitType", "2021", "SpecTypeId"),
     (
@@ -44,6 +44,7 @@ const REMOVED: [(&str, &str, &str); 16] = [
         "2024",
         "Definition.GetGroupTypeId()",
     ),
+    ("BuiltInParameterGroup", "2024", "GroupTypeId"),
     (
         "ViewSchedule.ImageRowHeight",
         "2024",

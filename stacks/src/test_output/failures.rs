@@ -8,7 +8,7 @@ use lab_protocol::tasks::Problem;
 use super::judge::crashed;
 use super::{Case, FORMATS, Report, State, Terms};
 use crate::compilers::without_colours;
-use crate::exceptions::{Failure, of_failure_with};
+use crate::exceptions::{Failure, NOT_DEPLOYED, of_failure_with};
 use crate::python;
 
 /// More failures than an attempt records get no search through the output.
@@ -47,7 +47,14 @@ pub(super) fn problems<'a>(
             &format!("the command exited with {}", exit_code.unwrap_or_default()),
         );
         let has_ended = !crashed(output, exit_code) && report.stopped.is_none();
-        failures.extend(reason(output).or(has_ended.then_some(silent)));
+        let lacking = pattern!(NOT_DEPLOYED)
+            .find(output)
+            .map(|line| failure(None, line.as_str()));
+        failures.extend(
+            lacking
+                .or_else(|| reason(output))
+                .or(has_ended.then_some(silent)),
+        );
     }
     let project = LazyCell::new(|| python::causes::Project::read(terms.folder));
     let of_python = |failure: &Failure| {

@@ -5,8 +5,8 @@ use std::sync::Arc;
 use lab_protocol::ledger::{Confirm, GetBrief, GetModel, GetStatus, Record, Search, Why};
 use lab_protocol::selftest::Selftest;
 use lab_protocol::tasks::{
-    Attempted, BuildTask, CancelAttempt, FinishTask, Intervene, RunTask, SearchApi, ShowTask,
-    StartTask,
+    AddNote, Attempted, BuildTask, CancelAttempt, FinishTask, Intervene, RunTask, SearchApi,
+    ShowTask, StartTask,
 };
 use lab_protocol::{Call, Error, Progress, Result};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject, Tool, ToolAnnotations};
@@ -69,6 +69,7 @@ pub fn all() -> Vec<Entry> {
             .without("vigilar")
             .running_programs(),
         entry::<Intervene>("intervencion", |task, _| data(task)).requiring(&["id", "motivo"]),
+        entry::<AddNote>("nota", |task, _| data(task)).requiring(&["id", "texto"]),
         entry::<FinishTask>("fin", |task, _| data(task)).requiring(&["id"]),
         entry::<ShowTask>("show", |task, _| data(task))
             .requiring(&["id"])

@@ -41,6 +41,7 @@ pub fn html(report: &Report) -> Result<String> {
         "trials": sections::trials(report),
         "sections": sections::aggregates(report),
         "cards": cards,
+        "images": report.images,
     });
     crate::html::render(include_str!("page.html"), values)
 }

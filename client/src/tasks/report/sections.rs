@@ -7,7 +7,7 @@ use serde::Serialize;
 
 use crate::html::charts::Bar;
 use crate::output::{count, thousands};
-use crate::tasks::text::{causes, known};
+use crate::tasks::text::{by_eye, causes, known};
 
 const NONE: &str = "—";
 
@@ -141,7 +141,7 @@ pub fn trials(report: &Report) -> Section {
             known(task.intervention_count),
             tokens(task.output),
             tokens(task.tokens),
-            format!("{outcome}{}", why.unwrap_or_default()),
+            format!("{outcome}{}{}", by_eye(task), why.unwrap_or_default()),
             if task.tallies.is_empty() {
                 NONE.into()
             } else {
@@ -315,6 +315,17 @@ pub fn basis(report: &Report) -> Vec<String> {
     )];
     if !report.filter.is_empty() {
         lines.push(format!("Filtered: only {}.", report.filter.join(", ")));
+    }
+    let seen = report
+        .tasks
+        .iter()
+        .filter(|task| !by_eye(task).is_empty())
+        .count();
+    if seen > 0 {
+        lines.push(format!(
+            "A person's eye, and no test, closed {}.",
+            count(seen, "trial")
+        ));
     }
     if report.unseen > 0 {
         lines.push(format!(

@@ -1,7 +1,7 @@
 //! The report for a terminal, as Markdown, and as CSV.
 
 use lab_protocol::Result;
-use lab_protocol::tasks::Report;
+use lab_protocol::tasks::{Note, Report};
 use serde_json::{Value, json};
 
 use super::sections::{self, Section};
@@ -13,13 +13,25 @@ pub const CSV_MARK: &str = "id,ensayo,modelo,esfuerzo,";
 const COLUMNS: &str = "id ensayo modelo esfuerzo condicion dificultad_prevista version inicio resultado motivo causa_fallos \
     compilaciones compilaciones_fallidas compilaciones_externas ejecuciones ejecuciones_fallidas intervenciones_humanas \
     consultas_referencia llamadas_api tokens_entrada tokens_cache_escritura tokens_cache_lectura tokens_salida \
-    tokens_totales turnos_ia coste_usd tiempo_reloj tiempo_activo contaminada excluida";
+    tokens_totales turnos_ia coste_usd tiempo_reloj tiempo_activo contaminada excluida visto notas";
 
 fn all(report: &Report) -> Vec<Section> {
     [sections::trials(report), sections::headline(report)]
         .into_iter()
         .chain(sections::aggregates(report))
         .collect()
+}
+
+/// The notes of each trial that has some, under its name.
+fn notes(report: &Report) -> impl Iterator<Item = (String, &[Note])> {
+    let noted = report.tasks.iter().filter(|task| !task.notes.is_empty());
+    noted.map(|task| (sections::name(task), &task.notes[..]))
+}
+
+fn with_image(note: &Note) -> String {
+    note.image.as_ref().map_or(note.text.clone(), |image| {
+        format!("{} [{image}]", note.text)
+    })
 }
 
 pub fn terminal(report: &Report) -> String {
@@ -42,9 +54,23 @@ pub fn terminal(report: &Report) -> String {
             dim(section.note)
         )
     };
+    let noted = notes(report).map(|(name, notes)| {
+        let item = |note| {
+            format!(
+                "\n- {}",
+                with_image(note)
+                    .lines()
+                    .map(plain)
+                    .collect::<Vec<_>>()
+                    .join("\n  ")
+            )
+        };
+        bold(format!("Notes on {}", plain(&name))) + &notes.iter().map(item).collect::<String>()
+    });
     all(report)
         .into_iter()
         .map(text)
+        .chain(noted)
         .chain([basis.join("\n")])
         .collect::<Vec<_>>()
         .join("\n\n")
@@ -72,6 +98,13 @@ pub fn markdown(report: &Report) -> Result<String> {
                 .map(|row| line(row.cells.iter().map(|cell| escaped(cell)).collect())),
         );
     }
+    for (name, notes) in notes(report) {
+        text += &format!("\n## Notes on {}\n\n", escaped(&name));
+        for note in notes {
+            let lines: Vec<String> = with_image(note).lines().map(escaped).collect();
+            text += &format!("- {}\n", lines.join("\n  "));
+        }
+    }
     Ok(text)
 }
 
@@ -81,6 +114,13 @@ pub fn csv(report: &Report) -> Result<String> {
     for task in &report.tasks {
         let mut fields = json!(task);
         fields["excluida"] = json!(report.left_out.get(&task.uid));
+        fields["notas"] = task
+            .notes
+            .iter()
+            .map(|note| &*note.text)
+            .collect::<Vec<_>>()
+            .join("\n\n")
+            .into();
         writer.write_record(COLUMNS.split_whitespace().map(|name| match &fields[name] {
             count
                 if name.starts_with("tokens_")

@@ -6,7 +6,7 @@ use serde::Serialize;
 use super::sections::{known_tokens, name};
 use crate::html::charts::{percent, step_line};
 use crate::output::thousands;
-use crate::tasks::text::{advice, correction, terms, tests_passed};
+use crate::tasks::text::{self, advice, correction, terms, tests_passed};
 
 #[derive(Serialize)]
 pub struct Card {
@@ -20,6 +20,8 @@ pub struct Card {
     spending: Option<(String, String)>,
     ticks: Vec<(f64, String)>,
     corrections: Vec<String>,
+    notes: Vec<Note>,
+    by_eye: &'static str,
 }
 
 #[derive(Default, Serialize)]
@@ -85,6 +87,7 @@ fn of_attempt(attempt: &Attempt) -> Event {
     details.dedup();
     let mut causes: Vec<String> = details
         .iter()
+        .filter(|_| attempt.can_fail())
         .map(|(cause, _)| cause.clone())
         .filter(|cause| !cause.is_empty())
         .collect();
@@ -106,15 +109,16 @@ fn of_attempt(attempt: &Attempt) -> Event {
         },
         tone: match attempt.ending {
             Ending::Passed => "good",
-            ending if ending.is_failure() => "bad",
+            ending if ending.is_failure() && !attempt.uncounted => "bad",
             _ => "idle",
         },
         width: attempt.seconds / 60.0,
         title: format!(
-            "{} {}{}",
-            attempt.name,
+            "{} {}{}{}",
+            text::name(attempt),
             attempt.ending.meaning(),
-            tests_passed(attempt)
+            tests_passed(attempt),
+            text::standing(attempt)
         ),
         causes,
         details,
@@ -176,6 +180,15 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         title: format!("{}: {}", made.kind, made.reason),
         ..Event::default()
     }));
+    for attempt in &task.attempts {
+        events.extend(attempt.dialogs.iter().map(|dialog| Event {
+            minute: attempt.minute + dialog.second / 60.0,
+            lane: "People",
+            tone: "person",
+            title: text::dialog(dialog),
+            ..Event::default()
+        }));
+    }
     events.extend(timeline.checkpoints.iter().map(|one| Event {
         minute: one.minute,
         lane: "Checkpoints",
@@ -209,6 +222,7 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
             task.outside_builds.map(|count| count.to_string()),
         ),
         ("Reason", task.reason.clone()),
+        ("A person saw", task.seen.clone()),
         ("Contaminated", task.contaminated.clone()),
     ];
     Card {
@@ -227,6 +241,8 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
         ticks: [0.0, 25.0, 50.0, 75.0, 100.0]
             .map(|share| (share, clock(length * share / 100.0)))
             .into(),
+        notes: task.notes.clone(),
+        by_eye: text::by_eye(task),
         corrections: task.corrections.iter().map(correction).collect(),
         events,
     }

@@ -63,6 +63,12 @@ mod linux {
         /// Binds the calling thread and all that it starts.
         pub(in crate::core::process) fn apply(&self) -> io::Result<()> {
             let enforced = confinement_in_force();
+            if enforced.writes && matches!(self.network, Network::Port(_)) && landlock_version() < 4
+            {
+                return Err(io::Error::other(
+                    "keeping a program to one port needs Linux 6.7 or later",
+                ));
+            }
             if enforced.writes {
                 self.restrict_files().map_err(io::Error::other)?;
             }
@@ -166,14 +172,17 @@ mod linux {
         seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
     }
 
+    fn landlock_version() -> libc::c_long {
+        // SAFETY: with this flag the call reads no memory and returns the ABI version.
+        unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, 1) }
+    }
+
     pub fn confinement_in_force() -> Enforced {
         static FOUND: LazyLock<Enforced> = LazyLock::new(|| {
-            // SAFETY: with this flag the call reads no memory and returns the ABI version.
-            let abi = unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, 0, 0, 1) };
             let sockets = std::thread::spawn(|| restrict_sockets(Network::None).is_ok()).join();
             // Before version 3, Landlock lets a file outside be truncated.
             Enforced {
-                writes: abi >= 3,
+                writes: landlock_version() >= 3,
                 sockets: sockets.unwrap_or(false),
             }
         });

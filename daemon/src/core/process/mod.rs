@@ -25,6 +25,8 @@ pub use tokio_util::sync::CancellationToken;
 const POLL: Duration = Duration::from_millis(25);
 /// How long a killed tree gets to close its pipes.
 const GRACE: Duration = Duration::from_secs(5);
+/// Windows PowerShell runs no script by default, not even the one behind `npm`.
+pub const ANY_SCRIPT: [&str; 2] = ["-ExecutionPolicy", "Bypass"];
 
 /// A process that is being started holds a copy of every open file, and Linux refuses to execute a file
 /// that anyone has open for writing.
@@ -110,7 +112,13 @@ impl Program {
     /// A command line for the platform's shell: `/bin/sh`, or PowerShell on Windows.
     pub fn shell(line: &str, cwd: &Path, env: BTreeMap<String, String>) -> Self {
         let shell: &[&str] = if cfg!(windows) {
-            &["powershell", "-NoProfile", "-Command"]
+            &[
+                "powershell",
+                "-NoProfile",
+                ANY_SCRIPT[0],
+                ANY_SCRIPT[1],
+                "-Command",
+            ]
         } else {
             &["/bin/sh", "-c"]
         };
@@ -194,6 +202,39 @@ impl Program {
             stdout: stdout.into_text(),
             stderr: stderr.into_text(),
         })
+    }
+
+    /// Starts a program that is meant to outlive the call and the daemon, as a host is. It has no supervisor and no
+    /// streams, and the receiver gets its exit code if it ends.
+    pub fn detach(&self) -> Result<mpsc::Receiver<i32>> {
+        let mut command = Command::new(self.locate()?);
+        command
+            .args(&self.argv[1..])
+            .current_dir(&self.cwd)
+            .env_clear()
+            .envs(&self.env);
+        command
+            .stdin(Stdio::null())
+            .stdout(Stdio::null())
+            .stderr(Stdio::null());
+        #[cfg(unix)]
+        std::os::unix::process::CommandExt::process_group(&mut command, 0);
+        #[cfg(windows)]
+        std::os::windows::process::CommandExt::creation_flags(
+            &mut command,
+            windows_sys::Win32::System::Threading::CREATE_NO_WINDOW,
+        );
+        let _alone = SPAWNING.write().unwrap_or_else(PoisonError::into_inner);
+        let mut child = command
+            .spawn()
+            .cannot(format_args!("start `{}`", self.argv[0]))?;
+        let (sender, exit) = mpsc::channel();
+        std::thread::spawn(move || {
+            child
+                .wait()
+                .map(|status| sender.send(supervisor::exit_code(status)))
+        });
+        Ok(exit)
     }
 
     fn locate(&self) -> Result<PathBuf> {

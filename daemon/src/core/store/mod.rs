@@ -186,7 +186,7 @@ fn connect(path: &Path) -> Result<Connection> {
     let db = Connection::open(path).at("open", path)?;
     db.busy_timeout(Duration::from_secs(10))?;
     db.set_prepared_statement_cache_capacity(128);
-    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON")
+    db.execute_batch("PRAGMA synchronous = FULL; PRAGMA fullfsync = ON; PRAGMA foreign_keys = ON")
         .at("open", path)?;
     Ok(db)
 }

@@ -21,6 +21,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/009_growth.sql"),
     include_str!("migrations/010_sources.sql"),
     include_str!("migrations/011_branches.sql"),
+    include_str!("migrations/012_notes.sql"),
 ];
 
 pub fn migrate(db: &Connection) -> Result<()> {

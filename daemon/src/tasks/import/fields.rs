@@ -53,11 +53,13 @@ pub fn read_field(name: &str, value: &Value) -> (Value, Vec<String>) {
         }
         _ if is_count => count(value, &text),
         "modelo" | "esfuerzo" | "motivo" | "id" | "version" => Ok(json!(text)),
-        "contaminada" => Ok(if ["false", "no"].contains(&&*text.to_lowercase()) {
-            Value::Null
-        } else {
-            json!(text)
-        }),
+        "contaminada" => Ok(
+            if ["false", "falso", "no"].contains(&&*text.to_lowercase()) {
+                Value::Null
+            } else {
+                json!(text)
+            },
+        ),
         _ => Ok(value.clone()),
     };
     read.map_or_else(
@@ -141,6 +143,26 @@ fn problems(value: &Value) -> Value {
     json!(found)
 }
 
+/// From a text, or a list of texts or of notes.
+fn notes(value: &Value) -> Vec<Note> {
+    let note = |text: String| {
+        vec![Note {
+            text,
+            ..Note::default()
+        }]
+    };
+    match value {
+        Value::Null => Vec::new(),
+        Value::Array(items) => items.iter().flat_map(notes).collect(),
+        Value::String(text) if text.trim().is_empty() => Vec::new(),
+        Value::String(text) => note(text.trim().replace("\r\n", "\n")),
+        other => match serde_json::from_value::<Note>(other.clone()) {
+            Ok(own) if !own.text.is_empty() => vec![own],
+            _ => note(other.to_string()),
+        },
+    }
+}
+
 /// A time with no offset is in the caller's zone.
 fn time(value: &Value, zone: &TimeZone) -> Option<Timestamp> {
     let text = value.as_str()?.trim();
@@ -194,6 +216,11 @@ pub fn read_task(row: &Row, zone: &TimeZone) -> (Task, Unread) {
     if !row.contains_key("tiempo_activo") {
         task.active_minutes = task.minutes;
     }
+    task.notes = ["notas", "nota"]
+        .iter()
+        .filter_map(|name| row.get(*name))
+        .flat_map(notes)
+        .collect();
     task.attempts.clear();
     task.tallies
         .retain(|tally| task.faults.contains(&tally.fault));

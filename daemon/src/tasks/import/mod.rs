@@ -2,13 +2,14 @@
 
 mod fields;
 mod read;
+mod table;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 pub use fields::read_field;
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use lab_protocol::tasks::{Import, Imported};
+use lab_protocol::tasks::{Import, Imported, Task};
 use lab_protocol::{Error, Result, sha256};
 use read::Line;
 use serde_json::{Value, json};
@@ -16,6 +17,7 @@ use serde_json::{Value, json};
 use super::lifecycle::task_of;
 use super::lookup::checked_id;
 use super::newer::Newer;
+use super::notes::{self, Image};
 use super::trial::{Built, Fact, Terms, Trial, TrialId};
 use super::{amend, sql, views};
 use crate::core::config::VIEWS;
@@ -54,7 +56,7 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
         request.context.zone()?,
     );
     let (project, store) = (place.project.key(), &request.core.store);
-    let (mut lines, mut done) = (Vec::new(), Imported::default());
+    let (mut lines, mut images, mut done) = (Vec::new(), Vec::new(), Imported::default());
     for file in files(request, &place, &call.files)? {
         let skipped = store.read(|db| {
             read::each_line(&file, |mut line| {
@@ -63,6 +65,7 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
                     return Ok(());
                 }
                 leave_out_passing(&mut line);
+                images.extend(images_of(&line, &file));
                 line.row
                     .iter_mut()
                     .for_each(|(name, value)| request.redactor().field(name, value));
@@ -86,6 +89,9 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
             done,
             newer: Newer::default(),
         };
+        images
+            .iter()
+            .try_for_each(|image| image.keep(db, &project))?;
         let mut changed = std::collections::BTreeSet::new();
         for (mut line, text) in lines {
             line.row = serde_json::from_str(&text)?;
@@ -124,6 +130,19 @@ pub fn import(job: &TasksJob, request: &Request, call: Import) -> Result<Importe
     })?;
     views::follow(job, request, &project, &[]);
     Ok(done)
+}
+
+/// The images that a row's notes name, if they stand beside its file.
+fn images_of(line: &Line, file: &Path) -> Vec<Image> {
+    let notes = line
+        .row
+        .get("notas")
+        .and_then(Value::as_array)
+        .into_iter()
+        .flatten();
+    notes
+        .filter_map(|note| Image::named_in(file.parent()?, note["imagen"].as_str()?))
+        .collect()
 }
 
 /// The files of format 8 name every test that passed.
@@ -176,11 +195,10 @@ impl Merge<'_> {
         {
             return Err(Error::invalid(format!("{name}: {problem}")));
         }
-        let named = line.row.contains_key("uid") || task.started.is_some();
-        let uid = if named {
-            line.identity.clone()
-        } else {
-            line.digest.clone()
+        let uid = match self.twin_of(line, &id, &task)? {
+            Some(uid) => uid,
+            None if line.is_named || task.started.is_some() => line.identity.clone(),
+            None => line.digest.clone(),
         };
         // A person who copies a row to describe another task copies its uid too.
         let uid = match sql::of_uid(self.db, &self.project, &uid)? {
@@ -189,7 +207,10 @@ impl Merge<'_> {
         };
         let trial = match sql::of_uid(self.db, &self.project, &uid)? {
             Some(known) if line.is_edited || known.imported().is_none() && !line.intact => {
-                return self.edit(known, line);
+                let noted = notes::take_in(self.db, known.id, task.notes)?;
+                self.done.corrections += noted as u64;
+                let id = known.id;
+                return Ok(self.edit(known, line)?.or((noted > 0).then_some(id)));
             }
             Some(known) => match known.imported() {
                 Some(older) if task.revision >= older.revision => known.id,
@@ -225,6 +246,17 @@ impl Merge<'_> {
         self.left_out(line, unread);
         self.done.tasks += 1;
         Ok(Some(trial))
+    }
+
+    /// The uid of the trial of Lab's own that a row with no uid is about, as one of Lab's CSV is.
+    fn twin_of(&self, line: &Line, id: &str, task: &Task) -> Result<Option<String>> {
+        if line.row.contains_key("uid") || task.started.is_none() {
+            return Ok(None);
+        }
+        let mut trials = sql::of_task(self.db, &self.project, id)?.into_iter();
+        Ok(trials
+            .find(|trial| Some(trial.terms.started) == task.started)
+            .map(|trial| trial.uid))
     }
 
     /// Turns what a person changed in one of Lab's rows into corrections.

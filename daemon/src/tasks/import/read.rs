@@ -20,6 +20,8 @@ pub struct Line {
     pub digest: String,
     /// Which trial a task's row is about.
     pub identity: String,
+    /// A later row of the same identity is a later state of that trial.
+    pub is_named: bool,
     pub is_edited: bool,
     pub is_attempt: bool,
 }
@@ -29,7 +31,9 @@ pub fn each_line(path: &Path, mut visit: impl FnMut(Line) -> Result<()>) -> Resu
     let name = path.file_name().unwrap_or_default().to_string_lossy();
     let (mut repeats, mut results) = (HashMap::<String, u32>::new(), HashMap::<String, u32>::new());
     let mut skipped = Vec::new();
-    each_value(path, |value, number| {
+    let table = super::table::read(path)?;
+    let (is_table, mut seen) = (table.is_some(), HashMap::<String, u32>::new());
+    let mut take = |value: serde_json::Result<Value>, number: usize| {
         let place = format!("{name}:{number}");
         let row = match value {
             Ok(Value::Object(row)) => row::lower_case(row),
@@ -60,11 +64,23 @@ pub fn each_line(path: &Path, mut visit: impl FnMut(Line) -> Result<()>) -> Resu
                 identity.extend((earlier > 0).then(|| format!("-{earlier}")));
             }
         }
+        // A table is kept and edited, so a row with no start goes by its place among those of its task.
+        if is_table && !row.contains_key("uid") && !row.contains_key("inicio") {
+            let kind =
+                serde_json::json!([name, row.get("id"), row.get("condicion"), row.get("modelo")])
+                    .to_string();
+            let earlier = *seen
+                .entry(kind.clone())
+                .and_modify(|count| *count += 1)
+                .or_default();
+            identity = sha256(format!("{kind}{earlier}"))[..16].to_owned();
+        }
         let has = |names: &[&str]| names.iter().any(|name| row.contains_key(*name));
         let is_attempt = has(&["tipo", "ok", "intento"])
             && !has(&["compilaciones", "dificultad_prevista", "condicion"]);
         visit(Line {
             is_edited: has(&["huella"]) && !intact,
+            is_named: is_table || row.contains_key("uid"),
             is_attempt,
             place,
             row,
@@ -72,8 +88,20 @@ pub fn each_line(path: &Path, mut visit: impl FnMut(Line) -> Result<()>) -> Resu
             digest,
             identity,
         })
-    })?;
-    Ok(skipped)
+    };
+    let Some(table) = table else {
+        each_value(path, take)?;
+        return Ok(skipped);
+    };
+    table
+        .rows
+        .into_iter()
+        .try_for_each(|(number, row)| take(Ok(row.into()), number))?;
+    Ok(table
+        .unread
+        .iter()
+        .map(|(number, why)| format!("{name}:{number}: {why}"))
+        .collect())
 }
 
 /// A file of one row a line may have any size.

@@ -23,7 +23,7 @@ fn has_all_causes(task: &Task) -> bool {
     let mut failed = task
         .attempts
         .iter()
-        .filter(|made| made.ending == Ending::Failed && !made.baseline);
+        .filter(|made| made.ending == Ending::Failed && made.can_fail());
     !task.unseen
         && task.outside_failures == 0
         && !task.attempts.is_empty()

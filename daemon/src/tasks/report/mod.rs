@@ -69,7 +69,20 @@ pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Rep
                 .as_ref()
                 .map(|hash| format!("the statement {hash}")),
         ];
+        let mut images = std::collections::BTreeMap::new();
+        for note in tasks
+            .iter()
+            .flat_map(|task| &task.notes)
+            .filter(|_| call.timelines)
+        {
+            if let Some(name) = &note.image {
+                images.extend(
+                    super::notes::as_url(db, &project.key(), name)?.map(|url| (name.clone(), url)),
+                );
+            }
+        }
         Ok(Report {
+            images,
             filter: filter.into_iter().flatten().collect(),
             project: project.root.clone(),
             likely_match: sql::likely_match(db, &project.key())?,

@@ -1,128 +1,46 @@
 //! Runs a task's tests in a runner that lives inside a host, such as Revit. docs/runner.md has the protocol.
 
+pub mod hosts;
 mod journal;
 mod pipe;
+mod watch;
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use hosts::Hosts;
 use lab_base::paths;
 use lab_protocol::tasks::*;
-use lab_protocol::{Context, Error, Progress, Result};
+use lab_protocol::{Error, Progress, Result};
 use lab_stacks::dotnet::projects::Projects;
-use lab_stacks::exceptions::{CauseRule, Failure, of_failure};
-use lab_stacks::test_output::missing;
 use pipe::{Pipe, Received};
-use serde::Deserialize;
 use serde_json::{Value, json};
+use watch::Watch;
 
-use super::trial::{Trial, rounded};
+use super::batch::Batch;
+use super::trial::Trial;
 use crate::core::Request;
+use crate::core::config::Config;
 
 /// How soon a cancellation is noticed.
 const POLL: Duration = Duration::from_millis(50);
 
-/// Each runner leaves a file that says where it listens. One whose host has died no longer answers.
-fn discover(context: &Context, eco: Option<&str>) -> Vec<Runner> {
-    let folder = context.var("LAB_RUNNERS").map(PathBuf::from);
-    let folder = folder
-        .or_else(|| Some(context.home_dir()?.join(".lab/runners")))
-        .unwrap_or_default();
-    let answering = |path: PathBuf| {
-        let mut runner: Runner = serde_json::from_str(&lab_base::text::read(&path).ok()?).ok()?;
-        let mut pipe = Pipe::connect(&runner.endpoint).ok()?;
-        let state = pipe.ask("ping", json!({}))?;
-        (runner.busy, runner.dialog) = (
-            state["busy"] == true,
-            state["dialog"].as_str().map(String::from),
-        );
-        runner.eco = eco.and_then(|text| {
-            pipe.ask("eco", json!({"text": text}))?
-                .as_str()
-                .map(String::from)
-        });
-        (state["pid"] == runner.pid).then_some(runner)
-    };
-    let files = std::fs::read_dir(folder)
-        .into_iter()
-        .flatten()
-        .flatten()
-        .map(|entry| entry.path());
-    let mut runners: Vec<Runner> = files
-        .filter(|path| path.extension().is_some_and(|end| end == "json"))
-        .filter_map(answering)
-        .collect();
-    runners.sort_by_key(|runner| runner.pid);
-    runners
-}
-
-pub fn list(request: &Request, call: ListRunners) -> Result<Vec<Runner>> {
-    Ok(discover(request.tools(), call.eco.as_deref()))
-}
-
-fn choose(context: &Context, name: &str, instance: Option<u32>) -> Result<Runner> {
-    let mut runners = discover(context, None);
-    runners.retain(|runner| runner.name.eq_ignore_ascii_case(name));
-    let listed = runners
-        .iter()
-        .map(|runner| format!("{} ({})", runner.pid, runner.host))
-        .collect::<Vec<_>>()
-        .join(", ");
-    if runners.is_empty() {
-        return Err(Error::failed(format!("no runner named `{name}` answers"))
-            .hint("start the host with its add-in, and wait until `lab runners` lists it"));
-    }
-    runners.retain(|runner| instance.is_none_or(|pid| pid == runner.pid));
-    let problem = match (runners.pop(), runners.len()) {
-        (Some(only), 0) => return Ok(only),
-        (None, _) => format!(
-            "no `{name}` runs as process {}",
-            instance.unwrap_or_default()
-        ),
-        (Some(_), others) => format!("{} instances of `{name}` are running", others + 1),
-    };
-    Err(Error::invalid(problem).hint(format!("choose one with --instancia PID: {listed}")))
-}
-
-pub struct HostRun {
+pub struct HostRun<'a> {
+    request: &'a Request,
+    config: &'a Config,
+    hosts: Hosts<'a>,
     runner: Runner,
     assemblies: Vec<PathBuf>,
-    tests: Vec<String>,
-    timeout: Duration,
 }
 
-/// The parameters of a `result` notification.
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Reported {
-    id: String,
-    ok: bool,
-    message: String,
-    /// The exception's type and its bases. Empty for a failed assertion.
-    types: Vec<String>,
-    trace: String,
-    output: Vec<String>,
-    milliseconds: Option<f64>,
-    allocated: Option<u64>,
-    working_set: Option<u64>,
-}
-
-/// A run, as far as the runner has told of it.
-#[derive(Default)]
-struct Watch {
-    attempt: Attempt,
-    current: Option<String>,
-    dialog: Option<(String, Instant)>,
-}
-
-impl HostRun {
+impl<'a> HostRun<'a> {
     pub fn prepare(
-        request: &Request,
-        trial: &Trial,
-        call: &RunTask,
-        timeout: Duration,
+        request: &'a Request,
+        trial: &'a Trial,
+        config: &'a Config,
+        instance: Option<u32>,
     ) -> Result<Self> {
-        let (commands, folder, own) = (trial.commands(), &trial.terms.folder, trial.tests());
+        let (commands, folder) = (trial.commands(), &trial.terms.folder);
         let rebuild = |problem: &str| {
             Error::refused(problem).hint(format!("run `lab build {}` first", trial.task))
         };
@@ -134,16 +52,6 @@ impl HostRun {
             return Err(rebuild(
                 "the sources have changed since the last build, so a run would measure an old binary",
             ));
-        }
-        if let Some(other) = call
-            .tests
-            .iter()
-            .find(|test| !own.iter().any(|own| own.eq_ignore_ascii_case(test)))
-        {
-            return Err(Error::refused(format!(
-                "{other} is not one of the tests that `lab inicio` named"
-            ))
-            .hint(format!("choose among {}", own.join(", "))));
         }
         let assemblies = commands
             .assembly
@@ -157,48 +65,75 @@ impl HostRun {
                     .hint("name it in lab.toml, as `assembly` under [run], and start a new trial"),
             );
         }
-        let runner = choose(
-            request.tools(),
-            commands.runner.as_deref().unwrap_or_default(),
-            call.instance,
-        )?;
+        let name = commands.runner.as_deref().unwrap_or_default();
+        let hosts = Hosts {
+            request,
+            name,
+            start: config.run.start.as_ref(),
+            folder,
+        };
         Ok(Self {
-            runner,
+            request,
+            config,
+            runner: hosts.choose(instance)?,
+            hosts,
             assemblies,
-            tests: if call.tests.is_empty() {
-                own
-            } else {
-                call.tests.clone()
-            },
-            timeout,
         })
     }
 
     /// An error means that no test began. `quiet` keeps the results from the caller and off the disk.
-    pub fn run(&self, request: &Request, rules: &[CauseRule], quiet: bool) -> Result<Attempt> {
+    pub fn run(mut self, batch: &Batch, mut time: Duration, quiet: bool) -> Result<Attempt> {
+        let request = self.request;
         let say = |text: String| {
             if !quiet {
                 request.progress(Progress::Output { text: text + "\n" });
             }
         };
+        let (scratch, mut watch) = (
+            request.core.scratch.folder()?,
+            Watch::new(&self.config.causes, &say),
+        );
+        let mut order = json!({
+            "assemblies": self.assemblies,
+            "tests": Vec::from_iter(batch.wanted.iter().chain(&batch.implied)),
+            "results": quiet.then(|| scratch.path().join("results.partial.jsonl")),
+        });
+        let mut ending = self.follow(&order, &mut watch, &mut time)?;
+        // Each round leaves out one more test, so this ends.
+        while ending == Ending::Crashed && self.hosts.start.is_some() && watch.cut_off() {
+            say("The host died. Starting it again for the remaining tests.".into());
+            order["skip"] = json!(watch.begun());
+            let resumed = self.hosts.start_one().and_then(|runner| {
+                self.runner = runner;
+                self.follow(&order, &mut watch, &mut time)
+            });
+            match resumed {
+                Ok(Ending::Interrupted) => break,
+                Ok(next) => ending = next,
+                Err(error) => {
+                    say(format!("warning: {}", error.message));
+                    break;
+                }
+            }
+        }
+        let mut attempt = watch.ended(ending, &batch.wanted);
+        if matches!(attempt.ending, Ending::Passed | Ending::Interrupted) {
+            attempt.journal.clear();
+        }
+        Ok(attempt)
+    }
+
+    /// Gives one host the order, and listens until it is done or `time` is used up.
+    fn follow(&self, order: &Value, watch: &mut Watch, time: &mut Duration) -> Result<Ending> {
+        let host = &self.runner.host;
         let unreachable = |error| {
-            Error::failed(format!("cannot reach {}: {error}", self.runner.host))
-                .hint("see `lab runners`")
+            Error::failed(format!("cannot reach {host}: {error}")).hint("see `lab runners`")
         };
         let mut pipe = Pipe::connect(&self.runner.endpoint).map_err(unreachable)?;
-        let (scratch, journal) = (
-            request.core.scratch.folder()?,
-            journal::Mark::of(self.runner.journal.as_deref()),
-        );
-        let results = quiet.then(|| scratch.path().join("results.partial.jsonl"));
-        pipe.send(
-            "run",
-            json!({"assemblies": self.assemblies, "tests": self.tests, "results": results}),
-        )
-        .map_err(unreachable)?;
-
-        let (began, mut watch) = (Instant::now(), Watch::default());
-        watch.dialog_is(self.runner.dialog.clone(), &say);
+        let journal = journal::Mark::of(self.runner.journal.as_deref());
+        pipe.send("run", order.clone()).map_err(unreachable)?;
+        let began = Instant::now();
+        watch.dialog_is(self.runner.dialog.clone());
         let ending = loop {
             match pipe.receive(POLL) {
                 Received::Message(message) if message.get("result").is_some() => {
@@ -208,118 +143,25 @@ impl HostRun {
                     let problem = message["error"]["message"]
                         .as_str()
                         .unwrap_or("no reason given");
-                    return Err(Error::failed(format!(
-                        "{} refused the run: {problem}",
-                        self.runner.host
-                    ))
-                    .hint("see `lab runners`"));
+                    return Err(Error::failed(format!("{host} refused the run: {problem}"))
+                        .hint("see `lab runners`"));
                 }
-                Received::Message(message) => watch.note(&message, rules, &say),
+                Received::Message(message) => watch.note(&message),
                 Received::Closed => break Ending::Crashed,
                 Received::Nothing => {}
             }
-            if request.cancel.is_cancelled() {
+            if self.request.cancel.is_cancelled() {
                 break Ending::Interrupted;
-            } else if began.elapsed() > self.timeout {
-                break if watch.dialog.is_some() {
+            } else if began.elapsed() > *time {
+                break if watch.has_dialog() {
                     Ending::Dialog
                 } else {
                     Ending::TimedOut
                 };
             }
         };
-        let mut attempt = watch.ended(ending, &self.tests);
-        if !matches!(attempt.ending, Ending::Passed | Ending::Interrupted) {
-            attempt.journal = journal.relevant_lines();
-        }
-        Ok(attempt)
-    }
-}
-
-impl Watch {
-    fn note(&mut self, message: &Value, rules: &[CauseRule], say: &dyn Fn(String)) {
-        let params = &message["params"];
-        match message["method"].as_str() {
-            Some("started") => self.current = params["id"].as_str().map(String::from),
-            Some("dialog") => self.dialog_is(params["text"].as_str().map(String::from), say),
-            Some("result") => {
-                let Reported {
-                    id,
-                    ok,
-                    message,
-                    types,
-                    trace,
-                    output,
-                    milliseconds,
-                    allocated,
-                    working_set,
-                } = serde_json::from_value(params.clone()).unwrap_or_default();
-                output.into_iter().for_each(say);
-                let (time, memory) = (milliseconds.unwrap_or(0.0), allocated.unwrap_or(0) / 1024);
-                say(format!(
-                    "{} {id} ({time:.0} ms, {memory} KiB)",
-                    if ok { "PASS" } else { "FAIL" }
-                ));
-                trace.lines().for_each(|line| say(line.to_owned()));
-                if !ok {
-                    self.attempt.problems.push(of_failure(
-                        Failure {
-                            test: Some(id.clone()),
-                            types,
-                            message,
-                            ..Failure::default()
-                        },
-                        rules,
-                    ));
-                }
-                self.attempt.tests.push(TestResult {
-                    id,
-                    ok,
-                    milliseconds,
-                    allocated,
-                    working_set,
-                    file: None,
-                });
-                self.current = None;
-            }
-            _ => {}
-        }
-    }
-
-    fn dialog_is(&mut self, text: Option<String>, say: &dyn Fn(String)) {
-        if let Some((_, since)) = self.dialog.take() {
-            self.attempt.dialog_seconds =
-                rounded(self.attempt.dialog_seconds + since.elapsed().as_secs_f64());
-        }
-        text.iter().for_each(|text| {
-            say(format!(
-                "The host shows a dialog, which a person must close: {text}"
-            ))
-        });
-        self.dialog = text.map(|text| (text, Instant::now()));
-    }
-
-    /// `ending` is `Passed` for a run that reached its end, whatever its tests did.
-    fn ended(mut self, ending: Ending, wanted: &[String]) -> Attempt {
-        let dialog = self
-            .dialog
-            .as_ref()
-            .map(|(text, _)| format!(": {text}"))
-            .unwrap_or_default();
-        self.dialog_is(None, &drop);
-        let during = self
-            .current
-            .as_ref()
-            .map_or("with no test running".into(), |test| {
-                format!("during {test}")
-            });
-        let absent = missing(wanted, &self.attempt.tests);
-        (self.attempt.ending, self.attempt.detail) = match ending {
-            Ending::Passed if !self.attempt.problems.is_empty() => (Ending::Failed, absent),
-            Ending::Passed if absent.is_some() => (Ending::NoTests, absent),
-            Ending::Passed => (ending, None),
-            _ => (ending, Some(format!("{during}{dialog}"))),
-        };
-        self.attempt
+        *time = time.saturating_sub(began.elapsed());
+        watch.attempt.journal.extend(journal.relevant_lines());
+        Ok(ending)
     }
 }

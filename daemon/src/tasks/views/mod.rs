@@ -202,7 +202,7 @@ fn render(core: &Core, db: &Connection, project: &str, changed: &[TrialId]) -> R
             fields: json!(fields).to_string(),
             facts: trial.facts.len(),
             is_new: written.is_none() && !task.imported,
-            is_as_imported: task.imported && trial.changes().next().is_none(),
+            is_as_imported: task.imported && trial.additions() == 0,
             uid: trial.uid,
         });
     }
