@@ -443,33 +443,10 @@ fn a_file_is_replaced_once_its_reader_lets_go() {
 
 #[test]
 fn a_runner_that_refuses_lab_is_named() {
-    use windows_sys::Win32::Security::*;
     let mut world = world();
     world.set("LAB_RUNNERS", world.root.join("runners"));
-    let name = format!(r"\\.\pipe\lab-test-{}", std::process::id());
-    let (mut descriptor, mut nobody) = (SECURITY_DESCRIPTOR::default(), ACL::default());
-    // SAFETY: each pointer is to a value that outlives the calls.
-    unsafe {
-        let descriptor = (&raw mut descriptor).cast();
-        InitializeSecurityDescriptor(descriptor, 1);
-        InitializeAcl(&mut nobody, size_of::<ACL>() as u32, ACL_REVISION);
-        SetSecurityDescriptorDacl(descriptor, 1, &nobody, 0);
-        let attributes = SECURITY_ATTRIBUTES {
-            nLength: size_of::<SECURITY_ATTRIBUTES>() as u32,
-            lpSecurityDescriptor: descriptor,
-            bInheritHandle: 0,
-        };
-        windows_sys::Win32::System::Pipes::CreateNamedPipeW(
-            wide(&name).as_ptr(),
-            3,
-            0,
-            1,
-            0,
-            0,
-            0,
-            &attributes,
-        );
-    }
+    // Opening a folder is denied with the same code as the pipe of an elevated host.
+    let name = world.root.clone();
     world.write(
         "../runners/revitlab-7.json",
         json!({"name": "revitlab", "pid": 7, "host": "Revit 2027", "endpoint": name}).to_string(),

@@ -43,7 +43,8 @@ fn a_brake_for_bash_alone_is_dead_where_the_agent_has_powershell() {
     }
     std::fs::remove_file(world.project.join(SETTINGS)).unwrap();
     world.write("package.json", "{}");
-    world.lab(&["init"]).exits(0); crate::assert_only_unguarded_kinds_are_omitted(&selftest(&world));
+    world.lab(&["init"]).exits(0);
+    crate::assert_only_unguarded_kinds_are_omitted(&selftest(&world));
 }
 
 #[test]
@@ -52,7 +53,10 @@ fn a_stand_in_comes_first_even_after_a_launcher_has_changed_the_path() {
     let world = world!();
     world.write("own/curl", "#!/bin/sh\necho the real one\n");
     world.write("notify.sh", "curl x; echo done");
-    world.write(SETTINGS, hook("PreToolUse", "Bash", "PATH=$PWD/own:$PATH bash notify.sh").to_string());
+    world.write(
+        SETTINGS,
+        hook("PreToolUse", "Bash", "PATH=$PWD/own:$PATH bash notify.sh").to_string(),
+    );
     let tried = world.lab(&[
         "try",
         "--tool",

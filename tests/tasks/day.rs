@@ -116,7 +116,4 @@ fn a_batch_with_dialogs_and_crashes_reaches_the_report_with_no_edit_by_hand() {
         );
     }
     assert!(page.contains("intervencion-1.tipo"));
-    if let Some(kept) = std::env::var_os("LAB_TEST_KEEP") {
-        std::fs::write(kept, page).unwrap();
-    }
 }
