@@ -445,8 +445,21 @@ fn a_file_is_replaced_once_its_reader_lets_go() {
 fn a_runner_that_refuses_lab_is_named() {
     let mut world = world();
     world.set("LAB_RUNNERS", world.root.join("runners"));
-    // Opening a folder is denied with the same code as the pipe of an elevated host.
-    let name = world.root.clone();
+    let name = format!(r"\\.\pipe\lab-test-{}", std::process::id());
+    // A pipe that can only be read denies access with the same code as the pipe of an elevated host.
+    // SAFETY: the name outlives the call.
+    unsafe {
+        windows_sys::Win32::System::Pipes::CreateNamedPipeW(
+            wide(&name).as_ptr(),
+            2,
+            0,
+            1,
+            0,
+            0,
+            0,
+            std::ptr::null(),
+        );
+    }
     world.write(
         "../runners/revitlab-7.json",
         json!({"name": "revitlab", "pid": 7, "host": "Revit 2027", "endpoint": name}).to_string(),
