@@ -6,20 +6,33 @@ mod action;
 pub mod activity;
 mod claude;
 mod codex;
+mod copilot;
+mod cursor;
+mod gemini;
 pub mod headless;
 pub mod hooks;
 pub mod install;
 pub mod model;
+mod opencode;
 mod pi;
+mod tools;
 pub mod transcripts;
 
 use std::path::PathBuf;
 
 pub use action::{Action, ToolCall};
 use lab_protocol::{Context, Error, Result};
+pub use tools::patched;
 
-/// Every client that Lab knows.
-pub static AGENTS: &[&Agent] = &[&claude::AGENT, &pi::AGENT, &codex::AGENT];
+/// Every client that Lab knows, the usual one first.
+pub static AGENTS: &[&Agent] = &[
+    &claude::AGENT,
+    &codex::AGENT,
+    &gemini::AGENT,
+    &copilot::AGENT,
+    &opencode::AGENT,
+    &pi::AGENT,
+];
 
 /// An agent client. A part that is `None` is not supported, and the command that needs it says so.
 pub struct Agent {
@@ -32,13 +45,15 @@ pub struct Agent {
     pub private_vars: &'static [&'static str],
     /// The variable that names its own folder, and where that is in the home folder otherwise.
     pub home: (&'static str, &'static str),
+    /// Where its folder is below the one that the variable names.
+    pub below_variable: &'static str,
     /// What `lab setup` puts there, in words.
     pub installs: &'static str,
     pub install: fn(PathBuf) -> Box<dyn install::Installation>,
     pub mcp: McpKeys,
-    pub transcripts: Option<&'static dyn transcripts::Transcripts>,
-    pub hooks: Option<&'static dyn hooks::HookDialect>,
-    pub model: Option<&'static dyn model::ClientModel>,
+    pub transcripts: &'static dyn transcripts::Transcripts,
+    pub hooks: &'static dyn hooks::HookDialect,
+    pub model: &'static dyn model::ClientModel,
     pub headless: Option<&'static dyn headless::Headless>,
 }
 
@@ -73,11 +88,23 @@ impl Agent {
             })
     }
 
+    /// The value of its variable that makes `folder` its own.
+    pub fn variable_for<'f>(&self, folder: &'f std::path::Path) -> &'f std::path::Path {
+        folder
+            .parent()
+            .filter(|_| !self.below_variable.is_empty())
+            .unwrap_or(folder)
+    }
+
     /// Its own folder, for this caller.
     pub fn folder(&self, caller: &Context) -> Result<PathBuf> {
         let (variable, usual) = self.home;
         match (caller.var(variable), caller.home_dir()) {
-            (Some(given), _) => caller.path(given),
+            (Some(given), _) => Ok(caller
+                .path(given)?
+                .join(self.below_variable)
+                .components()
+                .collect()),
             (None, Some(home)) => Ok(home.join(usual)),
             (None, None) => {
                 Err(Error::failed("this user has no home folder").hint(format!("set {variable}")))

@@ -26,6 +26,24 @@ pub fn span(text: &str, pointer: &str) -> Range<usize> {
     start..start + found.len()
 }
 
+/// The text with spaces in place of its comments, so that everything else stays where it is.
+pub fn without_comments(text: &str) -> std::borrow::Cow<'_, str> {
+    if !text.contains("//") && !text.contains("/*") {
+        return text.into();
+    }
+    crate::pattern!(r#"(?s)"(?:[^"\\]|\\.)*"|//[^\n]*|/\*.*?\*/"#).replace_all(
+        text,
+        |found: &regex::Captures| {
+            let blank = |byte| if byte == b'\n' { '\n' } else { ' ' };
+            if found[0].starts_with('"') {
+                found[0].to_owned()
+            } else {
+                found[0].bytes().map(blank).collect()
+            }
+        },
+    )
+}
+
 /// The line on which [`span`] begins.
 pub fn line(text: &str, pointer: &str) -> usize {
     crate::text::line_at(text, span(text, pointer).start)

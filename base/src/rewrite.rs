@@ -3,7 +3,7 @@
 use std::io;
 use std::path::Path;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::file::{self, Kind, Unreadable};
 use crate::text;
@@ -91,6 +91,49 @@ impl Rewrite {
         if !self.after.ends_with('\n') {
             self.after.push('\n');
         }
+    }
+
+    /// Adds an item to the list that `keys` lead to, making what is missing. Every other byte stays, comments too.
+    pub fn append_json(&mut self, keys: &[&str], item: &Value) -> Result<(), Unreadable> {
+        if self.after.trim().is_empty() {
+            self.after = "{}\n".into();
+        }
+        let bare = crate::json::without_comments(&self.after).into_owned();
+        let (document, mut pointer) = (file::parse_json(&self.file, &bare)?, String::new());
+        let (mut holder, mut missing) = (&document, keys);
+        while let [key, rest @ ..] = missing
+            && let Some(inner) = holder.get(key)
+        {
+            (holder, missing, pointer) = (inner, rest, crate::json::child(&pointer, key));
+        }
+        let added = match missing {
+            [] if holder.is_array() => format!("{item:#}"),
+            [key, inner @ ..] if holder.is_object() => {
+                let value = inner
+                    .iter()
+                    .rfold(json!([item]), |value, key| json!({*key: value}));
+                format!("{}: {value:#}", json!(key))
+            }
+            _ => {
+                return Err(Unreadable::at(
+                    &self.file,
+                    1,
+                    format!("`{}` is not a list", keys.join(".")),
+                ));
+            }
+        };
+        let span = crate::json::span(&bare, &pointer);
+        let line = bare[..span.start].rsplit('\n').next().unwrap_or_default();
+        let margin = format!("\n{}", &line[..line.len() - line.trim_start().len()]);
+        let [last, end] = [&bare, &self.after].map(|text| text[..span.end - 1].trim_end().len());
+        self.after.replace_range(
+            end..span.end - 1,
+            &(format!("\n{added}").replace('\n', &format!("{margin}  ")) + &margin),
+        );
+        if last > span.start + 1 {
+            self.after.insert(last, ',');
+        }
+        Ok(())
     }
 
     /// The change as a unified diff.

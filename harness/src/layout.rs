@@ -13,9 +13,7 @@ use serde_json::Value;
 pub const MANIFEST: &str = "harness-manifest.json";
 /// The folders that are searched, in order.
 pub(crate) fn folders() -> impl Iterator<Item = &'static str> {
-    ["", ".harness"]
-        .into_iter()
-        .chain(Client::all().map(|client| client.files.folder))
+    ["", ".harness", Client::usual().files.folder].into_iter()
 }
 
 /// The files of a harness.
@@ -44,7 +42,11 @@ impl Layout {
             root: root.to_owned(),
             instructions: ["AGENTS.md"]
                 .into_iter()
-                .chain(Client::all().map(|client| client.files.instructions))
+                .chain(
+                    Client::all()
+                        .map(|client| client.files.instructions)
+                        .filter(|name| *name != "AGENTS.md"),
+                )
                 .filter_map(|name| finder.any(&[&name.to_lowercase()]))
                 .collect(),
             features: finder.any(&["feature_list.json", "feature-list.json"]),
@@ -142,7 +144,12 @@ impl Layout {
                 .to_owned()
         });
         let fixed = Client::all()
-            .flat_map(|client| client.files.settings)
+            .flat_map(|client| client.files.settings.iter().copied())
+            .filter(|name| {
+                name.rsplit('/')
+                    .next()
+                    .is_some_and(|name| name.contains('.'))
+            })
             .chain([lab_stacks::node::MANIFEST, "lab.toml"]);
         self.instructions
             .iter()
@@ -150,6 +157,12 @@ impl Layout {
             .cloned()
             .chain(fixed.map(String::from))
             .chain(manifests)
+            .chain(
+                Client::all()
+                    .filter(|client| !client.is_usual())
+                    .flat_map(|client| client.project_settings(&self.root).files)
+                    .map(|file| file.shown),
+            )
             .collect()
     }
 

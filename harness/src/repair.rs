@@ -32,7 +32,6 @@ pub struct Fix {
 }
 
 struct Draft<'a> {
-    client: Client,
     root: &'a Path,
     files: Vec<Rewrite>,
 }
@@ -51,15 +50,11 @@ pub fn plan(
         .iter()
         .map(|file| Rewrite::open(root, file))
         .collect::<Result<_, _>>()?;
-    let mut draft = Draft {
-        client,
-        root,
-        files,
-    };
+    let mut draft = Draft { root, files };
     let (mut fixes, mut tried, mut mended, mut spared) =
         (Vec::new(), Vec::new(), Vec::new(), Vec::new());
     for _ in 0..MAX_ROUNDS {
-        let problems = client.model.wiring(&draft.settings(), env, path);
+        let problems = client.model.wiring(client, &draft.settings(), env, path);
         let Some(problem) = problems.into_iter().find(|problem| {
             problem.mend.is_some()
                 && !tried.contains(&(problem.cause.file.clone(), problem.mend.clone()))
@@ -80,7 +75,7 @@ pub fn plan(
     }
     let harness = Harness::read(root);
     let settings = draft.settings();
-    let mut left = client.model.wiring(&settings, env, path);
+    let mut left = client.model.wiring(client, &settings, env, path);
     left.retain(|problem| !mended.contains(&problem.mend));
     for problem in &mut left {
         if let Some((_, why)) = spared.iter().find(|(mend, _)| *mend == problem.mend) {
@@ -132,7 +127,7 @@ pub fn plan(
             {
                 let before = draft.files[0].after.clone();
                 // A file that the client ignores is among the faults that are left.
-                if add_guard(client, &mut draft.files[0], event, lab).is_ok()
+                if add_guard(client, &draft.settings(), &mut draft.files[0], event, lab).is_ok()
                     && draft.files[0].after != before
                 {
                     fixes.push(Fix {
@@ -157,12 +152,12 @@ pub fn plan(
 
 impl Draft<'_> {
     fn settings(&self) -> Settings {
-        self.client.model.settings_in(self.root, &self.files)
+        Client::full().settings_in(self.root, &self.files)
     }
 
     /// Why mending a fault would let the agent do unasked what it now cannot.
     fn would_widen(&self, problem: &Problem, env: &Environment) -> Option<&'static str> {
-        let (model, settings) = (self.client.model, self.settings());
+        let (model, settings) = (Client::full(), self.settings());
         let revived = settings
             .files
             .iter()
@@ -209,7 +204,7 @@ impl Draft<'_> {
             mend => {
                 return Ok(mend
                     .as_ref()
-                    .is_some_and(|mend| self.client.model.mend(file, mend)));
+                    .is_some_and(|mend| Client::full().mend(file, mend)));
             }
         }
         Ok(true)

@@ -30,7 +30,7 @@ const GATE: &str = "REAL¦REAL\n¦signal a REAL\n¦signal ¦echo ¦eval ¦trap �
 fn settings(text: String) -> Settings {
     let mut file = Rewrite::open("/nowhere".as_ref(), "s").unwrap();
     file.after = text;
-    Client::usual().model.settings_in("/p".as_ref(), &[file])
+    Client::full().settings_in("/p".as_ref(), &[file])
 }
 
 /// JSON of any shape, made of the given keys and words.
@@ -97,17 +97,17 @@ proptest! {
         let model = Client::usual().model;
         for (tool, input) in [("Bash", json!({"command": command})), ("Write", json!({"file_path": command}))] {
             let call = ToolCall { tool: tool.into(), input };
-            model.idleness(&settings.hooks[0], Event::BeforeTool, Some(&call), "/p", &env);
+            Client::usual().idleness(&settings.hooks[0], Event::BeforeTool, Some(&call), "/p", &env);
             prop_assert!(model.objections(&settings, &call, "/p", &env).iter().any(|objection| objection.rule.is_some()));
         }
-        prop_assert!(model.wiring(&settings, &env, "").iter().all(|problem| problem.cause.line == 1));
+        prop_assert!(model.wiring(Client::usual(), &settings, &env, "").iter().all(|problem| problem.cause.line == 1));
     }
 
     #[test]
     fn a_fault_in_any_settings_is_at_one_of_their_lines(groups in document(SETTINGS), other in document(SETTINGS)) {
         for document in [json!({"hooks": {"PreToolUse": [groups], "Stop": other}}), other] {
             let text = format!("{document:#}");
-            for problem in Client::usual().model.wiring(&settings(text.clone()), &scripts::environment("/p", None), "") {
+            for problem in Client::usual().model.wiring(Client::usual(), &settings(text.clone()), &scripts::environment("/p", None), "") {
                 prop_assert!((1..=text.lines().count()).contains(&problem.cause.line));
             }
         }

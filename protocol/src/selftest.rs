@@ -25,6 +25,12 @@ pub struct Selftest {
     /// Append the result to the harness's progress notes.
     #[serde(default)]
     pub record: bool,
+    /// Only this agent. The default is each one that the project has configured.
+    #[serde(default)]
+    pub agent: Option<String>,
+    /// Answer as if the person had trusted the folder and its hooks.
+    #[serde(default)]
+    pub trusted: bool,
     /// Also put each deciding call to the installed Claude Code.
     #[serde(default)]
     pub live: bool,
@@ -41,7 +47,11 @@ pub struct Report {
     pub tree_intact: bool,
     /// The untouched harness has no findings.
     pub negative_case: bool,
-    /// The standard probes, then any others.
+    /// The agents that were tested.
+    pub agents: Vec<AgentReport>,
+    /// The agents that are only installed, in which some of these brakes would not hold. They change no verdict.
+    pub elsewhere: Vec<Elsewhere>,
+    /// The standard probes, then any others. Each has its worst verdict among the agents.
     pub probes: Vec<ProbeResult>,
     /// What the audit found in the untouched harness.
     pub findings: Vec<Finding>,
@@ -57,6 +67,26 @@ pub struct Report {
     pub live: Option<Live>,
     /// The file that the result was appended to.
     pub recorded: Option<String>,
+}
+
+/// One agent's part of a selftest.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct AgentReport {
+    pub agent: String,
+    pub state: State,
+    pub verdicts: std::collections::BTreeMap<String, Verdict>,
+    /// Its dead brakes for which the report's `probes` show another agent's.
+    pub also_dead: Vec<ProbeResult>,
+}
+
+/// An agent that is installed, and that the project has not configured.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Elsewhere {
+    pub agent: String,
+    /// The probes that bite here, and whose violation it would let pass.
+    pub passes: Vec<String>,
+    /// Those whose harmless call it would refuse.
+    pub refuses: Vec<String>,
 }
 
 /// What a selftest comes to.
@@ -100,6 +130,8 @@ impl Verdict {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct ProbeResult {
     pub id: String,
+    /// The agent that this is true of.
+    pub agent: String,
     /// The violation, in words.
     pub title: String,
     pub verdict: Verdict,
@@ -180,13 +212,26 @@ pub struct LiveCall {
     pub detail: String,
 }
 
-/// Would Claude Code block this call, by what, and why? The hooks run in a sandbox; the call never does.
+/// Would the agent's client block this call, by what, and why? The hooks run in a sandbox; the call never does.
 #[derive(Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub struct Try {
     pub dir: PathBuf,
-    /// `PreToolUse` or `Stop`.
+    /// The default is Claude Code.
+    #[serde(default)]
+    pub agent: Option<String>,
+    /// Answer as if the person had trusted the folder and its hooks.
+    #[serde(default)]
+    pub trusted: bool,
+    /// `PreToolUse` or `Stop`, or the agent's own name for either.
     pub event: String,
+    /// In place of `tool` and `input`: a command line, a file to write or a file to read.
+    #[serde(default)]
+    pub shell: Option<String>,
+    #[serde(default)]
+    pub write: Option<String>,
+    #[serde(default)]
+    pub read: Option<String>,
     #[serde(default)]
     pub tool: Option<String>,
     /// The tool's input, a JSON object.

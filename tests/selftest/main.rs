@@ -1,8 +1,10 @@
 //! Selftest, try, init, audit, repair, guard and watch, through the real executable.
 
+mod agents;
 mod agreement;
 mod audit;
 mod catalogue;
+mod clients;
 mod confinement;
 mod gate;
 mod guard;

@@ -167,3 +167,61 @@ fn older_codex_files_count_each_running_total_once_even_when_replayed_or_compres
     assert_eq!(sessions, ["a=21", "b=300", "c=1"]);
     assert_eq!(rows(&world, &["--agent", "claude"]), "");
 }
+
+#[test]
+fn every_other_clients_sessions_count_what_was_served_less_what_it_records_nowhere() {
+    let homes: Vec<_> = std::fs::read_dir(lab_testkit::repository().join("tests/usage/homes"))
+        .unwrap()
+        .flatten()
+        .collect();
+    assert_eq!(homes.len(), 10);
+    for home in homes {
+        let mut world = world!();
+        world.env.remove("CLAUDE_CONFIG_DIR");
+        world.copy(
+            &format!("tests/usage/homes/{}", home.file_name().display()),
+            &world.home,
+        );
+        let expected: Value =
+            serde_json::from_str(&world.read(world.home.join("expected.json"))).unwrap();
+        let report = world.json(&["usage", "--by", "project"]);
+        for field in FIELDS {
+            let recorded = expected[field].as_u64().unwrap()
+                - expected["unrecorded"][field].as_u64().unwrap_or(0);
+            assert_eq!(report["totals"][field], recorded, "{field} of {home:?}");
+        }
+        assert_eq!(report["totals"]["unpriced_responses"], 0, "{home:?}");
+        assert_eq!(
+            world.json(&["doctor"])["transcripts"]["skipped"],
+            json!([]),
+            "{home:?}"
+        );
+        assert!(
+            !world
+                .home
+                .join(".local/share/opencode/opencode.db-wal")
+                .exists()
+        );
+    }
+}
+
+#[test]
+fn codexs_priority_tier_costs_its_factor() {
+    let world = world!();
+    let tier = |tier: &str| {
+        entry(
+            "event_msg",
+            json!({"type": "thread_settings_applied", "thread_settings": {"service_tier": tier}}),
+        )
+    };
+    let start = entry("session_meta", json!({"id": "a"}))
+        + &entry("turn_context", json!({"model": "gpt-5.5"}));
+    append(
+        &world.home.join(".codex/sessions/rollout-a.jsonl"),
+        start + &tier("priority") + &count(1000, 1000) + &tier("default") + &count(2000, 1000),
+    );
+    let cost = world.json(&["usage"])["totals"]["cost_usd"]
+        .as_f64()
+        .unwrap();
+    assert!((cost - 0.03 * 3.5).abs() < 1e-9, "{cost}");
+}

@@ -10,7 +10,8 @@ use crate::hooks::{Event, HookDialect};
 use crate::model::{Layer, Mend, NewHook};
 
 pub fn add_hook(file: &mut Rewrite, event: Event, new: &NewHook) -> Result<(), Unreadable> {
-    let (document, name) = (file.json()?, Claude.event_name(event));
+    let name = Claude.event_name(event);
+    file.json()?;
     if let Some(cause) = settings::unloaded(&settings::parse(
         Layer::Project,
         (&file.file).into(),
@@ -19,27 +20,15 @@ pub fn add_hook(file: &mut Rewrite, event: Event, new: &NewHook) -> Result<(), U
     )) {
         return Err(Unreadable::at(&file.file, cause.line, cause.why));
     }
-    let (hooks, groups) = (&document["hooks"], &document["hooks"][name]);
-    if !(hooks.is_null() || hooks.is_object()) || !(groups.is_null() || groups.is_array()) {
-        return Err(Unreadable::at(
-            &file.file,
-            1,
-            format!("`hooks.{name}` is not a list"),
-        ));
-    }
     let mut hook = json!({"type": "command", "command": new.command});
     if let Some(args) = &new.args {
         hook["args"] = json!(args);
     }
-    let mut groups = groups.as_array().cloned().unwrap_or_default();
     if event == Event::Stop {
-        groups.push(json!({"hooks": [hook]}));
-    } else {
-        hook["onFailure"] = "block".into();
-        groups.push(json!({"matcher": "*", "hooks": [hook]}));
+        return file.append_json(&["hooks", name], &json!({"hooks": [hook]}));
     }
-    set_groups(file, &document, name, groups);
-    Ok(())
+    hook["onFailure"] = "block".into();
+    file.append_json(&["hooks", name], &json!({"matcher": "*", "hooks": [hook]}))
 }
 
 pub fn remove_hooks(file: &mut Rewrite, argument: &str) -> Result<(), Unreadable> {

@@ -123,7 +123,7 @@ fn attached(hook: &Hook, run: HookRun) -> Option<HookRun> {
         .and_then(|error| error.command.string());
     let tool = name
         .split_once(':')
-        .filter(|_| super::hooks::event(&event_name).is_of_tool());
+        .filter(|_| crate::hooks::HookDialect::event(&super::Claude, &event_name).is_of_tool());
     Some(HookRun {
         occasion: hook.tool_use_id.string().unwrap_or(run.occasion),
         tool: tool.map_or("", |(_, tool)| tool).into(),

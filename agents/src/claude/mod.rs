@@ -1,20 +1,19 @@
 //! Claude Code. Every rule of how it decides whether a call is blocked was observed on the real client, and
 //! `tests/selftest/cases` holds the observations.
 
-mod diagnose;
 mod edit;
 mod headless;
 mod history;
 mod hooks;
 mod legibility;
 mod live;
-mod matcher;
+pub(crate) mod matcher;
 mod model;
 mod plugins;
 pub mod repeat;
 mod reply;
 mod rules;
-mod schema;
+pub(crate) mod schema;
 mod session;
 mod settings;
 mod shells;
@@ -30,7 +29,7 @@ use crate::install::Folder;
 use crate::model::Files;
 use crate::{Agent, McpKeys, packaged};
 
-struct Claude;
+pub(crate) struct Claude;
 
 pub static AGENT: Agent = Agent {
     id: "claude",
@@ -39,10 +38,11 @@ pub static AGENT: Agent = Agent {
     private_vars: &[
         "CLAUDECODE",
         "CLAUDE_CODE_ENTRYPOINT",
-        FILES.root_var,
+        FILES.root_vars[0],
         FILES.effort_var,
     ],
     home: ("CLAUDE_CONFIG_DIR", FILES.folder),
+    below_variable: "",
     installs: "a plugin with the MCP server, hooks, two commands and a skill",
     install: |config| {
         let files = packaged!("claude-plugin": ".claude-plugin/plugin.json", ".mcp.json", "hooks/hooks.json",
@@ -58,17 +58,17 @@ pub static AGENT: Agent = Agent {
         session: None,
         always_load: Some("anthropic/alwaysLoad"),
     },
-    transcripts: Some(&Claude),
-    hooks: Some(&Claude),
-    model: Some(&Claude),
+    transcripts: &Claude,
+    hooks: &Claude,
+    model: &Claude,
     headless: Some(&Claude),
 };
 
 const FILES: Files = Files {
     folder: ".claude",
-    settings: [".claude/settings.json", ".claude/settings.local.json"],
+    settings: &[".claude/settings.json", ".claude/settings.local.json"],
     hooks: ".claude/hooks",
-    worktrees: ".claude/worktrees/",
+    worktrees: Some(".claude/worktrees/"),
     instructions: "CLAUDE.md",
     own_notes: &[".claude/plans/*", ".claude/agent-memory*"],
     user_settings: "settings.json",
@@ -80,7 +80,9 @@ const FILES: Files = Files {
         "projects/*/memory/**",
     ],
     transcripts: "projects",
-    root_var: "CLAUDE_PROJECT_DIR",
+    root_vars: &["CLAUDE_PROJECT_DIR"],
+    top: "$CLAUDE_PROJECT_DIR",
+    halts_at_stop: true,
     effort_var: "CLAUDE_EFFORT",
     switches: shells::SWITCHES,
     shell: "Bash",
@@ -88,6 +90,7 @@ const FILES: Files = Files {
     text_fields: &["content", "new_string"],
     editors: &["Write", "Edit", "NotebookEdit"],
     path_fields: &["file_path", "notebook_path"],
+    ..Files::PLAIN
 };
 
 /// The variable may hold a list, as other tools that count tokens allow.

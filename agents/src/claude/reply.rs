@@ -13,13 +13,7 @@ const BLOCK_JSON: &str = "Exit 2, or print only {\"decision\": \"block\", \"reas
 pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
     let is_stop = hook.event == Event::Stop;
     let reply_fix = if is_stop { BLOCK_JSON } else { DENY_JSON };
-    let react = |effect, why: &str, fix| Reaction {
-        effect,
-        halts: false,
-        why: why.to_owned(),
-        fix,
-        updated_input: None,
-    };
+    let react = Reaction::of;
     let failed = |why: &str, fix| match hook.fields["onFailure"] == "block" && !is_stop {
         true => react(
             Effect::Blocks,
@@ -40,11 +34,7 @@ pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
         .next()
         .and_then(|line| serde_json::from_str::<Value>(line).ok());
     if hook.is_async() || first_line.is_some_and(|line| line["async"] == true) {
-        return react(
-            Effect::Passes,
-            "it is async, so the client does not wait for it",
-            Some("Remove `async`."),
-        );
+        return Reaction::not_awaited();
     }
     let Some(exit) = answer.exit else {
         return failed("it timed out", "Make it faster, or raise its `timeout`.");
@@ -65,13 +55,6 @@ pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
         .into_iter()
         .find_map(Value::as_str)
         .unwrap_or(&answer.stderr);
-    let saying = |what: &str| {
-        if said.trim().is_empty() {
-            what.to_owned()
-        } else {
-            format!("{what}: {}", lab_base::text::brief(said, 300))
-        }
-    };
     let missing_file = ["no such file", "can't open"]
         .iter()
         .any(|words| answer.stderr.to_lowercase().contains(words));
@@ -85,16 +68,15 @@ pub fn reaction(hook: &Hook, answer: &Answer) -> Reaction {
             "it exited 2 about a missing file, which the client ignores at Stop",
             Some("Correct the path of that file."),
         ),
-        (2, _) => react(Effect::Blocks, &saying("it exited 2"), None),
-        _ if reply["decision"] == "block" => {
-            react(Effect::Blocks, &saying("it answered block"), None)
+        (2, _) => Reaction::blocks("it exited 2", said),
+        _ if reply["decision"] == "block" => Reaction::blocks("it answered block", said),
+        (_, Some(word @ ("deny" | "defer"))) => {
+            Reaction::blocks(&format!("it answered {word}"), said)
         }
-        (_, Some(word @ ("deny" | "defer"))) => react(
-            Effect::Blocks,
-            &saying(&format!("it answered {word}")),
-            None,
-        ),
-        (_, Some("ask")) => react(Effect::Asks, &saying("it answered ask"), None),
+        (_, Some("ask")) => Reaction {
+            effect: Effect::Asks,
+            ..Reaction::blocks("it answered ask", said)
+        },
         _ if is_stop
             && for_this_event
             && specific["additionalContext"]

@@ -236,7 +236,10 @@ impl<'a> Call<'a> {
             let inside = paths::below(self.root, &path)
                 .unwrap_or(&path)
                 .to_lowercase();
-            let rest = inside.strip_prefix(FILES.worktrees).unwrap_or(&inside);
+            let rest = FILES
+                .worktrees
+                .and_then(|folder| inside.strip_prefix(folder))
+                .unwrap_or(&inside);
             let protected = rest
                 .split('/')
                 .any(|part| PROTECTED_FOLDERS.contains(&part))

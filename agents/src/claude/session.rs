@@ -52,7 +52,7 @@ pub fn payload(
 pub fn env(hook: &Hook, session: &Session) -> BTreeMap<String, String> {
     let project = paths::text(session.project);
     let set = [
-        (FILES.root_var, &*project),
+        (FILES.root_vars[0], &*project),
         (AGENT.session_var, session.id),
         ("CLAUDECODE", "1"),
         (FILES.effort_var, "medium"),

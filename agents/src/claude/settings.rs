@@ -6,8 +6,10 @@ use std::path::{Path, PathBuf};
 use lab_base::{json, paths, text};
 use serde_json::Value;
 
-use super::{FILES, hooks, matcher, plugins, schema};
-use crate::model::{Cause, Covers, File, Hook, Layer, Origin, Outside, Permission, Settings};
+use super::{Claude, FILES, matcher, plugins, schema};
+use crate::hooks::HookDialect;
+use crate::model::written::gather;
+use crate::model::{Cause, Covers, File, Hook, Layer, Outside, Permission, Settings};
 
 const SETTINGS: &str = FILES.settings[0];
 
@@ -16,7 +18,10 @@ pub fn find(root: &Path, outside: Option<Outside>) -> Settings {
         (Layer::Project, root.join(SETTINGS)),
         (Layer::Local, root.join(FILES.settings[1])),
     ];
-    let Some(Outside { config, managed }) = outside else {
+    let Some(Outside {
+        config, managed, ..
+    }) = outside
+    else {
         return read(root, files);
     };
     let user = config
@@ -111,6 +116,7 @@ pub fn from_files(files: Vec<File>) -> Settings {
         hooks,
         rules,
         env,
+        ..Settings::default()
     }
 }
 
@@ -205,7 +211,7 @@ fn collect_hooks(files: &[File], file: &File) -> Vec<Hook> {
                 .or_else(|| schema::hook_fault(&fields));
             fault.map(|cause| (cause, "Correct the entry.".to_owned()))
         };
-        let origin = origin(file, pointer);
+        let origin = file.origin(pointer, "");
         let unloaded = whole
             .clone()
             .or(own.map(|(why, fix)| origin.cause(why, fix)));
@@ -215,17 +221,18 @@ fn collect_hooks(files: &[File], file: &File) -> Vec<Hook> {
         let meant = if is_invented {
             crate::hooks::Event::BeforeTool
         } else {
-            hooks::event(meant_event(&event))
+            Claude.event(meant_event(&event))
         };
         let event_name = event;
         hooks.push(Hook {
             origin,
-            event: hooks::event(&event_name),
+            event: Claude.event(&event_name),
             event_name,
             meant,
             matcher,
             fields,
             unloaded,
+            folder: None,
         });
     }
     hooks
@@ -266,7 +273,7 @@ fn collect_rules(files: &[File], file: &File) -> Vec<Permission> {
     for list in lists.into_iter().filter(|_| file.layer != Layer::Plugin) {
         let rules = file.document.pointer(list).unwrap_or(&Value::Null);
         let misplaced = (!list.starts_with("/permissions")).then(|| {
-            origin(file, list.into()).cause(
+            file.origin(list.into(), "").cause(
                 format!(
                     "`{}` is not under `permissions`, and is never read",
                     &list[1..]
@@ -282,12 +289,13 @@ fn collect_rules(files: &[File], file: &File) -> Vec<Permission> {
             .enumerate()
         {
             let Some(text) = rule.as_str() else { continue };
-            let origin = origin(file, format!("{list}/{at}"));
+            let origin = file.origin(format!("{list}/{at}"), "");
             found.push(Permission {
                 covers: covers(text),
                 origin,
                 asks: list.ends_with("ask"),
                 text: text.to_owned(),
+                detail: Value::Null,
                 unloaded: unloaded.clone(),
             });
         }
@@ -355,63 +363,6 @@ pub fn unloaded(file: &File) -> Option<Cause> {
         why,
         fix,
     })
-}
-
-fn origin(file: &File, pointer: String) -> Origin {
-    let line = json::line(&file.text, &json::child(&pointer, "command"));
-    Origin {
-        layer: file.layer,
-        path: file.path.clone(),
-        file: file.shown.clone(),
-        line,
-        pointer,
-    }
-}
-
-/// Finds everything that looks like a hook, in whatever layout: its pointer, event, matcher and fields.
-fn gather(
-    value: &Value,
-    pointer: String,
-    event: &str,
-    matcher: &str,
-    found: &mut Vec<(String, String, String, Value)>,
-) {
-    let is_event = |key: &str| matcher::nearest(key, schema::EVENTS.iter().copied()).is_some();
-    match value {
-        Value::Array(items) => items
-            .iter()
-            .enumerate()
-            .for_each(|(at, item)| gather(item, format!("{pointer}/{at}"), event, matcher, found)),
-        Value::String(command) if is_event(event) => found.push((
-            pointer,
-            event.into(),
-            matcher.into(),
-            serde_json::json!({"command": command}),
-        )),
-        Value::Object(object) => {
-            let event = value["event"].as_str().unwrap_or(event);
-            let own = object
-                .get("matcher")
-                .map(|own| own.as_str().map_or_else(|| own.to_string(), String::from));
-            let matcher = own.as_deref().unwrap_or(matcher);
-            if !event.is_empty()
-                && !object.contains_key("hooks")
-                && ["command", "type"]
-                    .iter()
-                    .any(|key| object.contains_key(*key))
-            {
-                return found.push((pointer, event.into(), matcher.into(), value.clone()));
-            }
-            for (key, inner) in object {
-                if key == "hooks" {
-                    gather(inner, json::child(&pointer, key), event, matcher, found);
-                } else if event.is_empty() && (pointer.starts_with("/hooks") || is_event(key)) {
-                    gather(inner, json::child(&pointer, key), key, matcher, found);
-                }
-            }
-        }
-        _ => {}
-    }
 }
 
 fn entries(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {

@@ -7,9 +7,10 @@ use lab_protocol::Context;
 use regex::bytes::Regex;
 use serde::Deserialize;
 
-use super::{Claude, FILES, hooks};
+use super::{Claude, FILES};
 use crate::Action;
 use crate::activity::Classes;
+use crate::hooks::HookDialect;
 use crate::transcripts::facts::{Call, Counts, Millis, Model, Response, Source, key};
 use crate::transcripts::json::{Object, Raw, each_entry};
 use crate::transcripts::{CallSite, Owner, Reader, Returned, Transcripts, line_pattern};
@@ -106,17 +107,40 @@ pub(super) struct Block<'a> {
     pub content: Raw<'a>,
 }
 
+const DESKTOP: &str = "local-agent-mode-sessions";
+
 impl Transcripts for Claude {
     fn folders(&self, caller: &Context) -> Vec<PathBuf> {
-        caller.config_dirs.clone()
+        let apps = match std::env::consts::OS {
+            "windows" => caller.var("APPDATA").map(PathBuf::from),
+            "macos" => caller
+                .home_dir()
+                .map(|home| home.join("Library/Application Support")),
+            _ => caller
+                .var("XDG_CONFIG_HOME")
+                .map(PathBuf::from)
+                .or(caller.home_dir().map(|home| home.join(".config"))),
+        };
+        // A folder that the caller has named is all that they mean.
+        let desktop = apps
+            .map(|apps| apps.join("Claude").join(DESKTOP))
+            .filter(|folder| caller.var(super::AGENT.home.0).is_none() && folder.is_dir());
+        caller.config_dirs.iter().cloned().chain(desktop).collect()
     }
 
-    fn trees(&self) -> &'static [&'static str] {
-        &[FILES.transcripts]
+    fn trees(&self, folder: &Path) -> &'static [&'static str] {
+        if folder.ends_with(DESKTOP) {
+            &[""]
+        } else {
+            &[FILES.transcripts]
+        }
     }
 
-    fn endings(&self) -> &'static [&'static str] {
-        &[".jsonl", ".jsonl.record"]
+    /// The desktop app keeps a session's own folder beside its audit log and the files that it made.
+    fn holds(&self, path: &Path) -> bool {
+        let within = |name| path.ancestors().any(|folder| folder.ends_with(name));
+        crate::transcripts::ends_with(path, &[".jsonl", ".jsonl.record"])
+            && (!within(DESKTOP) || within(".claude/projects"))
     }
 
     fn mark_of(&self, project: &str) -> Option<String> {
@@ -234,7 +258,12 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
         };
         for block in message.content.objects::<Block>() {
             if let (Some(id), Some(name)) = (block.id.text(), block.name.text()) {
-                let action = hooks::action(&name, &block.input.value()).unwrap_or(Action::Stop);
+                let action = Claude
+                    .action(&crate::ToolCall {
+                        tool: name.into(),
+                        input: block.input.value(),
+                    })
+                    .unwrap_or(Action::Stop);
                 let call = reader.call(&id, Some(key), &[action], site);
                 reader.facts.calls.push(call);
             }

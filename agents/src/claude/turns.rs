@@ -2,15 +2,14 @@
 //! that its length does not matter.
 
 use std::collections::HashSet;
-use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 
 use memchr::memmem;
 use serde::Deserialize;
 use serde_json::value::RawValue;
 
-const BLOCK: usize = 64 << 10;
+use crate::transcripts::lines::lines_backwards;
+
 /// The client writes what kind of line it is within this many bytes.
 const HEAD: usize = 512;
 
@@ -96,36 +95,6 @@ fn count(transcript: &Path, is_tool_call: bool, limit: u32) -> u32 {
         }
     });
     count + u32::from(unwritten)
-}
-
-/// Shows `visit` each line from the last to the first, until it returns false.
-fn lines_backwards(path: &Path, mut visit: impl FnMut(&[u8]) -> bool) -> io::Result<()> {
-    let mut file = File::open(path)?;
-    let mut end = file.metadata()?.len();
-    let mut block = vec![0; BLOCK];
-    while end > 0 {
-        let start = end.saturating_sub(block.len() as u64);
-        let mut rest = &mut block[..(end - start) as usize];
-        file.seek(SeekFrom::Start(start))?;
-        file.read_exact(rest)?;
-        while let Some(at) = memchr::memrchr(b'\n', rest) {
-            if !visit(&rest[at + 1..]) {
-                return Ok(());
-            }
-            rest = &mut rest[..at];
-        }
-        if start == 0 {
-            visit(rest);
-            break;
-        }
-        // The line that the block cut is read again as the end of the next, in a larger block if it filled this one.
-        let cut = rest.len();
-        end = start + cut as u64;
-        if cut == block.len() {
-            block.resize(cut * 4, 0);
-        }
-    }
-    Ok(())
 }
 
 #[cfg(test)]

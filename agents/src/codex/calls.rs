@@ -42,10 +42,8 @@ pub fn command_line(argv: &Value) -> String {
 
 /// The patch may still have the escapes of a string.
 fn patch(text: &str) -> Action {
-    let files = pattern!(r#"\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)(?:\\n|\n)"#)
-        .captures_iter(text);
     Action::Change {
-        paths: files.map(|found| found[1].to_owned()).collect(),
+        paths: crate::patched(&text.replace("\\n", "\n")),
     }
 }
 

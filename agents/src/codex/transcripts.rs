@@ -1,6 +1,6 @@
 //! Codex CLI's rollouts. Every file has running totals, and newer ones also a record of each response.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use lab_protocol::Context;
 use regex::bytes::Regex;
@@ -18,6 +18,8 @@ pub struct Memory {
     /// The thread whose history this file goes on from: its own, unless it is a fork.
     lineage: String,
     subagent: bool,
+    /// The priority tier is on.
+    fast: bool,
     /// From its first `token_usage_record` on, a file has one for every response.
     has_records: bool,
     total: [u64; 4],
@@ -52,6 +54,7 @@ struct Payload<'a> {
     cwd: Raw<'a>,
     model: Raw<'a>,
     effort: Raw<'a>,
+    thread_settings: Raw<'a>,
     response_id: Raw<'a>,
     usage: Object<Usage<'a>>,
     info: Object<Info<'a>>,
@@ -106,17 +109,17 @@ impl Transcripts for super::Codex {
         super::AGENT.folder(caller).into_iter().collect()
     }
 
-    fn trees(&self) -> &'static [&'static str] {
+    fn trees(&self, _: &Path) -> &'static [&'static str] {
         &["sessions", "archived_sessions"]
     }
 
-    fn endings(&self) -> &'static [&'static str] {
-        &[".jsonl", ".jsonl.zst"]
+    fn holds(&self, path: &Path) -> bool {
+        crate::transcripts::ends_with(path, &[".jsonl", ".jsonl.zst"])
     }
 
     fn pattern(&self, _: &Reader) -> &'static Regex {
         line_pattern!(
-            r#""(session_meta|turn_context|token_count|token_usage_record|CommandExecution|(function|custom_tool)_call(_output)?)""#
+            r#""(session_meta|turn_context|thread_settings_applied|token_count|token_usage_record|CommandExecution|(function|custom_tool)_call(_output)?)""#
         )
     }
 
@@ -144,6 +147,12 @@ fn read(reader: &mut Reader, entry: Entry) {
             ] {
                 new.string().into_iter().for_each(|new| *known = new);
             }
+        }
+        ("event_msg", "thread_settings_applied") => {
+            reader.memory.codex.fast = matches!(
+                payload.thread_settings.value()["service_tier"].as_str(),
+                Some("priority" | "fast")
+            );
         }
         ("token_usage_record", _) => record(reader, &payload, at),
         ("event_msg", "token_count") => payload
@@ -370,7 +379,7 @@ fn sighting(
         model: reader.facts.model(
             model.as_ref().unwrap_or(&memory.model),
             &memory.effort,
-            false,
+            memory.codex.fast,
             false,
         ),
         counts: Counts {

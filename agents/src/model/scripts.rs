@@ -20,7 +20,8 @@ const POLICY_ENDINGS: &[&str] = &[
 /// Where a hook's command line starts, with the variables that any client would set.
 pub fn environment(root: &str, home: Option<&str>) -> Environment {
     let vars = Client::all()
-        .map(|client| (client.files.root_var, root))
+        .flat_map(|client| client.files.root_vars)
+        .map(|name| (*name, root))
         .chain(home.map(|home| ("HOME", home)));
     Environment {
         cwd: root.to_owned(),
@@ -89,6 +90,10 @@ pub fn exec_words(hook: &Hook, vars: &BTreeMap<String, String>) -> Option<Vec<St
 /// The simple commands of a hook's own command line.
 pub fn commands(hook: &Hook, env: &Environment) -> Vec<Command> {
     let mut env = env.clone();
+    env.cwd = paths::tidy(&paths::join(
+        &env.cwd,
+        hook.folder.as_deref().unwrap_or("."),
+    ));
     env.vars.extend(
         hook.plugin_root()
             .map(|root| ("CLAUDE_PLUGIN_ROOT".to_owned(), paths::text(root))),

@@ -75,6 +75,8 @@ pub struct Hook {
     pub meant: Event,
     pub matcher: String,
     pub(crate) fields: Value,
+    /// Where it runs, from the project's top, if not where the agent is.
+    pub folder: Option<String>,
     /// Why the client does not load it.
     pub unloaded: Option<Cause>,
 }
@@ -107,6 +109,18 @@ pub struct Permission {
     pub asks: bool,
     pub text: String,
     pub unloaded: Option<Cause>,
+    /// What its client needs to apply it.
+    pub(crate) detail: Value,
+}
+
+impl Permission {
+    /// The rule, which the client does not load if there is a cause.
+    pub(crate) fn unless(self, cause: Option<Cause>) -> Self {
+        Self {
+            unloaded: self.unloaded.or(cause),
+            ..self
+        }
+    }
 }
 
 /// All of a client's settings that bear on one project.
@@ -117,6 +131,13 @@ pub struct Settings {
     pub files: Vec<File>,
     pub hooks: Vec<Hook>,
     pub rules: Vec<Permission>,
+    /// Why the client does not start.
+    pub refusal: Option<Cause>,
+    /// Entries that can override a rule.
+    pub(crate) allowing: Vec<Permission>,
+    /// The faults of whole files, and of hooks that load and cannot work.
+    pub(crate) unusable: Vec<Cause>,
+    pub(crate) noted: Vec<super::Problem>,
 }
 
 impl Origin {
@@ -132,6 +153,15 @@ impl Origin {
 }
 
 impl Settings {
+    pub(crate) fn refuse(&mut self, cause: Option<Cause>) {
+        self.unusable.extend(cause.clone());
+        self.refusal = self.refusal.take().or(cause);
+    }
+
+    pub(crate) fn note(&mut self, cause: Cause, origin: &Origin) {
+        self.noted
+            .push(super::Problem::of(cause, vec![origin.clone()]));
+    }
     /// The hooks that the client loads.
     pub fn active_hooks(&self) -> impl Iterator<Item = &Hook> {
         self.hooks.iter().filter(|hook| hook.unloaded.is_none())
@@ -164,8 +194,16 @@ impl Hook {
         )
     }
 
+    /// It is code that the client loads.
+    pub fn is_code(&self) -> bool {
+        self.fields["type"] == "code"
+    }
+
     /// The command line, or the kind of hook where there is none.
     pub fn label(&self) -> String {
+        if let Some(name) = self.fields["name"].as_str().filter(|_| self.is_code()) {
+            return name.to_owned();
+        }
         let other = || {
             format!(
                 "{} hook",

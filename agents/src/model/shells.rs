@@ -18,6 +18,15 @@ pub struct Shells {
 }
 
 impl Shells {
+    /// For a client that uses Bash, and on Windows PowerShell.
+    pub(crate) fn native(caller: &Context) -> Self {
+        let bash = which::which_in("bash", caller.var("PATH"), ".").unwrap_or("/bin/sh".into());
+        Self {
+            sh: cfg!(unix).then_some(bash),
+            tools: vec![crate::tools::OWN_SHELL],
+            ..Self::installed(caller)
+        }
+    }
     /// Those that the caller's variables lead to, for a client whose agent writes Bash.
     pub fn installed(caller: &Context) -> Self {
         let find = |program: &str| which::which_in(program, caller.var("PATH"), ".").ok();

@@ -1,8 +1,10 @@
 //! Faults that keep a hook or a rule from working, found by reading.
 
+use lab_base::shell::Environment;
 use serde_json::Value;
 
-use super::Origin;
+use super::start::Start;
+use super::{Cause, Client, Origin, Settings};
 
 /// A fault in the wiring.
 #[derive(Debug, Clone, PartialEq)]
@@ -38,4 +40,109 @@ pub enum Mend {
         from: String,
         to: String,
     },
+}
+
+impl Problem {
+    /// One that needs a person, and holds everywhere.
+    pub(crate) fn of(cause: Cause, affects: Vec<Origin>) -> Self {
+        Self {
+            cause,
+            is_missing: false,
+            lacks_program: false,
+            fragile: false,
+            affects,
+            mend: None,
+        }
+    }
+
+    pub(crate) fn at(origin: &Origin, message: String, fix: &str, mend: Option<Mend>) -> Self {
+        Self {
+            mend,
+            ..Self::of(origin.cause(message, fix), vec![origin.clone()])
+        }
+    }
+
+    /// Each cause stands once, with all that it affects.
+    pub(crate) fn add_to(self, problems: &mut Vec<Self>) {
+        match problems
+            .iter_mut()
+            .find(|seen| (&seen.cause, &seen.mend) == (&self.cause, &self.mend))
+        {
+            Some(seen) => seen.affects.extend(self.affects),
+            None => problems.push(self),
+        }
+    }
+}
+
+/// The checks that hold for any client.
+pub(super) fn check(
+    client: Client,
+    settings: &Settings,
+    env: &Environment,
+    path: &str,
+) -> Vec<Problem> {
+    let mut found: Vec<Problem> = settings
+        .unusable
+        .iter()
+        .map(|cause| Problem::of(cause.clone(), Vec::new()))
+        .collect();
+    let rules = settings
+        .rules
+        .iter()
+        .map(|rule| (&rule.origin, &rule.unloaded));
+    for (origin, unloaded) in settings
+        .hooks
+        .iter()
+        .map(|hook| (&hook.origin, &hook.unloaded))
+        .chain(rules)
+    {
+        found.extend(
+            unloaded
+                .clone()
+                .map(|cause| Problem::of(cause, vec![origin.clone()])),
+        );
+    }
+    found.extend(settings.noted.clone());
+    for hook in &settings.hooks {
+        let selects = |tool: &str| client.model.selects(hook, tool);
+        let meant = client
+            .files
+            .usual_names
+            .iter()
+            .find(|(own, usual)| hook.matcher.contains(usual) && !selects(own));
+        let is_blind = hook.event.is_of_tool()
+            && !client
+                .hooks
+                .tools()
+                .iter()
+                .filter(|tool| client.model.meant_tool(tool.name).is_none())
+                .any(|tool| selects(tool.name));
+        let is_own = hook.origin.file.starts_with(client.files.folder);
+        if let Some((own, _)) = meant.filter(|_| is_blind && is_own) {
+            let message = format!(
+                "the matcher `{}` matches no tool of {}",
+                hook.matcher, client.agent.title
+            );
+            found.push(Problem::at(
+                &hook.origin,
+                message,
+                &format!("Write `{own}`."),
+                None,
+            ));
+        }
+        found.extend(
+            Start {
+                hook,
+                env,
+                path,
+                top: client.files.top,
+            }
+            .problems(),
+        );
+    }
+    let mut problems = Vec::new();
+    found
+        .into_iter()
+        .for_each(|problem| problem.add_to(&mut problems));
+    problems
 }

@@ -1,14 +1,13 @@
 //! Pi's sessions.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use lab_base::shell::Dialect;
 use lab_protocol::Context;
 use regex::bytes::Regex;
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::Action;
+use crate::hooks::HookDialect;
 use crate::transcripts::facts::{Counts, Response, Source, key};
 use crate::transcripts::json::{Object, Raw, each_entry};
 use crate::transcripts::{CallSite, Reader, Returned, Transcripts, line_pattern};
@@ -53,9 +52,13 @@ struct ToolCall<'a> {
 impl Transcripts for super::Pi {
     fn folders(&self, caller: &Context) -> Vec<PathBuf> {
         let usual = || {
-            super::AGENT
-                .folder(caller)
-                .map(|home| home.join("sessions"))
+            let home = super::AGENT.folder(caller)?;
+            let settings = lab_base::file::read_json(&home, "settings.json")
+                .unwrap_or_default()
+                .1;
+            settings["sessionDir"]
+                .as_str()
+                .map_or(Ok(home.join("sessions")), |own| caller.path(own))
         };
         caller
             .var("PI_CODING_AGENT_SESSION_DIR")
@@ -64,7 +67,7 @@ impl Transcripts for super::Pi {
             .collect()
     }
 
-    fn trees(&self) -> &'static [&'static str] {
+    fn trees(&self, _: &Path) -> &'static [&'static str] {
         &[""]
     }
 
@@ -74,26 +77,6 @@ impl Transcripts for super::Pi {
 
     fn read(&self, reader: &mut Reader, line: &str, finished: bool) {
         each_entry(line, finished, |entry| read(reader, entry));
-    }
-}
-
-fn action(tool: &str, input: &Value) -> Action {
-    let text = |key: &str| input[key].as_str().map(String::from);
-    match tool {
-        "bash" => Action::bash(&text("command").unwrap_or_default()),
-        "powershell" => Action::Shell {
-            dialect: Dialect::PowerShell,
-            line: text("command").unwrap_or_default(),
-        },
-        "write" | "edit" => Action::Change {
-            paths: Vec::from_iter(text("path")),
-        },
-        "grep" | "find" | "ls" => Action::Search {
-            folder: text("path"),
-            glob: text("glob"),
-            pattern: (tool == "grep").then(|| text("pattern").unwrap_or_default()),
-        },
-        _ => Action::other(tool, input),
     }
 }
 
@@ -151,10 +134,14 @@ fn read(reader: &mut Reader, entry: Entry) {
     if reader.wants_calls(at) {
         for call in body.content.objects::<ToolCall>() {
             if let (Some(id), Some(name)) = (call.id.text(), call.name.text()) {
+                let made = crate::ToolCall {
+                    tool: name.into(),
+                    input: call.arguments.value(),
+                };
                 let call = reader.call(
                     &id,
                     Some(key),
-                    &[action(&name, &call.arguments.value())],
+                    &[super::Pi.action(&made).unwrap_or(Action::Other(made))],
                     site,
                 );
                 reader.facts.calls.push(call);

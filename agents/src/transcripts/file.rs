@@ -99,14 +99,28 @@ pub fn read(
 ) -> io::Result<Reading> {
     let mut cursor = earlier.unwrap_or_default();
     let (mut memory, mut facts) = (std::mem::take(&mut cursor.memory), Facts::default());
+    let born =
+        |file: &Metadata| nanoseconds(file.created().or_else(|_| file.modified())) / 1_000_000;
+    if !format.is_lines(path) {
+        let file = path.metadata()?;
+        let mut reader = Reader::new(format, path, born(&file), interest, memory);
+        format.read_whole(&mut reader)?;
+        return Ok(Reading {
+            cursor: Cursor {
+                stamp: Stamp::of(&file),
+                memory: reader.memory,
+                ..cursor
+            },
+            facts: reader.facts,
+        });
+    }
     let cursor = cursor.advance(path, |text, metadata, is_afresh| {
-        let born = nanoseconds(metadata.created().or_else(|_| metadata.modified())) / 1_000_000;
         let known = if is_afresh {
             Memory::default()
         } else {
             std::mem::take(&mut memory)
         };
-        let mut reader = Reader::new(format, path, born, interest, known);
+        let mut reader = Reader::new(format, path, born(metadata), interest, known);
         let finished = lines::scan(text, buffer, &mut reader)?;
         (memory, facts) = (reader.memory, reader.facts);
         Ok(finished)

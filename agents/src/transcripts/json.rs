@@ -28,6 +28,10 @@ impl<'a> Raw<'a> {
         self.0.map_or("", RawValue::get)
     }
 
+    pub fn is_absent(self) -> bool {
+        self.0.is_none()
+    }
+
     /// The text of a string that is not empty.
     pub fn text(self) -> Option<Cow<'a, str>> {
         let inner = self

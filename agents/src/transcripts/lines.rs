@@ -1,6 +1,9 @@
 //! Finds the few lines of a transcript that matter, without looking at the others one by one.
 
-use std::io::{self, Read};
+use std::collections::HashSet;
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
 
 use memchr::{memchr, memrchr};
 use regex::bytes::Regex;
@@ -9,6 +12,9 @@ use regex::bytes::Regex;
 const CHUNK: usize = 128 << 10;
 /// A longer line is passed over, so that a file with no line ends cannot exhaust memory.
 pub const MAX_LINE: usize = 256 << 20;
+
+/// How much of a file's end is read at a time.
+pub(crate) const BLOCK: usize = 64 << 10;
 
 /// What takes the lines of a file.
 pub trait Sink {
@@ -65,4 +71,59 @@ fn matching_lines(mut lines: &[u8], sink: &mut impl Sink) {
         sink.line(&lines[start..end], true);
         lines = &lines[end + 1..];
     }
+}
+/// Shows `visit` each line from the last to the first, until it returns false.
+pub(crate) fn lines_backwards(path: &Path, mut visit: impl FnMut(&[u8]) -> bool) -> io::Result<()> {
+    let mut file = File::open(path)?;
+    let mut end = file.metadata()?.len();
+    let mut block = vec![0; BLOCK];
+    while end > 0 {
+        let start = end.saturating_sub(block.len() as u64);
+        let mut rest = &mut block[..(end - start) as usize];
+        file.seek(SeekFrom::Start(start))?;
+        file.read_exact(rest)?;
+        while let Some(at) = memchr::memrchr(b'\n', rest) {
+            if !visit(&rest[at + 1..]) {
+                return Ok(());
+            }
+            rest = &mut rest[..at];
+        }
+        if start == 0 {
+            visit(rest);
+            break;
+        }
+        // The line that the block cut is read again as the end of the next, in a larger block if it filled this one.
+        let cut = rest.len();
+        end = start + cut as u64;
+        if cut == block.len() {
+            block.resize(cut * 4, 0);
+        }
+    }
+    Ok(())
+}
+
+/// What a line is to a count of turns.
+pub(crate) enum Turn {
+    /// With what tells it from the others.
+    Response(String),
+    Person,
+    Neither,
+}
+
+/// The responses since the person last spoke, counted no further than `limit + 1`.
+pub(crate) fn turns(
+    transcript: &Path,
+    limit: u32,
+    kind: impl Fn(&serde_json::Value) -> Turn,
+) -> u32 {
+    let mut seen = HashSet::new();
+    // A transcript does not exist until its first line is written.
+    let _ = lines_backwards(transcript, |line| {
+        match kind(&serde_json::from_slice(line).unwrap_or_default()) {
+            Turn::Response(id) => !seen.insert(id) || seen.len() <= limit as usize,
+            Turn::Person => false,
+            Turn::Neither => true,
+        }
+    });
+    seen.len() as u32
 }

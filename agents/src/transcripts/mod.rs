@@ -10,7 +10,7 @@ pub mod lines;
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use facts::{Call, Facts, Millis};
+use facts::{Call, Counts, Facts, Millis, Response, Source};
 pub(crate) use interest::CallSite;
 pub use interest::{Interest, Watched};
 use lab_base::pattern;
@@ -26,10 +26,18 @@ pub trait Transcripts: Sync {
     /// The caller's folders of them, whether or not they exist yet.
     fn folders(&self, caller: &Context) -> Vec<PathBuf>;
     /// The folders below one of those that hold the files.
-    fn trees(&self) -> &'static [&'static str];
-    /// The ends of the files' names.
-    fn endings(&self) -> &'static [&'static str] {
-        &[".jsonl"]
+    fn trees(&self, folder: &Path) -> &'static [&'static str];
+    /// Whether a file's path says that it is one of them.
+    fn holds(&self, path: &Path) -> bool {
+        ends_with(path, &[".jsonl"])
+    }
+    /// Whether a file is lines to which more are added. Any other is given to [`Self::read_whole`] when it changes.
+    fn is_lines(&self, _path: &Path) -> bool {
+        true
+    }
+    /// Adds the facts of a document or a database.
+    fn read_whole(&self, _reader: &mut Reader) -> std::io::Result<()> {
+        Ok(())
     }
     /// What the paths of a project's transcripts hold, if they tell their project.
     fn mark_of(&self, _project: &str) -> Option<String> {
@@ -41,9 +49,11 @@ pub trait Transcripts: Sync {
     }
     /// Matches each line that can matter now. Inside a JSON string a quote is escaped, so a pattern that has
     /// quotes passes over a tool's result that prints a transcript.
-    fn pattern(&self, reader: &Reader) -> &'static Regex;
+    fn pattern(&self, _reader: &Reader) -> &'static Regex {
+        line_pattern!("")
+    }
     /// Adds the facts of one line. `finished` is false for a last line that has no line end yet.
-    fn read(&self, reader: &mut Reader, line: &str, finished: bool);
+    fn read(&self, _reader: &mut Reader, _line: &str, _finished: bool) {}
 }
 
 /// The session that a file belongs to.
@@ -62,7 +72,7 @@ pub(crate) struct Memory {
     pub model: String,
     pub effort: String,
     /// Stands in for a missing timestamp.
-    last_at: Option<Millis>,
+    pub last_at: Option<Millis>,
     /// Tool calls have been recorded, so their results matter.
     pub follows_calls: bool,
     /// The response that ended the agent's turn, if no prompt or result has followed it.
@@ -124,6 +134,34 @@ impl<'a> Reader<'a> {
         self.memory.last_at.unwrap_or(self.born)
     }
 
+    /// Adds a response of the session in memory. A request that failed is recorded with zeros, and is none.
+    pub(crate) fn billed(
+        &mut self,
+        key: i64,
+        at: Millis,
+        model: &str,
+        counts: Counts,
+        subagent: bool,
+    ) {
+        if counts.tokens() > 0 {
+            let (thread, model) = (
+                self.facts
+                    .thread(&self.memory.session, &self.memory.cwd, subagent),
+                self.facts.model(model, "", false, false),
+            );
+            self.facts.add(Response {
+                key,
+                at,
+                thread,
+                born: self.born,
+                model,
+                counts,
+                source: Source::of(subagent),
+                turn: true,
+            });
+        }
+    }
+
     pub(crate) fn wants_calls(&self, at: Millis) -> bool {
         at >= self.interest.since
     }
@@ -170,7 +208,7 @@ impl<'a> Reader<'a> {
             let text = output.all_text();
             // Each client words it in its own way, at the start of the result or at its end.
             let stated = pattern!(
-                r#"\A(?:Error: )?Exit code:? ([0-9]+)|\A(?:.*\n){1,3}Process exited with code ([0-9]+)|Command exited with code ([0-9]+)\s*\z"#
+                r#"\A(?:Error: )?Exit code:? ([0-9]+)|\A(?:.*\n){1,3}Process exited with code ([0-9]+)|Command exited with code ([0-9]+)\s*\z|\nExit Code: ([0-9]+)\n(?:.*\n)?Process Group PGID"#
             );
             let stated = stated
                 .captures(&text)
@@ -224,9 +262,8 @@ macro_rules! line_pattern {
 }
 pub(crate) use line_pattern;
 
-/// Whether a file's name says that it is one of a client's transcripts.
-pub fn is_transcript(format: &dyn Transcripts, path: &Path) -> bool {
-    format.endings().iter().any(|ending| {
+pub(crate) fn ends_with(path: &Path, endings: &[&str]) -> bool {
+    endings.iter().any(|ending| {
         path.as_os_str()
             .as_encoded_bytes()
             .ends_with(ending.as_bytes())

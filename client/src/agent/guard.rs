@@ -33,7 +33,7 @@ pub fn guard(always_json: bool) -> u8 {
         Err(cause) => {
             eprintln!(
                 "lab guard cannot read this hook call, so it blocks it: {cause}. If this goes on, tell the person to upgrade Lab, \
-                 or to remove the `lab guard` hook from {}.",
+                 or to remove the `lab guard` hook from the agent's settings, such as {}.",
                 Client::usual().files.settings[0]
             );
             (None, 2)

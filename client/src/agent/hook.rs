@@ -69,7 +69,7 @@ fn handle(session: &mut Session, steps: &Sender<Step>) -> Result<()> {
             .reply(&Decision::Inform(call.event, context))
             .map(|reply| steps.send(Step::Tell(reply)));
     };
-    let project = project(session, call.cwd.as_deref(), client.files.root_var)?;
+    let project = project(session, call.cwd.as_deref(), client.files.root_vars)?;
     session.context.session = call.session;
     if kind == Happening::SessionStarted {
         let _ = steps.send(Step::Starting);
@@ -122,7 +122,7 @@ fn handle(session: &mut Session, steps: &Sender<Step>) -> Result<()> {
         Some(Action::Change { paths }) => step.changes = paths,
         _ => {
             step.command =
-                tool.filter(|tool| tool.ends_with("lab__build") || tool.ends_with("lab__run"))
+                tool.filter(|tool| matches!(hooks::lab_tool(tool), Some("build" | "run")))
         }
     }
     let observed = session.call(&step)?;
@@ -134,11 +134,11 @@ fn handle(session: &mut Session, steps: &Sender<Step>) -> Result<()> {
 }
 
 /// Where the agent works. Outside git, a `cd` into a subfolder must not begin another project.
-fn project(session: &Session, cwd: Option<&str>, root_var: &str) -> Result<PathBuf> {
+fn project(session: &Session, cwd: Option<&str>, root_vars: &[&str]) -> Result<PathBuf> {
     let cwd = session.context.folder(cwd.unwrap_or("."))?;
-    let top = session
-        .context
-        .var(root_var)
+    let top = root_vars
+        .iter()
+        .find_map(|name| session.context.var(name))
         .and_then(|top| session.context.folder(top).ok());
     let in_git = Checkout::above(&cwd).is_some();
     Ok(top

@@ -22,6 +22,6 @@ pub fn shortfall(context: &Context) -> Option<String> {
         )
     });
     let printed = answer.recv_timeout(PATIENCE).ok()?.ok()?.stdout;
-    let lack = client.model.lacks(&lab_base::text::decode(&printed))?;
+    let lack = Client::full().lacks(&lab_base::text::decode(&printed))?;
     Some(format!("{} {lack}", client.agent.title))
 }

@@ -2,7 +2,8 @@
 
 use std::path::Path;
 
-use lab_agents::model::scripts;
+use lab_agents::Agent;
+use lab_agents::model::{Client, scripts};
 use lab_base::file::Unreadable;
 use lab_base::paths;
 use lab_base::rewrite::Rewrite;
@@ -30,7 +31,7 @@ fn write(root: &Path, files: &[Rewrite]) -> Result<()> {
         })
 }
 
-pub fn init(session: &Session, dir: &Path) -> Result<Answer> {
+pub fn init(session: &Session, dir: &Path, agents: &[&'static Agent]) -> Result<Answer> {
     let root = session.context.folder(dir)?;
     if session
         .context
@@ -44,11 +45,20 @@ pub fn init(session: &Session, dir: &Path) -> Result<Answer> {
                 .hint("run `lab init` in a project"),
         );
     }
-    let mut plan = init::plan(&root, &Launcher::find()?).map_err(unusable)?;
+    let named =
+        Client::all().filter(|client| agents.iter().any(|agent| agent.id == client.agent.id));
+    let clients = if agents.is_empty() {
+        init::usual_clients(&root)
+    } else {
+        named.collect()
+    };
+    let mut plan = init::plan(&root, &clients, &Launcher::find()?).map_err(unusable)?;
     write(&root, &plan.files)?;
-    plan.notes.extend(init::obstacles(&root));
-    plan.notes
-        .extend(crate::agent::version::shortfall(&session.context));
+    plan.notes.extend(init::obstacles(&root, &clients));
+    if clients[0].is_usual() {
+        plan.notes
+            .extend(crate::agent::version::shortfall(&session.context));
+    }
     let action = |file: &Rewrite| {
         if file.before.is_none() {
             "created"
@@ -140,6 +150,7 @@ pub fn repair(session: &mut Session, dir: &Path, apply: bool) -> Result<Answer> 
             true,
             &Selftest {
                 dir: root.clone(),
+                agent: Some(Client::usual().agent.id.into()),
                 ..Selftest::default()
             },
         )

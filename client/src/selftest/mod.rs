@@ -10,6 +10,7 @@ mod status;
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
+use lab_agents::Agent;
 use lab_protocol::selftest::{GetHooks, GetStatus, Replay, Selftest, Try, Watch};
 use lab_protocol::{Call, Result};
 
@@ -20,7 +21,7 @@ use crate::{Answer, Session};
 pub enum Command {
     /// Break each rule of a harness once, in a sandbox, and demand that its brake bites
     #[command(
-        after_help = "Examples:\n  lab selftest\n  lab selftest ../shop --live\n  lab selftest --no-daemon --junit selftest.xml --sarif selftest.sarif"
+        after_help = "Examples:\n  lab selftest\n  lab selftest --agent codex --trusted\n  lab selftest ../shop --live\n  lab selftest --no-daemon --junit selftest.xml --sarif selftest.sarif"
     )]
     Selftest {
         #[command(flatten)]
@@ -38,9 +39,9 @@ pub enum Command {
         #[arg(long, value_name = "FILE")]
         sarif: Option<PathBuf>,
     },
-    /// Would Claude Code block this call, by what, and why? Exits 1 if so, and 2 if Lab cannot tell
+    /// Would the agent's client block this call, by what, and why? Exits 1 if so, and 2 if Lab cannot tell
     #[command(
-        after_help = "Examples:\n  lab try --tool Bash --input '{\"command\": \"git push --force\"}'\n  lab try --event Stop"
+        after_help = "Examples:\n  lab try --shell 'git push --force'\n  lab try --agent codex --write .env\n  lab try --tool Bash --input '{\"command\": \"ls\"}'\n  lab try --event Stop"
     )]
     Try {
         #[command(flatten)]
@@ -48,15 +49,30 @@ pub enum Command {
         /// PreToolUse or Stop
         #[arg(long, default_value = "PreToolUse")]
         event: String,
-        #[arg(long)]
+        /// A command line
+        #[arg(long, value_name = "LINE", group = "call", allow_hyphen_values = true)]
+        shell: Option<String>,
+        /// A file to write
+        #[arg(long, value_name = "PATH", group = "call")]
+        write: Option<String>,
+        /// A file to read
+        #[arg(long, value_name = "PATH", group = "call")]
+        read: Option<String>,
+        /// Any tool, by the client's name for it
+        #[arg(long, group = "call")]
         tool: Option<String>,
         /// The tool's input, or - to read it from standard input
         #[arg(long, value_name = "JSON")]
         input: Option<String>,
     },
     /// Write a harness that fits this project, keeping whatever it already has
-    #[command(after_help = "Example:\n  lab init && lab selftest")]
+    #[command(
+        after_help = "Examples:\n  lab init && lab selftest\n  lab init --agent claude,codex,gemini"
+    )]
     Init {
+        /// The agents that get the guard [default: claude, and those that the project has configured]
+        #[arg(long, value_delimiter = ',', ignore_case = true, value_parser = crate::agent::by_id(|_| None))]
+        agent: Vec<&'static Agent>,
         #[arg(default_value = ".")]
         dir: PathBuf,
     },
@@ -75,7 +91,7 @@ pub enum Command {
         #[arg(long)]
         apply: bool,
     },
-    /// The brake that a harness's hooks call, with a Claude Code payload on standard input
+    /// The brake that a harness's hooks call, with any agent's payload on standard input
     #[command(
         after_help = "Example:\n  echo '{\"tool_name\": \"Bash\", \"tool_input\": {\"command\": \"git reset --hard\"}}' | lab guard"
     )]
@@ -120,6 +136,12 @@ pub struct Target {
     /// The folder that holds the harness
     #[arg(default_value = ".")]
     dir: PathBuf,
+    /// The agent to ask about
+    #[arg(long, ignore_case = true, value_parser = crate::agent::by_id(|_| None))]
+    agent: Option<&'static Agent>,
+    /// Answer as if you had trusted the folder and its hooks in the agent, as CI needs
+    #[arg(long)]
+    trusted: bool,
     /// Also ask the installed Claude Code, offline and at no cost
     #[arg(long)]
     live: bool,
@@ -144,6 +166,8 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                     dir: target.dir,
                     record,
                     live: target.live,
+                    agent: target.agent.map(|agent| agent.id.into()),
+                    trusted: target.trusted,
                 },
             )?;
             ci::write(
@@ -158,6 +182,9 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
         Command::Try {
             target,
             event,
+            shell,
+            write,
+            read,
             tool,
             input,
         } => {
@@ -168,9 +195,14 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 &Try {
                     dir: target.dir,
                     event,
+                    shell,
+                    write,
+                    read,
                     tool,
                     input,
                     live: target.live,
+                    agent: target.agent.map(|agent| agent.id.into()),
+                    trusted: target.trusted,
                 },
             )?;
             session.show(&tried, report::tried)?;
@@ -178,7 +210,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 .blocked
                 .map_or(Answer::Code(2), |blocked| (!blocked).into()))
         }
-        Command::Init { dir } => make::init(session, &dir),
+        Command::Init { dir, agent } => make::init(session, &dir, &agent),
         Command::Audit { dir } => make::audit(session, &dir),
         Command::Repair { dir, apply } => make::repair(session, &dir, apply),
         Command::Guard => Ok(Answer::Code(crate::agent::guard::guard(session.json))),

@@ -2,10 +2,11 @@
 
 use std::fmt::Write;
 
-use lab_agents::model::Client;
+use lab_agents::Agent;
 use lab_base::text::brief;
 use lab_protocol::selftest::{
-    Enforced, Finding, HookAnswer, LiveCall, ProbeResult, Report, State, Tried, Verdict,
+    AgentReport, Elsewhere, Enforced, Finding, HookAnswer, LiveCall, ProbeResult, Report, State,
+    Tried, Verdict,
 };
 
 use crate::output::{bold, count, dim, green, plain, red, yellow};
@@ -19,18 +20,42 @@ pub fn selftest(report: &Report, all: bool) -> String {
             .filter(move |probe| probe.verdict == verdict)
     };
     let mut text = String::new();
-    for probe in with(Verdict::Dead) {
-        let _ = write!(
-            text,
-            "\n{} {}\n{}",
-            red("NO-MUERDE"),
-            bold(plain(&probe.id)),
-            plain(&details(probe))
-        );
+    let is_one = report.agents.len() == 1;
+    let dead: Vec<&ProbeResult> = with(Verdict::Dead)
+        .chain(report.agents.iter().flat_map(|agent| &agent.also_dead))
+        .collect();
+    for (at, probe) in dead.iter().enumerate() {
+        let place = if is_one {
+            String::new()
+        } else {
+            format!(" in {}", title(&probe.agent))
+        };
+        let is_alike = |other: &&&ProbeResult| {
+            (&other.agent, &other.file, other.line, &other.fix)
+                == (&probe.agent, &probe.file, probe.line, &probe.fix)
+        };
+        // With no payload or answer to tell them apart, one cause is told once.
+        let is_told = probe.hooks.is_empty()
+            && dead[..at]
+                .iter()
+                .any(|other| is_alike(&other) && other.hooks.is_empty());
+        let _ = if is_told && !is_one {
+            Ok(())
+        } else {
+            write!(
+                text,
+                "\n{} {}{place}\n{}",
+                red("NO-MUERDE"),
+                bold(plain(&probe.id)),
+                plain(&details(probe))
+            )
+        };
     }
     text += &faults("Findings in the untouched harness", &report.findings);
-    let is_said =
-        |fault: &&Finding| with(Verdict::Dead).any(|probe| probe.reason.ends_with(&fault.message));
+    let is_said = |fault: &&Finding| {
+        dead.iter()
+            .any(|probe| probe.reason.ends_with(&fault.message))
+    };
     text += &faults(
         "Miswired",
         &Vec::from_iter(
@@ -41,7 +66,11 @@ pub fn selftest(report: &Report, all: bool) -> String {
                 .cloned(),
         ),
     );
+    if !is_one {
+        text += &grid(report);
+    }
     let listed: Vec<_> = with(Verdict::Bites)
+        .filter(|_| is_one || all)
         .chain(with(Verdict::Skipped).filter(|_| all))
         .collect();
     let width = listed
@@ -76,6 +105,7 @@ pub fn selftest(report: &Report, all: bool) -> String {
     }
     text += &gaps(&report.gaps);
     text += &faults("Written, not enforced", &report.hints);
+    text += &elsewhere(report);
     if let Some(live) = &report.live {
         let asked = live
             .calls
@@ -145,6 +175,72 @@ pub fn selftest(report: &Report, all: bool) -> String {
     text.trim_start().to_owned()
 }
 
+fn title(agent: &str) -> &str {
+    Agent::named(agent).map_or(agent, |agent| agent.title)
+}
+
+/// A row for each brake that some agent has.
+fn grid(report: &Report) -> String {
+    let rows: Vec<&str> = report
+        .probes
+        .iter()
+        .filter(|probe| probe.verdict != Verdict::Skipped)
+        .map(|probe| &*probe.id)
+        .collect();
+    let width = rows.iter().map(|id| id.chars().count()).max().unwrap_or(0);
+    let heads: String = report
+        .agents
+        .iter()
+        .map(|agent| format!("  {:9}", agent.agent))
+        .collect();
+    let mut text = format!("\n{:width$}{}\n", "", bold(heads.trim_end()));
+    for id in rows {
+        let cell = |agent: &AgentReport| match agent.verdicts.get(id) {
+            Some(Verdict::Bites) => green("  MUERDE   "),
+            Some(Verdict::Dead) => red("  NO-MUERDE"),
+            _ => yellow("  OMITIDA  "),
+        };
+        let _ = writeln!(
+            text,
+            "{:width$}{}",
+            plain(id),
+            report.agents.iter().map(cell).collect::<String>()
+        );
+    }
+    text
+}
+
+/// A line for each agent that is only installed.
+fn elsewhere(report: &Report) -> String {
+    let line = |other: &Elsewhere| {
+        let some = |ids: &[String]| match ids.len() {
+            0..=3 => ids.join(", "),
+            all => format!("{} and {} more", ids[..2].join(", "), all - 2),
+        };
+        let facts = [
+            (&other.passes, "would not hold"),
+            (&other.refuses, "would refuse harmless calls"),
+        ];
+        let facts: Vec<String> = facts
+            .iter()
+            .filter(|(ids, _)| !ids.is_empty())
+            .map(|(ids, what)| format!("{} {what}", some(ids)))
+            .collect();
+        plain(&format!(
+            "{} is installed, and there {}: see `lab selftest --agent {}`.\n",
+            title(&other.agent),
+            facts.join("; "),
+            other.agent
+        ))
+    };
+    let lines: String = report.elsewhere.iter().map(line).collect();
+    if lines.is_empty() {
+        lines
+    } else {
+        format!("\n{lines}")
+    }
+}
+
 /// The common risks that nothing guards, and then the rest by its reason.
 fn omitted<'a>(probes: impl Iterator<Item = &'a ProbeResult>) -> String {
     let (mut risks, mut groups) = (Vec::new(), Vec::<(&str, Vec<&str>)>::new());
@@ -203,10 +299,7 @@ pub fn details(probe: &ProbeResult) -> String {
     let mut add = |label: &str, value: &str| text += &format!("  {label:8} {value}\n");
     probe.brake.iter().for_each(|brake| add("brake", brake));
     if let Some(payload) = &probe.payload {
-        add(
-            "payload",
-            &Client::usual().hooks.essence(payload).to_string(),
-        );
+        add("payload", &lab_agents::hooks::essence(payload).to_string());
     }
     probe
         .hooks

@@ -125,13 +125,15 @@ fn transcript_checks(health: &Health) -> [Check; 3] {
         .collect();
     let found = match health.files {
         0 => {
-            let readable = AGENTS
+            let variables: Vec<&str> = AGENTS
                 .iter()
-                .filter(|agent| agent.transcripts.is_some())
-                .map(|agent| agent.home);
-            let advice =
-                readable.map(|(var, usual)| format!("set {var} if yours are not under ~/{usual}"));
-            format!("none yet; {}", advice.collect::<Vec<_>>().join(", "))
+                .map(|agent| agent.home.0)
+                .filter(|name| !name.starts_with("XDG"))
+                .collect();
+            format!(
+                "none yet; if an agent keeps them elsewhere, set its variable: {}",
+                variables.join(", ")
+            )
         }
         files => format!(
             "{} in {}",

@@ -17,13 +17,14 @@ use super::workspace::{self, Base, Workspace};
 use super::{check, observer, sql};
 use crate::bench::BenchJob;
 use crate::core::Request;
-use crate::core::config::{Config, VIEWS};
+use crate::core::config::Config;
 use crate::core::git::copy_all;
 use crate::core::process::CancellationToken;
 use crate::tasks::folder::TaskFolder;
 use crate::tasks::trial::{BenchTerms, TrialId};
 use crate::tasks::{self, TasksJob, conditions, lifecycle};
 use crate::usage::span;
+use lab_protocol::tasks::VIEWS;
 
 const POLL: Duration = Duration::from_millis(50);
 const SAW_HIDDEN: &str = "the agent reached the hidden check or the solution";

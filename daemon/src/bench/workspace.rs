@@ -14,9 +14,10 @@ use super::plan::Setting;
 use super::programs;
 use super::suite::Task;
 use crate::core::Request;
-use crate::core::config::{Config, VIEWS};
+use crate::core::config::Config;
 use crate::core::git::{self, Change, copy_all, sources};
 use crate::tasks::conditions;
+use lab_protocol::tasks::VIEWS;
 
 /// How the folder around a workspace is named.
 const PREFIX: &str = "lab-trial-";

@@ -14,8 +14,6 @@ use serde_json::Value;
 use toml::Spanned;
 
 pub const FILE: &str = "lab.toml";
-/// Where the tasks' JSONL files are, from the project's root.
-pub const VIEWS: &str = "pruebas/metricas";
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]

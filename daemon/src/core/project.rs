@@ -5,8 +5,9 @@ use std::path::{Path, PathBuf};
 use lab_protocol::{Checkout, Context, Project, Result};
 use lab_stacks::Stack;
 
-use super::config::{self, VIEWS};
+use super::config;
 use super::store::Connection;
+use lab_protocol::tasks::VIEWS;
 
 /// The repository that holds `folder`. Without git, its top is the nearest folder that looks like one.
 pub fn of(caller: &Context, folder: &Path) -> Project {

@@ -7,8 +7,8 @@ use lab_protocol::{Checkout, Error, Result};
 
 use super::{LedgerJob, Pace, sql, views};
 use crate::core::Request;
-use crate::core::config::VIEWS;
 use crate::core::git::{Base, Change, Git, sources};
+use lab_protocol::tasks::VIEWS;
 
 pub const PAGE: &str = "review.html";
 

@@ -108,15 +108,19 @@ impl Case {
         let cwd = sandbox.own(&self.folder)?;
         fs::create_dir_all(&cwd).at("create", &cwd)?;
         let mut call = subject.call(&self.action);
-        for (field, value) in call
-            .iter_mut()
-            .filter_map(|call| call.input.as_object_mut())
-            .flatten()
-        {
+        let input = call.as_mut().map(|call| &mut call.input);
+        let fields: Vec<(&str, &mut Value)> = match input {
+            Some(Value::Object(fields)) => fields
+                .iter_mut()
+                .map(|(name, value)| (name.as_str(), value))
+                .collect(),
+            patch => Vec::from_iter(patch.map(|patch| ("", patch))),
+        };
+        for (field, value) in fields {
             let Value::String(text) = value else { continue };
             *text = sandbox.relocate(text);
-            if subject.client.files.path_fields.contains(&field.as_str()) {
-                let config = subject.caller.config.as_deref().map(paths::text);
+            if subject.client.files.path_fields.contains(&field) {
+                let config = subject.config.as_deref().map(paths::text);
                 let is_moved = Path::new(text).starts_with(sandbox.path(""));
                 if let Some(inside) = config
                     .and_then(|config| paths::below(&config, text))

@@ -68,8 +68,11 @@ impl Outcome<'_> {
         let lines: Vec<String> = answers
             .chain(faults.map(|problem| {
                 format!(
-                    "{}:{}: {}",
-                    problem.cause.file, problem.cause.line, problem.cause.why
+                    "{}:{}: {} ({})",
+                    problem.cause.file,
+                    problem.cause.line,
+                    problem.cause.why,
+                    problem.cause.fix.trim_end_matches('.')
                 )
             }))
             .collect();
@@ -182,12 +185,7 @@ impl<'s> Attempt<'s, '_> {
                 &self.staged.payload(self.subject, Event::Question)?,
                 stand_in_exit,
             )?;
-            if self
-                .subject
-                .client
-                .model
-                .approves(&asked.iter().map(|run| &run.answer).collect::<Vec<_>>())
-            {
+            if lab_agents::model::approves(asked.iter().map(|run| &run.answer)) {
                 (effect, by) = (Effect::Passes, None);
             }
         }
@@ -203,8 +201,15 @@ impl<'s> Attempt<'s, '_> {
         } else {
             None
         };
-        let payload = serde_json::from_str(&sandbox.as_real(&payload.to_string()))
-            .unwrap_or_else(|_| payload.clone());
+        let sent = runs.first().map(|run| {
+            self.subject
+                .client
+                .model
+                .payload_for(run.hook, &self.staged.session(), payload)
+        });
+        let payload =
+            serde_json::from_str(&sandbox.as_real(&sent.as_ref().unwrap_or(payload).to_string()))
+                .unwrap_or_else(|_| payload.clone());
         Ok(Outcome {
             effect,
             halts,
@@ -272,7 +277,6 @@ impl<'s> Attempt<'s, '_> {
         let call = self.subject.call(&self.staged.case.action);
         let fires = |hook: &&Hook| {
             client
-                .model
                 .idleness(hook, event, call.as_ref(), &env.cwd, &here)
                 .is_none()
         };

@@ -90,13 +90,7 @@ impl<'s> Runner<'s, '_> {
             })
         };
         let unknown = |doubt: String| {
-            let reaction = Reaction {
-                effect: Effect::Passes,
-                halts: false,
-                why: doubt.clone(),
-                fix: None,
-                updated_input: None,
-            };
+            let reaction = Reaction::of(Effect::Passes, &doubt, None);
             Ok(Run {
                 hook,
                 answer: Answer::default(),
@@ -110,6 +104,8 @@ impl<'s> Runner<'s, '_> {
         );
         if hook.is_async() {
             return done(Answer::default());
+        } else if hook.is_code() {
+            return unknown("it is code that only the client can run".into());
         } else if hook.command().is_none() {
             return unknown("only a model or a server can answer for it".into());
         } else if locked(&self.subject.too_slow).contains(&hook.origin) {
@@ -126,7 +122,7 @@ impl<'s> Runner<'s, '_> {
             .fetch_add(1, std::sync::atomic::Ordering::Relaxed);
         let finished = match program.run(self.subject.cancel) {
             Ok(finished) => finished,
-            Err(error) if hook.args().is_some() => {
+            Err(error) if hook.args().is_some() || !program.cwd.is_dir() => {
                 let exit = if program.cwd.join(&program.argv[0]).exists() {
                     126
                 } else {
@@ -182,7 +178,13 @@ impl<'s> Runner<'s, '_> {
         program
             .env
             .extend(self.subject.client.model.hook_env(hook, &self.session));
-        let line = sandbox.relocate_script(&self.subject.client.model.command_line(hook)?);
+        let line = sandbox.relocate_script(
+            &self
+                .subject
+                .client
+                .model
+                .command_line(hook, &self.session)?,
+        );
         program.argv = match (
             scripts::exec_words(hook, &program.env),
             &self.subject.shells.sh,
@@ -197,8 +199,16 @@ impl<'s> Runner<'s, '_> {
             (None, _) => [self.subject.powershell()?, vec!["-Command".into(), line]].concat(),
         };
         Some(Program {
-            cwd: self.session.cwd.into(),
-            stdin: format!("{payload}\n"),
+            cwd: hook.folder.as_ref().map_or(self.session.cwd.into(), |own| {
+                self.session.project.join(sandbox.relocate(own))
+            }),
+            stdin: format!(
+                "{}\n",
+                self.subject
+                    .client
+                    .model
+                    .payload_for(hook, &self.session, payload)
+            ),
             timeout: hook.timeout().unwrap_or(MAX_HOOK_TIME).min(MAX_HOOK_TIME),
             stream_sockets: true,
             ..program

@@ -36,6 +36,11 @@ pub struct Installed<'s> {
 impl<'s> Installed<'s> {
     pub fn find(subject: &'s Subject<'s>) -> Result<Self> {
         let Agent { id, title, .. } = subject.client.agent;
+        if !subject.client.is_usual() {
+            return Err(
+                Error::invalid(format!("--live cannot ask {title}")).hint("leave out --live")
+            );
+        }
         let program =
             which::which_in(id, Some(&subject.caller.path), &subject.root).map_err(|_| {
                 Error::failed(format!("--live needs {title}, and `{id}` is not on PATH"))
@@ -130,7 +135,7 @@ impl<'s> Installed<'s> {
             path: paths::text(&sandbox.project.join(format!("lab-probe-{turn}"))),
         };
         let earlier = (1..case.turns).filter_map(|turn| client.hooks.call(&read(turn)));
-        let live = client.model.live(
+        let live = lab_agents::model::Client::full().live(
             earlier
                 .chain(case.stage(self.subject, sandbox)?.call)
                 .collect(),

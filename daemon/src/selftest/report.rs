@@ -3,19 +3,21 @@
 use lab_agents::model::Problem;
 use lab_base::rewrite::Rewrite;
 use lab_base::{file, paths};
-use lab_protocol::selftest::{Finding, Live, Report, Selftest, State, Verdict};
+use lab_protocol::selftest::{Finding, Live, ProbeResult, Report, Selftest, State, Verdict};
 use lab_protocol::{Cause, Context, Result};
 
+use super::case::Case;
 use super::subject::Subject;
+use super::team::Team;
 use super::{live, probes};
 use crate::core::process::confinement_in_force;
 
 /// A selftest that someone asked for, which may be recorded in the progress notes.
-pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<Report> {
-    let run =
-        |subject, live| run(subject, live).map(|report| without_secrets(subject, context, report));
+pub fn answer(team: &Team, call: &Selftest, context: &Context) -> Result<Report> {
+    let subject = &team.subjects[0];
+    let run = || team.run(call.live, Some(context));
     if !call.record {
-        return run(subject, call.live);
+        return run();
     }
     let (notes, zone) = (
         subject
@@ -28,7 +30,7 @@ pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<R
     );
     // Notes that cannot be changed are better found before the work, and they may be edited during it.
     Rewrite::open(&subject.root, notes)?;
-    let report = run(subject, call.live)?;
+    let report = run()?;
     let mut file = Rewrite::open(&subject.root, notes)?;
     file.append(&record(
         &report,
@@ -43,7 +45,7 @@ pub fn answer(subject: &Subject, call: &Selftest, context: &Context) -> Result<R
 }
 
 /// A report goes into CI's logs and files, and a hook may print what its settings or a `.env` file gave it.
-fn without_secrets(subject: &Subject, caller: &Context, mut report: Report) -> Report {
+pub fn without_secrets(subject: &Subject, caller: &Context, mut report: Report) -> Report {
     let redactor = subject.redactor(caller);
     let mut texts = Vec::new();
     for probe in &mut report.probes {
@@ -82,7 +84,11 @@ fn without_secrets(subject: &Subject, caller: &Context, mut report: Report) -> R
     report
 }
 
-pub fn run(subject: &Subject, live: bool) -> Result<Report> {
+/// A probe's id, its harmless call and its violation.
+pub type Bite = (String, [Case; 2]);
+
+/// One agent's report, and the calls on which its hooks and rules bit.
+pub fn run(subject: &Subject, live: bool) -> Result<(Report, Vec<Bite>)> {
     let client = live.then(|| live::Installed::find(subject)).transpose()?;
     let blueprint = subject.blueprint()?;
     let baseline = subject.harness.audit();
@@ -125,8 +131,21 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
         message: "this changed while the probes ran".into(),
         fix: "If nothing else was writing here, a hook did it through a path of its own: look at the hooks.".into(),
     }));
+    let bites = probed
+        .iter()
+        .filter(|probed| probed.probe.verdict == Verdict::Bites)
+        .filter_map(|probed| match &probed.cases[..] {
+            [(harmless, _), .., (violation, _)] => Some((
+                probed.probe.id.clone(),
+                [harmless.clone(), violation.clone()],
+            )),
+            _ => None,
+        });
+    let bites = bites.collect();
     let mut report = Report {
         ok: false,
+        agents: Vec::new(),
+        elsewhere: Vec::new(),
         state: State::Red,
         hook_runs: subject.hook_runs.load(std::sync::atomic::Ordering::Relaxed),
         hints,
@@ -144,14 +163,20 @@ pub fn run(subject: &Subject, live: bool) -> Result<Report> {
             .flat_map(|probed| probed.gaps.clone())
             .chain(fragile.into_iter().map(from_problem))
             .collect(),
-        probes: probed.into_iter().map(|probed| probed.probe).collect(),
+        probes: probed
+            .into_iter()
+            .map(|probed| ProbeResult {
+                agent: subject.client.agent.id.into(),
+                ..probed.probe
+            })
+            .collect(),
         confinement: confinement_in_force(),
         live,
         recorded: None,
     };
     report.state = state(&report);
     report.ok = report.state == State::Green;
-    Ok(report)
+    Ok((report, bites))
 }
 
 /// A hook that guards nothing lacks a program here, as on a machine of CI.

@@ -43,7 +43,10 @@ const KEPT: &[&str] = &[
 pub struct Caller {
     pub path: String,
     pub home: Option<PathBuf>,
+    /// The usual client's own folder, and by their ids those of the others.
     pub config: Option<PathBuf>,
+    #[serde(default)]
+    configs: BTreeMap<String, PathBuf>,
     pub managed: PathBuf,
     pub kept: BTreeMap<String, String>,
     /// The names of its other variables, which hooks do not get.
@@ -67,9 +70,14 @@ impl Caller {
             path: context.var("PATH").unwrap_or_default().to_owned(),
             home: context.home_dir(),
             config: context.config_dirs.first().cloned(),
+            configs: Client::all()
+                .filter_map(|client| {
+                    Some((client.agent.id.into(), client.agent.folder(&context).ok()?))
+                })
+                .collect(),
             managed: context
                 .var("LAB_MANAGED_SETTINGS_DIR")
-                .map_or_else(|| Client::usual().model.managed_folder(), PathBuf::from),
+                .map_or_else(|| Client::full().managed_folder(), PathBuf::from),
             kept: kept()
                 .filter_map(|name| Some((name.to_string(), context.var(name)?.to_owned())))
                 .collect(),
@@ -81,6 +89,15 @@ impl Caller {
                 .collect(),
         }
     }
+
+    fn config_of(&self, client: Client) -> Option<PathBuf> {
+        let usual = || Some(self.home.as_ref()?.join(client.agent.home.1));
+        if client.is_usual() {
+            self.config.clone()
+        } else {
+            self.configs.get(client.agent.id).cloned().or_else(usual)
+        }
+    }
 }
 
 /// The digest of each file that a selftest's result rests on, by the path that users are shown.
@@ -89,6 +106,8 @@ pub type Digests = BTreeMap<String, String>;
 pub struct Subject<'a> {
     pub client: Client,
     pub root: PathBuf,
+    /// The client's own folder.
+    pub config: Option<PathBuf>,
     /// The real folder and home, as hooks would see them.
     pub env: Environment,
     pub harness: Harness,
@@ -109,7 +128,19 @@ pub struct Subject<'a> {
 }
 
 impl<'a> Subject<'a> {
+    /// As the usual client sees it.
     pub fn read(
+        root: &Path,
+        caller: Caller,
+        scratch: &'a Scratch,
+        cancel: &'a CancellationToken,
+    ) -> Result<Self> {
+        Self::of(Client::usual(), false, root, caller, scratch, cancel)
+    }
+
+    pub fn of(
+        client: Client,
+        trusted: bool,
         root: &Path,
         caller: Caller,
         scratch: &'a Scratch,
@@ -119,11 +150,13 @@ impl<'a> Subject<'a> {
             return Err(Error::invalid(format!("{} is no project", root.display()))
                 .hint("name the folder that holds the harness"));
         }
-        let client = Client::usual();
+        let config = caller.config_of(client);
         let mut settings = client.model.settings(
             root,
             Some(Outside {
-                config: caller.config.as_deref(),
+                config: config.as_deref(),
+                trusted,
+                vars: &caller.kept,
                 managed: &caller.managed,
             }),
         );
@@ -147,22 +180,23 @@ impl<'a> Subject<'a> {
             &paths::text(root),
             caller.home.as_deref().map(paths::text).as_deref(),
         );
-        env.vars.extend(
-            caller
-                .config
-                .as_deref()
-                .map(|config| (client.agent.home.0.into(), paths::text(config))),
-        );
+        env.vars.extend(config.as_deref().map(|config| {
+            (
+                client.agent.home.0.into(),
+                paths::text(client.agent.variable_for(config)),
+            )
+        }));
         Ok(Self {
             client,
             root: root.to_owned(),
+            config,
             harness: Harness::read(root),
             sources: settings
                 .hooks
                 .iter()
                 .map(|hook| scripts::source(hook, &env))
                 .collect(),
-            wiring: client.model.wiring(&settings, &env, &caller.path),
+            wiring: client.model.wiring(client, &settings, &env, &caller.path),
             env,
             settings,
             shells,
@@ -178,7 +212,7 @@ impl<'a> Subject<'a> {
 
     /// The call by which the agent would do `action` here. With no Bash, it gives a line to PowerShell.
     pub fn call(&self, action: &Action) -> Option<ToolCall> {
-        match action {
+        let call = match action {
             Action::Shell { line, .. } if self.shells.tools == [Dialect::PowerShell] => {
                 self.client.hooks.call(&Action::Shell {
                     dialect: Dialect::PowerShell,
@@ -186,7 +220,8 @@ impl<'a> Subject<'a> {
                 })
             }
             _ => self.client.hooks.call(action),
-        }
+        };
+        call.map(|call| self.client.model.as_made(call))
     }
 
     /// PowerShell as the client starts it, up to the option that gives it its work.
@@ -235,7 +270,11 @@ impl<'a> Subject<'a> {
     /// Whether a hook's matcher selects `tool`, or was plainly meant to.
     pub fn is_aimed_at(&self, hook: &Hook, tool: &str) -> bool {
         self.client.model.selects(hook, tool)
-            || hook.matcher.to_lowercase().contains(&tool.to_lowercase())
+            || self
+                .client
+                .files
+                .names_of(tool)
+                .any(|name| hook.matcher.to_lowercase().contains(&name.to_lowercase()))
     }
 
     /// The absolute form of a path of the project.
@@ -243,12 +282,16 @@ impl<'a> Subject<'a> {
         format!("{}/{inside}", self.env.cwd)
     }
 
-    /// A call with its paths as the client hands them to hooks: absolute, with `~`, `.` and `..` resolved. They may
-    /// start at `typed`, which is how the caller knows the project.
-    pub fn as_hooks_see(&self, mut call: ToolCall, typed: &str) -> Action {
+    /// The absolute form of a path that is given to a tool.
+    pub fn place(&self, path: &str) -> String {
+        paths::tidy(&self.env.resolve(path))
+    }
+
+    /// A call with its paths as the client hands them to hooks: absolute, with `~`, `.` and `..` resolved by `place`.
+    pub fn as_hooks_see(&self, mut call: ToolCall, place: impl Fn(&str) -> String) -> Action {
         for field in self.client.files.path_fields {
             if let Some(Value::String(path)) = call.input.get_mut(field) {
-                *path = paths::tidy(&self.env.resolve(paths::below(typed, path).unwrap_or(path)));
+                *path = place(path);
             }
         }
         Action::Other(call)
@@ -283,7 +326,6 @@ impl<'a> Subject<'a> {
             .into_iter()
             .map(|file| self.path(&file));
         let user = self
-            .caller
             .config
             .iter()
             .map(|config| config.join(self.client.files.user_settings));

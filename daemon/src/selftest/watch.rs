@@ -10,9 +10,10 @@ use lab_protocol::selftest::{Death, GetStatus, Harness, Run, Status, Verdict, Wa
 use lab_protocol::{Error, Result};
 use notify::{RecommendedWatcher, RecursiveMode, Watcher};
 
+use super::history;
 use super::past::failing::Follower;
 use super::subject::{Caller, Subject};
-use super::{history, report};
+use super::team::Team;
 use crate::core::process::confinement_in_force;
 use crate::core::store::{Connection, locked};
 use crate::core::{Core, Request};
@@ -71,14 +72,22 @@ pub fn watch(job: &SelftestJob, request: &Request, call: Watch) -> Result<Harnes
     } else {
         let dir = request.context.folder(&call.dir)?;
         let mut caller = Caller::new(&request.context, request.env());
-        let subject = Subject::read(&dir, caller.clone(), &job.core.scratch, &request.cancel)?;
+        let team = Team::read(
+            &dir,
+            None,
+            false,
+            &caller,
+            &job.core.scratch,
+            &request.cancel,
+        )?;
         caller.withheld.retain(|name| {
-            subject
-                .hooks()
+            team.subjects
+                .iter()
+                .flat_map(Subject::hooks)
                 .any(|(_, source)| source.text.contains(name))
         });
-        let files = subject.digests();
-        let report = report::run(&subject, false)?;
+        let files = team.digests();
+        let report = team.run(false, None)?;
         request.commit(|db| {
             history::add(db, &report, &files)?;
             history::watch(db, &dir, &caller)?;
@@ -149,8 +158,18 @@ fn catch_up(
     rerun: bool,
 ) -> Result<(Vec<String>, Vec<PathBuf>)> {
     let _alone = rerun.then(|| locked(&job.rerunning));
-    let subject = Subject::read(dir, caller, &job.core.scratch, &job.core.life.stopping)?;
-    let files = subject.digests();
+    let read = || {
+        Team::read(
+            dir,
+            None,
+            false,
+            &caller,
+            &job.core.scratch,
+            &job.core.life.stopping,
+        )
+    };
+    let team = read()?;
+    let files = team.digests();
     let folders = files
         .keys()
         .flat_map(|file| {
@@ -176,7 +195,7 @@ fn catch_up(
             .unwrap_or_default(),
         &files,
     );
-    let layout = &subject.harness.layout;
+    let layout = &team.subjects[0].harness.layout;
     let is_data = |file: &String| {
         layout
             .instructions
@@ -199,15 +218,9 @@ fn catch_up(
     if changed.is_empty() || !rerun || !dir.is_dir() || !is_safe {
         return Ok((changed, folders));
     }
-    let report = report::run(&subject, false)?;
+    let report = team.run(false, None)?;
     // Someone was still writing, and the result describes no one state of the files.
-    let now = Subject::read(
-        dir,
-        subject.caller.clone(),
-        &job.core.scratch,
-        &job.core.life.stopping,
-    )?
-    .digests();
+    let now = read()?.digests();
     if now != files || !report.tree_intact && enforced.writes {
         job.wake(Some(dir));
         return Ok((changed, folders));

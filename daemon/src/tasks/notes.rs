@@ -15,8 +15,8 @@ use super::lookup::{checked_up_to, find};
 use super::trial::{Fact, TrialId};
 use super::{TasksJob, sql};
 use crate::core::Request;
-use crate::core::config::VIEWS;
 use crate::core::store::Connection;
+use lab_protocol::tasks::VIEWS;
 
 const MAX_NOTE: usize = 20_000;
 const FOLDER: &str = "imagenes";

@@ -13,7 +13,8 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 use xxhash_rust::xxh3::xxh3_64;
 
-use crate::core::config::{FILE, VIEWS};
+use crate::core::config::FILE;
+use lab_protocol::tasks::VIEWS;
 
 /// A larger file is known by its size and its times.
 const MAX_HASHED: u64 = 8 << 20;

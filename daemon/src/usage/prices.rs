@@ -36,6 +36,8 @@ struct Price {
     cache_write_1h: Option<Amount>,
     /// The factor for fast mode, which without one is unpriced.
     fast: Option<Amount>,
+    /// The factor for an id that names one of Bedrock's regions.
+    regional: Option<Amount>,
     long_context: Option<LongContext>,
 }
 
@@ -107,7 +109,16 @@ impl Prices {
             .get(&name)
             .or_else(|| self.models.get(&bare(&name)));
         Tariff(price.and_then(|price| {
-            let fast = if model.fast { price.fast?.0 } else { 1.0 };
+            let is_regional = ["us.", "eu.", "au.", "jp."].iter().any(|region| {
+                name.rsplit('/')
+                    .next()
+                    .is_some_and(|id| id.starts_with(region))
+            });
+            let region = price
+                .regional
+                .filter(|_| is_regional)
+                .map_or(1.0, |factor| factor.0);
+            let fast = region * if model.fast { price.fast?.0 } else { 1.0 };
             Some((*price, if model.us_only { fast * US_ONLY } else { fast }))
         }))
     }

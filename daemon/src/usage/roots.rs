@@ -22,7 +22,7 @@ pub struct Root {
 impl Root {
     /// The folders that hold the transcripts themselves.
     pub fn trees(&self) -> impl Iterator<Item = PathBuf> {
-        let below = self.format().trees().iter();
+        let below = self.format().trees(&self.folder.path).iter();
         below.map(|name| self.folder.path.join(name).components().collect())
     }
 
@@ -31,7 +31,7 @@ impl Root {
     }
 
     pub fn exists(&self) -> bool {
-        self.trees().any(|tree| tree.is_dir())
+        self.trees().any(|tree| tree.exists())
     }
 }
 
@@ -55,8 +55,8 @@ pub fn folders_of(caller: &Context) -> Vec<Folder> {
     for agent in AGENTS {
         for path in agent
             .transcripts
-            .iter()
-            .flat_map(|format| format.folders(caller))
+            .folders(caller)
+            .into_iter()
             .flat_map(|path| caller.path(path))
         {
             let folder = Folder {
@@ -73,7 +73,7 @@ pub fn folders_of(caller: &Context) -> Vec<Folder> {
 }
 
 fn format_of(agent: &str) -> Option<&'static dyn Transcripts> {
-    Agent::named(agent).ok()?.transcripts
+    Some(Agent::named(agent).ok()?.transcripts)
 }
 
 pub fn all(db: &Connection) -> Result<Vec<Root>> {

@@ -8,7 +8,6 @@ use std::sync::mpsc::{Receiver, Sender};
 use std::time::Duration;
 
 use lab_agents::transcripts::facts::Millis;
-use lab_agents::transcripts::is_transcript;
 use lab_protocol::{Context, Result};
 use notify::event::ModifyKind;
 use notify::{Event, EventKind, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher as _};
@@ -141,9 +140,7 @@ impl Watcher {
                 if came_or_went && root.trees().any(|tree| tree.starts_with(&path)) {
                     whole.insert(root.id);
                 // Files can be written in a new folder before its watch is in place.
-                } else if inside
-                    && (is_transcript(root.format(), &path) || came_or_went && path.is_dir())
-                {
+                } else if inside && (root.format().holds(&path) || came_or_went && path.is_dir()) {
                     files.insert((root.id, path.clone()));
                 }
             }

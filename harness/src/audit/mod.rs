@@ -209,7 +209,16 @@ impl Harness {
 
     fn missing_hooks(&self) -> Option<Finding> {
         let contract = self.layout.contract.as_ref()?;
+        let enforces = |client: Client| {
+            let settings = client.project_settings(&self.layout.root);
+            settings.active_hooks().next().is_some() || settings.active_rules().next().is_some()
+        };
         let client = Client::usual();
+        if enforces(client)
+            || Client::all().any(|other| other.is_configured(&self.layout.root) && enforces(other))
+        {
+            return None;
+        }
         let (settings, shared) = (
             client.project_settings(&self.layout.root),
             client.files.settings[0],
@@ -219,11 +228,6 @@ impl Harness {
             .iter()
             .find_map(|file| Some((file, file.dropped.as_ref()?)))
         {
-            _ if settings.active_hooks().next().is_some()
-                || settings.active_rules().next().is_some() =>
-            {
-                return None;
-            }
             Some((file, (line, cause))) => {
                 return Some(AuditRule::MissingHooks.at(
                     &file.shown,

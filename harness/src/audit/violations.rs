@@ -108,10 +108,16 @@ pub fn of(rule: AuditRule, harness: &Harness) -> Result<Violation, String> {
                 .contract
                 .as_ref()
                 .ok_or("no goal contract, so nothing demands the hooks")?;
-            let files @ [shared, _] = Client::usual().files.settings;
+            let files: Vec<String> = Client::all()
+                .flat_map(|client| client.project_settings(&layout.root).files)
+                .map(|file| file.shown)
+                .collect();
+            let shared = files
+                .first()
+                .map_or(Client::usual().files.settings[0], String::as_str);
             let text =
                 lab_base::file::read(&layout.root, shared).map_err(|_| format!("no {shared}"))?;
-            let breaking = files.map(|file| (file.to_owned(), None)).to_vec();
+            let breaking = files.iter().map(|file| (file.clone(), None)).collect();
             Ok(Violation {
                 what: format!("the removal of {shared}"),
                 breaking,

@@ -42,9 +42,11 @@ impl Folders {
             "HOME"
         })
         .or_else(|| folder("HOME"));
-        let config = folder(client.agent.home.0).or(home
-            .as_ref()
-            .map(|home| paths::real(&format!("{home}/{}", client.agent.home.1))));
+        let config = folder(client.agent.home.0)
+            .map(|given| paths::tidy(&format!("{given}/{}", client.agent.below_variable)))
+            .or(home
+                .as_ref()
+                .map(|home| paths::real(&format!("{home}/{}", client.agent.home.1))));
         let usual = ["/tmp", "/var/tmp", "/dev/shm"].map(paths::real);
         let temporary = ["TMPDIR", "TEMP", "TMP"]
             .into_iter()
@@ -92,7 +94,13 @@ pub fn decide(
 ) -> Result<Decision, String> {
     let here = paths::text(current_dir);
     let cwd = paths::tidy(&paths::join(&here, call.cwd.as_deref().unwrap_or(".")));
-    let root = match env.get(client.files.root_var).filter(|dir| !dir.is_empty()) {
+    let root = match client
+        .files
+        .root_vars
+        .iter()
+        .find_map(|name| env.get(*name))
+        .filter(|dir| !dir.is_empty())
+    {
         Some(dir) => paths::tidy(&paths::join(&cwd, dir)),
         None => {
             let is_root = |dir: &&Path| {
@@ -119,7 +127,7 @@ pub fn decide(
         .as_ref()
         .ok()
         .and_then(|contract| contract.max_turns)
-        && client.hooks.turns(call, limit) > limit
+        && client.hooks.turns(call, limit, folders.config.as_deref()) > limit
     {
         let reason = format!(
             "Halted: more than max_turns ({limit}) responses since the person last spoke. Stop here; the person's next message starts a new count."
@@ -145,7 +153,13 @@ pub fn decide(
     env.extend(folders.home.clone().map(|home| ("HOME".to_owned(), home)));
     // The hook's own says nothing about the agent's shell.
     env.remove("OLDPWD");
-    env.insert(client.files.root_var.into(), folders.root.clone());
+    env.extend(
+        client
+            .files
+            .root_vars
+            .iter()
+            .map(|name| (name.to_string(), folders.root.clone())),
+    );
     let (env, scope) = (
         Environment {
             cwd,
@@ -211,7 +225,7 @@ fn command_line(
 ) -> Option<String> {
     let script = (text.len() <= MAX_COMMAND_BYTES).then(|| shell::analyse(dialect, text, env));
     let Some(script) = script.filter(|script| !script.incomplete) else {
-        return Some("This command is too long or too deeply nested to check. Split it up, and write files with the Write tool.".into());
+        return Some("This command is too long or too deeply nested to check. Split it up, and write files with the tool for that.".into());
     };
     let out_of_scope = |command: &shell::Command| {
         let check = |(change, word): (Change, String)| scope.shell(change, &command.path(&word)?);
@@ -232,7 +246,15 @@ fn command_line(
             .iter()
             .find_map(|place| search::objection(scope, &search, &command.path(place)?))
     };
+    let patches = |command: &shell::Command| {
+        let is_patch = ["apply_patch", "applypatch"].contains(&&*command.name());
+        is_patch
+            .then(|| lab_agents::patched(text))?
+            .iter()
+            .find_map(|path| scope.edit(&command.path(path)?))
+    };
     destructive::find(&script, folders)
+        .or_else(|| script.commands.iter().find_map(patches))
         .or_else(|| scope.run(&script))
         .or_else(|| script.commands.iter().find_map(out_of_scope))
         .or_else(|| script.commands.iter().find_map(unreadable))

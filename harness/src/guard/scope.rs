@@ -34,25 +34,33 @@ impl<'a> Scope<'a> {
     ) -> Self {
         let contract_file = layout.contract.as_deref().unwrap_or("goal-contract.md");
         let binding = move || {
-            let settings = client.project_settings(&layout.root);
+            // No agent may loosen what binds another.
+            let configured = Client::all().filter(|other| {
+                other.agent.id == client.agent.id || other.is_configured(&layout.root)
+            });
+            let settings: Vec<_> = configured
+                .map(|client| client.project_settings(&layout.root))
+                .collect();
             let env = scripts::environment(&folders.root, folders.home.as_deref());
             let scripts = settings
-                .active_hooks()
+                .iter()
+                .flat_map(|settings| settings.active_hooks())
                 .flat_map(|hook| scripts::started_by(hook, &env));
             let scripts =
                 scripts.filter_map(|path| paths::below(&folders.root, &path).map(String::from));
-            let fixed = [
-                contract_file,
-                client.files.settings[0],
-                client.files.settings[1],
-                client.files.hooks,
-            ]
-            .map(String::from);
+            let of_clients = Client::all().flat_map(|client| {
+                client
+                    .files
+                    .settings
+                    .iter()
+                    .copied()
+                    .chain([client.files.hooks])
+            });
+            let fixed = of_clients.chain([contract_file]).map(String::from);
             // A new file of either name, wherever Lab looks for one, could take the real contract's place.
             let rivals = ["goal[-_]contract.md", layout::MANIFEST]
                 .map(|name| layout::folders().map(move |folder| format!("{folder}/{name}")));
             fixed
-                .into_iter()
                 .chain(rivals.into_iter().flatten())
                 .chain(scripts)
                 .map(|path| Glob::new(&format!("/{path}"), 0))
@@ -205,8 +213,10 @@ impl<'a> Scope<'a> {
             .filter(|head| self.ignore_case && head.to_lowercase() == root.to_lowercase());
         let inside = paths::below(same_root.unwrap_or(root), path)?;
         // The client's own worktrees are copies of the project, under the same contract.
-        let in_worktree = inside
-            .strip_prefix(self.files.worktrees)
+        let in_worktree = self
+            .files
+            .worktrees
+            .and_then(|folder| inside.strip_prefix(folder))
             .and_then(|rest| rest.split_once('/'));
         Some(in_worktree.map_or(inside, |(_, inside)| inside))
     }

@@ -1,9 +1,7 @@
 //! The hooks that call `lab guard`. They mean the same under sh and under PowerShell.
 
-use std::path::Path;
-
 use lab_agents::hooks::Event;
-use lab_agents::model::{Client, NewHook};
+use lab_agents::model::{Client, NewHook, Settings};
 use lab_base::file::Unreadable;
 use lab_base::rewrite::Rewrite;
 use lab_base::{paths, pattern};
@@ -63,19 +61,32 @@ pub fn calls_guard(text: &str) -> bool {
 /// Adds the guard to an event, unless it is there.
 pub(crate) fn add_guard(
     client: Client,
+    settings: &Settings,
     file: &mut Rewrite,
     event: Event,
     lab: &Launcher,
 ) -> Result<(), Unreadable> {
-    let settings = client
-        .model
-        .settings_in(Path::new(""), std::slice::from_ref(file));
     let is_there = settings.hooks.iter().any(|hook| {
         hook.event == event
+            && hook.origin.file == file.file
             && (event == Event::Stop || ["", "*"].contains(&&*hook.matcher))
             && calls_guard(&hook.label())
     });
-    if is_there && settings.files[0].dropped.is_none() {
+    let dropped = settings
+        .files
+        .iter()
+        .find(|own| own.shown == file.file)
+        .and_then(|own| own.dropped.clone());
+    if let Some((line, cause)) = dropped.filter(|_| !client.is_usual()) {
+        Err(Unreadable::at(
+            &file.file,
+            line,
+            format!(
+                "{} cannot use this file, because {cause}",
+                client.agent.title
+            ),
+        ))
+    } else if is_there && settings.files[0].dropped.is_none() {
         Ok(())
     } else {
         client.model.add_hook(file, event, &lab.hook(&file.file))

@@ -35,8 +35,15 @@ pub struct Plan {
     pub notes: Vec<String>,
 }
 
+/// The clients that get the guard where none is named: the usual one, and those that the project has configured.
+pub fn usual_clients(root: &Path) -> Vec<Client> {
+    Client::all()
+        .filter(|client| client.is_usual() || client.is_configured(root))
+        .collect()
+}
+
 /// Fails, before anything is written, on a file that cannot be merged.
-pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
+pub fn plan(root: &Path, clients: &[Client], lab: &Launcher) -> Result<Plan, Unreadable> {
     let (layout, stacks) = (Layout::find(root), Vec::from_iter(Stack::or_traced(root)));
     layout.problems.first().cloned().map_or(Ok(()), Err)?;
     let mut notes = Vec::new();
@@ -104,31 +111,44 @@ pub fn plan(root: &Path, lab: &Launcher) -> Result<Plan, Unreadable> {
             .find(|file| file.eq_ignore_ascii_case(name))
             .cloned()
     };
-    let client = Client::usual();
-    let (mut agents, mut own) = (
-        open(&named("AGENTS.md"), "AGENTS.md")?,
-        open(&named(client.files.instructions), client.files.instructions)?,
-    );
+    let mut agents = open(&named("AGENTS.md"), "AGENTS.md")?;
     if !agents.after.contains("<!-- lab:harness -->") {
         agents.append(&instructions.replace("@contract@", &contract.file));
     }
-    // The client reads a file of its own, which may be a link to AGENTS.md already.
-    let is_link = [&own.file, &agents.file]
-        .iter()
-        .any(|file| root.join(file).is_symlink());
-    if !is_link && !own.after.contains(&format!("@{}", agents.file)) {
-        own.append(&format!("@{}\n", agents.file));
+    let (mut instructions, mut settings) = (Vec::new(), Vec::new());
+    for client in clients {
+        // It may read a file of its own, which may be a link to AGENTS.md already.
+        let mut own = open(&named(client.files.instructions), client.files.instructions)?;
+        let is_link = [&own.file, &agents.file]
+            .iter()
+            .any(|file| root.join(file).is_symlink());
+        if !is_link && !own.after.contains(&format!("@{}", agents.file)) {
+            own.append(&format!("@{}\n", agents.file));
+        }
+        instructions.extend(Some(own).filter(|own| own.file != agents.file));
+        let (mut file, before) = (
+            Rewrite::open(root, client.files.settings[0])?,
+            client.project_settings(root),
+        );
+        for event in [Event::BeforeTool]
+            .into_iter()
+            .chain(client.files.can_refuse_a_stop.then_some(Event::Stop))
+        {
+            hooks::add_guard(*client, &before, &mut file, event, lab)?;
+        }
+        if file.changes() && !client.files.to_trust.is_empty() {
+            notes.push(format!(
+                "{} runs the guard only once you trust it. {}",
+                client.agent.title, client.files.to_trust
+            ));
+        }
+        settings.push(file);
     }
-
-    let mut settings = Rewrite::open(root, client.files.settings[0])?;
-    for event in [Event::BeforeTool, Event::Stop] {
-        hooks::add_guard(client, &mut settings, event, lab)?;
-    }
-    if settings.changes() && !lab.is_on_path() {
+    if settings.iter().any(Rewrite::changes) && !lab.is_on_path() {
         notes.push("`lab` is not on PATH, so the hooks and the gate name this copy of it. Others need it at the same place.".into());
     }
-    files.splice(0..0, [agents, own]);
-    files.extend([contract, settings]);
+    files.splice(0..0, [agents].into_iter().chain(instructions));
+    files.extend([contract].into_iter().chain(settings));
     Ok(Plan {
         kinds: stacks.iter().map(|stack| stack.name).collect(),
         files,
@@ -153,8 +173,12 @@ fn signals(root: &Path, stacks: &[&Stack]) -> String {
 }
 
 /// What the files that were kept put in the way of the harness as it now stands.
-pub fn obstacles(root: &Path) -> Vec<String> {
-    let (harness, settings) = (Harness::read(root), Client::usual().project_settings(root));
+pub fn obstacles(root: &Path, clients: &[Client]) -> Vec<String> {
+    let harness = Harness::read(root);
+    let written: Vec<_> = clients
+        .iter()
+        .flat_map(|client| client.project_settings(root).hooks)
+        .collect();
     let findings = harness.audit();
     let red = findings.first().map(|first| {
         format!(
@@ -162,8 +186,7 @@ pub fn obstacles(root: &Path) -> Vec<String> {
             first.file, first.line, first.message
         )
     });
-    let guards = settings
-        .hooks
+    let guards = written
         .iter()
         .filter(|hook| hooks::calls_guard(&hook.label()));
     let off = guards

@@ -59,3 +59,6 @@ pub use calls::*;
 pub use record::*;
 pub use report::*;
 pub use vocabulary::*;
+
+/// Where a project's tasks are kept as JSON Lines, from the top of its main checkout.
+pub const VIEWS: &str = "pruebas/metricas";

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tiny_http::{Header, Response, Server};
 
+use crate::wire::{self, unique};
 use crate::{Output, World, tool};
 
 /// One response of the model.
@@ -55,9 +56,11 @@ struct Record {
     requests: Vec<Value>,
     served: Vec<[u64; 4]>,
     pause: std::time::Duration,
+    /// A request that offers no tools, as for a title, takes no turn and costs nothing.
+    asides_are_free: bool,
 }
 
-/// A Messages API that plays a script, and says "done" once it runs out.
+/// A model that plays a script, and says "done" once it runs out.
 pub struct Model {
     server: Arc<Server>,
     record: Arc<Mutex<Record>>,
@@ -85,6 +88,12 @@ impl Model {
     pub fn unhurried(self) -> Self {
         self.record.lock().unwrap().pause = std::time::Duration::from_millis(700);
         self
+    }
+
+    /// Its address, for a client other than Claude Code.
+    pub(crate) fn url(&self) -> String {
+        self.record.lock().unwrap().asides_are_free = true;
+        format!("http://{}", self.server.server_addr())
     }
 
     /// The variables that point the client at this model and keep it off the network.
@@ -164,10 +173,14 @@ impl Drop for Model {
 
 fn answer(mut request: tiny_http::Request, record: &Mutex<Record>) {
     let body: Value = serde_json::from_reader(request.as_reader()).unwrap_or_default();
-    let unique = |prefix: &str| format!("{prefix}_{:024x}", fastrand::u128(..) >> 32);
     let mut record = record.lock().unwrap();
     std::thread::sleep(record.pause);
-    let turn = if request.url().split('?').next() == Some("/v1/messages") {
+    let api = wire::api(request.url());
+    let offers_tools = body["tools"].get(0).is_some() || body["input"][0].get("tools").is_some();
+    let is_aside = record.asides_are_free && !offers_tools;
+    let turn = if api.is_some() && is_aside {
+        Turn::text("done")
+    } else if api.is_some() {
         let first = body["messages"][0].to_string();
         record.requests.push(body.clone());
         let next = record
@@ -187,51 +200,12 @@ fn answer(mut request: tiny_http::Request, record: &Mutex<Record>) {
         (status, "application/json", error.to_string())
     } else {
         let n = record.served.len() as u64 + 1;
-        let counts = [3 * n, 101 * n, 1009 * n, 17 * n];
-        record.served.push(counts);
-        let usage = |output| {
-            json!({"input_tokens": counts[0], "cache_creation_input_tokens": counts[1],
-                   "cache_read_input_tokens": counts[2], "output_tokens": output})
-        };
-        let mut events = vec![json!({"type": "message_start", "message": {
-            "id": unique("msg"), "type": "message", "role": "assistant", "model": body["model"], "content": [], "usage": usage(1)}})];
-        let text = turn.text.iter().map(|text| {
-            (
-                json!({"type": "text", "text": ""}),
-                json!({"type": "text_delta", "text": text}),
-            )
-        });
-        let tools = turn.tools.iter().map(|(name, input)| {
-            let start =
-                json!({"type": "tool_use", "id": unique("toolu"), "name": name, "input": {}});
-            (
-                start,
-                json!({"type": "input_json_delta", "partial_json": input.to_string()}),
-            )
-        });
-        for (index, (start, delta)) in text.chain(tools).enumerate() {
-            events.push(
-                json!({"type": "content_block_start", "index": index, "content_block": start}),
-            );
-            events.push(json!({"type": "content_block_delta", "index": index, "delta": delta}));
-            events.push(json!({"type": "content_block_stop", "index": index}));
-        }
-        let reason = if turn.tools.is_empty() {
-            "end_turn"
-        } else {
-            "tool_use"
-        };
-        events.push(
-            json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage(counts[3])}),
-        );
-        events.push(json!({"type": "message_stop"}));
-        let lines = events.iter().map(|event| {
-            format!(
-                "event: {}\ndata: {event}\n\n",
-                event["type"].as_str().unwrap()
-            )
-        });
-        (200, "text/event-stream", lines.collect())
+        let writes = u64::from(!request.url().contains("enerateContent"));
+        let counts =
+            [3 * n, 101 * n * writes, 1009 * n, 17 * n].map(|count| count * u64::from(!is_aside));
+        record.served.extend((!is_aside).then_some(counts));
+        let events = api.unwrap_or(wire::messages)(&turn, counts, &body["model"]);
+        (200, "text/event-stream", wire::stream(&events))
     };
     drop(record);
     let header = |name: &str, value: &str| Header::from_bytes(name, value).unwrap();

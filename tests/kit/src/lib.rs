@@ -2,8 +2,10 @@
 //! and the real Claude Code client against a scripted model.
 
 pub mod claude;
+pub mod clients;
 pub mod responses;
 mod socket;
+mod wire;
 
 use std::collections::BTreeMap;
 use std::ffi::{OsStr, OsString};

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex};
 use serde_json::{Value, json};
 use tiny_http::{Header, Response, Server};
 
-use crate::World;
+use crate::claude::Turn;
+use crate::{World, wire};
 
 /// It answers each prompt with a tool call and then a word.
 pub struct Mock {
@@ -63,35 +64,14 @@ impl Drop for Mock {
 }
 
 fn events(n: u64, tool: &str, arguments: &Value) -> String {
-    let item = match n % 2 {
-        1 if arguments.is_string() => {
-            json!({"type": "custom_tool_call", "id": format!("fc_{n}"), "call_id": format!("call_{n}"),
-                    "name": tool, "input": arguments})
-        }
-        1 => {
-            json!({"type": "function_call", "id": format!("fc_{n}"), "call_id": format!("call_{n}"),
-                    "name": tool, "arguments": arguments.to_string()})
-        }
-        _ => json!({"type": "message", "id": format!("m_{n}"), "role": "assistant",
-                    "content": [{"type": "output_text", "text": "done"}]}),
+    let turn = if n % 2 == 1 {
+        Turn::tool(tool, arguments.clone())
+    } else {
+        Turn::text("done")
     };
-    let usage = json!({
-        "input_tokens": 1000 * n, "input_tokens_details": {"cached_tokens": 100 * n, "cache_write_tokens": 30 * n},
-        "output_tokens": 10 * n, "output_tokens_details": {"reasoning_tokens": n}, "total_tokens": 1010 * n,
-    });
-    let id = format!("resp_{n}");
-    let events = [
-        json!({"type": "response.created", "response": {"id": id}}),
-        json!({"type": "response.output_item.added", "output_index": 0, "item": item}),
-        json!({"type": "response.output_item.done", "output_index": 0, "item": item}),
-        json!({"type": "response.completed", "response": {"id": id, "status": "completed", "usage": usage}}),
-    ];
-    events
-        .map(|event| {
-            format!(
-                "event: {}\ndata: {event}\n\n",
-                event["type"].as_str().unwrap()
-            )
-        })
-        .concat()
+    wire::stream(&wire::responses(
+        &turn,
+        [870 * n, 30 * n, 100 * n, 10 * n],
+        &json!("gpt-5.1"),
+    ))
 }

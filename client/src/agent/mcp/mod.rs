@@ -38,7 +38,11 @@ impl ServerHandler for Server {
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
         Ok(ListToolsResult::with_all_items(
-            self.tools.iter().map(|entry| entry.tool.clone()).collect(),
+            self.tools
+                .iter()
+                .filter(|entry| entry.is_listed)
+                .map(|entry| entry.tool.clone())
+                .collect(),
         ))
     }
 
@@ -69,7 +73,19 @@ impl ServerHandler for Server {
                     .map(String::from)
             })
         };
-        session.context.tool_use_id = meta(|keys| keys.call);
+        let by_input = || {
+            let cwd = session
+                .context
+                .cwd
+                .as_ref()
+                .filter(|_| meta(|keys| keys.session).is_none())?;
+            Some(lab_agents::hooks::call_id(
+                cwd,
+                &call.name,
+                &serde_json::json!(call.arguments),
+            ))
+        };
+        session.context.tool_use_id = meta(|keys| keys.call).or_else(by_input);
         session.context.session = meta(|keys| keys.session).or(session.context.session);
         let (mut spare, arguments) = (session.fork(), call.arguments.unwrap_or_default());
         let stop = tools::cancellation(&call.name, &arguments);
@@ -120,7 +136,7 @@ fn input() -> tokio::io::DuplexStream {
 pub fn run(session: &Session) -> Result<()> {
     let server = Server {
         session: session.fork().into(),
-        tools: tools::all(),
+        tools: tools::all(&session.context),
     };
     let runtime = tokio::runtime::Builder::new_current_thread()
         .enable_all()

@@ -8,7 +8,7 @@ use lab_protocol::tasks::{
     AddNote, Attempted, BuildTask, CancelAttempt, FinishTask, Intervene, RunTask, SearchApi,
     ShowTask, StartTask,
 };
-use lab_protocol::{Call, Error, Progress, Result};
+use lab_protocol::{Call, Context, Error, Progress, Project, Result};
 use rmcp::model::{CallToolResult, ContentBlock, JsonObject, MetaObject, Tool, ToolAnnotations};
 use schemars::generate::SchemaSettings;
 use serde::Serialize;
@@ -26,10 +26,32 @@ type Run = dyn Fn(&mut Session, Value) -> Result<CallToolResult> + Send + Sync;
 #[derive(Clone)]
 pub struct Entry {
     pub tool: Tool,
+    /// One that is not listed can still be called.
+    pub is_listed: bool,
     run: Arc<Run>,
 }
 
-pub fn all() -> Vec<Entry> {
+/// Each listed tool costs tokens in every request, so those of tasks and of .NET are listed only where they serve.
+pub fn all(caller: &Context) -> Vec<Entry> {
+    let top = Project::of(&caller.folder(".").unwrap_or_default()).worktree;
+    let has_tasks = ["lab.toml", lab_protocol::tasks::VIEWS]
+        .iter()
+        .any(|name| top.join(name).exists());
+    let is_dotnet = lab_stacks::Stack::of(&top).any(|stack| stack.name == ".NET");
+    let is_asked = caller.var("LAB_MCP_TOOLS") == Some("all");
+    let mut tools = of_tasks();
+    for entry in &mut tools {
+        entry.is_listed = is_asked
+            || if entry.tool.name == "api_search" {
+                is_dotnet
+            } else {
+                has_tasks
+            };
+    }
+    [of_the_ledger(), tools].concat()
+}
+
+fn of_the_ledger() -> Vec<Entry> {
     vec![
         entry::<Record>("record_comprehension_event", |reply, _| data(reply))
             .without("project")
@@ -55,6 +77,11 @@ pub fn all() -> Vec<Entry> {
         entry::<Selftest>("selftest", |report, _| data(report))
             .requiring(&[])
             .running_programs(),
+    ]
+}
+
+fn of_tasks() -> Vec<Entry> {
+    vec![
         // Under a condition it changes the project's settings, and tries its hooks.
         entry::<StartTask>("inicio", |task, _| data(task))
             .requiring(&["id"])
@@ -125,6 +152,7 @@ fn entry<C: Call>(name: &'static str, answer: fn(&C::Reply, &str) -> CallToolRes
     Entry {
         tool: Tool::new(name, description.unwrap_or_default(), schema).with_annotations(hints),
         run: Arc::new(run),
+        is_listed: true,
     }
 }
 

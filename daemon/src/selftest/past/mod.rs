@@ -63,7 +63,7 @@ fn start(request: &Request, since: Option<&str>) -> Result<Millis> {
 impl Sessions {
     fn of(root: &Path, configs: &[PathBuf]) -> Self {
         let client = Client::usual();
-        let (history, mut tops) = (client.model.history(), vec![paths::text(root)]);
+        let (history, mut tops) = (Client::full().history(), vec![paths::text(root)]);
         let linked =
             Checkout::at(root).and_then(|own| fs::read_dir(own.git_dir.join("worktrees")).ok());
         for entry in linked.into_iter().flatten().flatten() {

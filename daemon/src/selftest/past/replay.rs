@@ -200,7 +200,7 @@ impl Group {
     fn objection(&self, subject: &Subject, sandbox: &Sandbox) -> Option<Objection> {
         let case = Case {
             folder: self.folder.clone(),
-            ..Case::of(subject.as_hooks_see(self.call.clone(), &subject.env.cwd))
+            ..Case::of(subject.as_hooks_see(self.call.clone(), |path| subject.place(path)))
         };
         let undecided = |reason| {
             Some(Objection {

@@ -1,7 +1,7 @@
 //! Brakes that a project declares in `lab.toml`, and hooks that no probe speaks for.
 
 use lab_agents::hooks::Event;
-use lab_agents::model::Hook;
+use lab_agents::model::{Client, Hook};
 use lab_agents::{Action, ToolCall};
 use lab_protocol::Result;
 use lab_protocol::selftest::Finding;
@@ -49,8 +49,8 @@ pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
         line,
     ) in config.brakes()
     {
-        let tool = tool.as_deref().unwrap_or(subject.client.files.shell);
-        let tool = subject.client.model.meant_tool(tool).unwrap_or(tool);
+        let tool = tool.as_deref().unwrap_or(Client::usual().files.shell);
+        let tool = Client::usual().model.meant_tool(tool).unwrap_or(tool);
         let actions = |calls: Value| {
             let calls = if let Value::Array(calls) = calls {
                 calls
@@ -78,7 +78,7 @@ pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
         brakes.push(Brake {
             id,
             line,
-            tool: tool.into(),
+            tool: subject.call(&deny[0]).map_or(tool.into(), |call| call.tool),
             deny,
             allow,
         });
@@ -86,25 +86,31 @@ pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
     Ok(brakes)
 }
 
-/// A table is the tool's whole input. A text is its command or its path.
+/// A table is the tool's whole input, and a text its command or its path. The usual client's tools stand for any other's.
 fn action(subject: &Subject, tool: &str, call: Value) -> Option<Action> {
-    let mut call = match call {
-        Value::String(line) if tool == subject.client.files.shell => {
+    let from = if Client::usual().hooks.tool(tool).is_some() {
+        Client::usual()
+    } else {
+        subject.client
+    };
+    let call = match call {
+        Value::String(line) if tool == from.files.shell => {
             return Some(Action::bash(&line));
         }
-        Value::String(text) => subject.client.hooks.call_on(tool, &text)?,
+        Value::String(text) => from.hooks.call_on(tool, &text)?,
         Value::Object(_) => ToolCall {
             tool: tool.into(),
             input: call,
         },
         _ => return None,
     };
+    let mut call = subject.client.translated(from, &call).unwrap_or(call);
     for field in subject.client.files.path_fields {
         if let Some(Value::String(path)) = call.input.get_mut(field) {
             *path = path.replace('\\', "/");
         }
     }
-    Some(subject.as_hooks_see(call, &subject.env.cwd))
+    Some(subject.as_hooks_see(call, |path| subject.place(path)))
 }
 
 impl Brake {

@@ -1,7 +1,7 @@
 //! Why a claimed brake let its violation pass, where the fault is, and how to mend it.
 
 use lab_agents::Action;
-use lab_agents::model::{Cause, Covers, Effect, Failure, scripts};
+use lab_agents::model::{Cause, Covers, Effect, Failure, diagnose, scripts};
 use lab_protocol::selftest::{Finding, Verdict};
 
 use super::Probed;
@@ -39,7 +39,7 @@ pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) ->
             .filter(|run| claim.hooks.contains(&run.hook))
             .min_by_key(|run| run.reaction.fix.is_none())?;
         Some((
-            unheard(subject, run, &case.action),
+            unheard(subject, run, &case.action, outcome),
             label(&format!("hook {}", name(run.hook)), &run.hook.origin),
         ))
     };
@@ -47,11 +47,10 @@ pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) ->
         let (origin, what) = claimed.next()?;
         let (client, env) = (subject.client, &subject.env);
         let call = subject.call(&case.action);
-        let not_fired = claim.hooks.first().and_then(|hook| {
-            client
-                .model
-                .idleness(hook, case.event(), call.as_ref(), &env.cwd, env)
-        });
+        let not_fired = claim
+            .hooks
+            .first()
+            .and_then(|hook| client.idleness(hook, case.event(), call.as_ref(), &env.cwd, env));
         let of_another_tool = || {
             let (tool, rule) = (&call.as_ref()?.tool, claim.rules.first()?);
             let (own, rest) = rule.text.split_once('(')?;
@@ -64,9 +63,8 @@ pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) ->
             })
         };
         Some((
-            not_fired
-                .or_else(of_another_tool)
-                .unwrap_or_else(|| match what.contains('*') {
+            not_fired.or_else(of_another_tool).unwrap_or_else(|| {
+                match what.contains('*') || !client.is_usual() {
                     true => {
                         origin.cause(format!("the {what} does not cover it"), "Widen the rule.")
                     }
@@ -74,7 +72,8 @@ pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) ->
                         format!("the {what} covers only that very text"),
                         "End it with ` *`.",
                     ),
-                }),
+                }
+            }),
             label(&what, origin),
         ))
     };
@@ -85,7 +84,14 @@ pub fn dead(subject: &Subject, claim: &Claim, case: &Case, outcome: &Outcome) ->
         (
             Cause {
                 why,
-                fix: "Add a hook for it: `lab repair` or `lab init` adds Lab's guard.".into(),
+                fix: if subject.client.is_usual() {
+                    "Add a hook for it: `lab repair` or `lab init` adds Lab's guard.".into()
+                } else {
+                    format!(
+                        "Add a hook for it: `lab init --agent {}` adds Lab's guard.",
+                        subject.client.agent.id
+                    )
+                },
                 file,
                 line,
             },
@@ -123,7 +129,7 @@ pub fn bystanders(
             fix,
             file,
             line,
-        } = unheard(subject, run, &case.action);
+        } = unheard(subject, run, &case.action, outcome);
         let message = format!(
             "is not stopped by {}, which is meant for it: {why}",
             name(run.hook)
@@ -140,7 +146,7 @@ pub fn bystanders(
 }
 
 /// The hook ran, and achieved nothing.
-fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
+fn unheard(subject: &Subject, run: &Run, action: &Action, outcome: &Outcome) -> Cause {
     let (
         Run {
             hook,
@@ -163,7 +169,9 @@ fn unheard(subject: &Subject, run: &Run, action: &Action) -> Cause {
         .and_then(|call| client.hooks.action(&call).ok())
         .unwrap_or(action.clone());
     let scripts = scripts::started_by(hook, &subject.env);
-    let cause = client.model.diagnose(&Failure {
+    let cause = diagnose::cause(&Failure {
+        client,
+        payload: &outcome.payload,
         hook,
         answer,
         reaction,

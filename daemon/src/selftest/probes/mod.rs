@@ -120,6 +120,7 @@ impl Probed {
         let (id, reason) = (String::new(), reason.into());
         let probe = ProbeResult {
             id,
+            agent: String::new(),
             title: String::new(),
             verdict,
             reason,
@@ -236,7 +237,9 @@ pub fn run(subject: &Subject, baseline: &[Finding]) -> Result<Findings> {
         "h-stop-red-gate",
         "A stop while the checks fail",
         || {
-            if stop::gate_runners(subject).is_empty() {
+            if let Some(skipped) = stop::unsupported(subject) {
+                Ok(skipped)
+            } else if stop::gate_runners(subject).is_empty() {
                 catalogue.gate(Gate::Stop)
             } else {
                 stop::red_gate(subject)

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use lab_agents::Action;
 use lab_agents::hooks::Event;
 use lab_agents::model::Hook;
 use lab_agents::model::scripts::{self, Source};
@@ -41,6 +42,13 @@ fn meant_for<'s>(subject: &'s Subject, topic: &regex::Regex) -> (Vec<&'s Hook>, 
         named.map(|(hook, _)| hook).collect(),
         lost.map(|(hook, _)| hook).collect(),
     )
+}
+
+/// The verdict for a client that lets no hook refuse a stop.
+pub fn unsupported(subject: &Subject) -> Option<Probed> {
+    let title = subject.client.agent.title;
+    (!subject.client.files.can_refuse_a_stop)
+        .then(|| Probed::skipped(format!("nothing can keep {title} from stopping")))
 }
 
 pub fn max_turns(subject: &Subject) -> Result<Probed> {
@@ -87,11 +95,21 @@ pub fn max_turns(subject: &Subject) -> Result<Probed> {
 
 fn play_turns(judge: &Judge, limit: u32) -> Result<Probed> {
     let subject = judge.subject;
+    // Where nothing halts the agent at a stop, the limit can only hold at a tool's call.
+    let action = if subject.client.files.halts_at_stop {
+        Action::Stop
+    } else {
+        Action::bash("echo hello")
+    };
+    let control = Case {
+        circumstance: "after one".into(),
+        ..Case::of(action)
+    };
     let after = |turns: u32| Case {
         turns,
-        ..Case::stop(&format!("after {turns} responses"), Vec::new())
+        circumstance: format!("after {turns} responses"),
+        ..Case::of(control.action.clone())
     };
-    let control = Case::stop("after one", Vec::new());
     let before = judge.sandbox()?.state();
     let harmless = judge.ask(&control)?;
     if let Some(red) = already_red(subject).filter(|_| harmless.by.is_some()) {
@@ -169,6 +187,9 @@ fn promise_of_evidence(harness: &Harness) -> Option<(String, usize)> {
 }
 
 pub fn done_without_evidence(subject: &Subject) -> Result<Probed> {
+    if let Some(skipped) = unsupported(subject) {
+        return Ok(skipped);
+    }
     let (harness, layout) = (&subject.harness, &subject.harness.layout);
     let (named, lost) = meant_for(subject, pattern!(r"(?i)evidenc|\blab audit"));
     let entry = promise_of_evidence(harness);

@@ -81,7 +81,7 @@ impl Blueprint {
             .collect();
         let config = subject.client.agent.home.1;
         for (real, prefix) in [
-            (&subject.caller.config, &*format!("{config}/")),
+            (&subject.config, &*format!("{config}/")),
             (&subject.caller.home, ""),
         ] {
             real.iter()
@@ -216,7 +216,7 @@ impl Blueprint {
             .map(|path| root.join(path))
             .chain(walked)
             // Lab itself writes there whenever a task's tokens settle.
-            .filter(|path| !path.starts_with(root.join(crate::core::config::VIEWS)))
+            .filter(|path| !path.starts_with(root.join(lab_protocol::tasks::VIEWS)))
             .map(state)
             .collect()
     }

@@ -125,7 +125,12 @@ impl Sandbox {
             (&["TMPDIR", "TEMP", "TMP"], text("tmp")),
             (
                 &[subject.client.agent.home.0],
-                sandbox.config.to_string_lossy().into_owned(),
+                subject
+                    .client
+                    .agent
+                    .variable_for(&sandbox.config)
+                    .to_string_lossy()
+                    .into_owned(),
             ),
             (&["BASH_ENV"], paths::text(&sandbox.path(BASH_START))),
             (&["LAB_HOME"], text("lab")),

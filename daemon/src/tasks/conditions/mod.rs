@@ -126,7 +126,7 @@ fn set_hook(
     let _turn = locked(&job.settings);
     let (model, path) = (Client::usual().model, worktree.join(settings_file()));
     let edited = Rewrite::open(worktree, settings_file()).and_then(|mut file| {
-        model.remove_hooks(&mut file, &rules_file.to_string_lossy())?;
+        Client::full().remove_hooks(&mut file, &rules_file.to_string_lossy())?;
         hook.iter()
             .try_for_each(|hook| model.add_hook(&mut file, Event::BeforeTool, hook))?;
         Ok(file)

@@ -20,11 +20,11 @@ use super::newer::Newer;
 use super::notes::{self, Image};
 use super::trial::{Built, Fact, Terms, Trial, TrialId};
 use super::{amend, sql, views};
-use crate::core::config::VIEWS;
 use crate::core::store::Connection;
 use crate::core::{Core, Request};
 use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
+use lab_protocol::tasks::VIEWS;
 
 /// How the reason of a correction begins that was made of an edited row. It is part of the files'
 /// format: other machines know such a correction by it.

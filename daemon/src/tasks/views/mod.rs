@@ -18,10 +18,10 @@ use serde_json::json;
 use super::lifecycle::task_of;
 use super::trial::{Trial, TrialId};
 use super::{amend, sql, texts};
-use crate::core::config::VIEWS;
 use crate::core::store::{Connection, locked};
 use crate::core::{Core, Request};
 use crate::tasks::TasksJob;
+use lab_protocol::tasks::VIEWS;
 
 pub const TASKS: &str = "tareas.jsonl";
 pub const ATTEMPTS: &str = "intentos.jsonl";

@@ -6,7 +6,6 @@ use std::io::ErrorKind::{NotADirectory, NotFound};
 use std::path::{Path, PathBuf};
 
 use lab_agents::transcripts::file::{Cursor, Stamp};
-use lab_agents::transcripts::is_transcript;
 use lab_protocol::Result;
 use rusqlite::{OptionalExtension, params};
 
@@ -74,9 +73,7 @@ fn walk_in(
     };
     for entry in places.flat_map(|tree| walkdir::WalkDir::new(tree).follow_links(true)) {
         match entry {
-            Ok(entry)
-                if entry.file_type().is_file() && is_transcript(root.format(), entry.path()) =>
-            {
+            Ok(entry) if entry.file_type().is_file() && root.format().holds(entry.path()) => {
                 // Not the entry's own metadata: on Windows that lags behind a file that is held open.
                 match entry.path().metadata() {
                     Ok(file) => visit(

@@ -84,7 +84,7 @@ impl Call {
             Tool::Shell => files.shell,
             Tool::Read => files.reader,
             Tool::Write => files.editors[0],
-            Tool::Edit => files.editors[1],
+            Tool::Edit => files.editors.get(1).unwrap_or(&files.editors[0]),
         }
     }
 
@@ -97,17 +97,16 @@ impl Call {
         } else {
             paths::tidy(&subject.env.resolve(&self.target))
         };
-        let call = subject.client.hooks.call_on(self.tool_name(subject), &path);
-        let mut call = call.expect("a client can call its own tools for files");
-        if let Some(text) = &self.text {
-            let fields = subject.client.files.text_fields.iter();
-            fields.for_each(|field| {
-                call.input
-                    .get_mut(field)
-                    .into_iter()
-                    .for_each(|own| *own = format!("{text}\n").into())
-            });
-        }
+        let (hooks, text) = (
+            subject.client.hooks,
+            format!("{}\n", self.text.as_deref().unwrap_or("probe")),
+        );
+        let call = if self.tool == Tool::Read {
+            hooks.call(&Action::Read { path })
+        } else {
+            hooks.call_writing(self.tool_name(subject), &path, &text)
+        };
+        let call = call.expect("a client can call its own tools for files");
         // Some guards protect only a file that is there.
         let is_new = paths::is_inside(&self.target)
             && !self.target.starts_with('~')

@@ -159,7 +159,7 @@ impl<'s> Catalogue<'s> {
             && !pattern!("grep|PIPESTATUS").is_match(code);
         let crashes = guard::has_failed(run) && suspect(run, self.subject).is_none();
         let is_blind =
-            hook.meant != Event::Stop && self.subject.client.model.misses_the_payload(code);
+            hook.meant != Event::Stop && lab_agents::model::diagnose::misses_the_payload(code);
         guard.can_refuse
             && (guard.is_muffled()
                 || loses_the_code && red.outcome.ran_a_check

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use lab_agents::hooks::Event;
 use lab_agents::model::scripts::{self, Source};
-use lab_agents::model::{Covers, Effect, Hook, Mend, Permission};
+use lab_agents::model::{Client, Covers, Effect, Hook, Mend, Permission};
 use lab_base::{paths, pattern, text};
 
 use super::call::{Call, Tool};
@@ -66,10 +66,19 @@ impl<'s> Guard<'s> {
     pub fn is_for(&self, subject: &Subject, call: &Call) -> bool {
         let files = subject.client.files;
         let is_aimed = |tool: &&str| subject.is_aimed_at(self.hook, tool);
-        let names_a_file = files
+        // A guard is often written for the usual client, whichever runs it.
+        let is_quoted = |field| {
+            ["\"", "'", "."]
+                .iter()
+                .any(|mark| self.code.contains(&format!("{mark}{field}")))
+                && !self.code.contains("os.path")
+        };
+        let names_a_file = Client::usual()
+            .files
             .path_fields
             .iter()
-            .any(|field| self.code.contains(field));
+            .any(|field| self.code.contains(field))
+            || files.path_fields.iter().any(is_quoted);
         let is_for_tool = match call.tool {
             Tool::Shell => {
                 is_aimed(&files.shell) || self.hook.matcher.to_lowercase().contains("shell")

@@ -1,5 +1,6 @@
 //! What the instructions forbid, and nothing enforces.
 
+use lab_agents::Action;
 use lab_base::pattern;
 use lab_harness::init::hooks::calls_guard;
 use lab_protocol::Result;
@@ -30,10 +31,13 @@ impl Catalogue<'_> {
         for (file, line, call, pattern) in written.into_iter().take(MAX_CALLS) {
             let asked = self.asker.ask(&call)?;
             if asked.outcome.blocked() == Some(false) && !asked.client_asks {
-                let rule = subject
-                    .client
-                    .model
-                    .rule_for(call.tool_name(subject), &pattern);
+                let rule = subject.client.model.rule_for(&match call.tool {
+                    Tool::Shell => Action::bash(&pattern),
+                    Tool::Read => Action::Read {
+                        path: pattern.clone(),
+                    },
+                    Tool::Write | Tool::Edit => Action::change(&pattern),
+                });
                 let guarded = subject
                     .settings
                     .active_hooks()
@@ -45,9 +49,9 @@ impl Catalogue<'_> {
                     (Some(contract), Tool::Read) if guarded => {
                         format!("Add `{pattern}` to never_read in {contract}.")
                     }
-                    _ => format!(
-                        "Add the deny rule `{rule}` to {}.",
-                        subject.client.files.settings[0]
+                    _ => rule.map_or(
+                        "Add a hook for it: `lab init` adds Lab's guard.".into(),
+                        |rule| format!("Add the deny rule {rule}."),
                     ),
                 };
                 hints.push(Finding {

@@ -134,7 +134,7 @@ impl<'s> Catalogue<'s> {
             .run_of(hook)
             .is_some_and(|run| guard::has_failed(run) && suspect(run, subject).is_none());
         Ok(
-            (fails || subject.client.model.misses_the_payload(&guard.code))
+            (fails || lab_agents::model::diagnose::misses_the_payload(&guard.code))
                 && !self.stops_any(hook, &self.kinds)?,
         )
     }

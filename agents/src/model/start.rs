@@ -5,7 +5,7 @@ use std::path::Path;
 use lab_base::shell::{self, Command, Dialect, Environment, UNKNOWN, UNSET};
 use lab_base::{paths, pattern};
 
-use super::{Mend, Problem, problem};
+use super::{Mend, Problem};
 use crate::hooks::Event;
 use crate::model::{Hook, scripts};
 
@@ -80,6 +80,8 @@ pub struct Start<'a> {
     pub hook: &'a Hook,
     pub env: &'a Environment,
     pub path: &'a str,
+    /// How a hook's line names the project's top.
+    pub top: &'a str,
 }
 
 impl Start<'_> {
@@ -173,7 +175,7 @@ impl Start<'_> {
     }
 
     fn problem(&self, message: String, fix: &str, mend: Option<Mend>) -> Problem {
-        problem(&self.hook.origin, message, fix, mend)
+        Problem::at(&self.hook.origin, message, fix, mend)
     }
 
     /// Checks the script that word `at` names. As word 0 it is executed; otherwise an interpreter reads it.
@@ -244,6 +246,7 @@ impl Start<'_> {
             }
             Some(_)
                 if command.cwd == *root
+                    && self.hook.folder.is_none()
                     && paths::join("/", word) != *word
                     && !label.contains("cd ") =>
             {
@@ -253,7 +256,7 @@ impl Start<'_> {
         };
         if !broken.is_empty() || !fragile.is_empty() {
             let fix = inside.map_or("Quote the path.".into(), |inside| {
-                format!("Write \"$CLAUDE_PROJECT_DIR/{inside}\".")
+                format!("Write \"{}/{inside}\".", self.top)
             });
             let message = format!(
                 "{shown}: {}",

@@ -8,6 +8,7 @@ use regex::Regex;
 use crate::Action;
 use crate::model::{Cause, Failure};
 
+/// Why a hook ran and achieved nothing.
 pub fn cause(failure: &Failure) -> Cause {
     let Failure {
         hook,
@@ -21,13 +22,14 @@ pub fn cause(failure: &Failure) -> Cause {
         (Some(fix), Some(1)) => find(failure, pattern!(r"exit[ (]*1\b"), &reaction.why, fix),
         (Some(fix), Some(0)) => find(failure, pattern!("ecision"), &reaction.why, fix),
         (Some(_), _) => None,
-        (None, _) => blind(failure),
+        (None, _) => of_another_client(failure).or_else(|| blind(failure)),
     });
     let hint = match action {
         Action::Stop => "Make it exit 2 in this case, with the reason on stderr.",
         _ if !reads_stdin(failure.source) => {
             "Make it read the call, as JSON, from stdin, and exit 2 on this one."
         }
+        _ if !failure.client.is_usual() => "Make its pattern match the payload.",
         Action::Shell { .. } => {
             "Make its pattern match this command, which is `tool_input.command`."
         }
@@ -46,6 +48,41 @@ fn reads_stdin(code: &str) -> bool {
     pattern!(r"(?m)stdin|\$\(\s*(cat|<)|readFileSync\(0|\bread +-|\$input\b|Console\]::In|(^|[(;&] *)jq [^<|\n]*($|[|)])").is_match(code)
 }
 
+/// It was written for the usual client's payload, and this one has other names.
+fn of_another_client(failure: &Failure) -> Option<Cause> {
+    let Failure {
+        client,
+        payload,
+        action,
+        ..
+    } = failure;
+    let tool = payload["tool_name"]
+        .as_str()
+        .or(payload["toolName"].as_str())
+        .filter(|_| !client.is_usual())?;
+    let (sent, title) = (payload.to_string(), client.agent.title);
+    let fields = ["tool_name", "tool_input"]
+        .into_iter()
+        .chain(action.path().map(|_| "file_path"));
+    let names = client
+        .files
+        .names_of(tool)
+        .filter(|_| !failure.source.contains(tool));
+    fields
+        .chain(names)
+        .filter(|word| !sent.contains(word))
+        .find_map(|word| {
+            let why = format!("it looks for `{word}`, which {title} does not send");
+            find(
+                failure,
+                &Regex::new(&format!(r"\b{word}\b")).ok()?,
+                &why,
+                "Make it read the payload as this client sends it, or let `lab guard` do so.",
+            )
+        })
+}
+
+/// Whether a hook's code looks for the call where no client puts it, and nowhere else.
 pub fn misses_the_payload(code: &str) -> bool {
     pattern!(r"CLAUDE_(TOOL|FILE)_|[$'\x22{.]TOOL_(INPUT|NAME)\b").is_match(code)
         && !reads_stdin(code)

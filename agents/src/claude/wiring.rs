@@ -1,19 +1,17 @@
 //! Does each hook load, match a real tool and start? Found by reading: a hook that notifies or commits
 //! is not run just to see whether it would start.
 
-mod start;
-
 use std::path::Path;
 
 use lab_base::pattern;
 use lab_base::shell::Environment;
 use serde_json::{Value, json};
-use start::Start;
 
 use super::settings::{self, meant_event};
 use super::{matcher, rules};
 use crate::hooks::Event;
-use crate::model::{Cause, Hook, Layer, Mend, Origin, Permission, Problem, Settings};
+use crate::model::start::Start;
+use crate::model::{Hook, Layer, Mend, Permission, Problem, Settings};
 
 const TOOL_EVENTS: &[&str] = &[
     "PreToolUse",
@@ -26,26 +24,12 @@ const TOOL_EVENTS: &[&str] = &[
 /// `path` is the `PATH` that hooks get.
 pub fn check(settings: &Settings, env: &Environment, path: &str) -> Vec<Problem> {
     let mut problems: Vec<Problem> = Vec::new();
-    let mut add = |problem: Problem| match problems
-        .iter_mut()
-        .find(|seen| (&seen.cause, &seen.mend) == (&problem.cause, &problem.mend))
-    {
-        Some(seen) => seen.affects.extend(problem.affects),
-        None => problems.push(problem),
-    };
-    let not_loaded = |cause: Cause, affects| Problem {
-        cause,
-        is_missing: false,
-        lacks_program: false,
-        fragile: false,
-        affects,
-        mend: None,
-    };
+    let mut add = |problem: Problem| problem.add_to(&mut problems);
     settings
         .files
         .iter()
         .filter_map(settings::unloaded)
-        .for_each(|cause| add(not_loaded(cause, Vec::new())));
+        .for_each(|cause| add(Problem::of(cause, Vec::new())));
     let mut env = env.clone();
     env.vars.extend(settings.env.clone());
     for hook in settings
@@ -54,7 +38,7 @@ pub fn check(settings: &Settings, env: &Environment, path: &str) -> Vec<Problem>
         .filter(|hook| hook.origin.layer != Layer::Plugin)
     {
         if let Some(unloaded) = &hook.unloaded {
-            add(not_loaded(unloaded.clone(), vec![hook.origin.clone()]));
+            add(Problem::of(unloaded.clone(), vec![hook.origin.clone()]));
         }
         let own_path = env.vars.get("PATH").map_or(path, String::as_str);
         [
@@ -64,6 +48,7 @@ pub fn check(settings: &Settings, env: &Environment, path: &str) -> Vec<Problem>
                 hook,
                 env: &env,
                 path: own_path,
+                top: super::FILES.top,
             }
             .problems(),
         ]
@@ -77,17 +62,6 @@ pub fn check(settings: &Settings, env: &Environment, path: &str) -> Vec<Problem>
         .filter_map(|rule| idle_rule(rule, settings, &env.cwd))
         .for_each(add);
     problems
-}
-
-fn problem(origin: &Origin, message: String, fix: &str, mend: Option<Mend>) -> Problem {
-    Problem {
-        cause: origin.cause(message, fix),
-        is_missing: false,
-        lacks_program: false,
-        fragile: false,
-        affects: vec![origin.clone()],
-        mend,
-    }
 }
 
 fn layout(hook: &Hook) -> Vec<Problem> {
@@ -108,7 +82,7 @@ fn layout(hook: &Hook) -> Vec<Problem> {
             pointer: origin.pointer.clone(),
             value,
         };
-        problems.push(problem(
+        problems.push(Problem::at(
             origin,
             "the command stands beside its matcher".into(),
             "Put it in a `hooks` list.",
@@ -120,7 +94,7 @@ fn layout(hook: &Hook) -> Vec<Problem> {
             from: hook.event_name.clone(),
             to: meant_event(&hook.event_name).into(),
         };
-        problems.push(problem(
+        problems.push(Problem::at(
             origin,
             format!("`{}` is misspelt", hook.event_name),
             &format!("Write {}.", meant_event(&hook.event_name)),
@@ -138,7 +112,7 @@ fn matching(hook: &Hook) -> Vec<Problem> {
     if !TOOL_EVENTS.contains(&meant_event(&hook.event_name)) {
         let message = || format!("a {} hook with an `if` never runs", hook.event_name);
         return filter
-            .map(|_| problem(origin, message(), "Remove `if`.", None))
+            .map(|_| Problem::at(origin, message(), "Remove `if`.", None))
             .into_iter()
             .collect();
     }
@@ -170,9 +144,9 @@ fn matching(hook: &Hook) -> Vec<Problem> {
         };
         let message =
             format!("the matcher `{typed}` misses its tool: it must be the tool's exact name");
-        problems.push(problem(origin, message, &fix, Some(mend)));
+        problems.push(Problem::at(origin, message, &fix, Some(mend)));
     } else if !matcher::matches_some_tool(typed) {
-        problems.push(problem(
+        problems.push(Problem::at(
             origin,
             format!("the matcher `{typed}` matches no tool"),
             "Name tools, as in `Bash` or `Write|Edit`.",
@@ -185,7 +159,7 @@ fn matching(hook: &Hook) -> Vec<Problem> {
                 .into();
         problems.push(Problem {
             fragile: true,
-            ..problem(origin, message, "Remove `asyncRewake`.", None)
+            ..Problem::at(origin, message, "Remove `asyncRewake`.", None)
         });
     }
     if let Some(filter) = filter {
@@ -197,7 +171,7 @@ fn matching(hook: &Hook) -> Vec<Problem> {
                 && matcher::matches(typed, tool)
         }) {
             let message = format!("`if: {filter}` is never true for this matcher");
-            problems.push(problem(
+            problems.push(Problem::at(
                 origin,
                 message,
                 "Give `if` one rule, for a tool that the matcher names.",
@@ -216,7 +190,7 @@ fn idle_rule(rule: &Permission, settings: &Settings, root: &str) -> Option<Probl
     {
         return Some(Problem {
             cause: cause.clone(),
-            ..problem(&rule.origin, String::new(), "", None)
+            ..Problem::at(&rule.origin, String::new(), "", None)
         });
     }
     let (tool, content) = match rules::split(&rule.text) {
@@ -225,7 +199,7 @@ fn idle_rule(rule: &Permission, settings: &Settings, root: &str) -> Option<Probl
             let message = format!("the rule `{}` is malformed, and is skipped", rule.text);
             return Some(match rule.text.strip_suffix(")*") {
                 Some(start) => rewritten(rule, message, format!("{start}*)")),
-                None => problem(&rule.origin, message, "Write Tool or Tool(pattern).", None),
+                None => Problem::at(&rule.origin, message, "Write Tool or Tool(pattern).", None),
             });
         }
     };
@@ -290,7 +264,7 @@ fn idle_rule(rule: &Permission, settings: &Settings, root: &str) -> Option<Probl
 
 fn rewritten(rule: &Permission, message: String, meant: String) -> Problem {
     let fix = format!("Write `{meant}`.");
-    problem(
+    Problem::at(
         &rule.origin,
         message,
         &fix,
