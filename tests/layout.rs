@@ -104,7 +104,8 @@ fn each_crate_depends_only_on_those_before_it() {
         }
         if at < order.len() {
             assert!(
-                !manifest.contains("tokio") && !manifest.contains("rusqlite"),
+                // One client keeps its sessions in a database of its own.
+!manifest.contains("tokio") && (!manifest.contains("rusqlite") || name == "agents"),
                 "{name} is no plain library"
             );
             for (path, code) in code(&repository().join(name).join("src")) {

@@ -121,10 +121,9 @@ impl Transcripts for Claude {
                 .map(PathBuf::from)
                 .or(caller.home_dir().map(|home| home.join(".config"))),
         };
-        // A folder that the caller has named is all that they mean.
         let desktop = apps
             .map(|apps| apps.join("Claude").join(DESKTOP))
-            .filter(|folder| caller.var(super::AGENT.home.0).is_none() && folder.is_dir());
+            .filter(|folder|  folder.is_dir());
         caller.config_dirs.iter().cloned().chain(desktop).collect()
     }
 

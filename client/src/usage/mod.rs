@@ -11,7 +11,7 @@ use crate::{Answer, Session};
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub enum Command {
-    /// Tokens and cost, from the transcripts of Claude Code, Codex and Pi
+    /// Tokens and cost, from your agents' transcripts
     #[command(after_help = report::EXAMPLES)]
     Usage(report::Args),
     /// Check the installation, and show what the token counts leave out
