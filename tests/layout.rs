@@ -54,7 +54,7 @@ fn each_row_of_the_daemon_uses_only_the_rows_above_it() {
         &["rpc"],
         &["selftest", "usage", "ledger"],
         &["tasks", "study"],
-        &["bench", "projects"],
+        &["bench", "projects", "export"],
         &["app", "lib"],
     ];
     let row = |module: &str| rows.iter().position(|row| row.contains(&module));
@@ -105,7 +105,7 @@ fn each_crate_depends_only_on_those_before_it() {
         if at < order.len() {
             assert!(
                 // One client keeps its sessions in a database of its own.
-!manifest.contains("tokio") && (!manifest.contains("rusqlite") || name == "agents"),
+                !manifest.contains("tokio") && (!manifest.contains("rusqlite") || name == "agents"),
                 "{name} is no plain library"
             );
             for (path, code) in code(&repository().join(name).join("src")) {

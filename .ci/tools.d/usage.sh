@@ -10,3 +10,12 @@ LAB_TEST_OPENCODE=$(find "$LAB_TOOLS/opencode-1.19.5" -regex '.*/opencode-linux-
 need_npm copilot-1.0.102 @github/copilot@1.0.102
 LAB_TEST_COPILOT=$(find "$LAB_TOOLS/copilot-1.0.102" -regex '.*/copilot-linux-\(x64\|arm64\)/copilot')
 export LAB_TEST_CODEX LAB_TEST_GEMINI LAB_TEST_OPENCODE LAB_TEST_COPILOT
+
+# DuckDB and ClickHouse, for the SQL that pools exports.
+sql_environment() {
+  need_apt python3-venv
+  /usr/bin/python3 -m venv "$1"
+  "$1/bin/pip" install -q duckdb==2.0.1 chdb==4.6.0
+}
+once sql-1 sql_environment "$LAB_TOOLS/sql-1"
+export LAB_TEST_SQL=$LAB_TOOLS/sql-1/bin/python

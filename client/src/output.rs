@@ -74,6 +74,12 @@ pub fn count(number: usize, noun: &str) -> String {
     )
 }
 
+/// A bar of up to 20 cells, in eighths.
+pub fn bar(value: f64, top: f64) -> String {
+    let eighths = (value / top * 160.0).round() as usize;
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}
+
 /// Aligned columns under a header. A column of numbers is aligned to the right.
 pub fn table(header: &[&str], rows: &[Vec<String>]) -> String {
     let mut table = comfy_table::Table::new();

@@ -151,6 +151,7 @@ fn jobs(core: &Arc<Core>) -> Result<Methods> {
     usage.register(&mut methods);
     tasks.register(&mut methods);
     bench.register(&mut methods);
+    crate::export::register(&tasks, &mut methods);
     projects.register(&mut methods);
     study::register(&mut methods);
     methods.add(

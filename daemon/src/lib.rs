@@ -7,6 +7,7 @@
 mod app;
 mod bench;
 mod core;
+mod export;
 mod ledger;
 mod projects;
 mod rpc;

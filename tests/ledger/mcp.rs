@@ -219,11 +219,16 @@ fn the_selftest_tool_reports_on_the_servers_project() {
 #[test]
 fn only_the_tools_that_run_a_projects_programs_are_marked_as_able_to_do_harm() {
     let world = world!();
-    let names = || Client::new(&world).ask("tools/list", json!({}))["tools"].as_array().unwrap().len();
-assert_eq!(names(), 8, "the ledger's tools and the selftest");
-world.write("lab.toml", "");
-assert_eq!(names(), 15, "those of tasks too");
-let listed = Client::new(&world).ask("tools/list", json!({}));
+    let names = || {
+        Client::new(&world).ask("tools/list", json!({}))["tools"]
+            .as_array()
+            .unwrap()
+            .len()
+    };
+    assert_eq!(names(), 8, "the ledger's tools and the selftest");
+    world.write("lab.toml", "");
+    assert_eq!(names(), 15, "those of tasks too");
+    let listed = Client::new(&world).ask("tools/list", json!({}));
     for hint in ["destructiveHint", "openWorldHint"] {
         let tools = listed["tools"].as_array().unwrap().iter();
         let marked: Value = tools

@@ -190,7 +190,7 @@ fn every_other_clients_sessions_count_what_was_served_less_what_it_records_nowhe
                 - expected["unrecorded"][field].as_u64().unwrap_or(0);
             assert_eq!(report["totals"][field], recorded, "{field} of {home:?}");
         }
-        assert_eq!(report["totals"]["unpriced_responses"], 0, "{home:?}");
+        assert_eq!(report["totals"]["unpriced_tokens"], 0, "{home:?}");
         assert_eq!(
             world.json(&["doctor"])["transcripts"]["skipped"],
             json!([]),

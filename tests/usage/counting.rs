@@ -94,7 +94,7 @@ fn the_watcher_reads_a_folder_that_did_not_exist_and_one_that_was_made_again() {
     assert_eq!(output(&world), 0);
     let db = rusqlite::Connection::open(world.lab_home.join("lab.db")).unwrap();
     let stored = || {
-        db.query_row("SELECT total(output) FROM usage_responses", [], |row| {
+        db.query_row("SELECT total(size) FROM usage_packs", [], |row| {
             row.get::<_, f64>(0)
         })
         .unwrap()

@@ -2,6 +2,8 @@
 
 mod agents;
 mod counting;
+mod explain;
+mod export;
 mod reports;
 mod spans;
 

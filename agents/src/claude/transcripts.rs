@@ -1,5 +1,6 @@
 //! Claude Code's transcripts.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -28,6 +29,8 @@ struct Entry<'a> {
     forked_from: Raw<'a>,
     cwd: Raw<'a>,
     is_sidechain: Raw<'a>,
+    agent_id: Raw<'a>,
+    subtype: Raw<'a>,
     is_meta: Raw<'a>,
     is_compact_summary: Raw<'a>,
     effort: Raw<'a>,
@@ -93,6 +96,8 @@ struct Came<'a> {
 #[serde(default, bound = "'de: 'a")]
 struct Progress<'a> {
     message: Object<Box<Entry<'a>>>,
+    #[serde(rename = "agentId")]
+    agent_id: Raw<'a>,
 }
 
 #[derive(Default, Deserialize)]
@@ -123,7 +128,7 @@ impl Transcripts for Claude {
         };
         let desktop = apps
             .map(|apps| apps.join("Claude").join(DESKTOP))
-            .filter(|folder|  folder.is_dir());
+            .filter(|folder| folder.is_dir());
         caller.config_dirs.iter().cloned().chain(desktop).collect()
     }
 
@@ -163,14 +168,17 @@ impl Transcripts for Claude {
         Owner {
             session,
             subagent: parent.is_some(),
+            summarises: path
+                .file_name()
+                .is_some_and(|name| name.as_encoded_bytes().starts_with(b"agent-acompact")),
         }
     }
 
     fn pattern(&self, reader: &Reader) -> &'static Regex {
         if reader.memory.follows_calls || is_record(reader.path) {
-            line_pattern!(r#""(usage|user|model_call)""#)
+            line_pattern!(r#""(usage|user|model_call|compact_boundary)""#)
         } else {
-            line_pattern!(r#""usage""#)
+            line_pattern!(r#""usage"|"compact_boundary"|"isCompactSummary""#)
         }
     }
 
@@ -186,6 +194,11 @@ fn is_record(path: &Path) -> bool {
 }
 
 fn read(reader: &mut Reader, entry: Entry, line: &str) {
+    if entry.subtype.is("compact_boundary") || entry.is_compact_summary.is_true() {
+        lane(reader, &entry)
+            .iter()
+            .for_each(|lane| reader.memory.lanes.compacted(lane));
+    }
     match entry.r#type.text().as_deref() {
         Some("assistant") => {
             response(
@@ -212,6 +225,15 @@ fn read(reader: &mut Reader, entry: Entry, line: &str) {
             tool_results(reader, &entry);
         }
         _ => {}
+    }
+}
+
+/// The file's own conversation has no name. A subagent's inside it can be followed only if it has one.
+fn lane<'a>(reader: &Reader, entry: &Entry<'a>) -> Option<Cow<'a, str>> {
+    match &entry.data.0 {
+        Some(progress) => progress.agent_id.text(),
+        None if entry.is_sidechain.is_true() && !reader.owner.subagent => entry.agent_id.text(),
+        None => Some("".into()),
     }
 }
 
@@ -257,18 +279,24 @@ fn response(reader: &mut Reader, entry: &Entry, outer: &Entry, aside: bool) {
         };
         for block in message.content.objects::<Block>() {
             if let (Some(id), Some(name)) = (block.id.text(), block.name.text()) {
-                let action = Claude
-                    .action(&crate::ToolCall {
-                        tool: name.into(),
-                        input: block.input.value(),
-                    })
-                    .unwrap_or(Action::Stop);
-                let call = reader.call(&id, Some(key), &[action], site);
+                let made = crate::ToolCall {
+                    tool: name.into(),
+                    input: block.input.value(),
+                };
+                let call = reader.call(
+                    (&id, &made.tool),
+                    Some(key),
+                    &[Claude.action(&made).unwrap_or(Action::Stop)],
+                    site,
+                );
                 reader.facts.calls.push(call);
             }
         }
     }
-    add_with_advisors(reader, response, usage);
+    add_with_advisors(reader, lane(reader, outer).as_deref(), response, usage);
+    if reader.owner.summarises {
+        reader.summarised("");
+    }
 }
 
 /// Later lines matter if their tool calls do, or if the id may be a relay's.
@@ -340,7 +368,8 @@ fn side_call(reader: &mut Reader, entry: &Entry) {
         usage.counts(),
         true,
     );
-    add_with_advisors(reader, response, usage);
+    add_with_advisors(reader, None, response, usage);
+    reader.summarised("");
 }
 
 fn sighting(
@@ -374,11 +403,12 @@ fn sighting(
         counts,
         source: Source::of(aside),
         turn: true,
+        rebuilt: None,
     }
 }
 
 /// Other iterations are already in the response's own counts.
-fn add_with_advisors(reader: &mut Reader, response: Response, usage: &Usage) {
+fn add_with_advisors(reader: &mut Reader, lane: Option<&str>, response: Response, usage: &Usage) {
     if usage.iterations.json().contains("advisor_message") {
         let advice = usage
             .iterations
@@ -389,24 +419,27 @@ fn add_with_advisors(reader: &mut Reader, response: Response, usage: &Usage) {
                 .model
                 .string()
                 .unwrap_or_else(|| response.model.name.clone());
-            reader.facts.add(Response {
-                key: key(&[
-                    b"advisor",
-                    &response.key.to_le_bytes(),
-                    &index.to_le_bytes(),
-                ]),
-                model: Arc::new(Model {
-                    name,
-                    us_only: response.model.us_only,
-                    ..Model::default()
-                }),
-                counts: advice.counts(),
-                turn: false,
-                ..response.clone()
-            });
+            reader.add(
+                None,
+                Response {
+                    key: key(&[
+                        b"advisor",
+                        &response.key.to_le_bytes(),
+                        &index.to_le_bytes(),
+                    ]),
+                    model: Arc::new(Model {
+                        name,
+                        us_only: response.model.us_only,
+                        ..Model::default()
+                    }),
+                    counts: advice.counts(),
+                    turn: false,
+                    ..response.clone()
+                },
+            );
         }
     }
-    reader.facts.add(response);
+    reader.add(lane, response);
 }
 
 /// The wait for a person's prompt is recorded as if the response before it had asked for one.

@@ -12,7 +12,7 @@ use crate::transcripts::facts::{Call, Counts, Millis, Response, Source, key};
 use crate::transcripts::json::{Object, Raw, each_entry};
 use crate::transcripts::{CallSite, Reader, Returned, Transcripts, line_pattern};
 
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
+#[derive(Debug, Default, Clone, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Memory {
     /// The thread whose history this file goes on from: its own, unless it is a fork.
@@ -119,7 +119,7 @@ impl Transcripts for super::Codex {
 
     fn pattern(&self, _: &Reader) -> &'static Regex {
         line_pattern!(
-            r#""(session_meta|turn_context|thread_settings_applied|token_count|token_usage_record|CommandExecution|(function|custom_tool)_call(_output)?)""#
+            r#""(session_meta|turn_context|compacted|thread_settings_applied|token_count|token_usage_record|CommandExecution|(function|custom_tool)_call(_output)?)""#
         )
     }
 
@@ -154,6 +154,7 @@ fn read(reader: &mut Reader, entry: Entry) {
                 Some("priority" | "fast")
             );
         }
+        ("compacted", _) => reader.summarised(""),
         ("token_usage_record", _) => record(reader, &payload, at),
         ("event_msg", "token_count") => payload
             .info
@@ -225,7 +226,7 @@ fn tool_call(reader: &mut Reader, kind: &str, payload: &Payload, at: Millis) {
                 .or(payload.input.text())
                 .unwrap_or_default();
             let actions = calls::actions(&name, &input);
-            let call = reader.call(&id, None, &actions, site);
+            let call = reader.call((&id, &name), None, &actions, site);
             let lines = actions.iter().filter_map(|action| match action {
                 Action::Shell { line, .. } => Some(key(&[line.as_bytes()])),
                 _ => None,
@@ -261,7 +262,7 @@ fn command_ended(reader: &mut Reader, item: &Item, at: Millis) {
         cwd: &cwd,
         at,
     };
-    let call = reader.call(&id, None, &[Action::bash(&line)], site);
+    let call = reader.call((&id, ""), None, &[Action::bash(&line)], site);
     // Its own call has the steps of all its commands, which this must not replace.
     let steps = if own_has_steps {
         String::new()
@@ -346,7 +347,7 @@ fn count(reader: &mut Reader, key: i64, at: Millis, numbers: [u64; 4], model: Op
         }));
     let at = memory.first_call_at.take().unwrap_or(at);
     let response = sighting(reader, key, at, numbers, model);
-    reader.facts.add(response);
+    reader.add(Some(""), response);
 }
 
 fn alias(reader: &mut Reader, key: i64, at: Millis, numbers: [u64; 4]) {
@@ -391,5 +392,6 @@ fn sighting(
         },
         source: Source::of(memory.codex.subagent),
         turn: true,
+        rebuilt: None,
     }
 }

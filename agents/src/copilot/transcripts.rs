@@ -27,7 +27,6 @@ struct Entry<'a> {
     cwd: Raw<'a>,
     usage: Object<Usage<'a>>,
     compaction_tokens_used: Object<Usage<'a>>,
-    trigger: Raw<'a>,
     api_call_id: Raw<'a>,
     tool_requests: Raw<'a>,
     tool_call_id: Raw<'a>,
@@ -114,13 +113,20 @@ fn read(reader: &mut Reader, entry: &Entry) {
             output: usage.output_tokens.count(),
             ..Counts::default()
         };
+        let (lane, is_summary) = (
+            entry.agent_id.text().unwrap_or_default(),
+            data.usage.0.is_none(),
+        );
         reader.billed(
-            key_of(usage.api_call_id),
-            at,
+            (!is_summary).then_some(&lane),
+            (key_of(usage.api_call_id), at),
             &usage.model.text().unwrap_or_default(),
             counts,
-            !entry.agent_id.is_absent(),
+            !lane.is_empty(),
         );
+        if is_summary {
+            reader.summarised(&lane);
+        }
     }
     if !reader.wants_calls(at) {
         return;
@@ -138,7 +144,10 @@ fn read(reader: &mut Reader, entry: &Entry) {
         };
         let action = Copilot.action(&call).unwrap_or(Action::Other(call));
         let call = reader.call(
-            &made.tool_call_id.text().unwrap_or_default(),
+            (
+                &made.tool_call_id.text().unwrap_or_default(),
+                &made.name.text().unwrap_or_default(),
+            ),
             Some(key_of(data.api_call_id)),
             &[action],
             site,

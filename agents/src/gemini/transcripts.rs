@@ -68,6 +68,7 @@ impl Transcripts for Gemini {
         Owner {
             session: parent.unwrap_or_default().to_string_lossy().into_owned(),
             subagent: parent.is_some(),
+            summarises: false,
         }
     }
 
@@ -140,8 +141,8 @@ fn read(reader: &mut Reader, entry: &Entry) {
         ..Counts::default()
     };
     reader.billed(
-        key,
-        at,
+        Some(""),
+        (key, at),
         &entry.model.text().unwrap_or_default(),
         counts,
         reader.owner.subagent,
@@ -164,7 +165,7 @@ fn read(reader: &mut Reader, entry: &Entry) {
             at,
         };
         let call = reader.call(
-            &id,
+            (&id, &call.tool.clone()),
             Some(key),
             &[Gemini.action(&call).unwrap_or(Action::Other(call))],
             site,

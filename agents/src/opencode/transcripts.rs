@@ -21,9 +21,10 @@ const RESPONSES: &str = "
     SELECT m.time_updated, top, top <> s.id, coalesce(data ->> '$.path.cwd', directory), s.time_created,
         coalesce(data ->> '$.time.created', m.time_created), coalesce(data ->> '$.modelID', ''),
         data ->> '$.tokens.input', data ->> '$.tokens.cache.write', data ->> '$.tokens.cache.read',
-        data ->> '$.tokens.output', data ->> '$.tokens.reasoning'
+        data ->> '$.tokens.output', data ->> '$.tokens.reasoning', s.id, data ->> '$.summary' IS 1
     FROM tree JOIN session s ON s.id = tree.id JOIN message m ON m.session_id = s.id
-    WHERE m.time_updated >= ? AND CASE WHEN json_valid(data) THEN data ->> '$.role' = 'assistant' END";
+    WHERE m.time_updated >= ? AND CASE WHEN json_valid(data) THEN data ->> '$.role' = 'assistant' END
+    ORDER BY s.time_updated, s.id, m.time_created";
 
 impl Transcripts for OpenCode {
     fn folders(&self, caller: &Context) -> Vec<PathBuf> {
@@ -95,13 +96,17 @@ fn read(reader: &mut Reader) -> rusqlite::Result<()> {
             "{at} {model} {} {} {} {}",
             counts.input, counts.cache_write, counts.cache_read, counts.output
         );
+        let (lane, is_summary): (String, bool) = (row.get(12)?, row.get(13)?);
         reader.billed(
-            key(&[b"opencode", copied.as_bytes()]),
-            at,
+            (!is_summary).then_some(&lane),
+            (key(&[b"opencode", copied.as_bytes()]), at),
             &model,
             counts,
             row.get(2)?,
         );
+        if is_summary {
+            reader.summarised(&lane);
+        }
     }
     Ok(())
 }

@@ -139,7 +139,7 @@ fn read(reader: &mut Reader, entry: Entry) {
                     input: call.arguments.value(),
                 };
                 let call = reader.call(
-                    &id,
+                    (&id, &made.tool.clone()),
                     Some(key),
                     &[super::Pi.action(&made).unwrap_or(Action::Other(made))],
                     site,
@@ -152,19 +152,27 @@ fn read(reader: &mut Reader, entry: Entry) {
         .model
         .string()
         .unwrap_or_else(|| reader.memory.model.clone());
-    reader.facts.add(Response {
-        key,
-        at,
-        thread: reader.facts.thread(&session, &cwd, false),
-        born: reader.born,
-        model: reader.facts.model(
-            &name,
-            &body.thinking_level.text().unwrap_or_default(),
-            false,
-            false,
-        ),
-        counts,
-        source: Source::Main,
-        turn: !body.role.is("toolResult"),
-    });
+    let (is_summary, turn) = (entry.r#type.is("compaction"), !body.role.is("toolResult"));
+    reader.add(
+        (turn && !is_summary).then_some(""),
+        Response {
+            rebuilt: None,
+            key,
+            at,
+            thread: reader.facts.thread(&session, &cwd, false),
+            born: reader.born,
+            model: reader.facts.model(
+                &name,
+                &body.thinking_level.text().unwrap_or_default(),
+                false,
+                false,
+            ),
+            counts,
+            source: Source::Main,
+            turn,
+        },
+    );
+    if is_summary {
+        reader.summarised("");
+    }
 }

@@ -1,9 +1,11 @@
 //! What a transcript says about spend, in the same terms for every agent.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
+pub use super::lanes::{Place, Rebuilt};
 use crate::activity::{Activity, Classes, StepKind};
 
 /// Unix milliseconds.
@@ -38,7 +40,18 @@ pub fn key(parts: &[&[u8]]) -> i64 {
 }
 
 /// What one response is billed for.
-#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(
+    Debug,
+    Default,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    serde::Serialize,
+    serde::Deserialize,
+)]
 pub struct Counts {
     pub input: u64,
     pub cache_write: u64,
@@ -78,8 +91,10 @@ pub struct Model {
     pub us_only: bool,
 }
 
-/// How far a sighting's counts are believed, from least to most. The numbers are stored.
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+/// How far a sighting's counts are believed, from least to most. Their order is stored.
+#[derive(
+    Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize,
+)]
 pub enum Source {
     /// A side conversation, which may be replaying its parent's response.
     Aside = 0,
@@ -109,12 +124,14 @@ pub struct Response {
     pub source: Source,
     /// False for tokens that ride on another response.
     pub turn: bool,
+    pub rebuilt: Option<Rebuilt>,
 }
 
 impl Response {
-    /// Takes in another sighting of the same response. Each half is a minimum or a maximum in a total
+    /// Takes in another sighting of the same response. Each part is a minimum or a maximum in a total
     /// order, so neither the order of sightings nor their repetition can matter.
     pub fn merge(&mut self, other: &Self) {
+        self.rebuilt = self.rebuilt.max(other.rebuilt);
         if other.origin() < self.origin() {
             (self.at, self.born, self.thread) = (other.at, other.born, other.thread.clone());
         }
@@ -195,6 +212,10 @@ pub fn step_word(kind: StepKind, task: Option<&str>) -> String {
 pub struct Facts {
     pub responses: Vec<Response>,
     pub calls: Vec<Call>,
+    /// The rest only for an explanation. Each response's key and place, in the file's order.
+    pub places: Vec<(i64, Place)>,
+    /// By the keys of calls: the tool, and the size of its result.
+    pub tools: HashMap<i64, (String, u64)>,
 }
 
 impl Facts {

@@ -12,6 +12,8 @@ pub struct Interest {
     /// Older history is spared the work.
     pub since: Millis,
     pub tasks: Vec<Watched>,
+    /// Calls are not classified, and their tools and sizes are wanted.
+    pub explains: bool,
 }
 
 /// One task's markers. They say nothing of another session in another folder, which may be at work

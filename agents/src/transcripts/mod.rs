@@ -5,12 +5,13 @@ pub mod file;
 pub mod health;
 mod interest;
 pub(crate) mod json;
+mod lanes;
 pub mod lines;
 
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use facts::{Call, Counts, Facts, Millis, Response, Source};
+use facts::{Call, Counts, Facts, Millis, Place, Response, Source};
 pub(crate) use interest::CallSite;
 pub use interest::{Interest, Watched};
 use lab_base::pattern;
@@ -61,6 +62,8 @@ pub trait Transcripts: Sync {
 pub struct Owner {
     pub(crate) session: String,
     pub(crate) subagent: bool,
+    /// Its responses only make a compaction's summary.
+    pub(crate) summarises: bool,
 }
 
 /// What a reader carries from one line to later ones, and across a restart.
@@ -79,8 +82,17 @@ pub(crate) struct Memory {
     pub last_word: Option<i64>,
     /// The builds and test runs whose result is still to come, by their calls' keys, and whether the exit code tells it.
     awaited: Vec<(i64, bool)>,
+    pub lanes: lanes::Lanes,
+    #[serde(skip_serializing_if = "is_default")]
     pub codex: codex::transcripts::Memory,
 }
+
+fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}
+
+/// About as many bytes of text cost what an image does.
+const IMAGE_BYTES: u64 = 6000;
 
 /// A call that has waited through more builds and runs than this will get no result.
 const MAX_AWAITED: usize = 32;
@@ -134,11 +146,36 @@ impl<'a> Reader<'a> {
         self.memory.last_at.unwrap_or(self.born)
     }
 
+    /// Adds a response. `lane` tells the conversations of one file apart, and one that is in none stands alone.
+    pub(crate) fn add(&mut self, lane: Option<&str>, mut response: Response) {
+        let place = lane.and_then(|lane| self.memory.lanes.follow(lane, &mut response));
+        if self.interest.explains {
+            self.facts.places.extend(
+                place
+                    .or(lane.is_none().then_some(Place::First))
+                    .map(|place| (response.key, place)),
+            );
+        }
+        self.facts.add(response);
+    }
+
+    /// The last response made a summary, from which a conversation now goes on.
+    pub(crate) fn summarised(&mut self, lane: &str) {
+        self.memory.lanes.compacted(lane);
+        if let (Some(last), Some((key, place))) = (
+            self.facts.responses.last_mut(),
+            self.facts.places.last_mut(),
+        ) && last.key == *key
+        {
+            *place = Place::Summary;
+        }
+    }
+
     /// Adds a response of the session in memory. A request that failed is recorded with zeros, and is none.
     pub(crate) fn billed(
         &mut self,
-        key: i64,
-        at: Millis,
+        lane: Option<&str>,
+        (key, at): (i64, Millis),
         model: &str,
         counts: Counts,
         subagent: bool,
@@ -149,16 +186,20 @@ impl<'a> Reader<'a> {
                     .thread(&self.memory.session, &self.memory.cwd, subagent),
                 self.facts.model(model, "", false, false),
             );
-            self.facts.add(Response {
-                key,
-                at,
-                thread,
-                born: self.born,
-                model,
-                counts,
-                source: Source::of(subagent),
-                turn: true,
-            });
+            self.add(
+                lane,
+                Response {
+                    key,
+                    at,
+                    thread,
+                    born: self.born,
+                    model,
+                    counts,
+                    source: Source::of(subagent),
+                    turn: true,
+                    rebuilt: None,
+                },
+            );
         }
     }
 
@@ -169,12 +210,19 @@ impl<'a> Reader<'a> {
     /// A call that does each of `actions`, and whose result is not known yet.
     pub(crate) fn call(
         &mut self,
-        id: &str,
+        (id, tool): (&str, &str),
         response: Option<i64>,
         actions: &[Action],
         site: CallSite,
     ) -> Call {
         self.memory.follows_calls = true;
+        if self.interest.explains {
+            self.facts
+                .tools
+                .entry(Call::key_of(id))
+                .or_insert((tool.into(), 0));
+            return Call::made(id, response, &Activity::default());
+        }
         let (mut whole, markers) = (Activity::default(), self.interest.markers(site));
         for action in actions {
             let part = activity::classify(action, Path::new(site.cwd), &markers);
@@ -198,6 +246,16 @@ impl<'a> Reader<'a> {
             exit_code,
             stopped,
         } = returned;
+        if self.interest.explains {
+            if let Some((_, size)) = self.facts.tools.get_mut(&Call::key_of(id)) {
+                *size = if output.json().contains("\"base64\"") {
+                    IMAGE_BYTES
+                } else {
+                    output.json().len() as u64
+                };
+            }
+            return;
+        }
         let mut classes = activity::classify_output(output.json(), &self.interest.markers(site));
         let place = self
             .memory

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 use lab_protocol::Result;
 use lab_protocol::selftest::{GetStatus, Harness};
 use lab_protocol::tasks::{OpenTasks, ShowTask, Task};
+use lab_protocol::usage::{LatestRebuild, Rebuild};
 use serde::Serialize;
 
 use crate::output::{self, count};
@@ -24,6 +25,8 @@ struct Status {
     task: Option<Task>,
     open_tasks: usize,
     brakes: Option<Harness>,
+    /// Among the session's last few requests.
+    rebuild: Option<Rebuild>,
 }
 
 pub fn run(session: &mut Session) -> Result<Answer> {
@@ -33,12 +36,11 @@ pub fn run(session: &mut Session) -> Result<Answer> {
     } else {
         lab_base::text::read_stdin()?
     };
-    let named = lab_agents::hooks::read(&payload)
-        .ok()
-        .and_then(|(_, call)| call.cwd)
-        .map(PathBuf::from);
+    let (named, own) = lab_agents::hooks::read(&payload)
+        .map(|(_, call)| (call.cwd.map(PathBuf::from), call.session))
+        .unwrap_or_default();
     let folder = named.filter(|folder| folder.is_dir()).unwrap_or(".".into());
-    match status(session, folder) {
+    match status(session, folder, own) {
         Ok(status) => session.show(&status, as_text)?,
         Err(error) if session.json => return Err(error),
         // Claude Code shows nothing for a command that fails.
@@ -49,7 +51,7 @@ pub fn run(session: &mut Session) -> Result<Answer> {
     Ok(Answer::Yes)
 }
 
-fn status(session: &mut Session, folder: PathBuf) -> Result<Status> {
+fn status(session: &mut Session, folder: PathBuf, own: Option<String>) -> Result<Status> {
     let tasks = session.call(&OpenTasks {
         project: folder.clone(),
     })?;
@@ -70,7 +72,13 @@ fn status(session: &mut Session, folder: PathBuf) -> Result<Status> {
         })?
         .harnesses
         .pop();
+    let rebuild = own
+        .or(session.context.session.clone())
+        .map(|own| session.call(&LatestRebuild { session: own }))
+        .transpose()?
+        .flatten();
     Ok(Status {
+        rebuild,
         open_tasks: tasks.len(),
         task,
         brakes,
@@ -105,6 +113,16 @@ fn as_text(status: &Status) -> String {
                 (None, _) => "no tokens yet".into(),
             });
         }
+    }
+    if let Some(rebuild) = &status.rebuild {
+        let cost = rebuild
+            .cost_usd
+            .map_or(String::new(), |cost| format!(", {}", dollars(cost)));
+        parts.push(format!(
+            "cache rebuilt ({}): {} tokens{cost}",
+            lab_protocol::study::word(rebuild.reason),
+            output::thousands(rebuild.tokens)
+        ));
     }
     parts.push(
         match status

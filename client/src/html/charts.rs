@@ -25,7 +25,7 @@ pub fn percent(part: f64, whole: f64) -> f64 {
     (part / whole * 1000.0).round() / 10.0
 }
 
-/// The SVG points of a running total. Each step is where it rises and to what, as shares of the two axes.
+/// The SVG points of a level that changes in steps. Each step is where it changes and to what, as shares of the two axes.
 pub fn step_line(steps: impl Iterator<Item = (f64, f64)>) -> String {
     let (mut points, mut level) = (String::from("0,100"), 100.0);
     for (across, up) in steps {
@@ -33,5 +33,5 @@ pub fn step_line(steps: impl Iterator<Item = (f64, f64)>) -> String {
         points += &format!(" {x:.2},{level:.1} {x:.2},{y:.1}");
         level = y;
     }
-    points + " 100,0"
+    points + &format!(" 100,{level:.1}")
 }

@@ -408,9 +408,12 @@ fn tokens(task: &Task) -> String {
         .map(|cost| format!(", ${cost:.2}"))
         .unwrap_or_default();
     let turns = count(task.turns.unwrap_or(0) as usize, "turn");
-    let text = format!(
+    let mut text = format!(
         "{input} in, {written} cache write, {read} cache read, {output} out; {turns}{cost}"
     );
+    if !task.rebuilds.is_empty() {
+        text += &format!("; {}", crate::usage::rebuilds(&task.rebuilds));
+    }
     match task.attribution {
         Attribution::Unknown if task.tokens == Some(0) => NO_TRANSCRIPT.into(),
         Attribution::Project => format!("{text} (every session in the project at the time)"),

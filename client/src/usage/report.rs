@@ -6,10 +6,10 @@ use std::time::Duration;
 
 use lab_agents::Agent;
 use lab_protocol::usage::{By, Report, Totals, Usage};
-use lab_protocol::{Error, Home, Result};
+use lab_protocol::{Cause, Error, Home, Result};
 use serde_json::json;
 
-use super::cost;
+use super::{cost, explanation, page};
 use crate::output::{self, thousands};
 use crate::{Answer, Session};
 
@@ -20,6 +20,8 @@ Examples:
   lab usage --by task --project .              What each task of this project cost
   lab usage --by block --since today --live    The five-hour blocks, as they fill
   lab usage --by month --csv > usage.csv
+  lab usage --explain --since yesterday        Why it cost that
+  lab usage --html usage.html                  The same, with pictures
 
 It exits 2, after the table, if some transcripts could not be read.";
 
@@ -45,6 +47,18 @@ pub struct Args {
     /// Only one agent's sessions
     #[arg(long, ignore_case = true, value_parser = crate::agent::by_id(|_| None))]
     agent: Option<&'static Agent>,
+    /// Only the session whose id begins so
+    #[arg(long, value_name = "ID")]
+    session: Option<String>,
+    /// Only this task of the project
+    #[arg(long, value_name = "ID")]
+    task: Option<String>,
+    /// Split the cost by its causes, and say what would have saved most
+    #[arg(long, conflicts_with_all = ["csv", "live"])]
+    explain: bool,
+    /// Write one self-contained page, with charts
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["csv", "live"])]
+    html: Option<PathBuf>,
     /// Every config folder that Lab has seen, not only this shell's
     #[arg(long)]
     all: bool,
@@ -70,6 +84,10 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
         timezone,
         csv,
         live,
+        session: only,
+        task,
+        explain,
+        html,
     } = args;
     if session.json && (csv || live) {
         return Err(Error::invalid(
@@ -84,13 +102,29 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
         until,
         project,
         agent: agent.map(|agent| agent.id.into()),
+        session: only,
+        task,
+        explain,
+        pictures: html.is_some(),
         all,
     };
     if live {
         return follow(&call, session);
     }
+    html.iter().try_for_each(|path| {
+        crate::html::ensure_replaceable(path, page::MARK, "a page of Lab's")
+    })?;
     let report = session.call(&call)?;
-    if csv {
+    if let Some(path) = html {
+        let lines = [basis(&report)]
+            .into_iter()
+            .chain(filter(&call))
+            .chain(notes(&report));
+        std::fs::write(&path, page::html(&report, lines.collect())?).at("write", &path)?;
+        session.show(&report, |_| {
+            format!("Wrote {}", output::plain(&path.to_string_lossy()))
+        })?;
+    } else if csv {
         let text = as_csv(&report)?;
         session.show_document(&report, |_| text)?;
         notes(&report).iter().for_each(|note| eprintln!("{note}"));
@@ -121,6 +155,37 @@ fn follow(call: &Usage, session: &mut Session) -> Result<Answer> {
     }
 }
 
+fn basis(report: &Report) -> String {
+    format!(
+        "Times are {}. Cost is at API prices of {}.",
+        report.time_zone, report.prices_as_of
+    )
+}
+
+fn filter(call: &Usage) -> Option<String> {
+    let project = call.project.as_ref().map(|folder| {
+        std::path::absolute(folder)
+            .unwrap_or_default()
+            .file_name()
+            .unwrap_or_default()
+            .to_string_lossy()
+            .into_owned()
+    });
+    let named = [
+        ("since", &call.since),
+        ("until", &call.until),
+        ("the project", &project),
+        ("the agent", &call.agent),
+        ("the session", &call.session),
+        ("the task", &call.task),
+    ];
+    let given: Vec<String> = named
+        .iter()
+        .filter_map(|(what, value)| Some(format!("{what} {}", value.as_ref()?)))
+        .collect();
+    (!given.is_empty()).then(|| format!("Filtered: only {}.", given.join(", ")))
+}
+
 fn heading(by: By) -> String {
     json!(by).as_str().unwrap_or_default().to_owned()
 }
@@ -145,6 +210,8 @@ fn as_text(report: &Report) -> String {
                 .iter()
                 .map(|folder| output::plain(&format!("  {}", folder.path.display()))),
         );
+    } else if let Some(why) = &report.explanation {
+        lines.push(explanation::text(why, &report.totals));
     } else {
         let has_projects = report.rows.iter().any(|row| row.project.is_some());
         let cells = |key: &str, project: Option<&String>, totals: &Totals| {
@@ -162,6 +229,18 @@ fn as_text(report: &Report) -> String {
             .iter()
             .map(|row| cells(&row.key, row.project.as_ref(), &row.totals))
             .collect();
+        let top = report
+            .rows
+            .iter()
+            .map(|row| row.totals.priced_cost_usd)
+            .fold(0.0, f64::max);
+        for (cells, row) in rows
+            .iter_mut()
+            .zip(&report.rows)
+            .filter(|_| report.rows.len() > 1)
+        {
+            cells.push(output::bar(row.totals.priced_cost_usd, top));
+        }
         rows.push(cells("total", None, &report.totals));
         let first = heading(report.by);
         let mut header = vec![&*first];
@@ -175,11 +254,7 @@ fn as_text(report: &Report) -> String {
             "cost",
         ]);
         lines.push(output::table(&header, &rows));
-        let basis = format!(
-            "Times are {}. Cost is at API prices of {}.",
-            report.time_zone, report.prices_as_of
-        );
-        lines.push(output::dim(output::plain(&basis)));
+        lines.push(output::dim(output::plain(&basis(report))));
     }
     lines.extend(notes(report).iter().map(output::yellow));
     lines.join("\n")

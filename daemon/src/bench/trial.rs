@@ -139,6 +139,9 @@ impl TrialRun<'_> {
             ..StartTask::default()
         };
         let terms = BenchTerms {
+            suite: None,
+            agent: None,
+            variant: None,
             version: self.task.version.clone(),
             tokens_unknown: self.call.agent.is_some(),
             api_folder: Some(self.base.path().to_owned()),

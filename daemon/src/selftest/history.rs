@@ -71,6 +71,17 @@ pub fn runs(db: &Connection, dir: &Path) -> Result<Vec<Run>> {
         .collect()
 }
 
+/// Of every folder, oldest first.
+pub fn all_runs(db: &Connection) -> Result<Vec<(String, Run)>> {
+    let mut query = db.prepare("SELECT dir, run FROM selftest_runs ORDER BY id")?;
+    let rows = query.query_map([], |row| <(String, String)>::try_from(row))?;
+    rows.map(|row| {
+        row.map_err(Into::into)
+            .and_then(|(dir, run)| Ok((dir, serde_json::from_str(&run)?)))
+    })
+    .collect()
+}
+
 pub fn watches(db: &Connection) -> Result<Vec<(PathBuf, Caller)>> {
     let mut query = db.prepare_cached("SELECT dir, places FROM selftest_watches ORDER BY dir")?;
     let rows = query.query_map([], |row| <(String, String)>::try_from(row))?;

@@ -18,6 +18,7 @@ use std::path::Path;
 use std::sync::Arc;
 
 use case::Case;
+pub use history::all_runs;
 use lab_agents::hooks::Event;
 use lab_agents::model::Client;
 use lab_agents::{Action, ToolCall};

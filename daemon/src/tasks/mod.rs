@@ -35,6 +35,7 @@ use lab_protocol::Result;
 use lab_protocol::tasks::OpenTasks;
 pub use lifecycle::cited_attempt;
 pub use redact::redact;
+pub use report::each_trial;
 pub use sql::{get as trial, has_company, is_open, trial_number, unfinished_bench_trials};
 use tokio_util::sync::CancellationToken;
 pub use views::update as update_views;

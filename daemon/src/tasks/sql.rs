@@ -137,6 +137,14 @@ pub fn get(db: &Connection, id: TrialId) -> Result<Trial> {
         .ok_or(rusqlite::Error::QueryReturnedNoRows)?)
 }
 
+/// Of every project, oldest first.
+pub fn all_ids(db: &Connection) -> Result<Vec<TrialId>> {
+    Ok(db
+        .prepare("SELECT id FROM task_trials ORDER BY id")?
+        .query_map([], |row| row.get(0))?
+        .collect::<Result<_, _>>()?)
+}
+
 pub fn of_project(db: &Connection, project: &str) -> Result<Vec<Trial>> {
     select(db, "project = ?", [project])
 }

@@ -281,6 +281,10 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         turns: known(usage.totals.responses),
         cost_usd: usage.totals.cost_usd.filter(|_| usage.totals.responses > 0),
         attribution: usage.attribution,
+        rebuilds: usage.rebuilds.clone(),
+        suite: terms.bench.as_ref().and_then(|bench| bench.suite.clone()),
+        agent: terms.bench.as_ref().and_then(|bench| bench.agent.clone()),
+        variant: terms.bench.as_ref().and_then(|bench| bench.variant.clone()),
         builds: Some(
             count(&|made| made.step == Step::Build && ended(made)) + outside.failed_builds,
         ),

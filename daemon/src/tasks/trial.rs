@@ -54,6 +54,12 @@ pub struct Terms {
 pub struct BenchTerms {
     /// The hash of the statement.
     pub version: String,
+    #[serde(default)]
+    pub suite: Option<String>,
+    #[serde(default)]
+    pub agent: Option<String>,
+    #[serde(default)]
+    pub variant: Option<String>,
     /// The agent leaves no transcript that Lab can read.
     pub tokens_unknown: bool,
     /// A folder outside the workspace whose `lab.toml` has the `[api]` table.

@@ -61,7 +61,7 @@ pub fn check(job: &UsageJob, request: &Request, _: CheckTranscripts) -> Result<H
             (HashMap::<i64, u64>::new(), HashMap::<String, u64>::new());
         rows::each(
             db,
-            Scope::new(&roots).sql(),
+            &Scope::new(&roots),
             Millis::MIN..Millis::MAX,
             |response| {
                 *threads.entry(response.thread).or_default() += response.counts.tokens();

@@ -3,8 +3,11 @@
 //! `index` merges what the agents' transcripts say into the database, and `report` and `span`
 //! sum them by period and by task.
 
+pub mod export;
 mod health;
 mod index;
+mod latest;
+mod packs;
 mod prices;
 
 mod report;
@@ -73,6 +76,7 @@ impl UsageJob {
     pub fn register(self: &Arc<Self>, methods: &mut Methods) {
         methods.add_for(self, report::report);
         methods.add_for(self, health::check);
+        methods.add_for(self, latest::rebuild);
     }
 
     /// Sees the context of every call before its handler does. Only a new folder costs a write.

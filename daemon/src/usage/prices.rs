@@ -6,7 +6,8 @@ use std::io::ErrorKind::NotFound;
 use std::path::Path;
 use std::sync::LazyLock;
 
-use lab_agents::transcripts::facts::{Counts, Model};
+use lab_agents::transcripts::facts::{Counts, Model, Rebuilt, timestamp};
+use lab_protocol::usage::Rebuild;
 use lab_protocol::{Cause, Error, Result};
 use regex::Regex;
 use serde::Deserialize;
@@ -145,7 +146,12 @@ pub struct Tariff(Option<(Price, f64)>);
 
 impl Tariff {
     pub fn charge(&self, counts: &Counts, turn: bool) -> Sum {
-        let cost = self.0.map(|(price, factor)| {
+        Sum::of(counts, turn, self.dollars(counts, counts.prompt()))
+    }
+
+    /// `whole_prompt` is that of the request of which `counts` are a part.
+    fn dollars(&self, counts: &Counts, whole_prompt: u64) -> Option<f64> {
+        self.0.map(|(price, factor)| {
             let rate = |own: Option<Amount>, of_input: f64| {
                 own.map_or(price.input.0 * of_input, |own| own.0)
             };
@@ -155,21 +161,17 @@ impl Tariff {
                 + counts.cache_write_1h as f64 * rate(price.cache_write_1h, CACHE_WRITE_1H)
                 + counts.cache_read as f64 * price.cache_read.0;
             let output = counts.output as f64 * price.output.0;
-            let tokens = match price
-                .long_context
-                .filter(|long| counts.prompt() > long.above)
-            {
+            let tokens = match price.long_context.filter(|long| whole_prompt > long.above) {
                 Some(long) => prompt * long.prompt.0 + output * long.output.0,
                 None => prompt + output,
             };
             tokens * factor / 1e6 + counts.searches as f64 * WEB_SEARCH
-        });
-        Sum::of(counts, turn, cost)
+        })
     }
 }
 
 /// Every stored model, with its tariff.
-pub struct PriceList(std::collections::HashMap<i64, (Model, Tariff)>);
+pub struct PriceList(BTreeMap<i64, (Model, Tariff)>);
 
 impl PriceList {
     pub fn new(db: &crate::core::store::Connection, prices: &Prices) -> Result<Self> {
@@ -189,6 +191,49 @@ impl PriceList {
         Some(&*self.model(id).name)
             .filter(|name| !name.is_empty())
             .unwrap_or("(unknown)")
+    }
+
+    /// The dollars for some of a response's tokens, at that response's rates. Unpriced tokens cost nothing here.
+    pub fn dollars(&self, response: &super::rows::Stored, part: Counts) -> f64 {
+        self.0[&response.model]
+            .1
+            .dollars(&part, response.counts.prompt())
+            .unwrap_or(0.0)
+    }
+
+    /// The dollars for each token that a response did not read from the cache.
+    pub fn fresh_rate(&self, response: &super::rows::Stored) -> f64 {
+        let Counts {
+            input,
+            cache_write,
+            cache_write_1h,
+            ..
+        } = response.counts;
+        self.dollars(
+            response,
+            Counts {
+                input,
+                cache_write,
+                cache_write_1h,
+                ..Counts::default()
+            },
+        ) / (input + cache_write).max(1) as f64
+    }
+
+    pub fn rebuild(&self, response: &super::rows::Stored, session: &str) -> Option<Rebuild> {
+        let Rebuilt { tokens, reason } = response.rebuilt?;
+        let cost_usd = self
+            .charge(response)
+            .totals()
+            .cost_usd
+            .map(|_| tokens as f64 * self.fresh_rate(response));
+        Some(Rebuild {
+            session: session.into(),
+            at: timestamp(response.at),
+            tokens,
+            reason,
+            cost_usd,
+        })
     }
 
     pub fn charge(&self, response: &super::rows::Stored) -> Sum {
@@ -261,7 +306,9 @@ mod tests {
         for (name, price) in [
             ("claude-opus-4-20250514", Some(15.0)),
             ("claude-opus-4-5@20251101", Some(5.0)),
-            ("us.anthropic.claude-haiku-4-5-20251001-v1:0", Some(1.0)),
+            ("us.anthropic.claude-haiku-4-5-20251001-v1:0", Some(1.1)),
+            ("global.anthropic.claude-haiku-4-5-20251001-v1:0", Some(1.0)),
+            ("claude-3-7-sonnet-20250219", Some(3.0)),
             ("anthropic/claude-sonnet-4.5", Some(3.0)),
             ("Claude-Opus-4-6[1m]", Some(5.0)),
             ("gpt-5.1-2025-11-13", Some(1.25)),

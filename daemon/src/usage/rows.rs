@@ -4,27 +4,79 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::Arc;
 
-use lab_agents::transcripts::facts::{Counts, DAY, Millis, Model, Response, Source, Thread};
+use lab_agents::transcripts::facts::{Counts, Millis, Model, Rebuilt, Response, Source, Thread};
 use lab_protocol::Result;
-use rusqlite::Row;
+use serde::{Deserialize, Serialize};
 
+use super::packs::{COLUMNS, Pack, day_of};
 use super::roots::Root;
 use crate::core::store::Connection;
 
-const COUNTS: &str = "r.input, r.cache_write, r.cache_write_1h, r.cache_read, r.output, r.searches";
-/// The condition that leaves out each [`Source::Alias`].
-pub const COUNTED: &str = "r.source < 2";
-
-/// A response, with its thread and model by id.
-#[derive(Debug, Clone, Copy)]
+/// A response, with its thread and model by id. Packs hold its fields in this order.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, Deserialize)]
 pub struct Stored {
-    pub counts: Counts,
-    pub at: Millis,
     pub key: i64,
-    pub root: i64,
+    pub at: Millis,
+    pub born: Millis,
     pub thread: i64,
     pub model: i64,
+    pub source: Source,
     pub turn: bool,
+    pub counts: Counts,
+    pub rebuilt: Option<Rebuilt>,
+    #[serde(skip)]
+    pub root: i64,
+}
+
+impl Stored {
+    pub fn of(response: &Response, root: i64, thread: i64, model: i64) -> Self {
+        let Response {
+            key,
+            at,
+            born,
+            source,
+            turn,
+            counts,
+            rebuilt,
+            ..
+        } = *response;
+        Self {
+            key,
+            at,
+            born,
+            thread,
+            model,
+            source,
+            turn,
+            counts,
+            rebuilt,
+            root,
+        }
+    }
+
+    pub fn with(self, thread: Arc<Thread>, model: Arc<Model>) -> Response {
+        let Self {
+            key,
+            at,
+            born,
+            source,
+            turn,
+            counts,
+            rebuilt,
+            ..
+        } = self;
+        Response {
+            key,
+            at,
+            thread,
+            born,
+            model,
+            counts,
+            source,
+            turn,
+            rebuilt,
+        }
+    }
 }
 
 /// Whose a thread is, and where it worked.
@@ -36,121 +88,87 @@ pub struct Workplace {
     pub worktree: String,
 }
 
-/// The roots that an answer covers, as an SQL condition on the responses `r`.
+/// The ids of the roots that an answer covers.
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
-pub struct Scope(String);
+pub struct Scope(pub Vec<i64>);
 
 impl Scope {
     pub fn new(roots: &[Root]) -> Self {
-        let ids = roots
-            .iter()
-            .map(|root| root.id.to_string())
-            .collect::<Vec<_>>()
-            .join(", ");
-        let mut condition = format!("+r.root IN ({ids})");
-        if roots.iter().any(|a| {
-            roots
-                .iter()
-                .any(|b| a.id != b.id && a.folder.agent == b.folder.agent)
-        }) {
-            // One folder may be a copy of another. The rank is that of `Response::merge`.
-            let rank = |row: &str| {
-                let tokens =
-                    format!("{row}.input + {row}.cache_write + {row}.cache_read + {row}.output");
-                format!("({tokens} > 0, {row}.source, {tokens}, -{row}.at, -{row}.root)")
-            };
-            condition += &format!(
-                " AND NOT EXISTS (SELECT 1 FROM usage_responses c
-                  WHERE c.key = r.key AND c.root != r.root AND +c.root IN ({ids}) AND {} > {})",
-                rank("c"),
-                rank("r")
-            );
-        }
-        Self(condition)
-    }
-
-    pub fn sql(&self) -> &str {
-        &self.0
+        Self(roots.iter().map(|root| root.id).collect())
     }
 }
 
-/// The ids that the responses of the days of `time` can have.
-pub fn ids(time: &Range<Millis>) -> Range<i64> {
-    let first_of = |at: Millis| {
-        at.div_euclid(DAY)
-            .clamp(i32::MIN.into(), (i32::MAX - 1).into())
-            << 32
-    };
-    first_of(time.start)..first_of(time.end - 1) + (1 << 32)
-}
-
-/// Visits, in no order, the responses that meet an SQL `condition` on `r`.
+/// Visits each response that counts once, day by day and in no order within a day.
 pub fn each(
     db: &Connection,
-    condition: &str,
+    scope: &Scope,
     time: Range<Millis>,
     mut visit: impl FnMut(Stored),
 ) -> Result<()> {
     let mut query = db.prepare_cached(&format!(
-        "SELECT {COUNTS}, r.at, r.key, r.root, r.thread, r.model, r.turn FROM usage_responses r
-         WHERE r.id >= ? AND r.id < ? AND r.at >= ? AND r.at < ? AND {COUNTED} AND {condition}"
+        "SELECT {COLUMNS} FROM usage_packs WHERE day BETWEEN ? AND ? ORDER BY day"
     ))?;
-    let ids = ids(&time);
-    let mut rows = query.query([ids.start, ids.end, time.start, time.end])?;
+    let mut rows = query.query([day_of(time.start), day_of(time.end.saturating_sub(1))])?;
     while let Some(row) = rows.next()? {
-        let (at, key, root, thread, model) = (
-            row.get(6)?,
-            row.get(7)?,
-            row.get(8)?,
-            row.get(9)?,
-            row.get(10)?,
-        );
-        visit(Stored {
-            counts: counts(row)?,
-            at,
-            key,
-            root,
-            thread,
-            model,
-            turn: row.get(11)?,
-        });
+        if !scope.0.contains(&row.get(2)?) {
+            continue;
+        }
+        for (response, better) in Pack::read(row)?.responses {
+            if time.contains(&response.at)
+                && response.source != Source::Alias
+                && !better.iter().any(|root| scope.0.contains(root))
+            {
+                visit(response);
+            }
+        }
     }
     Ok(())
 }
 
-pub fn response(db: &Connection, key: i64, root: i64) -> Result<Response> {
-    let mut query = db.prepare_cached(&format!(
-        "SELECT {COUNTS}, name, effort, fast, us_only, subagent, session, cwd, at, born, source, turn
-         FROM usage_responses r JOIN usage_models m ON m.id = model JOIN usage_threads t ON t.id = thread
-         WHERE key = ? AND root = ?"
-    ))?;
-    Ok(query.query_row([key, root], |row| {
-        Ok(Response {
-            key,
-            counts: counts(row)?,
-            model: Arc::new(model(row, 6)?),
-            thread: Arc::new(Thread {
-                subagent: row.get(10)?,
-                session: row.get(11)?,
-                cwd: row.get(12)?,
-            }),
-            at: row.get(13)?,
-            born: row.get(14)?,
-            source: match row.get(15)? {
-                0 => Source::Aside,
-                1 => Source::Main,
-                _ => Source::Alias,
-            },
-            turn: row.get(16)?,
-        })
-    })?)
+pub fn thread(db: &Connection, id: i64) -> Result<Thread> {
+    let mut query =
+        db.prepare_cached("SELECT subagent, session, cwd FROM usage_threads WHERE id = ?")?;
+    let (subagent, session, cwd) = query.query_row([id], |row| row.try_into())?;
+    Ok(Thread {
+        subagent,
+        session,
+        cwd,
+    })
+}
+
+/// The threads of a session, each with a time that none of its responses is after.
+pub fn threads_of(db: &Connection, session: &str) -> Result<HashMap<i64, Millis>> {
+    let mut query = db.prepare_cached("SELECT id, last FROM usage_threads WHERE session = ?")?;
+    Ok(query
+        .query_map([session], |row| row.try_into())?
+        .collect::<Result<_, _>>()?)
+}
+
+/// The first two sessions whose ids begin so.
+pub fn sessions_like(db: &Connection, start: &str) -> Result<Vec<String>> {
+    let sql = "SELECT DISTINCT session FROM usage_threads WHERE session >= ?1 AND session < ?1 || char(0x10ffff) ORDER BY session LIMIT 2";
+    Ok(db
+        .prepare_cached(sql)?
+        .query_map([start], |row| row.get(0))?
+        .collect::<Result<_, _>>()?)
 }
 
 pub fn models(db: &Connection) -> Result<HashMap<i64, Model>> {
     let mut query =
         db.prepare_cached("SELECT id, name, effort, fast, us_only FROM usage_models")?;
+    let model = |(id, name, effort, fast, us_only)| {
+        (
+            id,
+            Model {
+                name,
+                effort,
+                fast,
+                us_only,
+            },
+        )
+    };
     Ok(query
-        .query_map([], |row| Ok((row.get(0)?, model(row, 1)?)))?
+        .query_map([], |row| row.try_into().map(model))?
         .collect::<Result<_, _>>()?)
 }
 
@@ -187,26 +205,4 @@ impl<'a> Workplaces<'a> {
         }
         Ok(&self.known[&thread])
     }
-}
-
-fn counts(row: &Row) -> rusqlite::Result<Counts> {
-    let count = |column| row.get(column).map(i64::cast_unsigned);
-    Ok(Counts {
-        input: count(0)?,
-        cache_write: count(1)?,
-        cache_write_1h: count(2)?,
-        cache_read: count(3)?,
-        output: count(4)?,
-        searches: count(5)?,
-    })
-}
-
-fn model(row: &Row, first: usize) -> rusqlite::Result<Model> {
-    let (name, effort) = (row.get(first)?, row.get(first + 1)?);
-    Ok(Model {
-        name,
-        effort,
-        fast: row.get(first + 2)?,
-        us_only: row.get(first + 3)?,
-    })
 }

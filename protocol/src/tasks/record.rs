@@ -32,6 +32,13 @@ pub struct Task {
     pub difficulty: Option<u8>,
     /// The hash of a benchmark's statement. Different versions are never pooled.
     pub version: Option<String>,
+    /// A benchmark's suite, the agent that it ran and the variant.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub suite: Option<String>,
+    #[serde(rename = "agente", skip_serializing_if = "Option::is_none")]
+    pub agent: Option<String>,
+    #[serde(rename = "variante", skip_serializing_if = "Option::is_none")]
+    pub variant: Option<String>,
     #[serde(rename = "inicio")]
     #[schemars(with = "Option<String>")]
     pub started: Option<Timestamp>,
@@ -53,6 +60,9 @@ pub struct Task {
     pub turns: Option<u64>,
     #[serde(rename = "coste_usd")]
     pub cost_usd: Option<f64>,
+    /// The requests that paid again for the prompt's cache.
+    #[serde(rename = "reconstrucciones", skip_serializing_if = "Vec::is_empty")]
+    pub rebuilds: Vec<crate::usage::Rebuild>,
     #[serde(rename = "atribucion")]
     pub attribution: Attribution,
     #[serde(rename = "compilaciones")]

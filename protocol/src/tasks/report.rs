@@ -24,6 +24,14 @@ pub struct MakeReport {
     /// Only the trials of the statement whose hash begins so.
     #[serde(rename = "enunciado")]
     pub version: Option<String>,
+    #[serde(rename = "tarea")]
+    pub task: Option<String>,
+    pub suite: Option<String>,
+    /// Only the trials that began from this date or time on, and up to this.
+    #[serde(rename = "desde")]
+    pub since: Option<String>,
+    #[serde(rename = "hasta")]
+    pub until: Option<String>,
     /// Add each trial's checkpoints and its cost over time.
     #[serde(rename = "cronologia")]
     pub timelines: bool,
@@ -59,6 +67,12 @@ pub struct Report {
     pub by_condition: BTreeMap<String, Rates>,
     #[serde(rename = "por_modelo")]
     pub by_model: BTreeMap<String, Rates>,
+    #[serde(rename = "coste", default)]
+    pub spending: Spending,
+    #[serde(rename = "coste_por_condicion", default)]
+    pub spending_by_condition: BTreeMap<String, Spending>,
+    #[serde(rename = "coste_por_modelo", default)]
+    pub spending_by_model: BTreeMap<String, Spending>,
     /// C0 against C2.
     #[serde(rename = "efecto_retroalimentacion")]
     pub feedback: Comparison,
@@ -90,6 +104,22 @@ pub struct Report {
         skip_serializing_if = "BTreeMap::is_empty"
     )]
     pub images: BTreeMap<String, String>,
+}
+
+/// What some trials cost.
+#[derive(Debug, Default, Clone, Copy, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Spending {
+    #[serde(rename = "ensayos")]
+    pub trials: usize,
+    /// Those whose cost is known. The rest is of these alone.
+    #[serde(rename = "con_precio")]
+    pub priced: usize,
+    #[serde(rename = "resueltas")]
+    pub solved: usize,
+    pub usd: f64,
+    /// The cost of all, failures too, for each that was solved.
+    #[serde(rename = "usd_por_resuelta")]
+    pub per_solved: Option<f64>,
 }
 
 /// A figure with its 95% interval.

@@ -17,6 +17,16 @@ words! {
 }
 
 impl Condition {
+    /// In a few words.
+    pub fn meaning(self) -> &'static str {
+        match self {
+            Self::C0 => "run results and the API reference",
+            Self::C1 => "no API reference",
+            Self::C2 => "no run results",
+            Self::C3 => "neither run results nor the reference",
+        }
+    }
+
     /// The agent may not look the API up.
     pub fn hides_reference(self) -> bool {
         matches!(self, Self::C1 | Self::C3)

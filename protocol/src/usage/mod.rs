@@ -1,9 +1,11 @@
 //! Token counts and their cost.
 
+mod explain;
 mod health;
 mod report;
 mod span;
 
+pub use explain::*;
 pub use health::*;
 pub use report::*;
 use schemars::JsonSchema;
@@ -13,6 +15,8 @@ pub use span::*;
 crate::calls! {
     Usage = "usage" => Report;
     CheckTranscripts = "usage.check" => Health;
+    LatestRebuild = "usage.rebuild" => Option<Rebuild>;
+    Export = "export" => Exported;
 }
 
 /// Tokens, responses and cost, summed over some responses.

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::{Folder, Totals};
+use super::{Explanation, Folder, Pictures, Totals};
 
 /// Tokens and cost from the caller's transcript folders. It waits until they have all been read.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
@@ -19,6 +19,14 @@ pub struct Usage {
     /// Only the project that holds this folder.
     pub project: Option<PathBuf>,
     pub agent: Option<String>,
+    /// Only the session whose id begins so.
+    pub session: Option<String>,
+    /// Only the trials of this task, in `project` or else in the caller's.
+    pub task: Option<String>,
+    /// Add the causes. This reads the transcripts again.
+    pub explain: bool,
+    /// Add the causes, and what the page draws.
+    pub pictures: bool,
     /// Every folder that the daemon has been told of, not only the caller's.
     pub all: bool,
 }
@@ -55,6 +63,10 @@ pub struct Report {
     pub folders: Vec<Folder>,
     /// How many other folders hold responses that `all` would add.
     pub other_folders: usize,
+    #[serde(flatten)]
+    pub explanation: Option<Explanation>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub pictures: Option<Pictures>,
 }
 
 /// The sums of one period, session, project, model or task.

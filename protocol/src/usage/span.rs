@@ -41,7 +41,9 @@ pub struct SpanUsage {
     pub waited_seconds: f64,
     /// What the tool calls reached that a condition may forbid. A call that was denied reached nothing.
     pub reached: Reached,
-    /// In order of time.
+    /// Both in order of time.
+    #[serde(default)]
+    pub rebuilds: Vec<super::Rebuild>,
     pub timeline: Vec<Moment>,
 }
 

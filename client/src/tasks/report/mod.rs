@@ -33,6 +33,18 @@ pub struct Args {
     /// Only the trials of the benchmark statement whose hash begins so
     #[arg(long, alias = "statement", value_name = "HASH")]
     enunciado: Option<String>,
+    /// Only this task's trials
+    #[arg(long, alias = "task", value_name = "ID")]
+    tarea: Option<String>,
+    /// Only the trials of the benchmark suite with this name
+    #[arg(long, value_name = "NAME")]
+    suite: Option<String>,
+    /// Only the trials that began from this date or time on
+    #[arg(long, alias = "since", value_name = "WHEN")]
+    desde: Option<String>,
+    /// Only those up to the end of this date, or up to this time
+    #[arg(long, alias = "until", value_name = "WHEN")]
+    hasta: Option<String>,
 }
 
 type Format = fn(&Report) -> Result<String>;
@@ -45,12 +57,20 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
         modelo,
         condicion,
         enunciado,
+        tarea,
+        suite,
+        desde,
+        hasta,
     } = args;
     let call = MakeReport {
         project: ".".into(),
         model: modelo,
         condition: condicion,
         version: enunciado,
+        task: tarea,
+        suite,
+        since: desde,
+        until: hasta,
         timelines: html.is_some(),
     };
     let formats: [(_, Format, _); 3] = [

@@ -1,7 +1,7 @@
 //! The report as one HTML file. It has no script.
 
 use lab_protocol::Result;
-use lab_protocol::tasks::{Outcome, Report, Timeline};
+use lab_protocol::tasks::{Condition, Outcome, Report, Timeline};
 use serde_json::json;
 
 use super::{sections, timeline};
@@ -29,7 +29,9 @@ pub fn html(report: &Report) -> Result<String> {
     let priced: Vec<f64> = tasks.iter().filter_map(|task| task.cost_usd).collect();
     let values = json!({
         "mark": MARK,
-        "style": include_str!("page.css"),
+        "style": concat!(include_str!("../../html/cards.css"), include_str!("page.css")),
+    "date": jiff::Timestamp::now().strftime("%Y-%m-%d").to_string(),
+    "conditions": Condition::ALL.iter().filter(|own| tasks.iter().any(|task| task.condition == **own)).map(|own| (own.to_string(), own.meaning())).collect::<Vec<_>>(),
         "project": report.project.file_name().unwrap_or_default().to_string_lossy(),
         "basis": sections::basis(report),
     "is_filtered": !report.filter.is_empty(),

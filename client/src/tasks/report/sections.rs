@@ -8,6 +8,7 @@ use serde::Serialize;
 use crate::html::charts::Bar;
 use crate::output::{count, thousands};
 use crate::tasks::text::{by_eye, causes, known};
+use crate::usage::dollars;
 
 const NONE: &str = "—";
 
@@ -18,6 +19,8 @@ pub struct Section {
     pub note: &'static str,
     pub header: Vec<&'static str>,
     pub rows: Vec<Row>,
+    /// The labels at the two ends of its bars.
+    pub axis: [String; 2],
 }
 
 #[derive(Serialize)]
@@ -45,13 +48,16 @@ impl Scale {
         }
     }
 
-    fn bar(self, estimate: &Estimate) -> Option<Bar> {
-        let axis = match self {
+    fn ends(self) -> (f64, f64) {
+        match self {
             Self::Share => (0.0, 1.0),
             Self::Difference => (-1.0, 1.0),
             Self::Number(top) => (0.0, top.max(1.0)),
-        };
-        Some(Bar::new(estimate.value?, estimate.interval, axis))
+        }
+    }
+
+    fn bar(self, estimate: &Estimate) -> Option<Bar> {
+        Some(Bar::new(estimate.value?, estimate.interval, self.ends()))
     }
 
     /// The value, the interval and the n.
@@ -141,6 +147,7 @@ pub fn trials(report: &Report) -> Section {
             known(task.intervention_count),
             tokens(task.output),
             tokens(task.tokens),
+            task.cost_usd.map_or(NONE.into(), dollars),
             format!("{outcome}{}{}", by_eye(task), why.unwrap_or_default()),
             if task.tallies.is_empty() {
                 NONE.into()
@@ -167,10 +174,12 @@ pub fn trials(report: &Report) -> Section {
             "Interv.",
             "Tokens out",
             "All tokens",
+            "Cost",
             "Result",
             "Causes",
         ],
         rows: report.tasks.iter().map(row).collect(),
+        axis: Default::default(),
     }
 }
 
@@ -178,9 +187,10 @@ fn estimates(
     title: &'static str,
     subject: &'static str,
     note: &'static str,
-    rows: Vec<Row>,
+    (scale, rows): (Scale, Vec<Row>),
 ) -> Section {
     Section {
+        axis: <[f64; 2]>::from(scale.ends()).map(|end| scale.text(end)),
         title,
         note,
         header: vec![subject, "Value", "95% interval", "n", ""],
@@ -203,7 +213,50 @@ pub fn headline(report: &Report) -> Section {
     ];
     let note = "pass@1 is green with no failed build or run and no help. An API call is a `.Member` or `new Type` that \
                 the inventory has, in a line of C# that was new to a build; each invented name adds one call and one A1.";
-    estimates("Rates", "Measure", note, rows)
+    estimates("Rates", "Measure", note, (Scale::Share, rows))
+}
+
+fn costs(report: &Report) -> Section {
+    let named = [
+        ("model", &report.spending_by_model),
+        ("condition", &report.spending_by_condition),
+    ];
+    let groups = named.into_iter().flat_map(|(kind, groups)| {
+        groups
+            .iter()
+            .map(move |(name, own)| (format!("{name}: {kind}"), own))
+    });
+    let groups: Vec<_> = [("All".to_owned(), &report.spending)]
+        .into_iter()
+        .chain(groups)
+        .filter(|(_, own)| own.priced > 0)
+        .collect();
+    let top = groups
+        .iter()
+        .filter_map(|(_, own)| own.per_solved)
+        .fold(0.0, f64::max)
+        * 1.1;
+    let row = |(label, own): (String, &Spending)| Row {
+        cells: vec![
+            label,
+            own.per_solved.map_or(NONE.into(), dollars),
+            dollars(own.usd),
+            format!("{} of {}", own.solved, own.priced),
+            String::new(),
+        ],
+        bar: own
+            .per_solved
+            .filter(|_| top > 0.0)
+            .map(|value| Bar::new(value, None, (0.0, top))),
+        weak: false,
+    };
+    Section {
+        title: "Cost",
+        note: "At list prices, over the trials whose cost is known. The cost of a solved task includes the failed ones.",
+        header: vec!["Trials", "Per solved", "In all", "Solved", ""],
+        rows: groups.into_iter().map(row).collect(),
+        axis: [0.0, top].map(dollars),
+    }
 }
 
 pub fn aggregates(report: &Report) -> Vec<Section> {
@@ -245,46 +298,56 @@ pub fn aggregates(report: &Report) -> Vec<Section> {
         estimates(
             "Why the agent fails",
             "Hypothesis",
-            "The evidence for each of the seven hypotheses.",
-            report.hypotheses.iter().map(hypothesis).collect(),
+            "The evidence for each of the seven hypotheses. H1 is a difference, whose axis runs from −100 to +100 points.",
+            (
+                Scale::Share,
+                report.hypotheses.iter().map(hypothesis).collect(),
+            ),
         ),
         estimates(
             "Causes",
             "Cause",
             "Each cause's share of all causes. A cause counts once in each failed attempt.",
-            report.weights.iter().map(weight).collect(),
+            (Scale::Share, report.weights.iter().map(weight).collect()),
         ),
         estimates(
             "Iterations until green",
             "Expected difficulty",
             "The median over the trials that turned green, of their failed builds and runs plus one.",
-            report
-                .iterations
-                .iter()
-                .map(|(level, median)| iterations.row(format!("Difficulty {level}"), median))
-                .collect(),
+            (
+                iterations,
+                report
+                    .iterations
+                    .iter()
+                    .map(|(level, median)| iterations.row(format!("Difficulty {level}"), median))
+                    .collect(),
+            ),
         ),
         estimates(
             "What feedback and the reference are worth",
             "Comparison",
             "Paired by task, within one model and one statement; n is the number of tasks. Above zero, C0 did better.",
-            effects
-                .iter()
-                .flat_map(|(label, effect)| both(Scale::Difference, label, &effect.difference))
-                .collect(),
+            (
+                Scale::Difference,
+                effects
+                    .iter()
+                    .flat_map(|(label, effect)| both(Scale::Difference, label, &effect.difference))
+                    .collect(),
+            ),
         ),
         estimates(
             "By condition",
             "Condition",
             "Not paired: the conditions may have had different tasks.",
-            groups(&report.by_condition),
+            (Scale::Share, groups(&report.by_condition)),
         ),
         estimates(
             "By model",
             "Model",
             "Not paired: the models may have had different tasks.",
-            groups(&report.by_model),
+            (Scale::Share, groups(&report.by_model)),
         ),
+        costs(report),
     ];
     sections
         .into_iter()

@@ -88,6 +88,7 @@ pub fn markdown(report: &Report) -> Result<String> {
         note,
         header,
         rows,
+        ..
     } in all(report)
     {
         text += &format!("\n## {title}\n\n{note}\n\n");

@@ -22,6 +22,7 @@ const MIGRATIONS: &[&str] = &[
     include_str!("migrations/010_sources.sql"),
     include_str!("migrations/011_branches.sql"),
     include_str!("migrations/012_notes.sql"),
+    include_str!("migrations/013_packs.sql"),
 ];
 
 pub fn migrate(db: &Connection) -> Result<()> {

@@ -45,9 +45,27 @@ fn rates(tasks: &[&Task]) -> Rates {
         first_try: share_of(&among(tasks, |task| !task.unseen), |task| {
             task.outcome == Some(Outcome::FirstTry)
         }),
-        solved: share_of(tasks, |task| {
-            matches!(task.outcome, Some(Outcome::FirstTry | Outcome::Solved))
-        }),
+        solved: share_of(tasks, is_solved),
+    }
+}
+
+pub(super) fn is_solved(task: &Task) -> bool {
+    matches!(task.outcome, Some(Outcome::FirstTry | Outcome::Solved))
+}
+
+/// Only the trials whose cost is known count, solved or not.
+pub(super) fn spending(tasks: &[&Task]) -> Spending {
+    let priced = among(tasks, |task| task.cost_usd.is_some());
+    let (usd, solved) = (
+        priced.iter().filter_map(|task| task.cost_usd).sum::<f64>() + 0.0,
+        among(&priced, is_solved).len(),
+    );
+    Spending {
+        trials: tasks.len(),
+        priced: priced.len(),
+        solved,
+        usd,
+        per_solved: (solved > 0).then(|| usd / solved as f64),
     }
 }
 
@@ -169,6 +187,12 @@ pub fn report(tasks: Vec<Task>) -> Report {
             .map(|(key, group)| (key, rates(&group)))
             .collect()
     };
+    let costs = |key: fn(&Task) -> String| {
+        grouped(&counted, |task| Some(key(task)))
+            .into_iter()
+            .map(|(key, group)| (key, spending(&group)))
+            .collect()
+    };
     let green = grouped(&counted, |task| {
         task.difficulty
             .filter(|_| task.outcome.is_some_and(Outcome::is_green) && iterations(&task).is_some())
@@ -191,6 +215,9 @@ pub fn report(tasks: Vec<Task>) -> Report {
         weights: weights(&counted),
         by_condition: by(|task| task.condition.to_string()),
         by_model: by(|task| task.model.clone().unwrap_or_else(|| "unknown".into())),
+        spending: spending(&counted),
+        spending_by_condition: costs(|task| task.condition.to_string()),
+        spending_by_model: costs(|task| task.model.clone().unwrap_or_else(|| "unknown".into())),
         reference: compare(&counted, Condition::C1),
         hypotheses: hypotheses(&counted, &feedback),
         feedback,

@@ -18,17 +18,51 @@ use crate::tasks::TasksJob;
 use crate::tasks::folder::TaskFolder;
 use crate::usage::span;
 
+/// Visits the trials of every project, each with its project.
+pub fn each_trial(
+    request: &Request,
+    mut visit: impl FnMut(&str, Task) -> Result<()>,
+) -> Result<()> {
+    request.core.store.read(|db| {
+        for id in sql::all_ids(db)? {
+            let trial = sql::get(db, id)?;
+            visit(
+                &trial.project,
+                summary::shown(
+                    &trial,
+                    &usage_of(&request.core, db, &trial)?,
+                    Timestamp::now(),
+                ),
+            )?;
+        }
+        Ok(())
+    })
+}
+
 pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Report> {
     let project = TaskFolder::consulted(job, request, &call.project)?.project;
     span::catch_up(&job.usage, request)?;
+    let time = crate::core::dates::bounds(
+        call.since.as_deref(),
+        call.until.as_deref(),
+        &request.context.zone()?,
+    )?;
+    let is = |wanted: &Option<String>, own: Option<&String>| {
+        wanted
+            .as_ref()
+            .is_none_or(|wanted| own.is_some_and(|own| own.to_lowercase() == wanted.to_lowercase()))
+    };
     let wanted = |task: &Task| {
-        call.condition
-            .is_none_or(|condition| condition == task.condition)
-            && call.model.as_ref().is_none_or(|model| {
-                task.model
-                    .as_ref()
-                    .is_some_and(|own| own.eq_ignore_ascii_case(model))
+        task.started
+            .map_or(call.since.is_none() && call.until.is_none(), |at| {
+                time.contains(&at.as_millisecond())
             })
+            && is(&call.task, Some(&task.id))
+            && is(&call.suite, task.suite.as_ref())
+            && call
+                .condition
+                .is_none_or(|condition| condition == task.condition)
+            && is(&call.model, task.model.as_ref())
             && call.version.as_ref().is_none_or(|start| {
                 task.version
                     .as_ref()
@@ -68,6 +102,14 @@ pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Rep
             call.version
                 .as_ref()
                 .map(|hash| format!("the statement {hash}")),
+            call.task.as_ref().map(|id| format!("the task {id}")),
+            call.suite.as_ref().map(|name| format!("the suite {name}")),
+            call.since
+                .as_ref()
+                .map(|when| format!("trials since {when}")),
+            call.until
+                .as_ref()
+                .map(|when| format!("trials until {when}")),
         ];
         let mut images = std::collections::BTreeMap::new();
         for note in tasks

@@ -4,6 +4,7 @@
 //! nothing. So any number of threads may do this at once, and a crash loses only work.
 
 mod files;
+mod merge;
 #[cfg(test)]
 mod tests;
 mod write;
@@ -24,10 +25,13 @@ use super::roots::Root;
 use super::span;
 use crate::core::store::Store;
 
-/// Each batch rewrites most of the index by key, so the more there is to read, the larger a batch is.
-const BYTES_FOR_EACH_ROW: u64 = 256 << 10;
-const MIN_BATCH: u64 = 13_000;
-const MAX_BATCH: u64 = 38_000;
+/// A large batch rewrites the whole index by key. Each is a share of what is stored, so that all of them together
+/// write a fixed multiple of it.
+const SHARE: u64 = 5;
+const MIN_BATCH: u64 = 30_000;
+const MAX_BATCH: u64 = 250_000;
+/// Files that may wait for the writer.
+const WAITING: usize = 2000;
 /// More readers than this would only wait for the one writer.
 const MAX_READERS: usize = 4;
 
@@ -78,14 +82,19 @@ pub fn update(
         .map(|file| file.born.filter(|_| file.known).unwrap_or(0))
         .min();
     let interest = store.read(|db| span::interest(db, oldest.unwrap_or(0) - DAY))?;
-    let batch_rows = (survey.new_bytes() / BYTES_FOR_EACH_ROW).clamp(MIN_BATCH, MAX_BATCH) as usize;
+    let batch_size = || {
+        Result::<_>::Ok(
+            (store.read(super::packs::count)? / SHARE).clamp(MIN_BATCH, MAX_BATCH) as usize,
+        )
+    };
+    let mut batch_rows = batch_size()?;
     let next = AtomicUsize::new(0);
     let readers = std::thread::available_parallelism()
         .map_or(1, usize::from)
         .min(MAX_READERS);
     std::thread::scope(|scope| {
         // Room enough that the readers go on while a batch waits for the disk.
-        let (sender, readings) = mpsc::sync_channel(survey.stale.len().min(batch_rows / 16));
+        let (sender, readings) = mpsc::sync_channel(survey.stale.len().min(WAITING));
         for sender in vec![sender; readers.min(survey.stale.len())] {
             let (stale, next, interest) = (&survey.stale, &next, &interest);
             scope.spawn(move || {
@@ -130,6 +139,7 @@ pub fn update(
             progress(stale.new_bytes);
             if batch.rows() >= batch_rows {
                 batch.commit(store, root.id, &mut outcome)?;
+                batch_rows = batch_size()?;
             }
         }
         batch.commit(store, root.id, &mut outcome)

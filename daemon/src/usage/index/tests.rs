@@ -315,19 +315,24 @@ impl Indexed {
     /// In order of key, and without the time at which a file was created.
     fn responses(&self) -> Vec<Response> {
         let read = |db: &Connection| {
-            let mut keys = Vec::new();
-            rows::each(db, "1", Millis::MIN..Millis::MAX, |response| {
-                keys.push(response.key)
-            })?;
-            keys.sort();
-            keys.into_iter()
-                .map(|key| {
-                    Ok(Response {
-                        born: 0,
-                        ..rows::response(db, key, self.root.id)?
-                    })
+            let (mut found, models) = (Vec::new(), rows::models(db)?);
+            rows::each(
+                db,
+                &rows::Scope(vec![self.root.id]),
+                Millis::MIN..Millis::MAX,
+                |response| found.push(response),
+            )?;
+            found.sort_by_key(|response| response.key);
+            let whole = |own: rows::Stored| {
+                Ok(Response {
+                    born: 0,
+                    ..own.with(
+                        rows::thread(db, own.thread)?.into(),
+                        models[&own.model].clone().into(),
+                    )
                 })
-                .collect()
+            };
+            found.into_iter().map(whole).collect()
         };
         self.store.read(read).unwrap()
     }

@@ -1,6 +1,6 @@
 //! Sums small enough to make any row from, kept for each day until its responses change.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex};
 
@@ -9,7 +9,7 @@ use lab_protocol::Result;
 
 use crate::core::store::{Connection, locked};
 use crate::usage::prices::{PriceList, Prices};
-use crate::usage::rows::{self, Scope};
+use crate::usage::rows::{self, Scope, Stored};
 use crate::usage::sum::Sum;
 
 /// Every time zone's day begins at a multiple of this.
@@ -19,6 +19,7 @@ const MAX_SCOPES: usize = 4;
 /// What one thread spent on one model in a quarter of an hour.
 pub struct Cell {
     pub at: Millis,
+    pub root: i64,
     pub thread: i64,
     pub model: i64,
     pub sum: Sum,
@@ -84,20 +85,36 @@ fn sum(
     time: Range<Millis>,
     list: &PriceList,
 ) -> Result<Arc<[Cell]>> {
-    let mut sums: BTreeMap<_, Sum> = BTreeMap::new();
-    rows::each(db, scope.sql(), time, |response| {
-        let slot = response.at.div_euclid(SLOT) * SLOT;
-        sums.entry((slot, response.thread, response.model))
-            .or_default()
-            .add(&list.charge(&response));
-    })?;
-    Ok(sums
-        .into_iter()
-        .map(|((at, thread, model), sum)| Cell {
+    let mut responses = Vec::new();
+    rows::each(db, scope, time, |response| responses.push(response))?;
+    Ok(of(&responses, list))
+}
+
+pub fn of(responses: &[Stored], list: &PriceList) -> Arc<[Cell]> {
+    let cell = |response: &Stored| {
+        (
+            response.at.div_euclid(SLOT) * SLOT,
+            response.thread,
+            response.model,
+            response.root,
+        )
+    };
+    let mut order: Vec<_> = responses
+        .iter()
+        .map(|response| (cell(response), response))
+        .collect();
+    order.sort_unstable_by_key(|(cell, _)| *cell);
+    let summed = |same: &[(_, &Stored)]| {
+        let ((at, thread, model, root), mut sum) = (same[0].0, Sum::default());
+        same.iter()
+            .for_each(|(_, response)| sum.add(&list.charge(response)));
+        Cell {
             at,
+            root,
             thread,
             model,
             sum,
-        })
-        .collect())
+        }
+    };
+    order.chunk_by(|a, b| a.0 == b.0).map(summed).collect()
 }

@@ -1,7 +1,9 @@
 //! `lab usage`: sums of responses, in rows.
 
 mod cells;
+mod explain;
 mod period;
+mod pictures;
 mod table;
 
 use std::collections::BTreeSet;
@@ -14,12 +16,12 @@ use jiff::tz::TimeZone;
 use lab_agents::Agent;
 use lab_agents::transcripts::facts::Millis;
 use lab_protocol::usage::{By, Report, Usage};
-use lab_protocol::{Project, Result};
+use lab_protocol::{Error, Project, Result};
 use table::{Table, Tally};
 
 use super::prices::{PriceList, Prices};
 use super::roots::{self, Root};
-use super::rows::{Scope, Workplaces};
+use super::rows::{self, Scope, Stored, Workplaces};
 use super::sum::Sum;
 use super::{span, sync};
 use crate::core::Request;
@@ -35,6 +37,9 @@ struct Query<'a> {
     zone: TimeZone,
     time: Range<Millis>,
     project: Option<String>,
+    session: Option<String>,
+    /// The responses of the task that was asked about.
+    of_task: Option<Vec<Stored>>,
     roots: Vec<Root>,
     prices: Prices,
 }
@@ -64,17 +69,34 @@ pub fn report(job: &UsageJob, request: &Request, call: Usage) -> Result<Report> 
         .or(request.context.time_zone.as_deref())
         .unwrap_or("local")
         .to_owned();
-    let query = Query {
-        job,
-        by: call.by,
-        zone,
-        time,
-        project,
-        roots,
-        prices,
-    };
-
     job.core.store.read(|db| {
+        let session = call
+            .session
+            .as_deref()
+            .map(|start| session(db, start))
+            .transpose()?;
+        let owner = || {
+            project.clone().map_or_else(
+                || Ok(request.project(&request.context.folder(".")?)?.key()),
+                Ok::<_, Error>,
+            )
+        };
+        let of_task = call
+            .task
+            .as_deref()
+            .map(|name| of_task(db, name, &owner()?, &roots))
+            .transpose()?;
+        let query = Query {
+            job,
+            by: call.by,
+            zone,
+            time,
+            project,
+            session,
+            of_task,
+            roots,
+            prices,
+        };
         let list = PriceList::new(db, &query.prices)?;
         let Sums {
             table,
@@ -89,7 +111,20 @@ pub fn report(job: &UsageJob, request: &Request, call: Usage) -> Result<Report> 
         if matches!(call.by, By::Project | By::Model) {
             rows.sort_by_key(|row| std::cmp::Reverse(row.sum.totals().tokens()));
         }
+        let (mut places, explains) = (Workplaces::new(db), call.explain || call.pictures);
+        let responses = if explains {
+            query.responses(db, &mut places)?
+        } else {
+            Vec::new()
+        };
         Ok(Report {
+            explanation: explains
+                .then(|| explain::explain(request, &query.roots, &responses, &list, &mut places))
+                .transpose()?,
+            pictures: call
+                .pictures
+                .then(|| pictures::of(&responses, &query.roots, &query.zone, &list, &mut places))
+                .transpose()?,
             by: call.by,
             totals: total.totals(),
             rows: rows
@@ -108,8 +143,39 @@ pub fn report(job: &UsageJob, request: &Request, call: Usage) -> Result<Report> 
     })
 }
 
+fn session(db: &Connection, start: &str) -> Result<String> {
+    match &rows::sessions_like(db, start)?[..] {
+        [first, _] if first != start => Err(Error::invalid(format!(
+            "more than one session begins with `{start}`"
+        ))
+        .hint("give more of its id")),
+        [first, ..] => Ok(first.clone()),
+        [] => Err(Error::invalid(format!("no session begins with `{start}`"))
+            .hint("`lab usage --by session` lists them")),
+    }
+}
+
+fn of_task(db: &Connection, name: &str, project: &str, roots: &[Root]) -> Result<Vec<Stored>> {
+    let mut trials = span::tasks(db)?;
+    trials
+        .retain(|task| task.project == project && task.name.to_lowercase() == name.to_lowercase());
+    if trials.is_empty() {
+        return Err(Error::invalid(format!("this project has no task {name}"))
+            .hint("`lab usage --by task` lists them"));
+    }
+    Ok(trials
+        .iter()
+        .map(|task| span::responses(db, task.span, roots))
+        .collect::<Result<Vec<_>>>()?
+        .concat())
+}
+
 /// The roots that the call covers, and how many more `all` would add.
-fn wanted_roots(job: &UsageJob, request: &Request, call: &Usage) -> Result<(Vec<Root>, usize)> {
+pub(super) fn wanted_roots(
+    job: &UsageJob,
+    request: &Request,
+    call: &Usage,
+) -> Result<(Vec<Root>, usize)> {
     let own = sync::caller_roots(job, request)?;
     let mut known = request.core.store.read(roots::all)?;
     let only = call.agent.as_deref().map(Agent::named).transpose()?;
@@ -127,6 +193,16 @@ impl Query<'_> {
         list: &PriceList,
         time: &Range<Millis>,
     ) -> Result<Vec<Arc<[Cell]>>> {
+        if let Some(own) = &self.of_task {
+            return Ok(vec![cells::of(
+                &Vec::from_iter(
+                    own.iter()
+                        .copied()
+                        .filter(|response| time.contains(&response.at)),
+                ),
+                list,
+            )]);
+        }
         cells::load(
             db,
             &self.job.cells,
@@ -138,9 +214,34 @@ impl Query<'_> {
     }
 
     fn wants(&self, places: &mut Workplaces, thread: i64) -> Result<bool> {
-        self.project.as_ref().map_or(Ok(true), |project| {
-            Ok(places.of(thread)?.project == *project)
-        })
+        if self.project.is_none() && self.session.is_none() {
+            return Ok(true);
+        }
+        let place = places.of(thread)?;
+        Ok(self
+            .project
+            .as_ref()
+            .is_none_or(|own| *own == place.project)
+            && self
+                .session
+                .as_ref()
+                .is_none_or(|own| *own == place.session))
+    }
+
+    /// All that the filters leave.
+    fn responses(&self, db: &Connection, places: &mut Workplaces) -> Result<Vec<Stored>> {
+        let (mut found, mut failure) = (Vec::new(), Ok(()));
+        let mut visit = |response: Stored| match self.wants(places, response.thread) {
+            Ok(wanted) => {
+                found.extend((wanted && self.time.contains(&response.at)).then_some(response))
+            }
+            Err(error) => failure = Err(error),
+        };
+        match &self.of_task {
+            Some(own) => own.iter().copied().for_each(visit),
+            None => rows::each(db, &Scope::new(&self.roots), self.time.clone(), &mut visit)?,
+        }
+        failure.map(|()| found)
     }
 
     fn sums<'a>(&self, db: &Connection, list: &'a PriceList) -> Result<Sums<'a>> {
@@ -211,7 +312,14 @@ impl Query<'_> {
                 ..Tally::default()
             };
             for response in span::responses(db, task.span, &self.roots)? {
-                if self.time.contains(&response.at) && self.wants(&mut places, response.thread)? {
+                let is_asked = self
+                    .of_task
+                    .as_ref()
+                    .is_none_or(|own| own.iter().any(|known| known.key == response.key));
+                if is_asked
+                    && self.time.contains(&response.at)
+                    && self.wants(&mut places, response.thread)?
+                {
                     row.add(&list.charge(&response), list.name(response.model));
                 }
             }

@@ -72,6 +72,9 @@ pub fn read(core: &Core, db: &Connection, span: SpanId) -> Result<SpanUsage> {
     for response in &responses {
         let (place, sum) = (places.of(response.thread)?, list.charge(response));
         total.add(&sum);
+        usage
+            .rebuilds
+            .extend(list.rebuild(response, &place.session));
         sessions.insert(place.session.clone());
         let (main, all) = votes.entry(response.model).or_default();
         (*main, *all) = (
@@ -161,7 +164,7 @@ pub(super) fn responses(db: &Connection, span: SpanId, roots: &[Root]) -> Result
 fn won(db: &Connection, claim: &Claim, roots: &[Root]) -> Result<Vec<Stored>> {
     let mut in_time = Vec::new();
     let time = claim.start()..claim.end().saturating_add(1);
-    rows::each(db, Scope::new(roots).sql(), time, |response| {
+    rows::each(db, &Scope::new(roots), time, |response| {
         in_time.push(response)
     })?;
     let (mut covered, mut places) = (Vec::new(), Workplaces::new(db));

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use lab_agents::activity::{Classes, Marker, StepKind};
-use lab_agents::transcripts::facts::{Call, DAY, Millis, now};
+use lab_agents::transcripts::facts::{Call, DAY, MINUTE, Millis, now, step_word};
 use lab_agents::transcripts::{Interest, Watched};
 use lab_protocol::usage::Folder;
 use lab_protocol::{Context, Error, Project, Result};
@@ -14,8 +14,11 @@ use super::SpanId;
 use super::anchor::{self, Command, LATENESS, Nearby};
 use super::claim::{Anchor, Claim};
 use crate::core::store::Connection;
-use crate::usage::roots;
-use crate::usage::rows::{self, COUNTED, Stored};
+use crate::usage::rows::{self, Scope, Stored};
+use crate::usage::{packs, roots};
+
+/// How long before or after a command a call that is known only by its words may begin or end.
+const RUNNING: Millis = 10 * MINUTE;
 
 pub struct Task {
     pub span: SpanId,
@@ -114,6 +117,7 @@ pub fn interest(db: &Connection, since: Millis) -> Result<Interest> {
         db.query_row("SELECT min(opened) FROM usage_spans", [], |row| row.get(0))?;
     Ok(Interest {
         since: first.unwrap_or_else(now) - DAY,
+        explains: false,
         tasks,
     })
 }
@@ -177,9 +181,23 @@ pub fn claim(db: &Connection, span: SpanId) -> Result<Claim> {
             session,
             response: None,
         };
-        if !tool_use_id.map_or(Ok(false), |id| anchor_by_id(db, &id, &mut anchor))?
-            && let Some(session) = anchor.session.clone()
+        let named = match tool_use_id
+            .map(|id| response_of(db, &id))
+            .transpose()?
+            .flatten()
         {
+            None if anchor.session.is_none() => {
+                running_call(db, &step_word(kind, Some(&task)), ran)?
+            }
+            by_id => by_id,
+        };
+        // The tool call also tells the session, which an MCP server may have wrong.
+        if let Some(response) = named {
+            (anchor.response, anchor.session) = (
+                Some((response.key, response.at)),
+                Some(rows::thread(db, response.thread)?.session),
+            );
+        } else if let Some(session) = anchor.session.clone() {
             if !by_session.contains_key(&session) {
                 by_session.insert(
                     session.clone(),
@@ -210,45 +228,74 @@ pub fn claim(db: &Connection, span: SpanId) -> Result<Claim> {
     })
 }
 
-/// The tool call also tells the session, which an MCP server may have wrong.
-fn anchor_by_id(db: &Connection, id: &str, anchor: &mut Anchor) -> Result<bool> {
-    let mut query = db.prepare_cached(
-        "SELECT r.key, r.at, t.session FROM usage_calls c
-         JOIN usage_responses r ON r.key = c.response AND r.root = c.root JOIN usage_threads t ON t.id = r.thread
-         WHERE c.key = ? ORDER BY r.at DESC",
-    )?;
-    let found = query
-        .query_row([Call::key_of(id)], |row| row.try_into())
+fn response_of(db: &Connection, call: &str) -> Result<Option<Stored>> {
+    let mut query =
+        db.prepare_cached("SELECT response FROM usage_calls WHERE key = ? AND response NOT NULL")?;
+    let key = query
+        .query_row([Call::key_of(call)], |row| row.get(0))
         .optional()?;
-    let Some((key, at, session)) = found else {
-        return Ok(false);
-    };
-    (anchor.response, anchor.session) = (Some((key, at)), Some(session));
-    Ok(true)
+    Ok(key
+        .map(|key| packs::copies(db, key))
+        .transpose()?
+        .and_then(|copies| copies.into_iter().max_by_key(|copy| copy.at)))
+}
+
+/// Some clients tell a command nothing of its session. The response whose call named it, and was running, does.
+fn running_call(db: &Connection, step: &str, ran: Millis) -> Result<Option<Stored>> {
+    let mut query = db.prepare_cached(
+        "SELECT response FROM usage_calls INDEXED BY usage_calls_with_steps WHERE steps <> '' AND response NOT NULL
+            AND coalesce(ended, 1 << 62) >= ?1 AND (ended IS NULL OR ended < ?1 + ?2) AND instr(steps, ?3) AND NOT stopped",
+    )?;
+    let mut found = Vec::new();
+    for key in query.query_map(params![ran, RUNNING, step], |row| row.get(0))? {
+        found.extend(
+            packs::copies(db, key?)?
+                .into_iter()
+                .filter(|response| (ran - RUNNING..=ran).contains(&response.at)),
+        );
+    }
+    Ok(found.into_iter().max_by_key(|response| response.at))
 }
 
 /// A session's responses from which a command that ran in `time` may have come, in order of time.
 fn responses_around(db: &Connection, session: &str, time: &Range<Millis>) -> Result<Vec<Nearby>> {
-    let mut query = db.prepare_cached(&format!(
-        "SELECT r.key, r.at, r.thread, coalesce(c.classes, 0), coalesce(c.steps, ''), c.ended
-         FROM usage_responses r LEFT JOIN usage_calls c ON c.response = r.key AND c.root = r.root
-         WHERE r.id >= ? AND r.id < ? AND {COUNTED} AND r.thread IN (SELECT id FROM usage_threads WHERE session = ?)
-         ORDER BY r.at, r.key"
-    ))?;
-    let (ids, mut nearby) = (
-        rows::ids(&(time.start - DAY..time.end + LATENESS)),
-        Vec::new(),
-    );
-    for row in query.query_map(params![ids.start, ids.end, session], |row| row.try_into())? {
-        let (response, at, thread, classes, steps, ended) = row?;
-        nearby.push(Nearby {
-            response,
+    let (threads, mut own, mut nearby) = (rows::threads_of(db, session)?, Vec::new(), Vec::new());
+    if !threads.is_empty() {
+        rows::each(
+            db,
+            &Scope::new(&roots::all(db)?),
+            time.start - DAY..time.end + LATENESS,
+            |response| {
+                own.extend(threads.contains_key(&response.thread).then_some(response));
+            },
+        )?;
+    }
+    own.sort_by_key(|response| (response.at, response.key));
+    let mut query = db.prepare_cached(
+        "SELECT classes, steps, ended FROM usage_calls WHERE response = ? AND root = ?",
+    )?;
+    for Stored {
+        key,
+        at,
+        thread,
+        root,
+        ..
+    } in own
+    {
+        let mut calls: Vec<(_, String, _)> = query
+            .query_map([key, root], |row| row.try_into())?
+            .collect::<Result<_, _>>()?;
+        if calls.is_empty() {
+            calls.push(Default::default());
+        }
+        nearby.extend(calls.into_iter().map(|(classes, steps, ended)| Nearby {
+            response: key,
             at,
             thread,
             classes: Classes::from_bits(classes),
             steps,
             ended,
-        });
+        }));
     }
     Ok(nearby)
 }
