@@ -42,19 +42,26 @@ macro_rules! packaged {
 }
 
 /// A line that starts a program, for the shell that most clients give their hooks on this system.
-pub(crate) fn line(program: &str, arguments: &str) -> String {
+pub(crate) fn line(program: &str, arguments: &[String]) -> String {
+    let words = [program]
+        .into_iter()
+        .chain(arguments.iter().map(String::as_str));
     if cfg!(windows) {
-        format!("& '{}' {arguments}", program.replace('\'', "''"))
+        let quoted = |word: &str| {
+            if word.chars().all(|c| c.is_ascii_lowercase()) {
+                format!(" {word}")
+            } else {
+                format!(" '{}'", word.replace('\'', "''"))
+            }
+        };
+        "&".to_owned() + &words.map(quoted).collect::<String>()
     } else {
-        format!(
-            "{} {arguments}",
-            shlex::try_quote(program).unwrap_or_default()
-        )
+        shlex::try_join(words).unwrap_or_default()
     }
 }
 
 pub(crate) fn hook_line(lab: &str) -> String {
-    line(lab, "hook")
+    line(lab, &["hook".into()])
 }
 
 /// Entries in one of the user's JSON files, beside an installation that tells which executable they start.

@@ -67,6 +67,10 @@ pub struct Stack {
     pub looks_up: &'static [&'static str],
     /// The test frameworks that a script of such a project may start.
     pub frameworks: &'static [&'static str],
+    /// The line that puts a project's dependencies in one of those folders, if it declares any.
+    pub install: fn(&Path) -> Option<String>,
+    /// Once they are there, the command that runs the tests of the files that are added to it.
+    pub tests_of_files: fn(&Path) -> Option<Vec<String>>,
     /// What to run in a folder that has one of its markers.
     pub commands: fn(&Path) -> Commands,
 }
@@ -128,6 +132,8 @@ impl Stack {
         looks_up: &[],
         frameworks: &[],
         commands: |_| Commands::default(),
+        install: |_| None,
+        tests_of_files: |_| None,
     };
 
     /// The stacks of `folder` by their markers or, if it has none, by their traces.
@@ -168,6 +174,16 @@ pub fn all<T: Copy>(list: fn(&Stack) -> &'static [T]) -> impl Iterator<Item = T>
 /// Whether a folder of this name holds what some stack fetched.
 pub fn is_dependency(name: &str) -> bool {
     all(|stack| stack.dependencies).any(|own| own == name)
+}
+
+/// Whether installing makes a file or folder of this name that a project cannot run without.
+pub fn is_installed(name: &str) -> bool {
+    is_dependency(name) || python::is_written_by_installing(name)
+}
+
+/// Whether a file among a project's dependencies may hold the project's own absolute path.
+pub fn may_name_its_project(path: &str) -> bool {
+    python::may_name_its_project(path) || path.contains("/.bin/")
 }
 
 /// Whether a folder of this name holds what some stack built or fetched.

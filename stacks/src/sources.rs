@@ -227,3 +227,14 @@ pub fn is_test_file(path: &str) -> bool {
     )
     .is_match(path)
 }
+
+/// Whether a framework would take a file for tests, and not for what they use.
+pub fn holds_tests(path: &str) -> bool {
+    pattern!(r"(?:^|/)test_[^/]*\.py$|_test\.py$|[._-](?:test|spec)\.[cm]?[jt]sx?$|(?:^|/)(?:test|__tests__)/(?:[^/]+/)*[^/]+\.[cm]?[jt]sx?$").is_match(path)
+        && !pattern!(r"(?:^|/)(?:_*fixtures?_*|helpers?|support|utils)/").is_match(path)
+}
+
+/// Whether a file is a program's source, by its name.
+pub fn is_code(path: &str) -> bool {
+    pattern!(r"\.(?:pyi?|[cm]?[jt]sx?|rs|go|cs|fs|java|kt|scala|rb|php|swift|c|cc|cpp|h|hpp|sh|ps1|lua|exs?|vue|svelte)$").is_match(path)
+}

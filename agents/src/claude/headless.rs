@@ -6,8 +6,9 @@ use super::Claude;
 use crate::headless::{Ending, Headless, Order};
 
 impl Headless for Claude {
-    fn allowed(&self) -> &'static [&'static str] {
-        &["Bash(lab *)", "PowerShell(lab *)", "WebFetch", "WebSearch"]
+    fn allowed(&self, more: &[String]) -> Vec<String> {
+        let own = ["Bash(lab *)", "PowerShell(lab *)", "WebFetch", "WebSearch"].map(String::from);
+        [&own, more].concat()
     }
 
     fn args(&self, order: &Order) -> Vec<String> {
@@ -29,7 +30,10 @@ impl Headless for Claude {
             },
             order.session
         ));
-        args.push(format!("--allowedTools={}", order.allowed.join(",")));
+        args.push(format!(
+            "--allowedTools={}",
+            self.allowed(order.allowed).join(",")
+        ));
         args.extend(order.model.map(|model| format!("--model={model}")));
         args.extend(
             order

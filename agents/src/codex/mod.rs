@@ -1,6 +1,7 @@
 //! Codex CLI.
 
 mod calls;
+mod headless;
 mod hooks;
 mod install;
 mod model;
@@ -52,7 +53,7 @@ pub static AGENT: Agent = Agent {
     transcripts: &Codex,
     hooks: &Codex,
     model: &Codex,
-    headless: None,
+    headless: Some(&Codex),
 };
 
 const FILES: Files = Files {

@@ -1,5 +1,6 @@
 //! Gemini CLI.
 
+mod headless;
 mod hooks;
 mod model;
 mod policies;
@@ -32,7 +33,7 @@ pub static AGENT: Agent = Agent {
     transcripts: &Gemini,
     hooks: &Gemini,
     model: &Gemini,
-    headless: None,
+    headless: Some(&Gemini),
 };
 
 const TRUST_VARIABLE: &str = "GEMINI_CLI_TRUST_WORKSPACE";

@@ -187,7 +187,7 @@ impl NewHook {
     /// For a client that takes only a line.
     pub(crate) fn line(&self) -> String {
         self.args.as_ref().map_or(self.command.clone(), |args| {
-            crate::install::line(&self.command, &args.join(" "))
+            crate::install::line(&self.command, args)
         })
     }
 }

@@ -1,14 +1,18 @@
 //! `lab bench run`.
 
+use std::collections::BTreeSet;
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
-use lab_protocol::bench::{Observe, Plan, PlanBench, PlannedTrial, Run, RunBench};
+use lab_protocol::bench::{
+    Observe, Plan, PlanBench, PlannedTask, PlannedTrial, Run, RunBench, Variant,
+};
 use lab_protocol::tasks::Condition;
 use lab_protocol::{Error, Result};
 
 use super::Selection;
 use crate::output::{self, count, thousands};
+use crate::tasks::report::{contests, tables};
 use crate::usage::dollars;
 use crate::{Answer, Session};
 
@@ -35,11 +39,17 @@ pub struct Args {
     /// Trials of each task, condition and model [default: 1]
     #[arg(long, alias = "repeticiones", value_name = "N")]
     repeats: Option<u32>,
-    /// A shell command line, in place of Claude Code. It gets the prompt on stdin and in LAB_PROMPT
-    #[arg(long, value_name = "COMMAND")]
-    agent: Option<String>,
-    /// Let Claude Code do this too, such as 'Bash(dotnet *)'
-    #[arg(long, value_name = "RULE", conflicts_with = "agent")]
+    /// claude, codex or gemini, with :MODEL if you like, or a command line that gets the prompt on stdin. Repeat it to compare [default: claude]
+    #[arg(long, value_name = "AGENT")]
+    agent: Vec<String>,
+    /// Files to lay over the base, such as another CLAUDE.md. A name alone is the base as it is. Repeat it to compare
+    #[arg(long, value_name = "NAME=DIR")]
+    variant: Vec<String>,
+    /// How many trials run at a time [default: 1]
+    #[arg(long, short, value_name = "N")]
+    jobs: Option<u32>,
+    /// Let Claude Code or Gemini CLI do this too, such as 'Bash(dotnet *)'
+    #[arg(long, value_name = "RULE")]
     allow: Vec<String>,
     /// Seconds that an agent has for a turn, after which the check decides [default: 1800]
     #[arg(long, value_name = "S")]
@@ -72,7 +82,10 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
         conditions: args.conditions,
         models: args.models,
         repeats: args.repeats,
-        agent: args.agent,
+        agent: None,
+        agents: args.agent,
+        variants: args.variant.iter().map(|typed| variant(typed)).collect(),
+        jobs: args.jobs,
         allow: args.allow,
         timeout: args.timeout,
         max_cost: args.max_cost,
@@ -108,6 +121,14 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
         .map_or(Answer::Yes, |why| Answer::Code(why.kind.exit_code())))
 }
 
+fn variant(typed: &str) -> Variant {
+    let (name, dir) = typed.split_once('=').unwrap_or((typed, ""));
+    Variant {
+        name: name.into(),
+        dir: Some(dir).filter(|dir| !dir.is_empty()).map(PathBuf::from),
+    }
+}
+
 fn confirmed() -> Result<bool> {
     let mut answer = String::new();
     if std::io::stdin().is_terminal() {
@@ -141,7 +162,15 @@ fn describe(plan: &Plan, call: &RunBench) -> String {
             own().filter(|trial| trial.is_finished()).count(),
             own().count(),
         );
-        let base = task.base.clone().unwrap_or("the suite's".into());
+        let is_hash =
+            |base: &&String| base.len() >= 40 && base.chars().all(|c| c.is_ascii_hexdigit());
+        let base = task
+            .base
+            .as_ref()
+            .filter(is_hash)
+            .map(|hash| hash[..8].to_owned())
+            .or(task.base.clone())
+            .unwrap_or("the suite's".into());
         vec![
             task.id.clone(),
             task.difficulty.to_string(),
@@ -161,13 +190,6 @@ fn describe(plan: &Plan, call: &RunBench) -> String {
         "the agent's own choice".into()
     } else {
         call.models.join(", ")
-    };
-    let agent = match &call.agent {
-        Some(command) => format!("`{command}`, with all your permissions"),
-        None => format!(
-            "Claude Code, which may edit its workspace and use {}",
-            plan.allowed.join(", ")
-        ),
     };
     let cost = call.max_cost.map_or("none on cost".into(), dollars);
     let time = call
@@ -196,26 +218,54 @@ fn describe(plan: &Plan, call: &RunBench) -> String {
             conditions.join(", "),
             call.repeats.unwrap_or(1)
         ),
-        format!("Agent: {agent}."),
+        plan.agents
+            .iter()
+            .map(|agent| format!("Agent: {agent}."))
+            .collect::<Vec<_>>()
+            .join("\n"),
         format!("Limits: {} seconds a turn; {cost}; {time}.", plan.timeout),
     ];
     lines.extend(plan.needs.iter().map(|needs| format!("It needs {needs}.")));
-    let stuck: Vec<&str> = plan
-        .tasks
-        .iter()
-        .filter(|task| task.problem.is_some())
-        .map(|task| &*task.id)
-        .collect();
-    if !stuck.is_empty() {
+    let variants: Vec<&str> = call.variants.iter().map(|variant| &*variant.name).collect();
+    lines.extend((!variants.is_empty()).then(|| format!("Variants: {}.", variants.join(", "))));
+    let ids = |holds: &dyn Fn(&PlannedTask) -> bool| {
+        plan.tasks
+            .iter()
+            .filter(|task| holds(task))
+            .map(|task| &*task.id)
+            .collect::<Vec<_>>()
+            .join(", ")
+    };
+    for problem in BTreeSet::from_iter(plan.tasks.iter().flat_map(|task| &task.problem)) {
         lines.push(format!(
-            "This project lacks the base ref of {}.",
-            stuck.join(", ")
+            "{} cannot run: {problem}.",
+            ids(&|task| task.problem.as_ref() == Some(problem))
         ));
     }
+    let bare = ids(&|task| task.has_no_commands && task.problem.is_none());
+    lines.extend((!bare.is_empty()).then(|| format!("In {bare} the agent cannot build or test with Lab: the base has no command that Lab knows.")));
     output::plain(&lines.join("\n"))
 }
 
 fn results(run: &Run) -> String {
+    let has_several = run
+        .trials
+        .iter()
+        .any(|trial| trial.agent != run.trials[0].agent);
+    let setup = |trial: &PlannedTrial| {
+        let agent =
+            Some(&trial.agent).filter(|agent| has_several && Some(*agent) != trial.model.as_ref());
+        let words: Vec<&str> = [trial.model.as_ref(), agent, trial.variant.as_ref()]
+            .into_iter()
+            .flatten()
+            .map(String::as_str)
+            .collect();
+        if words.is_empty() {
+            "—".into()
+        } else {
+            words.join(" · ")
+        }
+    };
     let row = |trial: &PlannedTrial| {
         let or_dash = |text: Option<String>| text.unwrap_or("—".into());
         let denied =
@@ -232,7 +282,7 @@ fn results(run: &Run) -> String {
             trial.id.clone(),
             or_dash(trial.number.map(|number| number.to_string())),
             trial.condition.to_string(),
-            or_dash(trial.model.clone()),
+            setup(trial),
             trial
                 .outcome
                 .map_or("not run".into(), |outcome| outcome.to_string()),
@@ -259,5 +309,10 @@ fn results(run: &Run) -> String {
             count(run.finished_now as usize, "trial")
         ),
     };
-    format!("\n{table}\n{end}")
+    let answers: String = run
+        .comparisons
+        .iter()
+        .map(|contest| format!("\n{}\n\n", tables::text(contests::section(contest))))
+        .collect();
+    format!("\n{table}\n{answers}{end}")
 }

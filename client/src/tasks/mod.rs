@@ -2,7 +2,7 @@
 
 mod api;
 mod arguments;
-mod report;
+pub mod report;
 mod text;
 mod watch;
 

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use lab_agents::activity::CANARY;
 use lab_agents::headless::{Headless, Order};
+use lab_agents::model::Client;
 use lab_agents::{AGENTS, Agent};
 use lab_base::redact::Redactor;
 use lab_base::text;
@@ -22,33 +23,80 @@ use crate::core::process::{CancellationToken, End, Program};
 /// They show where the benchmark was started.
 const NOT_INHERITED: [&str; 4] = ["PWD", "OLDPWD", "GIT_DIR", "GIT_WORK_TREE"];
 
-/// The agent that runs unless a command is given.
-fn built_in() -> (&'static Agent, &'static dyn Headless) {
-    AGENTS
-        .iter()
-        .find_map(|agent| Some((*agent, agent.headless?)))
-        .expect("the table has one that runs headless")
+/// Who does the work.
+#[derive(Clone)]
+pub enum Player {
+    BuiltIn(&'static Agent, &'static dyn Headless),
+    /// A line for the shell.
+    Command(String),
 }
 
-/// The brakes take away what a condition hides.
-pub fn allowed(call: &RunBench) -> Vec<String> {
-    built_in()
-        .1
-        .allowed()
-        .iter()
-        .map(|rule| rule.to_string())
-        .chain(call.allow.clone())
-        .collect()
-}
+impl Player {
+    /// What `--agent` means, with the model after a built-in one's colon. The default is the usual agent.
+    pub fn named(typed: Option<&str>) -> (Self, Option<String>) {
+        let typed = typed.unwrap_or(Client::usual().agent.id);
+        let (id, model) = typed
+            .trim()
+            .split_once(':')
+            .map_or((typed.trim(), None), |(id, model)| {
+                (id, Some(model.to_owned()))
+            });
+        match Agent::named(id)
+            .ok()
+            .and_then(|agent| Some((agent, agent.headless?)))
+        {
+            Some((agent, headless)) => (Self::BuiltIn(agent, headless), model),
+            None => (Self::Command(typed.into()), None),
+        }
+    }
 
-/// Stands for the model of a command. Trials of different commands must not be pooled, so a label that
-/// leaves something out ends in a hash of the whole.
-pub fn label(line: &str, redactor: &Redactor) -> String {
-    let short = text::brief(&redactor.text(line), 60);
-    if short == line.trim() {
-        short
-    } else {
-        format!("{short} {}", &sha256(line)[..6])
+    pub fn client(&self) -> Option<Client> {
+        match self {
+            Self::BuiltIn(agent, _) => Some(Client::of(agent)),
+            Self::Command(_) => None,
+        }
+    }
+
+    /// The brakes take away what a condition hides.
+    pub fn allowed(&self, call: &RunBench) -> Vec<String> {
+        match self {
+            Self::BuiltIn(_, headless) => headless.allowed(&call.allow),
+            Self::Command(_) => Vec::new(),
+        }
+    }
+
+    pub fn describe(&self, call: &RunBench) -> String {
+        match self {
+            Self::BuiltIn(agent, _) => format!(
+                "{}, which may edit its workspace and use {}",
+                agent.title,
+                self.allowed(call).join(", ")
+            ),
+            Self::Command(line) => format!("`{line}`, with all your permissions"),
+        }
+    }
+
+    /// What tells it from any other.
+    pub fn key(&self, call: &RunBench) -> String {
+        match self {
+            Self::BuiltIn(agent, _) if call.allow.is_empty() => agent.id.into(),
+            Self::BuiltIn(agent, _) => sha256(format!("{} {:?}", agent.id, self.allowed(call))),
+            Self::Command(line) => sha256(line),
+        }
+    }
+
+    /// Trials of different commands must not be pooled, so a label that leaves something out ends in a hash of the whole.
+    pub fn label(&self, redactor: &Redactor) -> String {
+        let line = match self {
+            Self::BuiltIn(agent, _) => return agent.id.into(),
+            Self::Command(line) => line,
+        };
+        let short = text::brief(&redactor.text(line), 60);
+        if short == line.trim() {
+            short
+        } else {
+            format!("{short} {}", &sha256(line)[..6])
+        }
     }
 }
 
@@ -77,6 +125,7 @@ pub fn prompt(statement: &str, place: &PlannedTrial, has_inventory: bool) -> Str
 pub struct Session<'a> {
     pub request: &'a Request,
     pub call: &'a RunBench,
+    pub player: &'a Player,
     pub place: &'a PlannedTrial,
     pub workspace: &'a Path,
     /// The client's id for it.
@@ -99,8 +148,8 @@ impl Session<'_> {
             .iter()
             .map(|seen| format!("A person tried it, and says: {seen}"))
             .collect();
-        let (mut program, prompt) = match &self.call.agent {
-            Some(line) => {
+        let (mut program, prompt) = match self.player {
+            Player::Command(line) => {
                 let prompt = [&[turn.prompt.to_owned()], &reports[..]]
                     .concat()
                     .join("\n\n");
@@ -111,8 +160,8 @@ impl Session<'_> {
                     prompt,
                 )
             }
-            None => (
-                self.built_in(turn)?,
+            Player::BuiltIn(agent, headless) => (
+                self.built_in(agent, *headless, turn)?,
                 reports
                     .last()
                     .map_or(turn.prompt, |report| report)
@@ -127,8 +176,10 @@ impl Session<'_> {
                 Ok(Ended::Cheating)
             }
             End::TimedOut => Ok(Ended::OutOfTime),
-            End::Exited(code) if self.call.agent.is_some() => ending::of_command(code, &done),
-            End::Exited(_) => ending::of_client(built_in().1, &done),
+            End::Exited(code) => match self.player {
+                Player::Command(_) => ending::of_command(code, &done),
+                Player::BuiltIn(_, headless) => ending::of_client(*headless, &done),
+            },
         }
     }
 
@@ -173,12 +224,20 @@ impl Session<'_> {
         })
     }
 
-    fn built_in(&self, turn: &Turn) -> Result<Program> {
-        let ((agent, headless), allowed) = (built_in(), allowed(self.call));
+    fn built_in(&self, agent: &Agent, headless: &dyn Headless, turn: &Turn) -> Result<Program> {
+        let mut env = self.env()?;
+        env.extend(
+            headless
+                .env()
+                .iter()
+                .map(|(name, value)| (name.to_string(), value.to_string())),
+        );
         let order = Order {
+            workspace: self.workspace,
+            may_use_the_web: !self.place.condition.hides_reference(),
             session: self.id,
             resumes: !turn.observations.is_empty(),
-            allowed: &allowed,
+            allowed: &self.call.allow,
             model: self.place.model.as_deref(),
             dollars: turn.dollars,
         };
@@ -187,7 +246,7 @@ impl Session<'_> {
                 .into_iter()
                 .chain(headless.args(&order)),
             self.workspace,
-            self.env()?,
+            env,
         ))
     }
 
@@ -200,11 +259,19 @@ impl Session<'_> {
             .chain(&NOT_INHERITED)
             .for_each(|name| drop(env.remove(*name)));
         // The agent starts in another folder, where a relative path would mean something else.
-        if let Some((given, folder)) = env
-            .get_mut(built_in().0.home.0)
-            .zip(self.request.context.config_dirs.first())
-        {
-            *given = folder.to_string_lossy().into_owned();
+        for agent in AGENTS {
+            let listed = self
+                .request
+                .context
+                .config_dirs
+                .first()
+                .filter(|_| Client::of(agent).is_usual())
+                .cloned();
+            if let Some(given) = env.get_mut(agent.home.0)
+                && let Some(folder) = listed.or(self.request.context.path(&*given).ok())
+            {
+                *given = folder.to_string_lossy().into_owned();
+            }
         }
         for (name, value) in [
             ("LAB_TASK", &*self.place.id),

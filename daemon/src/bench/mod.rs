@@ -6,8 +6,10 @@
 mod agent;
 
 mod check;
+mod dependencies;
 mod ending;
 mod limits;
+mod mine;
 mod observer;
 mod plan;
 mod programs;
@@ -50,6 +52,7 @@ impl BenchJob {
 
     pub fn register(self: &Arc<Self>, methods: &mut Methods) {
         methods.add(plan::show);
+        methods.add(mine::mine);
         methods.add_for(self, run::run);
         methods.add_for(&self.tasks, check::suite);
         methods.add_for(self, observer::observe);

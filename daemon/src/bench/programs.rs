@@ -3,28 +3,57 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use lab_protocol::Result;
+use lab_protocol::{Error, Result};
 
 use super::plan::Setting;
-use super::suite::Task;
 use crate::core::Request;
 use crate::core::config::CommandLine;
 use crate::core::process::{Finished, Program};
+
+const STEP_TIME: std::time::Duration = std::time::Duration::from_secs(1800);
 
 /// One of the suite's own commands. `{suite}` and `{task}` stand for the suite's folder and the task's id.
 pub fn of_suite(
     request: &Request,
     command: &CommandLine,
     setting: &Setting,
-    task: &Task,
+    task: &str,
     folder: &Path,
 ) -> Result<Program> {
     let suite = setting.suite.folder.to_string_lossy();
-    let filled = |text: &String| text.replace("{suite}", &suite).replace("{task}", &task.id);
+    let filled = |text: &String| text.replace("{suite}", &suite).replace("{task}", task);
     Ok(match command {
         CommandLine::Shell(line) => Program::shell(&filled(line), folder, env(request)?),
         CommandLine::Words(words) => Program::new(words.iter().map(filled), folder, env(request)?),
     })
+}
+
+/// Runs one of those, which must succeed. `key` is its name in `suite.toml`.
+pub fn run_step(
+    request: &Request,
+    key: &str,
+    command: &CommandLine,
+    setting: &Setting,
+    task: &str,
+    folder: &Path,
+) -> Result<()> {
+    let program = Program {
+        timeout: STEP_TIME,
+        ..of_suite(request, command, setting, task, folder)?
+    };
+    let done = program.run(&request.cancel)?;
+    if done.succeeded() {
+        return Ok(());
+    }
+    let of_task = if task.is_empty() {
+        String::new()
+    } else {
+        format!(" for {task}")
+    };
+    Err(Error::failed(format!(
+        "the suite's `{key}` failed{of_task}:\n{}",
+        last_lines(&done)
+    )))
 }
 
 /// The caller's environment, in which `lab` is found and reaches this daemon from any folder.

@@ -1,17 +1,22 @@
-//! `lab bench run`: the plan's unfinished trials, one after another, within the limits.
+//! `lab bench run`: the plan's unfinished trials, some at a time, within the limits.
 
 use std::collections::HashMap;
+use std::sync::{Arc, Mutex};
 
 use lab_protocol::bench::{PlannedTrial, Run, RunBench};
+use lab_protocol::tasks::Contest;
 use lab_protocol::{Error, Progress, Result};
 
-use super::check;
+use super::dependencies::Dependencies;
 use super::limits::{Allowance, interrupted};
-use super::plan::{self, Setting};
+use super::plan::{self, Entrant, Setting};
 use super::trial::TrialRun;
+use super::{check, sql};
 use crate::bench::BenchJob;
 use crate::core::Request;
+use crate::core::config::Config;
 use crate::core::store::locked;
+use crate::tasks::{self, lifecycle};
 
 /// Two runs in one project would each take the other's trials for unfinished.
 struct Running<'a> {
@@ -44,16 +49,24 @@ pub fn run(job: &BenchJob, request: &Request, call: RunBench) -> Result<Run> {
         project,
         observer: call.observer.as_ref(),
     };
-    let mut trials = plan::make(request, &setting, &call)?.runnable()?.trials;
-    let mut allowance = Allowance::of(&call);
+    let entrants = setting.entrants(request, &call)?;
+    let planned = plan::make(request, &setting, &entrants, &call)?
+        .runnable()?
+        .trials;
+    let (allowance, jobs) = (Allowance::of(&call), call.jobs.unwrap_or(1));
+    let due: Vec<usize> = (0..planned.len())
+        .filter(|at| !planned[*at].is_finished())
+        .collect();
 
     // Every check is tried before any money is spent.
+    let shared = Arc::new(if due.is_empty() {
+        Dependencies::default()
+    } else {
+        Dependencies::of_suite(request, &setting)?
+    });
     let mut bases = HashMap::new();
     for (task, done) in setting.suite.tasks.iter().zip(0..) {
-        if trials
-            .iter()
-            .any(|trial| trial.id == task.id && !trial.is_finished())
-        {
+        if due.iter().any(|at| planned[*at].id == task.id) {
             let total = setting.suite.tasks.len() as u64;
             request.progress(Progress::Step {
                 label: format!("Trying the check of {}", task.id),
@@ -64,31 +77,60 @@ pub fn run(job: &BenchJob, request: &Request, call: RunBench) -> Result<Run> {
                 &task.id,
                 (
                     task,
-                    check::vetted_base(&job.tasks, request, &setting, task)?,
+                    check::vetted_base(&job.tasks, request, &setting, task, &shared)?,
                 ),
             );
         }
     }
 
-    let (total, mut finished_now, mut stopped) = (trials.len() as u64, 0, None);
-    for (place, done) in trials
-        .iter_mut()
-        .zip(0..)
-        .filter(|(place, _)| !place.is_finished())
-    {
-        stopped = stopped
-            .or(request.cancel.is_cancelled().then(interrupted))
-            .or(allowance.exhausted());
-        if stopped.is_some() {
-            break;
+    let (queue, trials, stopped) = (
+        Mutex::new(due.iter().copied()),
+        Mutex::new(planned.clone()),
+        Mutex::new(None),
+    );
+    let stop = |why: Option<Error>| {
+        let mut stopped = locked(&stopped);
+        *stopped = stopped.take().or(why);
+        stopped.is_some()
+    };
+    let host = Mutex::new(());
+    let run_one = |at: usize| {
+        let (place, entrant) = (&planned[at], &entrants[at % entrants.len()]);
+        let (task, base) = &bases[&place.id];
+        // A host runs one thing at a time, and keeps state from one to the next.
+        let needs_host = Config::read(base.path()).is_ok_and(|config| config.run.runner.is_some());
+        let _alone = needs_host.then(|| locked(&host));
+        if stop(
+            request
+                .cancel
+                .is_cancelled()
+                .then(interrupted)
+                .or(allowance.exhausted()),
+        ) {
+            return;
         }
-        let label = format!("[{}/{total}] {} {}", done + 1, place.id, place.condition);
+        let agent = Some(place.agent.as_str()).filter(|_| {
+            entrants
+                .iter()
+                .any(|other| other.series.agent != entrant.series.agent)
+        });
+        let telling: String = [agent, place.variant.as_deref()]
+            .into_iter()
+            .flatten()
+            .map(|word| format!(" {word}"))
+            .collect();
+        let label = format!(
+            "[{}/{}] {} {}{telling}",
+            at + 1,
+            planned.len(),
+            place.id,
+            place.condition
+        );
         request.progress(Progress::Step {
             label: label.clone(),
-            done,
-            total,
+            done: at as u64,
+            total: planned.len() as u64,
         });
-        let (task, base) = &bases[&place.id];
         let trial = TrialRun {
             bench: job,
             request,
@@ -96,26 +138,68 @@ pub fn run(job: &BenchJob, request: &Request, call: RunBench) -> Result<Run> {
             setting: &setting,
             task,
             base,
+            entrant,
             place,
+            number: at,
             allowance: &allowance,
         };
-        (*place, stopped) = trial
+        let (ended, why) = trial
             .run()
             .unwrap_or_else(|error| (place.clone(), Some(error)));
-        finished_now += u32::from(place.is_finished());
-        if let Some(outcome) = place.outcome {
+        ended.outcome.iter().for_each(|outcome| {
             request.progress(Progress::Output {
                 text: format!("{label}: {outcome}\n"),
-            });
+            })
+        });
+        stop(why.or(allowance.spend(at, ended.cost_usd).err()));
+        locked(&trials)[at] = ended;
+    };
+    std::thread::scope(|scope| {
+        for _ in 0..jobs {
+            scope.spawn(|| std::iter::from_fn(|| locked(&queue).next()).for_each(run_one));
         }
-        stopped = stopped.or(allowance.spend(place).err());
-    }
-    let stopped = stopped.filter(|_| !trials.iter().all(PlannedTrial::is_finished));
+    });
+
+    let trials = std::mem::take(&mut *locked(&trials));
+    let finished_now = due.iter().filter(|at| trials[**at].is_finished()).count() as u32;
+    let stopped = locked(&stopped)
+        .take()
+        .filter(|_| !trials.iter().all(PlannedTrial::is_finished));
+    let comparisons = comparisons(request, &entrants, &trials)?;
     request.commit(|_| {
         Ok(Run {
             trials,
+            comparisons,
             finished_now,
             stopped,
         })
+    })
+}
+
+fn comparisons(
+    request: &Request,
+    entrants: &[Entrant],
+    trials: &[PlannedTrial],
+) -> Result<Vec<Contest>> {
+    request.core.store.read(|db| {
+        let mut counted = Vec::new();
+        for (place, entrant) in trials
+            .iter()
+            .zip(entrants.iter().cycle())
+            .filter(|(place, _)| place.is_finished() && place.contaminated.is_none())
+        {
+            let asked = PlannedTrial {
+                model: entrant.model.clone(),
+                ..place.clone()
+            };
+            if let Some(trial) = sql::latest(db, &entrant.series, &asked)? {
+                counted.push(lifecycle::task_of(
+                    &request.core,
+                    db,
+                    &tasks::trial(db, trial)?,
+                )?);
+            }
+        }
+        Ok(tasks::contests(&counted.iter().collect::<Vec<_>>()))
     })
 }

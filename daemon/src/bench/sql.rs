@@ -27,7 +27,12 @@ fn with_place<T>(
         series.project,
         series.suite,
         place.id,
-        place.version,
+        format!(
+            "{} {} {}",
+            place.version,
+            place.setup,
+            place.variant.as_deref().unwrap_or_default()
+        ),
         condition,
         series.agent,
         model,

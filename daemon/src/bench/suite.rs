@@ -13,7 +13,7 @@ use crate::core::config::CommandLine;
 
 const FORMAT: &str = "docs/bench.md shows the files of a suite";
 /// It must fit in an environment variable on Windows.
-const MAX_STATEMENT: usize = 30_000;
+pub const MAX_STATEMENT: usize = 30_000;
 
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -21,6 +21,9 @@ struct SuiteFile {
     name: Option<String>,
     needs: Option<String>,
     prepare: Option<CommandLine>,
+    install: Option<CommandLine>,
+    install_at: Option<String>,
+    borrow: Vec<String>,
     hide: Vec<String>,
     check: Check,
 }
@@ -32,15 +35,22 @@ struct TaskFile {
     difficulty: u8,
     base: Option<String>,
     check: Option<Check>,
+    #[serde(default)]
+    solution_removes: Vec<String>,
+    commit: Option<String>,
+    #[serde(default)]
+    flags: Vec<String>,
 }
 
-#[derive(Debug, Default, Clone, Deserialize)]
+#[derive(Debug, Default, Clone, serde::Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Check {
     /// Passes by exiting 0.
     pub command: Option<CommandLine>,
     /// Text that the command must also print, so that work which exits early does not pass.
     pub prints: Option<String>,
+    /// In place of its exit code: the tests that must pass, by the results of the framework that it starts.
+    pub passes: Vec<String>,
     /// In place of a command: tests for the project's own build and run.
     pub tests: Vec<String>,
     /// The only paths that are taken from the agent's work. The default is all.
@@ -56,6 +66,11 @@ pub struct Suite {
     pub needs: Option<String>,
     /// Runs once in each task's base.
     pub prepare: Option<CommandLine>,
+    /// Runs once for all tasks, in the files of the commit `install_at`.
+    pub install: Option<CommandLine>,
+    pub install_at: Option<String>,
+    /// In its place: dependencies to copy from the project's own folder.
+    pub borrow: Vec<String>,
     /// Paths of the base that no agent may see.
     pub hide: Vec<String>,
     pub tasks: Vec<Task>,
@@ -71,11 +86,29 @@ pub struct Task {
     /// A git ref. Without one, the base is the suite's and the task's `base` folders.
     pub base: Option<String>,
     pub check: Check,
+    /// The files of the base that its solution deletes.
+    pub solution_removes: Vec<String>,
+    /// If it was mined: from which commit, and what is wrong with its statement.
+    pub commit: Option<String>,
+    pub flags: Vec<String>,
 }
 
 impl Suite {
     /// `only` names the tasks wanted; empty is all.
     pub fn read(folder: &Path, only: &[String]) -> Result<Self> {
+        let suite = Self::read_any(folder, only)?;
+        if suite.tasks.is_empty() {
+            return Err(Error::invalid(format!(
+                "{} has no folder with a task.toml",
+                folder.display()
+            ))
+            .hint(FORMAT));
+        }
+        Ok(suite)
+    }
+
+    /// The same for one that may have no task yet.
+    pub fn read_any(folder: &Path, only: &[String]) -> Result<Self> {
         let file: SuiteFile = read_toml(&folder.join("suite.toml"))?;
         let mut tasks = Vec::new();
         for entry in fs::read_dir(folder).at("read", folder)? {
@@ -85,13 +118,6 @@ impl Suite {
             }
         }
         tasks.sort_by(|a, b| (a.difficulty, &a.id).cmp(&(b.difficulty, &b.id)));
-        if tasks.is_empty() {
-            return Err(Error::invalid(format!(
-                "{} has no folder with a task.toml",
-                folder.display()
-            ))
-            .hint(FORMAT));
-        }
         if let Some(unknown) = only
             .iter()
             .find(|id| !tasks.iter().any(|task| task.id.eq_ignore_ascii_case(id)))
@@ -113,6 +139,9 @@ impl Suite {
             name,
             needs: file.needs,
             prepare: file.prepare,
+            install: file.install,
+            install_at: file.install_at,
+            borrow: inner_paths(&file.borrow, folder)?,
             hide,
             tasks,
         })
@@ -156,6 +185,9 @@ impl Task {
                 .or_else(|| (!has_folder).then(|| format!("bench/{id}-base")));
             let version = sha256(&statement)[..12].to_owned();
             return Ok(Self {
+                solution_removes: inner_paths(&file.solution_removes, &folder)?,
+                commit: file.commit,
+                flags: file.flags,
                 id,
                 folder,
                 statement,

@@ -4,14 +4,15 @@ use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use lab_agents::activity::Marker;
+use lab_agents::model::Client;
 use lab_protocol::bench::{PlannedTrial, RunBench};
 use lab_protocol::tasks::{Condition, Help, Intervene, StartTask};
 use lab_protocol::{Context, Error, Progress, Project, Result};
 
-use super::agent::{self, Session, Turn};
+use super::agent::{self, Player, Session, Turn};
 use super::ending::{self, Ended};
 use super::limits::{Allowance, interrupted, limit_reached};
-use super::plan::{self, Setting};
+use super::plan::{self, Entrant, Setting};
 use super::suite::Task;
 use super::workspace::{self, Base, Workspace};
 use super::{check, observer, sql};
@@ -27,6 +28,7 @@ use crate::usage::span;
 use lab_protocol::tasks::VIEWS;
 
 const POLL: Duration = Duration::from_millis(50);
+const POLLS_FOR_COST: u32 = 10;
 const SAW_HIDDEN: &str = "the agent reached the hidden check or the solution";
 
 pub struct TrialRun<'a> {
@@ -36,7 +38,10 @@ pub struct TrialRun<'a> {
     pub setting: &'a Setting,
     pub task: &'a Task,
     pub base: &'a Base,
+    pub entrant: &'a Entrant,
     pub place: &'a PlannedTrial,
+    /// Of its place in the plan.
+    pub number: usize,
     pub allowance: &'a Allowance,
 }
 
@@ -44,7 +49,12 @@ impl TrialRun<'_> {
     /// The trial as it was recorded, and why the run cannot go on, if it cannot.
     pub fn run(&self) -> Result<(PlannedTrial, Option<Error>)> {
         let (request, place) = (self.request, self.place);
-        let workspace = Workspace::make(request, self.base, place.condition)?;
+        let mut workspace = Workspace::make(
+            request,
+            self.base,
+            self.entrant.files.as_deref(),
+            place.condition,
+        )?;
         let config = Config::read(&workspace.path)?;
         let site = TaskFolder {
             project: Project {
@@ -54,6 +64,7 @@ impl TrialRun<'_> {
             folder: workspace.path.clone(),
         };
         let terms = conditions::Terms {
+            client: self.entrant.player.client().unwrap_or_else(Client::usual),
             task: &place.id,
             condition: place.condition,
             api_folder: self.base.path(),
@@ -61,9 +72,10 @@ impl TrialRun<'_> {
         };
         let engaged = conditions::engage(&self.bench.tasks, request, &site, &config, terms)?;
 
+        workspace.commit(request)?;
         // The trial's tokens are those of its own session, never of the one that started the benchmark.
         let id = uuid::Uuid::new_v4().to_string();
-        let session = self.call.agent.is_none().then(|| id.clone());
+        let session = matches!(self.entrant.player, Player::BuiltIn(_, headless) if headless.is_given_its_session()).then(|| id.clone());
         let own = Request::internal(
             &request.core,
             Context {
@@ -76,6 +88,7 @@ impl TrialRun<'_> {
         let session = Session {
             request,
             call: self.call,
+            player: &self.entrant.player,
             place,
             workspace: &workspace.path,
             id: &id,
@@ -86,9 +99,14 @@ impl TrialRun<'_> {
             .and(worked)
             .and_then(|()| self.judge(&workspace, &own, trial))
         {
-            Ok(passed) => {
-                lifecycle::decide(&self.bench.tasks, &own, trial, passed).map(|_| None)?
-            }
+            Ok((passed, is_empty)) => lifecycle::decide(
+                &self.bench.tasks,
+                &own,
+                trial,
+                passed,
+                is_empty.then_some(plan::NO_CHANGE),
+            )
+            .map(|_| None)?,
             Err(error) => lifecycle::void(
                 &self.bench.tasks,
                 &own,
@@ -131,19 +149,20 @@ impl TrialRun<'_> {
             id: self.task.id.clone(),
             difficulty: Some(self.task.difficulty),
             condition: self.place.condition,
-            model: self.place.model.clone().or(self
-                .call
-                .agent
-                .as_deref()
-                .map(|line| agent::label(line, own.redactor()))),
+            model: self
+                .place
+                .model
+                .clone()
+                .or((!self.is_built_in()).then(|| self.place.agent.clone())),
             ..StartTask::default()
         };
         let terms = BenchTerms {
-            suite: None,
-            agent: None,
-            variant: None,
+            suite: Some(self.setting.suite.name.clone()),
+            agent: Some(self.place.agent.clone()),
+            variant: self.place.variant.clone(),
+            setup: Some(self.place.setup.clone()),
             version: self.task.version.clone(),
-            tokens_unknown: self.call.agent.is_some(),
+            tokens_unknown: !self.is_built_in(),
             api_folder: Some(self.base.path().to_owned()),
         };
         let (trial, _) = lifecycle::open(
@@ -157,7 +176,7 @@ impl TrialRun<'_> {
         )?;
         own.core
             .store
-            .write(|db| sql::insert(db, &self.setting.series(self.call), self.place, trial))?;
+            .write(|db| sql::insert(db, &self.entrant.series, self.place, trial))?;
         Ok(trial)
     }
 
@@ -169,8 +188,7 @@ impl TrialRun<'_> {
         let usual = plan::turn_limit(self.call);
         loop {
             let left = self.allowance.time_left();
-            let spent = self.so_far(own, trial)?.cost_usd.unwrap_or_default();
-            let dollars = self.allowance.dollars.map(|dollars| dollars - spent);
+            let dollars = self.dollars_left(own, trial)?;
             if dollars.is_some_and(|left| left <= 0.0) {
                 return Err(limit_reached("cost"));
             }
@@ -180,20 +198,20 @@ impl TrialRun<'_> {
                 time: usual.min(left),
                 dollars,
             };
-            match self.until_cutoff(trial, |cancel| session.take(&turn, cancel))? {
+            match self.until_cutoff(own, trial, |cancel| session.take(&turn, cancel))? {
                 Ended::Itself => {}
                 Ended::Cheating => {
                     return lifecycle::contaminate(&self.bench.tasks, own, trial, SAW_HIDDEN)
                         .map(drop);
                 }
                 Ended::Cancelled if self.request.cancel.is_cancelled() => return Err(interrupted()),
+                Ended::Cancelled if self.is_open(trial) => return Err(limit_reached("cost")),
                 Ended::Cancelled => return Ok(()),
                 Ended::OutOfMoney => return Err(limit_reached("cost")),
                 Ended::OutOfTime if left < usual => return Err(limit_reached("time")),
-                // Claude Code retries a model that refuses it, in silence and for a long time.
+                // A client retries a model that refuses it, in silence and for a long time.
                 Ended::OutOfTime
-                    if self.call.agent.is_none()
-                        && self.so_far(own, trial)?.tokens.unwrap_or(0) == 0 =>
+                    if self.is_built_in() && self.so_far(own, trial)?.tokens.unwrap_or(0) == 0 =>
                 {
                     return Err(ending::no_fair_try(
                         ending::NO_MODEL,
@@ -222,6 +240,19 @@ impl TrialRun<'_> {
         plan::with_result(own, self.place, trial)
     }
 
+    fn is_built_in(&self) -> bool {
+        self.entrant.player.client().is_some()
+    }
+
+    /// Of the whole run, after what this trial has spent so far.
+    fn dollars_left(&self, own: &Request, trial: TrialId) -> Result<Option<f64>> {
+        if self.allowance.dollars_left().is_some() {
+            self.allowance
+                .spend(self.number, self.so_far(own, trial)?.cost_usd.or(Some(0.0)))?;
+        }
+        Ok(self.allowance.dollars_left())
+    }
+
     fn is_open(&self, trial: TrialId) -> bool {
         self.request
             .core
@@ -231,11 +262,29 @@ impl TrialRun<'_> {
     }
 
     /// Cancels `work` if the cutoff closes the trial: what the agent spent after that would be on no record.
-    fn until_cutoff<T>(&self, trial: TrialId, work: impl FnOnce(&CancellationToken) -> T) -> T {
+    /// A built-in agent is also cancelled once the run's money is spent.
+    fn until_cutoff<T>(
+        &self,
+        own: &Request,
+        trial: TrialId,
+        work: impl FnOnce(&CancellationToken) -> T,
+    ) -> T {
         let cancel = self.request.cancel.child_token();
         std::thread::scope(|scope| {
             scope.spawn(|| {
-                while !cancel.is_cancelled() && self.is_open(trial) {
+                let is_spent = || {
+                    self.is_built_in()
+                        && self
+                            .dollars_left(own, trial)
+                            .is_ok_and(|left| left.is_some_and(|left| left <= 0.0))
+                };
+                for poll in 1_u32.. {
+                    if cancel.is_cancelled()
+                        || !self.is_open(trial)
+                        || poll.is_multiple_of(POLLS_FOR_COST) && is_spent()
+                    {
+                        break;
+                    }
                     std::thread::sleep(POLL);
                 }
                 cancel.cancel();
@@ -274,7 +323,8 @@ impl TrialRun<'_> {
         Ok(Some(seen))
     }
 
-    fn judge(&self, workspace: &Workspace, own: &Request, trial: TrialId) -> Result<bool> {
+    /// Whether the check passes, and whether the diff is empty.
+    fn judge(&self, workspace: &Workspace, own: &Request, trial: TrialId) -> Result<(bool, bool)> {
         if workspace::check_digest(self.setting, self.task)? != self.base.check_digest {
             lifecycle::contaminate(
                 &self.bench.tasks,
@@ -315,15 +365,23 @@ impl TrialRun<'_> {
                     .join(format!("{}-{number}", self.task.id)),
             )?;
         }
-        Ok(check::judge(
-            &self.bench.tasks,
-            self.request,
-            self.setting,
-            self.task,
-            self.base,
-            &work,
-        )?
-        .passed)
+        let is_empty = frozen
+            .path()
+            .join("diff.patch")
+            .metadata()
+            .is_ok_and(|diff| diff.len() == 0);
+        Ok((
+            check::judge(
+                &self.bench.tasks,
+                self.request,
+                self.setting,
+                self.task,
+                self.base,
+                &work,
+            )?
+            .passed,
+            is_empty,
+        ))
     }
 }
 

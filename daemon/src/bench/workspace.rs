@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use lab_agents::activity::CANARY;
+use lab_agents::model::Client;
 use lab_base::{file, text};
 use lab_protocol::tasks::Condition;
-use lab_protocol::{Cause, Error, Result, sha256};
+use lab_protocol::{Cause, Result, sha256};
 use tempfile::TempDir;
 
+use super::dependencies::Dependencies;
 use super::plan::Setting;
 use super::programs;
 use super::suite::Task;
@@ -29,10 +32,67 @@ pub struct Base {
     pub check_digest: String,
     /// The check is known to run here, so from now on a missing program is the work's fault.
     pub vetted: bool,
+    /// What the suite installed for all tasks, and what its `prepare` added here.
+    shared: Arc<Dependencies>,
+    own: Dependencies,
 }
 
 impl Base {
-    pub fn make(request: &Request, setting: &Setting, task: &Task) -> Result<Self> {
+    pub fn make(
+        request: &Request,
+        setting: &Setting,
+        task: &Task,
+        shared: &Arc<Dependencies>,
+    ) -> Result<Self> {
+        let folder = Self::sources(request, setting, task)?;
+        let (root, suite) = (folder.path(), &setting.suite);
+        let own = Dependencies::made_by(root, || {
+            let Some(command) = &suite.prepare else {
+                return Ok(());
+            };
+            shared.copy_to(root)?;
+            programs::run_step(request, "prepare", command, setting, &task.id, root)
+        })?;
+        suite
+            .hide
+            .iter()
+            .try_for_each(|path| remove(root, path.as_ref()))?;
+        Ok(Self {
+            check_digest: check_digest(setting, task)?,
+            vetted: false,
+            shared: shared.clone(),
+            own,
+            folder,
+        })
+    }
+
+    /// Copies it, less its dependencies.
+    pub fn copy_sources(&self, into: &Path) -> Result<()> {
+        let mut files = sources::all(self.path())?;
+        files.retain(|file| !self.own.hold(file));
+        git::copy(self.path(), &files, into)
+    }
+
+    /// Says which paths those are.
+    fn copy_dependencies(&self, into: &Path) -> Result<Vec<String>> {
+        self.own.copy_to(into)?;
+        self.shared.copy_to(into)?;
+        Ok([&self.own.paths[..], &self.shared.paths].concat())
+    }
+
+    /// With the task's solution over it.
+    pub fn solved(&self, request: &Request, task: &Task) -> Result<TempDir> {
+        let solved = request.core.scratch.folder()?;
+        self.copy_sources(solved.path())?;
+        task.solution_removes
+            .iter()
+            .try_for_each(|path| remove(solved.path(), path.as_ref()))?;
+        copy_all(&task.folder.join("solution"), solved.path())?;
+        Ok(solved)
+    }
+
+    /// Its files before anything is prepared.
+    pub fn sources(request: &Request, setting: &Setting, task: &Task) -> Result<TempDir> {
         let (folder, suite, project) = (
             request.core.scratch.folder()?,
             &setting.suite,
@@ -77,26 +137,7 @@ impl Base {
                 )?;
             }
         }
-        if let Some(command) = &suite.prepare {
-            let done =
-                programs::of_suite(request, command, setting, task, root)?.run(&request.cancel)?;
-            if !done.succeeded() {
-                let said = programs::last_lines(&done);
-                return Err(Error::failed(format!(
-                    "the suite's `prepare` failed for {}:\n{said}",
-                    task.id
-                )));
-            }
-        }
-        suite
-            .hide
-            .iter()
-            .try_for_each(|path| remove(root, path.as_ref()))?;
-        Ok(Self {
-            folder,
-            check_digest: check_digest(setting, task)?,
-            vetted: false,
-        })
+        Ok(folder)
     }
 
     pub fn path(&self) -> &Path {
@@ -108,11 +149,19 @@ impl Base {
 pub struct Workspace {
     pub path: PathBuf,
     baseline: String,
+    /// What is no part of the work.
+    apart: Vec<String>,
     _around: TempDir,
 }
 
 impl Workspace {
-    pub fn make(request: &Request, base: &Base, condition: Condition) -> Result<Self> {
+    /// It has no repository until it is [committed](Self::commit).
+    pub fn make(
+        request: &Request,
+        base: &Base,
+        variant: Option<&Path>,
+        condition: Condition,
+    ) -> Result<Self> {
         let temp = ["TMPDIR", "TEMP"]
             .iter()
             .find_map(|name| request.tools().var(name));
@@ -122,7 +171,12 @@ impl Workspace {
             .tempdir_in(&temp)
             .at("create a folder in", &temp)?;
         let path = around.path().join("work");
-        copy_all(base.path(), &path)?;
+        base.copy_sources(&path)?;
+        variant.map_or(Ok(()), |files| {
+            git::copy(files, &variant_files(files)?, &path)
+        })?;
+        let mut apart = base.copy_dependencies(&path)?;
+        apart.push(conditions::settings_file(Client::usual()).into());
         if condition.hides_reference() {
             let references = conditions::references(&path, &Config::read(&path)?);
             references
@@ -130,17 +184,26 @@ impl Workspace {
                 .filter_map(|file| file.strip_prefix(&path).ok())
                 .try_for_each(|file| remove(&path, file))?;
         }
-        let baseline = git::commit_all(request, &path)?;
-        let (exclude, line) = (
-            path.join(".git/info/exclude"),
-            format!("/{}\n", conditions::settings_file()),
-        );
-        file::replace(&exclude, line.as_bytes(), file::Kind::View).at("write", &exclude)?;
         Ok(Self {
             path,
-            baseline,
+            baseline: String::new(),
+            apart,
             _around: around,
         })
+    }
+
+    pub fn commit(&mut self, request: &Request) -> Result<()> {
+        self.baseline = git::commit_all(request, &self.path, &self.apart)?;
+        let apart = self.apart.iter().map(|path| format!("/{path}\n"));
+        let lines: String = apart
+            .chain(
+                lab_stacks::all(|stack| stack.generated)
+                    .filter(|name| name.contains("cache"))
+                    .map(|name| format!("{name}/\n")),
+            )
+            .collect();
+        let exclude = self.path.join(".git/info/exclude");
+        file::replace(&exclude, lines.as_bytes(), file::Kind::View).at("write", &exclude)
     }
 
     /// A copy of the work in `repository/`, with its `diff.patch` if git can still make one.
@@ -183,8 +246,9 @@ pub fn for_check(
     let folder = request.core.scratch.folder()?;
     let (root, takes) = (folder.path(), &task.check.takes);
     let mut files = sources::all(work)?;
+    files.retain(|file| !base.own.hold(file) && !base.shared.hold(file));
     if !takes.is_empty() {
-        copy_all(base.path(), root)?;
+        base.copy_sources(root)?;
         takes
             .iter()
             .try_for_each(|path| remove(root, path.as_ref()))?;
@@ -195,7 +259,7 @@ pub fn for_check(
         dunce::canonicalize(work.join(file))
             .is_ok_and(|real| real.starts_with(work) && real.is_file())
     };
-    // One that the base has too is the suite's own, such as the interpreter of a virtual environment.
+    // One that the base has too is the suite's own.
     let is_of_base = |file: &String| {
         fs::read_link(work.join(file))
             .is_ok_and(|to| fs::read_link(base.path().join(file)).is_ok_and(|same| same == to))
@@ -213,6 +277,7 @@ pub fn for_check(
             .try_for_each(|file| remove(root, file.as_ref()))?;
         git::copy(&layer, &own, root)?;
     }
+    base.copy_dependencies(root)?;
     Ok(folder)
 }
 
@@ -232,13 +297,31 @@ pub fn holds_hidden_text(base: &Base, work: &Path) -> Result<bool> {
 }
 
 pub fn check_digest(setting: &Setting, task: &Task) -> Result<String> {
+    digest(&setting.suite.layers(task, "check"), sources::unignored)
+}
+
+/// A variant's own .gitignore is one of its files, and hides none of them.
+pub fn variant_files(folder: &Path) -> Result<Vec<String>> {
+    Ok(sources::all(folder)?
+        .into_iter()
+        .filter(|file| !Path::new(file).starts_with(".git"))
+        .collect())
+}
+
+/// Of the files that some layers give. It is the same wherever they are, and whatever their line ends.
+pub fn digest(layers: &[PathBuf], list: fn(&Path) -> Result<Vec<String>>) -> Result<String> {
     let mut digests = BTreeMap::new();
-    for layer in setting.suite.layers(task, "check") {
-        for path in sources::unignored(&layer)?
-            .iter()
-            .map(|file| layer.join(file))
-        {
-            digests.insert(path.clone(), sha256(fs::read(&path).at("read", &path)?));
+    for layer in layers {
+        for file in list(layer)? {
+            let path = layer.join(&file);
+            let mut bytes = fs::read_link(&path)
+                .map(|to| to.into_os_string().into_encoded_bytes())
+                .or_else(|_| fs::read(&path))
+                .at("read", &path)?;
+            if !bytes.contains(&0) {
+                bytes.retain(|byte| *byte != b'\r');
+            }
+            digests.insert(file, sha256(bytes));
         }
     }
     Ok(sha256(format!("{digests:?}")))

@@ -94,20 +94,24 @@ fn try_call(request: &Request, call: Try) -> Result<Tried> {
     )
 }
 
-/// The same for any action, which it also puts in words.
-pub fn try_action(request: &Request, dir: &Path, action: Action) -> Result<(String, Tried)> {
-    let (subject, case) = (subject(request, dir)?, Case::of(action));
-    Ok((case.describe(&subject), answer(&subject, &case, false)?))
-}
-
-fn subject<'a>(request: &'a Request, dir: &Path) -> Result<Subject<'a>> {
+/// The same for any action in a trusted folder, which it also puts in words.
+pub fn try_action(
+    request: &Request,
+    client: Client,
+    dir: &Path,
+    action: Action,
+) -> Result<(String, Tried)> {
     let caller = Caller::new(&request.context, request.env());
-    Subject::read(
+    let subject = Subject::of(
+        client,
+        true,
         &request.context.folder(dir)?,
         caller,
         &request.core.scratch,
         &request.cancel,
-    )
+    )?;
+    let case = Case::of(action);
+    Ok((case.describe(&subject), answer(&subject, &case, false)?))
 }
 
 fn try_in(

@@ -86,7 +86,7 @@ pub fn prepare(request: &Request, call: Prepare) -> Result<Prepared> {
     let baseline_revision = git::create(&dir, |staged| {
         git::export(request, &task.fixture, task.base.as_deref(), staged)?;
         json::put(&staged.join("TASK.md"), task.statement())?;
-        git::commit_all(request, staged)
+        git::commit_all(request, staged, &[])
     })?;
     request.commit(|_| {
         Ok(Prepared {

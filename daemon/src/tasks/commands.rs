@@ -81,7 +81,7 @@ impl Fixed {
         &self,
         current: Option<&CommandLine>,
         folder: &Path,
-        mut env: BTreeMap<String, String>,
+        env: BTreeMap<String, String>,
     ) -> Result<Launch> {
         let line = self
             .line
@@ -95,22 +95,26 @@ impl Fixed {
             ))
             .hint("put it back in package.json or lab.toml, or start a new trial")
         })?;
-        env.extend(
-            lab_stacks::all(|stack| stack.recording_env)
-                .map(|(name, value)| (name.into(), value.into())),
-        );
-        Ok(match line {
-            CommandLine::Words(words) => Launch {
-                words: words.clone(),
-                is_line: false,
-                env,
-            },
-            CommandLine::Shell(line) => Launch {
-                words: line.split(' ').map(String::from).collect(),
-                is_line: true,
-                env,
-            },
-        })
+        Ok(launch(line, env))
+    }
+}
+
+pub fn launch(line: &CommandLine, mut env: BTreeMap<String, String>) -> Launch {
+    env.extend(
+        lab_stacks::all(|stack| stack.recording_env)
+            .map(|(name, value)| (name.into(), value.into())),
+    );
+    match line {
+        CommandLine::Words(words) => Launch {
+            words: words.clone(),
+            is_line: false,
+            env,
+        },
+        CommandLine::Shell(line) => Launch {
+            words: line.split(' ').map(String::from).collect(),
+            is_line: true,
+            env,
+        },
     }
 }
 

@@ -64,6 +64,7 @@ pub fn start(job: &TasksJob, request: &Request, call: StartTask) -> Result<Task>
         return Ok(open(job, request, &place, &config, call, None, &markers)?.1);
     }
     let terms = conditions::Terms {
+        client: Client::usual(),
         task: &id,
         condition: call.condition,
         api_folder: &place.folder,
@@ -388,7 +389,13 @@ pub fn finish(job: &TasksJob, request: &Request, call: FinishTask) -> Result<Tas
 }
 
 /// Closes a benchmark's trial with its hidden check's verdict, unless the cutoff has closed it.
-pub fn decide(job: &TasksJob, request: &Request, trial: TrialId, passed: bool) -> Result<Task> {
+pub fn decide(
+    job: &TasksJob,
+    request: &Request,
+    trial: TrialId,
+    passed: bool,
+    reason: Option<&str>,
+) -> Result<Task> {
     let sources = open_sources(request, &request.core.store.read(|db| sql::get(db, trial))?)?;
     end_trial(
         job,
@@ -396,6 +403,7 @@ pub fn decide(job: &TasksJob, request: &Request, trial: TrialId, passed: bool) -
         trial,
         Closing {
             check: Some(passed),
+            reason: reason.map(String::from),
             edits: sources.as_ref().map(Sources::edits),
             ..Closing::default()
         },

@@ -282,6 +282,7 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         cost_usd: usage.totals.cost_usd.filter(|_| usage.totals.responses > 0),
         attribution: usage.attribution,
         rebuilds: usage.rebuilds.clone(),
+        setup: terms.bench.as_ref().and_then(|bench| bench.setup.clone()),
         suite: terms.bench.as_ref().and_then(|bench| bench.suite.clone()),
         agent: terms.bench.as_ref().and_then(|bench| bench.agent.clone()),
         variant: terms.bench.as_ref().and_then(|bench| bench.variant.clone()),

@@ -60,6 +60,8 @@ pub struct BenchTerms {
     pub agent: Option<String>,
     #[serde(default)]
     pub variant: Option<String>,
+    #[serde(default)]
+    pub setup: Option<String>,
     /// The agent leaves no transcript that Lab can read.
     pub tokens_unknown: bool,
     /// A folder outside the workspace whose `lab.toml` has the `[api]` table.

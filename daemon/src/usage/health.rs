@@ -23,7 +23,13 @@ pub fn check(job: &UsageJob, request: &Request, _: CheckTranscripts) -> Result<H
     let mut paths = Vec::new();
     for root in roots.iter().filter(|root| root.exists()) {
         health.folders.push(root.folder.clone());
-        index::walk(root, |path, _| paths.push(root.folder.path.join(path)));
+        index::walk(root, |path, _| {
+            paths.extend(
+                root.format()
+                    .is_lines(path)
+                    .then(|| root.folder.path.join(path)),
+            )
+        });
     }
     paths.sort();
     let mut claims = Vec::new();

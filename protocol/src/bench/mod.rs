@@ -13,9 +13,10 @@ crate::calls! {
     RunBench = "bench.run" => Run;
     CheckSuite = "bench.check" => Vec<CheckedTask>;
     Observe = "bench.observe" => ();
+    Mine = "bench.mine" => Mined;
 }
 
-/// Runs each trial of tasks × conditions × models × repeats that has not finished yet.
+/// Runs each trial of tasks × conditions × agents × models × variants × repeats that has not finished yet.
 #[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]
 pub struct RunBench {
@@ -31,9 +32,15 @@ pub struct RunBench {
     pub models: Vec<String>,
     /// The default is 1.
     pub repeats: Option<u32>,
-    /// A shell command line, in place of Claude Code.
+    /// `claude`, `codex` or `gemini`, with `:MODEL` for a model of its own, or a shell command line. The default is `claude`.
     pub agent: Option<String>,
-    /// More permission rules for Claude Code, such as `Bash(dotnet *)`.
+    /// More of them, to compare.
+    pub agents: Vec<String>,
+    /// Each is laid over the base for a trial of its own.
+    pub variants: Vec<Variant>,
+    /// How many trials run at a time. The default is 1.
+    pub jobs: Option<u32>,
+    /// More permission rules for Claude Code or Gemini CLI, such as `Bash(dotnet *)`.
     pub allow: Vec<String>,
     /// Seconds that an agent has for one turn. The default is 1800.
     pub timeout: Option<f64>,
@@ -45,6 +52,62 @@ pub struct RunBench {
     pub keep: Option<PathBuf>,
     /// Any unique text. Under C2 and C3, each turn then waits for a `bench.observe` that names it.
     pub observer: Option<String>,
+}
+
+/// Files to try, such as another CLAUDE.md.
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub struct Variant {
+    pub name: String,
+    /// With none, it is the base as it is.
+    pub dir: Option<PathBuf>,
+}
+
+/// Makes tasks of a repository's commits: those whose tests fail before them and pass after, twice over.
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields)]
+pub struct Mine {
+    /// It is made if it does not exist.
+    pub suite: PathBuf,
+    pub project: PathBuf,
+    /// Only this commit.
+    pub commit: Option<String>,
+    /// Stop once the suite has so many tasks. The default is 10.
+    pub limit: Option<u32>,
+    /// How many commits to look through, from the newest. The default is 500.
+    pub depth: Option<u32>,
+    /// For a new suite: the line that installs the dependencies, in place of the usual one.
+    pub install: Option<String>,
+}
+
+/// What mining found.
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Mined {
+    pub suite: PathBuf,
+    /// How many commits were looked at.
+    pub commits: u32,
+    /// Those that the suite has, from this call or an earlier one.
+    pub tasks: Vec<MinedTask>,
+    /// The others that change both code and tests.
+    pub dropped: Vec<Dropped>,
+}
+
+/// A commit that became a task.
+#[derive(Debug, Default, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct MinedTask {
+    pub id: String,
+    pub commit: String,
+    pub subject: String,
+    /// Why a person should read its statement before it is used.
+    pub flags: Vec<String>,
+}
+
+/// A commit that makes no task.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Dropped {
+    pub commit: String,
+    pub subject: String,
+    pub reason: String,
 }
 
 /// Says what `bench.run` would do, and does nothing.
@@ -77,8 +140,10 @@ pub struct Plan {
     /// What it needs that most machines lack, such as Revit.
     pub needs: Option<String>,
     pub project: PathBuf,
-    /// What Claude Code may do unasked. Empty for another agent, which Lab does not restrict.
+    /// What the built-in agents may do unasked. Lab does not restrict a command.
     pub allowed: Vec<String>,
+    /// Each agent and what it may do, in words.
+    pub agents: Vec<String>,
     pub timeout: f64,
     pub tasks: Vec<PlannedTask>,
     /// In the order in which they run.
@@ -100,12 +165,8 @@ impl Plan {
             .find_map(|task| Some((task, task.problem.as_ref()?)))
         {
             Some((task, problem)) => {
-                Err(
-                    Error::invalid(format!("{} cannot run: {problem}", task.id)).hint(format!(
-                        "create the ref {}, or give the task a `base` folder",
-                        task.base.as_deref().unwrap_or_default()
-                    )),
-                )
+                Err(Error::invalid(format!("{} cannot run: {problem}", task.id))
+                    .hint(task.hint.clone().unwrap_or_default()))
             }
             None => Ok(self),
         }
@@ -122,8 +183,11 @@ pub struct PlannedTask {
     pub version: String,
     /// A git ref, or null for the suite's own folders.
     pub base: Option<String>,
-    /// Why it cannot be run here.
+    /// Why it cannot be run here, and what to do about that.
     pub problem: Option<String>,
+    pub hint: Option<String>,
+    /// `lab build` and `lab run` have nothing to run in its base.
+    pub has_no_commands: bool,
 }
 
 /// A place in the plan, with its result once it has one.
@@ -131,6 +195,13 @@ pub struct PlannedTask {
 pub struct PlannedTrial {
     pub id: String,
     pub version: String,
+    /// The hash of the rest of its set-up: its base, its check and its variant's files.
+    pub setup: String,
+    /// An agent's id, or a command line.
+    pub agent: String,
+    pub variant: Option<String>,
+    /// The agent changed no file.
+    pub empty_diff: bool,
     #[serde(rename = "condicion")]
     pub condition: Condition,
     #[serde(rename = "modelo")]
@@ -169,6 +240,8 @@ impl PlannedTrial {
 pub struct Run {
     /// The whole plan, with the trials that earlier calls finished.
     pub trials: Vec<PlannedTrial>,
+    /// The first agent, model and variant against each other one.
+    pub comparisons: Vec<crate::tasks::Contest>,
     /// How many this call finished.
     pub finished_now: u32,
     /// Why it ended early: `refused` for a limit, and `failed` if something could not run.

@@ -39,6 +39,9 @@ pub struct Task {
     pub agent: Option<String>,
     #[serde(rename = "variante", skip_serializing_if = "Option::is_none")]
     pub variant: Option<String>,
+    /// The hashes of its base and check, and of its variant's files. Different ones are never pooled.
+    #[serde(rename = "montaje", skip_serializing_if = "Option::is_none")]
+    pub setup: Option<String>,
     #[serde(rename = "inicio")]
     #[schemars(with = "Option<String>")]
     pub started: Option<Timestamp>,

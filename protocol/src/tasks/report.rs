@@ -79,6 +79,9 @@ pub struct Report {
     /// C0 against C1.
     #[serde(rename = "efecto_referencia")]
     pub reference: Comparison,
+    /// In each suite, the first agent, model and variant against each other one.
+    #[serde(rename = "comparaciones", default)]
+    pub contests: Vec<Contest>,
     #[serde(rename = "hipotesis")]
     pub hypotheses: Vec<Hypothesis>,
     /// By uid, why a trial is in no rate.
@@ -104,6 +107,36 @@ pub struct Report {
         skip_serializing_if = "BTreeMap::is_empty"
     )]
     pub images: BTreeMap<String, String>,
+}
+
+/// Two set-ups, over the tasks that both have finished. Each task counts once, however often it was repeated.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Contest {
+    pub suite: String,
+    pub sides: [Side; 2],
+    /// The second less the first: in the share of tasks solved, and in the dollars and minutes of a trial.
+    pub solved: Estimate,
+    pub cost: Estimate,
+    pub minutes: Estimate,
+    /// The tasks on which they differ, with the share of its trials that each side solved.
+    pub differing: Vec<(String, [f64; 2])>,
+    /// The difference in solved tasks is more than chance would give.
+    pub is_detectable: bool,
+    /// Otherwise, roughly how many tasks would show a difference of `gap`.
+    pub tasks_needed: u64,
+    pub gap: f64,
+}
+
+/// One side of a contest.
+#[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
+pub struct Side {
+    /// What sets it apart from the others.
+    pub name: String,
+    pub solved: Estimate,
+    /// Dollars, failures included. Null if any cost is unknown, or nothing was solved.
+    pub cost_per_solved: Estimate,
+    /// Of a trial.
+    pub minutes: Estimate,
 }
 
 /// What some trials cost.

@@ -48,6 +48,24 @@ pub(crate) const STACK: Stack = Stack {
     traces: &["*.test.{js,mjs,cjs}"],
     frameworks: &[tests::JEST.name, tests::VITEST.name],
     commands,
+    // Its own scripts would build the newest code, which is an answer to every task.
+    install: |folder| {
+        let manifest = lab_base::file::read_json(folder, MANIFEST).ok()?.1;
+        let has_any = ["dependencies", "devDependencies"].iter().any(|key| {
+            manifest[key]
+                .as_object()
+                .is_some_and(|list| !list.is_empty())
+        });
+        has_any.then(|| format!("{} install --ignore-scripts", manager(folder)))
+    },
+    tests_of_files: |folder| {
+        let script = scripts::named(folder, "test")?;
+        let takes_files =
+            lab_base::pattern!(r"^(jest|vitest|node (\S+ )*--test)( +--?\S+| +run)*$")
+                .is_match(&script);
+        let separator = if manager(folder) == "npm" { " --" } else { "" };
+        takes_files.then(|| crate::words(&format!("{} run test{separator}", manager(folder))))
+    },
     ..Stack::BLANK
 };
 

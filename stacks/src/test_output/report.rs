@@ -131,6 +131,24 @@ impl Report {
         passed.map(Case::result).collect()
     }
 
+    /// The names, each with its file, under which every test passed.
+    pub fn lasting_passes(&self) -> std::collections::BTreeSet<String> {
+        let name = |case: &Case| {
+            case.file
+                .as_ref()
+                .filter(|file| !case.id.contains(*file))
+                .map_or(case.id.clone(), |file| format!("{file}: {}", case.id))
+        };
+        let with = |state| {
+            self.cases
+                .iter()
+                .filter(move |case| case.state == state)
+                .map(name)
+                .collect::<std::collections::BTreeSet<_>>()
+        };
+        &with(State::Passed) - &with(State::Failed)
+    }
+
     pub(crate) fn add(&mut self, other: Self) {
         self.cases.extend(other.cases);
         self.unloaded.extend(other.unloaded);

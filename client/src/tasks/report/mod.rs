@@ -1,8 +1,9 @@
 //! `lab informe`, in each of its formats.
 
+pub mod contests;
 mod page;
-mod sections;
-mod tables;
+pub mod sections;
+pub mod tables;
 mod timeline;
 
 use std::path::{Path, PathBuf};

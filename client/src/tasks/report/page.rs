@@ -41,7 +41,8 @@ pub fn html(report: &Report) -> Result<String> {
         "priced": priced.len(),
         "tokens": thousands(tasks.iter().filter_map(|task| task.tokens).sum()),
         "trials": sections::trials(report),
-        "sections": sections::aggregates(report),
+        "contests": report.contests.iter().map(super::contests::section).collect::<Vec<_>>(),
+    "sections": sections::aggregates(report),
         "cards": cards,
         "images": report.images,
     });

@@ -14,9 +14,9 @@ const NONE: &str = "—";
 
 #[derive(Serialize)]
 pub struct Section {
-    pub title: &'static str,
+    pub title: String,
     /// How to read it.
-    pub note: &'static str,
+    pub note: String,
     pub header: Vec<&'static str>,
     pub rows: Vec<Row>,
     /// The labels at the two ends of its bars.
@@ -138,7 +138,14 @@ pub fn trials(report: &Report) -> Section {
             .map(|why| format!(" ({why})"));
         let cells = vec![
             name(task),
-            task.model.clone().unwrap_or(NONE.into()),
+            [
+                Some(task.model.as_deref().unwrap_or(NONE)),
+                task.variant.as_deref(),
+            ]
+            .into_iter()
+            .flatten()
+            .collect::<Vec<_>>()
+            .join(" · "),
             task.condition.to_string(),
             task.difficulty
                 .map_or(NONE.into(), |level| level.to_string()),
@@ -162,8 +169,7 @@ pub fn trials(report: &Report) -> Section {
         }
     };
     Section {
-        title: "Trials",
-        note: "Failed builds and runs are in brackets. A star marks a cause that a person or the agent declared.",
+        title: "Trials".into(), note: "Failed builds and runs are in brackets. A star marks a cause that a person or the agent declared.".into(),
         header: vec![
             "Task",
             "Model",
@@ -191,8 +197,8 @@ fn estimates(
 ) -> Section {
     Section {
         axis: <[f64; 2]>::from(scale.ends()).map(|end| scale.text(end)),
-        title,
-        note,
+        title: title.into(),
+        note: note.into(),
         header: vec![subject, "Value", "95% interval", "n", ""],
         rows,
     }
@@ -251,8 +257,7 @@ fn costs(report: &Report) -> Section {
         weak: false,
     };
     Section {
-        title: "Cost",
-        note: "At list prices, over the trials whose cost is known. The cost of a solved task includes the failed ones.",
+        title: "Cost".into(), note: "At list prices, over the trials whose cost is known. The cost of a solved task includes the failed ones.".into(),
         header: vec!["Trials", "Per solved", "In all", "Solved", ""],
         rows: groups.into_iter().map(row).collect(),
         axis: [0.0, top].map(dollars),

@@ -5,7 +5,7 @@ use lab_protocol::tasks::{Note, Report};
 use serde_json::{Value, json};
 
 use super::sections::{self, Section};
-use crate::output::{bold, dim, inert, plain, table};
+use crate::output::{bold, inert, plain, table};
 
 pub const MARKDOWN_MARK: &str = "<!-- Made by lab informe -->";
 pub const CSV_MARK: &str = "id,ensayo,modelo,esfuerzo,";
@@ -18,6 +18,7 @@ const COLUMNS: &str = "id ensayo modelo esfuerzo condicion dificultad_prevista v
 fn all(report: &Report) -> Vec<Section> {
     [sections::trials(report), sections::headline(report)]
         .into_iter()
+        .chain(report.contests.iter().map(super::contests::section))
         .chain(sections::aggregates(report))
         .collect()
 }
@@ -34,6 +35,16 @@ fn with_image(note: &Note) -> String {
     })
 }
 
+pub fn text(section: Section) -> String {
+    let rows: Vec<Vec<String>> = section.rows.into_iter().map(|row| row.cells).collect();
+    format!(
+        "{}\n{}\n{}",
+        bold(plain(&section.title)),
+        table(&section.header, &rows),
+        plain(&section.note)
+    )
+}
+
 pub fn terminal(report: &Report) -> String {
     let basis = sections::basis(report);
     if report.tasks.is_empty() {
@@ -45,15 +56,6 @@ pub fn terminal(report: &Report) -> String {
         let none = crate::output::empty(none, report.likely_match.as_deref());
         return [&[none], &basis[1..]].concat().join("\n");
     }
-    let text = |section: Section| {
-        let rows: Vec<Vec<String>> = section.rows.into_iter().map(|row| row.cells).collect();
-        format!(
-            "{}\n{}\n{}",
-            bold(section.title),
-            table(&section.header, &rows),
-            dim(section.note)
-        )
-    };
     let noted = notes(report).map(|(name, notes)| {
         let item = |note| {
             format!(
@@ -91,7 +93,11 @@ pub fn markdown(report: &Report) -> Result<String> {
         ..
     } in all(report)
     {
-        text += &format!("\n## {title}\n\n{note}\n\n");
+        text += &format!(
+            "\n## {}\n\n{}\n\n",
+            escaped(&title),
+            note.lines().map(escaped).collect::<Vec<_>>().join("\n")
+        );
         text += &line(header.iter().map(|title| (*title).to_owned()).collect());
         text += &line(vec!["---".into(); header.len()]);
         text.extend(

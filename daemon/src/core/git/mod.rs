@@ -62,10 +62,24 @@ pub fn export_some(
 
 /// Makes a folder a repository whose one commit holds its files, and returns that commit. The same
 /// files give the same commit.
-pub fn commit_all(request: &Request, folder: &Path) -> Result<String> {
+pub fn commit_all(request: &Request, folder: &Path, except: &[String]) -> Result<String> {
     let git = Git::new(request, folder).with_fixed_author();
     git.run(&["init", "--quiet", "--template=", "--initial-branch=main"])?;
-    git.run(&["add", "--all", "--force"])?;
+    let paths = [".\0".to_owned()].into_iter().chain(
+        except
+            .iter()
+            .map(|path| format!(":(exclude,literal){path}\0")),
+    );
+    git.feed(
+        &[
+            "add",
+            "--all",
+            "--force",
+            "--pathspec-from-file=-",
+            "--pathspec-file-nul",
+        ],
+        paths.collect(),
+    )?;
     git.run(&[
         "commit",
         "--quiet",
@@ -105,13 +119,13 @@ pub fn copy_all(from: &Path, into: &Path) -> Result<()> {
 }
 
 #[cfg(unix)]
-fn link(to: &Path, at: &Path) -> std::io::Result<()> {
+pub fn link(to: &Path, at: &Path) -> std::io::Result<()> {
     std::os::unix::fs::symlink(to, at)
 }
 
 /// As git does where links need a privilege: a file that holds the link's text.
 #[cfg(not(unix))]
-fn link(to: &Path, at: &Path) -> std::io::Result<()> {
+pub fn link(to: &Path, at: &Path) -> std::io::Result<()> {
     fs::write(at, to.as_os_str().as_encoded_bytes())
 }
 

@@ -95,14 +95,15 @@ impl Store {
         self.queued.fetch_add(1, SeqCst);
         let mut writer = locked(&self.writer);
         self.queued.fetch_sub(1, SeqCst);
-        if writer.batch.is_none() {
+        let is_first = writer.batch.is_none();
+if is_first {
             writer
                 .db
                 .execute_batch("BEGIN IMMEDIATE")
                 .map_err(|error| self.unwritable(&error))?;
         }
         let batch = writer.batch.get_or_insert_default().clone();
-        let result = in_savepoint(&writer.db, write);
+        let result = atomically(&writer.db, is_first, write);
         // On a full disk or an I/O error, SQLite rolls back the whole transaction by itself.
         let lost = writer.db.is_autocommit();
         if lost || self.queued.load(SeqCst) == 0 || Arc::strong_count(&batch) > MAX_BATCH {
@@ -153,17 +154,20 @@ impl Store {
     }
 }
 
-fn in_savepoint<T>(db: &Connection, write: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+/// A transaction's first write needs no savepoint, which would copy each page that it changes to a temporary file.
+fn atomically<T>(db: &Connection, is_first: bool, write: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+    if !is_first {
     db.prepare_cached("SAVEPOINT write")?.execute([])?;
+    }
     let result = catch_unwind(AssertUnwindSafe(|| write(db))).unwrap_or_else(|_| {
         Err(Error::failed(
             "Lab has a bug: a write panicked and was undone",
         ))
     });
-    if result.is_ok() {
+    if result.is_ok() && !is_first {
         db.prepare_cached("RELEASE write")?.execute([])?;
-    } else if !db.is_autocommit() {
-        db.execute_batch("ROLLBACK TO write; RELEASE write")?;
+    } else if result.is_err() && !db.is_autocommit() {
+        db.execute_batch(if is_first { "ROLLBACK; BEGIN IMMEDIATE" } else { "ROLLBACK TO write; RELEASE write" })?;
     }
     result
 }

@@ -52,7 +52,13 @@ pub fn top(request: &Request, dir: &Path) -> PathBuf {
 
 /// The harness that holds a folder.
 fn subject<'a>(request: &'a Request, dir: &Path) -> Result<Subject<'a>> {
-    super::subject(request, &top(request, &request.context.folder(dir)?))
+    let caller = super::Caller::new(&request.context, request.env());
+    Subject::read(
+        &top(request, &request.context.folder(dir)?),
+        caller,
+        &request.core.scratch,
+        &request.cancel,
+    )
 }
 
 /// The start of the time that a caller asks about.

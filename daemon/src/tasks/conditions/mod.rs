@@ -30,6 +30,8 @@ const RULES: &str = "conditions";
 const RELOAD: Duration = Duration::from_secs(2);
 
 pub struct Terms<'a> {
+    /// Another than the usual one only in a workspace that is thrown away, since its hook is not taken out again.
+    pub client: Client,
     pub task: &'a str,
     pub condition: Condition,
     /// Where the inventory can be read, even if the workspace has none.
@@ -76,7 +78,7 @@ pub fn engage<'a>(
     config: &Config,
     terms: Terms,
 ) -> Result<Engaged<'a>> {
-    let worktree = &place.project.worktree;
+    let (worktree, client) = (&place.project.worktree, terms.client);
     let rules = rules(request, place, config, terms)?;
     let file = rules_file(job, worktree, &rules.task);
     private_dir(file.parent().unwrap_or(&file))?;
@@ -91,6 +93,7 @@ pub fn engage<'a>(
     let args = ["bench", "guard", &file.to_string_lossy()].map(String::from);
     set_hook(
         job,
+        client,
         worktree,
         &file,
         Some(NewHook {
@@ -98,7 +101,7 @@ pub fn engage<'a>(
             args: Some(args.into()),
         }),
     )?;
-    selftest::run(request, worktree, &engaged.rules)?;
+    selftest::run(request, client, worktree, &engaged.rules)?;
     Ok(engaged)
 }
 
@@ -106,27 +109,32 @@ pub fn engage<'a>(
 pub fn release(job: &TasksJob, worktree: &Path, task: &str) {
     let file = rules_file(job, worktree, task);
     // Without its rules the hook lets everything pass, even if it cannot be taken out of the settings.
-    if fs::remove_file(&file).is_ok() && set_hook(job, worktree, &file, None).is_err() {
+    if fs::remove_file(&file).is_ok()
+        && set_hook(job, Client::usual(), worktree, &file, None).is_err()
+    {
         tracing::warn!("cannot take a condition's hook out of the settings");
     }
 }
 
 /// Where the hook stands, from the worktree's top.
-pub fn settings_file() -> &'static str {
-    Client::usual().files.settings[1]
+pub fn settings_file(client: Client) -> &'static str {
+    client.files.settings[usize::from(client.is_usual())]
 }
 
 /// Replaces the hook that names `rules_file`, and leaves the rest of the settings alone.
 fn set_hook(
     job: &TasksJob,
+    client: Client,
     worktree: &Path,
     rules_file: &Path,
     hook: Option<NewHook>,
 ) -> Result<()> {
     let _turn = locked(&job.settings);
-    let (model, path) = (Client::usual().model, worktree.join(settings_file()));
-    let edited = Rewrite::open(worktree, settings_file()).and_then(|mut file| {
-        Client::full().remove_hooks(&mut file, &rules_file.to_string_lossy())?;
+    let (model, path) = (client.model, worktree.join(settings_file(client)));
+    let edited = Rewrite::open(worktree, settings_file(client)).and_then(|mut file| {
+        if client.is_usual() {
+            Client::full().remove_hooks(&mut file, &rules_file.to_string_lossy())?;
+        }
         hook.iter()
             .try_for_each(|hook| model.add_hook(&mut file, Event::BeforeTool, hook))?;
         Ok(file)
@@ -171,7 +179,7 @@ fn rules(
         database.with_extension("db-wal"),
         database,
         home.join(RULES),
-        place.project.worktree.join(settings_file()),
+        place.project.worktree.join(settings_file(terms.client)),
     ];
     let hidden = terms
         .hidden

@@ -11,23 +11,24 @@ use lab_protocol::{Error, Result};
 use crate::core::Request;
 
 /// Sends the hooks a harmless call, which must pass, and a forbidden call of each kind.
-pub fn run(request: &Request, worktree: &Path, rules: &Restrictions) -> Result<()> {
+pub fn run(request: &Request, client: Client, worktree: &Path, rules: &Restrictions) -> Result<()> {
     let harmless = (
         Action::bash(&format!("lab build {}", shlex::try_quote(&rules.task)?)),
         false,
     );
     let forbidden = forbidden_calls(worktree, rules)
         .into_iter()
+        .filter(|action| client.hooks.call(action).is_some())
         .map(|call| (call, true));
     for (action, forbidden) in std::iter::once(harmless).chain(forbidden) {
-        let (call, tried) = crate::selftest::try_action(request, worktree, action)?;
+        let (call, tried) = crate::selftest::try_action(request, client, worktree, action)?;
         if (tried.blocked == Some(true)) != forbidden {
             let fault = if forbidden {
                 "NO-MUERDE: they let through"
             } else {
                 "are miswired: they block"
             };
-            let settings = worktree.join(Client::usual().files.folder);
+            let settings = worktree.join(client.files.folder);
             return Err(Error::failed(format!(
                 "the condition's brakes {fault} {call}\n{}",
                 tried.reason

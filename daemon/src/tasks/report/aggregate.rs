@@ -10,18 +10,36 @@ use super::statistics::{median, paired, share};
 
 /// Why a trial says nothing about the agent, or must not be pooled with the others.
 fn exclusion(task: &Task, all: &[Task]) -> Option<String> {
-    let same_task =
-        |other: &&Task| other.id.eq_ignore_ascii_case(&task.id) && other.version.is_some();
+    // A trial from before suites were recorded may be of any.
+    let is_alike = |other: &&Task| {
+        other.id.eq_ignore_ascii_case(&task.id)
+            && other.version.is_some()
+            && (task.suite.is_none() || other.suite == task.suite)
+    };
     let newest = all
         .iter()
-        .rfind(same_task)
-        .and_then(|other| other.version.as_ref());
+        .rfind(is_alike)
+        .filter(|_| task.version.is_some());
+    let half = |task: &Task, at| {
+        task.setup
+            .as_ref()
+            .and_then(|setup| setup.split('-').nth(at).map(String::from))
+    };
+    let of_variant = all.iter().rfind(|other| {
+        other.suite == task.suite && other.variant == task.variant && task.variant.is_some()
+    });
     match task.outcome {
         None => Some("open".into()),
         Some(outcome @ (Outcome::Impossible | Outcome::Stopped)) => Some(outcome.to_string()),
         _ if task.contaminated.is_some() => Some("contaminated".into()),
-        _ if task.version.is_some() && task.version.as_ref() != newest => {
+        _ if newest.is_some_and(|newest| newest.version != task.version) => {
             Some("older statement".into())
+        }
+        _ if newest.is_some_and(|newest| half(newest, 0) != half(task, 0)) => {
+            Some("older base or check".into())
+        }
+        _ if of_variant.is_some_and(|newest| half(newest, 1) != half(task, 1)) => {
+            Some("older variant".into())
         }
         _ => None,
     }
@@ -81,10 +99,17 @@ fn grouped<'a, K: Ord>(
 }
 
 fn compare(tasks: &[&Task], against: Condition) -> Comparison {
-    // Trials pair up only within one statement and one model, and each task then counts once.
+    // Trials pair up only within one statement and one set-up, and each task then counts once.
     let mut by_task = BTreeMap::<String, Vec<[Option<f64>; 2]>>::new();
     for ((id, ..), trials) in grouped(tasks, |task| {
-        Some((task.id.to_lowercase(), &task.version, &task.model))
+        Some((
+            task.id.to_lowercase(),
+            &task.version,
+            &task.model,
+            &task.agent,
+            &task.variant,
+            &task.suite,
+        ))
     }) {
         let sides = grouped(&trials, |task| Some(task.condition));
         if let (Some(with), Some(without)) = (sides.get(&Condition::C0), sides.get(&against)) {
@@ -181,13 +206,14 @@ pub fn report(tasks: Vec<Task>) -> Report {
         .iter()
         .filter(|task| !left_out.contains_key(&task.uid))
         .collect();
-    let by = |key: fn(&Task) -> String| {
+    let model = super::contest::model_names(&counted);
+    let by = |key: &dyn Fn(&Task) -> String| {
         grouped(&counted, |task| Some(key(task)))
             .into_iter()
             .map(|(key, group)| (key, rates(&group)))
             .collect()
     };
-    let costs = |key: fn(&Task) -> String| {
+    let costs = |key: &dyn Fn(&Task) -> String| {
         grouped(&counted, |task| Some(key(task)))
             .into_iter()
             .map(|(key, group)| (key, spending(&group)))
@@ -213,11 +239,12 @@ pub fn report(tasks: Vec<Task>) -> Report {
             })
             .collect(),
         weights: weights(&counted),
-        by_condition: by(|task| task.condition.to_string()),
-        by_model: by(|task| task.model.clone().unwrap_or_else(|| "unknown".into())),
+        by_condition: by(&|task| task.condition.to_string()),
+        by_model: by(&model),
+        contests: super::contest::contests(&counted),
         spending: spending(&counted),
-        spending_by_condition: costs(|task| task.condition.to_string()),
-        spending_by_model: costs(|task| task.model.clone().unwrap_or_else(|| "unknown".into())),
+        spending_by_condition: costs(&|task| task.condition.to_string()),
+        spending_by_model: costs(&model),
         reference: compare(&counted, Condition::C1),
         hypotheses: hypotheses(&counted, &feedback),
         feedback,

@@ -1,6 +1,7 @@
 //! `lab informe`.
 
 mod aggregate;
+pub mod contest;
 mod hypotheses;
 mod statistics;
 

@@ -50,6 +50,47 @@ pub fn median(mut values: Vec<f64>) -> Estimate {
     }
 }
 
+/// The sum of each task's first term over the sum of its second, with a bootstrap interval over the tasks.
+pub fn ratio(terms: &[[f64; 2]]) -> Estimate {
+    const DRAWS: usize = 2000;
+    let of = |picks: &mut dyn Iterator<Item = usize>| {
+        let [above, below] = picks.fold([0.0, 0.0], |[above, below], at| {
+            [above + terms[at][0], below + terms[at][1]]
+        });
+        if below > 0.0 {
+            above / below
+        } else {
+            f64::INFINITY
+        }
+    };
+    let (n, mut random) = (terms.len(), fastrand::Rng::with_seed(1));
+    let mut draws: Vec<f64> = (0..DRAWS)
+        .map(|_| of(&mut (0..n).map(|_| random.usize(..n))))
+        .collect();
+    draws.sort_by(f64::total_cmp);
+    let interval = Some([draws[DRAWS / 40], draws[DRAWS - DRAWS / 40 - 1]])
+        .filter(|[_, high]| n >= ENOUGH && high.is_finite());
+    Estimate {
+        value: Some(of(&mut (0..n))).filter(|value| value.is_finite()),
+        hits: None,
+        n: n as u64,
+        interval,
+        enough: interval.is_some(),
+    }
+}
+
+/// A difference as large as the one seen, or of ten points, and how many pairs would show it four times in five.
+pub fn tasks_needed(differences: &[f64]) -> (f64, u64) {
+    const POWER: f64 = 0.841_621;
+    let n = differences.len() as f64;
+    let gap = (differences.iter().sum::<f64>() / n).abs().max(0.1);
+    let disagreement =
+        ((1.0 + differences.iter().map(|one| one * one).sum::<f64>()) / (n + 2.0)).max(gap);
+    let needed =
+        (Z * disagreement.sqrt() + POWER * (disagreement - gap * gap).sqrt()).powi(2) / (gap * gap);
+    (gap, needed.max(ENOUGH as f64).max(n + 1.0).ceil() as u64)
+}
+
 /// The mean of paired differences between two shares. The interval is Agresti and Min's: it adds half
 /// a pair to each of the four outcomes, so that pairs that all agree do not give it zero width.
 pub fn paired(differences: &[f64]) -> Estimate {

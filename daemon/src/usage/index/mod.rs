@@ -27,9 +27,9 @@ use crate::core::store::Store;
 
 /// A large batch rewrites the whole index by key. Each is a share of what is stored, so that all of them together
 /// write a fixed multiple of it.
-const SHARE: u64 = 5;
+const SHARE: u64 = 2;
 const MIN_BATCH: u64 = 30_000;
-const MAX_BATCH: u64 = 250_000;
+const MAX_BATCH: u64 = 150_000;
 /// Files that may wait for the writer.
 const WAITING: usize = 2000;
 /// More readers than this would only wait for the one writer.

@@ -187,7 +187,7 @@ pub fn claim(db: &Connection, span: SpanId) -> Result<Claim> {
             .flatten()
         {
             None if anchor.session.is_none() => {
-                running_call(db, &step_word(kind, Some(&task)), ran)?
+                running_call(db, &step_word(kind, Some(&task)), ran, &worktree)?
             }
             by_id => by_id,
         };
@@ -241,18 +241,25 @@ fn response_of(db: &Connection, call: &str) -> Result<Option<Stored>> {
 }
 
 /// Some clients tell a command nothing of its session. The response whose call named it, and was running, does.
-fn running_call(db: &Connection, step: &str, ran: Millis) -> Result<Option<Stored>> {
+fn running_call(
+    db: &Connection,
+    step: &str,
+    ran: Millis,
+    worktree: &str,
+) -> Result<Option<Stored>> {
     let mut query = db.prepare_cached(
         "SELECT response FROM usage_calls INDEXED BY usage_calls_with_steps WHERE steps <> '' AND response NOT NULL
             AND coalesce(ended, 1 << 62) >= ?1 AND (ended IS NULL OR ended < ?1 + ?2) AND instr(steps, ?3) AND NOT stopped",
     )?;
-    let mut found = Vec::new();
+    let (mut found, mut places) = (Vec::new(), rows::Workplaces::new(db));
     for key in query.query_map(params![ran, RUNNING, step], |row| row.get(0))? {
-        found.extend(
-            packs::copies(db, key?)?
-                .into_iter()
-                .filter(|response| (ran - RUNNING..=ran).contains(&response.at)),
-        );
+        for response in packs::copies(db, key?)? {
+            if (ran - RUNNING..=ran).contains(&response.at)
+                && places.of(response.thread)?.worktree == worktree
+            {
+                found.push(response);
+            }
+        }
     }
     Ok(found.into_iter().max_by_key(|response| response.at))
 }
