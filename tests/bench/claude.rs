@@ -1,24 +1,18 @@
 //! With the real Claude Code client, against a scripted model.
 
 use lab_testkit::claude::{Model, Turn};
-use lab_testkit::tool;
 use serde_json::json;
 
 use crate::*;
 
 /// Makes `claude` the pinned client, talking to a model that plays `script`.
-fn play(world: &mut World, script: Vec<Turn>) -> Model {
+pub fn play(world: &mut World, script: Vec<Turn>) -> Model {
     let model = Model::new(script);
     model
         .env()
         .into_iter()
         .for_each(|(name, value)| world.set(name, value));
-    let path = std::env::split_paths(&world.env["PATH"]).collect::<Vec<_>>();
-    let client = tool("LAB_TEST_CLAUDE").parent().unwrap().to_owned();
-    world.set(
-        "PATH",
-        std::env::join_paths([client].into_iter().chain(path)).unwrap(),
-    );
+    put_on_path(world, "claude");
     model
 }
 

@@ -2,6 +2,8 @@
 
 mod claude;
 mod commands;
+mod contests;
+mod mining;
 mod suites;
 
 use lab_testkit::{Output, World, world};
@@ -44,4 +46,19 @@ fn column(run: &Value, field: &str) -> Value {
         .iter()
         .map(|trial| trial[field].clone())
         .collect()
+}
+
+/// Makes a client's name stand for the pinned client.
+fn put_on_path(world: &mut World, id: &str) {
+    let folder = world.home.join("bin");
+    std::fs::create_dir_all(&folder).unwrap();
+    world.link(
+        folder.join(id),
+        lab_testkit::tool(&format!("LAB_TEST_{}", id.to_uppercase())),
+    );
+    let path = std::env::split_paths(&world.env["PATH"]).collect::<Vec<_>>();
+    world.set(
+        "PATH",
+        std::env::join_paths([folder].into_iter().chain(path)).unwrap(),
+    );
 }

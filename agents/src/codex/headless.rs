@@ -39,6 +39,8 @@ impl Headless for Codex {
             "sandbox_mode='workspace-write'",
             "sandbox_workspace_write.network_access=true",
             "features.hooks=true",
+            // A login shell may set a PATH that has no `lab`.
+            "allow_login_shell=false",
             &trust,
         ];
         let web = (!order.may_use_the_web).then_some("web_search='disabled'");

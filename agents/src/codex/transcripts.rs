@@ -212,7 +212,10 @@ fn tool_call(reader: &mut Reader, kind: &str, payload: &Payload, at: Millis) {
                 Returned {
                     output: payload.output,
                     exit_code: None,
-                    stopped: false,
+                    stopped: lab_base::pattern!(
+                        r#"^"(Command|Tool call) blocked by PreToolUse hook: "#
+                    )
+                    .is_match(payload.output.json()),
                 },
                 site,
             );

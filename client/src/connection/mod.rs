@@ -277,6 +277,15 @@ fn reason_for_exit(home: &Home) -> Error {
 }
 
 /// The caller's environment goes over the connection, so the other end must be this user too.
+/// `peer_creds` fails here for a daemon outside the caller's PID namespace, as it is from Codex's sandbox.
+#[cfg(target_os = "linux")]
+fn is_own(Stream::UdSocket(stream): &Stream) -> bool {
+    use nix::sys::socket::{getsockopt, sockopt::PeerCredentials};
+    getsockopt(stream, PeerCredentials)
+        .is_ok_and(|peer| peer.uid() == lab_protocol::home::user_id())
+}
+
+#[cfg(not(target_os = "linux"))]
 fn is_own(stream: &Stream) -> bool {
     let Ok(peer) = stream.peer_creds() else {
         return false;

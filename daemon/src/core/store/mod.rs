@@ -96,7 +96,7 @@ impl Store {
         let mut writer = locked(&self.writer);
         self.queued.fetch_sub(1, SeqCst);
         let is_first = writer.batch.is_none();
-if is_first {
+        if is_first {
             writer
                 .db
                 .execute_batch("BEGIN IMMEDIATE")
@@ -155,9 +155,13 @@ if is_first {
 }
 
 /// A transaction's first write needs no savepoint, which would copy each page that it changes to a temporary file.
-fn atomically<T>(db: &Connection, is_first: bool, write: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+fn atomically<T>(
+    db: &Connection,
+    is_first: bool,
+    write: impl FnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
     if !is_first {
-    db.prepare_cached("SAVEPOINT write")?.execute([])?;
+        db.prepare_cached("SAVEPOINT write")?.execute([])?;
     }
     let result = catch_unwind(AssertUnwindSafe(|| write(db))).unwrap_or_else(|_| {
         Err(Error::failed(
@@ -167,7 +171,11 @@ fn atomically<T>(db: &Connection, is_first: bool, write: impl FnOnce(&Connection
     if result.is_ok() && !is_first {
         db.prepare_cached("RELEASE write")?.execute([])?;
     } else if result.is_err() && !db.is_autocommit() {
-        db.execute_batch(if is_first { "ROLLBACK; BEGIN IMMEDIATE" } else { "ROLLBACK TO write; RELEASE write" })?;
+        db.execute_batch(if is_first {
+            "ROLLBACK; BEGIN IMMEDIATE"
+        } else {
+            "ROLLBACK TO write; RELEASE write"
+        })?;
     }
     result
 }
