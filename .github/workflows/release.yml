@@ -1,4 +1,4 @@
-# A tag such as v0.1.0 makes a draft release with an archive for each platform.
+# A tag such as v0.1.0 makes a draft release with an archive, a wheel and an npm package for each platform.
 name: release
 
 on:
@@ -23,18 +23,23 @@ jobs:
         with:
           persist-credentials: false
       - run: rustup toolchain install 1.95.0 --profile minimal && rustup default 1.95.0
-      - name: Build the archive, and try it
+      - run: pipx install uv
+      - name: Build the archive and the packages, and try it
         run: |
           tar -xzf "$(packaging/archive.sh)" -C dist
           lab=$(echo dist/lab-*/lab*)
           test "v$("$lab" --version | cut -d' ' -f2)" = "$GITHUB_REF_NAME"
           packaging/try-install.sh "$lab"
+          packaging/packages.sh "$lab" dist
       - if: runner.os == 'Windows'
         run: cargo test --locked --release --test windows
       - uses: actions/upload-artifact@v4
         with:
           name: ${{ matrix.os }}
-          path: dist/*.tar.gz
+          path: |
+            dist/*.tar.gz
+            dist/*.whl
+            dist/*.tgz
 
   publish:
     needs: build
@@ -49,5 +54,5 @@ jobs:
           GH_TOKEN: ${{ github.token }}
           GH_REPO: ${{ github.repository }}
         run: |
-          sha256sum -- *.tar.gz >SHA256SUMS
-          gh release create "$GITHUB_REF_NAME" --draft --notes "See CHANGELOG.md." -- *.tar.gz SHA256SUMS
+          sha256sum -- *.tar.gz *.whl *.tgz >SHA256SUMS
+          gh release create "$GITHUB_REF_NAME" --draft --notes "See CHANGELOG.md." -- *

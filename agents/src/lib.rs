@@ -57,13 +57,15 @@ pub struct Agent {
     pub headless: Option<&'static dyn headless::Headless>,
 }
 
-/// The keys of `_meta` that a client uses with an MCP server.
+/// The keys of `_meta` that a client uses with an MCP server, and its name for Lab's tools.
 pub struct McpKeys {
     /// In a call: the id of the tool call, and of the session.
     pub call: Option<&'static str>,
     pub session: Option<&'static str>,
     /// In a tool's description: do not hide it until the model searches for it.
     pub always_load: Option<&'static str>,
+    /// In an allow rule: what stands before a tool's name, if the client asks about each.
+    pub rule_prefix: Option<&'static str>,
 }
 
 impl McpKeys {
@@ -71,6 +73,7 @@ impl McpKeys {
         call: None,
         session: None,
         always_load: None,
+        rule_prefix: None,
     };
 }
 

@@ -8,21 +8,12 @@ use lab_protocol::{Error, Result};
 use schemars::JsonSchema;
 use serde::de::DeserializeOwned;
 
-use crate::{Answer, Session, bench, daemon, ledger, selftest, study, tasks, usage};
+use crate::{Answer, Session, bench, daemon, ledger, overview, selftest, study, tasks, usage};
 
-const EXAMPLES: &str = "\
-Examples:
-  lab selftest                     Do this project's guardrails stop anything?
-  lab checkpoint decision \"Retry only idempotent calls\" --file src/http.rs:40-62
-  lab inicio ELM-01 -dificultad 3  Start measuring a task; then lab build, lab run, lab fin
-  lab usage --by day               Tokens and cost, from the agents' own transcripts
+const HELP: &str = include_str!("help.txt");
 
-Exit codes: 0 fine; 1 the answer is no (red, failed, refused); 2 Lab could not do the job.";
-
-/// Evidence for people who run coding agents: whether the guardrails bite, what the agent believes
-/// about a change, and what a task cost.
 #[derive(Parser)]
-#[command(name = "lab", bin_name = "lab", version, after_help = EXAMPLES, max_term_width = 110)]
+#[command(name = "lab", bin_name = "lab", version, override_help = HELP, max_term_width = 110)]
 struct Cli {
     /// Print exactly one JSON value
     #[arg(long, global = true)]
@@ -36,6 +27,12 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Command {
+    /// This project's brakes, stale checkpoints, open task and cost today, with what to type next
+    #[command(after_help = "Examples:\n  lab status\n  lab status ../shop --json")]
+    Status {
+        /// Only the project that holds this folder
+        dir: Option<std::path::PathBuf>,
+    },
     #[command(flatten)]
     Selftest(selftest::Command),
     #[command(flatten)]
@@ -85,6 +82,7 @@ pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
     };
     (session.json, session.objects) = (cli.json, cli.objects && !cli.json);
     match cli.command {
+        Command::Status { dir } => overview::run(dir, session),
         Command::Selftest(command) => selftest::run(command, session),
         Command::Ledger(command) => ledger::run(command, session),
         Command::Tasks(command) => tasks::run(command, session),
@@ -165,6 +163,22 @@ mod tests {
     #[test]
     fn the_grammar_is_consistent() {
         Cli::command().debug_assert();
+    }
+
+    #[test]
+    fn the_help_is_short_and_has_each_name_of_each_command() {
+        let grammar = whole_grammar();
+        let shown = grammar
+            .get_subcommands()
+            .filter(|command| !command.is_hide_set() && command.get_name() != "help");
+        for name in shown.flat_map(clap::Command::get_name_and_visible_aliases) {
+            assert!(
+                HELP.split([' ', ',', '(', ')', '\n'])
+                    .any(|word| word == name),
+                "{name}"
+            );
+        }
+        assert!(HELP.lines().count() <= 45);
     }
 
     #[test]

@@ -9,6 +9,7 @@ mod daemon;
 mod html;
 mod ledger;
 mod output;
+mod overview;
 mod quotes;
 mod sarif;
 mod selftest;

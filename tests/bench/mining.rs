@@ -171,3 +171,24 @@ fn a_virtual_environment_is_made_once_and_imports_the_work_that_is_checked() {
     );
     assert_eq!(world.read(log), "once\nonce\n");
 }
+
+#[test]
+fn a_test_that_hangs_without_its_fix_is_given_a_limit_of_its_own() {
+    let world = history();
+    commit(
+        &world,
+        "Spin",
+        &[("neg.sh", "echo -$1\n"), ("stop.sh", "sleep 500\n")],
+    );
+    commit(
+        &world,
+        "Stop at once",
+        &[
+            ("stop.sh", "true\n"),
+            ("tests/test_stop.sh", "sh stop.sh\n"),
+        ],
+    );
+    let id = world.json(&["bench", "add", "../suite", "HEAD"])["tasks"][0]["id"].clone();
+    let file = world.read(format!("../suite/{}/task.toml", id.as_str().unwrap()));
+    assert!(file.contains("timeout = "), "{file}");
+}

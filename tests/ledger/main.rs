@@ -8,6 +8,7 @@ mod hooks;
 mod import;
 mod mcp;
 mod notices;
+mod overview;
 mod privacy;
 mod review;
 mod setup;

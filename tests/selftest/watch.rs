@@ -28,10 +28,7 @@ fn save_by_rename(world: &World, file: &str, text: String) {
 #[cfg_attr(not(target_os = "linux"), ignore = "assumes Linux's file events")]
 fn a_brake_that_dies_is_noticed_dated_and_blamed_across_a_restart() {
     let world = example();
-    world
-        .lab(&["status"])
-        .exits(0)
-        .says("No harness is watched");
+    world.lab(&["status"]).exits(0).says("not tested yet");
     world.lab(&["watch"]).exits(0).says("17 brakes bit");
     let sound = world.read(GUARD);
     save_by_rename(&world, GUARD, sound.replace("exit 2", "exit 1"));

@@ -57,6 +57,7 @@ pub static AGENT: Agent = Agent {
         call: Some("claudecode/toolUseId"),
         session: None,
         always_load: Some("anthropic/alwaysLoad"),
+        rule_prefix: Some("mcp__plugin_lab_lab__"),
     },
     transcripts: &Claude,
     hooks: &Claude,

@@ -11,8 +11,9 @@ use crate::{Session, output, own_path};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// The default is each one that is installed
     #[arg(ignore_case = true, value_parser = super::by_id(|agent| Some(format!("{}: {}", agent.title, agent.installs))))]
-    agent: &'static Agent,
+    agent: Option<&'static Agent>,
     /// Undo it, and keep everything else
     #[arg(long)]
     remove: bool,
@@ -24,10 +25,57 @@ struct Done {
     installed: bool,
     changed: bool,
     path: PathBuf,
+    #[serde(skip)]
+    text: String,
 }
 
 pub fn run(Args { agent, remove }: Args, session: &Session) -> Result<()> {
-    let installation = (agent.install)(agent.folder(&session.context)?);
+    let context = &session.context;
+    if let Some(agent) = agent {
+        return session.show(&set_up(agent, remove, context)?, |done| done.text.clone());
+    }
+    let is_found = |agent: &&&Agent| {
+        is_on_path(agent, context) || agent.folder(context).is_ok_and(|folder| folder.is_dir())
+    };
+    let all = AGENTS
+        .iter()
+        .filter(is_found)
+        .map(|agent| set_up(agent, remove, context))
+        .collect::<Result<Vec<_>>>()?;
+    if all.is_empty() {
+        let ids: Vec<&str> = AGENTS.iter().map(|agent| agent.id).collect();
+        return Err(Error::refused("Lab finds no installed agent")
+            .hint(format!("name one: {}", ids.join(", "))));
+    }
+    session.show(&serde_json::json!({"agents": all}), |_| {
+        all.iter()
+            .map(|done| &*done.text)
+            .collect::<Vec<_>>()
+            .join("\n\n")
+    })
+}
+
+fn is_on_path(agent: &Agent, context: &Context) -> bool {
+    which::which_in(agent.id, context.var("PATH"), ".").is_ok()
+}
+
+/// Lab grants itself none.
+fn permission(agent: &Agent) -> String {
+    let Some(prefix) = agent.mcp.rule_prefix else {
+        return "If it asks before a tool of the ledger, allow it: those change no code and start no program.".into();
+    };
+    let rules: Vec<String> = super::mcp::tools::harmless()
+        .iter()
+        .map(|name| format!("  \"{prefix}{name}\""))
+        .collect();
+    format!(
+        "It asks before each of the ledger's tools. To spare that, add to permissions.allow in its settings:\n{}",
+        rules.join(",\n")
+    )
+}
+
+fn set_up(agent: &Agent, remove: bool, context: &Context) -> Result<Done> {
+    let installation = (agent.install)(agent.folder(context)?);
     let (path, lab) = (installation.path().to_owned(), own_path()?);
     let changed = match (installation.find()?, remove) {
         (Found::Foreign, false) => {
@@ -50,14 +98,26 @@ pub fn run(Args { agent, remove }: Args, session: &Session) -> Result<()> {
             .install(&lab.to_string_lossy())
             .map(|()| true)?,
     };
-    session.show(&Done { agent: agent.id, installed: !remove, changed, path }, |done| {
-        let (word, name, path) = (agent.id, agent.title, output::plain(&done.path.to_string_lossy()));
-        match (remove, changed) {
-            (false, true) => format!("Lab is set up for {name}, from its next session: {path}\nUndo it with `lab setup {word} --remove`."),
-            (false, false) => format!("Lab was already set up for {name}: {path}"),
-            (true, true) => format!("Lab is removed from {name}. The ledger is kept."),
-            (true, false) => format!("Lab was not set up for {name}."),
-        }
+    let (word, name, shown) = (
+        agent.id,
+        agent.title,
+        output::plain(&path.to_string_lossy()),
+    );
+    let text = match (remove, changed) {
+        (false, true) => format!(
+            "Lab is set up for {name}, from its next session: {shown}\n{}\nUndo it with `lab setup {word} --remove`.",
+            permission(agent)
+        ),
+        (false, false) => format!("Lab was already set up for {name}: {shown}"),
+        (true, true) => format!("Lab is removed from {name}. The ledger is kept."),
+        (true, false) => format!("Lab was not set up for {name}."),
+    };
+    Ok(Done {
+        agent: agent.id,
+        installed: !remove,
+        changed,
+        path,
+        text,
     })
 }
 
@@ -73,7 +133,7 @@ pub struct Check {
 pub fn checks(context: &Context) -> Vec<Check> {
     let check = |agent: &&Agent| {
         let (word, name) = (agent.id, agent.title);
-        let is_present = which::which_in(word, context.var("PATH"), ".").is_ok();
+        let is_present = is_on_path(agent, context);
         let setup = Some(format!("run `lab setup {word}`"));
         let (ok, detail, hint) = match agent
             .folder(context)

@@ -10,7 +10,7 @@ use super::text;
 use crate::output::{bold, count, green, plain, red};
 use crate::{Answer, Session, connection, sarif};
 
-const ADVICE: &str = "If one must hold, restore the code. If it still holds: `lab comprehension confirm ID --because WHY`. \
+const ADVICE: &str = "If one must hold, restore the code. If it still holds: `lab confirm ID --because WHY`. \
                       If not, supersede it and share the successor.";
 
 #[derive(clap::Args)]

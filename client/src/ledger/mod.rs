@@ -25,6 +25,7 @@ pub enum Command {
     Checkpoint(Checkpoint),
     /// Show what is believed about this project, what has gone stale, and what was dropped
     #[command(
+        visible_alias = "ledger",
         args_conflicts_with_subcommands = true,
         after_help = "Examples:
   lab comprehension
@@ -39,6 +40,11 @@ pub enum Command {
         #[command(subcommand)]
         action: Option<Action>,
     },
+    /// List the checkpoints whose code has changed since they were recorded
+    #[command(after_help = "Example:\n  lab stale")]
+    Stale,
+    #[command(flatten)]
+    Often(Often),
     /// Show the decisions, constraints and dead ends behind a file or a line
     #[command(after_help = "Examples:\n  lab why src/http.rs\n  lab why src/http.rs:48")]
     Why {
@@ -60,7 +66,9 @@ pub enum Command {
     )]
     Check(check::Args),
     /// Put Lab's tools, commands and hooks in an agent, or take them out
-    #[command(after_help = "Examples:\n  lab setup claude\n  lab setup codex --remove")]
+    #[command(
+        after_help = "Examples:\n  lab setup\n  lab setup claude\n  lab setup codex --remove"
+    )]
     Setup(setup::Args),
     /// Serve the ledger, the selftest and the task commands as MCP tools, over standard input and output
     #[command(after_help = "Example:\n  lab setup codex      adds it to the agent's servers")]
@@ -110,27 +118,13 @@ pub enum Action {
     /// Show event counts, the paths of the views, and anything that could not be written
     #[command(after_help = "Example:\n  lab comprehension status")]
     Status,
-    /// Show the short text that an agent gets when its session starts
-    #[command(after_help = "Example:\n  lab comprehension brief")]
-    Brief,
+    #[command(flatten)]
+    Often(Often),
     /// Add the events of events.jsonl files, or of the folders that hold them
     #[command(after_help = "Example:\n  lab comprehension import .pi/comprehension")]
     Import {
         #[arg(required = true, value_name = "FILE")]
         files: Vec<PathBuf>,
-    },
-    /// Say that a stale checkpoint holds for the code as it is now
-    #[command(
-        after_help = "Example:\n  lab comprehension confirm sem-1a2b3c4d --because \"Only the log line changed\""
-    )]
-    Confirm {
-        id: String,
-        /// Why it still holds. An agent must say
-        #[arg(long, alias = "reason", value_name = "TEXT")]
-        because: Option<String>,
-        /// Cite these lines from now on
-        #[arg(long, value_name = "PATH[:A-B]")]
-        file: Vec<String>,
     },
     /// Write checkpoints under .lab/checkpoints, to commit them for the team
     #[command(after_help = "Example:\n  lab comprehension share sem-1a2b3c4d sem-5e6f7a8b")]
@@ -146,6 +140,28 @@ pub enum Action {
     #[command(hide = true)]
     #[command(after_help = "Example:\n  lab comprehension search retry")]
     Search(Words),
+}
+
+/// These also stand by themselves, as `lab brief`.
+#[derive(clap::Subcommand)]
+#[command(defer = true)]
+pub enum Often {
+    /// Show the short text that an agent gets when its session starts
+    #[command(after_help = "Example:\n  lab brief")]
+    Brief,
+    /// Say that a stale checkpoint holds for the code as it is now
+    #[command(
+        after_help = "Example:\n  lab confirm sem-1a2b3c4d --because \"Only the log line changed\""
+    )]
+    Confirm {
+        id: String,
+        /// Why it still holds. An agent must say
+        #[arg(long, alias = "reason", value_name = "TEXT")]
+        because: Option<String>,
+        /// Cite these lines from now on
+        #[arg(long, value_name = "PATH[:A-B]")]
+        file: Vec<String>,
+    },
 }
 
 fn here() -> PathBuf {
@@ -190,6 +206,18 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             })?;
             session.show(&found, text::reasons)?;
         }
+        Command::Stale => {
+            let mut model = session.call(&GetModel {
+                project: here(),
+                session: None,
+            })?;
+            model.current.retain(|found| found.stale);
+            session.show(
+                &serde_json::json!({"stale": model.current, "damaged": model.damaged}),
+                |_| text::stale(&model),
+            )?;
+        }
+        Command::Often(action) => act(Action::Often(action), session)?,
         Command::Search(words) => act(Action::Search(words), session)?,
         Command::Review(args) => review::run(args, session)?,
         Command::Check(args) => return check::run(args, session),
@@ -207,7 +235,7 @@ fn act(action: Action, session: &mut Session) -> Result<()> {
             let status = session.call(&GetStatus { project })?;
             session.show(&status, text::status)
         }
-        Action::Brief => {
+        Action::Often(Often::Brief) => {
             let brief = session.call(&GetBrief { project })?;
             session.show(&brief, |brief| output::plain(&brief.text))
         }
@@ -219,7 +247,7 @@ fn act(action: Action, session: &mut Session) -> Result<()> {
             let shared = session.call(&Share { project, ids })?;
             session.show(&shared, text::shared)
         }
-        Action::Confirm { id, because, file } => {
+        Action::Often(Often::Confirm { id, because, file }) => {
             let confirmed = session.call(&Confirm {
                 project,
                 id,

@@ -150,9 +150,22 @@ fn sections(current: &[Conclusion], history: &[Conclusion]) -> String {
     sections.collect()
 }
 
+const IF_STALE: &str =
+    "If a stale one still holds: `lab confirm ID --because WHY`. If not, supersede it.\n";
+
+/// Of a model that has only its stale checkpoints.
+pub fn stale(model: &Model) -> String {
+    let advice = if model.current.is_empty() {
+        "No checkpoint is stale."
+    } else {
+        IF_STALE
+    };
+    sections(&model.current, &[]) + &damaged(&model.damaged) + advice
+}
+
 pub fn model(model: &Model) -> String {
     if model.current.is_empty() && model.history.is_empty() {
-        let none = "This project has no checkpoint yet. Record one with `lab checkpoint`, or let an agent: `lab setup claude`.";
+        let none = "This project has no checkpoint yet. Record one with `lab checkpoint`, or let an agent: `lab setup`.";
         return damaged(&model.damaged)
             + &crate::output::empty(none, model.likely_match.as_deref());
     }
@@ -179,7 +192,7 @@ pub fn model(model: &Model) -> String {
         some(elsewhere, "from other branches"),
     );
     if stale > 0 {
-        text += "If a stale one still holds: `lab comprehension confirm ID --because WHY`. If not, supersede it.\n";
+        text += IF_STALE;
     }
     for conflict in &model.conflicts {
         let rivals: Vec<&str> = conflict.by.iter().map(|id| short_id(id)).collect();

@@ -5,13 +5,13 @@ mod ci;
 mod make;
 mod past;
 mod report;
-mod status;
+pub mod status;
 
 use std::path::PathBuf;
 
 use clap::{Args, Subcommand};
 use lab_agents::Agent;
-use lab_protocol::selftest::{GetHooks, GetStatus, Replay, Selftest, Try, Watch};
+use lab_protocol::selftest::{GetHooks, Replay, Selftest, Try, Watch};
 use lab_protocol::{Call, Result};
 
 use crate::{Answer, Session};
@@ -104,12 +104,6 @@ pub enum Command {
         /// Stop watching it
         #[arg(long)]
         remove: bool,
-    },
-    /// Show which watched brakes have died, when, and after which change
-    #[command(after_help = "Examples:\n  lab status\n  lab status . --json")]
-    Status {
-        /// Only the harness that holds this folder
-        dir: Option<PathBuf>,
     },
     /// Show how often each hook blocked, failed and timed out in real sessions
     #[command(after_help = "Examples:\n  lab hooks\n  lab hooks ../shop --since yesterday")]
@@ -237,14 +231,6 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             );
             session.show(&replayed, |replayed| past::replayed(replayed, &zone))?;
             Ok(Answer::Yes)
-        }
-        Command::Status { dir } => {
-            let (status, zone) = (
-                session.call(&GetStatus { dir, cached: false })?,
-                session.context.zone()?,
-            );
-            session.show(&status, |status| status::all(status, &zone))?;
-            Ok(status.ok.into())
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
-use lab_protocol::selftest::{Harness, Status, Verdict};
+use lab_protocol::selftest::{Harness, Verdict};
 
 use crate::output::{count, green, plain, red, yellow};
 
@@ -16,20 +16,13 @@ pub fn registered(harness: &Harness, zone: &TimeZone) -> String {
     }
 }
 
-pub fn all(status: &Status, zone: &TimeZone) -> String {
-    match &status.harnesses[..] {
-        [] => "No harness is watched. `lab watch DIR` registers one.".into(),
-        harnesses => harnesses.iter().map(|harness| one(harness, zone)).collect(),
-    }
-}
-
 pub fn local(at: Timestamp, zone: &TimeZone) -> String {
     at.to_zoned_datetime(zone.clone())
         .strftime("%Y-%m-%d %H:%M:%S")
         .to_string()
 }
 
-fn one(harness: &Harness, zone: &TimeZone) -> String {
+pub fn one(harness: &Harness, zone: &TimeZone) -> String {
     let local = |at| local(at, zone);
     let state = match (
         harness.ok,

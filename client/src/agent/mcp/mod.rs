@@ -1,6 +1,6 @@
 //! `lab mcp`: Lab's methods as MCP tools, over standard input and output.
 
-mod tools;
+pub mod tools;
 
 use lab_agents::{AGENTS, McpKeys};
 use lab_protocol::ledger::whole_characters;

@@ -51,6 +51,15 @@ pub fn all(caller: &Context) -> Vec<Entry> {
     [of_the_ledger(), tools].concat()
 }
 
+/// The ledger's tools that start no program.
+pub fn harmless() -> Vec<String> {
+    of_the_ledger()
+        .into_iter()
+        .map(|entry| entry.tool.name.into_owned())
+        .filter(|name| name != "selftest")
+        .collect()
+}
+
 fn of_the_ledger() -> Vec<Entry> {
     vec![
         entry::<Record>("record_comprehension_event", |reply, _| data(reply))

@@ -3,10 +3,12 @@
 mod flags;
 mod start;
 
+use std::cell::Cell;
 use std::collections::BTreeSet;
 use std::fs;
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Instant;
 
 use lab_protocol::bench::{Dropped, Mine, Mined, MinedTask};
 use lab_protocol::{Cause, Error, Progress, Result};
@@ -28,6 +30,9 @@ const MAX_LINES: usize = 600;
 /// The most lines of code for each difficulty but the last.
 const DIFFICULTIES: [usize; 4] = [5, 20, 60, 200];
 const SECONDS: u32 = 600;
+/// A test may hang on code that lacks its fix. So a base has this many times what the solution took, and ten seconds
+/// more. A trial's check has four times that, since other trials may run beside it.
+const PATIENCE: u32 = 5;
 
 struct Commit {
     id: String,
@@ -246,15 +251,26 @@ fn task_of(
     let base = Base::make(request, setting, &task, shared)?;
     let solved = base.solved(request, &task)?;
     let command = start::command(solved.path(), shared, &kept[0].0)?;
-    let run = |work: &Path| {
+    let run = |work: &Path, seconds| {
         check::by_results(
             request,
             &command,
             workspace::for_check(request, setting, &task, &base, work)?.path(),
-            SECONDS,
+            seconds,
         )
     };
-    let passes = match vet(|| run(base.path()), || run(solved.path()))? {
+    let patience = Cell::new(0);
+    let after = || {
+        let began = Instant::now();
+        let verdict = run(solved.path(), SECONDS);
+        patience.set(
+            patience
+                .get()
+                .max(10 + PATIENCE * began.elapsed().as_secs() as u32),
+        );
+        verdict
+    };
+    let passes = match vet(|| run(base.path(), patience.get()), after)? {
         Ok(passes) => passes,
         Err(reason) => return Ok(Err(reason)),
     };
@@ -283,7 +299,7 @@ fn task_of(
     });
     let file = json!({
         "difficulty": task.difficulty, "base": commit.parent, "commit": commit.id, "flags": flags, "solution_removes": task.solution_removes,
-        "check": {"command": command, "passes": passes},
+        "check": {"command": command, "passes": passes, "timeout": 4 * patience.get()},
     });
     write_toml(&task.folder.join("task.toml"), &file)?;
     fs::write(task.folder.join("statement.md"), task.statement + "\n")

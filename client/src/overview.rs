@@ -1,0 +1,203 @@
+//! `lab status`: a project at one look, and the harnesses that are watched.
+
+use std::path::{Path, PathBuf};
+
+use lab_protocol::Result;
+use lab_protocol::ledger::GetModel;
+use lab_protocol::selftest::{GetStatus, Harness, Status};
+use lab_protocol::tasks::{OpenTasks, Task};
+use lab_protocol::usage::{Totals, Usage};
+use serde::Serialize;
+
+use crate::output::{bold, count, dim, green, plain, red, yellow};
+use crate::selftest::status;
+use crate::{Answer, Session, usage};
+
+#[derive(Serialize)]
+struct Overview {
+    #[serde(flatten)]
+    watched: Status,
+    project: Project,
+}
+
+/// A part that could not be read is null, and its cause is in `errors`.
+#[derive(Serialize)]
+struct Project {
+    /// Null before the first selftest.
+    brakes: Option<Harness>,
+    ledger: Option<Ledger>,
+    open_tasks: Option<Vec<Task>>,
+    today: Option<Totals>,
+    errors: Vec<String>,
+}
+
+#[derive(Serialize)]
+struct Ledger {
+    current: usize,
+    stale: usize,
+}
+
+/// What is so, and what to type next.
+type Line = (String, String);
+
+pub fn run(dir: Option<PathBuf>, session: &mut Session) -> Result<Answer> {
+    let here = dir.clone().unwrap_or(".".into());
+    let watched = session.call(&GetStatus { dir, cached: false })?;
+    let (overview, zone) = (
+        Overview {
+            watched,
+            project: project(&here, session),
+        },
+        session.context.zone()?,
+    );
+    session.show(&overview, |Overview { watched, project }| {
+        let lines = [
+            ("Brakes", Some(brakes(project.brakes.as_ref()))),
+            ("Ledger", project.ledger.as_ref().map(ledger)),
+            ("Task", project.open_tasks.as_deref().map(tasks)),
+            ("Today", project.today.as_ref().map(today)),
+        ];
+        let mut text: String = watched
+            .harnesses
+            .iter()
+            .map(|harness| status::one(harness, &zone) + "\n")
+            .collect();
+        for (title, (state, next)) in lines
+            .into_iter()
+            .filter_map(|(title, line)| Some((title, line?)))
+        {
+            text += &format!(
+                "{} {state}\n        {}\n",
+                bold(format!("{title:7}")),
+                dim(format!("next: {next}"))
+            );
+        }
+        project
+            .errors
+            .iter()
+            .fold(text, |text, error| text + &yellow(plain(error)) + "\n")
+    })?;
+    Ok(overview.watched.ok.into())
+}
+
+fn project(dir: &Path, session: &mut Session) -> Project {
+    let brakes = session.call(&GetStatus {
+        dir: Some(dir.into()),
+        cached: true,
+    });
+    let model = session.call(&GetModel {
+        project: dir.into(),
+        session: None,
+    });
+    let open_tasks = session.call(&OpenTasks {
+        project: dir.into(),
+    });
+    let report = session.call(&Usage {
+        since: Some("today".into()),
+        project: Some(dir.into()),
+        ..Usage::default()
+    });
+    let failures = [
+        brakes.as_ref().err(),
+        model.as_ref().err(),
+        open_tasks.as_ref().err(),
+        report.as_ref().err(),
+    ];
+    let mut errors: Vec<String> = failures
+        .into_iter()
+        .flatten()
+        .map(|error| error.message.clone())
+        .collect();
+    errors.extend(
+        report
+            .iter()
+            .flat_map(|report| &report.unreadable)
+            .map(|cause| format!("Not counted: {cause}")),
+    );
+    errors.dedup();
+    Project {
+        brakes: brakes.ok().and_then(|mut status| status.harnesses.pop()),
+        ledger: model.ok().map(|model| Ledger {
+            current: model.current.len(),
+            stale: model.current.iter().filter(|found| found.stale).count(),
+        }),
+        open_tasks: open_tasks.ok(),
+        today: report.ok().map(|report| report.totals),
+        errors,
+    }
+}
+
+fn brakes(harness: Option<&Harness>) -> Line {
+    let (state, next) = match harness {
+        None => (
+            "not tested yet".into(),
+            "lab selftest, or lab init if this project has no guardrails",
+        ),
+        Some(own) if !own.failing.is_empty() => {
+            (red("one is failing in real sessions"), "lab hooks")
+        }
+        Some(own) if !own.untested.is_empty() => {
+            (yellow("changed since their selftest"), "lab selftest")
+        }
+        Some(own) if !own.ok => (red("the last selftest was red"), "lab selftest"),
+        Some(own) if own.watched => (
+            green(format!("{} bit, and are watched", own.biting)),
+            "lab hooks, for what they did in real sessions",
+        ),
+        Some(own) => (
+            green(format!("{} bit in the last selftest", own.biting)),
+            "lab watch, to test them at each change",
+        ),
+    };
+    (state, next.into())
+}
+
+fn ledger(&Ledger { current, stale }: &Ledger) -> Line {
+    let (state, next) = match (current, stale) {
+        (0, _) => (
+            "no checkpoint yet".into(),
+            "lab setup, so that your agents record what they conclude",
+        ),
+        (_, 0) => (
+            format!("{}, none stale", count(current, "checkpoint")),
+            "lab ledger",
+        ),
+        _ => (
+            red(format!("{}, {stale} stale", count(current, "checkpoint"))),
+            "lab stale",
+        ),
+    };
+    (state, next.into())
+}
+
+fn tasks(open: &[Task]) -> Line {
+    let Some(newest) = open.first() else {
+        return ("none open".into(), "lab start ID, to measure one".into());
+    };
+    let ids: Vec<&str> = open.iter().map(|task| task.id.as_str()).collect();
+    (
+        plain(&format!("{} open", ids.join(", "))),
+        plain(&format!(
+            "lab build {0}, lab run {0}, lab finish {0}",
+            newest.id
+        )),
+    )
+}
+
+fn today(totals: &Totals) -> Line {
+    if totals.tokens() == 0 {
+        return (
+            "no tokens in this project".into(),
+            "lab usage, for other days and projects".into(),
+        );
+    }
+    let state = format!(
+        "{} for {}",
+        usage::cost(totals),
+        count(totals.responses as usize, "response")
+    );
+    (
+        state,
+        "lab usage --explain --since today --project .".into(),
+    )
+}
