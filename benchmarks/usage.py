@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Time `lab usage` beside ccusage, tokscale and cat, on a corpus from usage_corpus.py. Linux only.
 
-    usage.py --lab target/release/lab --peers NODE_MODULES CORPUS [--large LARGER_CORPUS]
+    usage.py --lab target/release/lab --peers NODE_MODULES CORPUS [--large CORPUS] [--aim TIMES]
 
 NODE_MODULES holds ccusage@20.0.24 and @tokscale/cli-linux-x64-gnu@4.17.0. Every answer of Lab is
 checked against the corpus's expected.json. It exits 1 if a target is missed.
@@ -160,6 +160,7 @@ def main() -> None:
     parser.add_argument("--peers", type=Path, required=True)
     parser.add_argument("--large", type=Path, help="a corpus ten times the size")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--aim", type=int, default=5, help="times faster than ccusage, for this shape of corpus")
     args = parser.parse_args()
     exe, corpus, large = args.lab.resolve(), args.corpus.resolve(), args.large and args.large.resolve()
 
@@ -176,7 +177,7 @@ def main() -> None:
     with fresh_lab(exe, large or corpus) as lab:
         print(f"slowest checkpoint or task command while indexing: {lab.slowest_write_while_indexing() * 1e3:.0f} ms")
     at_least = [
-        ("first answer, times faster than ccusage", seconds["ccusage"] / seconds["lab, first"], 3),
+        ("first answer, times faster than ccusage", seconds["ccusage"] / seconds["lab, first"], args.aim),
         ("repeat, times faster than tokscale's", seconds["tokscale, repeat"] / seconds["lab, repeat"], 20),
     ]
     at_most = [

@@ -176,9 +176,9 @@ impl Transcripts for Claude {
 
     fn pattern(&self, reader: &Reader) -> &'static Regex {
         if reader.memory.follows_calls || is_record(reader.path) {
-            line_pattern!(r#""(usage|user|model_call|compact_boundary)""#)
+            line_pattern!(r#"(usage|user|model_call|compact_boundary)""#)
         } else {
-            line_pattern!(r#""usage"|"compact_boundary"|"isCompactSummary""#)
+            line_pattern!(r#"(usage|compact_boundary|isCompactSummary)""#)
         }
     }
 

@@ -119,7 +119,7 @@ impl Transcripts for super::Codex {
 
     fn pattern(&self, _: &Reader) -> &'static Regex {
         line_pattern!(
-            r#""(session_meta|turn_context|compacted|thread_settings_applied|token_count|token_usage_record|CommandExecution|(function|custom_tool)_call(_output)?)""#
+            r#"(session_meta|turn_context|compacted|thread_settings_applied|token_count|token_usage_record|CommandExecution|(function|custom_tool)_call(_output)?)""#
         )
     }
 

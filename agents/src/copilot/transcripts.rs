@@ -63,7 +63,7 @@ impl Transcripts for Copilot {
 
     fn pattern(&self, _: &Reader) -> &'static Regex {
         line_pattern!(
-            r#""(session\.(start|resume|context_changed|usage_record|compaction_complete)|toolRequests|tool\.execution_complete)""#
+            r#"(session\.(start|resume|context_changed|usage_record|compaction_complete)|toolRequests|tool\.execution_complete)""#
         )
     }
 

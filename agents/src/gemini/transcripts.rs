@@ -87,7 +87,7 @@ impl Transcripts for Gemini {
     }
 
     fn pattern(&self, _: &Reader) -> &'static Regex {
-        line_pattern!(r#""(tokens|sessionId)""#)
+        line_pattern!(r#"(tokens|sessionId)""#)
     }
 
     fn read(&self, reader: &mut Reader, line: &str, finished: bool) {

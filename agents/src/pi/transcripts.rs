@@ -72,7 +72,7 @@ impl Transcripts for super::Pi {
     }
 
     fn pattern(&self, _: &Reader) -> &'static Regex {
-        line_pattern!(r#""(usage|session|model_change|toolResult)""#)
+        line_pattern!(r#"(usage|session|model_change|toolResult)""#)
     }
 
     fn read(&self, reader: &mut Reader, line: &str, finished: bool) {

@@ -310,7 +310,7 @@ fn text(line: &[u8]) -> Cow<'_, str> {
     encoding_rs::UTF_8.decode_without_bom_handling(line).0
 }
 
-/// A pattern over bytes that is compiled on first use.
+/// A pattern over bytes that is compiled on first use. If its words all began with a quote, the search would stop at each quote.
 macro_rules! line_pattern {
     ($source:expr) => {{
         static COMPILED: std::sync::LazyLock<Regex> =

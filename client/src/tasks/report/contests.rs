@@ -26,7 +26,7 @@ fn signed(value: f64, text: fn(f64) -> String) -> String {
 
 fn time(minutes: f64) -> String {
     if minutes < 2.0 {
-        format!("{:.0} s", minutes * 60.0)
+        format!("{:.1} s", minutes * 60.0)
     } else {
         format!("{minutes:.1} min")
     }
