@@ -74,7 +74,7 @@ fn answer(contest: &Contest) -> String {
     });
     let mut lines = vec![match contest.solved.value {
         Some(value) if contest.is_detectable => format!(
-            "{} solves more tasks. The difference is {gap} points.",
+            "{} solves more tasks. Against {first}, {second} is at {gap} points.",
             if value > 0.0 { second } else { first }
         ),
         _ => format!(

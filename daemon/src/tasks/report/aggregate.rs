@@ -241,7 +241,7 @@ pub fn report(tasks: Vec<Task>) -> Report {
         weights: weights(&counted),
         by_condition: by(&|task| task.condition.to_string()),
         by_model: by(&model),
-        contests: super::contest::contests(&counted),
+        contests: super::contest::contests(&super::contest::plain_first(&counted)),
         spending: spending(&counted),
         spending_by_condition: costs(&|task| task.condition.to_string()),
         spending_by_model: costs(&model),

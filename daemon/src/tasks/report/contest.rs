@@ -44,6 +44,18 @@ pub(super) fn model_names(all: &[&Task]) -> impl Fn(&Task) -> String + use<> {
     }
 }
 
+/// Trials that ran side by side began in any order. In this one, a base with no files laid over it comes first.
+pub(super) fn plain_first<'a>(tasks: &[&'a Task]) -> Vec<&'a Task> {
+    let mut sorted = tasks.to_vec();
+    sorted.sort_by_cached_key(|task| {
+        (
+            task.setup.as_ref().is_some_and(|setup| setup.contains('-')),
+            parts(task),
+        )
+    });
+    sorted
+}
+
 /// In each suite, the set-up that comes first against each other one. Conditions are compared elsewhere.
 pub fn contests(tasks: &[&Task]) -> Vec<Contest> {
     let mut suites = BTreeMap::<_, Vec<(_, BTreeMap<String, Vec<&Task>>)>>::new();
