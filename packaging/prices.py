@@ -17,7 +17,9 @@ TABLE = Path(__file__).parent.parent / "daemon/src/usage/prices.toml"
 CATALOGUE = "litellm/model_prices_and_context_window_backup.json"
 # The makers first. A retired model is left only at a cloud.
 PROVIDERS = ["anthropic", "openai", "gemini", "vertex_ai-language-models", "vertex_ai", "bedrock_converse", "bedrock"]
-NAME = re.compile(r"(?:gemini/|vertex_ai/|anthropic\.)?((?:claude|gemini|gpt|o\d|codex)[\w.-]*?)(?:-\d{8}|-\d{4}-\d\d-\d\d)?(?:-v\d(?::0)?)?")
+NAME = re.compile(
+    r"(?:gemini/|vertex_ai/|anthropic\.)?((?:claude|gemini|gpt|o\d|codex)[\w.-]*?)(?:-\d{8}|-\d{4}-\d\d-\d\d)?(?:-v\d(?::0)?)?"
+)
 # Pi's catalogue of 2026-12-21 has a lower price for it, which stands.
 HELD = {"gpt-5.6-sol"}
 HEADER = """\
@@ -42,7 +44,10 @@ def row(entry: dict[str, Any], regional: dict[str, Any]) -> str:
     }
     if not is_claude:
         fields["cache_write"] = (entry.get("cache_creation_input_token_cost") or base) * 1e6
-    if fast := entry.get("provider_specific_entry", {}).get("fast") or entry.get("input_cost_per_token_priority", 0) / base:
+    if (
+        fast := entry.get("provider_specific_entry", {}).get("fast")
+        or entry.get("input_cost_per_token_priority", 0) / base
+    ):
         fields["fast"] = fast
     if regional.get("input_cost_per_token", 0) > base:
         fields["regional"] = regional["input_cost_per_token"] / base
@@ -57,7 +62,9 @@ def row(entry: dict[str, Any], regional: dict[str, Any]) -> str:
 def main(wheel: str) -> None:
     catalogue = json.loads(zipfile.ZipFile(wheel).read(CATALOGUE))
     rows = dict(re.findall(r'^"(.+)" = (\{.*\})$', TABLE.read_text(), re.MULTILINE))
-    in_us = {name[1]: catalogue[key] for key in catalogue if key.startswith("us.") and (name := NAME.fullmatch(key[3:]))}
+    in_us = {
+        name[1]: catalogue[key] for key in catalogue if key.startswith("us.") and (name := NAME.fullmatch(key[3:]))
+    }
     fresh: dict[str, str] = {}
     for provider in PROVIDERS:
         for key in sorted(catalogue, key=len):

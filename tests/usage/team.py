@@ -6,7 +6,9 @@ from pathlib import Path
 
 engine, folder = sys.argv[1], Path(sys.argv[2])
 setup = (folder / f"{engine}.sql").read_text() + (folder / "report.sql").read_text()
-sums = ", ".join(f"sum({name})" for name in "input cache_write cache_read output responses priced_cost_usd".split())
+sums = ", ".join(
+    f"sum({name})" for name in ["input", "cache_write", "cache_read", "output", "responses", "priced_cost_usd"]
+)
 queries = [f"SELECT {sums} FROM spend", "SELECT trials, solved FROM results", "SELECT probe FROM dead_brakes"]
 if engine == "duckdb":
     import duckdb  # type: ignore[import-not-found]
