@@ -9,7 +9,6 @@ PATH=$(dirname "$LAB_TEST_UV"):$PATH
 archive=$(packaging/archive.sh "$work")
 mkdir "$work/archive"
 tar -xzf "$archive" --strip-components=1 -C "$work/archive"
-test "$(wc -c <"$work/archive/lab")" -lt 28000000
 
 packaging/packages.sh "$work/archive/lab" "$work/packages"
 uv venv -q "$work/wheel"

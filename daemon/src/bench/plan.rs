@@ -71,7 +71,10 @@ impl Setting {
                 .transpose()?;
             variants.push((
                 Some(variant.name.clone()),
-                workspace::digest(files.as_slice(), workspace::variant_files)?,
+                match files {
+                    Some(_) => workspace::digest(files.as_slice(), workspace::variant_files)?,
+                    None => String::new(),
+                },
                 files,
             ));
         }
