@@ -96,7 +96,8 @@ fn a_batch_with_dialogs_and_crashes_reaches_the_report_with_no_edit_by_hand() {
     let day = Output::of(&mut pwsh).exits(0).says("name its tests");
 
     let report = world.read("informe.md");
-    let row = r"| LOTE-EXP | — | C0 | 3 | 7 (0) | 5 (4) | 5 | — | — | resuelto | B1, C1, C5\* |";
+    let row =
+        r"| LOTE-EXP | — | C0 | 3 | 7 (0) | 5 (4) | 5 | — | — | — | resuelto | B1, C1, C5\* |";
     assert!(report.contains(row), "{report}\n{}", day.stdout);
     assert!(
         report.contains("## Notes on LOTE-EXP\n\n- El diálogo viene de la \"importación\""),

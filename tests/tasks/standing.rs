@@ -130,7 +130,9 @@ fn a_test_that_failed_must_be_seen_to_pass_or_be_excused() {
     assert!(
         !world
             .read("pruebas/metricas/intentos.jsonl")
-            .contains("add")
+            // An id in hexadecimal may hold these letters too.
+            .split(|c: char| !c.is_alphanumeric() && c != '-')
+            .any(|word| word == "add")
     );
 
     let world = listed("inicio A");
