@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use lab_protocol::Result;
-use lab_protocol::ledger::GetModel;
+use lab_protocol::ledger::GetBrief;
 use lab_protocol::selftest::{GetStatus, Harness, Status};
 use lab_protocol::tasks::{OpenTasks, Task};
 use lab_protocol::usage::{Totals, Usage};
@@ -35,6 +35,7 @@ struct Project {
 struct Ledger {
     current: usize,
     stale: usize,
+    found_all_stale: bool,
 }
 
 /// What is so, and what to type next.
@@ -85,9 +86,8 @@ fn project(dir: &Path, session: &mut Session) -> Project {
         dir: Some(dir.into()),
         cached: true,
     });
-    let model = session.call(&GetModel {
+    let brief = session.call(&GetBrief {
         project: dir.into(),
-        session: None,
     });
     let open_tasks = session.call(&OpenTasks {
         project: dir.into(),
@@ -99,7 +99,7 @@ fn project(dir: &Path, session: &mut Session) -> Project {
     });
     let failures = [
         brakes.as_ref().err(),
-        model.as_ref().err(),
+        brief.as_ref().err(),
         open_tasks.as_ref().err(),
         report.as_ref().err(),
     ];
@@ -117,9 +117,10 @@ fn project(dir: &Path, session: &mut Session) -> Project {
     errors.dedup();
     Project {
         brakes: brakes.ok().and_then(|mut status| status.harnesses.pop()),
-        ledger: model.ok().map(|model| Ledger {
-            current: model.current.len(),
-            stale: model.current.iter().filter(|found| found.stale).count(),
+        ledger: brief.ok().map(|brief| Ledger {
+            current: brief.current,
+            stale: brief.stale,
+            found_all_stale: brief.found_all_stale,
         }),
         open_tasks: open_tasks.ok(),
         today: report.ok().map(|report| report.totals),
@@ -152,11 +153,24 @@ fn brakes(harness: Option<&Harness>) -> Line {
     (state, next.into())
 }
 
-fn ledger(&Ledger { current, stale }: &Ledger) -> Line {
+fn ledger(
+    &Ledger {
+        current,
+        stale,
+        found_all_stale,
+    }: &Ledger,
+) -> Line {
     let (state, next) = match (current, stale) {
         (0, _) => (
             "no checkpoint yet".into(),
             "lab setup, so that your agents record what they conclude",
+        ),
+        _ if !found_all_stale => (
+            yellow(format!(
+                "{}, {stale} or more stale",
+                count(current, "checkpoint")
+            )),
+            "lab stale",
         ),
         (_, 0) => (
             format!("{}, none stale", count(current, "checkpoint")),

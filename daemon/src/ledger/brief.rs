@@ -46,6 +46,7 @@ pub fn brief(job: &LedgerJob, request: &Request, call: GetBrief) -> Result<Brief
     job.inquire(request, &request.project(&call.project)?, Pace::Brief, |inquiry| {
         let mut chosen = BTreeMap::new();
         let is_whole = find_stale(inquiry, &mut chosen)?;
+            let (current, stale) = (inquiry.count_current()?, chosen.len());
         let mut others = inquiry.here.revived.iter().take(PER_TYPE).map(|seq| sql::at(inquiry.db, *seq)).collect::<Result<Vec<_>>>()?;
         for kind in KINDS {
             let (wanted, mut offset) = (others.len() + PER_TYPE, 0);
@@ -75,12 +76,12 @@ for ((seq, conclusion), rank) in chosen.into_iter().zip(ranks) { let weight = ra
         for damaged in inquiry.here.damaged.iter().take(2) {
             remarks += &format!("Not read: {}\n", lab_base::text::brief(damaged, 160));
         }
-        let mut text = compose(ranked.iter().map(|(_, conclusion)| conclusion), inquiry.count_current()?, &remarks);
+        let mut text = compose(ranked.iter().map(|(_, conclusion)| conclusion), current, &remarks);
         if let Some(other) = sql::likely_match(inquiry.db, &inquiry.key)? {
             let other = lab_base::text::brief(&other.to_string_lossy(), 300);
             text += &format!("\nLab has notes for {other}, which may be this project. If so, the user can run `lab projects move`.");
         }
-        Ok(Brief { text })
+        Ok(Brief { text, current, stale, found_all_stale: is_whole && stale < PER_TYPE })
     })
 }
 

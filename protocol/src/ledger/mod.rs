@@ -270,6 +270,11 @@ pub struct GetBrief {
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Brief {
     pub text: String,
+    /// How many checkpoints are current, and how many of those were found stale.
+    pub current: usize,
+    pub stale: usize,
+    /// False if the search for stale ones ran out of room or time.
+    pub found_all_stale: bool,
 }
 
 /// The decisions, constraints and dead ends behind a file or a line. Ask before changing unfamiliar code.
