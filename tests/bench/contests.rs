@@ -150,6 +150,25 @@ fn jobs_run_side_by_side() {
 }
 
 #[test]
+#[ignore = "needs Claude Code"]
+fn a_limit_on_cost_stops_every_job_and_the_next_run_does_the_rest() {
+    let mut world = with_tasks(4);
+    let _dear = claude::play(&mut world, (0..8).map(|_| Turn::bash("true")).collect());
+    let stopped = bench(&world, &["--jobs", "2", "--max-cost", "0.00001"])
+        .exits(1)
+        .says("limit on cost")
+        .json();
+    let results = column(&stopped, "resultado");
+    assert_eq!([&results[2], &results[3]], [&Value::Null; 2], "{stopped}");
+    let resumed = bench(&world, &["--jobs", "2"]).exits(0).json();
+    assert_eq!(column(&resumed, "resultado"), json!(vec!["no_resuelto"; 4]));
+    assert_eq!(
+        stopped["finished_now"].as_u64().unwrap() + resumed["finished_now"].as_u64().unwrap(),
+        4
+    );
+}
+
+#[test]
 fn the_plan_refuses_an_agent_that_could_not_build_or_test() {
     let world = with_suite();
     for (settings, cause) in [
