@@ -192,3 +192,21 @@ fn a_test_that_hangs_without_its_fix_is_given_a_limit_of_its_own() {
     let file = world.read(format!("../suite/{}/task.toml", id.as_str().unwrap()));
     assert!(file.contains("timeout = "), "{file}");
 }
+
+#[test]
+fn an_edit_of_an_installed_dependency_does_not_reach_the_check() {
+    let world = with_suite();
+    world.git(&["init", "--quiet"]);
+    commit(&world, "Start", &[("README.md", "x\n")]);
+    world.write("suite/suite.toml", "install = 'mkdir -p node_modules/a; echo 41 > node_modules/a/answer'\n[check]\ncommand = ['grep', '-q', '42', 'node_modules/a/answer']\n");
+    let run = bench(
+        &world,
+        &[
+            "--agent",
+            "test -f node_modules/a/answer || exit 75; echo 42 >> node_modules/a/answer",
+        ],
+    )
+    .exits(0)
+    .json();
+    assert_eq!(column(&run, "resultado"), json!(["no_resuelto"]));
+}

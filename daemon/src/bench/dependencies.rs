@@ -21,8 +21,6 @@ pub struct Dependencies {
     from: PathBuf,
     /// From its top.
     pub paths: Vec<String>,
-    /// They are a person's, and a change to a copy must not reach them.
-    is_borrowed: bool,
     _folder: Option<TempDir>,
 }
 
@@ -44,7 +42,6 @@ impl Dependencies {
             return Ok(Self {
                 from: project.clone(),
                 paths: suite.borrow.clone(),
-                is_borrowed: true,
                 _folder: None,
             });
         };
@@ -122,9 +119,8 @@ impl Dependencies {
                 .filter(|text| text.contains(&old))
             {
                 fs::copy(source, &target).and_then(|_| fs::write(&target, text.replace(&old, &new)))
-            } else if !self.is_borrowed && fs::hard_link(source, &target).is_ok() {
-                Ok(())
             } else {
+                // Through a hard link, an agent's edit would reach the check and every other trial.
                 fs::copy(source, &target).map(drop)
             };
             copied.at("copy", source)?;
