@@ -4,7 +4,7 @@
 CREATE VIEW team_responses AS SELECT * FROM (
     SELECT *, min("at") OVER (PARTITION BY key) AS began,
         row_number() OVER (PARTITION BY key ORDER BY credence DESC, input + cache_write + cache_read + output DESC, "at") AS place
-    FROM pooled_responses) AS ranked WHERE place = 1;
+    FROM pooled_responses) AS ranked WHERE place = 1 AND credence < 3;
 
 -- Each trial as it last stood. One that was imported elsewhere has no cost of its own there.
 CREATE VIEW team_trials AS SELECT * FROM (

@@ -84,9 +84,8 @@ fn count(total: u64, last: u64) -> String {
     entry("event_msg", json!({"type": "token_count", "info": info}))
 }
 
-#[test]
-fn a_codex_subagent_that_replays_running_totals_without_their_records_adds_only_its_own() {
-    let world = world!();
+/// A Codex session with 4,021 tokens of output, and a subagent with 300 that replays 21 of those.
+fn parent_and_child() -> [String; 2] {
     let record = |id: &str, output: u64| {
         entry(
             "token_usage_record",
@@ -100,15 +99,6 @@ fn a_codex_subagent_that_replays_running_totals_without_their_records_adds_only_
         header.clone() + &count(1, 1) + &count(21, 20),
         record("own", 300) + &count(321, 300),
     ];
-    append(
-        &world.home.join(".codex/sessions/rollout-b.jsonl"),
-        child.concat(),
-    );
-    assert_eq!(
-        output(&world),
-        321,
-        "the replay stands in for a parent that is missing"
-    );
     let parent = [
         header,
         count(1, 1),
@@ -117,10 +107,36 @@ fn a_codex_subagent_that_replays_running_totals_without_their_records_adds_only_
         count(21, 20),
         record("compaction", 4000),
     ];
-    append(
-        &world.home.join(".codex/sessions/rollout-a.jsonl"),
-        parent.concat(),
+    [parent.concat(), child.concat()]
+}
+
+#[test]
+#[ignore = "needs DuckDB and chdb"]
+fn a_replay_on_one_machine_and_its_parent_on_another_are_pooled_once() {
+    let team = world!();
+    for (name, lines) in ["parent", "child"].into_iter().zip(parent_and_child()) {
+        let machine = world!();
+        append(&machine.home.join(".codex/sessions/rollout.jsonl"), lines);
+        machine
+            .lab(&["export", team.project.join(name).to_str().unwrap()])
+            .exits(0);
+    }
+    for engine in ["duckdb", "clickhouse"] {
+        let sums = &export::pooled(&team, &team.project, engine)[0][0];
+        assert_eq!([&sums[3], &sums[4]], [4321, 4], "{engine}");
+    }
+}
+
+#[test]
+fn a_codex_subagent_that_replays_running_totals_without_their_records_adds_only_its_own() {
+    let (world, [parent, child]) = (world!(), parent_and_child());
+    append(&world.home.join(".codex/sessions/rollout-b.jsonl"), child);
+    assert_eq!(
+        output(&world),
+        321,
+        "the replay stands in for a parent that is missing"
     );
+    append(&world.home.join(".codex/sessions/rollout-a.jsonl"), parent);
     assert_eq!(rows(&world, &["--by", "session"]), "a=4321");
     assert_eq!(world.json(&["usage"])["totals"]["responses"], 4);
 }

@@ -10,6 +10,17 @@ fn said(id: u32, output: u64) -> String {
     json!({"type": "assistant", "sessionId": "s", "cwd": "/home/ana/shop", "timestamp": format!("2026-03-0{id}T10:00:00Z"), "message": message}).to_string() + "\n"
 }
 
+/// What the shipped views hold, over a folder of exports.
+pub fn pooled(world: &World, pool: &std::path::Path, engine: &str) -> Value {
+    let mut python = world.command(tool("LAB_TEST_SQL"));
+    python
+        .current_dir(pool)
+        .arg(repository().join("tests/usage/team.py"))
+        .arg(engine)
+        .arg(repository().join("packaging/team"));
+    Output::of(&mut python).exits(0).json()
+}
+
 #[test]
 #[ignore = "needs DuckDB and chdb"]
 fn two_overlapping_machines_give_the_totals_of_their_union() {
@@ -46,13 +57,7 @@ fn two_overlapping_machines_give_the_totals_of_their_union() {
     }
     let totals = &union.json(&["usage"])["totals"];
     for engine in ["duckdb", "clickhouse"] {
-        let mut python = union.command(tool("LAB_TEST_SQL"));
-        python
-            .current_dir(&pool)
-            .arg(repository().join("tests/usage/team.py"))
-            .arg(engine)
-            .arg(repository().join("packaging/team"));
-        let views = Output::of(&mut python).exits(0).json();
+        let views = pooled(&union, &pool, engine);
         for (at, field) in FIELDS.iter().chain(&["priced_cost_usd"]).enumerate() {
             assert!(
                 (views[0][0][at].as_f64().unwrap() - totals[field].as_f64().unwrap()).abs() < 1e-9,

@@ -1,6 +1,6 @@
 //! Responses as the rows of an export.
 
-use lab_agents::transcripts::facts::{Millis, timestamp};
+use lab_agents::transcripts::facts::{Counts, Millis, Source, timestamp};
 use lab_protocol::usage::Usage;
 use lab_protocol::{Error, Result};
 use serde_json::{Value, json};
@@ -32,7 +32,12 @@ pub fn responses(
     let prices = Prices::load(job.core.home.path())?;
     job.core.store.read(|db| {
         let (list, mut places, mut written) = (PriceList::new(db, &prices)?, Workplaces::new(db), Ok(()));
-        let mut row = |response: Stored| {
+        let mut row = |mut response: Stored| {
+let credence = if response.counts.tokens() == 0 { 0 } else { 1 + response.source as u8 };
+// Another machine may have counted a replay under this key.
+if response.source == Source::Alias {
+(response.counts, response.turn) = (Counts::default(), false);
+}
             let (place, counts, totals) = (places.of(response.thread)?, response.counts, list.charge(&response).totals());
             write(json!({
                 "key": format!("{:016x}", response.key),
@@ -47,10 +52,10 @@ pub fn responses(
                 "cost_usd": totals.cost_usd,
                 "rebuilt": response.rebuilt.map_or(0, |rebuilt| rebuilt.tokens),
                 "rebuild_reason": response.rebuilt.map(|rebuilt| rebuilt.reason),
-                "credence": if counts.tokens() == 0 { 0 } else { 1 + response.source as u8 },
+                "credence": credence,
             }))
         };
-        rows::each(db, &Scope::new(&roots), Millis::MIN..Millis::MAX, |response| {
+        rows::each_with_aliases(db, &Scope::new(&roots), Millis::MIN..Millis::MAX, |response| {
             if written.is_ok() {
                 written = row(response);
             }

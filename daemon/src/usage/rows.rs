@@ -105,6 +105,20 @@ pub fn each(
     time: Range<Millis>,
     mut visit: impl FnMut(Stored),
 ) -> Result<()> {
+    each_with_aliases(db, scope, time, |response| {
+        if response.source != Source::Alias {
+            visit(response);
+        }
+    })
+}
+
+/// The same, with the other keys of those responses, under which nothing may be counted.
+pub fn each_with_aliases(
+    db: &Connection,
+    scope: &Scope,
+    time: Range<Millis>,
+    mut visit: impl FnMut(Stored),
+) -> Result<()> {
     let mut query = db.prepare_cached(&format!(
         "SELECT {COLUMNS} FROM usage_packs WHERE day BETWEEN ? AND ? ORDER BY day"
     ))?;
@@ -114,10 +128,7 @@ pub fn each(
             continue;
         }
         for (response, better) in Pack::read(row)?.responses {
-            if time.contains(&response.at)
-                && response.source != Source::Alias
-                && !better.iter().any(|root| scope.0.contains(root))
-            {
+            if time.contains(&response.at) && !better.iter().any(|root| scope.0.contains(root)) {
                 visit(response);
             }
         }
