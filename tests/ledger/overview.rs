@@ -82,10 +82,16 @@ fn setup_with_no_name_takes_the_agents_that_are_installed() {
     world.set_mode(world.write(programs.join("codex"), ""), 0o755);
     world.set("PATH", programs);
     std::fs::create_dir_all(&world.config).unwrap();
-    world
+    let said = world
         .lab(&["setup"])
         .exits(0)
-        .says("\"mcp__plugin_lab_lab__why\"");
+        .says("\"mcp__plugin_lab_lab__why\"")
+        .stdout;
+    assert_eq!(
+        (said.matches("mcp__").count(), said.contains("selftest")),
+        (7, false),
+        "{said}"
+    );
     let removed = world.json(&["setup", "--remove"]);
     let agents: Vec<_> = removed["agents"]
         .as_array()

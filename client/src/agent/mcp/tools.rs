@@ -55,8 +55,14 @@ pub fn all(caller: &Context) -> Vec<Entry> {
 pub fn harmless() -> Vec<String> {
     of_the_ledger()
         .into_iter()
+        .filter(|entry| {
+            entry
+                .tool
+                .annotations
+                .as_ref()
+                .is_some_and(|hints| hints.destructive_hint != Some(true))
+        })
         .map(|entry| entry.tool.name.into_owned())
-        .filter(|name| name != "selftest")
         .collect()
 }
 
