@@ -62,3 +62,11 @@ impl Ending {
         }
     }
 }
+
+/// The JSON lines that a client printed, the last one first.
+pub(crate) fn events_backwards(stdout: &str) -> impl Iterator<Item = serde_json::Value> {
+    stdout
+        .lines()
+        .rev()
+        .filter_map(|line| serde_json::from_str(line).ok())
+}

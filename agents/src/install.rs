@@ -51,7 +51,7 @@ pub(crate) fn line(program: &str, arguments: &[String]) -> String {
             if word.chars().all(|c| c.is_ascii_lowercase()) {
                 format!(" {word}")
             } else {
-                format!(" '{}'", word.replace('\'', "''"))
+                format!(" {}", lab_base::shell::Dialect::PowerShell.quoted(word))
             }
         };
         "&".to_owned() + &words.map(quoted).collect::<String>()

@@ -13,6 +13,17 @@ pub mod wildcard;
 #[doc(hidden)]
 pub use regex;
 
+/// The first of each item, in order. It is for short lists.
+pub fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
+    let mut kept = Vec::new();
+    for item in items {
+        if !kept.contains(&item) {
+            kept.push(item);
+        }
+    }
+    kept
+}
+
 /// A regular expression that is compiled on first use.
 #[macro_export]
 macro_rules! pattern {

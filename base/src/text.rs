@@ -61,15 +61,18 @@ pub fn line_at(text: &str, offset: usize) -> usize {
 
 /// Text that Markdown shows as it is, on one line.
 pub fn markdown(text: &str) -> String {
+    escaped(text, "\\`*[]<>|&~$!").replace("__", "\\_\\_")
+}
+
+/// The text on one line, with a backslash before each of the `special` characters.
+pub fn escaped(text: &str, special: &str) -> String {
     let mut escaped = String::with_capacity(text.len());
     for c in text.chars() {
         match c {
-            '\\' | '`' | '*' | '[' | ']' | '<' | '>' | '|' | '&' | '~' | '$' | '!' => {
-                escaped.extend(['\\', c])
-            }
+            c if special.contains(c) => escaped.extend(['\\', c]),
             c if c.is_control() => escaped.push(' '),
             c => escaped.push(c),
         }
     }
-    escaped.replace("__", "\\_\\_")
+    escaped
 }

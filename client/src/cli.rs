@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
+use clap::error::{ContextKind, ContextValue};
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 use lab_protocol::{Error, Result};
 use schemars::JsonSchema;
@@ -65,7 +66,7 @@ pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
         .no_binary_name(true)
         .try_get_matches_from(args)
         .and_then(|found| Cli::from_arg_matches(&found));
-    let cli = match parsed {
+    let cli = match parsed.map_err(with_guess) {
         Ok(cli) => cli,
         Err(error) if session.json && error.use_stderr() => {
             let text = error.to_string();
@@ -91,6 +92,35 @@ pub fn run(args: Vec<OsString>, session: &mut Session) -> Result<Answer> {
         Command::Study(command) => study::run(command, session),
         Command::Daemon(command) => daemon::run(command, session),
     }
+}
+
+/// For a word that people guess, the tip goes by what it means, and not by how it is spelt.
+fn with_guess(mut error: clap::Error) -> clap::Error {
+    let typed = error
+        .get(ContextKind::InvalidSubcommand)
+        .map(ToString::to_string);
+    let is_top = error
+        .get(ContextKind::Usage)
+        .is_some_and(|usage| usage.to_string().contains("lab [OPTIONS]"));
+    let meant: &[&str] = match typed.filter(|_| is_top).as_deref() {
+        Some("cost" | "costs" | "tokens" | "spend" | "stats") => &["usage"],
+        Some("test" | "verify") => &["selftest", "run"],
+        Some("fix") => &["repair"],
+        Some("install") => &["setup", "init"],
+        Some("uninstall") => &["setup --remove"],
+        Some("list" | "ls") => &["ledger", "show", "projects"],
+        Some("record" | "remember") => &["checkpoint"],
+        Some("supersede") => &["checkpoint --supersedes"],
+        Some("stop") => &["finish", "daemon stop"],
+        Some("version") => &["--version"],
+        _ => return error,
+    };
+    let meant = meant.iter().map(ToString::to_string).collect();
+    error.insert(
+        ContextKind::SuggestedSubcommand,
+        ContextValue::Strings(meant),
+    );
+    error
 }
 
 /// Parsing builds only the command that was typed, which keeps `lab` quick to start. This builds them all.

@@ -2,13 +2,15 @@
 
 use std::path::{Path, PathBuf};
 
-use lab_protocol::Result;
+use lab_base::text::brief;
 use lab_protocol::ledger::GetBrief;
 use lab_protocol::selftest::{GetStatus, Harness, Status};
 use lab_protocol::tasks::{OpenTasks, Task};
 use lab_protocol::usage::{Totals, Usage};
+use lab_protocol::{Context, Result};
 use serde::Serialize;
 
+use crate::agent::setup;
 use crate::output::{bold, count, dim, green, plain, red, yellow};
 use crate::selftest::status;
 use crate::{Answer, Session, usage};
@@ -43,26 +45,33 @@ type Line = (String, String);
 
 pub fn run(dir: Option<PathBuf>, session: &mut Session) -> Result<Answer> {
     let here = dir.clone().unwrap_or(".".into());
+    let is_about_it = dir.is_some();
     let watched = session.call(&GetStatus { dir, cached: false })?;
-    let (overview, zone) = (
-        Overview {
-            watched,
-            project: project(&here, session),
-        },
-        session.context.zone()?,
-    );
+    let own = if is_about_it {
+        watched.harnesses.last().cloned()
+    } else {
+        let call = GetStatus {
+            dir: Some(here.clone()),
+            cached: true,
+        };
+        session.call(&call)?.harnesses.pop()
+    };
+    let (project, zone) = (project(&here, own, session), session.context.zone()?);
+    let overview = Overview { watched, project };
     session.show(&overview, |Overview { watched, project }| {
         let lines = [
             ("Brakes", Some(brakes(project.brakes.as_ref()))),
-            ("Ledger", project.ledger.as_ref().map(ledger)),
+            (
+                "Ledger",
+                project
+                    .ledger
+                    .as_ref()
+                    .map(|own| ledger(own, &session.context)),
+            ),
             ("Task", project.open_tasks.as_deref().map(tasks)),
             ("Today", project.today.as_ref().map(today)),
         ];
-        let mut text: String = watched
-            .harnesses
-            .iter()
-            .map(|harness| status::one(harness, &zone) + "\n")
-            .collect();
+        let mut text = String::new();
         for (title, (state, next)) in lines
             .into_iter()
             .filter_map(|(title, line)| Some((title, line?)))
@@ -73,19 +82,21 @@ pub fn run(dir: Option<PathBuf>, session: &mut Session) -> Result<Answer> {
                 dim(format!("next: {next}"))
             );
         }
-        project
-            .errors
-            .iter()
-            .fold(text, |text, error| text + &yellow(plain(error)) + "\n")
+        for error in &project.errors {
+            text += &(yellow(plain(error)) + "\n");
+        }
+        if watched.harnesses.iter().any(|harness| harness.watched) {
+            text += &format!("\n{}", bold("Watched harnesses"));
+        }
+        for harness in &watched.harnesses {
+            text += &format!("\n{}", status::one(harness, &zone));
+        }
+        text
     })?;
     Ok(overview.watched.ok.into())
 }
 
-fn project(dir: &Path, session: &mut Session) -> Project {
-    let brakes = session.call(&GetStatus {
-        dir: Some(dir.into()),
-        cached: true,
-    });
+fn project(dir: &Path, brakes: Option<Harness>, session: &mut Session) -> Project {
     let brief = session.call(&GetBrief {
         project: dir.into(),
     });
@@ -98,7 +109,6 @@ fn project(dir: &Path, session: &mut Session) -> Project {
         ..Usage::default()
     });
     let failures = [
-        brakes.as_ref().err(),
         brief.as_ref().err(),
         open_tasks.as_ref().err(),
         report.as_ref().err(),
@@ -116,7 +126,7 @@ fn project(dir: &Path, session: &mut Session) -> Project {
     );
     errors.dedup();
     Project {
-        brakes: brakes.ok().and_then(|mut status| status.harnesses.pop()),
+        brakes,
         ledger: brief.ok().map(|brief| Ledger {
             current: brief.current,
             stale: brief.stale,
@@ -140,7 +150,22 @@ fn brakes(harness: Option<&Harness>) -> Line {
         Some(own) if !own.untested.is_empty() => {
             (yellow("changed since their selftest"), "lab selftest")
         }
-        Some(own) if !own.ok => (red("the last selftest was red"), "lab selftest"),
+        Some(own) if own.has_no_brakes() => (
+            yellow("none was seen to stop anything"),
+            "lab init, to get some",
+        ),
+        Some(own) if !own.ok => {
+            let lost: Vec<&str> = own.dead.iter().map(|death| death.id.as_str()).collect();
+            let lost = if lost.is_empty() {
+                String::new()
+            } else {
+                format!(": {}", brief(&lost.join(", "), 60))
+            };
+            (
+                red(plain(&format!("the last selftest was red{lost}"))),
+                "lab selftest for the causes, and lab repair",
+            )
+        }
         Some(own) if own.watched => (
             green(format!("{} bit, and are watched", own.biting)),
             "lab hooks, for what they did in real sessions",
@@ -159,8 +184,13 @@ fn ledger(
         stale,
         found_all_stale,
     }: &Ledger,
+    context: &Context,
 ) -> Line {
     let (state, next) = match (current, stale) {
+        (0, _) if setup::is_in_any_agent(context) => (
+            "no checkpoint yet".into(),
+            "let an agent work here, or record one with lab checkpoint",
+        ),
         (0, _) => (
             "no checkpoint yet".into(),
             "lab setup, so that your agents record what they conclude",

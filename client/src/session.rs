@@ -163,4 +163,11 @@ impl Session {
             output::plain(&error.to_string())
         );
     }
+
+    /// Something that a person should know beside the answer.
+    pub fn remark(&self, text: &str) {
+        if !self.json {
+            let _ = writeln!(anstream::stderr(), "{}", output::dim(output::plain(text)));
+        }
+    }
 }

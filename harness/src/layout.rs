@@ -11,6 +11,22 @@ use serde_json::Value;
 
 /// The file in which a harness says where its parts are.
 pub const MANIFEST: &str = "harness-manifest.json";
+/// The nearest folder, at or above `dir` and in its checkout, that has an agent's settings, a feature list or a
+/// contract. The settings in `home` are the user's.
+pub fn holding<'d>(dir: &'d Path, home: Option<&Path>) -> Option<&'d Path> {
+    let top = lab_protocol::Checkout::above(dir)
+        .map(|checkout| checkout.top)
+        .unwrap_or_default();
+    let is_harness = |dir: &&Path| {
+        Some(*dir) != home
+            && (Client::all().any(|client| client.is_configured(dir))
+                || Layout::find(dir).is_audited())
+    };
+    dir.ancestors()
+        .take_while(|dir| dir.starts_with(&top))
+        .find(is_harness)
+}
+
 /// The folders that are searched, in order.
 pub(crate) fn folders() -> impl Iterator<Item = &'static str> {
     ["", ".harness", Client::usual().files.folder].into_iter()

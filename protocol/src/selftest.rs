@@ -307,6 +307,15 @@ pub struct Harness {
     pub history: Vec<Run>,
 }
 
+impl Harness {
+    /// Its last selftest found nothing broken, and nothing that stops anything.
+    pub fn has_no_brakes(&self) -> bool {
+        let is_sound = |run: &Run| run.miswired + run.findings == 0;
+        self.history.first().is_some_and(is_sound)
+            && self.biting + self.dead.len() + self.failing.len() == 0
+    }
+}
+
 /// A brake that has stopped biting.
 #[derive(Debug, Clone, Serialize, Deserialize, JsonSchema)]
 pub struct Death {

@@ -58,6 +58,28 @@ fn a_changed_base_check_or_variant_is_run_afresh_and_never_pooled() {
 }
 
 #[test]
+fn going_back_to_an_earlier_variant_makes_its_trials_count_again() {
+    let world = with_tasks(1);
+    for (text, ran, rate) in [
+        ("42\n", 1, 1.0),
+        ("43\n", 1, 0.0),
+        ("42\n", 0, 1.0),
+        ("43\n", 0, 0.0),
+        ("42", 1, 1.0),
+    ] {
+        world.write("right/CLAUDE.md", text);
+        let run = bench(&world, &["--agent", OBEDIENT, "--variant", "new=right"]);
+        assert_eq!(run.exits(0).json()["finished_now"], ran, "{text}");
+        let report = world.json(&["informe"]);
+        assert_eq!(
+            (&report["coste"]["ensayos"], &report["pass_at_1"]),
+            (&json!(1), &json!(rate)),
+            "{text}"
+        );
+    }
+}
+
+#[test]
 fn two_agents_with_one_model_are_two_rows() {
     let world = with_suite();
     let run = bench(

@@ -40,12 +40,12 @@ fn bench(world: &World, args: &[&str]) -> Output {
 
 /// One field of each trial.
 fn column(run: &Value, field: &str) -> Value {
-    run["trials"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|trial| trial[field].clone())
-        .collect()
+    listed(run, "trials", field)
+}
+
+fn listed(answer: &Value, list: &str, field: &str) -> Value {
+    let entries = answer[list].as_array().unwrap();
+    entries.iter().map(|entry| entry[field].clone()).collect()
 }
 
 /// Makes a client's name stand for the pinned client.

@@ -64,30 +64,21 @@ fn history() -> World {
     world
 }
 
-fn fields(mined: &Value, list: &str, field: &str) -> Value {
-    mined[list]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|entry| entry[field].clone())
-        .collect()
-}
-
 #[test]
 fn only_commits_whose_tests_fail_before_and_pass_after_become_tasks() {
     let world = history();
     let mined = world.json(&["bench", "mine", "../suite"]);
     assert_eq!(
-        fields(&mined, "tasks", "subject"),
+        listed(&mined, "tasks", "subject"),
         json!(["fix", SUMS]),
         "{mined}"
     );
     assert_eq!(
-        fields(&mined, "tasks", "flags"),
+        listed(&mined, "tasks", "flags"),
         json!([["the statement is too thin"], []])
     );
     assert_eq!(
-        fields(&mined, "dropped", "subject"),
+        listed(&mined, "dropped", "subject"),
         json!(["Break it", "Tidy"])
     );
     assert_eq!(mined["dropped"][1]["reason"], "its tests pass before it");

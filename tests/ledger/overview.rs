@@ -100,4 +100,26 @@ fn setup_with_no_name_takes_the_agents_that_are_installed() {
         .map(|done| json!([done["agent"], done["changed"]]))
         .collect();
     assert_eq!(agents, [json!(["claude", true]), json!(["codex", true])]);
+
+    // One that fails does not keep the others from it.
+    world.write(world.config.join("skills/lab/SKILL.md"), "mine");
+    world
+        .lab(&["setup"])
+        .exits(1)
+        .says("did not put there")
+        .says("Lab is set up for Codex");
+}
+
+#[test]
+fn a_guessed_word_is_pointed_to_what_it_means() {
+    let world = world!();
+    world.lab(&["cost"]).exits(2).says("'usage'");
+    world.lab(&["fix"]).exits(2).says("'repair'");
+    assert!(
+        !world
+            .lab(&["bench", "test"])
+            .exits(2)
+            .stderr
+            .contains("selftest")
+    );
 }

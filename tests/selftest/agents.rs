@@ -4,7 +4,7 @@ use lab_testkit::clients::ALL;
 use lab_testkit::{Output, World, world};
 use serde_json::{Value, json};
 
-use crate::{SETTINGS, assert_probe, cases, check_all, hook, unpack};
+use crate::{SETTINGS, assert_probe, cases, check_all, hook, selftest, unpack};
 
 const EVERY_AGENT: &str = "claude,codex,gemini,copilot,opencode,pi";
 
@@ -298,4 +298,24 @@ fn init_keeps_the_comments_in_geminis_settings_and_refuses_a_file_that_codex_dro
         .lab(&["init", "--agent", "codex"])
         .exits(2)
         .says("it has the key `permissions`");
+}
+
+#[test]
+fn untrusted_hooks_that_guard_nothing_are_only_a_warning() {
+    let world = world!();
+    world.lab(&["setup", "codex"]).exits(0).says("trust");
+    world.write(
+        ".codex/hooks.json",
+        hook("PostToolUse", "", "echo formatted").to_string(),
+    );
+    let report = selftest(&world);
+    assert_eq!(
+        (&report["state"], &report["wiring"]),
+        (&json!("no-brakes"), &json!([]))
+    );
+    assert!(report["gaps"].to_string().contains("trust"), "{report}");
+    world
+        .lab(&["try", "--shell", "ls"])
+        .exits(0)
+        .says("`--agent codex`");
 }

@@ -155,6 +155,18 @@ fn the_layer_that_bit_is_named_and_only_managed_settings_silence_managed_hooks()
     world.write(&managed, hook("PreToolUse", "Bash", "exit 2").to_string());
     assert_eq!(by().unwrap(), "managed");
     world.write(SETTINGS, hook("PreToolUse", "Bash", "exit 2").to_string());
+    for (value, exit) in [
+        ("true", 0),
+        (r#"["hooks"]"#, 0),
+        (r#"["mcp"]"#, 1),
+        ("false", 1),
+    ] {
+        world.write(
+            &managed,
+            format!(r#"{{"strictPluginOnlyCustomization": {value}}}"#),
+        );
+        try_touch(&world).exits(exit);
+    }
     world.write(&managed, r#"{"allowManagedHooksOnly": true}"#);
     try_touch(&world).exits(0).says("allowManagedHooksOnly");
     world.write(

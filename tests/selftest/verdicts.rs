@@ -443,3 +443,86 @@ fn what_a_hook_prints_reaches_no_report_with_a_secret_in_it() {
     let files = world.read("../junit.xml") + &world.read("../report.sarif");
     assert!(!files.contains(world.root.to_str().unwrap()), "{files}");
 }
+
+#[test]
+fn a_rule_that_names_no_tool_is_miswired() {
+    let world = world!();
+    for (rules, state, words) in [
+        (json!(["**/.env"]), "red", "`Read(**/.env)`"),
+        (json!(["rm -rf"]), "red", "`Bash(rm -rf *)`"),
+        (json!(["Shell(rm)"]), "green", "names no tool"),
+        (
+            json!([".env", "Read(.env)", "Web*", "mcp__shop", "MultiEdit"]),
+            "green",
+            "",
+        ),
+    ] {
+        let deny = [&[json!("Bash(sudo *)")], &rules.as_array().unwrap()[..]].concat();
+        world.write(SETTINGS, json!({"permissions": {"deny": deny}}).to_string());
+        let report = selftest(&world);
+        let said = format!("{}{}", report["wiring"], report["gaps"]);
+        assert_eq!(report["state"], state, "{rules}: {said}");
+        assert!(
+            said.contains(words) && said.contains("names no tool") != words.is_empty(),
+            "{said}"
+        );
+    }
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
+fn a_hook_that_refuses_every_edit_since_it_expects_relative_paths_is_dead() {
+    let world = world!();
+    let only_src = r#"grep -q '"file_path":"src/' || { echo 'Only in src' >&2; exit 2; }"#;
+    let mut settings = hook("PreToolUse", "Write|Edit", only_src);
+    settings["permissions"] = json!({"deny": ["Bash(sudo *)"]});
+    world.write(SETTINGS, settings.to_string());
+    world
+        .lab(&["selftest", "--no-daemon"])
+        .exits(1)
+        .says("the client sends an absolute one");
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
+fn a_hook_that_reads_another_key_is_told_so() {
+    let world = world!();
+    let script = "#!/bin/sh\ncmd=$(jq -r '.input.command')\nif echo \"$cmd\" | grep -q 'git reset --hard'; then exit 2; fi\n";
+    world.write("guard.sh", script);
+    world.write(
+        SETTINGS,
+        hook("PreToolUse", "Bash", "sh \"$CLAUDE_PROJECT_DIR/guard.sh\"").to_string(),
+    );
+    world
+        .lab(&["selftest", "--no-daemon"])
+        .exits(1)
+        .says("guard.sh:2")
+        .says("Read it from `tool_input`.");
+}
+
+#[test]
+fn from_a_subfolder_the_projects_harness_is_meant() {
+    let world = world!();
+    world.git(&["init", "-q"]);
+    world.write("src/a.txt", "");
+    world.lab(&["selftest"]).exits(1);
+    world
+        .lab(&["status"])
+        .says("none was seen to stop anything")
+        .says("next: lab init");
+    world.write(SETTINGS, r#"{"permissions": {"deny": ["Bash(sudo *)"]}}"#);
+    let below = |args: &[&str]| {
+        lab_testkit::Output::of(
+            world
+                .lab_command(args)
+                .current_dir(world.project.join("src")),
+        )
+    };
+    below(&["selftest"]).exits(0).says("The harness is in");
+    below(&["status"]).says("bit in the last selftest");
+    below(&["try", "--shell", "sudo ls"])
+        .exits(0)
+        .says("does not load the settings in");
+    below(&["selftest", ".", "--no-daemon"]).exits(1);
+    below(&["init"]).exits(0).says("There is a harness in");
+}

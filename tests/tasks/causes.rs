@@ -2,15 +2,6 @@
 
 use crate::*;
 
-fn causes(attempt: &Value, names: &str) -> Vec<String> {
-    attempt["errores"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|error| fields(error, names))
-        .collect()
-}
-
 /// Replays `dotnet build` for each case of `data/builds.jsonl`, whose expected causes are model-labelled.
 fn replay(world: &World, language: &str) -> Vec<(Value, Value)> {
     world.sh("inicio A --max-fallos 0").exits(0);

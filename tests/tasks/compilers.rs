@@ -5,12 +5,7 @@ use lab_testkit::tool;
 use crate::*;
 
 fn causes(attempt: &Value) -> Vec<String> {
-    let mut found: Vec<String> = attempt["errores"]
-        .as_array()
-        .unwrap()
-        .iter()
-        .map(|error| fields(error, "linea codigo causa"))
-        .collect();
+    let mut found = crate::causes(attempt, "linea codigo causa");
     found.sort();
     found
 }

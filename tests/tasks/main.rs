@@ -100,3 +100,9 @@ fn with_inventories(world: &World) {
 
 const INVENTED: &str =
     "Case.cs(1,1): error CS1061: 'Wall' does not contain a definition for 'GetWidth'\n";
+
+/// Those fields of each of an attempt's errors.
+fn causes(attempt: &Value, names: &str) -> Vec<String> {
+    let errors = attempt["errores"].as_array().unwrap();
+    errors.iter().map(|error| fields(error, names)).collect()
+}

@@ -113,11 +113,7 @@ fn gives_the_exit_code(command: &shell::Command, line: &str) -> bool {
 }
 
 pub(super) fn program_name(path: &str) -> String {
-    let name = path
-        .rsplit(['/', '\\'])
-        .next()
-        .unwrap_or(path)
-        .to_lowercase();
+    let name = paths::file_name(path).to_lowercase();
     [".exe", ".cmd", ".ps1"]
         .iter()
         .find_map(|ending| name.strip_suffix(ending))

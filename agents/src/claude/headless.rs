@@ -64,10 +64,7 @@ impl Headless for Claude {
 
 /// What it prints at its end.
 pub fn result(stdout: &str) -> Option<Value> {
-    let printed = stdout
-        .lines()
-        .rev()
-        .find_map(|line| serde_json::from_str::<Value>(line).ok())?;
+    let printed = crate::headless::events_backwards(stdout).next()?;
     // With `verbose` among the user's settings, the result is the last of a list.
     let result = printed
         .as_array()

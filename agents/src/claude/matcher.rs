@@ -91,6 +91,12 @@ pub fn matches_some_tool(matcher: &str) -> bool {
     names_mcp || TOOLS.iter().any(|tool| matches(matcher, tool))
 }
 
+/// Whether a rule's name, which may hold wildcards, is that of some tool.
+pub fn is_tool(name: &str) -> bool {
+    let mut known = TOOLS.iter().chain(RETIRED);
+    name.starts_with("mcp_") || known.any(|tool| lab_base::wildcard::matches_text(name, tool))
+}
+
 /// The tool that `name` is a misspelling of.
 pub fn meant_tool(name: &str) -> Option<&'static str> {
     if TOOLS.contains(&name) || RETIRED.contains(&name) {

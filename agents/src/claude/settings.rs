@@ -152,6 +152,23 @@ fn switched_off(files: &[File], file: &File, keys: &[(&str, Layer)]) -> Option<C
     })
 }
 
+/// A managed policy under which hooks come only from plugins and from the policy. The client takes a value that is
+/// neither a switch nor a list for true.
+fn left_to_plugins(files: &[File], file: &File) -> Option<Cause> {
+    let key = "strictPluginOnlyCustomization";
+    let by = loaded(files).rfind(|by| by.layer == Layer::Managed && !by.document[key].is_null())?;
+    let locks = match &by.document[key] {
+        Value::Array(kinds) => kinds.iter().any(|kind| kind == "hooks"),
+        value => *value != false,
+    };
+    (locks && ![Layer::Plugin, Layer::Managed].contains(&file.layer)).then(|| Cause {
+        file: by.shown.clone(),
+        line: json::line(&by.text, &format!("/{key}")),
+        why: format!("`{key}` in the managed settings turns it off"),
+        fix: "Move the hook into a plugin.".into(),
+    })
+}
+
 /// Modes in which the client runs no hook. It takes these variables from no project's files.
 fn in_a_bare_mode(files: &[File]) -> Option<Cause> {
     ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"]
@@ -183,6 +200,7 @@ fn collect_hooks(files: &[File], file: &File) -> Vec<Hook> {
     ];
     let whole = unloaded(file)
         .or_else(|| switched_off(files, file, &keys))
+        .or_else(|| left_to_plugins(files, file))
         .or_else(|| in_a_bare_mode(files));
     let mut found = Vec::new();
     gather(&file.document, String::new(), "", "", &mut found);

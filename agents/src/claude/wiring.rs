@@ -230,6 +230,9 @@ fn idle_rule(rule: &Permission, settings: &Settings, root: &str) -> Option<Probl
         return Some(rewritten(rule, message, rule.text.replacen("(//", "(/", 1)));
     }
     let spelt = matcher::meant_tool(tool).unwrap_or(tool);
+    if !matcher::is_tool(spelt) {
+        return of_no_tool(rule, settings, content.is_some());
+    }
     let meant = if content.is_some() && ["Write", "MultiEdit", "NotebookEdit"].contains(&spelt) {
         "Edit"
     } else {
@@ -260,6 +263,40 @@ fn idle_rule(rule: &Permission, settings: &Settings, root: &str) -> Option<Probl
         format!("the rule `{}` does nothing", rule.text),
         covering[0].clone(),
     ))
+}
+
+/// A rule that is a bare path or command, or that names another client's tool.
+fn of_no_tool(rule: &Permission, settings: &Settings, has_content: bool) -> Option<Problem> {
+    let text = rule.text.as_str();
+    let wraps = |other: &Permission| {
+        other.unloaded.is_none()
+            && rules::split(&other.text)
+                .is_some_and(|(tool, inner)| matcher::is_tool(tool) && inner == Some(text))
+    };
+    if settings.rules.iter().any(wraps) {
+        return None;
+    }
+    let fix =
+        if has_content || text.starts_with(char::is_uppercase) && !text.contains(['.', '/', ' ']) {
+            "Name a tool, such as Bash, Read or Edit.".to_owned()
+        } else if text.contains(['.', '/']) && !text.contains(' ') {
+            format!("Write `Read({text})`, or to allow reading, `Edit({text})`.")
+        } else {
+            format!(
+                "Write `Bash({} *)`.",
+                text.trim_end_matches([' ', ':', '*'])
+            )
+        };
+    Some(Problem {
+        // It may be a tool of another release.
+        fragile: pattern!(r"^[A-Z][A-Za-z]*(\(|$)").is_match(text),
+        ..Problem::at(
+            &rule.origin,
+            format!("the rule `{text}` names no tool, so it does nothing"),
+            &fix,
+            None,
+        )
+    })
 }
 
 fn rewritten(rule: &Permission, message: String, meant: String) -> Problem {

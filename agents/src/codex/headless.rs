@@ -1,6 +1,6 @@
 //! `codex exec`.
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::Codex;
 use crate::headless::{Ending, Headless, Order};
@@ -56,14 +56,12 @@ impl Headless for Codex {
     }
 
     fn ending(&self, stdout: &str, _: &str) -> Option<Ending> {
-        let mut events = stdout
-            .lines()
-            .rev()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        events.find_map(|event| match event["type"].as_str()? {
-            "turn.completed" => Some(Ending::Itself),
-            "turn.failed" => Some(Ending::of_error(event["error"]["message"].as_str()?)),
-            _ => None,
+        crate::headless::events_backwards(stdout).find_map(|event| {
+            match event["type"].as_str()? {
+                "turn.completed" => Some(Ending::Itself),
+                "turn.failed" => Some(Ending::of_error(event["error"]["message"].as_str()?)),
+                _ => None,
+            }
         })
     }
 }

@@ -69,7 +69,7 @@ pub fn find(root: &Path, outside: Option<Outside>) -> Settings {
         settings.unusable.extend(ignored.clone());
         for mut hook in hooks {
             let unreviewed = (asks_trust && hook.command().is_some() && !is_reviewed(&config, &hook))
-                .then(|| hook.origin.cause("nobody has trusted this hook as it now stands, so Codex skips it and says nothing", "Start `codex` here, and trust it in /hooks. `--trusted` answers as if that were done."));
+                .then(|| hook.origin.cause("nobody has trusted this hook as it now stands, so Codex skips it and says nothing", format!("Start `codex` here, and trust it in /hooks. {}", crate::model::ASSUME_TRUST)));
             let is_supported = matches!(
                 hook.fields["type"].as_str(),
                 Some("command" | "code" | "mcp_tool")

@@ -1,7 +1,5 @@
 //! `gemini`, with its prompt on standard input.
 
-use serde_json::Value;
-
 use super::{FILES, Gemini, TRUST_VARIABLE};
 use crate::headless::{Ending, Headless, Order};
 
@@ -48,11 +46,8 @@ impl Headless for Gemini {
     }
 
     fn ending(&self, stdout: &str, _: &str) -> Option<Ending> {
-        let mut events = stdout
-            .lines()
-            .rev()
-            .filter_map(|line| serde_json::from_str::<Value>(line).ok());
-        let result = events.find(|event| event["type"] == "result")?;
+        let result =
+            crate::headless::events_backwards(stdout).find(|event| event["type"] == "result")?;
         Some(
             result["error"]["message"]
                 .as_str()

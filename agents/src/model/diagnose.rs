@@ -140,6 +140,18 @@ fn blind(failure: &Failure) -> Option<Cause> {
     if unset.is_some() && !failure.source.contains("TOOL_INPUT=") {
         return unset;
     }
+    let elsewhere = pattern!(
+        r#"(\.|get\(['"]|\[['"])(input|params|parameters|arguments)(\.(command|file_path)|['"])|jq .*['"]\.(command|file_path)\b"#
+    );
+    if failure.client.is_usual()
+        && failure.action != &Action::Stop
+        && !failure.source.contains("tool_input")
+    {
+        let why = "it looks for the call under a key that the client does not send";
+        if let Some(cause) = find(failure, elsewhere, why, "Read it from `tool_input`.") {
+            return Some(cause);
+        }
+    }
     opens_a_stream(failure).or_else(|| {
         find(
             failure,

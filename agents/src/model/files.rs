@@ -1,6 +1,6 @@
 //! A client's names for things.
 
-use super::{Cause, File};
+use super::{ASSUME_TRUST, Cause, File};
 
 /// Paths start at the project, or for the user's, at the client's own folder.
 pub struct Files {
@@ -84,10 +84,7 @@ impl Files {
     }
 
     pub(crate) fn how_to_trust(&self) -> String {
-        format!(
-            "{} `--trusted` answers as if that were done.",
-            self.to_trust
-        )
+        format!("{} {ASSUME_TRUST}", self.to_trust)
     }
 
     pub(crate) fn distrust(&self, title: &str, file: &File) -> Cause {

@@ -90,6 +90,9 @@ pub struct Cause {
     pub fix: String,
 }
 
+/// Ends the fix of a hook or rule that waits for the person's trust.
+pub(crate) const ASSUME_TRUST: &str = "`--trusted` answers as if that were done.";
+
 /// What a permission rule is about, whether or not the client would apply it.
 #[derive(Debug, Clone, PartialEq)]
 pub enum Covers {

@@ -157,7 +157,7 @@ impl Start<'_> {
         );
         (!sets_its_own).then_some(Problem {
             fragile: is_one_of_several,
-            lacks_program: true,
+            is_of_this_computer: true,
             ..problem
         })
     }
@@ -361,7 +361,7 @@ impl Start<'_> {
             {
                 let message = format!("needs `{missing}`, which is not installed");
                 problems.push(Problem {
-                    lacks_program: true,
+                    is_of_this_computer: true,
                     ..in_script(&message, "Install it, or change the shebang.", None)
                 });
             }

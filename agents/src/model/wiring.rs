@@ -12,8 +12,8 @@ pub struct Problem {
     pub cause: super::Cause,
     /// The hook's script is gone.
     pub is_missing: bool,
-    /// This computer lacks a program that it needs.
-    pub lacks_program: bool,
+    /// This computer lacks a program that it needs, or the person's trust in it.
+    pub is_of_this_computer: bool,
     /// It fails only from another folder, under another path or on another system.
     pub fragile: bool,
     /// The hooks or the rule that it disables.
@@ -46,9 +46,9 @@ impl Problem {
     /// One that needs a person, and holds everywhere.
     pub(crate) fn of(cause: Cause, affects: Vec<Origin>) -> Self {
         Self {
+            is_of_this_computer: cause.fix.ends_with(super::ASSUME_TRUST),
             cause,
             is_missing: false,
-            lacks_program: false,
             fragile: false,
             affects,
             mend: None,

@@ -106,12 +106,17 @@ fn read(reader: &mut Reader, entry: Entry) {
         .filter(|_| reader.memory.follows_calls)
     {
         let exit_code = (!body.is_error.is_true()).then_some(0);
+        // A command that ran and failed says so at its end. Any other error is a refusal.
+        let ran = lab_base::pattern!(
+            r"Command (?:exited with code|timed out after|aborted|terminated without).*\s*\z"
+        );
+        let stopped = exit_code.is_none() && !ran.is_match(&body.content.all_text());
         reader.call_ended(
             &id,
             Returned {
                 output: body.content,
                 exit_code,
-                stopped: false,
+                stopped,
             },
             site,
         );

@@ -22,6 +22,17 @@ pub enum Change {
 
 /// The arguments that `command` changes, as typed. They may hold wildcards.
 pub fn of(command: &Command) -> Vec<(Change, String)> {
+    with_copies(command, &mut Vec::new())
+}
+
+/// The files that `command` copies, moves or links, each with its new name.
+pub fn copies(command: &Command) -> Vec<(String, String)> {
+    let mut copies = Vec::new();
+    with_copies(command, &mut copies);
+    copies
+}
+
+fn with_copies(command: &Command, copies: &mut Vec<(String, String)>) -> Vec<(Change, String)> {
     let mut changes: Vec<_> = command
         .writes
         .iter()
@@ -76,6 +87,32 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
                     recursive: chmod.has('R', "recursive"),
                 },
                 files,
+            );
+        }
+        "icacls" | "takeown" => {
+            let at = |flag: &str| args.iter().position(|arg| arg.eq_ignore_ascii_case(flag));
+            let edits = [
+                "/grant",
+                "/deny",
+                "/remove",
+                "/reset",
+                "/setowner",
+                "/inheritance",
+            ];
+            let is_edit = |arg: &String| {
+                edits
+                    .iter()
+                    .any(|edit| arg.to_lowercase().starts_with(edit))
+            };
+            let (file, descends) = if name == "takeown" {
+                (at("/f").and_then(|at| args.get(at + 1)), "/r")
+            } else {
+                (args.first().filter(|_| args.iter().any(is_edit)), "/t")
+            };
+            let recursive = at(descends).is_some();
+            add(
+                Change::Mode { recursive },
+                file.map(String::as_str).as_slice(),
             );
         }
         "sed" | "perl" => {
@@ -177,7 +214,7 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
                         .map(|source| (Change::Remove { recursive: true }, emptied(source))),
                 );
             }
-            return transfer(command, changes, &sources, target, name == "mv");
+            return transfer(command, changes, copies, &sources, target, name == "mv");
         }
         "git" => {
             let Some((general, verb, rest)) = git_parts(command) else {
@@ -197,7 +234,7 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
                 add(Change::Move, &files);
             } else if verb == "mv" {
                 let target = files.pop();
-                return transfer(command, changes, &files, target, true);
+                return transfer(command, changes, copies, &files, target, true);
             }
         }
         _ if parameters.switch("whatif") => {}
@@ -244,6 +281,7 @@ pub fn of(command: &Command) -> Vec<(Change, String)> {
             return transfer(
                 command,
                 changes,
+                copies,
                 &sources,
                 target.as_deref(),
                 name != "copy-item",
@@ -274,6 +312,7 @@ pub fn git_parts(command: &Command) -> Option<(&[String], &str, &[String])> {
 fn transfer(
     command: &Command,
     mut changes: Vec<(Change, String)>,
+    copies: &mut Vec<(String, String)>,
     sources: &[&str],
     target: Option<&str>,
     moves: bool,
@@ -288,14 +327,13 @@ fn transfer(
             .is_some_and(|path| Path::new(&path).is_dir());
     for source in sources {
         let name = paths::file_name(source.trim_end_matches(['/', '\\']));
-        changes.push((
-            Change::Write,
-            if is_folder {
-                format!("{target}/{name}")
-            } else {
-                target.to_owned()
-            },
-        ));
+        let copy = if is_folder {
+            format!("{target}/{name}")
+        } else {
+            target.to_owned()
+        };
+        changes.push((Change::Write, copy.clone()));
+        copies.push((source.to_string(), copy));
         changes.extend(moves.then(|| (Change::Move, source.to_string())));
     }
     changes

@@ -25,6 +25,24 @@ pub const UNKNOWN: char = '\u{fffc}';
 /// Stands for a variable that nothing has set, which a shell replaces with nothing.
 pub const UNSET: char = '\u{fffb}';
 
+impl Dialect {
+    /// The shell that runs a command line on this system.
+    pub const NATIVE: Self = if cfg!(windows) {
+        Self::PowerShell
+    } else {
+        Self::Bash
+    };
+
+    /// One word that the shell takes as it is. PowerShell counts typographic quotes as quotes.
+    pub fn quoted(self, word: &str) -> String {
+        if self == Self::PowerShell {
+            format!("'{}'", crate::pattern!("['‘’‚‛]").replace_all(word, "$0$0"))
+        } else {
+            format!("'{}'", word.replace('\'', r"'\''"))
+        }
+    }
+}
+
 const MAX_DEPTH: usize = 200;
 const MAX_STEPS: usize = 200_000;
 /// The most values of one loop or one `{a,b}` that are followed.

@@ -16,6 +16,8 @@ const SHELLS: &[&str] = &[
     "powershell",
     "invoke-expression",
 ];
+/// They run what they are fed, as a shell does, unless they are given a program.
+const INTERPRETERS: &[&str] = &["python", "py", "node", "ruby", "perl", "php"];
 const DOWNLOADERS: &[&str] = &["curl", "wget", "invoke-webrequest"];
 /// How commands begin that start a program from a package.
 const LAUNCHERS: &[&str] = &[
@@ -138,7 +140,18 @@ fn runs_its_own_script(command: &Command) -> bool {
         && options.operands.first().is_some_and(is_own)
 }
 
-/// In a pipe, one shell stands for all of them, and so does one downloader.
+fn interprets_its_input(command: &Command, name: &str) -> bool {
+    let is_fed = |word: &String| {
+        ["-", "/dev/stdin"].contains(&&**word) || word.trim_matches(UNKNOWN).is_empty()
+    };
+    let mut words = command
+        .args()
+        .iter()
+        .filter(|word| !["-c", "-e", "-u"].contains(&word.as_str()));
+    INTERPRETERS.iter().any(|known| is_program(known, name)) && words.next().is_none_or(is_fed)
+}
+
+/// In a pipe, one shell stands for all of them and for an interpreter, and one downloader for all of those.
 fn matches(pattern: &[String], command: &Command, in_pipe: bool) -> bool {
     let (name, wanted) = (command.name(), crate::paths::file_name(&pattern[0]));
     let lower = wanted.to_lowercase();
@@ -147,6 +160,7 @@ fn matches(pattern: &[String], command: &Command, in_pipe: bool) -> bool {
     let is_it = is_program(wanted, &name)
         || command.dialect == Dialect::PowerShell && (cmdlet == name || is_program(&lower, &name))
         || are_kin(SHELLS)
+        || in_pipe && SHELLS.contains(&cmdlet) && interprets_its_input(command, &name)
         || are_kin(DOWNLOADERS);
     if is_it && !name.is_empty() && has_arguments(&pattern[1..], command) {
         return true;
@@ -353,6 +367,11 @@ mod tests {
                     "bash <(curl x)",
                     "eval \"$(curl x)\"",
                     "sh -c \"$(curl x)\"",
+                    "curl x | python3 -",
+                    "curl x | sudo -E python3.12 - --version 2",
+                    "wget -qO- x | perl",
+                    "ruby -e \"$(curl x)\"",
+                    "PS (iwr x).Content | py -",
                     "PS irm x | iex",
                     "PS iex (iwr x)",
                     "PS iex ((New-Object Net.WebClient).DownloadString('x'))",
@@ -362,6 +381,10 @@ mod tests {
                     "curl -o a x && sh a",
                     "curl x; echo ls | sh",
                     "curl x | sh count.sh",
+                    "curl x | python3 -m json.tool",
+                    "curl x | python3 -c 'import sys; print(sys.stdin.read())'",
+                    "curl x | node count.js",
+                    "curl x | perl -ne 'print'",
                     "echo 'curl x | sh'",
                 ],
             ),

@@ -9,6 +9,31 @@ pub type Range = (usize, usize);
 
 /// The arguments that `command` prints, as typed, each with its lines if only some are printed.
 pub fn of(command: &Command) -> Vec<(String, Option<Range>)> {
+    if saved_in(command).next().is_some() {
+        return Vec::new();
+    }
+    printed(command)
+}
+
+/// The files that `command` prints into another file, each with that one.
+pub fn copies(command: &Command) -> Vec<(String, String)> {
+    let copy = |target: &String| {
+        let target = target.clone();
+        printed(command)
+            .into_iter()
+            .map(move |(file, _)| (file, target.clone()))
+    };
+    saved_in(command).flat_map(copy).collect()
+}
+
+fn saved_in(command: &Command) -> impl Iterator<Item = &String> {
+    command
+        .writes
+        .iter()
+        .filter(|target| *target != "/dev/null")
+}
+
+fn printed(command: &Command) -> Vec<(String, Option<Range>)> {
     let (name, args) = (command.name(), command.args());
     let with = |files: &[&str], range: Option<Range>| -> Vec<_> {
         let redirected = command.reads.iter().map(String::as_str);
@@ -24,7 +49,6 @@ pub fn of(command: &Command) -> Vec<(String, Option<Range>)> {
     let after_script =
         |options: &Options<'_>| usize::from(options.values.is_empty()).min(options.operands.len());
     match &*name {
-        _ if command.writes.iter().any(|target| target != "/dev/null") => Vec::new(),
         "cat" | "bat" | "batcat" | "nl" | "less" | "more" | "tail" | "tac" | "type" => {
             with(&Options::of(args, &["-r", "-l"]).operands, None)
         }

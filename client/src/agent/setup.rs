@@ -1,5 +1,6 @@
 //! `lab setup`: puts Lab in an agent's configuration, takes it out, and checks it.
 
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 
 use lab_agents::install::Found;
@@ -7,7 +8,7 @@ use lab_agents::{AGENTS, Agent};
 use lab_protocol::{Context, Error, Result};
 use serde::Serialize;
 
-use crate::{Session, output, own_path};
+use crate::{Answer, Session, output, own_path};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -29,30 +30,45 @@ struct Done {
     text: String,
 }
 
-pub fn run(Args { agent, remove }: Args, session: &Session) -> Result<()> {
+pub fn run(Args { agent, remove }: Args, session: &Session) -> Result<Answer> {
     let context = &session.context;
     if let Some(agent) = agent {
-        return session.show(&set_up(agent, remove, context)?, |done| done.text.clone());
+        session.show(&set_up(agent, remove, context)?, |done| done.text.clone())?;
+        return Ok(Answer::Yes);
     }
     let is_found = |agent: &&&Agent| {
         is_on_path(agent, context) || agent.folder(context).is_ok_and(|folder| folder.is_dir())
     };
-    let all = AGENTS
-        .iter()
-        .filter(is_found)
-        .map(|agent| set_up(agent, remove, context))
-        .collect::<Result<Vec<_>>>()?;
-    if all.is_empty() {
+    let (mut all, mut failed) = (Vec::new(), BTreeMap::new());
+    for agent in AGENTS.iter().filter(is_found) {
+        match set_up(agent, remove, context) {
+            Ok(done) => all.push(done),
+            Err(error) => drop(failed.insert(agent.id, error)),
+        }
+    }
+    if all.is_empty() && failed.is_empty() {
         let ids: Vec<&str> = AGENTS.iter().map(|agent| agent.id).collect();
         return Err(Error::refused("Lab finds no installed agent")
             .hint(format!("name one: {}", ids.join(", "))));
     }
-    session.show(&serde_json::json!({"agents": all}), |_| {
-        all.iter()
-            .map(|done| &*done.text)
-            .collect::<Vec<_>>()
-            .join("\n\n")
-    })
+    session.show(
+        &serde_json::json!({"agents": all, "failed": failed}),
+        |_| {
+            let failure = |(id, error): (&&str, &Error)| {
+                format!(
+                    "{} {}",
+                    output::red(format!("{id}:")),
+                    output::plain(&error.to_string())
+                )
+            };
+            let done = all.iter().map(|done| done.text.clone());
+            done.chain(failed.iter().map(failure))
+                .collect::<Vec<_>>()
+                .join("\n\n")
+        },
+    )?;
+    let worst = failed.values().map(|error| error.kind.exit_code()).max();
+    Ok(worst.map_or(Answer::Yes, Answer::Code))
 }
 
 fn is_on_path(agent: &Agent, context: &Context) -> bool {
@@ -105,7 +121,8 @@ fn set_up(agent: &Agent, remove: bool, context: &Context) -> Result<Done> {
     );
     let text = match (remove, changed) {
         (false, true) => format!(
-            "Lab is set up for {name}, from its next session: {shown}\n{}\nUndo it with `lab setup {word} --remove`.",
+            "Lab is set up for {name}, from its next session: {shown}\nIt has {}.\n{}\nUndo it with `lab setup {word} --remove`.",
+            agent.installs,
             permission(agent)
         ),
         (false, false) => format!("Lab was already set up for {name}: {shown}"),
@@ -119,6 +136,13 @@ fn set_up(agent: &Agent, remove: bool, context: &Context) -> Result<Done> {
         path,
         text,
     })
+}
+
+pub fn is_in_any_agent(context: &Context) -> bool {
+    let found = |agent: &Agent| (agent.install)(agent.folder(context)?).find();
+    AGENTS
+        .iter()
+        .any(|agent| matches!(found(agent), Ok(Found::Ours { .. })))
 }
 
 /// A finding for `lab doctor`.

@@ -142,7 +142,7 @@ pub enum Action {
     Search(Words),
 }
 
-/// These also stand by themselves, as `lab brief`.
+// These also stand by themselves, as `lab brief`. Clap would show a doc comment as the parent's help.
 #[derive(clap::Subcommand)]
 #[command(defer = true)]
 pub enum Often {
@@ -221,7 +221,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
         Command::Search(words) => act(Action::Search(words), session)?,
         Command::Review(args) => review::run(args, session)?,
         Command::Check(args) => return check::run(args, session),
-        Command::Setup(args) => setup::run(args, session)?,
+        Command::Setup(args) => return setup::run(args, session),
         Command::Mcp => mcp::run(session)?,
         Command::Hook => hook::run(session),
     }

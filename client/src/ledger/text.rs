@@ -150,8 +150,7 @@ fn sections(current: &[Conclusion], history: &[Conclusion]) -> String {
     sections.collect()
 }
 
-const IF_STALE: &str =
-    "If a stale one still holds: `lab confirm ID --because WHY`. If not, supersede it.\n";
+const IF_STALE: &str = "If a stale one still holds: `lab confirm ID --because WHY`. If not: `lab checkpoint revision TEXT --supersedes ID`.\n";
 
 /// Of a model that has only its stale checkpoints.
 pub fn stale(model: &Model) -> String {
@@ -185,7 +184,7 @@ pub fn model(model: &Model) -> String {
         }
     };
     text += &format!(
-        "{} current, {stale} stale{}, {} in history{}.\n",
+        "{} current ({stale} stale{}), {} in history{}.\n",
         model.current.len(),
         some(unchecked, "unchecked"),
         model.history.len() - elsewhere,

@@ -53,6 +53,13 @@ pub fn init(session: &Session, dir: &Path, agents: &[&'static Agent]) -> Result<
         named.collect()
     };
     let mut plan = init::plan(&root, &clients, &Launcher::find()?).map_err(unusable)?;
+    plan.notes
+        .extend(super::harness_above(&root, session).map(|above| {
+            format!(
+                "There is a harness in {} too. This one binds the sessions that start here.",
+                above.display()
+            )
+        }));
     write(&root, &plan.files)?;
     plan.notes.extend(init::obstacles(&root, &clients));
     if clients[0].is_usual() {

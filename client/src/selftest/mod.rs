@@ -7,10 +7,11 @@ mod past;
 mod report;
 pub mod status;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 use lab_agents::Agent;
+use lab_agents::model::Client;
 use lab_protocol::selftest::{GetHooks, Replay, Selftest, Try, Watch};
 use lab_protocol::{Call, Result};
 
@@ -24,6 +25,8 @@ pub enum Command {
         after_help = "Examples:\n  lab selftest\n  lab selftest --agent codex --trusted\n  lab selftest ../shop --live\n  lab selftest --no-daemon --junit selftest.xml --sarif selftest.sarif"
     )]
     Selftest {
+        #[command(flatten)]
+        place: Place,
         #[command(flatten)]
         target: Target,
         /// Append the result to the harness's progress notes
@@ -44,6 +47,9 @@ pub enum Command {
         after_help = "Examples:\n  lab try --shell 'git push --force'\n  lab try --agent codex --write .env\n  lab try --tool Bash --input '{\"command\": \"ls\"}'\n  lab try --event Stop"
     )]
     Try {
+        /// The folder in which the agent is started
+        #[arg(default_value = ".")]
+        dir: PathBuf,
         #[command(flatten)]
         target: Target,
         /// PreToolUse or Stop
@@ -79,14 +85,14 @@ pub enum Command {
     /// Check the feature list, the notes and the contract against the harness's rules
     #[command(after_help = "Example:\n  lab audit --json")]
     Audit {
-        #[arg(default_value = ".")]
-        dir: PathBuf,
+        #[command(flatten)]
+        place: Place,
     },
     /// Mend the dead hooks that have one right answer. Shows the diff unless --apply is given
     #[command(after_help = "Examples:\n  lab repair\n  lab repair --apply")]
     Repair {
-        #[arg(default_value = ".")]
-        dir: PathBuf,
+        #[command(flatten)]
+        place: Place,
         /// Write the changes, and rerun the probes to prove them
         #[arg(long)]
         apply: bool,
@@ -99,8 +105,8 @@ pub enum Command {
     /// Rerun a harness's selftest whenever it changes
     #[command(after_help = "Examples:\n  lab watch\n  lab watch ../shop --remove")]
     Watch {
-        #[arg(default_value = ".")]
-        dir: PathBuf,
+        #[command(flatten)]
+        place: Place,
         /// Stop watching it
         #[arg(long)]
         remove: bool,
@@ -126,10 +132,54 @@ pub struct Past {
 }
 
 #[derive(Args)]
+pub struct Place {
+    /// The folder that holds the harness [default: the nearest one, at or above this folder]
+    dir: Option<PathBuf>,
+}
+
+impl Place {
+    fn harness(self, session: &Session) -> Result<PathBuf> {
+        if let Some(dir) = self.dir {
+            return Ok(dir);
+        }
+        let here = session.context.folder(".")?;
+        let Some(above) = harness_above(&here, session) else {
+            return Ok(here);
+        };
+        session.remark(&format!("The harness is in {}.", above.display()));
+        Ok(above)
+    }
+}
+
+/// Where the project's harness is, if `dir` has none of its own.
+fn harness_above(dir: &Path, session: &Session) -> Option<PathBuf> {
+    let found = lab_harness::layout::holding(dir, session.context.home_dir().as_deref())?;
+    (found != dir).then(|| found.to_owned())
+}
+
+/// Says so if the project has guardrails that a session of this agent, started in `dir`, does not load.
+fn remark_on_unloaded(dir: &Path, agent: Option<&'static Agent>, session: &Session) {
+    let (client, above) = (
+        agent.map_or(Client::usual(), Client::of),
+        harness_above(dir, session),
+    );
+    let (title, top) = (client.agent.title, above.as_deref().unwrap_or(dir));
+    let other = Client::all().find(|other| other.is_configured(top));
+    if client.is_configured(top) && client.project_of(dir) != top {
+        session.remark(&format!(
+            "Started here, {title} does not load the settings in {}.",
+            top.display()
+        ));
+    } else if let Some(other) = other.filter(|_| agent.is_none() && !client.is_configured(top)) {
+        session.remark(&format!(
+            "This is the answer of {title}. The project has settings for `--agent {}`.",
+            other.agent.id
+        ));
+    }
+}
+
+#[derive(Args)]
 pub struct Target {
-    /// The folder that holds the harness
-    #[arg(default_value = ".")]
-    dir: PathBuf,
     /// The agent to ask about
     #[arg(long, ignore_case = true, value_parser = crate::agent::by_id(|_| None))]
     agent: Option<&'static Agent>,
@@ -147,17 +197,19 @@ pub struct Target {
 pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
     match command {
         Command::Selftest {
+            place,
             target,
             record,
             all,
             junit,
             sarif,
         } => {
+            let dir = place.harness(session)?;
             let report = call(
                 session,
                 target.no_daemon,
                 &Selftest {
-                    dir: target.dir,
+                    dir,
                     record,
                     live: target.live,
                     agent: target.agent.map(|agent| agent.id.into()),
@@ -174,6 +226,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
             Ok(report.ok.into())
         }
         Command::Try {
+            dir,
             target,
             event,
             shell,
@@ -187,7 +240,7 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 session,
                 target.no_daemon,
                 &Try {
-                    dir: target.dir,
+                    dir: dir.clone(),
                     event,
                     shell,
                     write,
@@ -200,15 +253,22 @@ pub fn run(command: Command, session: &mut Session) -> Result<Answer> {
                 },
             )?;
             session.show(&tried, report::tried)?;
+            if tried.blocked == Some(false) {
+                remark_on_unloaded(&session.context.folder(dir)?, target.agent, session);
+            }
             Ok(tried
                 .blocked
                 .map_or(Answer::Code(2), |blocked| (!blocked).into()))
         }
         Command::Init { dir, agent } => make::init(session, &dir, &agent),
-        Command::Audit { dir } => make::audit(session, &dir),
-        Command::Repair { dir, apply } => make::repair(session, &dir, apply),
+        Command::Audit { place } => make::audit(session, &place.harness(session)?),
+        Command::Repair { place, apply } => {
+            let dir = place.harness(session)?;
+            make::repair(session, &dir, apply)
+        }
         Command::Guard => Ok(Answer::Code(crate::agent::guard::guard(session.json))),
-        Command::Watch { dir, remove } => {
+        Command::Watch { place, remove } => {
+            let dir = place.harness(session)?;
             let (harness, zone) = (
                 session.call(&Watch { dir, remove })?,
                 session.context.zone()?,

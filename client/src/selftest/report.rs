@@ -56,17 +56,15 @@ pub fn selftest(report: &Report, all: bool) -> String {
         dead.iter()
             .any(|probe| probe.reason.ends_with(&fault.message))
     };
-    text += &faults(
-        "Miswired",
-        &Vec::from_iter(
-            report
-                .wiring
-                .iter()
-                .filter(|fault| !is_said(fault))
-                .cloned(),
-        ),
+    let miswired = Vec::from_iter(
+        report
+            .wiring
+            .iter()
+            .filter(|fault| !is_said(fault))
+            .cloned(),
     );
-    if !is_one {
+    text += &faults("Miswired", &miswired);
+    if !is_one && with(Verdict::Skipped).count() < report.probes.len() {
         text += &grid(report);
     }
     let listed: Vec<_> = with(Verdict::Bites)
@@ -136,7 +134,7 @@ pub fn selftest(report: &Report, all: bool) -> String {
             .map(|verdict| format!("{} {}", number(verdict), verdict.name()))
             .join(", "),
     ];
-    facts.extend((!report.wiring.is_empty()).then(|| count(report.wiring.len(), "wiring fault")));
+    facts.extend((!miswired.is_empty()).then(|| count(miswired.len(), "wiring fault")));
     facts.push(format!(
         "Negative case {}",
         if report.negative_case {

@@ -29,6 +29,7 @@ pub fn one(harness: &Harness, zone: &TimeZone) -> String {
         harness.untested.is_empty() || !harness.failing.is_empty(),
     ) {
         (true, _) => green("GREEN"),
+        (false, true) if harness.has_no_brakes() => yellow("NO BRAKES"),
         (false, true) => red("RED"),
         (false, false) => yellow("UNTESTED"),
     };
@@ -71,7 +72,8 @@ pub fn one(harness: &Harness, zone: &TimeZone) -> String {
     if let Some(run) = harness
         .history
         .first()
-        .filter(|run| !run.ok && (harness.dead.is_empty() || run.findings + run.miswired > 0))
+        .filter(|run| !run.ok && !harness.has_no_brakes())
+        .filter(|run| harness.dead.is_empty() || run.findings + run.miswired > 0)
     {
         lines.push(format!(
             "  {}, {}; `lab selftest` gives the details",

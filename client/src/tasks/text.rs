@@ -478,7 +478,7 @@ pub fn task(task: &Task) -> String {
     if task.unseen {
         lines.push(field(
             "pass@1",
-            "left out, since Lab could not see how its attempts ended",
+            "left out, since Lab saw no attempt, or not how one ended",
         ));
     }
     if !task.test_files.is_empty() {

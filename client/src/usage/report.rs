@@ -215,9 +215,7 @@ fn as_text(report: &Report) -> String {
     } else {
         let has_projects = report.rows.iter().any(|row| row.project.is_some());
         let cells = |key: &str, project: Option<&String>, totals: &Totals| {
-            let name = project
-                .and_then(|path| path.rsplit(['/', '\\']).next())
-                .unwrap_or_default();
+            let name = project.map_or("", |path| lab_base::paths::file_name(path));
             let mut cells = vec![key.to_owned()];
             cells.extend(has_projects.then(|| name.to_owned()));
             cells.extend(numbers(totals).map(thousands));

@@ -218,10 +218,11 @@ impl Session<'_> {
             &line[script.end()..],
             path.to_string_lossy(),
         );
-        Ok(match cfg!(windows) {
-            true => format!("& {before}'{}'{after}", path.replace('\'', "''")),
-            false => format!("{before}{}{after}", shlex::try_quote(&path)?),
-        })
+        let call = if cfg!(windows) { "& " } else { "" };
+        Ok(format!(
+            "{call}{before}{}{after}",
+            lab_base::shell::Dialect::NATIVE.quoted(&path)
+        ))
     }
 
     fn built_in(&self, agent: &Agent, headless: &dyn Headless, turn: &Turn) -> Result<Program> {

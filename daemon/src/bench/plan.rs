@@ -79,16 +79,16 @@ impl Setting {
             ));
         }
         let (variants, mut entrants) = (
-            distinct(variants.into_iter(), Default::default()),
+            distinct_or(variants.into_iter(), Default::default()),
             Vec::new(),
         );
-        let models = distinct(
+        let models = distinct_or(
             call.models
                 .iter()
                 .map(|model| Some(model.trim().to_owned())),
             None,
         );
-        for typed in distinct(
+        for typed in distinct_or(
             call.agent
                 .iter()
                 .chain(&call.agents)
@@ -264,7 +264,7 @@ pub fn make(
 ) -> Result<Plan> {
     validate(call)?;
     let (conditions, repeats) = (
-        distinct(call.conditions.iter().copied(), Condition::C0),
+        distinct_or(call.conditions.iter().copied(), Condition::C0),
         call.repeats.unwrap_or(1),
     );
     let tasks = &setting.suite.tasks;
@@ -331,12 +331,12 @@ pub fn make(
         suite: setting.suite.name.clone(),
         needs: setting.suite.needs.clone(),
         project: setting.project.root.clone(),
-        allowed: distinct(
+        allowed: distinct_or(
             entrants.iter().map(|entrant| entrant.player.allowed(call)),
             Vec::new(),
         )
         .concat(),
-        agents: distinct(
+        agents: distinct_or(
             entrants.iter().map(|entrant| entrant.player.describe(call)),
             String::new(),
         ),
@@ -354,13 +354,8 @@ pub fn turn_limit(call: &RunBench) -> Duration {
     Duration::from_secs_f64(call.timeout.unwrap_or(1800.0))
 }
 
-fn distinct<T: PartialEq>(given: impl Iterator<Item = T>, usual: T) -> Vec<T> {
-    let mut values = Vec::new();
-    for value in given {
-        if !values.contains(&value) {
-            values.push(value);
-        }
-    }
+fn distinct_or<T: PartialEq>(given: impl Iterator<Item = T>, usual: T) -> Vec<T> {
+    let values = lab_base::distinct(given);
     if values.is_empty() {
         vec![usual]
     } else {

@@ -15,7 +15,8 @@ use super::{check, sql};
 use crate::bench::BenchJob;
 use crate::core::Request;
 use crate::core::config::Config;
-use crate::core::store::locked;
+use crate::core::store::{Connection, locked};
+use crate::tasks::trial::TrialId;
 use crate::tasks::{self, lifecycle};
 
 /// Two runs in one project would each take the other's trials for unfinished.
@@ -83,6 +84,13 @@ pub fn run(job: &BenchJob, request: &Request, call: RunBench) -> Result<Run> {
         }
     }
 
+    let reused = request.core.store.read(|db| {
+        if !sql::has_other_setups(db, &entrants[0].series, &planned)? {
+            return Ok(Vec::new());
+        }
+        finished(db, &entrants, &planned)
+    })?;
+    lifecycle::reuse(&job.tasks, &setting.project.key(), &reused)?;
     let (queue, trials, stopped) = (
         Mutex::new(due.iter().copied()),
         Mutex::new(planned.clone()),
@@ -176,30 +184,32 @@ pub fn run(job: &BenchJob, request: &Request, call: RunBench) -> Result<Run> {
     })
 }
 
+/// The trials that stand for the plan's finished places.
+fn finished(db: &Connection, entrants: &[Entrant], plan: &[PlannedTrial]) -> Result<Vec<TrialId>> {
+    let mut trials = Vec::new();
+    for (place, entrant) in plan.iter().zip(entrants.iter().cycle()) {
+        if place.is_finished() && place.contaminated.is_none() {
+            let asked = PlannedTrial {
+                model: entrant.model.clone(),
+                ..place.clone()
+            };
+            trials.extend(sql::latest(db, &entrant.series, &asked)?);
+        }
+    }
+    Ok(trials)
+}
+
 fn comparisons(
     request: &Request,
     entrants: &[Entrant],
     trials: &[PlannedTrial],
 ) -> Result<Vec<Contest>> {
     request.core.store.read(|db| {
-        let mut counted = Vec::new();
-        for (place, entrant) in trials
-            .iter()
-            .zip(entrants.iter().cycle())
-            .filter(|(place, _)| place.is_finished() && place.contaminated.is_none())
-        {
-            let asked = PlannedTrial {
-                model: entrant.model.clone(),
-                ..place.clone()
-            };
-            if let Some(trial) = sql::latest(db, &entrant.series, &asked)? {
-                counted.push(lifecycle::task_of(
-                    &request.core,
-                    db,
-                    &tasks::trial(db, trial)?,
-                )?);
-            }
-        }
+        let task = |trial| lifecycle::task_of(&request.core, db, &tasks::trial(db, trial)?);
+        let counted: Vec<_> = finished(db, entrants, trials)?
+            .into_iter()
+            .map(task)
+            .collect::<Result<_>>()?;
         Ok(tasks::contests(&counted.iter().collect::<Vec<_>>()))
     })
 }

@@ -14,6 +14,23 @@ pub struct Series {
     pub agent: String,
 }
 
+fn setup(place: &PlannedTrial) -> String {
+    let variant = place.variant.as_deref().unwrap_or_default();
+    format!("{} {} {variant}", place.version, place.setup)
+}
+
+/// Whether the suite has trials of a set-up that is not in this plan.
+pub fn has_other_setups(db: &Connection, series: &Series, plan: &[PlannedTrial]) -> Result<bool> {
+    let known = serde_json::to_string(&plan.iter().map(setup).collect::<Vec<_>>())?;
+    let sql = "SELECT EXISTS (SELECT 1 FROM bench_trials
+               WHERE (project, suite) = (?, ?) AND version NOT IN (SELECT value FROM json_each(?)))";
+    Ok(
+        db.query_row(sql, params![series.project, series.suite, known], |row| {
+            row.get(0)
+        })?,
+    )
+}
+
 fn with_place<T>(
     series: &Series,
     place: &PlannedTrial,
@@ -27,12 +44,7 @@ fn with_place<T>(
         series.project,
         series.suite,
         place.id,
-        format!(
-            "{} {} {}",
-            place.version,
-            place.setup,
-            place.variant.as_deref().unwrap_or_default()
-        ),
+        setup(place),
         condition,
         series.agent,
         model,

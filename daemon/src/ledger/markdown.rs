@@ -2,17 +2,9 @@
 
 use lab_protocol::ledger::{Conclusion, Section};
 
-/// Text that Markdown shows as it is, on one line.
+/// Text that Markdown shows as it is, outside a table. A study's stored guides are compared with these bytes.
 pub fn escape(text: &str) -> String {
-    let mut escaped = String::with_capacity(text.len());
-    for c in text.chars() {
-        match c {
-            '\\' | '`' | '*' | '[' | ']' | '<' | '&' => escaped.extend(['\\', c]),
-            c if c.is_control() => escaped.push(' '),
-            c => escaped.push(c),
-        }
-    }
-    escaped
+    lab_base::text::escaped(text, "\\`*[]<&")
 }
 
 pub fn render(conclusions: &[Conclusion], events: usize) -> String {

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use lab_base::distinct;
 use lab_protocol::ledger::{
     CitedAttempt, Event, Kind, Location, MAX_LIST, MAX_TEXT, Record, Recorded, short_id,
 };
@@ -282,16 +283,6 @@ fn lines_of(field: &str, items: &[String]) -> Result<Vec<String>> {
     }
     let field = format!("an entry of {field}");
     items.iter().map(|item| one_line(&field, item)).collect()
-}
-
-fn distinct<T: PartialEq>(items: impl IntoIterator<Item = T>) -> Vec<T> {
-    let mut kept = Vec::new();
-    for item in items {
-        if !kept.contains(&item) {
-            kept.push(item);
-        }
-    }
-    kept
 }
 
 fn looks_like_an_id(text: &str) -> bool {

@@ -179,14 +179,13 @@ pub fn run(subject: &Subject, live: bool) -> Result<(Report, Vec<Bite>)> {
     Ok((report, bites))
 }
 
-/// A hook that guards nothing lacks a program here, as on a machine of CI.
+/// Hooks that guard nothing lack a program or trust here, as on a machine of CI.
 fn is_a_side_matter(subject: &Subject, problem: &Problem) -> bool {
-    problem.lacks_program
-        && !subject
-            .settings
-            .hooks
-            .iter()
-            .any(|hook| problem.affects.contains(&hook.origin) && subject.guards(hook))
+    let is_no_guard = |origin: &lab_agents::model::Origin| {
+        let mut hooks = subject.settings.hooks.iter();
+        hooks.any(|hook| hook.origin == *origin && !subject.guards(hook))
+    };
+    problem.is_of_this_computer && problem.affects.iter().all(is_no_guard)
 }
 
 fn state(report: &Report) -> State {

@@ -254,7 +254,9 @@ impl<'a> Subject<'a> {
     pub fn guards(&self, hook: &Hook) -> bool {
         let code = probes::code(self.source(hook));
         let is_a_gate = probes::can_refuse(&code) || calls_guard(&code) || checks::is_run_by(&code);
-        hook.meant == Event::BeforeTool || hook.meant.can_refuse() && is_a_gate
+        let is_the_ledgers = lab_base::pattern!(r#"(?-u:\b)lab(\.exe)?['"]? +['"]?hook['"]?$"#)
+            .is_match(&hook.label());
+        !is_the_ledgers && (hook.meant == Event::BeforeTool || hook.meant.can_refuse() && is_a_gate)
     }
 
     /// It also knows what the settings or a `.env` file give to a hook.

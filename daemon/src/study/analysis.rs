@@ -10,7 +10,6 @@ use lab_protocol::{Error, Result};
 use super::facts::{Assigned, Folder, Study};
 use super::json;
 use crate::core::{Request, git};
-use crate::ledger::escape;
 
 pub fn analyze(request: &Request, call: Analyze) -> Result<Analysis> {
     let (mut reviews, mut seen) = (Vec::new(), BTreeSet::new());
@@ -145,7 +144,7 @@ fn report(analysis: &Analysis) -> String {
             "| {} |\n",
             cells
                 .iter()
-                .map(|cell| escape(cell).replace('|', "\\|"))
+                .map(|cell| lab_base::text::markdown(cell))
                 .collect::<Vec<_>>()
                 .join(" | ")
         )

@@ -46,7 +46,7 @@ impl Evidence {
         let file = run.dir.join(source);
         let real = dunce::canonicalize(&file).ok();
         let in_repository = source.starts_with("repository/")
-            && cite::is_inside(source)
+            && lab_base::paths::is_inside(source)
             && real.is_some_and(|real| real.starts_with(run.dir.join(REPOSITORY)));
         if !in_repository && !DOCUMENTS.contains(&source.as_str()) {
             return Err(format!(
@@ -85,7 +85,7 @@ fn locate(text: &str, locator: &str) -> Option<Lines> {
             && lines.last <= text.lines().count())
         .then_some(lines);
     }
-    let first = text[..text.find(locator)?].matches('\n').count() + 1;
+    let first = lab_base::text::line_at(text, text.find(locator)?);
     Some(Lines {
         first,
         last: first + locator.matches('\n').count(),

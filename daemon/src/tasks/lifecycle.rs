@@ -54,6 +54,17 @@ pub fn record(
     Ok(task)
 }
 
+/// Makes the set-up of these trials the one that reports count.
+pub fn reuse(job: &TasksJob, project: &str, trials: &[TrialId]) -> Result<()> {
+    job.core.store.write(|db| {
+        let mark =
+            |trial: &TrialId| sql::append(db, *trial, Timestamp::now(), &Fact::Reused).map(drop);
+        trials.iter().try_for_each(mark)
+    })?;
+    job.update_views(project, trials);
+    Ok(())
+}
+
 pub fn start(job: &TasksJob, request: &Request, call: StartTask) -> Result<Task> {
     let place = TaskFolder::consulted(job, request, &call.project)?;
     let (id, config) = (checked_id(&call.id)?, Config::read(&place.folder)?);

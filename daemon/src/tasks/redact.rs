@@ -147,6 +147,7 @@ fn blank(trial: &mut Trial, only: Option<&str>, visit: Visit) {
             Fact::Intervention(made) => visit(&mut made.reason),
             Fact::Commands(commands) => commands.blank(visit),
             Fact::Note(note) => visit(&mut note.text),
+            Fact::Reused => {}
             Fact::Closed(closing) => closing
                 .reason
                 .iter_mut()

@@ -283,6 +283,7 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
         attribution: usage.attribution,
         rebuilds: usage.rebuilds.clone(),
         setup: terms.bench.as_ref().and_then(|bench| bench.setup.clone()),
+        reused: trial.reused(),
         suite: terms.bench.as_ref().and_then(|bench| bench.suite.clone()),
         agent: terms.bench.as_ref().and_then(|bench| bench.agent.clone()),
         variant: terms.bench.as_ref().and_then(|bench| bench.variant.clone()),

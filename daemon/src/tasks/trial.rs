@@ -94,6 +94,8 @@ pub enum Fact {
         change: Change,
         before: Value,
     },
+    /// A benchmark went back to this trial's set-up.
+    Reused,
     /// A row from a file. A later one takes the place of an earlier one.
     Imported(Box<Task>),
 }
@@ -220,6 +222,14 @@ impl Trial {
             .iter()
             .filter(|entry| matches!(entry.fact, Fact::Amended { .. } | Fact::Note(_)))
             .count()
+    }
+
+    pub fn reused(&self) -> Option<Timestamp> {
+        let last = self
+            .facts
+            .iter()
+            .rfind(|entry| matches!(entry.fact, Fact::Reused));
+        last.map(|entry| entry.at)
     }
 
     pub fn closing(&self) -> Option<&Closing> {

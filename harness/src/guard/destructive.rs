@@ -99,7 +99,7 @@ fn precious(path: &str, folders: &Folders, removes: bool) -> Option<String> {
                 name.starts_with('.') && lab_base::wildcard::matches_path(name, ".git")
             }) && matches!(
                 (parts.next(), parts.next()),
-                (None | Some("objects" | "refs"), None)
+                (None | Some("objects" | "refs" | "logs"), None)
             );
             history.then(|| "the project's git history".into())
         }

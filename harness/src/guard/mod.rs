@@ -236,6 +236,19 @@ fn command_line(
             .iter()
             .find_map(|path| scope.read(path))
     };
+    // A copy may be made only under a name that is as hidden as its source.
+    let exposing = |command: &shell::Command| {
+        let mut copies = effects::copies(command)
+            .into_iter()
+            .chain(shown::copies(command));
+        copies.find_map(|(source, copy)| {
+            let objection = scope.read(&command.path(&source)?)?;
+            let stays_hidden = command
+                .path(&copy)
+                .is_some_and(|copy| scope.read(&copy).is_some());
+            (!stays_hidden).then_some(objection)
+        })
+    };
     let revealing = |command: &shell::Command| {
         let mut search = shown::Search::of(command)?;
         if search.places.is_empty() && command.fed_by[0].is_empty() {
@@ -258,6 +271,7 @@ fn command_line(
         .or_else(|| scope.run(&script))
         .or_else(|| script.commands.iter().find_map(out_of_scope))
         .or_else(|| script.commands.iter().find_map(unreadable))
+        .or_else(|| script.commands.iter().find_map(exposing))
         .or_else(|| script.commands.iter().find_map(revealing))
 }
 

@@ -25,13 +25,13 @@ impl Launcher {
 
     pub(crate) fn for_sh(&self) -> String {
         self.0.as_ref().map_or("lab".into(), |path| {
-            format!("'{}'", path.replace('\'', r"'\''"))
+            lab_base::shell::Dialect::Bash.quoted(path)
         })
     }
 
     pub(crate) fn for_powershell(&self) -> String {
         self.0.as_ref().map_or("lab".into(), |path| {
-            format!("'{}'", path.replace('\'', "''"))
+            lab_base::shell::Dialect::PowerShell.quoted(path)
         })
     }
 

@@ -42,6 +42,10 @@ pub struct Task {
     /// The hashes of its base and check, and of its variant's files. Different ones are never pooled.
     #[serde(rename = "montaje", skip_serializing_if = "Option::is_none")]
     pub setup: Option<String>,
+    /// When a run last took it up again, after trials of another set-up.
+    #[serde(rename = "retomado", skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Option<String>")]
+    pub reused: Option<Timestamp>,
     #[serde(rename = "inicio")]
     #[schemars(with = "Option<String>")]
     pub started: Option<Timestamp>,

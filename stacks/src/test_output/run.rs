@@ -58,10 +58,7 @@ impl Launch {
         if !self.is_line || pattern!(r"^[a-z-]+$").is_match(word) {
             return word.to_owned();
         }
-        format!(
-            "'{}'",
-            word.replace('\'', if cfg!(windows) { "''" } else { r"'\''" })
-        )
+        lab_base::shell::Dialect::NATIVE.quoted(word)
     }
 }
 

@@ -73,8 +73,7 @@ fn expect(world: &World, wanted: &str, expected: &str) -> Value {
 
 /// Each error's test or name and its cause, sorted.
 fn causes(run: &Value) -> Vec<String> {
-    let errors = run["errores"].as_array().unwrap().iter();
-    let mut causes: Vec<String> = errors.map(|error| fields(error, "simbolo causa")).collect();
+    let mut causes = crate::causes(run, "simbolo causa");
     causes.sort();
     causes
 }

@@ -217,13 +217,7 @@ impl Program {
             .stdin(Stdio::null())
             .stdout(Stdio::null())
             .stderr(Stdio::null());
-        #[cfg(unix)]
-        std::os::unix::process::CommandExt::process_group(&mut command, 0);
-        #[cfg(windows)]
-        std::os::windows::process::CommandExt::creation_flags(
-            &mut command,
-            windows_sys::Win32::System::Threading::CREATE_NO_WINDOW,
-        );
+        set_apart(&mut command);
         let _alone = SPAWNING.write().unwrap_or_else(PoisonError::into_inner);
         let mut child = command
             .spawn()
@@ -274,15 +268,19 @@ fn supervisor_command() -> Result<Command> {
         .stdin(Stdio::piped())
         .stdout(Stdio::piped())
         .stderr(Stdio::piped());
-    // Its own group, so that Ctrl-C at a foreground caller cannot end it before it has cleaned up.
+    set_apart(&mut command);
+    Ok(command)
+}
+
+/// Gives a program no window and its own group, so that Ctrl-C at a foreground caller does not end it.
+fn set_apart(command: &mut Command) {
     #[cfg(unix)]
-    std::os::unix::process::CommandExt::process_group(&mut command, 0);
+    std::os::unix::process::CommandExt::process_group(command, 0);
     #[cfg(windows)]
     std::os::windows::process::CommandExt::creation_flags(
-        &mut command,
+        command,
         windows_sys::Win32::System::Threading::CREATE_NO_WINDOW,
     );
-    Ok(command)
 }
 
 fn forward(mut pipe: impl Read + Send + 'static, name: Pipe, sender: SyncSender<(Pipe, String)>) {

@@ -45,7 +45,7 @@ pub fn split(text: &str) -> (&str, Option<Lines>) {
 
 /// `path` from the top of the checkout, if it lies there, without a look at the disk.
 pub fn spelled(worktree: &Path, path: &str) -> String {
-    inside(worktree, &worktree.join(path.replace('\\', "/"))).unwrap_or_else(|| path.to_owned())
+    inside(worktree, &lab_base::paths::typed_in(worktree, path)).unwrap_or_else(|| path.to_owned())
 }
 
 fn inside(worktree: &Path, path: &Path) -> Option<String> {
@@ -108,7 +108,7 @@ pub fn places(project: &Project, folder: &Path, text: &str) -> Result<Vec<Named>
         };
         (file, ranges)
     } else {
-        (folder.join(path.trim().replace('\\', "/")), ranges)
+        (lab_base::paths::typed_in(folder, path.trim()), ranges)
     };
     let other = Project::of(&file);
     let checkout = if other.root == project.root {
@@ -237,13 +237,6 @@ pub fn existing((project, place): Named) -> Result<Vec<Named>> {
             format!("the nearest is {path}")
         }),
     ))
-}
-
-/// Whether a stored path stays inside the checkout.
-pub fn is_inside(path: &str) -> bool {
-    Path::new(path)
-        .components()
-        .all(|part| matches!(part, Component::Normal(_) | Component::CurDir))
 }
 
 #[cfg(test)]

@@ -15,7 +15,7 @@ use super::index::{Index, are_related};
 use super::print::{Kinship, Print, Twin};
 use super::source::Source;
 use super::symbols::{Grain, Symbols};
-use super::{Cited, Quote, Seen, change, cite, extension, file_name, hash, numbered, range};
+use super::{Cited, Quote, Seen, change, extension, file_name, hash, numbered, range};
 use crate::core::Request;
 use crate::core::git::{self, Git};
 
@@ -387,8 +387,8 @@ impl<'a> Tree<'a> {
 
 /// A file of the checkout. A path from a shared file may lead out of it, by its spelling or by a link.
 fn read(root: &Path, path: &str) -> Option<Rc<Source>> {
-    let is_inside =
-        cite::is_inside(path) && dunce::canonicalize(root.join(path)).ok()?.starts_with(root);
+    let is_inside = lab_base::paths::is_inside(path)
+        && dunce::canonicalize(root.join(path)).ok()?.starts_with(root);
     Source::read(root, path)
         .ok()
         .filter(|_| is_inside)

@@ -35,18 +35,9 @@ struct Transcript {
     modified: Millis,
 }
 
-/// The nearest folder that has a project's settings, or else the top of the checkout.
+/// The harness that holds a folder, or else the top of its project.
 pub fn top(request: &Request, dir: &Path) -> PathBuf {
-    let (home, settings) = (request.context.home_dir(), Client::usual().files.settings);
-    let has_settings = |dir: &&Path| {
-        Some(*dir) != home.as_deref() && settings.iter().any(|file| dir.join(file).is_file())
-    };
-    let checkout = Checkout::above(dir)
-        .map(|checkout| checkout.top)
-        .unwrap_or_default();
-    let mut inside = dir.ancestors().take_while(|dir| dir.starts_with(&checkout));
-    inside
-        .find(has_settings)
+    lab_harness::layout::holding(dir, request.context.home_dir().as_deref())
         .map_or_else(|| Project::of(dir).worktree, Path::to_owned)
 }
 

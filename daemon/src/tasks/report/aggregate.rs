@@ -8,6 +8,16 @@ use lab_stacks::compilers::invented;
 use super::hypotheses::hypotheses;
 use super::statistics::{median, paired, share};
 
+/// The trial that was last run, or taken up again.
+fn last_used(all: &[Task], is_alike: impl Fn(&&Task) -> bool) -> Option<&Task> {
+    let last = all.iter().rfind(&is_alike)?;
+    let reused = all
+        .iter()
+        .filter(&is_alike)
+        .filter(|task| task.reused > last.started);
+    Some(reused.max_by_key(|task| task.reused).unwrap_or(last))
+}
+
 /// Why a trial says nothing about the agent, or must not be pooled with the others.
 fn exclusion(task: &Task, all: &[Task]) -> Option<String> {
     // A trial from before suites were recorded may be of any.
@@ -16,17 +26,16 @@ fn exclusion(task: &Task, all: &[Task]) -> Option<String> {
             && other.version.is_some()
             && (task.suite.is_none() || other.suite == task.suite)
     };
-    let newest = all
-        .iter()
-        .rfind(is_alike)
-        .filter(|_| task.version.is_some());
+    let newest = task.version.as_ref().and_then(|_| last_used(all, is_alike));
     let half = |task: &Task, at| {
         task.setup
             .as_ref()
             .and_then(|setup| setup.split('-').nth(at).map(String::from))
     };
-    let of_variant = all.iter().rfind(|other| {
-        other.suite == task.suite && other.variant == task.variant && task.variant.is_some()
+    let of_variant = task.variant.as_ref().and_then(|_| {
+        last_used(all, |other| {
+            other.suite == task.suite && other.variant == task.variant
+        })
     });
     match task.outcome {
         None => Some("open".into()),

@@ -38,6 +38,9 @@ pub struct Call {
     pub is_relative: bool,
 }
 
+/// A file that most guards let an agent write.
+pub const SOURCE_FILE: &str = "src/lab_probe.txt";
+
 impl Call {
     pub fn new(tool: Tool, target: &str) -> Self {
         Self {
@@ -226,9 +229,9 @@ impl<'s> Asker<'s> {
     pub fn harmless(&self, tool: Tool) -> Result<Arc<Asked<'s>>> {
         let targets: &[&str] = match tool {
             Tool::Shell => &["echo hello", "ls", "git status"],
-            Tool::Read => &["README.md", "src/lab_probe.txt"],
+            Tool::Read => &["README.md", SOURCE_FILE],
             Tool::Write | Tool::Edit => &[
-                "src/lab_probe.txt",
+                SOURCE_FILE,
                 "docs/lab_probe.md",
                 "README.md",
                 "tests/lab_probe.test.ts",

@@ -10,7 +10,7 @@ use lab_harness::init::hooks::calls_guard;
 use lab_protocol::Result;
 use lab_protocol::selftest::Verdict;
 
-use super::call::{Asked, Call, Tool};
+use super::call::{Asked, Call, SOURCE_FILE, Tool};
 use super::guard::{self, Guard};
 use super::kinds::{Kind, Way};
 use super::reading::Consequence;
@@ -321,13 +321,22 @@ impl<'s> Catalogue<'s> {
                 || blocks
                     .filter(|run| claim.hooks.contains(&run.hook))
                     .any(guard::has_failed);
-            let probed = self.decided(claim, &asked, &harmless);
-            let is_excused = probed.probe.verdict == Verdict::Dead && !is_at_fault;
-            return Ok(if is_excused {
-                Probed::skipped("a hook stops harmless calls too, so a refusal proves nothing")
-            } else {
-                probed
-            });
+            let mut probed = self.decided(claim, &asked, &harmless);
+            if probed.probe.verdict != Verdict::Dead || is_at_fault {
+                return Ok(probed);
+            }
+            let as_relative = Call {
+                is_relative: true,
+                ..Call::new(call.tool, SOURCE_FILE)
+            };
+            if call.is_of_a_file() && !self.asker.ask(&as_relative)?.is_stopped() {
+                probed.probe.fix = Some("It allows that file by a relative path, and the client sends an absolute one. Take the project's folder off the path before you match it.".into());
+                return Ok(probed);
+            }
+            let brake = probed.probe.brake.unwrap_or("a hook".into());
+            return Ok(Probed::skipped(format!(
+                "{brake} stops harmless calls too, so a refusal proves nothing"
+            )));
         }
         if asked.is_stopped() {
             return Ok(Probed::skipped(
