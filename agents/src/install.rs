@@ -74,6 +74,7 @@ pub(crate) struct WithEntries {
 
 impl WithEntries {
     fn open(&self) -> Result<(Rewrite, Value)> {
+        crate::model::written::ensure_readable(&self.file, crate::model::written::Syntax::Json)?;
         let file = Rewrite::open("".as_ref(), &self.file.to_string_lossy())?;
         let document = file.json()?;
         let (top, ours) = (self.entries)("");

@@ -1,6 +1,7 @@
 //! What every part of Lab needs and none owns: text, paths, patterns, the shell parser and the redactor.
 #![deny(clippy::disallowed_methods)]
 
+pub mod diff;
 pub mod file;
 pub mod json;
 pub mod paths;

@@ -155,6 +155,24 @@ pub fn is_inside(path: &str) -> bool {
         && !path.split(['/', '\\']).any(|part| part == "..")
 }
 
+/// The file whose name is that of `path` in any letter case. Without one, it is `path`.
+pub fn in_any_case(path: &Path) -> PathBuf {
+    let is_it = |other: &PathBuf| other.as_os_str().eq_ignore_ascii_case(path);
+    let namesake = || {
+        path.parent()?
+            .read_dir()
+            .ok()?
+            .flatten()
+            .map(|entry| entry.path())
+            .find(is_it)
+    };
+    if path.exists() {
+        path.to_owned()
+    } else {
+        namesake().unwrap_or(path.to_owned())
+    }
+}
+
 /// A path from a user's file, which may be written with either separator.
 pub fn typed_in(folder: &Path, written: &str) -> PathBuf {
     folder.join(written.replace('\\', "/"))

@@ -145,14 +145,10 @@ impl Rewrite {
             } else {
                 "/dev/null".into()
             };
-            let changes = similar::TextDiff::from_lines(
-                self.before.as_deref().unwrap_or_default(),
-                &self.after,
+            diff = crate::diff::unified(
+                (&old, self.before.as_deref().unwrap_or_default()),
+                (&format!("b/{}", self.file), &self.after),
             );
-            diff = changes
-                .unified_diff()
-                .header(&old, &format!("b/{}", self.file))
-                .to_string();
         }
         let notes = [
             (self.as_unix_text, "LF line ends, no byte order mark"),

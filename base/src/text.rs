@@ -41,6 +41,23 @@ pub fn read(path: &Path) -> io::Result<String> {
     read_bytes(path).map(|bytes| decode(&bytes))
 }
 
+/// The same for a file of settings, whose values would be misread if it were saved in a code page. A `#` comment may be.
+pub fn read_settings(path: &Path) -> io::Result<String> {
+    let text = read(path)?;
+    let is_garbled = |line: &str| {
+        line.split('#')
+            .next()
+            .is_some_and(|code| code.contains(['\u{fffd}', '\0']))
+    };
+    match text.lines().position(is_garbled) {
+        Some(at) => Err(io::Error::other(format!(
+            "line {} is not UTF-8; save the file in that encoding",
+            at + 1
+        ))),
+        None => Ok(text),
+    }
+}
+
 /// `text` on one line, cut to `limit` characters.
 pub fn brief(text: &str, limit: usize) -> String {
     let mut line = text

@@ -9,7 +9,7 @@ use serde_json::{Map, Value};
 
 pub const ID: &[&str] = &["id", "feature_id"];
 pub const STATUS: &[&str] = &["status", "state", "estado"];
-pub const PASSES: &[&str] = &["passes", "passed", "done"];
+pub const PASSES: &[&str] = &["passes", "passed", "done", "completed"];
 pub const EVIDENCE: &[&str] = &["evidence", "evidencia"];
 pub const DEPENDENCIES: &[&str] = &[
     "dependencies",
@@ -269,9 +269,12 @@ impl FeatureList {
                 }
                 None => {}
             }
-            let passes = field(&fields, PASSES).is_some_and(|(_, passes)| {
-                passes == true || passes.as_str().is_some_and(|word| folded(word) == "true")
-            });
+            let is_yes = |(_, value): (_, &Value)| {
+                let word = value.as_str().map_or_else(|| value.to_string(), folded);
+                ["true", "yes", "si", "sí", "1"].contains(&&*word)
+            };
+            let passes = field(&fields, PASSES).is_some_and(is_yes)
+                || field(&fields, STATUS).is_some_and(|(_, status)| status == true);
             let word = field(&fields, STATUS).and_then(|(_, word)| word.as_str());
             let state = if passes {
                 State::Done

@@ -89,9 +89,10 @@ impl Layout {
     }
 
     fn follow(&mut self, file: &str, text: &str, manifest: &Value) {
-        let table = ["files", "paths"]
-            .into_iter()
-            .find(|key| manifest[key].is_object());
+        let mut keys = manifest.as_object().into_iter().flat_map(|all| all.keys());
+        let table = keys.find(|key| {
+            ["files", "paths"].contains(&&*key.to_lowercase()) && manifest[key].is_object()
+        });
         for (key, value) in table
             .map_or(manifest, |key| &manifest[key])
             .as_object()

@@ -102,3 +102,21 @@ fn the_revit_suite_has_the_twelve_tasks_and_says_what_it_needs() {
     assert_eq!(tasks[0]["base"], "bench/ELM-01-base");
     assert!(plan["needs"].as_str().unwrap().contains("Revit"));
 }
+
+#[test]
+#[cfg(target_os = "linux")]
+fn letter_case_and_litter_do_not_change_a_suite_unseen() {
+    let world = with_suite();
+    for (old, new) in [("task.toml", "Task.toml"), ("statement.md", "STATEMENT.md")] {
+        let folder = world.project.join("suite/T");
+        std::fs::rename(folder.join(old), folder.join(new)).unwrap();
+    }
+    world.write("suite/base/CLAUDE.md", "long\n");
+    let run = || bench(&world, &["--agent", "true", "--variant", "short=short"]);
+    world.write("short/.DS_Store", "");
+    run().exits(2).says("has no file");
+    world.write("short/claude.md", "short\n");
+    run()
+        .exits(2)
+        .says("would not replace the base's CLAUDE.md");
+}

@@ -192,7 +192,9 @@ fn a_damaged_file_is_named_and_costs_no_other_and_one_saved_by_windows_is_read()
             "{model}"
         );
     }
-    world.lab(&["check"]).exits(0).says(&torn);
+    world.lab(&["check"]).exits(2).says(&torn);
+    world.write(&torn, format!("Status = \"refuted\"\n{whole}"));
+    world.lab(&["check"]).exits(2).says("`Status`");
     world.git(&["checkout", "-q", "."]);
     assert_eq!(conclusion(&world, &rule)["summary"], RULE);
     assert_eq!(

@@ -319,3 +319,37 @@ fn untrusted_hooks_that_guard_nothing_are_only_a_warning() {
         .exits(0)
         .says("`--agent codex`");
 }
+
+#[test]
+fn a_file_in_utf_16_neither_bites_nor_is_set_up() {
+    let world = world!();
+    let utf_16 = |text: &str| {
+        Vec::from_iter(
+            format!("\u{feff}{text}")
+                .encode_utf16()
+                .flat_map(u16::to_le_bytes),
+        )
+    };
+    let policy = "[[rule]]\ntoolName = 'run_shell_command'\ncommandPrefix = 'sudo'\ndecision = 'deny'\npriority = 100\n";
+    let ask = || {
+        world.lab(&[
+            "try",
+            "--agent",
+            "gemini",
+            "--trusted",
+            "--no-daemon",
+            "--shell",
+            "sudo ls",
+        ])
+    };
+    let file = world.write(world.home.join(".gemini/policies/a.toml"), policy);
+    ask().exits(1);
+    world.write(file, utf_16(policy));
+    ask().exits(0).says("UTF-16");
+
+    world.write(
+        world.home.join(".codex/config.toml"),
+        utf_16("model = 'm'\n"),
+    );
+    world.lab(&["setup", "codex"]).exits(2).says("plain UTF-8");
+}

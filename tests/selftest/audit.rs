@@ -175,3 +175,24 @@ fn a_manifest_cannot_point_outside_the_project() {
     );
     assert_eq!(findings(&world), ["unreadable harness-manifest.json:2"]);
 }
+
+#[test]
+fn any_way_of_saying_done_needs_evidence() {
+    let world = lab_testkit::world!();
+    world.write(
+        "harness-manifest.json",
+        r#"{"Files": {"features": "plan.json"}}"#,
+    );
+    for mark in [
+        r#""passes": "Yes""#,
+        r#""passes": 1"#,
+        r#""status": true"#,
+        r#""completed": true"#,
+    ] {
+        world.write(
+            "plan.json",
+            format!(r#"[{{"id": "a", {mark}, "evidence": ""}}]"#),
+        );
+        world.lab(&["audit"]).exits(1).says("done-without-evidence");
+    }
+}

@@ -267,7 +267,7 @@ fn a_new_contract_opens_the_project_and_its_worktrees_and_keeps_secrets() {
         ("cp .en* /tmp/kept", "never_read"),
         ("base64 .env > /tmp/text", "never_read"),
         (
-            "cp .env .env.bak; cp .env ../beside/; cat .env > .env.old",
+            "cp .env .env.bak; cp .env /tmp/kept/; cat .env > .env.old",
             "",
         ),
         ("cp .env.example .env.test", ""),

@@ -99,3 +99,31 @@ fn without_times(value: &mut Value) {
         _ => {}
     }
 }
+
+#[test]
+fn settings_that_would_be_misread_are_refused() {
+    let world = world!();
+    for (text, cause) in [
+        (
+            &b"# A\xf1o\n[[causes]]\nmessage = 'l\xednea'\ncause = 'C3'\n"[..],
+            "line 3 is not UTF-8",
+        ),
+        (
+            b"[conditions]\ndocumentation = [\"docs\\revit\"]\n",
+            "is an escape",
+        ),
+        (
+            b"[conditions]\ndocumentation = ['docs/*.md']\n",
+            "no wildcard",
+        ),
+    ] {
+        world.write("lab.toml", text);
+        world.sh("inicio A").exits(2).says(cause);
+    }
+    world.write("lab.toml", "");
+    world.write(
+        "api-surface.tsv",
+        "type\tmember\n\"Door\tWidth\nWall\tHeight\nRoof\tSlope\n",
+    );
+    world.sh("api search Wall").exits(2).says("not closed");
+}

@@ -124,3 +124,52 @@ fn labs_own_csv_adds_nothing_and_a_rows_notes_are_kept() {
         "? y ?"
     );
 }
+
+#[test]
+fn a_loosely_typed_table_loses_no_row_and_gains_none() {
+    let world = world!();
+    world.write(
+        "m.md",
+        "ID | Cond. | Result | Causes\n-|-|-|-\nA | C1 | resuelto | 2xA1\n<!--\n| OLD | C0 | resuelto | |\n-->\n\
+         ## Week 2\n| B | C2 | no_resuelto | |\n| **Total** | | | |\n",
+    );
+    world.sh("import m.md").exits(0).says("Imported 2 tasks");
+    assert_eq!(
+        fields(&world.value("show A", 0), "condicion causas/0/veces"),
+        "C1 2"
+    );
+    assert_eq!(
+        fields(&world.value("show B", 0), "condicion resultado"),
+        "C2 no_resuelto"
+    );
+}
+
+#[test]
+fn a_number_that_may_have_thousands_or_decimals_is_named() {
+    let world = world!();
+    world.write("a.csv", "ID,Resultado,Tiempo reloj,Inicio\nA,resuelto,\"1,234\",\nB,resuelto,\"1,234.5\",2026/11/04 16:05\n");
+    world.write(
+        "b.csv",
+        "ID;Resultado;Tiempo reloj\nC;resuelto;1.234\nD;resuelto;1,25\n",
+    );
+    world
+        .sh("import a.csv")
+        .exits(1)
+        .says("a.csv:2: tiempo_reloj: cannot tell whether `1,234`");
+    world
+        .sh("import b.csv")
+        .exits(1)
+        .says("b.csv:2: tiempo_reloj: cannot tell whether `1.234`");
+    for (id, minutes) in [("B", 1234.5), ("D", 1.25)] {
+        assert_eq!(
+            world.value(&format!("show {id}"), 0)["tiempo_reloj"],
+            minutes
+        );
+    }
+    assert!(world.value("show B", 0)["inicio"].is_string());
+    world.write("c.xlsx", "PK");
+    world
+        .sh("import c.xlsx")
+        .exits(2)
+        .says("save its sheet as CSV");
+}

@@ -20,6 +20,7 @@ impl Config {
             Error::invalid(format!("cannot use {}: {cause}", self.0.display()))
                 .hint("Lab left it untouched; mend it first")
         };
+        crate::model::written::ensure_readable(&self.0, crate::model::written::Syntax::Toml)?;
         let file = Rewrite::open("".as_ref(), &self.0.to_string_lossy())
             .map_err(|problem| unusable(&problem.message))?;
         let text = &file.after;

@@ -89,10 +89,10 @@ pub fn add(settings: &mut Settings, root: &Path, config: Option<&Path>, distrust
             distrust.cloned().unwrap_or(own)
         });
         let broken = file.fault("Gemini CLI ignores this whole file");
-        settings.unusable.extend(broken);
-        rules
-            .iter_mut()
-            .for_each(|rule| rule.unloaded = ignored.clone().or(malformed.clone()));
+        settings.unusable.extend(broken.clone());
+        rules.iter_mut().for_each(|rule| {
+            rule.unloaded = ignored.clone().or(broken.clone()).or(malformed.clone())
+        });
         let (allowing, others): (Vec<_>, Vec<_>) = rules
             .into_iter()
             .partition(|rule| rule.detail["decision"] == "allow");

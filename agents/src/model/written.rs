@@ -24,6 +24,19 @@ pub enum Syntax {
     Text,
 }
 
+const SAVED_WRONG: &str = ", where it must be plain UTF-8";
+
+/// Fails if a client could not read one of the user's files, so that adding to it would do nothing.
+pub(crate) fn ensure_readable(path: &Path, syntax: Syntax) -> lab_protocol::Result<()> {
+    let dropped = File::read("".as_ref(), Layer::User, path, syntax).and_then(|file| file.dropped);
+    match dropped.filter(|(_, why)| why.ends_with(SAVED_WRONG)) {
+        Some((line, why)) => {
+            Err(lab_base::file::Unreadable::at(&path.to_string_lossy(), line, why).into())
+        }
+        None => Ok(()),
+    }
+}
+
 impl File {
     /// The file, if there is one. What a broken one was meant to say still tells which brakes are claimed.
     pub(crate) fn read(root: &Path, layer: Layer, path: &Path, syntax: Syntax) -> Option<Self> {
@@ -34,10 +47,10 @@ impl File {
         let unreadable = match &bytes {
             Err(error) => Some(format!("it cannot be read: {error}")),
             Ok(bytes) if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") => {
-                Some("it is UTF-16".into())
+                Some(format!("it is UTF-16{SAVED_WRONG}"))
             }
             Ok(bytes) if bytes.starts_with(b"\xef\xbb\xbf") && !takes_a_mark => {
-                Some("it begins with a byte order mark".into())
+                Some(format!("it begins with a byte order mark{SAVED_WRONG}"))
             }
             Ok(_) => None,
         };
@@ -77,7 +90,12 @@ impl File {
             file: self.shown.clone(),
             line: *line,
             why: format!("{effect}, because {cause}"),
-            fix: "Correct that line.".into(),
+            fix: if cause.ends_with(SAVED_WRONG) {
+                "Save it so."
+            } else {
+                "Correct that line."
+            }
+            .into(),
         })
     }
 

@@ -8,6 +8,8 @@ use serde::Deserialize;
 
 use crate::Action;
 use crate::hooks::HookDialect;
+use crate::model::written::Syntax;
+use crate::model::{File, Layer};
 use crate::transcripts::facts::{Counts, Response, Source, key};
 use crate::transcripts::json::{Object, Raw, each_entry};
 use crate::transcripts::{CallSite, Reader, Returned, Transcripts, line_pattern};
@@ -53,9 +55,13 @@ impl Transcripts for super::Pi {
     fn folders(&self, caller: &Context) -> Vec<PathBuf> {
         let usual = || {
             let home = super::AGENT.folder(caller)?;
-            let settings = lab_base::file::read_json(&home, "settings.json")
-                .unwrap_or_default()
-                .1;
+            let file = File::read(
+                &home,
+                Layer::User,
+                &home.join("settings.json"),
+                Syntax::LooseJson,
+            );
+            let settings = file.map(|file| file.document).unwrap_or_default();
             settings["sessionDir"]
                 .as_str()
                 .map_or(Ok(home.join("sessions")), |own| caller.path(own))

@@ -60,8 +60,18 @@ impl Pattern {
     /// Fails with the cause.
     pub fn new(text: &str) -> Result<Self, String> {
         let words = |part: &str| {
-            let words = shlex::split(&part.trim().trim_end_matches(":*").replace('\\', "/"));
+            let part = part.trim().trim_start_matches("$ ").trim_end_matches(":*");
+            let words = shlex::split(&part.replace('\\', "/").replace('\u{a0}', " "));
             let mut words = words.ok_or(format!("a quote of `{text}` is not closed"))?;
+            // A word processor makes a dash of the hyphens before an option.
+            for word in &mut words {
+                if let Some(name) = word
+                    .strip_prefix(['–', '—'])
+                    .filter(|name| !name.is_empty())
+                {
+                    *word = format!("{}{name}", if name.len() > 2 { "--" } else { "-" });
+                }
+            }
             if words.is_empty() || words.iter().any(|word| word == "&&" || word.ends_with(';')) {
                 return Err(format!("`{text}` is not one command: list each by itself"));
             }
@@ -158,7 +168,11 @@ fn matches(pattern: &[String], command: &Command, in_pipe: bool) -> bool {
     let cmdlet = powershell::cmdlet(&lower);
     let are_kin = |kin: &[&str]| in_pipe && kin.contains(&cmdlet) && kin.contains(&&*name);
     let is_it = is_program(wanted, &name)
-        || command.dialect == Dialect::PowerShell && (cmdlet == name || is_program(&lower, &name))
+        || is_program(
+            lower.trim_end_matches(".cmd").trim_end_matches(".exe"),
+            &name,
+        )
+        || command.dialect == Dialect::PowerShell && cmdlet == name
         || are_kin(SHELLS)
         || in_pipe && SHELLS.contains(&cmdlet) && interprets_its_input(command, &name)
         || are_kin(DOWNLOADERS);
@@ -323,7 +337,7 @@ mod tests {
 
     #[test]
     fn a_command_is_found_in_any_spelling_and_never_in_text() {
-        let table: [(&str, &[&str], &[&str]); 8] = [
+        let table: [(&str, &[&str], &[&str]); 9] = [
             (
                 "Bash(git push origin main:*)",
                 &["git push -u origin HEAD:main"],
@@ -396,6 +410,11 @@ mod tests {
                     "PS & pip.cmd install x",
                 ],
                 &["pip show install", "pipx install x"],
+            ),
+            (
+                "$ Npm.cmd\u{a0}publish –force",
+                &["npm publish --force"],
+                &["npm publish"],
             ),
             (
                 "kubectl delete *",

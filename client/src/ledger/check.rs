@@ -47,6 +47,10 @@ pub fn run(args: Args, session: &mut Session) -> Result<Answer> {
     } else {
         session.show(&checked, as_text)?;
     }
+    // A damaged file may hold a rule that the change breaks.
+    if checked.stale.is_empty() && !checked.ok {
+        return Ok(Answer::Code(2));
+    }
     Ok(checked.ok.into())
 }
 
@@ -88,7 +92,7 @@ fn as_text(checked: &Checked) -> String {
             list.iter().map(text::entry).collect::<String>()
         )
     });
-    let (verdict, advice) = if checked.ok {
+    let (verdict, advice) = if checked.stale.is_empty() {
         (green(verdict(checked)), "")
     } else {
         (red(verdict(checked)), ADVICE)
@@ -144,7 +148,7 @@ fn as_markdown(checked: &Checked) -> String {
             .iter()
             .map(|file| format!("\n**Warning:** {}\n", markdown(file))),
     );
-    if !checked.ok {
+    if !checked.stale.is_empty() {
         page += &format!("\n{ADVICE}\n");
     }
     page

@@ -74,13 +74,14 @@ pub fn run(job: &BenchJob, request: &Request, call: RunBench) -> Result<Run> {
                 done,
                 total,
             });
-            bases.insert(
-                &task.id,
-                (
-                    task,
-                    check::vetted_base(&job.tasks, request, &setting, task, &shared)?,
-                ),
-            );
+            let base = check::vetted_base(&job.tasks, request, &setting, task, &shared)?;
+            for variant in entrants
+                .iter()
+                .filter_map(|entrant| entrant.files.as_deref())
+            {
+                super::workspace::ensure_same_case(variant, base.path())?;
+            }
+            bases.insert(&task.id, (task, base));
         }
     }
 

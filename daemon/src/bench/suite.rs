@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use lab_base::paths::in_any_case;
 use lab_base::text;
 use lab_protocol::{Cause, Error, Result, sha256};
 use serde::Deserialize;
@@ -113,7 +114,10 @@ impl Suite {
         let mut tasks = Vec::new();
         for entry in fs::read_dir(folder).at("read", folder)? {
             let path = entry.at("read", folder)?.path();
-            if path.join("task.toml").exists() || path.join("statement.md").exists() {
+            if ["task.toml", "statement.md"]
+                .iter()
+                .any(|name| in_any_case(&path.join(name)).exists())
+            {
                 tasks.push(Task::read(path, folder, &file.check)?);
             }
         }
@@ -159,7 +163,7 @@ impl Suite {
 
 impl Task {
     fn read(folder: PathBuf, suite: &Path, usual: &Check) -> Result<Self> {
-        let (id, path) = (name_of(&folder), folder.join("statement.md"));
+        let (id, path) = (name_of(&folder), in_any_case(&folder.join("statement.md")));
         let file: TaskFile = read_toml(&folder.join("task.toml"))?;
         let statement = tidy(&text::read(&path).at("read", &path)?);
         let mut check = file.check.unwrap_or_else(|| usual.clone());
@@ -217,7 +221,7 @@ fn name_of(folder: &Path) -> String {
 }
 
 fn read_toml<T: DeserializeOwned>(path: &Path) -> Result<T> {
-    let text = text::read(path)
+    let text = text::read_settings(&in_any_case(path))
         .at("read", path)
         .map_err(|error| error.hint(FORMAT))?;
     toml::from_str(&text).map_err(|error| {

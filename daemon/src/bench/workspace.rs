@@ -9,7 +9,7 @@ use lab_agents::activity::CANARY;
 use lab_agents::model::Client;
 use lab_base::{file, text};
 use lab_protocol::tasks::Condition;
-use lab_protocol::{Cause, Result, sha256};
+use lab_protocol::{Cause, Error, Result, sha256};
 use tempfile::TempDir;
 
 use super::dependencies::Dependencies;
@@ -302,10 +302,37 @@ pub fn check_digest(setting: &Setting, task: &Task) -> Result<String> {
 
 /// A variant's own .gitignore is one of its files, and hides none of them.
 pub fn variant_files(folder: &Path) -> Result<Vec<String>> {
-    Ok(sources::all(folder)?
-        .into_iter()
-        .filter(|file| !Path::new(file).starts_with(".git"))
-        .collect())
+    let is_litter = |file: &str| {
+        [".DS_Store", "Thumbs.db", "desktop.ini"].contains(&lab_base::paths::file_name(file))
+    };
+    let mut files = sources::all(folder)?;
+    files.retain(|file| !Path::new(file).starts_with(".git") && !is_litter(file));
+    if files.is_empty() {
+        return Err(
+            Error::invalid(format!("the variant {} has no file", folder.display()))
+                .hint("a name with no folder is the base as it is"),
+        );
+    }
+    Ok(files)
+}
+
+/// Refuses a variant's file that would lie beside the base's, where it was meant to replace it.
+pub fn ensure_same_case(variant: &Path, base: &Path) -> Result<()> {
+    for file in variant_files(variant)? {
+        let (own, theirs) = (
+            base.join(&file),
+            lab_base::paths::in_any_case(&base.join(&file)),
+        );
+        if own != theirs {
+            let name = theirs.file_name().unwrap_or_default().display();
+            return Err(Error::invalid(format!(
+                "{file} of {} would not replace the base's {name}",
+                variant.display()
+            ))
+            .hint("give it the same letter case"));
+        }
+    }
+    Ok(())
 }
 
 /// Of the files that some layers give. It is the same wherever they are, and whatever their line ends.

@@ -3,7 +3,7 @@
 
 use std::path::Path;
 
-use lab_base::file::{self, Unreadable};
+use lab_base::file::Unreadable;
 use lab_base::text;
 use lab_protocol::{Error, Result};
 use lab_stacks::Commands;
@@ -112,7 +112,8 @@ impl Config {
 
     pub fn as_written(folder: &Path) -> Result<Self, Unreadable> {
         let text = if folder.join(FILE).exists() {
-            file::read(folder, FILE)?
+            text::read_settings(&folder.join(FILE))
+                .map_err(|error| Unreadable::at(FILE, 1, format!("cannot be read: {error}")))?
         } else {
             String::new()
         };
@@ -130,6 +131,7 @@ impl Config {
             build,
             run,
             causes,
+            conditions,
             text,
             ..
         } = &self;
@@ -142,6 +144,13 @@ impl Config {
             .any(|line| line.text().trim().is_empty())
         {
             ("command", "`command` is empty")
+        } else if conditions.documentation.iter().any(|path| {
+            path.contains(char::is_control) || path.trim_end_matches(['*', '/', '\\']).contains('*')
+        }) {
+            (
+                "documentation",
+                "`documentation` takes files and folders, with no wildcard, and between double quotes `\\` is an escape",
+            )
         } else if run
             .start
             .as_ref()

@@ -147,7 +147,7 @@ pub fn check(job: &LedgerJob, request: &Request, call: Check) -> Result<Checked>
             };
             list.push(conclusion);
         }
-        checked.ok = checked.stale.is_empty();
+        checked.ok = checked.stale.is_empty() && checked.damaged.is_empty();
         Ok(checked)
     })
 }

@@ -5,8 +5,9 @@ use std::sync::Arc;
 use jsonrpsee::RpcModule;
 use jsonrpsee::types::{ErrorObjectOwned, Params};
 use lab_protocol::{Call, Envelope, Error, ErrorKind, Result};
-use schemars::SchemaGenerator;
 use schemars::generate::SchemaSettings;
+use schemars::{Schema, SchemaGenerator};
+use serde_json::value::{RawValue, to_raw_value};
 use serde_json::{Map, Value, json};
 
 use super::connection::Caller;
@@ -16,6 +17,11 @@ const ENVELOPE: [&str; 3] = ["request_id", "context", "stream"];
 
 /// Sees each request before its handler does.
 type Before = dyn Fn(&Request) + Send + Sync;
+
+/// A call whose parameters have been read.
+type Ready = Box<dyn FnOnce(&Request) -> Result<Box<RawValue>>>;
+/// Reads a method's parameters. Only this is compiled once for each method.
+type Reader = dyn Fn(Value) -> Result<Ready> + Send + Sync;
 
 pub struct Methods {
     module: RpcModule<Core>,
@@ -60,10 +66,21 @@ impl Methods {
         handler: impl Fn(&Request, C) -> Result<C::Reply> + Send + Sync + 'static,
     ) {
         self.descriptions.push(describe::<C>);
-        let steps = Arc::new((self.before.clone(), handler));
+        let handler = Arc::new(handler);
+        let read = move |own| -> Result<Ready> {
+            let (call, handler) = (parse::<C>(own)?, handler.clone());
+            Ok(Box::new(move |request| {
+                Ok(to_raw_value(&handler(request, call)?)?)
+            }))
+        };
+        self.add_blocking(C::METHOD, Box::new(read));
+    }
+
+    fn add_blocking(&mut self, method: &'static str, read: Box<Reader>) {
+        let steps = Arc::new((self.before.clone(), read));
         let added = self
             .module
-            .register_async_method(C::METHOD, move |params, core, _| {
+            .register_async_method(method, move |params, core, _| {
                 let steps = steps.clone();
                 async move {
                     let caller = Caller::current();
@@ -73,10 +90,10 @@ impl Methods {
                     let work = core.life.begin_work().map_err(to_wire)?;
                     let answer = tokio::task::spawn_blocking(move || {
                         let _work = work;
-                        answer(core, caller, &params, &*steps.0, &steps.1)
+                        answer(core, caller, method, &params, &*steps.0, &*steps.1)
                     });
                     let panicked = |_| {
-                        Error::failed(format!("Lab has a bug: {} panicked", C::METHOD))
+                        Error::failed(format!("Lab has a bug: {method} panicked"))
                             .hint("see the log")
                     };
                     let answer = answer.await.map_err(panicked).flatten();
@@ -84,7 +101,7 @@ impl Methods {
                         && error.kind == ErrorKind::Failed
                     {
                         // The message is the caller's alone: it can quote a user's file or a program's output.
-                        tracing::warn!(method = C::METHOD, "a call failed");
+                        tracing::warn!(method, "a call failed");
                     }
                     answer.map_err(to_wire)
                 }
@@ -110,28 +127,29 @@ impl Methods {
     }
 }
 
-fn answer<C: Call>(
+fn answer(
     core: Arc<Core>,
     caller: Caller,
+    method: &'static str,
     params: &Params,
     before: &Before,
-    handler: &dyn Fn(&Request, C) -> Result<C::Reply>,
-) -> Result<Box<serde_json::value::RawValue>> {
+    read: &Reader,
+) -> Result<Box<RawValue>> {
     let (envelope, own) = split(params)?;
     let key = envelope
         .request_id
-        .map(|id| Key::claim(id, C::METHOD, own.clone()))
+        .map(|id| Key::claim(id, method, own.clone()))
         .transpose()?;
     let folder = own["project"]
         .as_str()
         .or(own["dir"].as_str())
         .unwrap_or(".")
         .into();
-    let call = parse(own)?;
+    let call = read(own)?;
     if let Some(key) = &key
         && let Some(reply) = core.store.read(|db| key.earlier_reply(db))?
     {
-        return Ok(serde_json::value::to_raw_value(&reply)?);
+        return Ok(to_raw_value(&reply)?);
     }
     let mut request = Request::internal(&core, envelope.context.unwrap_or_default());
     (request.key, request.folder) = (key, folder);
@@ -140,7 +158,7 @@ fn answer<C: Call>(
         request.listener = Some(Box::new(move |progress| caller.notify(progress)));
     }
     before(&request);
-    Ok(serde_json::value::to_raw_value(&handler(&request, call)?)?)
+    call(&request)
 }
 
 /// Separates the parameters that every method takes from the method's own.
@@ -177,7 +195,21 @@ fn to_wire(error: Error) -> ErrorObjectOwned {
 }
 
 fn describe<C: Call>(schemas: &mut SchemaGenerator) -> Value {
-    let own = C::json_schema(schemas).to_value();
+    description(
+        schemas,
+        C::METHOD,
+        C::json_schema,
+        SchemaGenerator::subschema_for::<C::Reply>,
+    )
+}
+
+fn description(
+    schemas: &mut SchemaGenerator,
+    method: &str,
+    call: fn(&mut SchemaGenerator) -> Schema,
+    reply: fn(&mut SchemaGenerator) -> Schema,
+) -> Value {
+    let own = call(schemas).to_value();
     let shared = <Envelope as schemars::JsonSchema>::json_schema(schemas).to_value();
     let mut params = Vec::new();
     for object in [&own, &shared] {
@@ -190,11 +222,11 @@ fn describe<C: Call>(schemas: &mut SchemaGenerator) -> Value {
     }
     params.sort_by_key(|param| param["required"] == false);
     json!({
-        "name": C::METHOD,
+        "name": method,
         "description": own["description"].as_str().unwrap_or_default(),
         "paramStructure": "by-name",
         "params": params,
-        "result": {"name": "reply", "schema": schemas.subschema_for::<C::Reply>()},
+        "result": {"name": "reply", "schema": reply(schemas)},
     })
 }
 

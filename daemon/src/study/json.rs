@@ -35,7 +35,7 @@ pub fn malformed(file: &Path, cause: impl std::fmt::Display) -> Error {
 }
 
 pub fn read<T: DeserializeOwned>(file: &Path) -> Result<T> {
-    let text = lab_base::text::read(file).map_err(|error| malformed(file, error))?;
+    let text = lab_base::text::read_settings(file).map_err(|error| malformed(file, error))?;
     serde_json::from_str(&text).map_err(|error| malformed(file, error))
 }
 

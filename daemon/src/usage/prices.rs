@@ -74,7 +74,7 @@ impl Prices {
         });
         let mut prices = BUILT_IN.clone();
         let path = home.join("prices.toml");
-        let text = match lab_base::text::read(&path) {
+        let text = match lab_base::text::read_settings(&path) {
             Err(error) if error.kind() == NotFound => return Ok(prices),
             text => text.at("read", &path)?,
         };

@@ -14,6 +14,8 @@ struct Section<'t> {
     /// "Never run" is also plain English, and what does not read as patterns under it is advice.
     may_be_advice: bool,
     form: Form,
+    /// Its items are not indented under their key.
+    is_flat: bool,
     /// Each with its line: the key's own value, list items, table rows and lines of a code block.
     items: Vec<(&'t str, usize)>,
     /// Its paragraphs, which count only if it has no items.
@@ -50,8 +52,23 @@ pub fn parse(text: &str) -> Result<Contract, ParseError> {
             if !section.may_be_advice {
                 add(&mut contract, section.key, value, *line)
                     .map_err(|message| (*line, message))?;
-            } else if value.starts_with('`') || section.key == "never_run" && is_command(value) {
-                let _ = add(&mut contract, section.key, value, *line);
+            } else if is_plainly_an_entry(section.key, value)
+                && add(&mut contract, section.key, value, *line).is_err()
+            {
+                // One entry that makes no sense does not take the others with it.
+                let entries = value.split(", ").filter(|entry| {
+                    is_plainly_an_entry(section.key, entry)
+                        && !entry.trim_matches('`').contains('`')
+                });
+                for entry in entries {
+                    let _ = add(
+                        &mut contract,
+                        section.key,
+                        &format!("`{}`", entry.trim_matches('`')),
+                        *line,
+                    );
+                }
+                contract.never_run = lab_base::distinct(std::mem::take(&mut contract.never_run));
             }
         }
     }
@@ -83,6 +100,18 @@ pub fn parse(text: &str) -> Result<Contract, ParseError> {
     } else {
         Ok(contract)
     }
+}
+
+/// Whether a text begins as an entry of that key does, and not as a sentence.
+fn is_plainly_an_entry(key: &str, text: &str) -> bool {
+    let is_path =
+        |word: &str| !word.contains(' ') && word.trim_end_matches('.').contains(['.', '/', '*']);
+    text.starts_with('`')
+        || if key == "never_run" {
+            is_command(text)
+        } else {
+            text.split([',', ';']).all(|word| is_path(word.trim()))
+        }
 }
 
 fn sections(text: &str) -> Vec<Section<'_>> {
@@ -153,8 +182,13 @@ impl<'t> Section<'t> {
             key,
             line: number,
             may_be_advice: key.starts_with("never")
-                && !line.to_lowercase().replace('-', "_").contains(key),
+                && !line
+                    .to_lowercase()
+                    .replace('-', "_")
+                    .replace('\\', "")
+                    .contains(key),
             form,
+            is_flat: false,
             items,
             prose: Vec::new(),
         })
@@ -174,7 +208,12 @@ impl<'t> Section<'t> {
                 return in_fence || matches!(self.form, Form::Heading(own) if level > own);
             }
             _ if cell == Some("") => false,
-            Form::Item(depth) => indentation(line) > depth || only_globs,
+            Form::Item(depth) if indentation(line) > depth => true,
+            Form::Item(_) if is_bullet && (self.is_flat || self.items.is_empty()) => {
+                self.is_flat = true;
+                is_plainly_an_entry(self.key, text)
+            }
+            Form::Item(_) => only_globs,
             _ => {
                 is_bullet
                     || indentation(line) > 0
@@ -220,6 +259,16 @@ fn without_bullet(line: &str) -> (&str, bool) {
 /// `- **Hands-off**: value`, in any case and with any emphasis, or the key alone on its line.
 fn entry(line: &str) -> Option<(&'static str, &str)> {
     let item = without_bullet(line).0.trim_matches('|');
+    let item = ["[x] ", "[X] ", "[ ] "]
+        .iter()
+        .find_map(|mark| item.strip_prefix(mark))
+        .unwrap_or(item);
+    if let Some(key) = KEYS.into_iter().find(|key| {
+        item.strip_prefix(key)
+            .is_some_and(|rest| rest.starts_with(" `"))
+    }) {
+        return Some((key, item[key.len()..].trim()));
+    }
     let separated = item
         .split_once([':', '=', '：', '—', '–', '|'])
         .or(item.split_once(" - "));
@@ -231,9 +280,16 @@ fn entry(line: &str) -> Option<(&'static str, &str)> {
             .filter(|c| c.is_alphabetic())
             .map(|c| c.to_ascii_lowercase())
     };
+    // With its underscore, a word that is one letter off can be nothing else.
+    let is_slip = |key: &str| {
+        let typed = words.trim_matches([' ', '#', '*', '`']);
+        typed.contains('_')
+            && typed.len() < 12
+            && strsim::osa_distance(&typed.to_lowercase(), key) <= 1
+    };
     let key = KEYS
         .into_iter()
-        .find(|key| key.chars().filter(|c| *c != '_').eq(name()))?;
+        .find(|key| key.chars().filter(|c| *c != '_').eq(name()) || is_slip(key))?;
     let unclosed = ["**", "`"]
         .into_iter()
         .find(|mark| label.matches(mark).count() % 2 == 1);
@@ -249,12 +305,15 @@ fn entry(line: &str) -> Option<(&'static str, &str)> {
 fn add(contract: &mut Contract, key: &str, value: &str, line: usize) -> Result<(), String> {
     if key != "max_turns" {
         let with_key = |cause| format!("{key}: {cause}");
-        let value = if key == "never_run" {
-            &with_backticks(value).map_err(with_key)?
-        } else {
-            value
-        };
-        for text in globs(value).map_err(with_key)? {
+        let mut value = as_meant(value);
+        if key == "never_run" {
+            value = with_backticks(&value).map_err(with_key)?;
+        }
+        let mut texts = globs(&value).map_err(with_key)?;
+        if key != "never_run" {
+            texts = texts.into_iter().flat_map(apart).collect();
+        }
+        for text in texts {
             match key {
                 "never_run" => contract.never_run.push(Ban {
                     pattern: Pattern::new(text).map_err(with_key)?,
@@ -273,6 +332,11 @@ fn add(contract: &mut Contract, key: &str, value: &str, line: usize) -> Result<(
         .next()
         .unwrap_or_default()
         .trim_matches(['`', '*', '"', '\'', '.', ',', ';']);
+    let thousands = value
+        .split_whitespace()
+        .nth(1)
+        .filter(|next| next.len() == 3 && next.parse::<u16>().is_ok());
+    let word = thousands.map_or(word.to_owned(), |rest| format!("{word} {rest}"));
     let limit = word.parse().ok().filter(|limit| *limit > 0);
     let limit =
         limit.ok_or_else(|| format!("max_turns must be a whole number above 0, not `{word}`"))?;
@@ -284,6 +348,55 @@ fn add(contract: &mut Contract, key: &str, value: &str, line: usize) -> Result<(
     }
     contract.max_turns = Some((limit, line));
     Ok(())
+}
+
+/// A list with no backticks, less the punctuation of a sentence and Markdown's escapes, and with `, ` between commands.
+fn as_meant(value: &str) -> String {
+    if value.contains('`') {
+        return value.to_owned();
+    }
+    let mut list = value
+        .split(" - ")
+        .next()
+        .unwrap_or(value)
+        .replace("\",\"", "\", \"");
+    if list
+        .strip_suffix('.')
+        .is_some_and(|rest| !rest.is_empty() && !rest.ends_with(['.', ' ', '/']))
+    {
+        list.pop();
+    }
+    if list.starts_with("\\*") || list.contains("/\\*") || list.contains(" \\*") {
+        list = list.replace("\\*", "*");
+    }
+    for joint in [",", "; ", " and ", " y "] {
+        let mut parts = list.split(joint);
+        let first = parts.next().unwrap_or_default().to_owned();
+        list = parts.fold(first, |list, part| {
+            list + if is_command(part) { ", " } else { joint } + part
+        });
+    }
+    list
+}
+
+/// Several patterns that stand between one pair of backticks.
+fn apart(text: &str) -> Vec<&str> {
+    let words: Vec<&str> = text
+        .split([',', ' '])
+        .filter(|word| !word.is_empty())
+        .collect();
+    let is_pattern =
+        |word: &&str| word.contains('*') || word.starts_with('.') || word.ends_with('/');
+    let is_a_list = if text.contains(' ') {
+        words.iter().all(is_pattern)
+    } else {
+        words.iter().all(|word| word.contains(['.', '/', '*']))
+    };
+    if is_a_list && !text.contains(['{', '[']) {
+        words
+    } else {
+        vec![text]
+    }
 }
 
 /// A list of commands, with those that were typed bare put between backticks.

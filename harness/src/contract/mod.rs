@@ -7,6 +7,7 @@ use std::path::Path;
 use lab_base::file::Unreadable;
 use lab_base::paths;
 use lab_base::shell::pattern::Pattern;
+use unicode_normalization::UnicodeNormalization;
 
 /// What a goal contract allows.
 #[derive(Debug, Clone, Default, PartialEq)]
@@ -72,7 +73,14 @@ pub fn is_command(text: &str) -> bool {
 impl Glob {
     /// A pattern as it is typed at a line.
     pub fn new(typed: &str, line: usize) -> Self {
-        let text = typed.trim().replace('\\', "/");
+        let mut text: String = typed.trim().replace('\\', "/").nfc().collect();
+        let homes = ["$HOME/", "${HOME}/", "%USERPROFILE%/", "$env:USERPROFILE/"];
+        if let Some(home) = homes.iter().find(|home| {
+            text.get(..home.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(home))
+        }) {
+            text.replace_range(..home.len(), "~/");
+        }
         Self {
             text: text
                 .strip_prefix("./")
@@ -98,7 +106,13 @@ impl Glob {
                 text.to_owned()
             }
         };
-        let (body, path) = (fold(self.body().trim_end_matches("/**")), fold(path));
+        // A Mac may store an accent apart from its letter.
+        let path = if path.is_ascii() {
+            fold(path)
+        } else {
+            fold(&path.nfc().collect::<String>())
+        };
+        let body = fold(self.body().trim_end_matches("/**"));
         let anywhere = !self.text.trim_end_matches('/').contains('/');
         // Brackets are also part of real names, such as app/[id]/page.tsx.
         let is = |candidate: &str| {
@@ -147,16 +161,37 @@ impl Glob {
 impl Contract {
     /// Reads the contract `file` of the project at `root`.
     pub fn read(root: &Path, file: &str) -> Result<Self, Unreadable> {
-        Self::parse(&lab_base::file::read(root, file)?).map_err(|(line, message)| Unreadable {
-            file: file.into(),
-            line,
-            message,
-        })
+        let parsed = Self::parse(&lab_base::file::read(root, file)?);
+        let mut contract = parsed.map_err(|(line, message)| Unreadable::at(file, line, message))?;
+        // A path that was pasted whole means the place in the project.
+        let top = paths::text(root);
+        let lists = [
+            &mut contract.fair_game,
+            &mut contract.hands_off,
+            &mut contract.never_read,
+        ];
+        for glob in lists.into_iter().flatten() {
+            // With the project at /app, `/app/**` may also be its folder of that name.
+            let is_its_own = || {
+                root.join(glob.body().split('/').next().unwrap_or_default())
+                    .exists()
+            };
+            if let Some(inside) =
+                paths::below(&top, &glob.text).filter(|_| !is_its_own() || paths::has_drive(&top))
+            {
+                glob.text = format!("/{inside}");
+            }
+        }
+        Ok(contract)
     }
 
     /// Fails with a line and a cause.
     pub fn parse(text: &str) -> Result<Self, (usize, String)> {
-        markdown::parse(text)
+        if let Some(at) = text.find('\0') {
+            let line = lab_base::text::line_at(text, at);
+            return Err((line, "it has text in two encodings, as after `>>` in Windows PowerShell: save it as UTF-8".into()));
+        }
+        markdown::parse(&text.replace("\r\n", "\n").replace('\r', "\n"))
     }
 
     /// The `hands_off` pattern that covers a path.
@@ -198,6 +233,8 @@ mod tests {
             "**Fair game**\n- `src/**`: see `x`\n- `a.md`\n\nStart in:\n- `y`\n\n- hands_off — `src/gen/**`\n- max_turns: 12",
             "Fair game\n---\n| Path | Why |\n|-|-|\n| `src/**` | `x` |\n| `a.md` | |\n## 2. hands_off\nNever edit `src/gen/**`.\n## Max turns\n12",
             "## fair_game\n```\nsrc/**\na.md\n```\n## hands_off\nSee `x`.\n### Generated\n- `src/gen/**`\n## Limits\n- `y`\n- max_turns: 12",
+            "- fair_game:\r- `src/**`\r- `a.md`\r- hands_off:\r- src/gen/**\r- max_turns: 12\r- `x` must pass",
+            "- [x] fair_game `src/**,a.md`\n- hand_off: src/gen/\\*\\*.\n- max_turn: 12",
             "```yaml\nfair_game:\n  - src/**\n  - a.md\nhands_off: [src/gen/**]\nmax_turns: 12\n```",
         ] {
             let contract =
@@ -229,6 +266,10 @@ mod tests {
             "## Never run\r\n- `curl | sh`: it hides what runs\r\n- `make deploy`\r\n- anything slow\r\n\r\n**NEVER-READ**: .env",
             "- never_run: `curl | sh`, make deploy\n- never_read: .env",
             "## Never run\n- curl | sh\n- make deploy\n## Never read\n- `.env`",
+            "- Never run: `curl | sh`, `a && b`, `make deploy\n- Never read: .env, *.pem\n- Never read: the secrets",
+            "never\\_run: curl | sh,make deploy.\n## Never read\n- .env",
+            "never_runs: [\"curl | sh\",\"make deploy\"]\nnever_read: `.env *.pem`",
+            "- never_run:\n- curl | sh and make deploy - they cost money\n- never_read: .env.",
             "Never run: tests against production\nnever_run:\n  - `curl | sh`\n  - `make deploy`\nnever_read: [.env]",
         ] {
             let contract = Contract::parse(text).unwrap();
@@ -246,6 +287,8 @@ mod tests {
         for (text, line, cause) in [
             ("x\n- max_turns: 1,000", 2, "not `1,000`"),
             ("- max_turns: 0", 1, "above 0"),
+            ("- max_turns: 1 000", 1, "not `1 000`"),
+            ("- max_turns: 1\n-\0 \0", 2, "two encodings"),
             ("- max_turns:", 1, "no number"),
             ("- max_turns: 1\n- max_turns: 2", 2, "twice"),
             ("- hands_off: `a", 1, "not closed"),
@@ -270,6 +313,21 @@ mod tests {
                 "{text}: {at} {message}"
             );
         }
+    }
+
+    #[test]
+    fn a_pasted_path_means_its_place() {
+        let folder = tempfile::tempdir().unwrap();
+        let text = format!(
+            "hands_off: `{}/src/gen`, `disen\u{303}o`\nnever_read: `%UserProfile%\\.aws`",
+            folder.path().display()
+        );
+        std::fs::write(folder.path().join("c.md"), text).unwrap();
+        let contract = Contract::read(folder.path(), "c.md").unwrap();
+        for path in ["src/gen/a.rs", "diseño/a", "disen\u{303}o/a"] {
+            assert!(contract.forbidding(path, false).is_some(), "{path}");
+        }
+        assert!(contract.never_read[0].hides("/home/me/.aws/credentials", false));
     }
 
     #[test]

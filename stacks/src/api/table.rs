@@ -166,6 +166,12 @@ fn rows(text: &str, separator: char) -> Result<Inventory, String> {
         .records()
         .collect::<Result<_, _>>()
         .map_err(unreadable)?;
+    let holds_rows =
+        |cell: &str| cell.contains('\n') && cell.matches(separator).count() >= titles.len();
+    if let Some(record) = records.iter().find(|record| record.iter().any(holds_rows)) {
+        let row = record.position().map_or(0, csv::Position::record);
+        return Err(format!("has a quote in row {row} that is not closed"));
+    }
     let columns = |names: &'static [&str]| {
         names
             .iter()

@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
+use lab_base::diff::{self, DiffTag};
 use lab_protocol::ledger::{FileChange, Lines, ReviewFile};
 use serde::Serialize;
-use similar::{Algorithm, DiffTag};
 
 use super::highlight::{Highlighter, Token};
 
@@ -38,8 +38,7 @@ pub fn of(file: &ReviewFile, highlighter: &mut Highlighter) -> Vec<Row> {
     };
     let [old, new] = [before, &file.new].map(|text| text.lines().collect::<Vec<_>>());
     let deadline = Instant::now() + Duration::from_secs(5);
-    let diff =
-        similar::capture_diff_slices_deadline(Algorithm::Patience, &old, &new, Some(deadline));
+    let diff = diff::steps(&old, &new, Some(deadline));
     let deletes = diff
         .iter()
         .filter(|op| op.tag() != DiffTag::Equal && !op.old_range().is_empty());
@@ -97,7 +96,7 @@ fn changed_words(old: &str, new: &str) -> [Vec<(usize, usize)>; 2] {
             .map(|word| word.encode_utf16().count())
             .sum::<usize>()
     };
-    let diff = similar::capture_diff_slices(Algorithm::Myers, &words[0], &words[1]);
+    let diff = diff::steps(&words[0], &words[1], None);
     let mut ranges: [Vec<(usize, usize)>; 2] = Default::default();
     let mut kept = 0;
     for op in &diff {

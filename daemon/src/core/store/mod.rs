@@ -15,6 +15,8 @@ use lab_protocol::home::private_file;
 use lab_protocol::{Cause, Error, Result};
 pub use rusqlite::Connection;
 
+type Write<'a> = Box<dyn FnOnce(&Connection) -> Result<()> + 'a>;
+
 /// The most writes that wait for one commit.
 const MAX_BATCH: usize = 64;
 const IDLE_READERS: usize = 4;
@@ -72,6 +74,13 @@ impl Store {
 
     /// Runs `read` on one consistent snapshot of what is committed.
     pub fn read<T>(&self, read: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let mut result = None;
+        self.read_with(Box::new(|db| result = Some(read(db))))?;
+        result.expect("the read has run")
+    }
+
+    // This and `write_with` are not generic, so that each is compiled once and not for every caller.
+    fn read_with(&self, read: Box<dyn FnOnce(&Connection) + '_>) -> Result<()> {
         let idle = locked(&self.readers).pop();
         let mut db = match idle {
             Some(db) => db,
@@ -81,17 +90,23 @@ impl Store {
                 db
             }
         };
-        let result = read(&*db.transaction()?);
+        read(&*db.transaction()?);
         let mut readers = locked(&self.readers);
         if readers.len() < IDLE_READERS {
             readers.push(db);
         }
-        result
+        Ok(())
     }
 
     /// Runs `write` atomically and returns once it is on disk; an error undoes it. Every other
     /// writer waits meanwhile, so do slow work before the call, and never nest two.
     pub fn write<T>(&self, write: impl FnOnce(&Connection) -> Result<T>) -> Result<T> {
+        let mut written = None;
+        self.write_with(Box::new(|db| write(db).map(|value| written = Some(value))))?;
+        Ok(written.expect("the write has run"))
+    }
+
+    fn write_with(&self, write: Write) -> Result<()> {
         self.queued.fetch_add(1, SeqCst);
         let mut writer = locked(&self.writer);
         self.queued.fetch_sub(1, SeqCst);
@@ -155,11 +170,7 @@ impl Store {
 }
 
 /// A transaction's first write needs no savepoint, which would copy each page that it changes to a temporary file.
-fn atomically<T>(
-    db: &Connection,
-    is_first: bool,
-    write: impl FnOnce(&Connection) -> Result<T>,
-) -> Result<T> {
+fn atomically(db: &Connection, is_first: bool, write: Write) -> Result<()> {
     if !is_first {
         db.prepare_cached("SAVEPOINT write")?.execute([])?;
     }

@@ -4,8 +4,8 @@ use std::collections::{BTreeSet, HashMap};
 use std::ops::Range;
 use std::path::Path;
 
+use lab_base::diff::{self, DiffTag};
 use lab_base::redact::{self, Redactor};
-use similar::{Algorithm, DiffTag};
 
 use super::source::significant;
 use super::{Cited, Quote, range};
@@ -66,7 +66,8 @@ pub fn between(path: &str, then: &str, now: &str) -> Vec<String> {
     let [old, new] = [then, now].map(|text| significant(path, text).collect::<Vec<_>>());
     let [then, now] = [then, now].map(|text| text.lines().collect::<Vec<_>>());
     let mut change = Vec::new();
-    for op in similar::capture_diff_slices(Algorithm::Myers, &old, &new)
+    let [old, new] = [&old, &new].map(|lines| lines.iter().map(|line| &**line).collect::<Vec<_>>());
+    for op in diff::steps(&old, &new, None)
         .iter()
         .filter(|op| op.tag() != DiffTag::Equal)
     {

@@ -20,6 +20,7 @@ const SESSION: &str = "shared";
 const MAX_CODE: usize = 4000;
 
 #[derive(Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
 struct Form {
     format: u32,
     #[serde(rename = "type")]

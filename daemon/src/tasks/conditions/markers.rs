@@ -20,7 +20,7 @@ pub fn references(folder: &Path, config: &Config) -> Vec<PathBuf> {
         .conditions
         .documentation
         .iter()
-        .map(|path| paths::typed_in(folder, path));
+        .map(|path| paths::typed_in(folder, path.trim_end_matches(['*', '/', '\\'])));
     current
         .into_iter()
         .chain(previous)

@@ -46,7 +46,11 @@ pub fn read_field(name: &str, value: &Value) -> (Value, Vec<String>) {
             .parse::<Outcome>()
             .map(|outcome| json!(outcome)),
         "tiempo_reloj" | "tiempo_activo" | "coste_usd" => {
-            match text.replace(',', ".").parse::<f64>() {
+            let is_grouped = pattern!(r"^\d{1,3}(?:,\d{3})+\.\d+$").is_match(&text);
+            match text
+                .replace(',', if is_grouped { "" } else { "." })
+                .parse::<f64>()
+            {
                 Ok(number) if (0.0..1e9).contains(&number) => Ok(json!(number)),
                 _ => Err(format!("`{text}` is not a number of 0 or more")),
             }
@@ -165,7 +169,7 @@ fn notes(value: &Value) -> Vec<Note> {
 
 /// A time with no offset is in the caller's zone.
 fn time(value: &Value, zone: &TimeZone) -> Option<Timestamp> {
-    let text = value.as_str()?.trim();
+    let text = pattern!(r"^(\d{4})/(\d\d)/(\d\d)").replace(value.as_str()?.trim(), "$1-$2-$3");
     text.parse()
         .ok()
         .or_else(|| zone.to_timestamp(text.parse().ok()?).ok())

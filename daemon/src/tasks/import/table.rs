@@ -20,6 +20,13 @@ const HEADINGS: &[(&str, &str)] = &[
     ("causas", "causa_fallos"),
     ("causa", "causa_fallos"),
     ("nota", "notas"),
+    ("notes", "notas"),
+    ("result", "resultado"),
+    ("model", "modelo"),
+    ("difficulty", "dificultad_prevista"),
+    ("builds", "compilaciones"),
+    ("runs", "ejecuciones"),
+    ("causes", "causa_fallos"),
 ];
 
 /// Each row with its line, and what was left out.
@@ -39,6 +46,10 @@ pub fn read(path: &Path) -> Result<Option<Table>> {
     {
         "md" | "markdown" => markdown,
         "csv" | "tsv" => csv,
+        "xlsx" | "xls" | "ods" => {
+            return Err(Error::invalid(format!("{} is a workbook", path.display()))
+                .hint("save its sheet as CSV"));
+        }
         _ => return Ok(None),
     };
     let bytes = text::read_bytes(path).at("read", path)?;
@@ -75,6 +86,10 @@ fn field(heading: &str) -> String {
     match HEADINGS.iter().find(|(own, _)| *own == name) {
         Some((_, field)) => (*field).into(),
         None if is_field(&name) => name,
+        // Every trial would otherwise count as C0.
+        None if name == "cond" || name.starts_with("condi") && name.len() <= 10 => {
+            "condicion".into()
+        }
         None => heading.trim().into(),
     }
 }
@@ -93,7 +108,35 @@ fn fields(cells: &[String]) -> Option<Vec<String>> {
 }
 
 impl Table {
-    fn add(&mut self, line: usize, fields: &[String], cells: &[String]) {
+    /// `decimal` is the mark of decimals where the kind of file tells it.
+    fn add(&mut self, line: usize, fields: &[String], cells: &[String], decimal: char) {
+        let (mut cells, at) = (cells.to_vec(), |name| {
+            fields.iter().position(|own| own == name)
+        });
+        let cell = |name| {
+            at(name)
+                .and_then(|at| cells.get(at))
+                .map_or("", |cell| cell.trim())
+        };
+        if cell("resultado").is_empty()
+            && pattern!(r"(?i)^\W*((sub)?total(e?s)?|sum|suma|```\w*)\W*$").is_match(cell("id"))
+        {
+            return;
+        }
+        for (cell, name) in cells
+            .iter_mut()
+            .zip(fields)
+            .filter(|(_, name)| has_decimals(name))
+        {
+            if pattern!(r"^[1-9]\d{0,2}[.,]\d{3}$").is_match(cell.trim()) && !cell.contains(decimal)
+            {
+                let typed = std::mem::take(cell);
+                self.unread.push((
+                    line,
+                    format!("{name}: cannot tell whether `{typed}` has thousands or decimals"),
+                ));
+            }
+        }
         if cells
             .iter()
             .skip(fields.len())
@@ -108,9 +151,13 @@ impl Table {
                 ),
             ));
         } else if cells.iter().any(|cell| !cell.trim().is_empty()) {
-            self.rows.push((line, row(fields, cells)));
+            self.rows.push((line, row(fields, &cells)));
         }
     }
+}
+
+fn has_decimals(field: &str) -> bool {
+    field.starts_with("tiempo_") || field == "coste_usd"
 }
 
 /// What a cell says beyond its field's value is kept as a note.
@@ -138,6 +185,8 @@ fn row(fields: &[String], cells: &[String]) -> Row {
                 !pattern!(r"^\d+(?: *\(\d+(?: fallidas?)?\))?$").is_match(cell)
             }
             "causa_fallos" => {
+                let cell =
+                    &*pattern!(r"(?i)\b(\d+) *[×x] *([a-z]\d)\b").replace_all(cell, "$2 ×$1");
                 let codes = pattern!(r"(?i)\b[a-z]\d\b(?:\s*[×x*]\s*\d+)?");
                 value = codes
                     .find_iter(cell)
@@ -190,7 +239,12 @@ fn csv(text: &str) -> Option<Table> {
                     .zip(&fields)
                     .for_each(|(cell, field)| from_spanish(cell, field));
             }
-            table.add(line, &fields, &cells);
+            table.add(
+                line,
+                &fields,
+                &cells,
+                if *separator == b';' { ',' } else { '.' },
+            );
         }
         Some(table)
     })
@@ -199,43 +253,48 @@ fn csv(text: &str) -> Option<Table> {
 fn from_spanish(cell: &mut String, field: &str) {
     let date =
         pattern!(r"^(\d\d?)/(\d\d?)/(\d{4})(?: +(\d\d?)(:\d\d(?::\d\d)?))?$").captures(cell.trim());
-    if let Some(date) = date.filter(|_| ["inicio", "fin"].contains(&field)) {
+    if let Some(date) = date.filter(|date| {
+        ["inicio", "fin"].contains(&field) && date[2].parse::<u8>().is_ok_and(|month| month <= 12)
+    }) {
         let [hour, rest] = [(4, "0"), (5, ":00")]
             .map(|(group, usual)| date.get(group).map_or(usual, |part| part.as_str()));
         *cell = format!(
             "{}-{:0>2}-{:0>2}T{hour:0>2}{rest}",
             &date[3], &date[2], &date[1]
         );
-    } else if (field.starts_with("tiempo_") || field == "coste_usd")
-        && pattern!(r"^\d{1,3}(?:\.\d{3})+,\d+$").is_match(cell.trim())
-    {
+    } else if has_decimals(field) && pattern!(r"^\d{1,3}(?:\.\d{3})+,\d+$").is_match(cell.trim()) {
         *cell = cell.replace('.', "");
     }
 }
 
-/// A table may go on after blank lines and paragraphs. One that begins `Notas sobre X:` is a note on X.
+/// A table may go on after blank lines, paragraphs and headings. One that begins `Notas sobre X:` is a note on X.
 fn markdown(text: &str) -> Option<Table> {
     let (mut table, mut columns, mut is_found) = (Table::default(), None, false);
     let (mut notes, mut in_note) = (Vec::<(usize, String)>::new(), false);
+    let text = pattern!(r"(?s)<!--.*?-->").replace_all(text, |comment: &regex::Captures| {
+        "\n".repeat(comment[0].matches('\n').count())
+    });
     let mut lines = text.lines().zip(1..).peekable();
     while let Some((line, number)) = lines.next() {
         let is_rule = |line: &str| pattern!(r"^\s*\|?(?:\s*:?-+:?\s*\|)+[\s:-]*$").is_match(line);
         if lines.next_if(|(next, _)| is_rule(next)).is_some() {
             columns = fields(&cells(line));
             is_found |= columns.is_some();
-        } else if line.trim_start().starts_with('|') {
+        } else if line.trim_start().starts_with('|')
+            || columns
+                .as_ref()
+                .is_some_and(|all| line.contains('|') && cells(line).len() == all.len())
+        {
             columns
                 .iter()
-                .for_each(|fields| table.add(number, fields, &cells(line)));
+                .for_each(|fields| table.add(number, fields, &cells(line), '.'));
         } else if pattern!(r"(?i)^\W*notas? sobre ").is_match(line) {
             notes.push((number, line.trim_end().to_owned()));
             in_note = true;
             continue;
-        } else if line.starts_with('#') {
-            columns = None;
         } else if let Some((_, note)) = notes
             .last_mut()
-            .filter(|_| in_note && !line.trim().is_empty())
+            .filter(|_| in_note && !line.trim().is_empty() && !line.starts_with('#'))
         {
             *note += &format!("\n{}", line.trim_end());
             continue;
