@@ -72,7 +72,7 @@ fn going_back_to_an_earlier_variant_makes_its_trials_count_again() {
         assert_eq!(run.exits(0).json()["finished_now"], ran, "{text}");
         let report = world.json(&["informe"]);
         assert_eq!(
-            (&report["coste"]["ensayos"], &report["pass_at_1"]),
+            (&report["coste"]["ensayos"], &report["resueltas"]["valor"]),
             (&json!(1), &json!(rate)),
             "{text}"
         );
