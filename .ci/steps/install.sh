@@ -10,6 +10,10 @@ archive=$(packaging/archive.sh "$work")
 mkdir "$work/archive"
 tar -xzf "$archive" --strip-components=1 -C "$work/archive"
 
+size=$(stat -c %s "$work/archive/lab")
+echo "The executable has $size bytes, of at most 28,000,000."
+[ "$size" -le 28000000 ]
+
 packaging/packages.sh "$work/archive/lab" "$work/packages"
 uv venv -q "$work/wheel"
 uv pip install -q --python "$work/wheel" --no-index "$work"/packages/*.whl
