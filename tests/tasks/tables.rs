@@ -173,3 +173,18 @@ fn a_number_that_may_have_thousands_or_decimals_is_named() {
         .exits(2)
         .says("save its sheet as CSV");
 }
+
+#[test]
+fn a_row_that_gives_no_time_has_none() {
+    let world = world!();
+    world.write(
+        "t.csv",
+        "id,resultado,tiempo_reloj,tiempo_activo\nA,resuelto,,\nB,resuelto,5,\nC,resuelto,,3\n",
+    );
+    world.sh("import t.csv").exits(0);
+    for (id, times) in [("A", "null null"), ("B", "5.0 5.0"), ("C", "null 3.0")] {
+        let task = world.value(&format!("show {id}"), 0);
+        assert_eq!(fields(&task, "tiempo_reloj tiempo_activo"), times);
+    }
+    world.sh("show A").says("? min");
+}

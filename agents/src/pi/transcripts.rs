@@ -187,3 +187,36 @@ fn read(reader: &mut Reader, entry: Entry) {
         reader.summarised("");
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use crate::Agent;
+    use crate::transcripts::{Interest, file};
+
+    #[test]
+    fn a_refused_call_is_told_from_one_that_ran_and_failed() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("session.jsonl");
+        for (text, is_error, stopped) in [
+            ("ok", false, false),
+            ("no\n\nCommand exited with code 1", true, false),
+            ("Command timed out after 5 seconds", true, false),
+            (
+                "`git reset --hard` discards uncommitted changes.",
+                true,
+                true,
+            ),
+        ] {
+            let call = serde_json::json!({"type": "message", "id": "1", "message": {"role": "assistant", "usage": {"input": 1},
+                "content": [{"type": "toolCall", "id": "c", "name": "bash", "arguments": {"command": "ls"}}]}});
+            let result = serde_json::json!({"type": "message", "id": "2", "message": {"role": "toolResult", "toolCallId": "c",
+                "isError": is_error, "content": [{"type": "text", "text": text}]}});
+            std::fs::write(&path, format!("{call}\n{result}\n")).unwrap();
+            let format = Agent::named("pi").unwrap().transcripts;
+            let read = file::read(format, &path, None, &Interest::default(), &mut Vec::new());
+            let calls = read.unwrap().facts.calls;
+            let ended = calls.iter().find(|call| call.ended.is_some()).unwrap();
+            assert_eq!(ended.stopped, stopped, "{text}");
+        }
+    }
+}

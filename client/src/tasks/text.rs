@@ -173,6 +173,10 @@ pub fn known(count: Option<u64>) -> String {
     count.map_or("?".into(), |count| count.to_string())
 }
 
+fn minutes(minutes: Option<f64>) -> String {
+    minutes.map_or("?".into(), |minutes| format!("{minutes:.1}"))
+}
+
 /// What to write in place of a wrong name.
 pub fn advice(problem: &Problem) -> impl Iterator<Item = String> {
     let nearest =
@@ -505,8 +509,9 @@ pub fn task(task: &Task) -> String {
     lines.push(field(
         "time",
         &format!(
-            "{:.1} min; {:.1} without waiting for a person",
-            task.minutes, task.active_minutes
+            "{} min; {} without waiting for a person",
+            minutes(task.minutes),
+            minutes(task.active_minutes)
         ),
     ));
     if task.outcome.is_none() {
@@ -577,7 +582,7 @@ pub fn open_tasks(open: &[Task]) -> String {
             task.condition.to_string(),
             known(task.builds),
             known(task.runs),
-            format!("{:.1}", task.minutes),
+            minutes(task.minutes),
         ]
     };
     table(

@@ -149,7 +149,9 @@ fn fold(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Timestamp
     {
         task.tokens = Some([b, c, d].into_iter().fold(a, u64::saturating_add));
     }
-    task.active_minutes = task.active_minutes.min(task.minutes);
+    if let (Some(active), Some(all)) = (task.active_minutes, task.minutes) {
+        task.active_minutes = Some(active.min(all));
+    }
     task
 }
 
@@ -310,8 +312,8 @@ fn measured(trial: &Trial, attempts: Vec<Attempt>, usage: &SpanUsage, now: Times
             .iter()
             .filter_map(|made| made.api_calls)
             .reduce(|sum, calls| sum + calls),
-        minutes: rounded(minutes),
-        active_minutes: rounded((minutes - waited).max(0.0)),
+        minutes: Some(rounded(minutes)),
+        active_minutes: Some(rounded((minutes - waited).max(0.0))),
         outcome: closing.map(|closing| closing.outcome.unwrap_or(derived)),
         green: Some(why_red.is_none()),
         reason: closing.and_then(|closing| closing.reason.clone().or(why_red)),

@@ -212,12 +212,12 @@ pub fn check_claim(claim: Outcome, derived: Outcome, why_red: Option<&str>) -> R
 }
 
 #[cfg(test)]
-mod tests {
+pub(super) mod tests {
     use super::*;
     use crate::tasks::trial::{Built, Entry};
 
     /// A run of the part `selected`. A test whose name ends in `!` failed.
-    fn run(selected: &str, ending: Ending, tests: &str) -> Attempt {
+    pub fn run(selected: &str, ending: Ending, tests: &str) -> Attempt {
         let result = |id: &str| TestResult {
             id: id.trim_end_matches('!').into(),
             ok: !id.ends_with('!'),
@@ -240,7 +240,7 @@ mod tests {
         }
     }
 
-    fn add(trial: &mut Trial, fact: Fact) {
+    pub fn add(trial: &mut Trial, fact: Fact) {
         let id = trial.facts.len() as i64;
         trial.facts.push(Entry {
             id,
@@ -250,7 +250,7 @@ mod tests {
         });
     }
 
-    fn trial_of(attempts: impl IntoIterator<Item = Attempt>) -> Trial {
+    pub fn trial_of(attempts: impl IntoIterator<Item = Attempt>) -> Trial {
         let mut trial = Trial::default();
         for attempt in attempts {
             add(
@@ -446,5 +446,47 @@ mod tests {
             red_after([]).as_deref(),
             Some("A* has no result on the last build")
         );
+    }
+
+    #[test]
+    fn a_person_sees_past_no_failure() {
+        let why = |attempts: Vec<Attempt>| {
+            let mut trial = trial_of(attempts);
+            let seen = Some("the panel docks".into());
+            add(
+                &mut trial,
+                Fact::Closed(Closing {
+                    seen,
+                    ..Closing::default()
+                }),
+            );
+            why_red(&trial).unwrap_or_default()
+        };
+        let failed = || run("", Ending::Failed, "A!");
+        let of_another = Attempt {
+            other: Some("other.csproj".into()),
+            ..run("", Ending::Failed, "")
+        };
+        for (attempts, reason) in [
+            (vec![], ""),
+            (
+                vec![build(Ending::Passed), run("", Ending::NoTests, "")],
+                "",
+            ),
+            (vec![run("", Ending::Interrupted, "")], ""),
+            (vec![of_another], ""),
+            (vec![failed(), run("", Ending::Passed, "A")], ""),
+            (vec![build(Ending::Failed)], "the last build failed"),
+            (
+                vec![failed(), run("", Ending::Interrupted, "")],
+                "the last run failed",
+            ),
+            (
+                vec![failed(), run("", Ending::NoTests, "")],
+                "A failed, and has not been seen to pass",
+            ),
+        ] {
+            assert_eq!(why(attempts), reason);
+        }
     }
 }

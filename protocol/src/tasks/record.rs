@@ -103,11 +103,12 @@ pub struct Task {
     /// Null unless C# was built with an inventory at hand.
     #[serde(rename = "llamadas_api")]
     pub api_calls: Option<u64>,
+    /// Null for an imported row that gives no time.
     #[serde(rename = "tiempo_reloj")]
-    pub minutes: f64,
+    pub minutes: Option<f64>,
     /// The minutes less those spent waiting for a person.
     #[serde(rename = "tiempo_activo")]
-    pub active_minutes: f64,
+    pub active_minutes: Option<f64>,
     /// Null while the task is open.
     #[serde(rename = "resultado")]
     pub outcome: Option<Outcome>,

@@ -200,7 +200,7 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
     let length = events
         .iter()
         .map(|event| event.minute + event.width)
-        .fold(task.minutes, f64::max)
+        .fold(task.minutes.unwrap_or(0.0), f64::max)
         .max(0.001);
     for event in &mut events {
         event.time = clock(event.minute);
@@ -208,11 +208,9 @@ pub fn card(task: &Task, timeline: &Timeline) -> Card {
             [event.minute, event.width].map(|minutes| percent(minutes, length));
     }
     label_causes(&mut events);
-    // An imported row that gives no time has 0.
-    let time = |minutes: f64| (!task.imported || minutes > 0.0).then(|| clock(minutes));
     let facts = [
-        ("Time", time(task.minutes)),
-        ("Without waiting", time(task.active_minutes)),
+        ("Time", task.minutes.map(clock)),
+        ("Without waiting", task.active_minutes.map(clock)),
         ("Cost", task.cost_usd.map(|cost| format!("${cost:.2}"))),
         ("Tokens", known_tokens(task, task.tokens).map(thousands)),
         ("Turns", known_tokens(task, task.turns).map(thousands)),

@@ -217,9 +217,7 @@ pub fn read_task(row: &Row, zone: &TimeZone) -> (Task, Unread) {
             format!("{level} is not 1 to 5"),
         ));
     }
-    if !row.contains_key("tiempo_activo") {
-        task.active_minutes = task.minutes;
-    }
+    task.active_minutes = task.active_minutes.or(task.minutes);
     task.notes = ["notas", "nota"]
         .iter()
         .filter_map(|name| row.get(*name))

@@ -12,7 +12,7 @@ use super::statistics::{paired, ratio, share, tasks_needed};
 struct Means {
     solved: f64,
     cost: Option<f64>,
-    minutes: f64,
+    minutes: Option<f64>,
 }
 
 fn parts(task: &Task) -> [Option<String>; 4] {
@@ -114,14 +114,13 @@ pub fn contests(tasks: &[&Task]) -> Vec<Contest> {
 
 fn means(trials: &[&Task]) -> Means {
     let count = trials.len() as f64;
+    let mean = |of: fn(&Task) -> Option<f64>| {
+        Some(trials.iter().map(|task| of(task)).sum::<Option<f64>>()? / count)
+    };
     Means {
         solved: trials.iter().filter(|task| is_solved(task)).count() as f64 / count,
-        cost: trials
-            .iter()
-            .map(|task| task.cost_usd)
-            .sum::<Option<f64>>()
-            .map(|sum| sum / count),
-        minutes: trials.iter().map(|task| task.active_minutes).sum::<f64>() / count,
+        cost: mean(|task| task.cost_usd),
+        minutes: mean(|task| task.active_minutes),
     }
 }
 
@@ -149,7 +148,7 @@ fn contest(suite: &str, names: [String; 2], pairs: &[(&String, [Means; 2])]) -> 
                 ..solved
             },
             cost_per_solved: over(&|pair| Some([pair[at].cost?, pair[at].solved])),
-            minutes: over(&|pair| Some([pair[at].minutes, 1.0])),
+            minutes: over(&|pair| Some([pair[at].minutes?, 1.0])),
         }
     };
     let gaps: Vec<f64> = pairs
@@ -162,7 +161,7 @@ fn contest(suite: &str, names: [String; 2], pairs: &[(&String, [Means; 2])]) -> 
         sides: [0, 1].map(side),
         solved,
         cost: over(&|[a, b]| Some([b.cost? - a.cost?, 1.0])),
-        minutes: over(&|[a, b]| Some([b.minutes - a.minutes, 1.0])),
+        minutes: over(&|[a, b]| Some([b.minutes? - a.minutes?, 1.0])),
         differing: pairs
             .iter()
             .filter(|(_, [a, b])| a.solved != b.solved)

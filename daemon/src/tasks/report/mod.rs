@@ -84,7 +84,7 @@ pub fn report(job: &TasksJob, request: &Request, call: MakeReport) -> Result<Rep
                 if call.timelines && !task.imported {
                     timelines.push((
                         task.uid.clone(),
-                        timeline(db, &trial, &usage, task.minutes, now)?,
+                        timeline(db, &trial, &usage, task.minutes.unwrap_or(0.0), now)?,
                     ));
                 }
                 tasks.push(task);

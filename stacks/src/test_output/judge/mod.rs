@@ -239,3 +239,6 @@ pub(super) fn crashed(output: &str, exit_code: Option<i32>) -> bool {
     );
     exit_code.is_some_and(|code| !(0..=128).contains(&code) && code != 255) || said.is_match(output)
 }
+
+#[cfg(test)]
+mod tests;
