@@ -218,3 +218,94 @@ fn a_confirmation_adds_a_version_and_leaves_a_trace() {
     world.write("retry.py", RETRY.replace("2 **", "3 **"));
     assert_eq!(conclusion(&world, &rule)["stale"], true);
 }
+
+#[test]
+fn a_checkpoint_of_a_detached_worktree_counts_there_and_where_its_work_goes() {
+    let (mut world, _) = with_rule();
+    git(&world, "worktree add -q --detach ../side");
+    world.project = world.root.join("side");
+    record(&world, &["goal", "Queue"]);
+    assert_eq!(current(&world), [RULE, "Queue"]);
+    world.write("jobs.py", QUEUE);
+    commit(&world);
+    git(&world, "branch kept");
+    for (step, count) in [
+        ("switch -q --detach main", 1),
+        ("switch -qc other", 1),
+        ("switch -q kept", 2),
+    ] {
+        git(&world, step);
+        assert_eq!(current(&world).len(), count, "{step}");
+    }
+}
+
+#[test]
+fn a_goal_goes_on_only_in_the_branch_that_is_made_for_it() {
+    let (world, _) = with_rule();
+    git(&world, "branch older; switch -qc plan");
+    record(&world, &["goal", "Queue"]);
+    for (step, count) in [
+        ("switch -qc work", 2),
+        ("switch -qc second", 1),
+        ("switch -q older", 1),
+        ("switch -q main", 1),
+        ("switch -q plan", 2),
+    ] {
+        git(&world, step);
+        assert_eq!(current(&world).len(), count, "{step}");
+    }
+}
+
+#[test]
+fn a_branch_made_from_before_the_work_has_none_of_it() {
+    let (world, rule) = with_rule();
+    git(&world, "switch -qc topic");
+    work(&world, &rule);
+    git(&world, "switch -qc other main");
+    assert_eq!(current(&world), [RULE]);
+    world.write("readme.txt", "Meanwhile.\n");
+    commit(&world);
+    git(&world, "switch -q main; merge -q --no-ff --no-edit other");
+    assert_eq!(current(&world), [RULE]);
+}
+
+#[test]
+fn the_work_of_a_removed_worktree_is_known_by_its_branch_or_by_the_name_in_its_merge() {
+    let gone = "worktree remove ../topic";
+    for (steps, count) in [
+        (
+            format!("{gone}; merge -q --squash topic; commit -qm Squashed"),
+            2,
+        ),
+        (
+            format!("merge -q --no-ff --no-edit topic; {gone}; branch -qD topic"),
+            2,
+        ),
+        (
+            format!("merge -q --no-ff -m Queue topic; {gone}; branch -qD topic"),
+            2,
+        ),
+        (
+            format!("merge -q --no-ff --no-edit other; {gone}; branch -qD topic"),
+            1,
+        ),
+        (
+            format!("commit -q --allow-empty -m topic; {gone}; branch -qD topic"),
+            1,
+        ),
+    ] {
+        let (mut world, _) = with_rule();
+        let main = world.project.clone();
+        git(
+            &world,
+            "switch -qc other; commit -q --allow-empty -m Other; switch -q main; worktree add -q ../topic",
+        );
+        world.project = world.root.join("topic");
+        record(&world, &["goal", "Queue"]);
+        world.write("jobs.py", QUEUE);
+        commit(&world);
+        world.project = main;
+        git(&world, &steps);
+        assert_eq!(current(&world).len(), count, "{steps}");
+    }
+}

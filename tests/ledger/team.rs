@@ -151,8 +151,106 @@ fn a_change_cannot_escape_by_deleting_or_editing_the_rules_file() {
         world.git(&["rm", "-q", &file]);
         saved.iter().for_each(|text| drop(world.write(&file, text)));
         break_the_rule(&world);
-        world.lab(&["check"]).exits(1).says(RULE);
+        let checked = world.lab(&["check", "--json"]).exits(1).json();
+        let rule = &checked["stale"][0];
+        assert_eq!(
+            json!([
+                rule["summary"],
+                rule["section"],
+                rule["stale"],
+                rule["shared"],
+                rule["anchors"][0]["path"]
+            ]),
+            json!([RULE, "constraints", true, true, "retry.py"])
+        );
     }
+}
+
+/// The lists of `lab check` that are not empty, each with its rules.
+fn listed(world: &World, base: &str) -> String {
+    let checked = world.lab(&["check", "--json", "--base", base]).json();
+    assert!(checked["base"].as_str().unwrap().contains(base));
+    let lists = [
+        "stale",
+        "confirmed",
+        "superseded",
+        "already_stale",
+        "unchecked",
+    ];
+    let rules = lists.iter().flat_map(|list| {
+        each(&checked[list], "summary")
+            .into_iter()
+            .map(move |rule| format!("{list}: {rule}"))
+    });
+    rules.collect::<Vec<_>>().join("; ")
+}
+
+#[test]
+fn a_confirmation_or_a_supersession_is_listed_only_for_the_change_that_needed_it() {
+    for (verb, list) in [("confirm", "confirmed"), ("supersede", "superseded")] {
+        let (world, rule) = with_rule();
+        world.git(&["switch", "-qc", "topic"]);
+        break_the_rule(&world);
+        if verb == "confirm" {
+            world.json(&["confirm", &rule, "--because", "The ban was lifted"]);
+        } else {
+            record(&world, &["decision", "No limit", "--supersedes", &rule]);
+        }
+        assert_eq!(listed(&world, "main"), format!("{list}: {RULE}"));
+        world.write(
+            "retry.py",
+            RETRY.replace("= 3", "= 500").replace("2 **", "3 **"),
+        );
+        assert_eq!(listed(&world, "HEAD"), "");
+    }
+}
+
+#[test]
+fn a_change_answers_for_rules_alone_and_not_for_one_that_was_stale_before_it() {
+    let (author, rule) = with_rule();
+    let decision = record(
+        &author,
+        &["decision", "Pauses double", "--file", "retry.py:7"],
+    );
+    let [rule, decision] = [&rule, &decision].map(|id| share(&author, id));
+    break_the_rule(&author);
+    let world = colleague(&author, &[]);
+    world.git(&["rm", "-q", &decision]);
+    world.write(
+        "retry.py",
+        RETRY.replace("= 3", "= 600").replace("2 **", "3 **"),
+    );
+    assert_eq!(listed(&world, "main"), format!("already_stale: {RULE}"));
+    world.write(&rule, world.read(&rule) + "# A remark.\n");
+    assert_eq!(listed(&world, "main"), format!("already_stale: {RULE}"));
+}
+
+#[test]
+fn a_private_rule_is_of_this_change_only_if_it_was_recorded_after_the_base() {
+    let (world, _) = with_rule();
+    break_the_rule(&world);
+    world.git(&["switch", "-qc", "topic"]);
+    world.write("jobs.py", "WORKERS = 4\n");
+    commit(&world);
+    record(
+        &world,
+        &["invariant", "Four workers", "--file", "jobs.py:1"],
+    );
+    world.write("jobs.py", "WORKERS = 9\n");
+    world.write("retry.py", RETRY.replace("= 3", "= 600"));
+    assert_eq!(
+        listed(&world, "main"),
+        format!("stale: Four workers; already_stale: {RULE}")
+    );
+}
+
+#[test]
+fn a_rule_is_checked_in_the_file_to_which_its_code_had_moved() {
+    let (world, _) = with_rule();
+    world.git(&["mv", "retry.py", "again.py"]);
+    commit(&world);
+    world.write("again.py", RETRY.replace("= 3", "= 500"));
+    assert_eq!(listed(&world, "HEAD"), format!("stale: {RULE}"));
 }
 
 #[test]

@@ -11,8 +11,17 @@ use crate::*;
 fn endless_build(world: &World) -> (Child, String) {
     world.write("build.sh", "sh -c 'echo $$; exec sleep 600' & wait");
     world.sh("inicio A").exits(0);
-    let mut build = world
-        .lab_command(&["build", "A"])
+    let mut command = world.lab_command(&["build", "A"]);
+    // A test run that a script starts with `&` ignores Ctrl-C, and would hand that down.
+    #[cfg(unix)]
+    // SAFETY: `signal` may be called between fork and exec.
+    unsafe {
+        std::os::unix::process::CommandExt::pre_exec(&mut command, || {
+            libc::signal(libc::SIGINT, libc::SIG_DFL);
+            Ok(())
+        });
+    }
+    let mut build = command
         .stdout(Stdio::piped())
         .stderr(Stdio::null())
         .spawn()

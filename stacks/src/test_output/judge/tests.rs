@@ -90,6 +90,11 @@ fn a_whole_run_is_green_only_with_a_good_exit_and_no_failure() {
     demand(run(counted("", 0, 1, 0), 1), Ending::Failed, "");
     demand(run(named("a"), 1), Ending::Failed, "no test failed");
     demand(run(Report::default(), 1), Ending::Failed, "");
+    demand(
+        run(counted("", 1, 0, 0), 1),
+        Ending::Failed,
+        "no test failed",
+    );
     demand(run(named(""), 0), Ending::NoTests, "");
     demand(
         run(named("a?"), 0),

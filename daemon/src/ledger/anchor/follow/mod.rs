@@ -178,27 +178,53 @@ impl<'a> Search<'a> {
         definition(self.lines(), self.block.scope)
     }
 
-    /// How many of its landmarks stand as they did around a copy that begins at `at`.
-    fn support(&self, at: usize) -> usize {
+    /// The landmarks that stand as they did around a copy that begins at `at`: the place of each phrase, and `None`
+    /// for an edge of the file.
+    fn landmarks_around(&self, at: usize) -> impl Iterator<Item = Option<usize>> {
         let (size, end) = (self.symbols.phrase_length(), at + self.length);
-        let above = self.block.above.iter().filter(|mark| match mark.phrase {
-            Some(_) => {
-                at.checked_sub(mark.gap as usize + size)
-                    .and_then(|at| self.symbols.phrase(at))
-                    == mark.phrase
-            }
-            None => at == mark.gap as usize,
-        });
-        let below = self.block.below.iter().filter(|mark| match mark.phrase {
-            Some(_) => self.symbols.phrase(end + mark.gap as usize) == mark.phrase,
-            None => end + mark.gap as usize == self.symbols.len(),
-        });
-        above.count() + below.count()
+        let stands = |mark: &Landmark, place: usize| {
+            (self.symbols.phrase(place) == mark.phrase).then_some(Some(place))
+        };
+        let above = self
+            .block
+            .above
+            .iter()
+            .filter_map(move |mark| match mark.phrase {
+                Some(_) => stands(mark, at.checked_sub(mark.gap as usize + size)?),
+                None => (at == mark.gap as usize).then_some(None),
+            });
+        let below = self
+            .block
+            .below
+            .iter()
+            .filter_map(move |mark| match mark.phrase {
+                Some(_) => stands(mark, end + mark.gap as usize),
+                None => (end + mark.gap as usize == self.symbols.len()).then_some(None),
+            });
+        above.chain(below)
+    }
+
+    fn support(&self, at: usize) -> usize {
+        self.landmarks_around(at).count()
+    }
+
+    /// Whether the function around a copy is the old one under a new name. The next function along shows nothing:
+    /// once the old one is deleted, it may follow a twin.
+    fn is_in_renamed_scope(&self, at: usize) -> bool {
+        let lines = self.lines();
+        let own = outline::around(lines, self.line(at))
+            .map_or(0..lines.len(), |(header, _)| outline::extent(lines, header));
+        let last = self.symbols.phrase_length() - 1;
+        self.landmarks_around(at)
+            .flatten()
+            .any(|place| own.contains(&self.line(place)) && own.contains(&self.line(place + last)))
     }
 
     /// Whether a copy at `at` can be the cited code, and not the like of it in another function.
     fn belongs(&self, at: usize) -> bool {
-        let fits = [self.above.edge == at, self.below.edge == at + self.length];
+        let fits = self.above.edge == at
+            && self.below.edge == at + self.length
+            && (self.above.is_nearest || self.below.is_nearest || self.is_in_renamed_scope(at));
         // What followed it now follows something else, well before this copy.
         let ends = [self.above.edge, self.above.edge + self.length];
         let is_rewritten =
@@ -211,16 +237,13 @@ impl<'a> Search<'a> {
             && ends.into_iter().any(is_rewritten)
         {
             false
-        } else if fits == [true; 2]
-            || self.block.scope.is_none()
-            || self.scope_at(at) == self.block.scope
-        {
+        } else if fits || self.block.scope.is_none() || self.scope_at(at) == self.block.scope {
             true
         } else if self.old_scope().is_some() {
             !was_abandoned(self.block, self.source, self.source, self.line(at))
         } else {
             self.block.is_distinct
-                || self.support(at) > 0
+                || self.is_in_renamed_scope(at)
                 || self.block.copies() == 1 && self.length >= 8
         }
     }
@@ -353,11 +376,17 @@ impl<'a> Search<'a> {
                 .as_ref()
                 .is_none_or(|scope| scope.start < lines.end && lines.start < scope.end)
         };
-        match self
-            .symbols
-            .lines_of(run)
-            .filter(|lines| above.limit < below.limit && (is_held || is_in_scope(lines)))
-        {
+        // Its function may have given its name to another. The next function along is no replacement.
+        let is_beside_a_landmark = |lines: &Range<usize>| {
+            let function = |line| outline::around(self.lines(), line);
+            let own = function(lines.start);
+            let is_beside = |at: usize| own.is_some() && function(self.line(at)) == own;
+            above.is_nearest && is_beside(above.limit)
+                || below.is_nearest && is_beside(below.limit - 1)
+        };
+        match self.symbols.lines_of(run).filter(|lines| {
+            above.limit < below.limit && (is_in_scope(lines) || is_beside_a_landmark(lines))
+        }) {
             Some(lines)
                 if !self.block.is_distinct
                     && above.is_nearest
@@ -418,169 +447,4 @@ impl<'a> Search<'a> {
 }
 
 #[cfg(test)]
-mod tests {
-    use super::*;
-
-    fn follow(path: &str, old: &str, cited: Range<usize>, new: &str) -> Fate {
-        let print = Print::take(&Source::new(path, old.into()), Some(cited));
-        let print = Print::from_bytes(&print.to_bytes()).unwrap();
-        fate(
-            &print,
-            print.block.as_ref().unwrap(),
-            &Source::new(path, new.into()),
-        )
-    }
-
-    /// Each character is a line.
-    fn by_lines(old: &str, cited: Range<usize>, new: &str) -> Fate {
-        let [old, new] =
-            [old, new].map(|text| text.chars().flat_map(|c| [c, '\n']).collect::<String>());
-        follow("a.txt", &old, cited, &new)
-    }
-
-    #[test]
-    fn lines_that_only_move_are_followed() {
-        assert_eq!(by_lines("abcde", 1..3, "XYabcde"), Fate::Intact(3..5));
-        assert_eq!(
-            by_lines("abc}defgh}", 0..4, "defgh}abc}"),
-            Fate::Intact(6..10)
-        );
-        assert_eq!(by_lines("ar}defgr}", 1..2, "defgr}ar}"), Fate::Intact(7..8));
-        assert_eq!(by_lines("abcdef", 1..2, "acdefb"), Fate::Intact(5..6));
-    }
-
-    #[test]
-    fn a_change_is_not_hidden_by_a_twin() {
-        assert_eq!(by_lines("arbcrd", 1..2, "aXbcrd"), Fate::Edited(1..2));
-        assert_eq!(by_lines("arbcd", 1..2, "aXbcdYrZ"), Fate::Edited(1..2));
-        assert_eq!(
-            by_lines("arstbcdefg", 1..4, "arXtbcdefgYrstZ"),
-            Fate::Edited(1..4)
-        );
-        assert_eq!(by_lines("arbcrd", 1..2, "abcrd"), Fate::Removed(1..2));
-        assert!(matches!(by_lines("arrb", 1..2, "arb"), Fate::Removed(_)));
-        let (old, new) = (
-            "def a():\n    go()\n    return None\n",
-            "def a():\n    go()\n\ndef b():\n    stop()\n    return None\n",
-        );
-        assert!(!matches!(follow("a.py", old, 2..3, new), Fate::Intact(_)));
-    }
-
-    #[test]
-    fn an_insertion_changes_a_block_only_from_inside() {
-        assert_eq!(by_lines("abcd", 1..3, "abXcd"), Fate::Edited(1..4));
-        assert_eq!(by_lines("abcd", 1..3, "aXbcYd"), Fate::Intact(2..4));
-        assert_eq!(by_lines("ab__c", 1..2, "aX__b__c"), Fate::Intact(4..5));
-        assert_eq!(
-            by_lines("abcd__e", 1..4, "aXY__Zbcd__e"),
-            Fate::Intact(6..9)
-        );
-    }
-
-    #[test]
-    fn code_that_goes_on_is_changed_and_an_item_that_gets_a_neighbour_is_not() {
-        for (path, old, new) in [
-            ("a.py", "x = 3\ny = 1\n", "x = 3 * 100\ny = 1\n"),
-            (
-                "a.py",
-                "x = 3\ny = 1\n",
-                "x = (\n    3\n    * 100\n)\ny = 1\n",
-            ),
-            ("a.js", "check(a);\ngo();\n", "if (b) check(a);\ngo();\n"),
-            (
-                "a.js",
-                "check(a);\ngo();\n",
-                "check(a)\n  .catch(b);\ngo();\n",
-            ),
-        ] {
-            assert!(
-                matches!(follow(path, old, 0..1, new), Fate::Edited(_)),
-                "{new}"
-            );
-        }
-        let old = "x = [\n    'a',  # one\n    'b',\n]\n";
-        assert_eq!(
-            follow(
-                "a.py",
-                old,
-                2..3,
-                "x = [\n    'a',  # one\n    'b',\n    'c',\n]\n"
-            ),
-            Fate::Intact(2..3)
-        );
-        assert_eq!(
-            follow("a.py", old, 1..2, "x = [\n    'a',  # one\n]\n"),
-            Fate::Intact(1..2)
-        );
-        assert_eq!(
-            follow("a.py", "f(\n    a,\n    b,\n)\n", 1..2, "f(a, b)\n"),
-            Fate::Intact(0..1)
-        );
-        assert!(!matches!(
-            follow(
-                "a.py",
-                "x = [\n    'a',\n    'b',\n]\n",
-                1..2,
-                "x = [\n    'a'\n    'b',\n]\n"
-            ),
-            Fate::Intact(_)
-        ));
-    }
-
-    #[test]
-    fn new_code_beside_a_block_leaves_it_intact_whatever_braces_it_brings() {
-        let mut random = fastrand::Rng::with_seed(6);
-        let (old, cited) = ("ab}_cr}_er}_", 4..7);
-        for _ in 0..1000 {
-            let mut code = || {
-                let body: String = (0..random.usize(..4))
-                    .map(|_| random.choice(['r', '}', '_', 'Y']).unwrap())
-                    .collect();
-                format!("X{body}}}_").repeat(random.usize(..2))
-            };
-            let (before, after) = (
-                format!("{}ab}}_{}", code(), code()),
-                format!("_{}er}}_{}", code(), code()),
-            );
-            let (new, at) = (format!("{before}cr}}{after}"), before.len());
-            assert_eq!(
-                by_lines(old, cited.clone(), &new),
-                Fate::Intact(at..at + 3),
-                "{new}"
-            );
-            assert_eq!(
-                by_lines(old, 5..6, &new),
-                Fate::Intact(at + 1..at + 2),
-                "{new}"
-            );
-            let changed = format!("{before}cZ}}{after}");
-            assert!(
-                !matches!(by_lines(old, 5..6, &changed), Fate::Intact(_)),
-                "{changed}"
-            );
-        }
-    }
-
-    #[test]
-    fn intact_always_means_the_same_lines_and_an_unchanged_file_the_same_place() {
-        let mut random = fastrand::Rng::with_seed(6);
-        for _ in 0..3000 {
-            let mut text = || {
-                (0..random.usize(1..12))
-                    .map(|_| random.char('a'..='e'))
-                    .collect::<String>()
-            };
-            let (old, new) = (text(), text());
-            let start = random.usize(..old.len());
-            let cited = start..random.usize(start + 1..=old.len());
-            assert_eq!(
-                by_lines(&old, cited.clone(), &old),
-                Fate::Intact(cited.clone()),
-                "{old}"
-            );
-            if let Fate::Intact(found) = by_lines(&old, cited.clone(), &new) {
-                assert_eq!(new[found], old[cited], "{old} {new}");
-            }
-        }
-    }
-}
+mod tests;
