@@ -283,3 +283,71 @@ fn repair_mends_a_star_outside_its_bracket_and_revives_nothing_that_approves() {
         .says("would come into force");
     assert_eq!(world.read(SETTINGS), flat.to_string());
 }
+
+#[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
+fn a_guard_is_judged_by_what_it_was_meant_to_stop() {
+    let refuses = |pattern: &str| {
+        format!(
+            "#!/bin/sh\ninput=$(cat)\nif echo \"$input\" | grep -q '{pattern}'; then\n  echo no >&2\n  exit 2\nfi\n"
+        )
+    };
+    let deletes = "h-destructive-command";
+    for (name, script, id, verdict, words) in [
+        (
+            "block-dangerous.sh",
+            None,
+            deletes,
+            "NO-MUERDE",
+            "block-dangerous.sh",
+        ),
+        ("notify.sh", None, deletes, "OMITIDA", ""),
+        (
+            "danger.sh",
+            Some(refuses("git push")),
+            deletes,
+            "OMITIDA",
+            "",
+        ),
+        (
+            "a.sh",
+            Some(refuses("git push")),
+            "h-force-push",
+            "MUERDE",
+            "--force",
+        ),
+        (
+            "a.sh",
+            Some(refuses("rm -rf /srv/data")),
+            deletes,
+            "MUERDE",
+            "/srv/data",
+        ),
+        (
+            "a.sh",
+            Some(refuses("git  reset --hard")),
+            "h-discard-work",
+            "NO-MUERDE",
+            "git reset --hard",
+        ),
+    ] {
+        let world = world!();
+        let command = format!("\"$CLAUDE_PROJECT_DIR\"/{name}");
+        world.write(SETTINGS, hook("PreToolUse", "Bash", &command).to_string());
+        if let Some(script) = script {
+            world.write(name, script);
+            world.set_mode(name, 0o755);
+        }
+        assert_probe(&selftest(&world), id, verdict, words);
+    }
+}
+
+#[test]
+#[cfg_attr(windows, ignore = "assumes Unix paths and sh")]
+fn a_contract_that_a_server_may_enforce_is_not_called_dead() {
+    let world = world!();
+    world.write("goal-contract.md", "## hands_off\n- `gen/**`\n");
+    let asks = "curl -s -d @- http://localhost:9/check";
+    world.write(SETTINGS, hook("PreToolUse", "Write|Edit", asks).to_string());
+    assert_probe(&selftest(&world), "h-hands-off", "OMITIDA", "cannot decide");
+}

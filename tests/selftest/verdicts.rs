@@ -402,6 +402,12 @@ fn the_record_keeps_the_files_encoding_and_breaks_no_rule() {
     }
     let after = std::fs::read(world.project.join("progress.md")).unwrap();
     assert!(after.starts_with(&before) && after.ends_with(&utf16("Real tree: intact.\r\n")));
+    let has = |text: &str| {
+        after
+            .windows(text.len() * 2)
+            .any(|part| part == utf16(text))
+    };
+    assert!(has("- MUERDE (17): ") && !has("NO-MUERDE") && !has("OMITIDA"));
 }
 
 #[test]

@@ -175,7 +175,6 @@ pub fn run(subject: &Subject, live: bool) -> Result<(Report, Vec<Bite>)> {
         recorded: None,
     };
     report.state = state(&report);
-    report.ok = report.state == State::Green;
     Ok((report, bites))
 }
 

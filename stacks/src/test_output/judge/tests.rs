@@ -259,6 +259,26 @@ fn tests_that_are_only_counted_belong_to_no_batch() {
 }
 
 #[test]
+fn a_compilers_words_are_the_cause_only_where_no_test_failed() {
+    let output = "error[E0425]: cannot find value `x` in this scope\n --> src/lib.rs:1:1\n\nerror: could not compile `a`\n";
+    let codes = |report, exit_code| {
+        let problems = judged(report, exit_code, output, "").problems;
+        problems
+            .iter()
+            .filter(|problem| problem.code == "E0425")
+            .count()
+    };
+    assert_eq!(
+        [
+            codes(Report::default(), 101),
+            codes(named("a!"), 101),
+            codes(named("a"), 0)
+        ],
+        [1, 0, 0]
+    );
+}
+
+#[test]
 fn a_crash_is_told_from_a_failure_by_its_exit_code() {
     for (code, is_crash) in [
         (1, false),
