@@ -353,3 +353,27 @@ fn a_file_in_utf_16_neither_bites_nor_is_set_up() {
     );
     world.lab(&["setup", "codex"]).exits(2).says("plain UTF-8");
 }
+
+#[test]
+fn a_report_that_begins_with_the_grid_keeps_its_columns_and_its_marks() {
+    let world = lab_testkit::world!();
+    world.write("AGENTS.md", "# Work\n\nRead `feature_list.json`.\n");
+    world.write(
+        "feature_list.json",
+        r#"[{"description": "Add", "passes": false}]"#,
+    );
+    let starts = hook("SessionStart", "", "no-such-program").to_string();
+    world.write(SETTINGS, &starts);
+    world.write(".codex/hooks.json", &starts);
+    let report = world.lab(&["selftest", "--no-daemon", "--trusted"]).stdout;
+    let lines: Vec<&str> = report.lines().collect();
+    assert_eq!(lines[0].find("claude"), lines[1].find("MUERDE"), "{report}");
+    assert!(
+        lines[0].contains("codex") && lines[1].ends_with(" *"),
+        "{report}"
+    );
+    assert!(
+        report.contains(".claude/settings.json:1, .codex/hooks.json:1: `no-such-program`"),
+        "{report}"
+    );
+}

@@ -170,7 +170,7 @@ pub fn selftest(report: &Report, all: bool) -> String {
         facts.join(". "),
         dim(confinement(report.confinement))
     );
-    text.trim_start().to_owned()
+    text.trim_start_matches('\n').to_owned()
 }
 
 fn title(agent: &str) -> &str {
@@ -179,30 +179,38 @@ fn title(agent: &str) -> &str {
 
 /// A row for each brake that some agent has.
 fn grid(report: &Report) -> String {
-    let rows: Vec<&str> = report
+    let rows: Vec<&ProbeResult> = report
         .probes
         .iter()
         .filter(|probe| probe.verdict != Verdict::Skipped)
-        .map(|probe| &*probe.id)
         .collect();
-    let width = rows.iter().map(|id| id.chars().count()).max().unwrap_or(0);
+    let width = rows
+        .iter()
+        .map(|probe| probe.id.chars().count())
+        .max()
+        .unwrap_or(0);
     let heads: String = report
         .agents
         .iter()
         .map(|agent| format!("  {:9}", agent.agent))
         .collect();
     let mut text = format!("\n{:width$}{}\n", "", bold(heads.trim_end()));
-    for id in rows {
-        let cell = |agent: &AgentReport| match agent.verdicts.get(id) {
+    for probe in rows {
+        let cell = |agent: &AgentReport| match agent.verdicts.get(&probe.id) {
             Some(Verdict::Bites) => green("  MUERDE   "),
             Some(Verdict::Dead) => red("  NO-MUERDE"),
             _ => yellow("  OMITIDA  "),
         };
         let _ = writeln!(
             text,
-            "{:width$}{}",
-            plain(id),
-            report.agents.iter().map(cell).collect::<String>()
+            "{:width$}{}{}",
+            plain(&probe.id),
+            report.agents.iter().map(cell).collect::<String>(),
+            if probe.enforced == Some(false) {
+                "*"
+            } else {
+                ""
+            }
         );
     }
     text
@@ -354,14 +362,14 @@ fn gaps(gaps: &[Finding]) -> String {
             None if gap.rule == "wiring" => add_to(
                 &mut groups,
                 &gap.message,
-                format!("{}:{}:", gap.file, gap.line),
+                format!("{}:{}", gap.file, gap.line),
             ),
             None => add_to(&mut groups, &gap.message, gap.rule.clone()),
         }
     }
     let line = |(sentence, mut subjects): (&str, Vec<String>)| {
         subjects.dedup();
-        let joint = if subjects[0].contains('/') && !subjects[0].ends_with(':') {
+        let joint = if subjects[0].contains(['/', ':']) {
             ":"
         } else {
             ""
