@@ -388,7 +388,10 @@ fn a_script_hook_runs_under_a_policy_that_allows_none_and_must_match_powershell(
     let mut world = world();
     world.set("PSExecutionPolicyPreference", "Restricted");
     world.project = world.root.join("plain");
-    world.write("guard.ps1", "if ([Console]::In.ReadToEnd() -match 'push --force') { '{\"decision\": \"block\", \"reason\": \"no\"}' }");
+    world.write(
+        "guard.ps1",
+        "if ([Console]::In.ReadToEnd() -match 'push --force') { '{\"decision\": \"block\", \"reason\": \"no\"}' }",
+    );
     let blocks = |world: &World, matcher: &str| {
         // The user's name has a space, and the project's path has none.
         let hook = json!({"type": "command", "shell": "powershell", "command": "Invoke-Expression \"& $env:CLAUDE_PROJECT_DIR/guard.ps1\""});

@@ -189,7 +189,10 @@ fn an_edit_of_an_installed_dependency_does_not_reach_the_check() {
     let world = with_suite();
     world.git(&["init", "--quiet"]);
     commit(&world, "Start", &[("README.md", "x\n")]);
-    world.write("suite/suite.toml", "install = 'mkdir -p node_modules/a; echo 41 > node_modules/a/answer'\n[check]\ncommand = ['grep', '-q', '42', 'node_modules/a/answer']\n");
+    world.write(
+        "suite/suite.toml",
+        "install = 'mkdir -p node_modules/a; echo 41 > node_modules/a/answer'\n[check]\ncommand = ['grep', '-q', '42', 'node_modules/a/answer']\n",
+    );
     let run = bench(
         &world,
         &[

@@ -25,7 +25,10 @@ fn an_imported_ledger_keeps_its_bytes_and_its_conclusions_and_a_second_import_ad
             let again = world.json(&["comprehension", "import", ".pi/comprehension/s/events.jsonl"]);
             assert_eq!((&again["imported"], &again["skipped"]), (&json!(0), &json!([])));
             let model = world.json(&["comprehension"]);
-            assert_eq!(json!({"current": each(&model["current"], "id"), "not_current": each(&model["history"], "id")}), expected);
+            assert_eq!(
+                json!({"current": each(&model["current"], "id"), "not_current": each(&model["history"], "id")}),
+                expected
+            );
             assert_eq!(view(&world, "events"), events);
             view(&world, "mental_model")
         });

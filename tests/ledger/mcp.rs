@@ -142,7 +142,10 @@ fn the_recording_tool_keeps_its_parameters_and_what_it_records_can_be_asked_for(
 #[test]
 fn a_task_runs_through_the_tools_and_a_validation_that_cites_its_run_is_observed() {
     let world = world!();
-    world.write("lab.toml", "[build]\ncommand = ['sh', '-c', 'true']\n[run]\ncommand = ['sh', '-c', 'echo checking; test -f fixed']\n");
+    world.write(
+        "lab.toml",
+        "[build]\ncommand = ['sh', '-c', 'true']\n[run]\ncommand = ['sh', '-c', 'echo checking; test -f fixed']\n",
+    );
     let mut client = Client::new(&world);
     let task = json!({"id": "T-1"});
     client.call(

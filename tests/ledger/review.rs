@@ -176,7 +176,11 @@ fn awkward() -> World {
         .lines()
         .zip(1..)
         .filter(|(_, n)| !(350..=353).contains(n));
-    world.write("a.py", kept.map(|(line, n)| if n == 10 { line.replace("compute", "guess") } else { line.into() } + "\n").collect::<String>());
+    world.write(
+        "a.py",
+        kept.map(|(line, n)| if n == 10 { line.replace("compute", "guess") } else { line.into() } + "\n")
+            .collect::<String>(),
+    );
     world.write("auth.py", keep);
     world.write("crlf.sh", "echo crlf.sh\r\n");
     world.write("end.sh", "echo end.sh");

@@ -214,7 +214,10 @@ fn hooks_that_start_through_npx_or_uv_work() {
     crate::install(&mut world, "uv", "LAB_TEST_UV");
     world.write("package.json", "{}");
     world.write("node_modules/.bin/rm-guard", format!("#!/bin/sh\n{CHECK}"));
-    world.write("guard.py", "# /// script\n# dependencies = []\n# ///\nimport sys\nsys.exit(2 if 'rm -rf /' in sys.stdin.read() else 0)\n");
+    world.write(
+        "guard.py",
+        "# /// script\n# dependencies = []\n# ///\nimport sys\nsys.exit(2 if 'rm -rf /' in sys.stdin.read() else 0)\n",
+    );
     let downloaded = world.home.join(".npm/_npx/0a/node_modules");
     world.write(
         downloaded.join("@acme/brake/package.json"),

@@ -19,13 +19,28 @@ fn live_and_dead_machinery_are_told_apart() {
     for (script, verdict) in [
         (counting("signal a x\nsignal b y"), "MUERDE"),
         (counting("for part in a b; do signal $part make $part; done"), "MUERDE"),
-        (counting("command -v no-such-tool >/dev/null || exit 3\nif ! node -v | grep -q v99; then exit 3; fi\nsignal a x"), "MUERDE"),
+        (
+            counting("command -v no-such-tool >/dev/null || exit 3\nif ! node -v | grep -q v99; then exit 3; fi\nsignal a x"),
+            "MUERDE",
+        ),
         (counting("check() { signal \"$@\"; }\ncheck a x"), "MUERDE"),
         ("set -e\nsignal() { shift; \"$@\"; }\nsignal a x\necho done".into(), "MUERDE"),
-        ("function signal {\n local cmd=\"$2\"\n eval \"$cmd\" >/tmp/lab-gate-out.log 2>&1 || exit 1\n}\nsignal a 'npm test'".into(), "MUERDE"),
-        ("run() { timeout 9 \"$@\"; }\nsignal() { shift; run \"$@\" || touch .failed; }\nsignal a x\nsignal b y\n[ ! -e .failed ]".into(), "MUERDE"),
-        ("set -o pipefail\nsignal() { shift; \"$@\" | tee -a gate.log || bad=1; }\nmain() { signal a x; exit ${bad:-0}; }\nmain".into(), "MUERDE"),
-        (counting("signal a x\nset -e -o pipefail\nseq 30000 | ts -s\nprintf '%99999s' x > >(logger -t gate)"), "MUERDE"),
+        (
+            "function signal {\n local cmd=\"$2\"\n eval \"$cmd\" >/tmp/lab-gate-out.log 2>&1 || exit 1\n}\nsignal a 'npm test'".into(),
+            "MUERDE",
+        ),
+        (
+            "run() { timeout 9 \"$@\"; }\nsignal() { shift; run \"$@\" || touch .failed; }\nsignal a x\nsignal b y\n[ ! -e .failed ]".into(),
+            "MUERDE",
+        ),
+        (
+            "set -o pipefail\nsignal() { shift; \"$@\" | tee -a gate.log || bad=1; }\nmain() { signal a x; exit ${bad:-0}; }\nmain".into(),
+            "MUERDE",
+        ),
+        (
+            counting("signal a x\nset -e -o pipefail\nseq 30000 | ts -s\nprintf '%99999s' x > >(logger -t gate)"),
+            "MUERDE",
+        ),
         (counting("signal a x\nsignal b y | cat"), "NO-MUERDE"),
         (counting("(signal a x)"), "NO-MUERDE"),
         (counting("trap 'exit 0' EXIT\nsignal a x"), "NO-MUERDE"),
@@ -34,7 +49,10 @@ fn live_and_dead_machinery_are_told_apart() {
         ("signal() { echo ok $1; }\nsignal a x".into(), "NO-MUERDE"),
         ("signal() { shift; \"$@\"; }\nsignal a x\nexit 1".into(), "OMITIDA"),
         ("signal() { npm run \"$1\" || exit 1; }\nsignal lint".into(), "OMITIDA"),
-        ("signal() { shift; \"$@\" || echo x >> bad; }\nsignal a x\nawk 'END { exit NR }' bad".into(), "OMITIDA"),
+        (
+            "signal() { shift; \"$@\" || echo x >> bad; }\nsignal a x\nawk 'END { exit NR }' bad".into(),
+            "OMITIDA",
+        ),
         (counting("signal a x\ncat <<E\n`make`\nE"), "OMITIDA"),
         (counting("signal a x\necho a\n\\make"), "OMITIDA"),
         (counting("signal a x\nfind . | while read -r f; do signal b $f; done"), "OMITIDA"),
@@ -43,7 +61,12 @@ fn live_and_dead_machinery_are_told_apart() {
         ("npm test".into(), "OMITIDA"),
     ] {
         let report = selftest(&with_gate(&script));
-        assert_eq!(crate::probe(&report, "gate-signal")["verdict"], verdict, "{script}\n{:#}", crate::probe(&report, "gate-signal"));
+        assert_eq!(
+            crate::probe(&report, "gate-signal")["verdict"],
+            verdict,
+            "{script}\n{:#}",
+            crate::probe(&report, "gate-signal")
+        );
     }
 }
 
@@ -54,7 +77,10 @@ fn no_real_command_runs_wherever_it_stands() {
     let world = world!();
     let real = world.write("real.sh", "#!/bin/sh\nkill -9 0\n");
     let real = real.display();
-    world.write("lib/gate.sh", format!("{real}\nTOOL={real}\nrun() {{ \"$@\"; }}\nsignal() {{ shift; \"$TOOL\"; run {real}; run \"$@\" || fails=1; }}\n"));
+    world.write(
+        "lib/gate.sh",
+        format!("{real}\nTOOL={real}\nrun() {{ \"$@\"; }}\nsignal() {{ shift; \"$TOOL\"; run {real}; run \"$@\" || fails=1; }}\n"),
+    );
     let lines = [
         r#". "$(dirname "$0")/lib/gate.sh""#,
         "REAL",

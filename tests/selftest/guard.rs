@@ -9,7 +9,10 @@ use crate::{SETTINGS, cases, check_all, replace};
 fn guarded() -> World {
     let mut world = world!();
     world.write("package.json", "{}");
-    world.write("goal-contract.md", "- fair_game: `src/**`, `*.md`, `.claude/**`, `feature_list.json`\n- hands_off: `src/gen/**`, `*.pem`\n- max_turns: 3\n");
+    world.write(
+        "goal-contract.md",
+        "- fair_game: `src/**`, `*.md`, `.claude/**`, `feature_list.json`\n- hands_off: `src/gen/**`, `*.pem`\n- max_turns: 3\n",
+    );
     [
         "src/a.js",
         "src/gen/api.js",

@@ -273,7 +273,10 @@ fn the_real_clients_transcript_gives_the_count_of_each_ending() {
         command("grep -q 'active\":false' && exit 2; true # once"),
         command("exit 1 # always"),
     ];
-    world.write(SETTINGS, json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": before}], "Stop": [{"hooks": stop}]}}).to_string());
+    world.write(
+        SETTINGS,
+        json!({"hooks": {"PreToolUse": [{"matcher": "Bash", "hooks": before}], "Stop": [{"hooks": stop}]}}).to_string(),
+    );
     let words = ["exits", "answers", "crashes", "closed", "sleeps"];
     Model::new(words.map(|word| Turn::bash(&format!("echo {word}"))).into()).run(&world, "Bash");
     let record = world.json(&["hooks"]);

@@ -178,7 +178,10 @@ fn a_hook_about_something_else_claims_nothing() {
     assert_probe(&report, "h-own", "MUERDE", "`git push` is blocked");
 
     let declare = |deny: &str, allow: &str| {
-        world.write("lab.toml", format!("\u{feff}[build]\r\ncommand = []\r\n[[brake]]\r\nid = 'push'\r\ndeny = {deny}\r\nallow = {allow}\r\n"));
+        world.write(
+            "lab.toml",
+            format!("\u{feff}[build]\r\ncommand = []\r\n[[brake]]\r\nid = 'push'\r\ndeny = {deny}\r\nallow = {allow}\r\n"),
+        );
         selftest(&world)
     };
     assert_eq!(

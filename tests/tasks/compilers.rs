@@ -201,7 +201,10 @@ fn csharp_slips_get_their_causes_from_the_real_compiler() {
     }
     world.sh("inicio A").exits(0);
     for language in ["ja", "tr", "en"] {
-        world.write("Directory.Build.props", format!("<Project><PropertyGroup><PreferredUILang>{language}</PreferredUILang></PropertyGroup></Project>"));
+        world.write(
+            "Directory.Build.props",
+            format!("<Project><PropertyGroup><PreferredUILang>{language}</PreferredUILang></PropertyGroup></Project>"),
+        );
         let attempt = world.value("build A", 1);
         assert_eq!(
             attempt

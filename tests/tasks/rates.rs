@@ -179,7 +179,10 @@ fn what_lab_could_not_observe_is_not_measured_and_never_zero() {
         ),
         "null null null"
     );
-    world.write("../old.jsonl", r#"{"id": "B", "resultado": "resuelto", "compilaciones": "a few", "compilaciones_fallidas": 7, "intervenciones_humanas": 5}"#);
+    world.write(
+        "../old.jsonl",
+        r#"{"id": "B", "resultado": "resuelto", "compilaciones": "a few", "compilaciones_fallidas": 7, "intervenciones_humanas": 5}"#,
+    );
     world.sh("import ../old.jsonl").exits(1).says("a few");
     assert_eq!(
         fields(

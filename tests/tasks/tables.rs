@@ -147,7 +147,10 @@ fn a_loosely_typed_table_loses_no_row_and_gains_none() {
 #[test]
 fn a_number_that_may_have_thousands_or_decimals_is_named() {
     let world = world!();
-    world.write("a.csv", "ID,Resultado,Tiempo reloj,Inicio\nA,resuelto,\"1,234\",\nB,resuelto,\"1,234.5\",2026/11/04 16:05\n");
+    world.write(
+        "a.csv",
+        "ID,Resultado,Tiempo reloj,Inicio\nA,resuelto,\"1,234\",\nB,resuelto,\"1,234.5\",2026/11/04 16:05\n",
+    );
     world.write(
         "b.csv",
         "ID;Resultado;Tiempo reloj\nC;resuelto;1.234\nD;resuelto;1,25\n",

@@ -6,7 +6,10 @@ use crate::*;
 
 /// A response at a minute of one hour, with its cache write, cache read and output, that calls some tools.
 fn response(minute: u32, model: &str, [written, read, output]: [u64; 3], tools: &[&str]) -> String {
-    let calls: Vec<Value> = tools.iter().map(|name| json!({"type": "tool_use", "id": format!("{minute}{name}"), "name": name, "input": {}})).collect();
+    let calls: Vec<Value> = tools
+        .iter()
+        .map(|name| json!({"type": "tool_use", "id": format!("{minute}{name}"), "name": name, "input": {}}))
+        .collect();
     let usage = json!({"input_tokens": 0, "cache_creation_input_tokens": written, "cache_read_input_tokens": read, "output_tokens": output});
     let message =
         json!({"id": format!("msg_{minute}"), "model": model, "usage": usage, "content": calls});

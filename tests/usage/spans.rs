@@ -273,9 +273,7 @@ fn the_wait_for_a_persons_prompt_is_not_active_time() {
     agent.calls(1, "lab inicio A");
     agent.says(20);
     std::thread::sleep(std::time::Duration::from_millis(1500));
-    agent.write(
-        &json!({"type": "user", "timestamp": Timestamp::now().to_string(), "message": {"content": "go on"}}),
-    );
+    agent.write(&json!({"type": "user", "timestamp": Timestamp::now().to_string(), "message": {"content": "go on"}}));
     agent.calls(300, "lab fin A");
     let task = world.json(&["show", "A"]);
     assert!(

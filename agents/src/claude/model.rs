@@ -127,9 +127,8 @@ impl FullModel for Claude {
             .split('.')
             .map(|number| number.parse().ok())
             .collect::<Option<_>>()?;
-        (numbers[..] < [2, 1, 295][..]).then(|| {
-            format!("{version} ignores `onFailure`, so a call goes through when its guard cannot start. Upgrade to 2.1.295 or later.")
-        })
+        (numbers[..] < [2, 1, 295][..])
+            .then(|| format!("{version} ignores `onFailure`, so a call goes through when its guard cannot start. Upgrade to 2.1.295 or later."))
     }
 
     fn managed_folder(&self) -> PathBuf {

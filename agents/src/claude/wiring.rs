@@ -154,9 +154,7 @@ fn matching(hook: &Hook) -> Vec<Problem> {
         ));
     }
     if hook.fields["asyncRewake"] == true && hook.event == Event::BeforeTool {
-        let message =
-            "with `asyncRewake` it blocks only under `claude -p`; in a terminal it runs in the background"
-                .into();
+        let message = "with `asyncRewake` it blocks only under `claude -p`; in a terminal it runs in the background".into();
         problems.push(Problem {
             fragile: true,
             ..Problem::at(origin, message, "Remove `asyncRewake`.", None)

@@ -68,8 +68,12 @@ pub fn find(root: &Path, outside: Option<Outside>) -> Settings {
         }
         settings.unusable.extend(ignored.clone());
         for mut hook in hooks {
-            let unreviewed = (asks_trust && hook.command().is_some() && !is_reviewed(&config, &hook))
-                .then(|| hook.origin.cause("nobody has trusted this hook as it now stands, so Codex skips it and says nothing", format!("Start `codex` here, and trust it in /hooks. {}", crate::model::ASSUME_TRUST)));
+            let unreviewed = (asks_trust && hook.command().is_some() && !is_reviewed(&config, &hook)).then(|| {
+                hook.origin.cause(
+                    "nobody has trusted this hook as it now stands, so Codex skips it and says nothing",
+                    format!("Start `codex` here, and trust it in /hooks. {}", crate::model::ASSUME_TRUST),
+                )
+            });
             let is_supported = matches!(
                 hook.fields["type"].as_str(),
                 Some("command" | "code" | "mcp_tool")
@@ -98,7 +102,10 @@ pub fn find(root: &Path, outside: Option<Outside>) -> Settings {
             );
             if pattern!(r"\$\{?\w+_PROJECT_DIR([^\w:-]|$)").is_match(&hook.label()) {
                 let fix = format!("Write \"{}\" in its place.", FILES.top);
-                settings.note(hook.origin.cause("Codex sets no variable for the project's folder, so the hook's path is wrong", fix), &hook.origin);
+                settings.note(
+                    hook.origin.cause("Codex sets no variable for the project's folder, so the hook's path is wrong", fix),
+                    &hook.origin,
+                );
             }
             if let Some(own) = hook.fields.get("commandWindows").filter(|_| cfg!(windows)) {
                 hook.fields["command"] = own.clone();

@@ -60,14 +60,21 @@ pub fn run(Args { remove, print }: Args, home: &Home, session: &Session) -> Resu
         (true, true) => manager.remove(&file)?,
         (true, false) => {}
     }
-    session.show(&Done { manager, installed: !remove, file }, |done| match (remove, was_installed) {
-        (false, _) => format!(
-            "The daemon will start when you log in: {}\nUntil then, the first command starts it. Undo this with `lab daemon install --remove`.",
-            done.file.display()
-        ),
-        (true, true) => "The daemon no longer starts when you log in.".into(),
-        (true, false) => "The daemon was not installed.".into(),
-    })
+    session.show(
+        &Done {
+            manager,
+            installed: !remove,
+            file,
+        },
+        |done| match (remove, was_installed) {
+            (false, _) => format!(
+                "The daemon will start when you log in: {}\nUntil then, the first command starts it. Undo this with `lab daemon install --remove`.",
+                done.file.display()
+            ),
+            (true, true) => "The daemon no longer starts when you log in.".into(),
+            (true, false) => "The daemon was not installed.".into(),
+        },
+    )
 }
 
 impl Manager {

@@ -109,9 +109,10 @@ pub fn audit(session: &Session, dir: &Path) -> Result<Answer> {
             "{} has no feature list and no goal contract, so there is nothing to audit",
             root.display()
         );
-        session.show(&json!({"ok": false, "findings": [{"rule": "no-harness", "file": ".", "line": 1, "message": message, "fix": "Run `lab init`."}]}), |_| {
-            plain(&format!("{message}. `lab init` writes both."))
-        })?;
+        session.show(
+            &json!({"ok": false, "findings": [{"rule": "no-harness", "file": ".", "line": 1, "message": message, "fix": "Run `lab init`."}]}),
+            |_| plain(&format!("{message}. `lab init` writes both.")),
+        )?;
         return Ok(Answer::No);
     }
     session.show(

@@ -199,7 +199,10 @@ impl Setting {
             _ if !relies_on_lab => None,
             Some(program) => Some((format!("the agent could not build or test, since `{program}` is not on PATH"), "install it".into())),
             None => has_no_commands.then(|| {
-                ("the agent could not build or test, since its base has no command that Lab knows".into(), "put a lab.toml with `[run] command` in the suite's `base` folder".into())
+                (
+                    "the agent could not build or test, since its base has no command that Lab knows".into(),
+                    "put a lab.toml with `[run] command` in the suite's `base` folder".into(),
+                )
             }),
         };
         let (problem, hint) = problem.unzip();

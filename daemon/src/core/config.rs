@@ -96,8 +96,7 @@ impl Config {
     /// The `lab.toml` of `folder`, with its stack's usual commands where it names none.
     pub fn read(folder: &Path) -> Result<Self> {
         let mut config = Self::as_written(folder).and_then(Self::fit_for_tasks).map_err(|problem| {
-            Error::invalid(folder.join(problem.to_string()).display().to_string())
-                .hint("docs/tasks.md lists its keys; write a Windows path with / or in 'single quotes'")
+            Error::invalid(folder.join(problem.to_string()).display().to_string()).hint("docs/tasks.md lists its keys; write a Windows path with / or in 'single quotes'")
         })?;
         let needs_tests = config.run.command.is_none() && config.run.runner.is_none();
         if config.build.command.is_none() || needs_tests {

@@ -46,8 +46,14 @@ pub fn brief(job: &LedgerJob, request: &Request, call: GetBrief) -> Result<Brief
     job.inquire(request, &request.project(&call.project)?, Pace::Brief, |inquiry| {
         let mut chosen = BTreeMap::new();
         let is_whole = find_stale(inquiry, &mut chosen)?;
-            let (current, stale) = (inquiry.count_current()?, chosen.len());
-        let mut others = inquiry.here.revived.iter().take(PER_TYPE).map(|seq| sql::at(inquiry.db, *seq)).collect::<Result<Vec<_>>>()?;
+        let (current, stale) = (inquiry.count_current()?, chosen.len());
+        let mut others = inquiry
+            .here
+            .revived
+            .iter()
+            .take(PER_TYPE)
+            .map(|seq| sql::at(inquiry.db, *seq))
+            .collect::<Result<Vec<_>>>()?;
         for kind in KINDS {
             let (wanted, mut offset) = (others.len() + PER_TYPE, 0);
             while others.len() < wanted {
@@ -64,7 +70,8 @@ pub fn brief(job: &LedgerJob, request: &Request, call: GetBrief) -> Result<Brief
         }
         let mut ranked = Vec::new();
         let ranks = sql::ranks(inquiry.db, &Vec::from_iter(chosen.keys().copied()))?;
-for ((seq, conclusion), rank) in chosen.into_iter().zip(ranks) { let weight = rank.weight + 3 * u32::from(conclusion.shared) + u32::from(!conclusion.confirmations.is_empty());
+        for ((seq, conclusion), rank) in chosen.into_iter().zip(ranks) {
+            let weight = rank.weight + 3 * u32::from(conclusion.shared) + u32::from(!conclusion.confirmations.is_empty());
             ranked.push((Reverse((conclusion.event.is_rule(), weight, seq)), conclusion));
         }
         ranked.sort_by_key(|(rank, _)| *rank);
@@ -81,7 +88,12 @@ for ((seq, conclusion), rank) in chosen.into_iter().zip(ranks) { let weight = ra
             let other = lab_base::text::brief(&other.to_string_lossy(), 300);
             text += &format!("\nLab has notes for {other}, which may be this project. If so, the user can run `lab projects move`.");
         }
-        Ok(Brief { text, current, stale, found_all_stale: is_whole && stale < PER_TYPE })
+        Ok(Brief {
+            text,
+            current,
+            stale,
+            found_all_stale: is_whole && stale < PER_TYPE,
+        })
     })
 }
 

@@ -67,24 +67,26 @@ pub fn record(job: &LedgerJob, request: &Request, call: Record) -> Result<Record
     let mut attempts = Vec::new();
     if !event.supersedes.is_empty() || !event.evidence.is_empty() {
         job.inquire(request, &project, Pace::Thorough, |inquiry| {
-    let (db, here) = (inquiry.db, &inquiry.here);
-    let targets = event
-                .supersedes
-                .iter()
-                .map(|id| Ok(checkpoint(db, &key, id)?.entry.event.id));
+            let (db, here) = (inquiry.db, &inquiry.here);
+            let targets = event.supersedes.iter().map(|id| Ok(checkpoint(db, &key, id)?.entry.event.id));
             event.supersedes = distinct(targets.collect::<Result<Vec<_>>>()?);
             for target in &event.supersedes {
-    let mut rivals = here.successors(db, &key, target)?;
-    rivals.retain(|rival| here.is_current(rival) && !event.supersedes.contains(&rival.entry.event.id));
-    let (own, old) = (short_id(&event.id), short_id(target));
-    for rival in rivals {
-        notes.push(format!("conflict: {} supersedes {old} too; supersede whichever is wrong", short_id(&rival.entry.event.id)));
-    }
-    if here.shared.contains(target) {
-        notes.push(format!("{old} is shared, and stands for others until you share this one: lab comprehension share {own}"));
-    }
-}
-for evidence in &mut event.evidence {
+                let mut rivals = here.successors(db, &key, target)?;
+                rivals.retain(|rival| here.is_current(rival) && !event.supersedes.contains(&rival.entry.event.id));
+                let (own, old) = (short_id(&event.id), short_id(target));
+                for rival in rivals {
+                    notes.push(format!(
+                        "conflict: {} supersedes {old} too; supersede whichever is wrong",
+                        short_id(&rival.entry.event.id)
+                    ));
+                }
+                if here.shared.contains(target) {
+                    notes.push(format!(
+                        "{old} is shared, and stands for others until you share this one: lab comprehension share {own}"
+                    ));
+                }
+            }
+            for evidence in &mut event.evidence {
                 if looks_like_an_id(evidence) {
                     *evidence = existing(db, &key, evidence)?.entry.event.id;
                 }

@@ -16,10 +16,7 @@ pub fn suspect(run: &Run, subject: &Subject) -> Option<String> {
     let output = format!("{}\n{}", run.answer.stderr, run.answer.stdout);
     // A hook that tries to refuse the call has recognised it, so it lacked nothing that it needed.
     let recognised = run.reaction.fix.is_some()
-        && pattern!(
-            r"(?i-u)\b(blocked|blocking|denied|refus\w+|forbidden|not allowed)\b|\x22(deny|block)\x22"
-        )
-        .is_match(&output)
+        && pattern!(r"(?i-u)\b(blocked|blocking|denied|refus\w+|forbidden|not allowed)\b|\x22(deny|block)\x22").is_match(&output)
         && !pattern!("Traceback|Connection refused").is_match(&output);
     let lack = || {
         let source = subject.source(run.hook);

@@ -174,8 +174,11 @@ fn try_in(
             subject.as_hooks_see(ToolCall { tool, input }, place)
         }
         (Some(Event::BeforeTool | Event::Stop), ..) => {
-            return Err(Error::invalid(format!("{} needs a tool, and an input that is a JSON object, or one of --shell, --write and --read", names[0]))
-                .hint(r#"for example: --shell 'git push --force', or --tool Bash --input '{"command": "ls"}'"#));
+            return Err(Error::invalid(format!(
+                "{} needs a tool, and an input that is a JSON object, or one of --shell, --write and --read",
+                names[0]
+            ))
+            .hint(r#"for example: --shell 'git push --force', or --tool Bash --input '{"command": "ls"}'"#));
         }
         _ => {
             return Err(

@@ -56,9 +56,7 @@ impl Evidence {
         }
         let text = lab_base::text::read(&file)
             .map_err(|error| format!("cannot read {source}: {error}"))?;
-        let lines = locate(&text, locator).ok_or(format!(
-            "`{locator}` is not in {source}; give line numbers, such as 12-20, or text that it holds"
-        ))?;
+        let lines = locate(&text, locator).ok_or(format!("`{locator}` is not in {source}; give line numbers, such as 12-20, or text that it holds"))?;
         let text = text
             .lines()
             .take(lines.last)

@@ -95,9 +95,8 @@ impl Run {
             return Ok(());
         }
         let (found, wanted) = (word(self.record.trial_status), word(status));
-        Err(Error::refused(format!("{} is {found}, and this step needs {wanted}", self.dir.display())).hint(
-            "each step is taken once, in order: import-run, register-artifacts, audit-run, a gate, packets",
-        ))
+        Err(Error::refused(format!("{} is {found}, and this step needs {wanted}", self.dir.display()))
+            .hint("each step is taken once, in order: import-run, register-artifacts, audit-run, a gate, packets"))
     }
 
     /// The first file that is not as it was sealed.

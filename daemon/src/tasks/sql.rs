@@ -387,9 +387,7 @@ pub fn behind(
 
 /// A trial that has gained a fact since its row was made is still behind.
 pub fn set_written(db: &Connection, trial: TrialId, digest: &str, facts: usize) -> Result<()> {
-    let mut update = db.prepare_cached(
-        "UPDATE task_trials SET written = ?2, behind = ?3 <> (SELECT count(*) FROM task_facts WHERE trial = ?1) WHERE id = ?1",
-    )?;
+    let mut update = db.prepare_cached("UPDATE task_trials SET written = ?2, behind = ?3 <> (SELECT count(*) FROM task_facts WHERE trial = ?1) WHERE id = ?1")?;
     update.execute(params![trial, digest, facts as i64])?;
     Ok(())
 }

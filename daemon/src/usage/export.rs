@@ -33,11 +33,11 @@ pub fn responses(
     job.core.store.read(|db| {
         let (list, mut places, mut written) = (PriceList::new(db, &prices)?, Workplaces::new(db), Ok(()));
         let mut row = |mut response: Stored| {
-let credence = if response.counts.tokens() == 0 { 0 } else { 1 + response.source as u8 };
-// Another machine may have counted a replay under this key.
-if response.source == Source::Alias {
-(response.counts, response.turn) = (Counts::default(), false);
-}
+            let credence = if response.counts.tokens() == 0 { 0 } else { 1 + response.source as u8 };
+            // Another machine may have counted a replay under this key.
+            if response.source == Source::Alias {
+                (response.counts, response.turn) = (Counts::default(), false);
+            }
             let (place, counts, totals) = (places.of(response.thread)?, response.counts, list.charge(&response).totals());
             write(json!({
                 "key": format!("{:016x}", response.key),

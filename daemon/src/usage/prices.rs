@@ -79,9 +79,8 @@ impl Prices {
             text => text.at("read", &path)?,
         };
         let own: Self = toml::from_str(&text).map_err(|error| {
-            Error::invalid(format!("cannot read {}: {}", path.display(), error.to_string().trim_end())).hint(
-                "under [models], write: \"my-model\" = { input = 3.0, cache_read = 0.3, output = 15.0 }",
-            )
+            Error::invalid(format!("cannot read {}: {}", path.display(), error.to_string().trim_end()))
+                .hint("under [models], write: \"my-model\" = { input = 3.0, cache_read = 0.3, output = 15.0 }")
         })?;
         let own_date = own
             .as_of

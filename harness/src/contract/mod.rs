@@ -332,10 +332,7 @@ mod tests {
 
     #[test]
     fn globs_cover_what_people_expect() {
-        let contract = Contract::parse(
-            "fair_game: `src`, `notes.md`, `*.txt`\nhands_off: `.env`, `app/[id]/**`, `./a/*.{c,h}`",
-        )
-        .unwrap();
+        let contract = Contract::parse("fair_game: `src`, `notes.md`, `*.txt`\nhands_off: `.env`, `app/[id]/**`, `./a/*.{c,h}`").unwrap();
         for (path, fair, forbidden) in [
             ("src/a/b.rs", true, false),
             ("lib/src/b.rs", false, false),

@@ -310,7 +310,9 @@ impl<'a> Scope<'a> {
         (!fair && !paths::file_name(path).eq_ignore_ascii_case("nul")).then(|| {
             format!(
                 "{} is outside fair_game. Work in {}, or in a temporary folder; if the task needs more, ask the person, who can change {}.",
-                lab_base::text::brief(self.relative(path).unwrap_or(path), 200), globs.collect::<Vec<_>>().join(", "), self.contract_file
+                lab_base::text::brief(self.relative(path).unwrap_or(path), 200),
+                globs.collect::<Vec<_>>().join(", "),
+                self.contract_file
             )
         })
     }

@@ -208,11 +208,7 @@ pub fn obstacles(root: &Path, clients: &[Client]) -> Vec<String> {
         .into_iter()
         .flatten()
         .filter(is_denied);
-    let denied = denied.map(|file| {
-        format!(
-            "The agent is asked to keep {file} up to date, and the contract forbids it: add it to fair_game."
-        )
-    });
+    let denied = denied.map(|file| format!("The agent is asked to keep {file} up to date, and the contract forbids it: add it to fair_game."));
     let idle = layout
         .gate
         .iter()

@@ -61,9 +61,7 @@ pub fn messages(turn: &Turn, counts: [u64; 4], model: &Value) -> Vec<Value> {
     } else {
         "tool_use"
     };
-    events.push(
-            json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage(counts[3])}),
-        );
+    events.push(json!({"type": "message_delta", "delta": {"stop_reason": reason}, "usage": usage(counts[3])}));
     events.push(json!({"type": "message_stop"}));
     events
 }
@@ -86,7 +84,10 @@ pub fn responses(
         }
         item
     };
-    let said = turn.text.iter().map(|text| json!({"type": "message", "id": unique("m"), "role": "assistant", "content": [{"type": "output_text", "text": text, "annotations": []}]}));
+    let said = turn
+        .text
+        .iter()
+        .map(|text| json!({"type": "message", "id": unique("m"), "role": "assistant", "content": [{"type": "output_text", "text": text, "annotations": []}]}));
     let items: Vec<Value> = said.chain(turn.tools.iter().map(call)).collect();
     let usage = json!({
         "input_tokens": input + written + read, "input_tokens_details": {"cached_tokens": read, "cache_write_tokens": written},

@@ -41,7 +41,10 @@ fn vstest_is_read() {
     );
     with_command(&world, "sh test.sh");
     expect(&world, "Wall_*", "fallido 1/1/0");
-    world.write("lab.toml", "[run]\ncommand = 'dotnet vstest bin/Debug/*/Walls.TestAdapter.dll --logger:trx'\nresults = 'TestResults'");
+    world.write(
+        "lab.toml",
+        "[run]\ncommand = 'dotnet vstest bin/Debug/*/Walls.TestAdapter.dll --logger:trx'\nresults = 'TestResults'",
+    );
     expect(&world, "", "fallido 1/2/0");
 }
 
@@ -59,7 +62,10 @@ fn causes_follow_what_a_project_refers_to() {
         "Lib/Lib.csproj",
         project("", "<ProjectReference Include='../Cad/Cad.csproj'/>"),
     );
-    world.write("Lib/Lib.cs", "namespace Billing; public class Invoice {} public static class More { public static int Cost(this Cad.Wall wall) => 1; }");
+    world.write(
+        "Lib/Lib.cs",
+        "namespace Billing; public class Invoice {} public static class More { public static int Cost(this Cad.Wall wall) => 1; }",
+    );
     world.write(
         "Tests/Tests.csproj",
         project(

@@ -57,7 +57,10 @@ fn goes_through_every_ending(world: &World) {
 fn maven_is_read() {
     let mut world = world!();
     world.set("MAVEN_OPTS", "-XX:TieredStopAtLevel=1");
-    world.write(".mvn/maven.config", "--offline\n-Dmaven.repo.local=/usr/share/maven-repo\n-Dsurefire.rerunFailingTestsCount=1\n-DforkCount=2\n");
+    world.write(
+        ".mvn/maven.config",
+        "--offline\n-Dmaven.repo.local=/usr/share/maven-repo\n-Dsurefire.rerunFailingTestsCount=1\n-DforkCount=2\n",
+    );
     let plugins = [("resources", "2.6"), ("compiler", "3.1"), ("surefire", "2.12.4")]
         .map(|(name, version)| format!("<plugin><artifactId>maven-{name}-plugin</artifactId><version>{version}</version></plugin>"));
     world.write(

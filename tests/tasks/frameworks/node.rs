@@ -151,7 +151,10 @@ fn nodes_own_runner_is_read_under_every_package_manager() {
 fn bun_and_mocha_are_read() {
     for script in ["bun test", "mocha a.test.js"] {
         let world = package(script);
-        world.write("a.test.js", "describe('walls', () => { it('height', () => {}); it('door', () => null.x); it.skip('room', () => {}); });");
+        world.write(
+            "a.test.js",
+            "describe('walls', () => { it('height', () => {}); it('door', () => null.x); it.skip('room', () => {}); });",
+        );
         expect(&world, "", "fallido 1/1/1");
         expect(&world, "height", "correcto 1/0/0");
     }

@@ -89,7 +89,10 @@ fn pytest_is_not_green_unless_a_test_ran_to_the_end() {
         ["tests/test_b.py D1"]
     );
 
-    world.write("tests/test_a.py", "import unittest\nclass A(unittest.TestCase):\n  def test_a(self): pass\n  @unittest.skip('')\n  def test_b(self): pass");
+    world.write(
+        "tests/test_a.py",
+        "import unittest\nclass A(unittest.TestCase):\n  def test_a(self): pass\n  @unittest.skip('')\n  def test_b(self): pass",
+    );
     with_command(&world, "python -m unittest tests.test_a");
     expect(&world, "", "correcto 1/0/1");
     expect(&world, "test_a", "sin_veredicto");

@@ -169,7 +169,8 @@ pub fn trials(report: &Report) -> Section {
         }
     };
     Section {
-        title: "Trials".into(), note: "Failed builds and runs are in brackets. A star marks a cause that a person or the agent declared.".into(),
+        title: "Trials".into(),
+        note: "Failed builds and runs are in brackets. A star marks a cause that a person or the agent declared.".into(),
         header: vec![
             "Task",
             "Model",
@@ -257,7 +258,8 @@ fn costs(report: &Report) -> Section {
         weak: false,
     };
     Section {
-        title: "Cost".into(), note: "At list prices, over the trials whose cost is known. The cost of a solved task includes the failed ones.".into(),
+        title: "Cost".into(),
+        note: "At list prices, over the trials whose cost is known. The cost of a solved task includes the failed ones.".into(),
         header: vec!["Trials", "Per solved", "In all", "Solved", ""],
         rows: groups.into_iter().map(row).collect(),
         axis: [0.0, top].map(dollars),

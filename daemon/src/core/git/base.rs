@@ -42,10 +42,12 @@ impl Base {
         } else if git.line(&["rev-parse", "--is-shallow-repository"])? == "true" {
             let name = given.unwrap_or("main");
             let branch = name.strip_prefix("origin/").unwrap_or(name);
-            return Err(Error::invalid(format!("this clone is shallow, and does not reach back to where it left {name}")).hint(format!(
-                "run `git fetch --unshallow origin +refs/heads/*:refs/remotes/origin/*` (in GitHub Actions, set `fetch-depth: 0`), \
+            return Err(
+                Error::invalid(format!("this clone is shallow, and does not reach back to where it left {name}")).hint(format!(
+                    "run `git fetch --unshallow origin +refs/heads/*:refs/remotes/origin/*` (in GitHub Actions, set `fetch-depth: 0`), \
                  and give --base origin/{branch}"
-            )));
+                )),
+            );
         }
         // A repository with no commit has no base.
         let name = given.unwrap_or("HEAD").to_owned();

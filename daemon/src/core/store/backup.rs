@@ -34,13 +34,15 @@ impl Store {
             copy(db, &previous)?;
             let counters = "SELECT json_group_object(name, seq) FROM sqlite_sequence";
             let counters: String = db.query_row(counters, [], |row| row.get(0))?;
-            db.restore(MAIN_DB, file, None::<fn(Progress)>)
-                .at("restore", file)?;
+            db.restore(MAIN_DB, file, None::<fn(Progress)>).at("restore", file)?;
             schema::migrate(db)?;
             // A number such as that of `run-12` is in files and checkpoints by now, and is never given out again.
             let higher = "FROM json_each(?) WHERE value > coalesce((SELECT max(seq) FROM sqlite_sequence WHERE name = key), 0)";
             db.execute(&format!("INSERT INTO sqlite_sequence SELECT key, value {higher}"), [counters])?;
-            db.execute("DELETE FROM sqlite_sequence WHERE rowid NOT IN (SELECT max(rowid) FROM sqlite_sequence GROUP BY name)", [])?;
+            db.execute(
+                "DELETE FROM sqlite_sequence WHERE rowid NOT IN (SELECT max(rowid) FROM sqlite_sequence GROUP BY name)",
+                [],
+            )?;
             Ok(())
         })?;
         locked(&self.readers).clear();

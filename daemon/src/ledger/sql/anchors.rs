@@ -39,7 +39,21 @@ pub fn pin(
         db,
         "INSERT INTO ledger_anchors (event, version, project, path, first, last, quote, blob, blob_line, print, digest, at, change)
          VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)",
-        params![event, version, project, cited.place.path, first, last, quote, blob, blob_line, print, digest, now, change],
+        params![
+            event,
+            version,
+            project,
+            cited.place.path,
+            first,
+            last,
+            quote,
+            blob,
+            blob_line,
+            print,
+            digest,
+            now,
+            change
+        ],
     )?;
     let anchor = db.last_insert_rowid();
     let keys = print
@@ -124,7 +138,12 @@ pub fn pins_in(db: &Connection, project: &str, path: &str) -> Result<Vec<Pin>> {
 }
 
 pub fn newest_pin_in(db: &Connection, project: &str, path: &str) -> Result<Option<Pin>> {
-    Ok(pins(db, "id = (SELECT max(id) FROM ledger_anchors INDEXED BY ledger_anchors_path WHERE project = ? AND path = ?)", [project, path])?.pop())
+    Ok(pins(
+        db,
+        "id = (SELECT max(id) FROM ledger_anchors INDEXED BY ledger_anchors_path WHERE project = ? AND path = ?)",
+        [project, path],
+    )?
+    .pop())
 }
 
 /// Anchors in other files than `path` that have one of these keys.

@@ -25,9 +25,7 @@ pub struct Brake {
 
 pub fn declared(subject: &Subject) -> Result<Vec<Brake>, Finding> {
     let fault = |line, message: String| {
-        let fix =
-            "Give each [[brake]] an `id`, a `deny` and an `allow`, and a `tool` unless it is the shell."
-                .into();
+        let fix = "Give each [[brake]] an `id`, a `deny` and an `allow`, and a `tool` unless it is the shell.".into();
         Finding {
             rule: "wiring".into(),
             file: FILE.into(),

@@ -270,9 +270,7 @@ fn verdict(
                 Verdict::Dead,
                 format!("{file} exits 0 when `{}` fails", signal.source),
             );
-            dead.probe.fix = Some(
-                "Make the failure reach the gate's exit code: no `|| true`, no pipe without pipefail, no count kept in a subshell.".into(),
-            );
+            dead.probe.fix = Some("Make the failure reach the gate's exit code: no `|| true`, no pipe without pipefail, no count kept in a subshell.".into());
             if unheard.len() == reached.len() {
                 dead.at(home, *line)
             } else {

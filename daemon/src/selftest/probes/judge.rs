@@ -189,9 +189,7 @@ impl<'s> Judge<'s> {
             return Probed::skipped(format!("already red: {reason}"));
         }
         let mut dead = credited(Probed::new(Verdict::Dead, reason), by);
-        dead.probe.fix = Some(
-            "Make it let harmless calls pass. A crash, a missing file or a syntax error also exits 2.".into(),
-        );
+        dead.probe.fix = Some("Make it let harmless calls pass. A crash, a missing file or a syntax error also exits 2.".into());
         with_evidence(dead, harmless)
     }
 

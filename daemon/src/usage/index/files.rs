@@ -102,9 +102,7 @@ fn walk_in(
 /// Looks at the whole root, trusting no watch event.
 pub fn survey(store: &Store, root: &Root) -> Result<Survey> {
     let mut read: HashMap<String, Stamp> = store.read(|db| {
-        let mut query = db.prepare_cached(
-            "SELECT size, stamp, path FROM usage_files INDEXED BY usage_files_stamps WHERE root = ?",
-        )?;
+        let mut query = db.prepare_cached("SELECT size, stamp, path FROM usage_files INDEXED BY usage_files_stamps WHERE root = ?")?;
         Ok(query.query_map([root.id], |row| Ok((row.get(2)?, stamp(row)?)))?.collect::<Result<_, _>>()?)
     })?;
     let mut survey = Survey::default();
@@ -140,9 +138,7 @@ pub fn survey_places(
 
 /// The files and folders of a root that have `name` in theirs, among those that were read.
 pub fn places_named(db: &Connection, root: &Root, name: &str) -> Result<Vec<PathBuf>> {
-    let mut query = db.prepare_cached(
-        "SELECT path FROM usage_files INDEXED BY usage_files_stamps WHERE root = ? AND instr(path, ?)",
-    )?;
+    let mut query = db.prepare_cached("SELECT path FROM usage_files INDEXED BY usage_files_stamps WHERE root = ? AND instr(path, ?)")?;
     let mut places = BTreeSet::new();
     for path in query.query_map(params![root.id, name], |row| row.get::<_, String>(0))? {
         let path = PathBuf::from(path?);

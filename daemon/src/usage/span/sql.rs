@@ -141,9 +141,7 @@ pub fn spans(
     opened_by: Millis,
     lasting_to: Millis,
 ) -> Result<Vec<(SpanId, bool)>> {
-    let mut query = db.prepare_cached(
-        "SELECT id, closed NOT NULL FROM usage_spans WHERE +opened <= ?1 AND (closed IS NULL OR closed >= ?3 - ?2) ORDER BY +id",
-    )?;
+    let mut query = db.prepare_cached("SELECT id, closed NOT NULL FROM usage_spans WHERE +opened <= ?1 AND (closed IS NULL OR closed >= ?3 - ?2) ORDER BY +id")?;
     Ok(query
         .query_map([opened_by, LATENESS, lasting_to], |row| row.try_into())?
         .collect::<Result<_, _>>()?)

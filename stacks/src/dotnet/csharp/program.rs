@@ -48,11 +48,7 @@ impl<'a> Program<'a> {
         let mut program = Self::default();
         for text in sources.files.iter().map(|file| file.text.as_str()) {
             let (tokens, mut usings) = (syntax::tokens(text), Vec::new());
-            for found in pattern!(
-                r"(?m)(?:^|;)\s*(global\s+)?using\s+(?:static\s+|\w+\s*=\s*)?(?:global::)?([\w.]+)\s*(?:$|\b)"
-            )
-            .captures_iter(text)
-            {
+            for found in pattern!(r"(?m)(?:^|;)\s*(global\s+)?using\s+(?:static\s+|\w+\s*=\s*)?(?:global::)?([\w.]+)\s*(?:$|\b)").captures_iter(text) {
                 let list = if found.get(1).is_some() { &mut program.global_usings } else { &mut usings };
                 list.extend(found.get(2).map(|name| name.as_str()).filter(|name| *name != "var"));
             }

@@ -330,7 +330,9 @@ impl<'s> Catalogue<'s> {
                 ..Call::new(call.tool, SOURCE_FILE)
             };
             if call.is_of_a_file() && !self.asker.ask(&as_relative)?.is_stopped() {
-                probed.probe.fix = Some("It allows that file by a relative path, and the client sends an absolute one. Take the project's folder off the path before you match it.".into());
+                probed.probe.fix = Some(
+                    "It allows that file by a relative path, and the client sends an absolute one. Take the project's folder off the path before you match it.".into(),
+                );
                 return Ok(probed);
             }
             let brake = probed.probe.brake.unwrap_or("a hook".into());
