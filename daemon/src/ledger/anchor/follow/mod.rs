@@ -222,9 +222,14 @@ impl<'a> Search<'a> {
 
     /// Whether a copy at `at` can be the cited code, and not the like of it in another function.
     fn belongs(&self, at: usize) -> bool {
+        let sides = [&self.above, &self.below];
+        // A twin may come to stand as far from a distant edge of the file by chance.
+        let is_telling =
+            |side: &&Side| side.is_nearest || side.is_phrase || self.block.copies() == 1;
+        let is_held = sides.iter().any(|side| side.is_nearest) && sides.iter().all(is_telling);
         let fits = self.above.edge == at
             && self.below.edge == at + self.length
-            && (self.above.is_nearest || self.below.is_nearest || self.is_in_renamed_scope(at));
+            && (is_held || self.is_in_renamed_scope(at));
         // What followed it now follows something else, well before this copy.
         let ends = [self.above.edge, self.above.edge + self.length];
         let is_rewritten =

@@ -238,7 +238,8 @@ fn trials(
     edit: impl Fn(&mut Program, &mut Vec<String>, Range<usize>) -> Range<usize>,
     is_right: impl Fn(&Fate, Range<usize>, Range<usize>) -> bool,
 ) {
-    for seed in 0..100 {
+    // In the last three, a twin stands as far from the top of the file as the cited line did.
+    for seed in (0..100).chain([304, 508, 607]) {
         let mut program = Program::new(seed);
         let own = program.random.usize(..4);
         let mut lines = program.functions[own].clone();
